@@ -1,0 +1,30 @@
+"""The engine's entry point: loads this package under a private name, so a user's own `passes.py` still imports."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import json
+import os
+import sys
+
+PRIVATE_NAME = "_passlens_probe"
+
+
+def boot(job_path: str) -> None:
+    with open(job_path, encoding="utf-8") as file:
+        job = json.load(file)
+    folder = os.path.dirname(os.path.abspath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(folder)]
+    # Bytecode goes to the cache: imports are quick, and nothing is left beside the user's files.
+    sys.pycache_prefix = job["bytecode"]
+    sys.dont_write_bytecode = False
+    spec = importlib.util.spec_from_file_location(PRIVATE_NAME, os.path.join(folder, "__init__.py"))
+    assert spec and spec.loader
+    sys.modules[PRIVATE_NAME] = package = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    importlib.import_module(PRIVATE_NAME + ".main").main(job)
+
+
+if __name__ == "__main__":
+    boot(sys.argv[1])

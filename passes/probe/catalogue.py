@@ -1,0 +1,53 @@
+"""TVM's own passes, by the names that users type."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from typing import Any
+
+import tvm
+
+from .channel import BadInput, error_text, near_name
+from .dialect import Dialect
+
+_NOT_PASSES = {"Sequential", "FusionPattern", "LayoutConfig", "PatternCheckContext", "FlexibleShapeDispatch"}
+
+
+def pass_catalogue(dialect: Dialect) -> dict[str, Any]:
+    catalogue = {"PrintIR": tvm.transform.PrintIR}
+    for name in dir(dialect.transform):
+        if name[0].isupper() and name not in _NOT_PASSES and not name.endswith("Pass") and "Pass" not in name[:4]:
+            catalogue[name] = getattr(dialect.transform, name)
+    if dialect.name == "relay":
+        qnn = tvm.relay.qnn.transform
+        catalogue.update({"qnn.CanonicalizeOps": qnn.CanonicalizeOps, "qnn.Legalize": qnn.Legalize})
+    return {name: maker for name, maker in catalogue.items() if callable(maker)}
+
+
+def build_pass(text: str, dialect: Dialect, table: list[Any]) -> tuple[str, Any]:
+    """`text` is a name with literal arguments; the host has checked that much."""
+    name, _, arguments = text.partition("(")
+    catalogue = pass_catalogue(dialect)
+    if name not in catalogue:
+        raise BadInput(f"{dialect.name.title()} has no pass named {name}.{near_name(name, catalogue)}")
+    call: Any = ast.parse(f"call({arguments or ')'}", mode="eval").body
+    args = [ast.literal_eval(arg) for arg in call.args]
+    kwargs = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
+    if not args and name in (dialect.pattern_pass, "AnnotateTarget") and "targets" not in kwargs:
+        if not table:
+            raise BadInput(f"{name} needs a pattern table: give --patterns, or define `patterns` in the source.")
+        args = [table if name == dialect.pattern_pass else targets_of(table)]
+    try:
+        built = catalogue[name](*args, **kwargs)
+    except Exception as error:
+        parameters = ", ".join(inspect.signature(catalogue[name]).parameters)
+        raise BadInput(f"cannot build {text}: {error_text(error)}. It takes ({parameters}).") from None
+    if not isinstance(built, tvm.transform.Pass):
+        raise BadInput(f"{name} is not a pass.")
+    return name, built
+
+
+def targets_of(table: list[Any]) -> list[str]:
+    names = (row[0] if isinstance(row, (tuple, list)) else row.name for row in table)
+    return list(dict.fromkeys(str(name).split(".")[0] for name in names))

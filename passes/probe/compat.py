@@ -1,0 +1,75 @@
+"""The few basics that TVM spells differently before and after it moved to tvm-ffi."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import tvm
+
+HAS_FFI = not hasattr(tvm.ir, "structural_equal")
+
+if HAS_FFI:
+    import tvm_ffi
+
+    Object = tvm_ffi.Object
+    structural_equal = tvm_ffi.structural_equal
+    structural_hash = tvm_ffi.structural_hash
+    _first_mismatch = tvm_ffi.get_first_structural_mismatch
+    tensor = tvm.runtime.tensor
+else:
+    Object = tvm.runtime.Object
+    structural_equal = tvm.ir.structural_equal
+    structural_hash = tvm.ir.structural_hash
+    _first_mismatch = tvm.ir.base.get_first_structural_mismatch
+    tensor = tvm.nd.array
+
+
+def handle(obj: Any) -> int:
+    """An object's identity. Python makes a new wrapper on every read, so `id` and `is` say nothing."""
+    return obj.__chandle__() if HAS_FFI else obj.handle.value
+
+
+def class_name(obj: Any) -> str:
+    return type(obj).__name__
+
+
+def data_address(array: Any) -> int:
+    return array.data_ptr() if HAS_FFI else array.handle.contents.data
+
+
+def mismatch_path(left: Any, right: Any) -> str:
+    mismatch = _first_mismatch(left, right, False)
+    if mismatch is None:
+        return ""
+    return str(mismatch[0] if HAS_FFI else mismatch.lhs_path)
+
+
+def attr_items(attrs: Any) -> list[tuple[str, Any]]:
+    """Every field of an attributes object, defaults included."""
+    if attrs is None:
+        return []
+    if isinstance(attrs, tvm.ir.DictAttrs):
+        return sorted(((str(name), attrs[name]) for name in attrs.keys()), key=lambda item: item[0])  # noqa: SIM118
+    if HAS_FFI:
+        names: list[str] = []
+        info = type(attrs).__tvm_ffi_type_info__
+        while info:
+            names[:0] = [field.name for field in info.fields]
+            info = info.parent_type_info
+    else:
+        # Works also for the attribute classes that have no Python class.
+        listed = tvm.runtime._ffi_node_api.NodeListAttrNames(attrs)
+        names = [str(listed(index)) for index in range(listed(-1))]
+    return [(name, getattr(attrs, name)) for name in names]
+
+
+def copy_module(mod: Any) -> Any:
+    """A new function table over the same functions: passes that edit their input leave it alone."""
+    if not hasattr(mod, "type_definitions"):
+        return mod.clone()
+    return tvm.IRModule(dict(mod.functions.items()), dict(mod.type_definitions.items()), mod.attrs, mod.global_infos)
+
+
+def functions_of(mod: Any) -> dict[str, Any]:
+    """By name, in TVM's own order."""
+    return {str(var.name_hint): function for var, function in mod.functions.items()}

@@ -1,0 +1,318 @@
+"""From the lines that a check ran to the one condition that made it say no."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import functools
+import inspect
+import linecache
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any
+
+import numpy as np
+
+from .. import compat
+
+_UNKNOWN: Any = object()
+_PURE_BUILTINS = (len, int, float, str, bool, list, tuple, set, abs, min, max, sum, sorted, isinstance, all, any)
+_PURE_METHODS = {
+    "get",
+    "keys",
+    "values",
+    "items",
+    "startswith",
+    "endswith",
+    "numpy",
+    "item",
+    "get_int_tuple",
+    "same_as",
+}
+_PLAIN = (int, float, str, bytes, list, tuple, dict, set, frozenset, range, type(None), np.ndarray, np.generic)
+
+
+@dataclass
+class Activation:
+    """One call of one Python function."""
+
+    code: CodeType | None
+    globals: dict[str, Any] = field(default_factory=dict)
+    lines: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # each with the locals before it ran
+    calls: list[tuple[int, Activation]] = field(default_factory=list)  # each with the position in `lines` of its call
+    result: Any = None
+    last_locals: dict[str, Any] = field(default_factory=dict)
+
+
+@functools.lru_cache(maxsize=None)
+def _parsed(path: str) -> tuple[list[str], ast.AST, dict[ast.AST, ast.AST]]:
+    lines = linecache.getlines(path)
+    tree = ast.parse("".join(lines))
+    return lines, tree, {child: parent for parent in ast.walk(tree) for child in ast.iter_child_nodes(parent)}
+
+
+@functools.lru_cache(maxsize=None)
+def _definition(code: CodeType, path: str) -> Any:
+    kinds = {"<lambda>": ast.Lambda, "<genexpr>": ast.GeneratorExp}
+    found = [
+        node
+        for node in ast.walk(_parsed(path)[1])
+        if isinstance(node, kinds.get(code.co_name, ast.FunctionDef))
+        and getattr(node, "name", code.co_name) == code.co_name
+        and code.co_firstlineno in [getattr(each, "lineno", 0) for each in [node, *getattr(node, "decorator_list", ())]]
+    ]
+    return found[0] if len(found) == 1 else None  # two lambdas on a line cannot be told apart
+
+
+def _spans(node: Any, line: int) -> bool:
+    return bool(node.lineno <= line <= node.end_lineno)
+
+
+def _own_nodes(root: Any) -> list[Any]:
+    nodes, stack = [], list(ast.iter_child_nodes(root))
+    while stack:
+        nodes.append(stack.pop())
+        if not isinstance(nodes[-1], (ast.FunctionDef, ast.Lambda)):
+            stack += ast.iter_child_nodes(nodes[-1])
+    return nodes
+
+
+class _Analysis:
+    def __init__(self, activation: Activation) -> None:
+        assert activation.code
+        self.activation = activation
+        self.path = activation.code.co_filename
+        self.function = activation.code.co_name
+        self.source, _, self.parents = _parsed(self.path)
+        self.definition = _definition(activation.code, self.path)
+
+    def reason(self) -> dict[str, Any] | None:
+        definition, outcome = self.definition, bool(self.activation.result)
+        end = len(self.activation.lines)
+        if definition is None:
+            return None
+        if not isinstance(definition, ast.FunctionDef):
+            return self._narrow(definition.body if isinstance(definition, ast.Lambda) else definition.elt, outcome, end)
+        last = self.activation.lines[-1][0]
+        returns = [node for node in _own_nodes(definition) if isinstance(node, ast.Return) and _spans(node, last)]
+        if not returns:
+            return {**self._place(last), "condition": f"{self.function} ends without a return", "outcome": None}
+        return self._from_statement(returns[0], outcome, end)
+
+    def _place(self, line: int) -> dict[str, Any]:
+        return {"file": self.path, "line": line, "function": self.function}
+
+    def _last_run(self, node: Any, end: int) -> int | None:
+        """Where in the executed lines, before `end`, the latest run of a statement or an expression began."""
+        lines = self.activation.lines
+        position = next((i for i in range(end - 1, -1, -1) if _spans(node, lines[i][0])), None)
+        while position and _spans(node, lines[position - 1][0]) and lines[position - 1][0] != lines[position][0]:
+            position -= 1
+        return position
+
+    def _from_statement(self, statement: Any, outcome: bool, end: int) -> dict[str, Any] | None:
+        """A return or an assignment. A bare False was decided by the `if` that led to it."""
+        if statement.value is not None and not isinstance(statement.value, ast.Constant):
+            return self._narrow(statement.value, outcome, end)
+        child, parent = statement, self.parents[statement]
+        while parent is not self.definition:
+            if isinstance(parent, ast.If):
+                return self._narrow(parent.test, child in parent.body, end)
+            if isinstance(parent, ast.ExceptHandler):
+                return {**self._place(parent.lineno), "condition": "an exception was caught", "outcome": None}
+            child, parent = parent, self.parents[parent]
+        # It fell through: the nearest `if` that would have given the other answer was not taken.
+        for line, _ in reversed(self.activation.lines[:end]):
+            for node in _own_nodes(self.definition):
+                if (
+                    isinstance(node, ast.If)
+                    and _spans(node.test, line)
+                    and self._would_differ(node, statement, outcome)
+                ):
+                    entered = any(_spans(node.body[0], each) for each, _ in self.activation.lines[:end])
+                    return self._narrow(node.test, entered and node.body[0].lineno > node.test.end_lineno, end)  # type: ignore[operator]
+        return {**self._place(statement.lineno), "condition": self._text(statement), "outcome": None}
+
+    def _would_differ(self, branch: Any, statement: Any, outcome: bool) -> bool:
+        return any(
+            isinstance(node, type(statement))
+            and not (isinstance(node.value, ast.Constant) and bool(node.value.value) == outcome)
+            for node in _own_nodes(branch)
+        )
+
+    def _narrow(self, expr: Any, outcome: bool, end: int) -> dict[str, Any] | None:
+        start = self._last_run(expr, end)
+        names = self.activation.last_locals if start is None else self.activation.lines[start][1]
+        if not isinstance(self.definition, ast.FunctionDef):
+            names = self.activation.last_locals
+        if isinstance(expr, ast.UnaryOp) and isinstance(expr.op, ast.Not):
+            return self._narrow(expr.operand, not outcome, end)
+        if isinstance(expr, ast.BoolOp) and isinstance(expr.op, ast.Or) == outcome:
+            for operand in expr.values:
+                truth = outcome if operand is expr.values[-1] else self._truth(operand, names, end)
+                if truth is None:
+                    break
+                if truth == outcome:
+                    return self._narrow(operand, outcome, end)
+        if isinstance(expr, ast.IfExp) and self._truth(expr.test, names, end) is not None:
+            taken = bool(self._truth(expr.test, names, end))
+            branch = expr.body if taken else expr.orelse
+            return self._narrow(*((expr.test, taken) if isinstance(branch, ast.Constant) else (branch, outcome)), end)
+        deeper = self._through_name(expr, outcome, start or 0) or self._through_call(expr, outcome, names, end)
+        return deeper or {
+            **self._place(expr.lineno),
+            "condition": self._text(expr),
+            "outcome": outcome,
+            "values": self._values(expr, names),
+        }
+
+    def _through_name(self, expr: Any, outcome: bool, end: int) -> dict[str, Any] | None:
+        if not isinstance(expr, ast.Name):
+            return None
+        runs = [
+            (self._last_run(node, end), node)
+            for node in _own_nodes(self.definition)
+            if isinstance(node, ast.Name) and node.id == expr.id and isinstance(node.ctx, ast.Store)
+        ]
+        ran = [(position, self.parents[node]) for position, node in runs if position is not None]
+        latest = max(ran, key=lambda each: each[0])[1] if ran else None
+        return self._from_statement(latest, outcome, end) if isinstance(latest, ast.Assign) else None
+
+    def _helper(self, expr: Any, names: dict[str, Any], end: int) -> Activation | None:
+        """The recorded call that this expression made, if there is no doubt which."""
+        if not isinstance(expr, ast.Call):
+            return None
+        start = self._last_run(expr, end) or 0
+        made = [
+            each
+            for position, each in self.activation.calls
+            if start <= position < end and _spans(expr, self.activation.lines[position][0])
+        ]
+        callee = self._evaluate(expr.func, names)
+        if callee is bool and len(expr.args) == 1:
+            return self._helper(expr.args[0], names, end)
+        if callee in (all, any) and len(expr.args) == 1 and isinstance(expr.args[0], ast.GeneratorExp):
+            yields = [
+                each for each in made if each.code and each.code.co_name == "<genexpr>" and each.result is not None
+            ]
+            return yields[-1] if yields and bool(yields[-1].result) == (callee is any) else None
+        code = getattr(getattr(callee, "func", callee), "__code__", None)
+        name = getattr(expr.func, "attr", None)
+        same = [
+            each for each in made if each.code and (each.code is code or code is None and each.code.co_name == name)
+        ]
+        # Short-circuiting calls them in the order written.
+        statement = self.parents[expr]
+        while not isinstance(statement, (ast.stmt, ast.Lambda)):
+            statement = self.parents[statement]
+        twins = [
+            node
+            for node in ast.walk(getattr(statement, "test", statement))
+            if isinstance(node, ast.Call) and ast.dump(node.func) == ast.dump(expr.func) and _spans(expr, node.lineno)
+        ]
+        rank = sum((node.lineno, node.col_offset) < (expr.lineno, expr.col_offset) for node in twins)
+        return same[-1] if len(twins) == 1 and same else same[rank] if rank < len(same) else None
+
+    def _through_call(self, expr: Any, outcome: bool, names: dict[str, Any], end: int) -> dict[str, Any] | None:
+        helper = self._helper(expr, names, end)
+        reason = _Analysis(helper).reason() if helper and bool(helper.result) == outcome else None
+        if reason and helper and helper.code and helper.code.co_name != "<genexpr>":
+            reason["via"] = [f"{self.function}:{expr.lineno}", *reason.get("via", [])]
+        return reason
+
+    def _truth(self, expr: Any, names: dict[str, Any], end: int) -> bool | None:
+        if isinstance(expr, ast.UnaryOp) and isinstance(expr.op, ast.Not):
+            inner = self._truth(expr.operand, names, end)
+            return None if inner is None else not inner
+        helper = self._helper(expr, names, end)
+        value = helper.result if helper else self._evaluate(expr, names)
+        try:
+            return None if value is _UNKNOWN else bool(value)
+        except Exception:
+            return None
+
+    def _evaluate(self, expr: Any, names: dict[str, Any]) -> Any:
+        """Only what runs none of the user's code: reads of TVM's objects and plain data, and a few builtins."""
+        scope = {**vars(builtins), **self.activation.globals, **names}
+
+        def run(node: Any) -> Any:
+            return eval(compile(ast.Expression(node), self.path, "eval"), scope)
+
+        def is_inert(value: Any) -> bool:
+            return isinstance(value, (*_PLAIN, compat.Object, type)) or inspect.ismodule(value)
+
+        def is_safe(node: Any) -> bool:
+            if isinstance(node, (ast.Name, ast.Constant)):
+                return True
+            if isinstance(node, (ast.Lambda, ast.NamedExpr, ast.Await, ast.Yield)) or hasattr(node, "generators"):
+                return False
+            operands = [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)]
+            if not all(map(is_safe, operands)) or getattr(node, "keywords", None):
+                return False
+            if isinstance(node, ast.Attribute):
+                owner = run(node.value)
+                return is_inert(owner) or not isinstance(inspect.getattr_static(owner, node.attr), property)
+            if isinstance(node, ast.Call):
+                method = isinstance(node.func, ast.Attribute) and node.func.attr in _PURE_METHODS
+                if not (is_inert(run(node.func.value)) if method else run(node.func) in _PURE_BUILTINS):  # type: ignore[attr-defined]
+                    return False
+                operands = node.args
+            return all(isinstance(each, ast.Slice) or is_inert(run(each)) for each in operands)
+
+        try:
+            return run(expr) if is_safe(expr) else _UNKNOWN
+        except Exception:
+            return _UNKNOWN
+
+    def _values(self, expr: Any, names: dict[str, Any]) -> dict[str, str]:
+        values, stack = {}, [expr]
+        while stack:
+            node = stack.pop()
+            is_read = isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)) or (
+                isinstance(node, ast.Call) and node is not expr
+            )
+            value = self._evaluate(node, names) if is_read else _UNKNOWN
+            if value is _UNKNOWN or inspect.isroutine(value):
+                stack += [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)][::-1]
+            elif not inspect.isclass(value) and not inspect.ismodule(value):
+                values[self._text(node)] = _shown(value)
+        return values
+
+    def _text(self, node: Any) -> str:
+        lines = [line.encode() for line in self.source[node.lineno - 1 : node.end_lineno]]
+        lines[-1] = lines[-1][: node.end_col_offset]
+        lines[0] = lines[0][node.col_offset :]
+        return " ".join(b" ".join(lines).decode().split())
+
+
+def _shown(value: Any) -> str:
+    kind = compat.class_name(value)
+    if isinstance(value, str):
+        return f'"{value}"'
+    if kind in ("IntImm", "FloatImm", "StringImm"):
+        return _shown(value.value)
+    if kind in ("list", "tuple", "Array"):
+        return f"[{', '.join(map(_shown, list(value)[:12]))}{', ...' * (len(value) > 12)}]"
+    if kind == "Call":
+        return f"a call to {getattr(value.op, 'name', 'a function')}"
+    if kind in ("Var", "DataflowVar"):
+        return f"the variable {getattr(value, 'name_hint', None) or value.name}"
+    if kind in ("Constant", "GenericConst", "Function", "Tuple", "TupleGetItem", "Let", "If"):
+        return f"a {kind.replace('GenericConst', 'Constant')}"
+    if kind == "Op":
+        return str(value.name)
+    if isinstance(value, (*_PLAIN, compat.Object)) and kind != "dict":
+        return " ".join(str(value).split())[:100]
+    return f"a {kind}"
+
+
+def deciding_condition(activation: Activation) -> dict[str, Any] | None:
+    """None only where there is no Python to point at."""
+    if activation.code is None or not activation.lines:
+        return None
+    try:
+        reason = _Analysis(activation).reason()
+    except Exception:  # source that has changed or is gone; the user's pass must not fail for it
+        reason = None
+    path, line = activation.code.co_filename, activation.lines[-1][0]
+    return reason or {"file": path, "line": line, "condition": linecache.getline(path, line).strip(), "outcome": None}

@@ -1,0 +1,95 @@
+"""Watches a check function as it runs, without changing what it does."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import os
+import re
+import sys
+import traceback
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any, Callable
+
+from ..channel import error_text
+from ..dialect import Entry, Table
+from .check_reason import Activation, deciding_condition
+
+# Code that a check only passes through: TVM's object system, numpy and the standard library.
+_PLUMBING = re.compile(r"[/\\](tvm[/\\](_ffi|runtime|ir|tirx?)|tvm_ffi|numpy)[/\\]|^<frozen|\.pxi$")
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+MAX_ACTIVATIONS = 2000
+
+
+@dataclass
+class Answer:
+    accepted: bool
+    reason: dict[str, Any] | None = None  # file, line, condition, and the values that it saw
+    error: str = ""
+
+
+@functools.lru_cache(maxsize=None)
+def _is_plumbing(path: str) -> bool:
+    in_library = path.startswith(_STANDARD_LIBRARY) and "-packages" not in path
+    return in_library or bool(_PLUMBING.search(path)) or path == __file__
+
+
+class _Tracer:
+    def __init__(self) -> None:
+        self.top = Activation(None)
+        self._stack = [self.top]
+        self._count = 0
+
+    def on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
+        self._count += 1
+        if self._count > MAX_ACTIVATIONS or _is_plumbing(frame.f_code.co_filename):
+            return None
+        activation = Activation(frame.f_code, frame.f_globals)
+        caller = self._stack[-1]
+        caller.calls.append((len(caller.lines) - 1, activation))
+        self._stack.append(activation)
+        return self._on_event
+
+    def _on_event(self, frame: FrameType, event: str, arg: Any) -> Any:
+        activation = self._stack[-1]
+        if event == "line" or (event == "return" and not activation.lines):
+            activation.lines.append((frame.f_lineno, dict(frame.f_locals)))
+        if event == "return":
+            activation.result, activation.last_locals = arg, dict(frame.f_locals)
+            self._stack.pop()
+        return self._on_event
+
+
+def ask(check: Callable[[Any], Any], argument: Any, report: Callable[[Answer], None]) -> Any:
+    """Calls the check once. Returns what it returns and raises what it raises."""
+    tracer, previous = _Tracer(), sys.gettrace()
+    sys.settrace(tracer.on_call)
+    try:
+        result = check(argument)
+    except Exception as error:
+        sys.settrace(previous)
+        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename.endswith(".py")]
+        place = [each for each in frames if not _is_plumbing(each.filename)][-1:]
+        reason = {"file": place[0].filename, "line": place[0].lineno, "condition": place[0].line} if place else None
+        report(Answer(False, reason, error_text(error)))
+        raise
+    finally:
+        sys.settrace(previous)
+    accepted = bool(result)
+    reason = deciding_condition(tracer.top.calls[0][1]) if tracer.top.calls and not accepted else None
+    report(Answer(accepted, reason))
+    return result
+
+
+def observed(table: Table) -> list[Entry]:
+    """The table's entries, with checks that also leave their answers in the table."""
+    table.answers = [[] for _ in table.entries]
+
+    def observe(entry: Entry, answers: list[Answer]) -> Entry:
+        check = entry.check
+        if check is None:
+            return entry
+        return dataclasses.replace(entry, check=lambda argument: ask(check, argument, answers.append))
+
+    return [observe(entry, answers) for entry, answers in zip(table.entries, table.answers)]
