@@ -1,0 +1,59 @@
+"""The options that every command shares, and the small languages in them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import dataclass, field
+
+from passes.errors import BadInput
+
+
+@dataclass
+class Options:
+    passes: list[str | int] | None = None  # TVM's passes as text; a number is a position in the source's own `passes`
+    patterns: str | None = None
+    opt_level: int = 3
+    shapes: dict[str, list[int]] = field(default_factory=dict)
+    timeout: float | None = None
+    python: str | None = None
+    dialect: str | None = None
+    explain: bool = False
+    fix_seconds: float = 15.0
+    always_partition: bool = False  # add the usual partitioning to a pipeline that has no pattern pass
+    verbose: bool = False
+
+
+def parse_passes(text: str) -> list[str]:
+    """Names with literal arguments, in one spelling. Nothing in the text is ever evaluated."""
+    example = 'Write names with literal arguments, as in "FoldConstant,FuseOps(fuse_opt_level=2)".'
+    try:
+        listed = ast.parse(f"[{text}\n]", mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        listed = None
+    if not isinstance(listed, ast.List):
+        raise BadInput(f"cannot read the passes {text[:200]!r}. {example}")
+    passes = []
+    for item in listed.elts:
+        call = item if isinstance(item, ast.Call) else ast.Call(item, [], [])
+        name = re.sub(r"^(tvm\.)?(rela[xy]\.)?(qnn\.)?transform\.", r"\3", ast.unparse(call.func))
+        try:
+            for argument in [*call.args, *(keyword.value for keyword in call.keywords)]:
+                ast.literal_eval(argument)
+        except (ValueError, TypeError):
+            raise BadInput(f"the arguments of {ast.unparse(item)} are not all literals. {example}") from None
+        if not re.fullmatch(r"[\w.]+", name) or not all(keyword.arg for keyword in call.keywords):
+            raise BadInput(f"{ast.unparse(item)} is not the name of a pass. {example}")
+        arguments = ", ".join(ast.unparse(each) for each in [*call.args, *call.keywords])
+        passes.append(f"{name}({arguments})" if arguments else name)
+    return passes
+
+
+def parse_shapes(inputs: tuple[str, ...]) -> dict[str, list[int]]:
+    shapes = {}
+    for text in inputs:
+        match = re.fullmatch(r"(.+)=(\d{1,12}(?:[x,]\d{1,12})*)", text)
+        if not match:
+            raise BadInput(f"cannot read --input {text}. Write it as NAME=1x3x224x224.")
+        shapes[match[1]] = [int(size) for size in re.split("[x,]", match[2])]
+    return shapes

@@ -1,0 +1,40 @@
+"""What several test files need."""
+
+import json
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+from passes.explanations import explained_step
+from passes.options import Options
+from passes.recording import Recorder
+from passes.sources import open_source
+
+ROOT = Path(__file__).resolve().parent.parent
+CASES = ROOT / "tests" / "cases"
+
+
+def expected(folder):
+    return json.loads((CASES / folder / "expected.json").read_text())
+
+
+def record(*sources, **options):
+    return Recorder(Options(**options)).record([open_source(str(each)) for each in sources]).trace
+
+
+def explained(source, **options):
+    """The results by entry name."""
+    step = explained_step(record(source, explain=True, **options), None)[1]
+    return {entry.name: result for entry, result in zip(step.table, step.explanation, strict=True)}
+
+
+def cli(*arguments, **options):
+    command = [sys.executable, str(ROOT / "app.py"), *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, **options)
+
+
+def write(folder, name, text):
+    path = folder / name
+    path.write_text(textwrap.dedent(text), encoding="utf-8")
+    return path
