@@ -15,9 +15,9 @@ def own_graphs(trace: Trace, snapshot: str) -> list[Graph]:
     return [flatten(trace, snapshot, name) for name in entry_names(trace, snapshot) if name not in prelude]
 
 
-def operator_counts(trace: Trace, snapshot: str) -> Counter[str]:
+def operator_counts(trace: Trace, snapshot: str, function: str | None = None) -> Counter[str]:
     """Distinct operator calls in all functions, as TVM holds them."""
-    keys = trace.snapshots[snapshot].functions.values()
+    keys = [key for name, key in trace.snapshots[snapshot].functions.items() if function in (None, name)]
     return Counter(node.op for key in keys for node in trace.functions[key].nodes if node.kind == "call")
 
 

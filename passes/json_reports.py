@@ -9,7 +9,8 @@ import msgspec
 
 from passes import census
 from passes.diff.modules import FunctionChanges, ModuleDiff, function_changes
-from passes.explanations import Fate, Listed
+from passes.explanations import Explanation, Fate, Listed
+from passes.flatten import flatten
 from passes.trace import EntryResult, Miss, Step, TableEntry, Trace
 
 Json = dict[str, Any]
@@ -61,23 +62,23 @@ def _step(trace: Trace, number: int, path: str, step: Step) -> Json:
     }
 
 
-def module_json(trace: Trace, snapshot: str) -> Json:
-    graphs = census.own_graphs(trace, snapshot)
+def module_json(trace: Trace, snapshot: str, function: str | None = None) -> Json:
+    graphs = [flatten(trace, snapshot, function)] if function else census.own_graphs(trace, snapshot)
     return {
         "functions": list(trace.snapshots[snapshot].functions),
-        "operators": dict(sorted(census.operator_counts(trace, snapshot).items())),
+        "operators": dict(sorted(census.operator_counts(trace, snapshot, function).items())),
         "composites": dict(census.group_counts(graphs, "composite")),
         "regions": dict(census.group_counts(graphs, "region")),
         "placeholders": trace.has_placeholders(snapshot),
     }
 
 
-def info_json(trace: Trace, chosen: Step) -> Json:
+def info_json(trace: Trace, chosen: Step, function: str | None = None) -> Json:
     return {
         **_header(trace),
         "input": {"findings": _findings(trace.steps[0])},
         "steps": [_step(trace, number, str(number), step) for number, step in enumerate(trace.steps) if number],
-        "module": module_json(trace, chosen.shown),
+        "module": module_json(trace, chosen.shown, function),
     }
 
 
@@ -103,7 +104,7 @@ def miss_json(miss: Miss) -> Json:
     }
 
 
-def entry_json(position: int, entry: TableEntry, result: EntryResult, misses: list[Miss]) -> Json:
+def _entry(position: int, entry: TableEntry, result: EntryResult, misses: list[Miss]) -> Json:
     constants = dict.fromkeys((each.embedded, each.why) for site in result.sites for each in site.constants)
     return {
         "position": position,
@@ -113,6 +114,22 @@ def entry_json(position: int, entry: TableEntry, result: EntryResult, misses: li
         "pattern": entry.source,
         "constants": [{"embedded": embedded, "why": why} for embedded, why in constants],
     }
+
+
+def entries_json(explanation: Explanation, positions: list[int] | None, fates: list[Fate] | None) -> list[Json]:
+    """With `fates`, each entry keeps only its misses at those operators."""
+    step = explanation.step
+    wanted = {(each.position, each.rank) for fate in fates or () for each in fate.misses}
+    return [
+        _entry(
+            position,
+            entry,
+            result,
+            [miss for rank, miss in enumerate(result.misses) if fates is None or (position, rank) in wanted],
+        )
+        for position, (entry, result) in enumerate(zip(step.table, step.explanation))
+        if positions is None or position in positions
+    ]
 
 
 def _listed(listed: Listed) -> Json:

@@ -40,6 +40,16 @@ class ModuleDiff:
     graphs: dict[str, GraphDiff] = field(default_factory=dict)  # by the function's name on the right
     placeholders: bool = False
 
+    def within(self, function: str) -> ModuleDiff:
+        """One function, with the functions that are drawn inside it."""
+        changes = [each for each in self.changes if function in (each.function, each.view)]
+        lists = (self.functions.added, self.functions.removed, self.functions.rewritten, self.functions.unchanged)
+        added, removed, rewritten, unchanged = ([each for each in names if each == function] for names in lists)
+        functions = FunctionChanges(added, removed, rewritten, unchanged)
+        return ModuleDiff(
+            not changes, self.equal and self.judged_by_tvm, functions, changes, self.graphs, self.placeholders
+        )
+
 
 def function_changes(trace: Trace, left: str, right: str, equal: bool | None = None) -> FunctionChanges:
     before, after = trace.snapshots[left].functions, trace.snapshots[right].functions

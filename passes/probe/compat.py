@@ -41,7 +41,7 @@ def mismatch_path(left: Any, right: Any) -> str:
     mismatch = _first_mismatch(left, right, False)
     if mismatch is None:
         return ""
-    return str(mismatch[0] if HAS_FFI else mismatch.lhs_path)
+    return str(mismatch.lhs_path if hasattr(mismatch, "lhs_path") else mismatch[0])
 
 
 def attr_items(attrs: Any) -> list[tuple[str, Any]]:
@@ -67,7 +67,7 @@ def copy_module(mod: Any) -> Any:
     """A new function table over the same functions: passes that edit their input leave it alone."""
     if not hasattr(mod, "type_definitions"):
         return mod.clone()
-    return tvm.IRModule(dict(mod.functions.items()), dict(mod.type_definitions.items()), mod.attrs, mod.global_infos)
+    return tvm.IRModule(mod.functions, mod.type_definitions, mod.attrs, mod.global_infos)
 
 
 def functions_of(mod: Any) -> dict[str, Any]:

@@ -103,10 +103,12 @@ def parse(source: dict[str, Any], values: Values) -> Any:
         raise BadInput(f"{shown}: its omitted constants exceed the limit of {MAX_PLACEHOLDER_BYTES >> 30} GB.")
     if max(repaired.omitted, default=0) > 1_000_000:
         raise BadInput(f"{shown}: it refers to more than 1,000,000 constants, which is the limit.")
-    constants = []
+    constants, unknowns = [], {}
     for number in range(max(repaired.omitted, default=-1) + 1):
         known = repaired.omitted.get(number)
-        constants.append(_placeholder(*known, number, values) if known else relay.var(f"omitted_constant_{number}"))
+        constants.append(_placeholder(*(known or ([1], "float32")), number, values))
+        if number in repaired.omitted and not known:
+            unknowns[compat.data_address(constants[-1].data)] = number
     try:
         with diagnostics(), tvm.transform.PassContext(instruments=[_WithoutTypeCheck()]):
             mod = relay.parse(repaired.text, shown, None, {"relay.Constant": constants} if constants else None)
@@ -116,7 +118,6 @@ def parse(source: dict[str, Any], values: Values) -> Any:
         raise BadInput(f"{shown}{f':{error.line}' if error.line > 0 else ''}: {message}") from None
     if not mod.functions:
         raise BadInput(f"{shown}: the text holds no function.")
-    unknowns = {compat.handle(each): n for n, each in enumerate(constants) if isinstance(each, relay.Var)}
     mod = _edited(mod, lambda function: _restored(function, unknowns, NAN_STAND_IN in repaired.text))
     try:
         mod = typed(mod)
@@ -138,7 +139,7 @@ def _placeholder(shape: list[int], dtype: str, number: int, values: Values) -> A
 
 def _edited(mod: Any, edit: Any) -> Any:
     functions = {var: edit(function) for var, function in mod.functions.items()}
-    return tvm.IRModule(functions, dict(mod.type_definitions.items()))
+    return tvm.IRModule(functions, mod.type_definitions)
 
 
 def _with(function: Any, params: list[Any], body: Any) -> Any:
@@ -153,15 +154,25 @@ def _restored(function: Any, unknowns: dict[int, int], has_nan: bool) -> Any:
         if original_name(param.name_hint) != param.name_hint
     }
     body = relay.bind(function.body, renamed) if renamed else function.body
-    if has_nan:
-        body = _NanRestorer().visit(body)
-    extra = [var for var in relay.analysis.free_vars(function) if compat.handle(var) in unknowns] if unknowns else []
-    return _with(function, [renamed.get(param, param) for param in function.params] + extra, body)
+    restorer = _ConstantRestorer(unknowns)
+    if has_nan or unknowns:
+        body = restorer.visit(body)
+    return _with(
+        function, [renamed.get(param, param) for param in function.params] + list(restorer.params.values()), body
+    )
 
 
-class _NanRestorer(relay.ExprMutator):
+class _ConstantRestorer(relay.ExprMutator):
+    def __init__(self, unknowns: dict[int, int]) -> None:
+        super().__init__()
+        self.unknowns = unknowns
+        self.params: dict[int, Any] = {}
+
     def visit_constant(self, const: Any) -> Any:
         data = const.data
+        number = self.unknowns.get(compat.data_address(data))
+        if number is not None:
+            return self.params.setdefault(number, relay.var(f"omitted_constant_{number}"))
         if not data.shape and "float" in data.dtype and data.numpy() == np.array(float(NAN_STAND_IN), data.dtype):
             return relay.const(float("nan"), data.dtype)
         return const

@@ -87,7 +87,7 @@ class RelayRules(Rules):
         if not rewritten and not needs_types:
             return mod
         table = {var: rewritten.get(str(var.name_hint), function) for var, function in mod.functions.items()}
-        result = tvm.IRModule(table, dict(mod.type_definitions.items()), mod.attrs)
+        result = tvm.IRModule(table, mod.type_definitions, mod.attrs)
         return result if options else self.dialect.typed(result)
 
     def verdicts(self, view: View, matcher: Matcher, answer: Callable[[Site], Answer], options: Any) -> list[Verdict]:

@@ -1,0 +1,196 @@
+"""The command line. With no arguments it opens the page on an example."""
+
+from __future__ import annotations
+
+import functools
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from passes import examples as shipped
+from passes.errors import BadInput
+from passes.options import Options, parse_passes, parse_shapes
+from viz import commands
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    return lambda function: functools.reduce(lambda inner, decorator: decorator(inner), reversed(decorators), function)
+
+
+def gathering_options(function: Callable[..., int]) -> Callable[..., None]:
+    """Hands a command one Options in place of the shared flags, and exits with the status that it returns."""
+
+    @functools.wraps(function)
+    def command(**given: Any) -> None:
+        passes, inputs = given.pop("passes", None), given.pop("inputs", ())
+        shared = {name: given.pop(name) for name in Options.__dataclass_fields__ if name in given}
+        options = Options(None if passes is None else [*parse_passes(passes)], shapes=parse_shapes(inputs), **shared)
+        sys.exit(function(options=options, **given))
+
+    return command
+
+
+python = click.option("--python", envvar="PASSLENS_PYTHON", metavar="PATH", help="An interpreter with your own TVM.")
+engine = combined(
+    python,
+    click.option("--dialect", type=click.Choice(["relay", "relax"]), help="Settles a model file, or a doubt."),
+    click.option(
+        "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Stop a pass that takes longer."
+    ),
+    click.option(
+        "--fix-seconds",
+        type=click.FloatRange(0),
+        default=Options.fix_seconds,
+        help="Time for trying fixes; 0 for none.",
+    ),
+)
+pipeline = combined(
+    click.option("--passes", metavar="LIST", help='TVM\'s passes, as in "FoldConstant,FuseOps(fuse_opt_level=2)".'),
+    click.option("--patterns", metavar="TABLE", help="FILE.py[:NAME], or a table that TVM ships, such as dnnl."),
+    click.option("--opt-level", type=click.IntRange(0, 99), default=3, show_default=True, metavar="N"),
+    click.option("--step", metavar="STEP", help="A number or a pass name. The last by default."),
+    click.option("--function", metavar="NAME", help="Look at this function only."),
+    click.option("--input", "inputs", multiple=True, metavar="NAME=1x3x224x224", help="The shape of a model's input."),
+    engine,
+    click.option("--verbose", is_flag=True, help="Show what TVM writes to standard error."),
+)
+strict = click.option("--strict", is_flag=True, help="Exit with 1 if there is any finding.")
+reporting = combined(
+    click.option("--json", "as_json", is_flag=True, help="Print JSON alone."),
+    click.option("--all", "shows_all", is_flag=True, help="Fold nothing away."),
+    strict,
+)
+serving = combined(
+    click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="A free one by default."),
+    click.option("--browser/--no-browser", default=True, help="Open the page in a browser."),
+)
+against = click.option("--against", metavar="STEP", help="Compare with this step, not with the one before.")
+one_or_two = combined(click.argument("source"), click.argument("other", required=False))
+
+
+@click.group(
+    invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@serving
+@click.pass_context
+def cli(context: click.Context, port: int, browser: bool) -> None:
+    """See what TVM's passes did to a graph, and why a pattern did not match.
+
+    A SOURCE is a Python file, a printed or serialised module, a model file, a saved trace, or an example's name.
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(view, port=port, browser=browser)
+
+
+@cli.command()
+@click.argument("source", required=False)
+@click.argument("other", required=False)
+@click.option("--watch", is_flag=True, help="Run again when the source or the pattern file is saved.")
+@serving
+@pipeline
+@gathering_options
+def view(source: str | None, other: str | None, **given: Any) -> int:
+    """Open the page; with two sources, on their diff."""
+    return commands.view([each for each in (source, other) if each], **given)
+
+
+@cli.command()
+@click.argument("source")
+@reporting
+@pipeline
+@gathering_options
+def info(**given: Any) -> int:
+    """List the steps, what each changed, and the findings."""
+    return commands.info(**given)
+
+
+@cli.command()
+@click.argument("source")
+@click.option("--pattern", metavar="NAME", help="Explain this entry only.")
+@click.option("--op", metavar="NAME", help="Why is this operator not offloaded?")
+@click.option("--require", multiple=True, metavar="NAME", help="Exit with 1 if this pattern has no match.")
+@reporting
+@pipeline
+@gathering_options
+def explain(**given: Any) -> int:
+    """Say where each pattern matched, where it nearly did, and why not."""
+    return commands.explain(**given)
+
+
+@cli.command()
+@one_or_two
+@against
+@reporting
+@pipeline
+@gathering_options
+def diff(source: str, other: str | None, **given: Any) -> int:
+    """Compare two modules, or one step with the one before. Exits with 1 if they differ."""
+    return commands.diff([each for each in (source, other) if each], **given)
+
+
+@cli.command()
+@one_or_two
+@click.option(
+    "-o", "--output", required=True, type=click.Path(path_type=Path), help=".png, .svg, .html, .md or .passlens"
+)
+@click.option("--view", "kind", type=click.Choice(["graph", "diff", "explain"]), help="graph, or diff for two sources.")
+@click.option("--pattern", metavar="NAME", help="The entry to explain. By default, the miss that matters most.")
+@click.option("--whole", is_flag=True, help="In a diff, draw unchanged operators too.")
+@click.option("--weights", is_flag=True, help="Draw weights as nodes.")
+@click.option("--theme", type=click.Choice(["light", "dark"]), default="light")
+@against
+@strict
+@pipeline
+@gathering_options
+def export(source: str, other: str | None, **given: Any) -> int:
+    """Write a picture, a comment, an offline page or a trace."""
+    return commands.export([each for each in (source, other) if each], **given)
+
+
+@cli.command(context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True})
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Save the trace, or a picture, and open no page.")
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="SCRIPT [ARGS]...")
+@strict
+@serving
+@engine
+@gathering_options
+def run(command: tuple[str, ...], **given: Any) -> int:
+    """Record an unmodified script, or `-m MODULE`."""
+    if command == ("-m",):
+        raise BadInput("-m needs the name of a module.")
+    return commands.run(list(command), **given)
+
+
+@cli.command()
+@click.option("--repair", is_flag=True, help="Set the Relay engine up afresh, even if it works.")
+@python
+@gathering_options
+def doctor(**given: Any) -> int:
+    """Show the engines, and set up or repair the Relay one."""
+    return commands.doctor(**given)
+
+
+@cli.command()
+def examples() -> None:
+    """List the examples. Each name is a SOURCE."""
+    for name, example in shipped.catalogue().items():
+        click.echo(f"{name:20}{example.title}")
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwind, so that scratch folders are removed
+    try:
+        cli(prog_name="passlens")
+    except BadInput as error:
+        click.echo(f"passlens: {error}", err=True)
+        sys.exit(2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""Every colour, stroke and type size. The canvas and the SVG writer both paint from these styles."""
+
+from __future__ import annotations
+
+import functools
+import unicodedata
+import zlib
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+FONT = "JetBrains Mono"
+ADVANCE = 0.6  # of the font size, for every character
+TITLE, DETAIL, SMALL = 13, 11, 10
+# Okabe and Ito's colours, which readers with any common colour blindness tell apart.
+PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800")
+MARKS = "●▲■◆▼"
+Style = dict[str, Any]
+
+_BASE = {
+    "light": {"paper": "#ffffff", "ink": "#1b2430", "soft": "#566273", "line": "#6b788a", "faint": "#c3cad4"},
+    "dark": {"paper": "#14181f", "ink": "#e8ecf2", "soft": "#a3aebe", "line": "#8793a5", "faint": "#414b5a"},
+}
+_SIGNALS = {
+    "light": {"good": "#007a55", "bad": "#c4320a", "edit": "#9a6700", "move": "#0b62c4"},
+    "dark": {"good": "#3fd0a0", "bad": "#ff8261", "edit": "#f0bd4f", "move": "#6db3ff"},
+}
+
+
+def font_file() -> Path:
+    return Path(str(resources.files("fontpkg_jetbrains_mono") / "files" / "JetBrainsMono[wght].ttf"))
+
+
+def text_width(text: str, size: float) -> float:
+    cells = len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+    return cells * size * ADVANCE
+
+
+def colour_of(name: str) -> int:
+    """By the name alone, so that it holds across steps and runs."""
+    return zlib.crc32(name.encode()) % len(PALETTE)
+
+
+def mark_of(name: str) -> str:
+    """Tells apart two names that drew the same colour."""
+    return MARKS[zlib.crc32(name.encode()) // len(PALETTE) % len(MARKS)]
+
+
+def _mix(colour: str, other: str, share: float) -> str:
+    parts = (int(colour[i : i + 2], 16) * share + int(other[i : i + 2], 16) * (1 - share) for i in (1, 3, 5))
+    return "#" + "".join(f"{round(part):02x}" for part in parts)
+
+
+@functools.cache
+def styles(theme: str) -> dict[str, Style]:
+    paper, ink, soft, line, faint = _BASE[theme].values()
+    good, bad, edit, move = _SIGNALS[theme].values()
+
+    def box(stroke: str, tint: float = 0, width: float = 1.2, radius: float = 6, dash: tuple[int, ...] = ()) -> Style:
+        return {"fill": _mix(stroke, paper, tint), "stroke": stroke, "width": width, "radius": radius, "dash": dash}
+
+    def text(fill: str, size: int, anchor: str = "middle", weight: int = 400) -> Style:
+        return {"fill": fill, "size": size, "anchor": anchor, "weight": weight}
+
+    found = {
+        "paper": {"fill": paper},
+        "edge": {"stroke": line, "width": 1.3, "dash": ()},
+        "edge.far": {"stroke": line, "width": 1.3, "dash": (3, 3)},
+        "edge.selected": {"stroke": move, "width": 2.4, "dash": ()},
+        "rule": box(faint, 1, 0, 0),
+        "node": box(line),
+        "parameter": box(line, 0, radius=16, dash=(4, 3)),
+        "constant": box(line, 0.22, radius=1),
+        "plumbing": box(line, 0.07, 1, 12),
+        "opaque": box(ink, 0.13, 2, 0),
+        "folded": box(line, 0.07, dash=(2, 3)),
+        "selected": {**box(move, 0, 3, 9), "fill": None},
+        "fused": box(line, 0.14, 2, 3, (1, 3)),
+        "function": box(line, 0.04, 1.2, 10),
+        "dataflow": {**box(faint, 0, 1.2, 12, (8, 4)), "fill": None},
+        "mismatched": box(bad, 0.08, 2.5, 12, (7, 4)),
+        "added": box(good, 0.16, 2.2),
+        "removed": box(bad, 0.14, 2.2, dash=(5, 2)),
+        "changed": box(edit, 0.18, 2.2),
+        "regrouped": box(move, 0, 1.8),
+        "consequence": box(_mix(edit, paper, 0.6), 0.08, dash=(2, 2)),
+        "held": box(good, 0.16, 2),
+        "failed": box(bad, 0.16, 2.8),
+        "unreached": box(faint, 0.2),
+        "chip.constant": box(line, 0.22, 0, 1),
+        "chip.parameter": box(line, 0, 1, 7, (3, 2)),
+        "chip.note": box(paper, 0, 0, 3),
+        "title": text(ink, TITLE, weight=600),
+        "detail": text(soft, DETAIL),
+        "chip": text(ink, SMALL),
+        "operand": text(soft, 9, "start"),
+        "frame": text(ink, DETAIL, "start", 600),
+        "heading": text(ink, 18, "start", 700),
+        "caption": text(ink, 13, "start"),
+        "footnote": text(soft, 12, "start"),
+        "badge": text(paper, SMALL, weight=700),
+    }
+    for name, colour in (("added", good), ("removed", bad), ("changed", edit), ("held", good), ("failed", bad)):
+        found[f"badge.{name}"] = box(colour, 1, 0, 8)
+    for number, colour in enumerate(PALETTE):
+        found[f"composite{number}"] = box(colour, 0.24, 1.6, 8)
+        found[f"region{number}"] = box(colour, 0.07, 2.6, 14)
+        found[f"annotated{number}"] = box(colour, 0.07, 2, 14, (7, 4))
+    return found
