@@ -25,8 +25,15 @@ GRACE_SECONDS = 5  # for an interrupted script to unwind
 
 
 def run_job(
-    python: str, job: dict[str, Any], trace: Trace, scratch: Path, options: Options, progress: Progress
+    python: str,
+    job: dict[str, Any],
+    trace: Trace,
+    scratch: Path,
+    options: Options,
+    progress: Progress,
+    interrupts: list[float],
 ) -> Recording:
+    """Ctrl-C stops the job, and so does the time of a request to stop, added to `interrupts`."""
     channel, log = scratch / "records", scratch / "log"
     channel.touch()
     job = {
@@ -56,7 +63,7 @@ def run_job(
         except OSError as error:
             raise BadInput(f"cannot run {python}: {error.strerror}.") from None
         try:
-            stopped = _follow(process, records, assembler, options.timeout, is_script)
+            stopped = _follow(process, records, assembler, options.timeout, is_script, interrupts)
         finally:
             process.kill()
             if not is_script and hasattr(os, "killpg"):
@@ -78,10 +85,14 @@ def _drain(records: IO[bytes], assembler: Assembler) -> None:
 
 
 def _follow(
-    process: subprocess.Popen[bytes], records: IO[bytes], assembler: Assembler, timeout: float | None, is_script: bool
+    process: subprocess.Popen[bytes],
+    records: IO[bytes],
+    assembler: Assembler,
+    timeout: float | None,
+    is_script: bool,
+    interrupts: list[float],
 ) -> str:
     """Why we stopped the process, or nothing if it ended by itself."""
-    interrupts: list[float] = []
     with _Interrupts(interrupts):
         while process.poll() is None:
             _drain(records, assembler)

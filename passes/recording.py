@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +30,11 @@ class Recorder:
         self.options = options
         self.progress = progress
         self.announce = announce
+        self._interrupts: list[float] = []
+
+    def stop(self) -> None:
+        """From another thread: as Ctrl-C would."""
+        self._interrupts.append(time.monotonic())
 
     def record(self, sources: list[Source], step: str | None = None) -> Recording:
         """Two sources give a trace of two steps: each source's module at `step`."""
@@ -69,7 +75,7 @@ class Recorder:
                 ],
                 "passes": options.passes,
                 "patterns": table,
-                "partition": options.always_partition or bool(table),
+                "partition": (options.always_partition or bool(table)) and not options.exact_pipeline,
                 "opt_level": options.opt_level,
                 "shapes": options.shapes,
             }
@@ -93,7 +99,9 @@ class Recorder:
 
     def _run(self, dialect: Any, job: dict[str, Any], shown: str, scratch: Path) -> Recording:
         python = engines.interpreter(dialect, self.options.python, self.progress, self.announce)
-        recording = run_job(python, job, Trace(dialect, "", shown), scratch, self.options, self.progress)
+        recording = run_job(
+            python, job, Trace(dialect, "", shown), scratch, self.options, self.progress, self._interrupts
+        )
         self.progress("Checking")
         checks.lay_findings(recording.trace)
         return recording

@@ -109,7 +109,7 @@ def fold_all_but(picture: Picture, keep: set[int], opened: Collection[str] = (),
     for run, home in _runs(picture, [index for index in range(len(picture.items)) if index not in keep]):
         key = f"fold:{picture.items[run[0]].id}"
         if len(run) >= MIN_RUN and key not in opened:
-            folds.append((run, Item(key, f"⋯ {_operators(picture, run)}", adjective, "folded", frame=home)))
+            folds.append((run, Item(key, f"… {_operators(picture, run)}", adjective, "folded", frame=home)))
     return _replaced(picture, folds)
 
 

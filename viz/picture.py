@@ -44,8 +44,8 @@ _MEANINGS = {
     "changed": "~ changed",
     "regrouped": "regrouped",
     "consequence": "follows from a change",
-    "held": "✓ holds",
-    "failed": "✗ fails",
+    "held": "√ holds",
+    "failed": "× fails",
     "unreached": "not reached",
 }
 
@@ -180,6 +180,8 @@ def _item(graph: Graph, node: GraphNode) -> Item:
         item.detail = "recursive use"
     if node.bound == "let":
         item.chips.append((shortened(f"let {node.name}", 24), "chip.note"))
+    if item.detail.startswith("(") and len(item.detail) > 34:
+        item.detail = f"{item.detail.partition(', ')[0]}, …)"
     item.title, item.detail = shortened(item.title), shortened(item.detail, 34)
     item.operators = int(node.kind in ("call", "apply"))
     item.likeness = (node.kind, node.op, node.callee, node.raw.type, node.raw.attrs if node.kind != "const" else "")
@@ -232,7 +234,7 @@ def draw(graph: Graph, shows_weights: bool = False) -> Picture:
 
 def mark(picture: Picture, styles: dict[str, str]) -> None:
     """Gives nodes a style and its sign. A node that is folded into another marks that one, unless it has its own."""
-    signs = {"added": "+", "removed": "−", "changed": "~", "held": "✓", "failed": "✗"}
+    signs = {"added": "+", "removed": "−", "changed": "~", "held": "√", "failed": "×"}
     index = picture.index_of()
     for key, style in sorted(styles.items(), key=lambda each: (each[1] in signs, each[0] not in picture.shown_as)):
         if key in index:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -212,6 +213,13 @@ class Studio:
             mark(picture, marks)
         pictures = [self._tidied(picture, view, graph) for picture, graph in zip(pictures, graphs)]
         wanted = [[key for key, style in marks.items() if style != "consequence"] for marks in styles]
+        everything = wanted
+        if view.budget and not view.whole:
+            sample = _sample(changes, view.budget)
+            wanted = [
+                [graph.nodes[i].id for each in sample for i in (each.left, each.right)[side]]
+                for side, graph in enumerate(graphs)
+            ]
         if view.around:
             wanted = [[across[1].get(view.around, view.around)], [view.around]]
         if (
@@ -222,7 +230,7 @@ class Studio:
             keep = _kept(pictures, wanted, across, view)
             hidden = sum(
                 index.get(key) not in kept
-                for index, keys, kept in zip((each.index_of() for each in pictures), wanted, keep)
+                for index, keys, kept in zip((each.index_of() for each in pictures), everything, keep)
                 for key in keys
             )
             words = "left out" if hidden or view.around or view.whole else "unchanged"
@@ -342,6 +350,22 @@ def _change_styles(changes: list[Change], graph: Graph, side: int, paired: dict[
                 style if graph.nodes[index].id in paired or change.kind == "regrouped" else ("removed", "added")[side]
             )
     return {graph.nodes[index].id: styles[index] for index in sorted(styles)}
+
+
+def _sample(changes: list[Change], budget: int) -> list[Change]:
+    """One site of every change before a second of any, until the pictures would hold `budget` nodes."""
+    seen: Counter[str] = Counter()
+    ranked = []
+    for change in (each for each in changes if not each.consequence):
+        seen[change.message] += 1
+        ranked.append((seen[change.message], change))
+    sample: list[Change] = []
+    for _, change in sorted(ranked, key=lambda each: each[0]):
+        budget -= max(len(change.left), len(change.right))
+        if sample and budget < 0:
+            break
+        sample.append(change)
+    return sample
 
 
 def _kept(

@@ -7,7 +7,7 @@ import functools
 GAP = 22
 SLICE_NODES = (12, 90)
 MAX_FOR_DOT = 400  # a slice with more boxes than this is placed under its inputs instead
-MAX_DRIFT = 60
+MAX_DRIFT = 8  # how far a slice may stand off the axis to meet the one above
 LANE = 2.0  # the width of an edge that passes through a row
 
 Row = list[int]
@@ -19,7 +19,7 @@ def place(rows: list[Row], widths: list[float], above: list[list[int]]) -> list[
     for start, end in _slices(rows, widths):
         top = sorted(rows[start - 1], key=centres.__getitem__) if start else []
         boxes = top + [box for row in rows[start:end] for box in row]
-        if len(boxes) == end - start + bool(top):  # a chain
+        if len(top) <= 1 and all(len(row) <= 1 for row in rows[start:end]):  # a chain
             for box in boxes[len(top) :]:
                 centres[box] = centres[boxes[0]]
             continue

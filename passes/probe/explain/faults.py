@@ -77,7 +77,8 @@ class Faults:
 
     def other_node(self, part: Part, site: Site, user: Site | None) -> Fault:
         found = self.name(site)
-        message = f"Expected {wanted(part)}{self.place(site, user)}, found {found}."
+        after = f" after {site.inputs[0].op}" if user is None and site.inputs and site.inputs[0].kind == "call" else ""
+        message = f"Expected {wanted(part)}{self.place(site, user) or after}, found {found}."
         is_operator = site.kind == "call" and part.kind == "call"
         fault = Fault("op" if is_operator else "kind", part, site, wanted(part), found, message, _operator(site))
         if is_operator:

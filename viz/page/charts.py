@@ -1,0 +1,86 @@
+"""The overview: operators per target, time per pass, and which pass rewrote which function."""
+
+from __future__ import annotations
+
+from html import escape
+from typing import Any
+
+from passes import census
+from passes.json_reports import changed_functions
+from viz.studio import Studio
+from viz.theme import PALETTE, colour_of, styles
+
+MAX_FUNCTIONS = 60
+_PATTERNS = ("", "/", ".", "x", "\\", "-")
+
+
+def figures(studio: Studio, theme: str) -> list[dict[str, Any]]:
+    """Each point's custom data is where a click on it leads."""
+    import plotly.graph_objects as go
+
+    trace, look = studio.trace, styles(theme)
+    steps = [
+        (str(number), step)
+        for number, step in enumerate(trace.steps)
+        if step.status != "unchanged" or len(trace.steps) <= 30
+    ]
+    labels = [escape(f"{path} {step.name[:28]}") for path, step in steps]  # Plotly reads some HTML in text
+    counts = [census.operators_by_target(census.own_graphs(trace, step.shown)) for _, step in steps]
+    targets = go.Figure(layout={"title": "Operators per target", "barmode": "stack", "showlegend": True})
+    for number, target in enumerate(sorted({each for count in counts for each in count})):
+        targets.add_bar(
+            x=labels,
+            y=[count[target] for count in counts],
+            name=escape(target) or "host",
+            marker={
+                "color": PALETTE[colour_of(target)] if target else look["edge"]["stroke"],
+                "pattern_shape": _PATTERNS[number % len(_PATTERNS)],
+            },
+            customdata=[{"view": "graph", "step": path, "find": f"target:{target or 'host'}"} for path, _ in steps],
+        )
+    times = go.Figure(layout={"title": "Time per pass, in ms"})
+    times.add_bar(
+        x=labels[1:],
+        y=[round(step.seconds * 1000, 1) for _, step in steps[1:]],
+        marker_color=PALETTE[0],
+        customdata=[{"view": "diff", "step": path} for path, _ in steps[1:]],
+    )
+    changes = [changed_functions(trace, step) for _, step in steps]
+    names = list(dict.fromkeys(name for each in changes for name in (*each.rewritten, *each.added, *each.removed)))
+    title = "Which pass rewrote which function" + f" (the first {MAX_FUNCTIONS} of {len(names)})" * (
+        len(names) > MAX_FUNCTIONS
+    )
+    rows = names[:MAX_FUNCTIONS]
+    rewrites = go.Figure(layout={"title": title, "height": 190 + 24 * len(rows), "showlegend": True})
+    rewrites.update_xaxes(categoryorder="array", categoryarray=labels[1:], range=[-0.5, len(labels) - 1.5])
+    rewrites.update_yaxes(
+        type="category", categoryorder="array", categoryarray=[escape(each) for each in reversed(rows)]
+    )
+    for verb, symbol, style in (
+        ("rewritten", "square", "changed"),
+        ("added", "cross", "added"),
+        ("removed", "x", "removed"),
+    ):
+        cells = [
+            (path, label, name)
+            for (path, _), label, each in zip(steps, labels, changes)
+            for name in getattr(each, verb)
+            if name in rows
+        ]
+        rewrites.add_scatter(
+            x=[label for _, label, _ in cells],
+            y=[escape(name) for _, _, name in cells],
+            name=verb,
+            mode="markers",
+            marker={"symbol": symbol, "size": 15, "color": look[style]["stroke"]},
+            customdata=[{"view": "diff", "step": path, "function": name} for path, _, name in cells],
+        )
+    for figure in (targets, rewrites, times):
+        paper, grid = look["paper"]["fill"], look["unreached"]["stroke"]
+        figure.update_layout(
+            template="none", paper_bgcolor=paper, plot_bgcolor=paper, font_color=look["title"]["fill"], dragmode=False
+        )
+        figure.update_layout(title_x=0.01, margin={"t": 50, "b": 40, "l": 60}, height=figure.layout.height or 300)
+        figure.update_xaxes(type="category", automargin=True, gridcolor=grid)
+        figure.update_yaxes(automargin=True, gridcolor=grid)
+    return [figure.to_plotly_json() for figure in (targets, rewrites, times)]

@@ -1,0 +1,41 @@
+"""The page's HTML, with its scripts either served or written into it."""
+
+from __future__ import annotations
+
+import base64
+import json
+from pathlib import Path
+
+from passes import examples
+from viz.theme import FONT, font_file, styles
+
+ASSETS = Path(__file__).resolve().parents[2] / "assets"
+
+
+def _data_url(kind: str, path: Path) -> str:
+    return f"data:{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+
+
+def page_html(charts: str = "", scripts: str = "", stored: str = "") -> str:
+    """With `stored` answers, the page needs no server and holds everything that it loads."""
+    modules = {
+        f"passlens/{path.stem}": _data_url("text/javascript", path) if stored else f"/assets/{path.name}"
+        for path in sorted(ASSETS.glob("*.mjs"))
+    }
+    settings = {
+        "styles": {theme: styles(theme) for theme in ("light", "dark")},
+        "font": FONT,
+        "examples": {} if stored else {name: each.title for name, each in examples.catalogue().items()},
+        "stored": stored,
+    }
+    font = _data_url("font/ttf", font_file()) if stored else "/font.ttf"
+    head = [
+        f'<style>@font-face{{font-family:"{FONT}";font-weight:100 800;src:url({font})}}',
+        f"{(ASSETS / 'page.css').read_text(encoding='utf-8')}</style>",
+        f'<script type="importmap">{json.dumps({"imports": modules})}</script>',
+        '<script type="application/json" id="settings">' + json.dumps(settings).replace("<", "\\u003c") + "</script>",
+    ]
+    page = (ASSETS / "page.html").read_text(encoding="utf-8")
+    return (
+        page.replace("<!--head-->", "\n".join(head)).replace("<!--charts-->", charts).replace("<!--scripts-->", scripts)
+    )

@@ -1,0 +1,204 @@
+"""The traces that a server has open. Each upload or edited pipeline is a new document, so tabs never disturb each other."""
+
+from __future__ import annotations
+
+import dataclasses
+import secrets
+import shutil
+import sys
+import tempfile
+import threading
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO, Any
+
+from passes import examples, trace_file
+from passes.assembly import Recording
+from passes.engines import Progress
+from passes.errors import BadInput
+from passes.options import Options, parse_passes
+from passes.recording import Recorder
+from passes.sources import Source, identify, open_source, split_name
+from viz.page.workers import Workers
+
+MAX_UPLOAD = 2 << 30
+# These take a folder to write in or read from, and the browser names no paths.
+_TAKES_PATHS = ("MetaSchedule",)
+
+
+@dataclass
+class Document:
+    id: str
+    options: Options
+    sources: Callable[[], list[Source]] | None
+    step: str | None = None
+    function: str | None = None
+    is_watched: bool = False
+    revision: int = 0
+    path: Path | None = None  # the last good trace
+    error: str = ""
+    progress: str = ""
+    recorder: Recorder | None = None
+    pipeline: dict[str, Any] | None = None
+    loaded: threading.Event = field(default_factory=threading.Event)
+
+    def status(self) -> dict[str, Any]:
+        names = ("id", "revision", "error", "progress", "pipeline", "is_watched", "step", "function")
+        return {name: getattr(self, name) for name in names}
+
+
+class Workspace:
+    def __init__(self, options: Options, announce: Progress) -> None:
+        self.options = options
+        self.announce = announce
+        self.folder = Path(tempfile.mkdtemp(prefix="passlens-"))
+        self.documents: dict[str, Document] = {}
+        self.workers = Workers()
+        self._closing = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def __enter__(self) -> Workspace:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closing.set()
+        self.stop_recordings()
+        for thread in self._threads:
+            thread.join(2)
+        self.workers.close()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def stop_recordings(self) -> bool:
+        running = [each.recorder for each in self.documents.values() if each.recorder]
+        for recorder in running:
+            recorder.stop()
+        return bool(running)
+
+    def _add(self, options: Options, sources: Callable[[], list[Source]] | None) -> Document:
+        document = Document(
+            secrets.token_hex(4) if self.documents else "main", options, sources, progress="Starting" * bool(sources)
+        )
+        self.documents[document.id] = document
+        return document
+
+    def _start(self, work: Callable[[Document], None], document: Document) -> Document:
+        self._threads.append(threading.Thread(target=work, args=(document,), daemon=True))
+        self._threads[-1].start()
+        return document
+
+    def open(self, arguments: list[str], step: str | None, function: str | None, watch: bool) -> Document:
+        sources = [open_source(each) for each in arguments]  # a missing file is a usage error, before any page
+        document = self._add(self.options, lambda: [open_source(each) for each in arguments])
+        document.step, document.function, document.is_watched = step, function, watch
+        table = [split_name(self.options.patterns)[0]] if self.options.patterns else []
+        files = {path.resolve() for path in (*(each.path for each in sources), *table) if path.is_file()}
+        return self._start((lambda each: self._watch(each, files)) if watch else self._record, document)
+
+    def adopt(self, recording: Recording) -> Document:
+        document = self._add(self.options, None)
+        self._publish(document, recording)
+        return document
+
+    def _plain_options(self) -> Options:
+        return Options(python=self.options.python, timeout=self.options.timeout, explain=True)
+
+    def open_example(self, name: str) -> Document:
+        if name not in examples.catalogue():
+            raise BadInput("there is no such example.")
+        source = identify(examples.catalogue()[name].path, name)
+        return self._start(
+            self._record, self._add(dataclasses.replace(self._plain_options(), python=None), lambda: [source])
+        )
+
+    def open_upload(self, name: str, content: IO[bytes], beside: Document | None) -> Document:
+        path = self.folder / f"upload-{secrets.token_hex(8)}"
+        with path.open("wb") as file:
+            shutil.copyfileobj(content, file)
+        source = identify(path, name)
+        if source.is_code:
+            raise BadInput(
+                f"{name} is Python or TVMScript, and opening it would run it. Give it on the command line instead."
+            )
+        options = self._plain_options()
+        if (
+            self.options.patterns
+            and beside
+            and beside.pipeline
+            and beside.pipeline["dialect"] == (source.dialect or "relay")
+        ):
+            options.patterns = self.options.patterns
+        return self._start(self._record, self._add(options, lambda: [source]))
+
+    def run_again(self, document: Document, passes: list[str | int], opt_level: int) -> Document:
+        if not document.pipeline:
+            raise BadInput("this trace has no source that could be run again.")
+        chosen: list[str | int] = []
+        for each in passes:
+            chosen += parse_passes(each) if isinstance(each, str) else [max(each, 0)]
+        for each in chosen:
+            if isinstance(each, str) and each.startswith(_TAKES_PATHS):
+                raise BadInput(f"{each.partition('(')[0]} takes a path, so it can be given on the command line only.")
+        options = dataclasses.replace(document.options, passes=chosen, opt_level=opt_level, exact_pipeline=True)
+        return self._start(self._record, self._add(options, document.sources))
+
+    def _record(self, document: Document) -> None:
+        def progress(text: str) -> None:
+            document.progress = text
+            if text.startswith("Running"):
+                document.loaded.set()
+
+        assert document.sources
+        document.recorder, document.progress = Recorder(document.options, progress, self.announce), "Starting"
+        try:
+            sources = document.sources()
+            recording = document.recorder.record(sources, document.step)
+            if len(sources) == 2:
+                document.step = None
+            self._publish(document, recording, is_editable=len(sources) == 1 and bool(recording.catalogue))
+        except BadInput as error:
+            document.error = str(error)
+        except KeyboardInterrupt:
+            document.error = "Stopped before the module was loaded."
+        except Exception as error:  # a fault of ours must reach the page, or it would wait for ever
+            traceback.print_exc(file=sys.stderr)
+            document.error = f"passlens failed: {error!r}"
+        finally:
+            document.recorder, document.progress = None, ""
+            document.loaded.set()
+
+    def _publish(self, document: Document, recording: Recording, is_editable: bool = False) -> None:
+        if document.step and not document.revision:
+            document.step = recording.trace.find(document.step)[0]
+        path = self.folder / f"{document.id}-{document.revision + 1}.passlens"
+        path.write_bytes(trace_file.encode(recording.trace, level=1))
+        if is_editable:
+            document.pipeline = {
+                "passes": recording.pipeline,
+                "own": recording.own_passes,
+                "catalogue": [each for each in recording.catalogue if not each.startswith(_TAKES_PATHS)],
+                "opt_level": document.options.opt_level,
+                "dialect": recording.trace.dialect,
+            }
+        document.path, document.error = path, ""
+        document.revision += 1
+
+    def _watch(self, document: Document, files: set[Path]) -> None:
+        import watchfiles
+
+        # Folders, because editors save by replacing the file. Python files beside them may be imported.
+        folders = {path.parent for path in files}
+        saves = watchfiles.watch(
+            *folders,
+            watch_filter=lambda _, name: Path(name) in files or name.endswith(".py"),
+            recursive=False,
+            stop_event=self._closing,
+            rust_timeout=50,
+            yield_on_timeout=True,
+            raise_interrupt=False,
+        )
+        # The first yield comes once the watcher is running, so a save during the first run is not lost.
+        for number, changes in enumerate(saves):
+            if changes or not number:
+                self._record(document)
