@@ -69,7 +69,8 @@ export function diffDetails({ changes, rewritten }, current, visit) {
         ),
       ),
     ],
-    h("h3", null, "Changes (n: next, p: previous)"),
+    h("h3", null, "Changes"),
+    h("p", { className: "soft" }, prose("`n` goes to the next, `p` to the previous.")),
     real.slice(0, MAX_LISTED).map(cardOf),
     real.length > MAX_LISTED && h("p", null, soft(`And ${real.length - MAX_LISTED} more; n reaches them all.`)),
     following.length &&

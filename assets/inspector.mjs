@@ -57,7 +57,7 @@ export function fateSection(fate, go) {
   return [
     h("h3", null, "Is it offloaded?"),
     h("p", null, fate.ended_up),
-    misses?.map((miss) => missCard(miss, false, () => explain(miss), true)),
+    misses?.slice(0, 2).map((miss) => missCard(miss, false, () => explain(miss), true)),
     misses?.length === 0 && h("p", null, soft("No entry of the table comes near it.")),
   ];
 }

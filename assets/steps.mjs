@@ -68,7 +68,7 @@ export class Steps {
         onclick: () => this.onChoose(step.path),
       },
       soft(step.path),
-      h("b", null, step.name),
+      h("b", { title: step.name }, step.name),
       hasChildren ? h("button", { onclick: toggle, "aria-label": "Nested passes", "aria-expanded": Boolean(isOpen) }, isOpen ? "▾" : "▸") : h("span"),
       h("small", null, step.summary),
       codes.length && h("small", { className: "bad" }, `! ${codes.join(", ")}`),

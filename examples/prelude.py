@@ -15,4 +15,5 @@ x, weight = relay.var("x", shape=(1, 8)), relay.var("weight", shape=(4, 8))
 mod["main"] = relay.Function([x, weight], relay.nn.softmax(relay.nn.relu(relay.nn.dense(x, weight))))
 
 pattern = is_op("nn.relu")(is_op("nn.dense")(wildcard(), wildcard()))
-passes = [relay.transform.InferType(), relay.transform.MergeComposite([("npu.dense_relu", pattern)])]
+mod = relay.transform.InferType()(mod)
+passes = [relay.transform.MergeComposite([("npu.dense_relu", pattern)])]

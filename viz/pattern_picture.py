@@ -72,5 +72,5 @@ def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Picture
         numbers[number] = len(picture.items)
         picture.items.append(item)
     for item in picture.items:
-        item.badge = {"held": ("√", "held"), "failed": ("×", "failed")}.get(item.style)
+        item.badge = {"held": ("√", "held"), "failed": ("✕", "failed")}.get(item.style)
     return picture

@@ -45,7 +45,7 @@ _MEANINGS = {
     "regrouped": "regrouped",
     "consequence": "follows from a change",
     "held": "√ holds",
-    "failed": "× fails",
+    "failed": "✕ fails",
     "unreached": "not reached",
 }
 
@@ -234,7 +234,7 @@ def draw(graph: Graph, shows_weights: bool = False) -> Picture:
 
 def mark(picture: Picture, styles: dict[str, str]) -> None:
     """Gives nodes a style and its sign. A node that is folded into another marks that one, unless it has its own."""
-    signs = {"added": "+", "removed": "−", "changed": "~", "held": "√", "failed": "×"}
+    signs = {"added": "+", "removed": "−", "changed": "~", "held": "√", "failed": "✕"}
     index = picture.index_of()
     for key, style in sorted(styles.items(), key=lambda each: (each[1] in signs, each[0] not in picture.shown_as)):
         if key in index:

@@ -137,7 +137,8 @@ def python_of(part: Part, args: list[str], dialect: str) -> str:
         return f"{args[0]}({'None' if part.any_arity else ', '.join(args[1:])})"
     if part.kind in CONSTRAINTS:
         wanted = {"dtype": f'"{part.text}"', "type": f"<{part.text}>"}.get(part.kind, part.text)
-        return f"{args[0]}.has_{part.kind}({wanted})"
+        method = "ty" if part.kind == "type" and dialect == "relax" else part.kind
+        return f"{args[0]}.has_{method}({wanted})"
     var = "is_dfv" if compat.class_name(part.obj) == "DataflowVarPattern" else "is_var"
     spellings = {
         "wildcard": "wildcard()",

@@ -198,7 +198,7 @@ class TableExplainer:
                 self.rules.locate_error(matcher.view, matcher, error) if error and not misses else (None, "")
             )
             if place:
-                message = f"TVM raised at {self.faults.name(place)}: {error} {addition}".strip()
+                message = f"TVM raised at {self.faults.name(place)}: {error.rstrip('.')}. {addition}".strip()
                 fault = Fault(
                     "error", None, place, "an answer", error, message, place.op if place.kind == "call" else None
                 )

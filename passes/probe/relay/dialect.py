@@ -23,7 +23,7 @@ from .rules import RelayRules
 from .walk import walk
 
 MAX_TYPE_SEARCH = 5000
-_TENSOR_ARRAY = re.compile(r"tensor_(array|take|expand_dims|concatenate|get_data).*_(u?int|float)\d+")
+_TENSOR_ARRAY = re.compile(r"(tensor_(array|take|expand_dims|concatenate|get_data)|ta_split_helper).*_(u?int|float)\d+")
 
 
 @functools.lru_cache(maxsize=None)

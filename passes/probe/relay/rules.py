@@ -125,6 +125,13 @@ class RelayRules(Rules):
         return verdicts[::-1]
 
     def locate_error(self, view: View, matcher: Matcher, message: str) -> tuple[Site | None, str]:
+        if "checked_type field for Op" in message:
+            calls = [site for site in reversed(view.sites) if site.kind == "call"]
+            advice = (
+                "TVM tries a pattern's root on operators as well as calls, and has_dtype, has_shape or has_type at "
+                "the root raises there. Test the type in the entry's check function instead."
+            )
+            return next((site for site in calls if matcher.match(site)), calls[0]), advice
         for site in reversed(view.sites):
             try:
                 matcher.pattern.root.obj.match(site.expr)
