@@ -129,7 +129,7 @@ bindKeys([
 addEventListener("popstate", () => (currentDoc() === viewer.status?.id ? viewer.render() : follow(currentDoc())));
 addEventListener("fullscreenchange", () => !document.fullscreenElement && viewer.route.present && present(false));
 addEventListener("chart-click", async ({ detail }) => {
-  await viewer.go({ function: null, find: null, node: null, against: null, ...detail });
+  await viewer.go({ function: null, collapse: null, find: null, node: null, against: null, ...detail });
   if (detail.find) viewer.nextHit();
 });
 if (!isOffline) {

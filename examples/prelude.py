@@ -1,6 +1,6 @@
 """MergeComposite on a module with Prelude.
 
-Prelude adds 241 functions, and MergeComposite type-checks the module once for each, which takes some seconds.
+Prelude adds 240 functions, and MergeComposite type-checks the module once for each, which takes some seconds.
 Only main is rewritten, and only main is listed. Tick Prelude to find the others in the function picker.
 """
 

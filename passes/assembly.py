@@ -125,6 +125,9 @@ class Assembler:
     def _on_fix(self, number: int, position: int, rank: int, value: dict[str, Any]) -> None:
         self._numbered[number].explanation[position].misses[rank].fix = Fix(**value)
 
+    def _on_note(self, text: str) -> None:
+        self.trace.notes += [text] * (text not in self.trace.notes)
+
     def _on_verdict(self, **verdict: Any) -> None:
         self.recording.verdict = verdict
 

@@ -63,7 +63,10 @@ class _Checker:
         found = [each for name, key in held.functions.items() for each in self.in_function(name, key)]
         if not any(finding.code == "free-variable" for _, finding in found):
             for problem in held.problems:
-                message = f"TVM finds {f'@{problem.function}' if problem.function else 'the module'} ill-formed: {problem.message}"
+                message = (
+                    f"TVM finds {f'@{problem.function}' if problem.function else 'the module'} ill-formed: "
+                    f"{problem.message}"
+                )
                 nodes = [] if problem.node is None else [problem.node]
                 advice = "Mend that first: later passes take a well-formed module for granted."
                 found.append(
@@ -76,7 +79,8 @@ class _Checker:
 
     def _in_function(self, name: str, key: str) -> list[Keyed]:
         function = self.trace.functions[key]
-        nodes, found = function.nodes, []
+        nodes = function.nodes
+        found: list[Keyed] = []
         mismatched: dict[tuple[str, str], list[int]] = {}
         for region in annotated_regions(self.trace, function):
             if len(region.targets) > 1:
@@ -86,7 +90,8 @@ class _Checker:
         for (begins, ends), members in mismatched.items():
             what = ", ".join(dict.fromkeys(nodes[each].op or nodes[each].kind for each in members[:4])) or "a value"
             message = (
-                f"In @{name}, the region around {what} begins as {begins} and ends as {ends}; a later pass will fail on it. "
+                f"In @{name}, the region around {what} begins as {begins} and ends as {ends}; "
+                "a later pass will fail on it. "
                 "Give AnnotateTarget all targets in one call, or pass include_non_call_ops=False each time."
             )
             found.append((("region-mismatch", begins, ends), Finding("region-mismatch", message, name, members)))
@@ -145,17 +150,21 @@ class _Checker:
                 )
                 if all(body(version, other) != body(step.after, name) for version in versions):
                     continue
-                # Two functions may honestly simplify to the same thing. A swap also brings something of the other's along.
+                # Two functions may honestly simplify to the same. A swap also brings something of the other's along.
                 symbol = trace.attrs_of(trace.function(step.after, name).nodes[-1].attrs).get("global_symbol", ("", ""))
                 old, new = ({node.op for node in graph(each, name).nodes} for each in (step.before, step.after))
                 is_foreign = not new <= old and body(step.before, other) == body(step.after, name)
                 has_its_spans = spans(step.after, name) & spans(step.before, other) - spans(step.before, name)
                 if parameters(step.before, name) != names or unquoted(symbol) == other or is_foreign or has_its_spans:
                     advice = (
-                        "MergeComposite type-checks each function under the name main, and never restores a main that it skips. "
+                        "MergeComposite type-checks each function under the name main, "
+                        "and never restores a main that it skips. "
                         "Take Compiler or SkipOptimization off main, or use pattern.partition on each function."
                         if step.name == "MergeComposite"
-                        else "A function pass must return the function that it was given: look for a loop that reuses its variable."
+                        else (
+                            "A function pass must return the function that it was given: "
+                            "look for a loop that reuses its variable."
+                        )
                     )
                     yield Finding(
                         "function-swapped",
@@ -239,8 +248,8 @@ class _Checker:
         for graph in own_graphs(self.trace, snapshot):
             members: dict[int, set[int]] = {}
             for index, node in enumerate(graph.nodes):
-                for group in graph.enclosing(node.group):
-                    members.setdefault(group, set()).add(index)
+                for number in graph.enclosing(node.group):
+                    members.setdefault(number, set()).add(index)
             for number, group in enumerate(graph.groups):
                 patterns = [
                     entry.parts for entry in step.table if entry.name == group.title and group.kind == "composite"
@@ -253,7 +262,8 @@ class _Checker:
                     held = ", ".join(node.op for node in calls) or "no operator"
                     message = (
                         f"A composite named {group.title} holds only {held}, which is not what its pattern describes. "
-                        "Two matches shared a node, or one crossed a dataflow block. Refuse such matches in the entry's check."
+                        "Two matches shared a node, or one crossed a dataflow block. "
+                        "Refuse such matches in the entry's check."
                     )
                     yield (
                         (group.title, held),

@@ -14,7 +14,9 @@ _SCRIPT_START = re.compile(
 _SCRIPT_GOES_ON = re.compile(rf"{_SCRIPT_START.pattern}|class \w+|def \w+\(|@T\.|# Metadata omitted|\w+ = [TI]\.")
 _NOT_CODE = re.compile(r'"(?:[^"\\\n]|\\.)*"|/\* (?:ty|span)=.*? \*/|/\*.*?\*/|//.*')
 # What a logger puts before the first line of a message.
-_LOG_PREFIX = re.compile(r"^.{1,200}?[:\]] ?(?=#\[version|def @\S+[(\[]|# from (tvm|typing))")
+_LOG_PREFIX = re.compile(
+    r"^.{1,200}?[:\]] ?(?=#\[version|def @\S+[(\[]|fn \(%|free_var %|# from (tvm|typing)|@[IR]\.|metadata = tvm)"
+)
 _TITLES = (
     (re.compile(r"(Before|After) Running Pass: .*?(?:pass name: |name=\")([\w.]+)"), None),
     (re.compile(r"Print IR (before|after): (.+)"), None),

@@ -21,6 +21,7 @@ class Options:
     explain: bool = False
     fix_seconds: float = 15.0
     always_partition: bool = False  # add the usual partitioning to a pipeline that has no pattern pass
+    only_matching: bool = False  # of the usual partitioning, run just the pattern pass
     exact_pipeline: bool = False  # add nothing to `passes`, even if a table goes unused
     verbose: bool = False
 

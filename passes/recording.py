@@ -76,6 +76,7 @@ class Recorder:
                 "passes": options.passes,
                 "patterns": table,
                 "partition": (options.always_partition or bool(table)) and not options.exact_pipeline,
+                "only_matching": options.only_matching,
                 "opt_level": options.opt_level,
                 "shapes": options.shapes,
             }

@@ -150,6 +150,16 @@ class Step(Record):
         """The snapshot to draw: a failed pass shows what it was given."""
         return self.after or self.before
 
+    def faulty_nodes(self, trace: Trace) -> set[tuple[str, int]]:
+        """By function and number. A child's count too, in functions that later children left alone."""
+        functions, found = trace.snapshots[self.shown].functions, set()
+        for child in self.children:
+            theirs = trace.snapshots[child.shown].functions
+            found |= {
+                (name, node) for name, node in child.faulty_nodes(trace) if theirs.get(name) == functions.get(name)
+            }
+        return found | {(each.function, node) for each in self.findings for node in each.nodes}
+
     def all_findings(self) -> list[Finding]:
         return [finding for child in self.children for finding in child.all_findings()] + self.findings
 

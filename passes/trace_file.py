@@ -11,7 +11,7 @@ from pathlib import Path
 import msgspec
 
 from passes.errors import BadInput
-from passes.trace import Function, Step, Trace
+from passes.trace import Function, Match, Miss, Step, Trace
 
 VERSION = 1
 MAX_UNPACKED = 1 << 30
@@ -117,7 +117,8 @@ def _validate_step(trace: Trace, step: Step, is_input: bool) -> None:
             _require(len(part.children) >= least, "a pattern lacks a part")
     for entry, result in zip(step.table, step.explanation):
         _require(result.snapshot in trace.snapshots, "an explanation's snapshot is missing")
-        for site in (*result.sites, *result.misses):
+        sites: list[Match | Miss] = [*result.sites, *result.misses]
+        for site in sites:
             _require(site.function in trace.snapshots[result.snapshot].functions, "an explained function is missing")
             _require(all(0 <= part < len(entry.parts) for part, _ in site.held), "an explanation names no part")
         _require(all(miss.sites and all(miss.sites) for miss in result.misses), "a miss has no site")

@@ -25,7 +25,7 @@ def record(*sources, **options):
 
 def explained(source, **options):
     """The results by entry name."""
-    step = explained_step(record(source, explain=True, **options), None)[1]
+    step = explained_step(record(source, explain=True, only_matching=True, **options), None)[1]
     return {entry.name: result for entry, result in zip(step.table, step.explanation, strict=True)}
 
 
@@ -38,3 +38,21 @@ def write(folder, name, text):
     path = folder / name
     path.write_text(textwrap.dedent(text), encoding="utf-8")
     return path
+
+
+RELAY = """
+import numpy as np
+import tvm
+from tvm import relay
+from tvm.relay.dataflow_pattern import *
+
+x = relay.var("x", shape=(4, 4))
+"""
+RELAX = """
+import tvm
+from tvm import relax
+from tvm.relax.dpl import *
+from tvm.script import ir as I, relax as R
+
+T4 = R.Tensor((4, 4), "float32")
+"""

@@ -21,7 +21,9 @@ def random_graph(seed):
         elif roll < 0.36 and enclosures:
             group = rng.randrange(len(enclosures))  # a value may leave a group and come back
         reach = rng.choice([2, 2, 6, 60])
-        inputs = [rng.randrange(max(0, index - reach), index) for _ in range(rng.choice([0, 1, 1, 1, 2, 3]) * bool(index))]
+        inputs = [
+            rng.randrange(max(0, index - reach), index) for _ in range(rng.choice([0, 1, 1, 1, 2, 3]) * bool(index))
+        ]
         blocks.append(Block(rng.randint(40, 220), rng.randint(25, 80), inputs, group))
     return blocks, enclosures
 

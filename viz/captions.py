@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from pathlib import PurePath
 
 from passes import census
 from passes.diff.change import Change, plural
@@ -14,6 +15,11 @@ from passes.trace import Miss, Step, Trace
 PLACEHOLDER_NOTE = (
     "Constants marked ? are placeholders for omitted metadata: results that rest on their values prove nothing."
 )
+
+
+def source_name(source: str) -> str:
+    """Without folders: they say nothing to a reviewer, and differ from machine to machine."""
+    return " ".join(PurePath(word).name or word for word in source.split(" "))
 
 
 def times(count: int) -> str:
@@ -33,7 +39,7 @@ def _names(names: list[str], verb: str) -> list[str]:
     return [
         f"{', '.join(names)} {verb}"
         if len(names) < 3 and len("".join(names)) < 30
-        else f"{len(names)} functions {verb}"
+        else f"{plural(len(names), 'function')} {verb}"
     ] * bool(names)
 
 

@@ -117,6 +117,7 @@ def explain(
     require: tuple[str, ...],
 ) -> int:
     options.explain = options.always_partition = True
+    options.only_matching = not (op or strict or step)
     recording = _record([source], options)
     trace = recording.trace
     if _status(recording) and not pattern_steps(trace):  # it failed before any pattern pass
@@ -201,7 +202,8 @@ def export(
     **view: Any,
 ) -> int:
     from viz.export import check_target, render
-    from viz.studio import Studio, View
+    from viz.studio import Studio
+    from viz.views.view import View
 
     check_target(output)
     options.always_partition = kind == "explain"
@@ -242,7 +244,8 @@ def view(
 
 def run(command: list[str], options: Options, output: Path | None, strict: bool, port: int, browser: bool) -> int:
     from viz.export import check_target, render
-    from viz.studio import Studio, View
+    from viz.studio import Studio
+    from viz.views.view import View
 
     if output:
         check_target(output)
@@ -251,7 +254,10 @@ def run(command: list[str], options: Options, output: Path | None, strict: bool,
     trace = recording.trace
     if not trace.steps:
         tell(
-            f"passlens: the script ran no pass on a {trace.dialect.title()} module, so there is no trace. {' '.join(trace.notes)}".strip()
+            (
+                f"passlens: the script ran no pass on a {trace.dialect.title()} "
+                f"module, so there is no trace. {' '.join(trace.notes)}"
+            ).strip()
         )
         return 1 if recording.script_status else 2
     for note in trace.notes:

@@ -9,8 +9,10 @@ import msgspec
 
 from passes.diff.change import plural
 from viz import captions
-from viz.sheet import png, sheet_svg, source_name
-from viz.studio import Studio, View
+from viz.captions import source_name
+from viz.sheet import png, sheet_svg
+from viz.studio import Studio
+from viz.views.view import View
 
 MAX_ROWS = 25
 MAX_PICTURES = 3
@@ -58,7 +60,10 @@ def comment(studio: Studio, view: View, stem: str, theme: str) -> tuple[str, dic
         )
         matches = sum(result.matches for result in staged.step.explanation)
         lines = [
-            f"### {_prose(staged.step.name)}: {plural(matches, 'match')}, {plural(sum(each.miss.count for each in listed), 'near miss')}"
+            (
+                f"### {_prose(staged.step.name)}: {plural(matches, 'match')}, "
+                f"{plural(sum(each.miss.count for each in listed), 'near miss')}"
+            )
         ]
         rows = [
             [
@@ -76,7 +81,7 @@ def comment(studio: Studio, view: View, stem: str, theme: str) -> tuple[str, dic
         ] or views
     elif staged.diff:
         real = [each for each in staged.diff.changes if not each.consequence]
-        lines = [f"### {_prose(source_name(staged.heading))}", "", _prose(staged.caption[0])]
+        lines = [f"### {_prose(staged.heading)}", "", _prose(staged.caption[0])]
         lines += _table(
             ["kind", "count", "function", "change"],
             [[each.kind, str(each.count), _code(each.function or ""), _prose(each.message)] for each in real],

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from passes import trace_file
 from passes.errors import BadInput
-from viz.studio import Studio, View
+from viz.studio import Studio
 from viz.svg import Window
+from viz.views.view import View
 
 FORMATS = (".png", ".svg", ".html", ".md", ".passlens")
 

@@ -48,8 +48,8 @@ def collapse(picture: Picture, frames: Collection[str]) -> Picture:
     members: dict[int, list[int]] = {}
     for index, item in enumerate(picture.items if frames else ()):
         outermost = [each for each in picture.enclosing(item.frame) if picture.frames[each].id in frames][-1:]
-        for frame in outermost:
-            members.setdefault(frame, []).append(index)
+        for number in outermost:
+            members.setdefault(number, []).append(index)
     home = {index: frame for frame, inside in members.items() for index in inside}
     # A member that is used outside before the group is complete ends one box of the group.
     ends = {

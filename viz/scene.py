@@ -128,7 +128,7 @@ def build_scene(picture: Picture) -> Scene:
 
 
 def _name_operands(item: Item, box: Box, arriving: list[tuple[float, int]]) -> None:
-    """Edges arrive wherever they cross least, so their order is written out where it matters and is not the operands'."""
+    """Edges arrive wherever they cross least. Where that is not the operands' order, each gets its number."""
     if item.operands and (item.names_operands or [each for _, each in arriving] != list(dict.fromkeys(item.inputs))):
         for x, source in arriving:
             names = [name for name, each in zip(item.operands, item.inputs) if each == source]

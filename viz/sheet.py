@@ -7,15 +7,16 @@ import math
 import re
 import textwrap
 from dataclasses import dataclass
-from pathlib import PurePath
 from typing import Any
 
 import msgspec
 
+from viz.captions import source_name
 from viz.scene import Scene
-from viz.studio import Staged, Studio, View
+from viz.studio import Studio
 from viz.svg import Svg, Window
 from viz.theme import ADVANCE, FONT, font_file, text_width
+from viz.views.view import Staged, View
 
 MIN_WIDTH, MAX_WIDTH = 760, 1330  # at 900 pixels, the widest still shows an operator's name 9 pixels high
 COLUMN_HEIGHT = 1100  # above this, a graph is wrapped into columns
@@ -127,11 +128,6 @@ def _legend(svg: Svg, entries: list[tuple[str, str]], y: float, width: float) ->
         svg.text(x + 30, y, text, "footnote")
         x += needed + 18
     return y
-
-
-def source_name(source: str) -> str:
-    """Without folders: they say nothing to a reviewer, and differ from machine to machine."""
-    return " ".join(PurePath(word).name or word for word in source.split(" "))
 
 
 def sheet_svg(studio: Studio, view: View, theme: str = "light", windows: list[Window] | None = None) -> str:

@@ -36,7 +36,10 @@ class Svg:
 
     def text(self, x: float, y: float, text: str, name: str) -> None:
         style = self.styles[name]
-        look = f'fill="{style["fill"]}" font-size="{style["size"]}" font-weight="{style["weight"]}" text-anchor="{style["anchor"]}"'
+        look = (
+            f'fill="{style["fill"]}" font-size="{style["size"]}" '
+            f'font-weight="{style["weight"]}" text-anchor="{style["anchor"]}"'
+        )
         self.parts.append(f'<text x="{_number(x)}" y="{_number(y)}" {look}>{escape(_NOT_XML.sub("?", text))}</text>')
 
     def _box(self, box: Box) -> None:

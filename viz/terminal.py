@@ -212,7 +212,10 @@ class Report:
         self.say()
         self.say(
             (
-                f"{plural(rest, 'other miss')}, further off or at the same nodes. See --pattern NAME, --op NAME or --all.",
+                (
+                    f"{plural(rest, 'other miss')}, further off or at the same nodes. "
+                    "See --pattern NAME, --op NAME or --all."
+                ),
                 "dim",
             )
         )

@@ -62,7 +62,7 @@ def styles(theme: str) -> dict[str, Style]:
     def text(fill: str, size: int, anchor: str = "middle", weight: int = 400) -> Style:
         return {"fill": fill, "size": size, "anchor": anchor, "weight": weight}
 
-    found = {
+    found: dict[str, Style] = {
         "paper": {"fill": paper},
         "edge": {"stroke": line, "width": 1.3, "dash": ()},
         "edge.far": {"stroke": line, "width": 1.3, "dash": (3, 3)},

@@ -30,7 +30,7 @@ def increasing_run(values: Sequence[int]) -> list[int]:
 
 
 def parameter_pairings(left: Graph, right: Graph) -> list[dict[int, int]]:
-    """By name and by position. They differ when parameters were renamed or reordered, and then both are worth trying."""
+    """By name and by position. If parameters were renamed or reordered the two differ, and both are tried."""
     names = _unique((right.nodes[each].name, each) for each in right.parameters)
     by_name = {
         each: names[name]
@@ -99,6 +99,9 @@ class Pairing:
             self._align(lambda graph, index: (graph.labels[index], graph.nodes[index].raw.type))
             self._align(lambda graph, index: (graph.nodes[index].title, graph.nodes[index].raw.type))
         self._pair_leaves()
+
+    def ids(self) -> dict[str, str]:
+        return {self.left.nodes[left].id: self.right.nodes[right].id for left, right in self.forward.items()}
 
     def _pair(self, left: int, right: int) -> None:
         self.forward[left], self.backward[right] = right, left

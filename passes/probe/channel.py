@@ -57,6 +57,8 @@ _NOISE = re.compile(
 
 def error_text(error: BaseException) -> str:
     """TVM's own message, without the native stack trace around it."""
+    if isinstance(error, BadInput):
+        return str(error)
     lines, in_python_frame = [], False
     for line in str(error).splitlines():
         is_frame_source = in_python_frame and line.startswith("    ")

@@ -5,10 +5,10 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
+from .catalogue import build_pass
 from .channel import BadInput, Channel
 from .dialect import Dialect
 from .loading import Loaded, Loader
-from .catalogue import build_pass
 from .pipeline import Pipeline
 from .recorder import Recorder
 
@@ -53,7 +53,7 @@ def _record(dumps: list[dict[str, Any]], loader: Loader, recorder: Recorder, job
     # A table that no pass took would be ignored in silence, unless the user spelled the whole pipeline out.
     wants_table = job["passes"] is None or job["partition"]
     if mod is not None and table and wants_table and not recorder.saw_pattern_pass:
-        names = dialect.partitioning()
+        names = [dialect.pattern_pass] if job["only_matching"] else dialect.partitioning()
         if not all(dialect.is_typed(f) for f in mod.functions.values() if isinstance(f, dialect.function_class)):
             names = ["InferType", *names]
         recorder.channel.send("pipeline", passes=texts + names)

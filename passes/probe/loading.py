@@ -133,7 +133,7 @@ class Loader:
         if isinstance(value, tuple) and len(value) == 2:  # as TVM's importers and workloads return them
             value, params = value
         mod = self._module_of(value, f"{shown}: `{name}`")
-        if isinstance(params, dict) or compat.class_name(params) == "Map":
+        if params is not None and hasattr(params, "items"):
             mod = self._bound(mod, dict(params.items()), shown)
         passes = namespace.get("passes")
         passes = [passes] if isinstance(passes, tvm.transform.Pass) else passes

@@ -15,11 +15,13 @@ from typing import Any, Callable, Iterator
 import tvm
 
 from . import compat
-from .channel import BadInput, Channel, error_text
+from .channel import Channel, error_text
 from .dialect import Dialect, Entry, Table
 from .explain.check_trace import observed
 from .explain.pattern import describe_table
 from .snapshots import Snapshots
+
+MAX_INNER_STEPS = 12  # recorded inside one pass that is not a Sequential
 
 
 @dataclass
@@ -35,6 +37,7 @@ class OpenStep:
     table: Table | None = None
     started: float = 0.0
     overhead: float = 0.0
+    inner_steps: int = 0
     unrecorded: int = 0
     to_come: list[Any] = field(default_factory=list)  # a Sequential's passes that have not shown up yet
 
@@ -154,8 +157,7 @@ class Recorder:
 
     def _before(self, mod: Any, info: Any, caller: FrameType | None) -> None:
         self._drop_dead_passes()
-        # A pattern pass type-checks scratch modules, and lowering runs a thousand passes that see no graph.
-        if self._silent or (self._open and self._open[-1].table) or not self.snapshots.holds_graphs(mod):
+        if self._is_scratch_work() or not self.snapshots.holds_graphs(mod):  # lowering runs a thousand passes on TIR
             self._silent.append(caller)
             if self._open:
                 self._open[-1].unrecorded += 1
@@ -165,9 +167,24 @@ class Recorder:
             self._report_skips(self._open[-1], until=key)
         label, self.next_label = self.next_label, ""
         table = self._tables[key][1] if key in self._tables else None
-        step = self.begin(label or self._labels.get(key) or str(info.name), mod, info, caller, table)
+        try:
+            step = self.begin(label or self._labels.get(key) or str(info.name), mod, info, caller, table)
+        except Exception as error:  # an error in an instrument would abort the user's pass
+            self._silent.append(caller)
+            self.channel.send(
+                "note", text=f"{info.name} is not recorded: its input cannot be read. {error_text(error)}"
+            )
+            return
         if key in self._sequences:
             step.to_come = list(self._sequences[key].passes)
+
+    def _is_scratch_work(self) -> bool:
+        """A pattern pass type-checks scratch modules, and others type-check once for every function."""
+        if self._silent or not self._open:
+            return bool(self._silent)
+        parent = self._open[-1]
+        is_busy = parent.inner_steps >= MAX_INNER_STEPS and not parent.to_come and not self._is_main_line()
+        return parent.table is not None or is_busy
 
     def _after(self, mod: Any, info: Any) -> None:
         self._drop_dead_passes()
@@ -234,7 +251,7 @@ class Recorder:
         """A step for a call that rewrites an expression without being a pass."""
         with self.aside():
             before = self.dialect.as_module(expr)
-        if before is None or self._silent or (self._open and self._open[-1].table):
+        if before is None or self._is_scratch_work():
             return rewrite()
         depth = len(self._open)
         self.begin(name, before, table=table)
@@ -280,6 +297,8 @@ class Recorder:
                 patterns = describe_table(table, self.dialect.rules(), self.snapshots.values)
         fields = {"name": name, "before": before, "checked": checked, "comparison": comparison, "table": patterns}
         self.channel.send("begin", number=step.number, step=fields)
+        if self._open:
+            self._open[-1].inner_steps += 1
         self._open.append(step)
         step.started = time.perf_counter()
         return step
@@ -291,8 +310,8 @@ class Recorder:
             self._last = None  # the pass may have edited the very objects that were read last
         try:
             after = self.snapshot(mod, thorough=step.checked)
-        except BadInput as error:
-            self.fail_open_steps(str(error), len(self._open) - 1)
+        except Exception as error:
+            self.fail_open_steps(f"passlens cannot read this pass's result. {error_text(error)}", len(self._open) - 1)
             return
         with self.aside():
             verdict = self.judge(step.held, step.before, mod, after, step.checked)
@@ -332,7 +351,7 @@ class Recorder:
 
 def _same_functions(held: Any, mod: Any) -> bool:
     old, new = compat.functions_of(held), compat.functions_of(mod)
-    same_attrs = compat.attr_items(held.attrs) == compat.attr_items(mod.attrs) == []
+    same_attrs = not compat.attr_items(held.attrs) and not compat.attr_items(mod.attrs)
     return same_attrs and old.keys() == new.keys() and all(old[name].same_as(new[name]) for name in old)
 
 

@@ -169,7 +169,13 @@ def random_entry(nodes, name):
 
     if IS_RELAY:
         return name, pattern, accepts
-    return name, pattern, {"root": pattern}, lambda context: accepts(context.matched_expr), lambda found: {"site": site_of(found["root"])}
+    return (
+        name,
+        pattern,
+        {"root": pattern},
+        lambda context: accepts(context.matched_expr),
+        lambda found: {"site": site_of(found["root"])},
+    )
 
 
 def composites(mod):
@@ -192,7 +198,9 @@ for _ in range(COUNT):
     module = build(graph)
     table = [random_entry(graph, f"test.entry{position}") for position in range(rng.choice([1, 1, 2]))]
     try:
-        truths.append(composites((ir.transform.MergeComposite if IS_RELAY else ir.transform.FuseOpsByPattern)(table)(module)))
+        truths.append(
+            composites((ir.transform.MergeComposite if IS_RELAY else ir.transform.FuseOpsByPattern)(table)(module))
+        )
     except Exception:
         truths.append(None)
 with open(OUTPUT, "w") as file:

@@ -76,7 +76,7 @@ def lay_out(blocks: list[Block], enclosures: list[Enclosure]) -> Layout:
 
 
 def _nest(blocks: list[Block], enclosures: list[Enclosure], split: set[int]) -> list[_Group]:
-    """A value may leave a group and come back. Such a group is drawn as several boxes, one for each run of its blocks."""
+    """A group that a value leaves and comes back to is drawn as several boxes, one for each run of its blocks."""
     chains: dict[int, tuple[int, ...]] = {TOP: ()}
     for number, enclosure in enumerate(enclosures):
         chains[number] = (*chains[enclosure.parent], number)

@@ -62,7 +62,7 @@ def _levels(count: int, links: tuple[Link, ...]) -> list[int]:
 
 
 class _Rows:
-    """Parts, ports and lanes as boxes whose edges join neighbouring rows only. A value has one lane, however many users."""
+    """Parts, ports and lanes as boxes whose edges join neighbouring rows only. A value's users share one lane."""
 
     def __init__(self, parts: tuple[Part, ...], links: tuple[Link, ...]) -> None:
         self.level = _levels(len(parts), links)
@@ -161,7 +161,8 @@ def _routes(
     bottoms: list[float],
 ) -> list[Route]:
     """A wire runs straight through rows and bends only in the gaps between them, so it crosses no box."""
-    routes, departures, trunks = [], [], set()
+    routes, trunks = [], set()
+    departures: list[list[Point]] = []
     arriving: dict[int, list[int]] = {}
     for number, (link, (tail, head)) in enumerate(zip(links, grid.ends)):
         level, span = grid.level[tail], grid.level[head] - grid.level[tail]

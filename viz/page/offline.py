@@ -10,10 +10,11 @@ from typing import Any
 import msgspec
 
 from passes.flatten import entry_names
+from viz.captions import source_name
 from viz.page import payloads
 from viz.page.shell import page_html
-from viz.sheet import source_name
-from viz.studio import Studio, View
+from viz.studio import Studio
+from viz.views.view import View
 
 MAX_STORED = 150 << 20  # bytes of answers before compression; the most useful are stored first
 MAX_FUNCTIONS = 12

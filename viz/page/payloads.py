@@ -16,7 +16,8 @@ from passes.graph import Graph
 from passes.json_reports import miss_json
 from passes.trace import Step
 from viz import captions
-from viz.studio import Pane, Staged, Studio, View
+from viz.studio import Studio
+from viz.views.view import Pane, Staged, View
 
 Json = dict[str, Any]
 MAX_TEXT_DIFF = 8000  # lines a side that are aligned; beyond that the differing middle is shown whole
@@ -160,10 +161,7 @@ def view_payload(studio: Studio, view: View) -> Json:
     elif staged.chosen:
         payload["explanation"] = _explanation(studio, staged)
     elif staged.function in studio.diff(staged.path).graphs:
-        pairing = studio.diff(staged.path).graphs[staged.function].pairing
-        payload["pairs"] = {
-            pairing.left.nodes[left].id: pairing.right.nodes[right].id for left, right in pairing.forward.items()
-        }
+        payload["pairs"] = studio.diff(staged.path).graphs[staged.function].pairing.ids()
     return payload
 
 

@@ -21,8 +21,9 @@ from passes.errors import BadInput
 from passes.probe.lifeline import die_with
 from viz.export import render
 from viz.page import charts, payloads
-from viz.studio import Studio, View
+from viz.studio import Studio
 from viz.svg import Window
+from viz.views.view import View
 
 
 class Question(msgspec.Struct):

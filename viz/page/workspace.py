@@ -1,4 +1,4 @@
-"""The traces that a server has open. Each upload or edited pipeline is a new document, so tabs never disturb each other."""
+"""The traces that a server has open. An upload or an edited pipeline is a new document, so tabs stay apart."""
 
 from __future__ import annotations
 

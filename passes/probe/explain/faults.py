@@ -227,7 +227,10 @@ class Faults:
             message = f"{self.name(site)} does not post-dominate a {parent}: some use of it leads elsewhere."
             return Fault("dominator", part, site, f"every use of {parent} to lead here", "a use that does not", message)
         found = self.name(off_path)
-        message = f"On the way back from {self.name(site)}, {found} matches neither the path pattern nor the parent ({parent})."
+        message = (
+            f"On the way back from {self.name(site)}, {found} matches "
+            f"neither the path pattern nor the parent ({parent})."
+        )
         likeness = off_path.op or off_path.kind
         return Fault("dominator", part, off_path, f"the path pattern or {parent}", found, message, likeness=likeness)
 

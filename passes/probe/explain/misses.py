@@ -157,7 +157,10 @@ class FunctionReport:
             fault = Fault("escape", None, culprit, f"no outside use of {name(culprit)}", user, message)
         else:
             found = f"the match that ends at {name(other)}"
-            message = f"{opening(name(culprit))} already belongs to another match of this pattern, {found[10:]}. {verdict.detail}"
+            message = (
+                f"{opening(name(culprit))} already belongs to another "
+                f"match of this pattern, {found[10:]}. {verdict.detail}"
+            )
             if not answer(other).accepted:
                 message += " The check function rejected that one, but TVM gives out the nodes before it asks."
             fault = Fault("overlap", None, culprit, "nodes that no other match has", found, message.strip())
@@ -207,9 +210,9 @@ class FunctionReport:
                 if reading.faults and is_plausible and any(not each.owner for each in anchors):
                     candidates.append(Miss(self.function, site, reading, pattern_root=pattern.root))
         for miss in sorted(candidates, key=lambda each: each.rank):
-            anchors = {site.id for site in miss.reading.anchors}
-            if not anchors <= spoken_for and not anchors & matched:
-                spoken_for |= anchors
+            common = {site.id for site in miss.reading.anchors}
+            if not common <= spoken_for and not common & matched:
+                spoken_for |= common
                 owners = [site for site in miss.reading.anchors if site.owner]
                 if owners:
                     miss.reading.faults.append(self._claimed(min(owners, key=lambda each: each.id)))

@@ -12,7 +12,7 @@ from .pattern import CONSTRAINTS, DETAIL, Part
 from .sites import CALLS, Site
 
 MAX_DETOURS = 2  # operators that may differ, be absent or stand in between, on one path
-BETWEEN_COST = 0.9
+BETWEEN_COST = 0.6  # less than a missing operator: everything that the pattern wants is there
 
 
 @dataclass
@@ -195,7 +195,11 @@ class Reader:
 
         options: list[Option] = [replaced]
         if detours and user is not None and (part.operators or part.kind != "call"):
-            options += [functools.partial(in_between, *way) for way in _ways_to(part, site)]
+            for chain, target in _ways_to(part, site):
+                # Through two of the pattern's own operators, the way leads into the next layer, not past an obstacle.
+                calls = [each.op for each in chain if each.kind in CALLS]
+                if len(calls) < 2 or self.matcher.pattern.operators.isdisjoint(calls):
+                    options.append(functools.partial(in_between, chain, target))
         if detours and part.kind in ("call", "field"):
             positions = range(part.kind == "call", len(part.children))
             options += [functools.partial(absent, each) for each in positions if part.children[each].size >= 1]

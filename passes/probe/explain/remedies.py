@@ -138,7 +138,12 @@ def _edits(miss: Miss) -> list[Remedy]:
     first, *others = miss.reading.faults
     # Several attributes of one constraint share their edit.
     others = list({each.part: each for each in others if each.part is not first.part}.values())
-    if first.part is None or not all(each.edits and each.part for each in others):
+    if (
+        first.part is None
+        or miss.reading.holds < 0.5
+        and others
+        or not all(each.edits and each.part for each in others)
+    ):
         return []
     found = []
     for choice, edit in enumerate(first.edits):

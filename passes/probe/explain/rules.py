@@ -88,7 +88,7 @@ class Rules(ABC):
     def apply(
         self, mod: Any, entry: Entry, check: Callable[[Any, Any], bool], options: tuple[Any, ...], order: list[str]
     ) -> Any:
-        """Real TVM applies one entry. `check` gets the root of each candidate, and the argument for the entry's check."""
+        """Real TVM applies one entry. `check` gets each candidate's root, and what the entry's check would get."""
 
     @abstractmethod
     def verdicts(self, view: View, matcher: Matcher, answer: Callable[[Site], Answer], options: Any) -> list[Verdict]:

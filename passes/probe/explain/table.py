@@ -159,7 +159,10 @@ class TableExplainer:
 
     def _dispute(self, function: str, site: Site, tvm_matched: bool) -> Miss:
         ours, theirs = ("no match", "a match") if tvm_matched else ("a match", "no match")
-        message = f"At {self.faults.name(site)}, TVM finds {theirs} and our reading finds {ours}. TVM is right; we cannot say why."
+        message = (
+            f"At {self.faults.name(site)}, TVM finds {theirs} and our reading finds {ours}. "
+            "TVM is right; we cannot say why."
+        )
         return whole(function, site, {}, Fault("unexplained", None, site, ours, theirs, message))
 
     def _miscount(self, stage: Stage, ours: str, theirs: str, what: str) -> Miss:

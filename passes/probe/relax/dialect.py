@@ -79,7 +79,8 @@ class Relax(Dialect):
         modules = _table_modules()
         if name not in modules:
             raise BadInput(
-                f"there is no file or Relax table named {name}.{near_name(name, modules)} TVM ships {', '.join(modules)}."
+                "there is no file or Relax table named "
+                f"{name}.{near_name(name, modules)} TVM ships {', '.join(modules)}."
             )
         try:
             importlib.import_module(modules[name])

@@ -181,4 +181,7 @@ def _settle(verdict: Verdict, moved_to: dict[Site, Site]) -> None:
         )
     elif len(blocks) > 1:
         verdict.outcome = "skipped"
-        verdict.detail = "The match is not inside one dataflow block. TVM outlines each block's share alone, under the pattern's name."
+        verdict.detail = (
+            "The match is not inside one dataflow block. "
+            "TVM outlines each block's share alone, under the pattern's name."
+        )

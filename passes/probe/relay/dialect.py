@@ -138,7 +138,8 @@ class Relay(Dialect):
                         modules[table] = file_name[:-3]
         if name not in modules:
             raise BadInput(
-                f"there is no file or Relay table named {name}.{near_name(name, modules)} TVM ships {', '.join(modules)}."
+                "there is no file or Relay table named "
+                f"{name}.{near_name(name, modules)} TVM ships {', '.join(modules)}."
             )
         try:
             importlib.import_module(f"tvm.relay.op.contrib.{modules[name]}")

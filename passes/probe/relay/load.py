@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 import re
 from contextlib import contextmanager
@@ -35,7 +34,8 @@ _collectors: list[list[tuple[str, int]]] = []
 
 
 def _render(context: Any) -> None:
-    for each in context.diagnostics:
+    found = context.diagnostics
+    for each in (found[index] for index in range(len(found))):
         _collectors[-1].append((" ".join(str(each.message).split()), each.span.line if each.span else 0))
 
 
@@ -63,41 +63,13 @@ class _WithoutTypeCheck:
         return bool(info.name != "InferType")
 
 
-@functools.lru_cache(maxsize=None)
-def _attrs_classes() -> dict[str, list[str]]:
-    keys = {"relay.attrs.CompilerAttrs": ["compiler"], "relay.attrs.CastHintAttrs": ["dtype"]}
-    for name in dir(relay.op.op_attrs):
-        if name.endswith("Attrs") and name != "Attrs":
-            try:
-                sample = tvm.ir.make_node(f"relay.attrs.{name}")
-            except Exception as error:  # a class with required fields lists all of them in its complaint
-                keys[f"relay.attrs.{name}"] = re.findall(r"^(\w+) : ", str(error), re.M)
-            else:
-                keys[f"relay.attrs.{name}"] = list(sample.keys())
-    return keys
-
-
-def _attrs_class(op: str, names: list[str]) -> str:
-    if op not in _operators() or tvm.ir.Op.get(op).attrs_type_key:
-        return ""
-    if op.startswith("annotation.compiler_"):
-        return "relay.attrs.CompilerAttrs"
-    if op in ("cumsum", "cumprod"):
-        return "relay.attrs.ScanopAttrs"
-    stem = op.rpartition(".")[2].replace("_", "").lower()
-    fitting = [key for key, fields in _attrs_classes().items() if set(names) <= set(fields)]
-    named = [key for key in _attrs_classes() if key.lower() == f"relay.attrs.{stem}attrs"]
-    return named[0] if named else fitting[0] if len(fitting) == 1 else ""
-
-
-@functools.lru_cache(maxsize=None)
 def _operators() -> frozenset[str]:
     return frozenset(str(name) for name in tvm.ir.Op.list_op_names() if not name.startswith(("tir.", "relax.")))
 
 
 def parse(source: dict[str, Any], values: Values) -> Any:
     with open(source["path"], encoding="utf-8") as file:
-        repaired = repair(file.read(), _attrs_class)
+        repaired = repair(file.read())
     shown = source["shown"]
     if sum(math.prod(known[0]) * 4 for known in repaired.omitted.values() if known) > MAX_PLACEHOLDER_BYTES:
         raise BadInput(f"{shown}: its omitted constants exceed the limit of {MAX_PLACEHOLDER_BYTES >> 30} GB.")
@@ -118,7 +90,8 @@ def parse(source: dict[str, Any], values: Values) -> Any:
         raise BadInput(f"{shown}{f':{error.line}' if error.line > 0 else ''}: {message}") from None
     if not mod.functions:
         raise BadInput(f"{shown}: the text holds no function.")
-    mod = _edited(mod, lambda function: _restored(function, unknowns, NAN_STAND_IN in repaired.text))
+    has_stand_ins = bool(unknowns) or NAN_STAND_IN in repaired.text or "arange(" in repaired.text
+    mod = _edited(mod, lambda function: _restored(function, unknowns, has_stand_ins))
     try:
         mod = typed(mod)
     except Exception:  # it is drawn all the same, with the error on its node
@@ -146,7 +119,7 @@ def _with(function: Any, params: list[Any], body: Any) -> Any:
     return relay.Function(params, body, function.ret_type, function.type_params, function.attrs, function.span)
 
 
-def _restored(function: Any, unknowns: dict[int, int], has_nan: bool) -> Any:
+def _restored(function: Any, unknowns: dict[int, int], has_stand_ins: bool) -> Any:
     """With the names that the user wrote, NaN where it stood, and constants of unknown shape as parameters."""
     renamed = {
         param: relay.Var(original_name(param.name_hint), param.type_annotation, param.span)
@@ -155,7 +128,7 @@ def _restored(function: Any, unknowns: dict[int, int], has_nan: bool) -> Any:
     }
     body = relay.bind(function.body, renamed) if renamed else function.body
     restorer = _ConstantRestorer(unknowns)
-    if has_nan or unknowns:
+    if has_stand_ins:
         body = restorer.visit(body)
     return _with(
         function, [renamed.get(param, param) for param in function.params] + list(restorer.params.values()), body
@@ -167,6 +140,10 @@ class _ConstantRestorer(relay.ExprMutator):
         super().__init__()
         self.unknowns = unknowns
         self.params: dict[int, Any] = {}
+
+    def visit_call(self, call: Any) -> Any:
+        call = super().visit_call(call)
+        return relay.arange(*call.args, dtype=call.attrs.dtype) if getattr(call.op, "name", "") == "arange" else call
 
     def visit_constant(self, const: Any) -> Any:
         data = const.data

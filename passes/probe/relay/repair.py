@@ -12,6 +12,30 @@ _STRING = r'"(?:[^"\\\n]|\\.)*"'
 # A span may hold `*/`, but the printer puts a space before the real end.
 _COMMENT = r"/\* (?:ty|span)=.*? \*/|/\*[\s\S]*?\*/|//[^\n]*"
 _CONSTANT = re.compile(r"meta\[relay\.Constant\]\[(\d{1,9})\](?: /\* ty=(?:Tensor\[\(([\d, i]*)\), (\w+)\]|(\w+)))?")
+# The parser has no spelling for NaN. The loader swaps this value back.
+NAN_STAND_IN = "-31337.25"
+# Operators that have attributes and do not tell the parser their class.
+_ATTRS_CLASSES = {
+    "annotation.compiler_begin": "Compiler",
+    "annotation.compiler_end": "Compiler",
+    "annotation.cast_hint": "CastHint",
+    "cumsum": "Scanop",
+    "cumprod": "Scanop",
+    "dft": "DFT",
+    "dyn.expand_dims": "DynExpandDims",
+    "nn.dilate": "Dilate",
+    "scatter_elements": "ScatterElements",
+    "scatter_nd": "ScatterND",
+    "stft": "Stft",
+    "trilu": "Trilu",
+    "unique": "Unique",
+    "vision.all_class_non_max_suppression": "AllClassNonMaximumSuppression",
+    "vision.get_valid_counts": "GetValidCounts",
+    "vision.non_max_suppression": "NonMaximumSuppression",
+    "vision.proposal": "Proposal",
+    "vision.roi_align": "ROIAlign",
+    "vision.roi_pool": "ROIPool",
+}
 
 
 @dataclass
@@ -21,8 +45,7 @@ class Repaired:
     omitted: dict[int, tuple[list[int], str] | None] = field(default_factory=dict)
 
 
-def repair(printed: str, attrs_class: Callable[[str, list[str]], str] = lambda op, names: "") -> Repaired:
-    """`attrs_class` names the attributes class of an operator that does not name it itself."""
+def repair(printed: str) -> Repaired:
     text, marker, metadata = printed.partition("#[metadata]")
     omitted = {} if marker else _omitted_constants(text)
     text = re.sub(r"#\[version[^\]\n]*\]", "", text)
@@ -30,15 +53,13 @@ def repair(printed: str, attrs_class: Callable[[str, list[str]], str] = lambda o
     text = _with_parseable_names(text)
     text = _outside_strings(text, _COMMENT, lambda match: "\n" * match[0].count("\n"))
     text = _outside_strings(text, r"meta\[tir\.(?:Size)?Var\]\[\d+\]", lambda match: "?")
-    if not marker:
-        text = _with_arange_operands(text)
+    if not marker and "arange(" in text:
+        # arange repeats its operands as attributes, which live in the metadata. The loader rebuilds the call.
+        text = re.sub(r"\b(start|stop|step)=meta\[[\w.]+\]\[\d+\]", r"\1=meta[relay.Constant][0]", text)
+        omitted.setdefault(0, None)
     text = _outside_strings(text, r"(?<![\w%@.])-?nanf(\d*)\b", lambda match: f"{NAN_STAND_IN}f{match[1]}")
-    text = _with_attrs_classes(text, attrs_class)
+    text = _with_attrs_classes(text)
     return Repaired('#[version = "0.0.5"] ' + _as_module(text) + marker + metadata, omitted)
-
-
-# The parser has no spelling for NaN. The loader swaps this value back.
-NAN_STAND_IN = "-31337.25"
 
 
 def _outside_strings(text: str, pattern: str, replace: Callable[[re.Match[str]], str]) -> str:
@@ -97,23 +118,20 @@ def _with_parseable_names(text: str) -> str:
     return re.sub(pattern, lambda match: match[0][0] + parseable_name(match[0][1:]), text)
 
 
-def _with_arange_operands(text: str) -> str:
-    """arange prints its operands again as attributes, which live in the omitted metadata."""
-
+def _with_attrs_classes(text: str) -> str:
     def mend(match: re.Match[str]) -> str:
-        start, stop, step = match.groups()
-        return f"arange({start}, {stop}, {step}, start={start}, stop={stop}, step={step}, dtype"
+        op, arguments = match.groups()
+        # The printer always gives a scan its attributes, so a scan without them is not ours to guess at.
+        if (
+            "attrs_type_key" in arguments
+            or "meta[relay.attrs." in arguments
+            or (op.startswith("cum") and "=" not in arguments)
+        ):
+            return match[0]
+        return f'{op}({arguments}, attrs_type_key="relay.attrs.{_ATTRS_CLASSES[op]}Attrs")'
 
-    return re.sub(r"\barange\(([^,\n]+), ([^,\n]+), ([^,\n]+), start=[^\n]*?, dtype", mend, text)
-
-
-def _with_attrs_classes(text: str, attrs_class: Callable[[str, list[str]], str]) -> str:
-    def mend(match: re.Match[str]) -> str:
-        names = re.findall(r"[(,] ?(\w+)=", re.sub(_STRING, '""', match[0]))
-        key = "" if "attrs_type_key" in names or not names else attrs_class(match[1], names)
-        return f'{match[0][:-1]}, attrs_type_key="{key}")' if key else match[0]
-
-    return re.sub(rf"(?<![\w%@.])([a-z][\w.]*)\((?:{_STRING}|[^()\"\n])*\)", mend, text)
+    operators = "|".join(map(re.escape, _ATTRS_CLASSES))
+    return re.sub(rf"(?<![\w%@.])({operators})\(((?:{_STRING}|[^()\"\n])*)\)", mend, text)
 
 
 def _as_module(text: str) -> str:

@@ -1,0 +1,75 @@
+"""The findings that the shared cases leave out."""
+
+import pytest
+from support import CASES, RELAX, RELAY, cli, record, write
+
+
+def with_pass(body):
+    return f"""{RELAY}
+mod = tvm.IRModule.from_expr(relay.exp(x))
+@tvm.transform.module_pass(opt_level=0, name="Mine")
+def mine(module, context):
+    return tvm.IRModule({{"main": {body}}})
+passes = [tvm.transform.Sequential([relay.transform.InferType(), mine])]
+"""
+
+
+@pytest.mark.parametrize(
+    ("body", "codes"),
+    [
+        ("relay.Function([x], x + relay.var('stray', shape=(4, 4)))", ["free-variable"]),
+        ("relay.Function([x], relay.Let(x, relay.exp(x), x))", ["ill-formed"]),
+        ("relay.Function([x], x + relay.const(np.ones(3, 'float32')))", ["ill-formed"]),
+        ("relay.Function([x], relay.cast(x, 'int8'))", ["signature-changed"]),
+        ("relay.Function([], relay.exp(relay.const(np.ones((4, 4), 'float32'))))", []),
+    ],
+)
+def test_a_finding_is_laid_at_the_pass_inside_the_sequential(tmp_path, body, codes):
+    [_, sequence] = record(write(tmp_path, "faulty.py", with_pass(body))).steps
+    assert [[finding.code for finding in step.findings] for step in (sequence, *sequence.children)] == [[], [], codes]
+
+
+def test_a_partitioned_function_with_no_operator(tmp_path):
+    source = f"""{RELAY}
+tvm.ir.register_op_attr("exp", "target.npu", lambda call: True)
+mod = tvm.IRModule.from_expr(relay.Tuple([relay.exp(x), relay.tanh(x)]))
+passes = [relay.transform.AnnotateTarget("npu"), relay.transform.PartitionGraph()]
+"""
+    steps = record(write(tmp_path, "empty.py", source)).steps
+    assert [{finding.code for finding in step.all_findings()} for step in steps] == [set(), set(), {"empty-region"}]
+
+
+def test_a_match_across_two_dataflow_blocks(tmp_path):
+    source = f"""{RELAX}
+@I.ir_module
+class Model:
+    @R.function(pure=False)
+    def main(x: T4):
+        with R.dataflow():
+            a = R.exp(x)
+            R.output(a)
+        _ = R.print(x)
+        with R.dataflow():
+            b = R.tanh(a)
+            R.output(b)
+        return b
+passes = [relax.transform.FuseOpsByPattern([("npu.pair", is_op("relax.tanh")(is_op("relax.exp")(wildcard())))])]
+"""
+    step = record(write(tmp_path, "blocks.py", source), explain=True).steps[1]
+    assert {finding.code for finding in step.findings} == {"bad-composite"}
+    assert [miss.cause for miss in step.explanation[0].misses] == ["skipped"]
+
+
+def test_two_functions_that_simplify_to_the_same_raise_no_alarm(tmp_path):
+    source = f"""{RELAY}
+y = relay.var("x", shape=(4, 4))
+main = relay.Function([x], relay.exp(x) * relay.const(1.0))
+mod = tvm.IRModule({{"main": main, "other": relay.Function([y], relay.exp(y))}})
+"""
+    step = record(write(tmp_path, "same.py", source), passes=["SimplifyExpr"]).steps[1]
+    assert (step.status, step.all_findings()) == ("changed", [])
+
+
+def test_strict_fails_on_a_finding():
+    source = CASES / "checks/relay/dropped_input.py"
+    assert [cli("info", source, *flags).returncode for flags in ([], ["--strict"])] == [0, 1]
