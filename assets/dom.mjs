@@ -25,7 +25,7 @@ export const plural = (count, noun, many = `${noun}s`) => `${count} ${count === 
 export const prose = (text) => text.split("`").map((part, index) => (index % 2 ? h("code", null, part) : part));
 
 export function card(isCurrent, onclick, ...children) {
-  const onkeydown = (event) => event.key === "Enter" && onclick();
+  const onkeydown = (event) => void (event.key === "Enter" && onclick());
   return h("div", { className: "card", role: "button", tabIndex: 0, "aria-current": isCurrent, onclick, onkeydown }, children);
 }
 

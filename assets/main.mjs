@@ -102,7 +102,10 @@ onChange("examples", (name) => {
 $("examples").append(...Object.entries(settings.examples).map(([value, title]) => h("option", { value }, title)));
 for (const tab of $("tabs").querySelectorAll("[data-view]")) tab.onclick = () => viewer.goToView(tab.dataset.view);
 $("search").oninput = () => viewer.go({ find: $("search").value });
-$("search").onkeydown = ({ key, shiftKey }) => (key === "Enter" ? viewer.nextHit(shiftKey ? -1 : 1) : key === "Escape" && $("search").blur());
+$("search").onkeydown = ({ key, shiftKey }) => {
+  if (key === "Enter") viewer.nextHit(shiftKey ? -1 : 1);
+  if (key === "Escape") $("search").blur();
+};
 $("alert").lastChild.onclick = () => showAlert("");
 $("open").onclick = () => openDialog(start);
 $("edit").onclick = () => pipelineDialog(viewer.status.pipeline, start);

@@ -164,7 +164,7 @@ export class Viewer {
   #showSides(payload, step) {
     const own = payload.changes ? diffDetails(payload, this.change, (change) => this.visit(change)) : payload.explanation && explanationDetails(payload.explanation, this.go);
     const hint = !own && !this.route.node && h("p", { className: "soft", style: "margin-top:1rem" }, "Click a node to see its attributes, what each pass did to it, and why it is or is not offloaded.");
-    fill($("details"), stepDetails(step, this.go), own, hint);
+    fill($("details"), own, stepDetails(step, this.go), hint);
     this.#showSelection(payload);
     const pane = this.stage.main;
     const hits = this.route.view === "explain" ? [] : search(payload, payload.panes.at(-1), this.route.find ?? "");

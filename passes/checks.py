@@ -107,7 +107,7 @@ class _Checker:
         ):
             message = (
                 f"@{name} goes to {target} and holds no operator. "
-                "Pass include_non_call_ops=False to AnnotateTarget, so that tuples and their fields stay on the host."
+                "AnnotateTarget gave it a tuple or a field; AnnotateTarget(targets, include_non_call_ops=False) does not."
             )
             found.append((("empty-region", name), Finding("empty-region", message, name, [len(nodes) - 1])))
         return found

@@ -10,6 +10,8 @@ from passes.flatten import entry_names, flatten
 from passes.graph import Graph
 from passes.trace import Miss, Step, Trace
 
+SMALL_TABLE = 10
+
 
 @dataclass(frozen=True)
 class Listed:
@@ -28,6 +30,7 @@ class Fate:
     ended_up: str
     misses: list[Listed]
     count: int = 1
+    first: str = ""  # the type, variable and span of the first
 
 
 def pattern_steps(trace: Trace) -> list[tuple[str, Step]]:
@@ -79,23 +82,24 @@ class Explanation:
     @functools.cached_property
     def headline(self) -> list[Listed]:
         """The best miss for each part of the graph that no entry took."""
-        told: set[object] = set()
-        for name in self.trace.snapshots[self.step.shown].functions if self.listed else ():
-            if any(each.miss.function == name for each in self.listed):
-                graph = self.graph(self.step.shown, name)
-                told |= {(name, key) for index, key in enumerate(graph.lasting_keys) if _composite_of(graph, index)}
-        chosen, messages = [], set()
+        taken: set[object] = set()
+        for name in {each.miss.function for each in self.listed} & self.trace.snapshots[
+            self.step.shown
+        ].functions.keys():
+            graph = self.graph(self.step.shown, name)
+            taken |= {(name, key) for index, key in enumerate(graph.lasting_keys) if _composite_of(graph, index)}
+        chosen, messages, told = [], set(), set(taken)
         for listed in self.listed:
             keys, miss = self._keys_by_miss[listed], listed.miss
             is_fault = miss.cause in ("error", "unexplained") and miss.found not in messages
-            has_none = (
-                not self.step.explanation[listed.position].matches and len(self.step.table) <= 10 and listed.rank == 0
+            # In a table that its author reads whole, each entry without a match gets its say.
+            is_only_word = (
+                len(self.step.table) <= SMALL_TABLE
+                and not listed.rank
+                and not self.step.explanation[listed.position].matches
             )
-            if (
-                is_fault
-                or has_none
-                or (not miss.covered and len(keys - told) * 2 > len(keys) - (miss.holds == 1) * len(keys))
-            ):
+            needed = 0 if miss.holds >= 0.85 else len(keys) / 2
+            if is_fault or is_only_word or (not miss.covered and miss.holds >= 0.5 and len(keys - told) > needed):
                 chosen.append(listed)
                 told |= keys
                 messages.add(miss.found)
@@ -132,8 +136,22 @@ class Explanation:
                 elif snapshot == self._last_snapshot():
                     ended_up = "It stays on the host."
                 break
+        if not self.step.after:
+            ended_up = f"{self.step.name} raised, so nothing was offloaded.{self._would_match(name, key)}"
         misses = [each for each in self.listed if (name, key) in self._keys_by_miss[each] and not each.miss.covered]
-        return Fate(graph.nodes[index].title, name, ended_up, misses)
+        node = graph.nodes[index]
+        where = ", ".join(
+            filter(None, [self.trace.type_text(node.raw.type), node.name, node.raw.span.rpartition("/")[2]])
+        )
+        return Fate(node.title, name, ended_up, misses, first=where)
+
+    def _would_match(self, function: str, key: object) -> str:
+        for entry, result in zip(self.step.table, self.step.explanation):
+            for match in (each for each in result.sites if each.function == function):
+                graph = self.graph(result.snapshot, function)
+                if key in (graph.lasting_keys[graph.position[each]] for each in match.nodes if each in graph.position):
+                    return f" {entry.name} would have taken it."
+        return ""
 
     @functools.cache  # noqa: B019 - an explanation lives as long as its trace
     def _places(self, snapshot: str, name: str) -> dict[object, int]:
@@ -147,19 +165,16 @@ class Explanation:
             else [each for each in entry_names(self.trace, self.step.before) if each not in held.prelude]
         )
         graphs = [self.graph(self.step.before, name) for name in names]
+        present = {node.op for graph in graphs for node in graph.nodes if node.kind == "call"}
+        named = [op] if op in present else [each for each in present if each.endswith(f".{op}")]
+        if len(named) != 1:
+            raise BadInput(f"the module that {self.step.name} saw has no {op}.{near_name(op, named or present)}")
         alike: dict[object, Fate] = {}
         for graph in graphs:
             for index, node in enumerate(graph.nodes):
-                fate = (
-                    self.fate(graph, index)
-                    if node.kind == "call" and op in (node.op, node.op.removeprefix("relax."))
-                    else None
-                )
+                fate = self.fate(graph, index) if node.kind == "call" and node.op in named else None
                 if fate and alike.setdefault((fate.function, fate.ended_up, *fate.misses[:1]), fate) is not fate:
                     alike[(fate.function, fate.ended_up, *fate.misses[:1])].count += 1
-        if not alike:
-            present = {node.op for graph in graphs for node in graph.nodes if node.kind == "call"}
-            raise BadInput(f"the module that {self.step.name} saw has no {op}.{near_name(op, present)}")
         return sorted(alike.values(), key=lambda each: "in composite" in each.ended_up)
 
 
@@ -172,7 +187,7 @@ def _importance(listed: Listed) -> tuple[object, ...]:
     miss = listed.miss
     is_mended = bool(miss.fix and miss.fix.verified)
     # A remedy that changes the module says more than one that widens the pattern until it fits.
-    needs_edit = not (is_mended and miss.fix and miss.fix.text.startswith(("Run", "Bind", "Move")))
+    needs_edit = not (is_mended and miss.fix and miss.fix.text.startswith(("Run", "Bind")))
     return (
         miss.covered,
         miss.cause not in ("error", "unexplained"),

@@ -77,6 +77,11 @@ RELAY_PAIRS = {
         [("function_attr", 1)],
     ),
     "parameter order": ("module(x - exp(y), [x, y])", "module(x - exp(y), [y, x])", [("signature", 1)]),
+    "swap and replace": (
+        "module(exp(x) - tanh(exp(x)))",
+        "module(relay.abs(exp(x)) - exp(x))",
+        [("replaced", 1), ("rewired", 1)],
+    ),
     "bind": ("module(x - y, [x, y])", "module(x - one)", [("signature", 1)]),
     "other operand": ("module(exp(x) + tanh(x) + y, [x, y])", "module(exp(x) + tanh(y) + y, [x, y])", [("rewired", 1)]),
     "field": ("module(exp(pair[0]))", "module(exp(pair[1]))", [("attr", 1)]),

@@ -67,20 +67,25 @@ def checks(tmp_path_factory):
         ("twice", "attrs.data_layout != wanted", True, {"attrs.data_layout": '"NCHW"', "wanted": '"NCDHW"'}),
         ("by_flag", "call.attrs.groups == 2", False, {"call.attrs.groups": "1"}),
         ("falls_through", 'call.attrs.kernel_layout == "HWIO"', False, {"call.attrs.kernel_layout": '"OIHW"'}),
-        ("each", "int(stride) == 2", False, {"int(stride)": "1"}),
-        ("forgets", "forgets ends without a return", None, {}),
+        (
+            "each",
+            "all(int(stride) == 2 for stride in call.attrs.strides)",
+            False,
+            {"int(stride)": "1", "call.attrs.strides": "[1, 1]"},
+        ),
         ("in_lambda", "len(call.args) > 2", False, {"len(call.args)": "2"}),
     ],
 )
 def test_the_condition_that_decided(checks, name, condition, outcome, values):
     reason = checks[name].misses[0].check
     assert (reason.condition, reason.outcome, reason.values) == (condition, outcome, values)
-    assert name == "forgets" or condition in CHECKS.splitlines()[reason.line - 1]
+    assert condition in CHECKS.splitlines()[reason.line - 1]
 
 
 def test_a_check_that_raises_is_located_and_later_entries_are_explained(checks):
     [miss] = checks["raises"].misses
     assert (miss.cause, miss.check.condition) == ("error", "return call.attrs.no_such_thing")
+    assert checks["forgets"].misses[0].cause == "error" and "returned None" in checks["forgets"].misses[0].message
     assert checks["counts"].matches == 1
 
 

@@ -100,7 +100,7 @@ def test_step_select_diff_and_download(page, server):
 
 def test_search_collapse_text_and_charts(page, server):
     opened(page, server, "4")
-    page.fill("#search", "groups=16")
+    page.keyboard.type("/groups=16")
     expect(page.locator("#found")).to_have_text("1 found")
     page.press("#search", "Enter")
     expect(page.locator("#fate")).to_contain_text("attrs.groups != 1")

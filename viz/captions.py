@@ -66,12 +66,22 @@ def module_line(trace: Trace, snapshot: str) -> str:
 def _regrouping(diff: ModuleDiff) -> list[str]:
     counts: Counter[tuple[str, str]] = Counter()
     for change in (each for each in diff.changes if each.kind == "regrouped" and not each.consequence):
-        for noun in ("composite", "annotated region", "partitioned region", "fused function"):
-            if change.message.startswith(noun):
-                verb = "partitioned" if "became partitioned" in change.message else change.message.rpartition(" ")[2]
-                counts["region" if verb == "partitioned" else noun, verb] += change.count * (
-                    verb in ("formed", "dissolved", "partitioned")
-                )
+        verb = change.message.rpartition(" ")[2]
+        if "partitioned region" in change.message and verb != "dissolved":
+            counts["region", "partitioned"] += change.count * (
+                "became partitioned" in change.message or verb == "formed"
+            )
+        elif verb in ("formed", "dissolved"):
+            nouns = (
+                each
+                for each in ("composite", "region", "fused function")
+                if each in " ".join(change.message.split()[:2])
+            )
+            counts.update({(noun, verb): change.count for noun in list(nouns)[:1]})
+    if counts["region", "partitioned"]:
+        del counts["region", "dissolved"]
+    elif 0 < counts["region", "formed"] < counts["region", "dissolved"]:
+        counts["region", f"merged into {counts.pop(('region', 'formed'))}"] = counts.pop(("region", "dissolved"))
     return [f"{plural(count, noun)} {verb}" for (noun, verb), count in counts.items() if count]
 
 
@@ -100,6 +110,7 @@ def what_happened(trace: Trace, step: Step, diff: ModuleDiff, explanation: Expla
             "regrouped": "regrouping",
         }
         parts += [plural(count, nouns.get(kind, f"{kind} change")) for kind, count in kinds.most_common(3)]
+        parts += [plural(rest, "other change")] if (rest := sum(count for _, count in kinds.most_common()[3:])) else []
     near = sum(each.miss.count for each in explanation.headline) if explanation else 0
     parts += [plural(near, "near miss")] * bool(near)
     parts += [plural(len(step.all_findings()), "finding")] * bool(step.all_findings())

@@ -26,19 +26,15 @@ def _code(text: str) -> str:
 
 
 def _prose(text: str) -> str:
-    """Plain words stay plain. Whatever Markdown or GitHub could take for more goes into a code span."""
-    pieces = re.split(r"`([^`]*)`", " ".join(text.split()))
-    words = [
-        _code(piece)
-        if number % 2
-        else re.sub(r"\S+", lambda word: word[0] if _is_plain(word[0]) else _code(word[0]), piece)
-        for number, piece in enumerate(pieces)
-    ]
-    return "".join(words).replace("``", "`<!---->`") if "``" not in text and len(pieces) > 1 else "".join(words)
+    """Markup is escaped. What GitHub would turn into a mention, a reference or a link goes into a code span."""
 
+    def word(match: re.Match[str]) -> str:
+        if re.search(r"@|#\d|://|www\.|:\w+:", match[0]):
+            return _code(match[0])
+        return re.sub(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", match[0])
 
-def _is_plain(word: str) -> bool:
-    return bool(re.fullmatch(r"[(\"]*(?:[^\W_]|[→×…'/=+,-]|(?<=\w)[._](?=\w))+[)\".,:;]*", word)) and "www." not in word
+    pieces = re.split(r"(?<!\S)`([^`]+)`(?![^\s,.:])", " ".join(text.split()))
+    return "".join(_code(piece) if number % 2 else re.sub(r"\S+", word, piece) for number, piece in enumerate(pieces))
 
 
 def _table(header: list[str], rows: list[list[str]]) -> list[str]:

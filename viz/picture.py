@@ -167,7 +167,9 @@ def _item(graph: Graph, node: GraphNode) -> Item:
     item = Item(node.id, title.removeprefix("relax."), detail, _STYLES.get(node.kind, "node"), frame=node.group)
     if node.kind == "const":
         value = graph.trace.attrs_of(node.raw.attrs).get("value")
-        item.title = "placeholder" if node.raw.placeholder else value[0] if value else "constant"
+        item.title = (
+            "placeholder" if node.raw.placeholder else value[0] if value and len(value[0]) <= 18 else "constant"
+        )
     elif node.kind in LEAVES:
         item.title = _value_text(graph, node)
     elif node.kind in ("output", "identity"):

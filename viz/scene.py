@@ -64,7 +64,7 @@ class Scene:
     legend: list[tuple[str, str]] = field(default_factory=list)
 
 
-def _node_box(item: Item) -> Box:
+def node_box(item: Item) -> Box:
     rows: list[list[tuple[str, str, float]]] = []
     for text, style in item.chips:
         width = text_width(text, SMALL) + 10
@@ -98,7 +98,7 @@ def _title_lines(frame: Frame) -> list[str]:
 
 
 def build_scene(picture: Picture) -> Scene:
-    boxes = [_node_box(item) for item in picture.items]
+    boxes = [node_box(item) for item in picture.items]
     titles = [_title_lines(frame) for frame in picture.frames]
     layout = lay_out(
         [Block(box.w, box.h, item.inputs, item.frame) for box, item in zip(boxes, picture.items)],

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import math
-import re
 import textwrap
 from dataclasses import dataclass
 from typing import Any
@@ -23,7 +22,6 @@ COLUMN_HEIGHT = 1100  # above this, a graph is wrapped into columns
 MAX_HEIGHT = 3600
 MARGIN, GUTTER, BLEED = 24, 24, 8
 SCALE = 1.5
-_OPERATOR_PAIR = re.compile(r"(&[lg]t;|[-=!:.?|/*+])(?=&[lg]t;|[-=!:.?|/*+])")
 FIRST_BUDGET = {"graph": 240, "diff": 24, "explain": 240}
 
 
@@ -171,7 +169,5 @@ def png(svg: str) -> bytes:
 
     # The bundled font has no CJK glyphs. Only for those are the system's fonts asked.
     needs_more_glyphs = max(svg) >= "\u2e80"
-    # The font would draw != as one sign, and resvg cannot be told otherwise. A non-joiner keeps them apart.
-    svg = re.sub(r"(?<=>)[^<]+(?=</text>)", lambda text: _OPERATOR_PAIR.sub("\\1\u200c", text[0]), svg)
     options: dict[str, Any] = {"font_files": [str(font_file())], "font_family": FONT, "monospace_family": FONT}
     return bytes(resvg_py.svg_to_bytes(svg_string=svg, zoom=SCALE, skip_system_fonts=not needs_more_glyphs, **options))

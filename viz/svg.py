@@ -6,10 +6,11 @@ import re
 from html import escape
 
 from viz.scene import Box, Edge, Scene
-from viz.theme import FONT, styles
+from viz.theme import FONT, styles, text_width
 
 Window = tuple[float, float, float, float]  # x, y, width, height
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_LIGATURE = re.compile(r"[-=!:.?|/*+<>]{2}")
 ARROW = 6
 
 
@@ -36,11 +37,13 @@ class Svg:
 
     def text(self, x: float, y: float, text: str, name: str) -> None:
         style = self.styles[name]
-        look = (
-            f'fill="{style["fill"]}" font-size="{style["size"]}" '
-            f'font-weight="{style["weight"]}" text-anchor="{style["anchor"]}"'
-        )
-        self.parts.append(f'<text x="{_number(x)}" y="{_number(y)}" {look}>{escape(_NOT_XML.sub("?", text))}</text>')
+        anchor, places, size = style["anchor"], [x], style["size"]
+        if _LIGATURE.search(text):  # the font would draw != as one sign, unless each character has a place of its own
+            left = x - text_width(text, size) / 2 * (anchor == "middle")
+            anchor, places = "start", [left + text_width(text[:count], size) for count in range(len(text))]
+        look = f'fill="{style["fill"]}" font-size="{size}" font-weight="{style["weight"]}" text-anchor="{anchor}"'
+        content = escape(_NOT_XML.sub("?", text))
+        self.parts.append(f'<text x="{" ".join(map(_number, places))}" y="{_number(y)}" {look}>{content}</text>')
 
     def _box(self, box: Box) -> None:
         self.rect(box.x, box.y, box.w, box.h, box.style)

@@ -10,13 +10,12 @@ from rich.text import Text
 
 from passes.diff.change import plural
 from passes.diff.modules import ModuleDiff
-from passes.explanations import Explanation, Fate, Listed
+from passes.explanations import SMALL_TABLE, Explanation, Fate, Listed
 from passes.json_reports import module_json
 from passes.trace import EntryResult, Miss, Step, TableEntry, Trace
 from viz import captions
 
 HEADLINE_MISSES = 5
-SMALL_TABLE = 10
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _STATUS = {"changed": "green", "unchanged": "dim", "skipped": "yellow", "failed": "bold red", "input": ""}
 Piece = str | tuple[str, str]
@@ -159,7 +158,7 @@ class Report:
         )
         self.say(miss.message + " This rests on a placeholder's made-up values." * miss.placeholder, indent=4)
         if miss.check:
-            way = " → ".join([*miss.check.via, miss.check.function]) if miss.check.via else ""
+            way = " → ".join(miss.check.via)
             self.say((f"{miss.check.file}:{miss.check.line}{f'  (through {way})' if way else ''}", "dim"), indent=4)
         for label, lines in (("also: ", miss.also), ("other branch: ", miss.other_branches)):
             for line in lines[: 3 if is_detailed else label == "also: "]:
@@ -197,6 +196,7 @@ class Report:
         self.say(
             (f"Step {explanation.path}, {step.name}: ", "bold"),
             f"{plural(total, 'match')} from a table of {len(step.table)}",
+            "" if step.after else ", leaving out the entries that make the pass raise",
         )
         if positions is not None or shows_all or len(step.table) <= SMALL_TABLE:
             for position in range(len(step.explanation)) if positions is None else positions:
@@ -223,11 +223,15 @@ class Report:
     def fates(self, fates: list[Fate], shows_all: bool) -> None:
         for fate in fates:
             self.say()
-            self.say((fate.op + captions.times(fate.count), "bold"), (f" in @{fate.function}. ", "dim"), fate.ended_up)
+            self.say(
+                (fate.op + captions.times(fate.count), "bold"),
+                (f" in @{fate.function} ({'first: ' * (fate.count > 1)}{fate.first}). ", "dim"),
+                fate.ended_up,
+            )
             if "in composite" in fate.ended_up and not shows_all:
                 continue
             misses: list[Listed] = fate.misses if shows_all else fate.misses[:3]
             for listed in misses:
                 self._miss(listed.miss, listed.name, is_detailed=False)
-            if not misses:
+            if not misses and "would have" not in fate.ended_up:
                 self.say(("No entry of the table comes near it.", "dim"), indent=2)

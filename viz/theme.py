@@ -14,7 +14,7 @@ ADVANCE = 0.6  # of the font size, for every character
 TITLE, DETAIL, SMALL = 13, 11, 10
 # Okabe and Ito's colours, which readers with any common colour blindness tell apart.
 PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800")
-MARKS = "●▲■◆▼"
+MARKS = "●▲■◆▼△□◇▽▶"
 Style = dict[str, Any]
 
 _BASE = {

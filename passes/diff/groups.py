@@ -39,9 +39,6 @@ class GroupChanges:
         self.left, self.right = nodes.graphs
         self.members = (members_of(self.left), members_of(self.right))
         self.unpaired: tuple[list[int], list[int]] = ([], [])
-        self._patch_of = [
-            {each: number for number, patch in enumerate(nodes.patches) for each in patch[side]} for side in (0, 1)
-        ]
 
     def _content(self, side: int, group: int) -> Hashable:
         """A group is known by the paired nodes in it, or failing those by the patches that it holds."""
@@ -49,7 +46,9 @@ class GroupChanges:
         kept = [each for each in inside if each in paired and graph.nodes[each].kind not in (*LEAVES, "param")]
         if kept:
             return frozenset(kept if side else (paired[each] for each in kept))
-        return "patches", frozenset(self._patch_of[side][each] for each in inside if each in self._patch_of[side])
+        return "patches", frozenset(
+            self.nodes.patch_of[side, each] for each in inside if (side, each) in self.nodes.patch_of
+        )
 
     def all(self) -> Iterator[Change]:
         by_content: dict[Hashable, tuple[list[int], list[int]]] = {}
@@ -90,7 +89,7 @@ class GroupChanges:
     def _compare(self, left: int, right: int) -> Iterator[Change]:
         old, new = self.left.groups[left], self.right.groups[right]
         inside = self.members[0][left], self.members[1][right]
-        is_edited = any(each in self._patch_of[side] for side in (0, 1) for each in inside[side])
+        is_edited = any((side, each) in self.nodes.patch_of for side in (0, 1) for each in inside[side])
         for change in self._differences(old, new, is_edited, inside):
             change.left, change.right = inside
             yield change

@@ -19,6 +19,7 @@ class NodeChanges:
         self.paired = (pairing.forward, pairing.backward)
         self.twins = (self._twins(0), self._twins(1))
         self._parameter_sets = (set(self.left.parameters), set(self.right.parameters))
+        self.patch_of: dict[tuple[int, int], int] = {}  # by side and node
         self.patches: list[tuple[list[int], list[int]]] = []
 
     def _twins(self, side: int) -> dict[int, int]:
@@ -110,10 +111,29 @@ class NodeChanges:
                         and theirs not in self.paired[1 - side]
                     ):
                         bound.add((side, own))  # reported with the signature
+        # A patch that took another's place may also have moved to another operand of their user.
+        by_border: dict[object, list[tuple[int, int]]] = {}
+        for patch in map(sorted, patches.to_sets()):
+            if len({side for side, _ in patch}) == 1:
+                by_border.setdefault(self._border(patch), []).append(patch[0])
+        for border, firsts in by_border.items():
+            if border and sorted(side for side, _ in firsts) == [0, 1]:
+                patches.union(*firsts)
         for patch in sorted(sorted(each) for each in patches.to_sets()):
             if not bound.issuperset(patch):
+                self.patch_of.update(dict.fromkeys(patch, len(self.patches)))
                 self.patches.append(([i for side, i in patch if side == 0], [i for side, i in patch if side == 1]))
                 yield self._patch(*self.patches[-1])
+
+    def _border(self, patch: list[tuple[int, int]]) -> object:
+        """The paired nodes that feed a one-sided patch and that it feeds, as the right side numbers them."""
+        side = patch[0][0]
+        graph, paired = self.graphs[side], self.paired[side]
+        inputs, users = (
+            frozenset(each if side else paired[each] for _, index in patch for each in around(index) if each in paired)
+            for around in (lambda index: graph.nodes[index].inputs, graph.users.__getitem__)
+        )
+        return (inputs, users) if inputs and users else None
 
     def _patch(self, left: list[int], right: list[int]) -> Change:
         old, new = [self.left.nodes[i] for i in left], [self.right.nodes[i] for i in right]
@@ -231,8 +251,16 @@ class NodeChanges:
         before = ", ".join(self.left.nodes[each].title for each in old.inputs[:6])
         after = ", ".join(self.right.nodes[each].title for each in new.inputs[:6])
         title = "the result" if new.kind == "output" else new.title
-        if Counter(expected) == Counter(actual):
-            message = f"{title} takes its operands in another order: ({before}) → ({after})"
+        places = [
+            Counter(
+                ("patch", self.patch_of[side, each]) if (side, each) in self.patch_of else known
+                for each, known in zip(node.inputs, side_nodes)
+            )
+            for side, node, side_nodes in ((0, old, expected), (1, new, actual))
+        ]
+        if places[0] == places[1] and not follows:
+            was = f"({before}) → " * (Counter(expected) == Counter(actual) and before != after)
+            message = f"{title} takes its operands in another order: {was}({after})"
         else:
             message = (
                 f"{title} takes other operands: ({before}) → ({after})"

@@ -112,7 +112,7 @@ class _Rows:
 
 def lay_out_scope(parts: tuple[Part, ...], links: tuple[Link, ...], title: tuple[float, float]) -> Scope:
     """Parts come after the parts that feed them. `title` is the width and height that the group's title needs."""
-    return (_cached if len(parts) < 200 else _lay_out)(parts, links, title)
+    return (lay_out_small if len(parts) < 200 else _lay_out)(parts, links, title)
 
 
 def _lay_out(parts: tuple[Part, ...], links: tuple[Link, ...], title: tuple[float, float]) -> Scope:
@@ -136,7 +136,7 @@ def _lay_out(parts: tuple[Part, ...], links: tuple[Link, ...], title: tuple[floa
     return Scope(right - left, bottoms[-1], corners, routes, entries, exits, title_x - left)
 
 
-_cached = functools.lru_cache(maxsize=4096)(_lay_out)
+lay_out_small = functools.lru_cache(maxsize=4096)(_lay_out)
 
 
 def _room_for_title(entries: list[float], width: float, left: float, right: float) -> tuple[float, float, float]:

@@ -28,7 +28,7 @@ def place(rows: list[Row], widths: list[float], above: list[list[int]]) -> list[
             continue
         number = {box: position for position, box in enumerate(boxes)}
         edges = tuple((number[each], number[box]) for box in boxes[len(top) :] for each in above[box])
-        found = _dot(tuple(widths[box] for box in boxes), edges, len(top))
+        found = run_dot(tuple(widths[box] for box in boxes), edges, len(top))
         middle = (min(found) + max(found)) / 2
         shift = sum(centres[box] - x for box, x in zip(top, found)) / len(top) if top else -middle
         shift = min(max(shift, -middle - MAX_DRIFT), -middle + MAX_DRIFT)
@@ -58,7 +58,7 @@ def _slices(rows: list[Row], widths: list[float]) -> list[tuple[int, int]]:
 
 
 @functools.lru_cache(maxsize=8192)
-def _dot(widths: tuple[float, ...], edges: tuple[tuple[int, int], ...], top: int) -> tuple[float, ...]:
+def run_dot(widths: tuple[float, ...], edges: tuple[tuple[int, int], ...], top: int) -> tuple[float, ...]:
     """The first `top` boxes are the last row of the slice above, and keep their order."""
     import pygraphviz
 

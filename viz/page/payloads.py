@@ -46,7 +46,11 @@ def summary(studio: Studio) -> Json:
     explained = next(
         (path for path, step in studio.steps.items() if step.explanation and studio.explanation(path).headline), None
     )
-    troubled = next((path for path, step in studio.steps.items() if step.findings), None)
+    # An empty region wastes a call, and hides nothing. Any other finding makes what follows it suspect.
+    troubled = next(
+        (path for path, step in studio.steps.items() if any(each.code != "empty-region" for each in step.findings)),
+        None,
+    )
     if any(step.comparison for step in studio.steps.values()):
         opening = {"view": "diff", "step": studio.default_step("diff")}
     elif explained and not troubled:

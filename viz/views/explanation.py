@@ -66,6 +66,8 @@ def _site_excerpt(site: Miss | Match, graph: Graph, picture: Picture) -> Picture
         styles.update(dict.fromkeys(_drawn(graph, [key for _, key in site.failed]) + obstacles, "failed"))
     mark(picture, styles)
     index = picture.index_of()
+    if isinstance(site, Miss) and site.cause == "check" and inner and inner[0] in index:
+        picture.items[index[inner[0]]].chips.append(("the check said no", "chip.note"))
     keep = folding.with_neighbours(picture, {index[key] for key in inner if key in index})
     return folding.excerpt(picture, keep | {index[key] for key in styles if key in index})
 

@@ -216,9 +216,15 @@ class _Analysis:
     def _through_call(self, expr: Any, outcome: bool, names: dict[str, Any], end: int) -> dict[str, Any] | None:
         helper = self._helper(expr, names, end)
         reason = _Analysis(helper).reason() if helper and bool(helper.result) == outcome else None
-        if reason and helper and helper.code and helper.code.co_name != "<genexpr>":
-            reason["via"] = [f"{self.function}:{expr.lineno}", *reason.get("via", [])]
-        return reason
+        if not (reason and helper and helper.code):
+            return None
+        if helper.code.co_name != "<genexpr>":
+            return {**reason, "via": [self._text(expr), *reason.get("via", [])]}
+        if "via" in reason:
+            return reason
+        # The element that failed means little without what it is an element of.
+        values = {**reason["values"], **self._values(expr.args[0].generators[0].iter, names)}
+        return {**self._place(expr.lineno), "condition": self._text(expr), "outcome": outcome, "values": values}
 
     def _truth(self, expr: Any, names: dict[str, Any], end: int) -> bool | None:
         if isinstance(expr, ast.UnaryOp) and isinstance(expr.op, ast.Not):

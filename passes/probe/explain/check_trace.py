@@ -27,6 +27,7 @@ class Answer:
     accepted: bool
     reason: dict[str, Any] | None = None  # file, line, condition, and the values that it saw
     error: str = ""
+    returned: Any = True  # as the check gave it: TVM refuses some types
 
 
 @functools.lru_cache(maxsize=None)
@@ -72,13 +73,13 @@ def ask(check: Callable[[Any], Any], argument: Any, report: Callable[[Answer], N
         frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename.endswith(".py")]
         place = [each for each in frames if not _is_plumbing(each.filename)][-1:]
         reason = {"file": place[0].filename, "line": place[0].lineno, "condition": place[0].line} if place else None
-        report(Answer(False, reason, error_text(error)))
+        report(Answer(False, reason, error_text(error), False))
         raise
     finally:
         sys.settrace(previous)
     accepted = bool(result)
     reason = deciding_condition(tracer.top.calls[0][1]) if tracer.top.calls and not accepted else None
-    report(Answer(accepted, reason))
+    report(Answer(accepted, reason, returned=result))
     return result
 
 

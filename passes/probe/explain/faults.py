@@ -75,10 +75,10 @@ class Faults:
     def _fitted(self, args: list[Any], count: int) -> list[Any]:
         return (args + [self.kit.wildcard() for _ in range(count)])[:count]
 
-    def other_node(self, part: Part, site: Site, user: Site | None) -> Fault:
+    def other_node(self, part: Part, site: Site, user: Site | None, after: Site | None = None) -> Fault:
         found = self.name(site)
-        after = f" after {site.inputs[0].op}" if user is None and site.inputs and site.inputs[0].kind == "call" else ""
-        message = f"Expected {wanted(part)}{self.place(site, user) or after}, found {found}."
+        place = f" after {self.name(after)}" if after else self.place(site, user)
+        message = f"Expected {wanted(part)}{place}, found {found}."
         is_operator = site.kind == "call" and part.kind == "call"
         fault = Fault("op" if is_operator else "kind", part, site, wanted(part), found, message, _operator(site))
         if is_operator:
@@ -144,6 +144,13 @@ class Faults:
         noun = {"call": "argument", "function": "parameter"}.get(part.kind, "field")
         what = self.name(site) if is_call else f"The {site.kind}"
         message = f"{what} has {count} {noun}{'s' * (count != 1)} here; the pattern gives it {expected}."
+        if is_call and count == 1 < expected and site.inputs[0].kind == "tuple":
+            message += f" It takes them as one tuple, of {len(site.inputs[0].inputs)}."
+            wrapped = Edit(
+                "Allow is_tuple([...]) around the arguments in the pattern",
+                lambda children: children[0](self.kit.is_tuple(children[1:])),
+            )
+            return Fault("arity", part, site, str(expected), str(count), message, _operator(site), [wrapped])
         if is_call and count > expected:
             message += f" The next is {self.name(site.inputs[expected])}."
 
@@ -154,7 +161,9 @@ class Faults:
                 else self.kit.is_tuple(self._fitted(children, count))
             )
 
-        edits = [Edit(f"Allow {count} {noun}s there in the pattern", fit)] * (part.kind != "function")
+        edits = [Edit(f"Allow {count} {noun}{'s' * (count != 1)} there in the pattern", fit)] * (
+            part.kind != "function"
+        )
         return Fault("arity", part, site, str(expected), str(count), message, _operator(site), edits)
 
     def index(self, part: Part, site: Site) -> Fault:
@@ -165,10 +174,13 @@ class Faults:
         )
         return Fault("index", part, site, part.text, found, message, edits=[edit])
 
-    def identity(self, part: Part, first: Site, site: Site) -> Fault:
+    def identity(self, part: Part, first: Site, site: Site, user: Site | None) -> Fault:
         names = self.name(first), self.name(site)
-        both = f"two different {names[0]} nodes" if names[0] == names[1] else f"both {names[0]} and {names[1]}"
-        message = f"The pattern uses one object in two places, so it would have to be {both}."
+        found = f"another node, also {names[1]}" if names[0] == names[1] else names[1]
+        message = (
+            f"The pattern uses one object in several places, and it already stands for {names[0]}. "
+            f"So it cannot be {found}{self.place(site, user)}."
+        )
         return Fault("identity", part, site, *names, message, likeness="")
 
     def leaf(self, part: Part, site: Site, user: Site | None) -> Fault:

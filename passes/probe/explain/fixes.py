@@ -14,7 +14,7 @@ import tvm
 
 from .. import compat
 from ..catalogue import build_pass
-from ..channel import Channel
+from ..channel import Channel, error_text
 from ..dialect import Entry
 from ..lifeline import die_with
 from ..values import made_up_array
@@ -43,6 +43,7 @@ class Fixer:
         self.channel = channel
         self.rules = first.rules
         self._waiting: list[tuple[Case, list[Remedy]]] = []
+        self._raised = ""
         self._outcomes: dict[Remedy, list[int]] = {}
 
     def propose(self, case: Case) -> dict[str, Any] | None:
@@ -90,8 +91,10 @@ class Fixer:
         for case, found in sorted(self._waiting, key=urgency):
             if time.monotonic() > deadline:
                 return
+            self._raised = ""
             fix = next(filter(None, (self._verified(case, remedy) for remedy in found)), None)
             failure = f"Tried, and it gives no more matches: {found[0].text[0].lower()}{found[0].text[1:]}."
+            failure += f" With it, this entry raises {self._raised}" * bool(self._raised)
             value = {"text": fix or failure, "verified": fix is not None}
             self.channel.send("fix", number=self.run.step.number, position=case.position, rank=case.rank, value=value)
 
@@ -131,8 +134,9 @@ class Fixer:
         for entry in entries:
             try:
                 stage, count = advance(stage, entry, plain_check(entry), self.run.table.options, self.run.step.order)
-            except Exception:
+            except Exception as error:
                 count = 0
+                self._raised = self._raised or error_text(error).splitlines()[-1] * (len(entries) == 1)
             counts.append(count)
         return counts
 

@@ -24,7 +24,7 @@ class Miss:
     function: str
     root: Site
     reading: Reading
-    covered: bool = False  # all of it is inside one composite anyway
+    covered: bool = False  # what it has in common with the pattern is inside other composites anyway
     twins: list[Miss] = field(default_factory=list)
     pattern_root: Part | None = None
 
@@ -65,7 +65,7 @@ class Miss:
             "holds": round(reading.holds, 3),
             "size": len(reading.anchors),
             "covered": self.covered,
-            "also": list(dict.fromkeys(each.message for each in reading.faults[1:])),
+            "also": list(dict.fromkeys(each.message for each in reading.faults))[1:],
             "other_branches": list(dict.fromkeys(each.message for each in reading.other_branches))[:8],
             "held": pairs_of(reading.held),
             "failed": [[each.part.number if each.part else -1, each.site.id] for each in reading.faults],
@@ -104,7 +104,7 @@ def check_fault(answer: Answer, site: Site) -> Fault:
     place = f"{os.path.basename(reason['file'])}:{reason['line']}" if reason else ""
     details = {"check": reason or None}
     if answer.error:
-        message = f"The check function raised{f' at {place}' if place else ''}: {answer.error}"
+        message = f"The check function failed{f' at {place}' if place else ''}: {answer.error}"
         return Fault("error", None, site, "an answer", answer.error, message, likeness=place, details=details)
     if not reason:
         return Fault(
@@ -113,7 +113,8 @@ def check_fault(answer: Answer, site: Site) -> Fault:
     truth = {True: " is true", False: " is false", None: ""}[reason["outcome"]]
     values = " and ".join(f"`{name}` is {value}" for name, value in reason.get("values", {}).items())
     found = f"`{reason['condition']}`{truth}{f', where {values}' if values else ''}"
-    message = f"The check function said no at {place}: {found}."
+    call = next((f", in `{each}`" for each in reason.get("via", [])[-1:] if len(each) < 60), "")
+    message = f"The check function said no at {place}{call}: {found}."
     return Fault(
         "check",
         None,
@@ -137,13 +138,22 @@ class FunctionReport:
         self.claimant = claimant
 
     def refusals(self, verdicts: list[Verdict], answer: Callable[[Site], Answer]) -> Iterator[Miss]:
-        made = {site: set(each.members) for each in verdicts if each.outcome == "match" for site in each.members}
-        for verdict in verdicts:
-            # A shorter alternative inside a match is part of that match.
-            if verdict.outcome != "match" and not set(verdict.members) <= made.get(verdict.root, set()):
-                yield whole(self.function, verdict.root, verdict.bound, self._refusal(verdict, verdicts, answer))
+        asked = [each for each in verdicts if each.outcome in ("match", "check")]
+        larger = {site: each for each in asked for site in each.members if site is not each.root}
+        # A shorter alternative inside a match is part of that match.
+        inside = {
+            each.root: larger[each.root].root
+            for each in verdicts
+            if each.root in larger and each.outcome == "overlap" and set(each.members) <= set(larger[each.root].members)
+        }
+        for verdict in (each for each in verdicts if each.outcome != "match" and each.root not in inside):
+            miss = whole(self.function, verdict.root, verdict.bound, self._refusal(verdict, answer))
+            if verdict.outcome == "check" and verdict.root in inside.values():
+                text = "TVM does not fall back to a shorter alternative: it gives out the nodes before it asks."
+                miss.reading.faults.append(Fault("overlap", None, verdict.root, "", "", text))
+            yield miss
 
-    def _refusal(self, verdict: Verdict, verdicts: list[Verdict], answer: Callable[[Site], Answer]) -> Fault:
+    def _refusal(self, verdict: Verdict, answer: Callable[[Site], Answer]) -> Fault:
         name, culprit, other = self.faults.name, verdict.culprit or verdict.root, verdict.other
         if verdict.outcome == "check":
             return check_fault(answer(verdict.root), verdict.root)
@@ -180,43 +190,43 @@ class FunctionReport:
                     Fault("skipped", None, site, "a function that the pass visits", reason, reason),
                 )
 
-    def near_misses(self, verdicts: list[Verdict]) -> Iterator[Miss]:
-        pattern, reader = self.seer.pattern, Reader(self.seer, self.faults)
-        settled = {verdict.root.id for verdict in verdicts}
+    def near_misses(self, verdicts: list[Verdict]) -> list[Miss]:
         matched = {site.id for each in verdicts if each.outcome == "match" for site in each.members}
-        spoken_for = {site.id for each in verdicts for site in each.members}
-        candidates = []
+        settled = matched | {verdict.root.id for verdict in verdicts}
+        claims, failing = [], []
         for site in self.seer.view.sites:
-            if (
-                site.id in settled
-                or site.id in matched
-                or site.kind not in ("call", "apply", "field", "tuple", "if", "scope")
-            ):
-                continue
-            bound = self.seer.match(site)
-            if bound is not None:
-                claim = self._claim(site, bound)
-                if claim:
-                    spoken_for.update(each.id for each in claim.nodes)
-                    yield claim
-            elif not site.owner and (
-                pattern.calls_anything
-                or not pattern.operators
-                or any(each.op in pattern.operators for each in _around(site))
-            ):
-                reading = reader.read(site)
-                anchors = reading.anchors
-                is_plausible = any(each.kind == "call" for each in anchors) or not pattern.operators
-                if reading.faults and is_plausible and any(not each.owner for each in anchors):
-                    candidates.append(Miss(self.function, site, reading, pattern_root=pattern.root))
-        for miss in sorted(candidates, key=lambda each: each.rank):
+            if site.id not in settled and site.kind in ("call", "apply", "field", "tuple", "if", "scope"):
+                bound = self.seer.match(site)
+                if bound is None:
+                    failing.append(site)
+                elif claim := self._claim(site, bound):
+                    claims.append(claim)
+        spoken_for = {site.id for each in verdicts for site in each.members}
+        spoken_for.update(site.id for claim in claims for site in claim.nodes)
+        candidates = self._readings([site for site in failing if not site.owner])
+        found = [each for each in candidates if not each.covered]
+        if not (verdicts or claims or found):  # what other composites hold is of interest only now
+            found = candidates + self._readings([site for site in failing if site.owner])
+        for miss in sorted(found, key=lambda each: each.rank):
             common = {site.id for site in miss.reading.anchors}
             if not common <= spoken_for and not common & matched:
                 spoken_for |= common
-                owners = [site for site in miss.reading.anchors if site.owner]
-                if owners:
-                    miss.reading.faults.append(self._claimed(min(owners, key=lambda each: each.id)))
-                yield miss
+                claims.append(miss)
+        return claims
+
+    def _readings(self, sites: list[Site]) -> list[Miss]:
+        pattern, reader, misses = self.seer.pattern, Reader(self.seer, self.faults), []
+        takes_any = pattern.calls_anything or not pattern.operators
+        for site in (
+            each for each in sites if takes_any or any(near.op in pattern.operators for near in _around(each))
+        ):
+            reading = reader.read(site)
+            anchors = reading.anchors
+            if reading.faults and any(each.kind == "call" or not pattern.operators for each in anchors):
+                taken = sorted((each for each in anchors if each.owner), key=lambda each: each.id)
+                reading.faults += [self._claimed(each) for each in taken[:1]]
+                misses.append(Miss(self.function, site, reading, len(taken) == len(anchors), pattern_root=pattern.root))
+        return misses
 
     def _claim(self, site: Site, bound: dict[Part, list[Site]]) -> Miss | None:
         inner = [sites[0] for part, sites in bound.items() if part.kind in ("call", "field") and sites[0].kind != "op"]

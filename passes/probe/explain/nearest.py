@@ -63,7 +63,7 @@ class Reader:
         if matcher.visit(part, site):
             return Reading({each: matcher.bound[each][0] for each in matcher.trail[mark:] if each in matcher.bound})
         if part in matcher.bound:
-            return Reading(missed=DETAIL, faults=[faults.identity(part, matcher.bound[part][0], site)])
+            return Reading(missed=DETAIL, faults=[faults.identity(part, matcher.bound[part][0], site, user)])
         children = part.children
         if part.kind == "alt":
             return self._furthest_branch(part, site, user, detours)
@@ -109,7 +109,18 @@ class Reader:
         return [each[0] for each in tried]
 
     def _furthest_branch(self, part: Part, site: Site, user: Site | None, detours: int) -> Reading:
-        best, other = self._ranked(functools.partial(self._read, each, site, user, detours) for each in part.children)
+        before = self.matcher.bound, self.matcher.trail
+        readings: dict[Part, Reading] = {}
+
+        def read(branch: Part) -> Reading:
+            return readings.setdefault(branch, self._read(branch, site, user, detours))
+
+        best, other = self._ranked(functools.partial(read, each) for each in part.children)
+        if other.missed >= 1:  # for a losing branch, say where TVM gave up, not which detours would save it
+            after = self.matcher.bound, self.matcher.trail
+            self.matcher.bound, self.matcher.trail = dict(before[0]), list(before[1])
+            other = self._read(next(each for each in part.children if readings[each] is other), site, user, 0)
+            self.matcher.bound, self.matcher.trail = after
         said = {fault.message for fault in best.faults + best.other_branches}
         best.other_branches += [each for each in other.faults[:1] + other.other_branches if each.message not in said]
         return best
@@ -133,7 +144,9 @@ class Reader:
     def _operands(self, part: Part, site: Site, detours: int) -> Reading:
         args, rules = part.children[1:], self.matcher.rules
         orders = [list(zip(args, site.inputs))]
-        if rules.commutes(part, site) and len(args) == len(site.inputs):
+        # Another operator that stands here is read in either order if it commutes.
+        is_stand_in = site.op not in part.operators and site.op in (rules.add, rules.multiply)
+        if (rules.commutes(part, site) or is_stand_in) and len(args) == len(site.inputs):
             orders.append(rules.swapped(args, site.inputs))
         if len(orders) == 1:
             return self._each(orders[0], site, detours)
@@ -173,7 +186,8 @@ class Reader:
             if detours and part.kind == "call" and site.kind == "call":
                 operands = self._operands(part, site, detours - 1)
                 if operands.anchors:
-                    reading.missed = part.weight
+                    after = next((each for each in site.inputs if each in operands.anchors), None)
+                    reading = Reading(missed=part.weight, faults=[self.faults.other_node(part, site, user, after)])
                     reading += operands
             return reading
 

@@ -42,6 +42,7 @@ _CLASSES = {
 }
 CONSTRAINTS = ("attr", "dtype", "shape", "type")
 DETAIL = 0.25
+ANCHOR = 1.5  # the operator that a pattern starts from says more about a site than those that follow it
 _WEIGHTS = {"call": 1.0, "tuple": 0.5, "unordered": 0.5, "field": 0.5, "function": 0.5, "if": 1.0, "let": 0.5}
 _WEIGHTS.update(dict.fromkeys((*CONSTRAINTS, "const", "var", "expr", "leaf", "not", "dominator"), DETAIL))
 
@@ -57,6 +58,8 @@ class Part:
 
     def __post_init__(self) -> None:
         self.weight = _WEIGHTS.get(self.kind, 0.0)
+        if self.kind == "call" and all(child.size < 1 for child in self.children):
+            self.weight = ANCHOR
         sizes = [child.size for child in self.children]
         # How much there is to hold: all of it, but only the smaller side of an alternative.
         self.size: float = min(sizes) if self.kind == "alt" else self.weight + sum(sizes)

@@ -40,8 +40,10 @@ def _run(*passes: str) -> Remedy:
 
 def remedies(miss: Miss, dialect: str, earlier_entries: list[str]) -> list[Remedy]:
     fault = miss.fault
+    if miss.covered:
+        return []
     if fault.cause == "claimed":
-        if miss.covered or fault.found not in earlier_entries:
+        if fault.found not in earlier_entries:
             return []
         return [Remedy(f"Move this entry above {fault.found}", move_to=earlier_entries.index(fault.found))]
     return [*_bindings(miss), *_layouts(miss, dialect), *_passes(miss, dialect), *_edits(miss)]

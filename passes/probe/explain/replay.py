@@ -58,7 +58,7 @@ def advance(
     def counting(root: Any, argument: Any) -> bool:
         nonlocal accepted
         answer = check(root, argument)
-        accepted += answer
+        accepted += bool(answer)
         return answer
 
     rules = stage.rules
@@ -73,4 +73,4 @@ def advance(
 
 def plain_check(entry: Entry) -> Callable[[Any, Any], bool]:
     check = entry.check
-    return lambda root, argument: True if check is None else bool(check(argument))
+    return lambda root, argument: True if check is None else check(argument)

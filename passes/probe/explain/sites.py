@@ -150,7 +150,11 @@ def phrase(site: Site, values: Values) -> str:
     if site.kind in ("call", "op"):
         return site.op
     if site.kind == "const":
-        return f"the constant {values.tensor_text(data_of(site.expr))}"
+        array = data_of(site.expr)
+        text = values.tensor_text(array)
+        return (
+            f"the constant {text}" if len(text) < 24 else f"a constant of shape {[int(each) for each in array.shape]}"
+        )
     if site.kind == "apply" and site.callee:
         composite = composite_name(site.callee.expr) if site.callee.kind == "function" else None
         return f"a call to {composite or site.callee.op or 'a function'}"

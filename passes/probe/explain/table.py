@@ -90,20 +90,24 @@ class TableExplainer:
         table, answers = self.run.table, {}
         recorded = iter(table.answers[position])
 
-        def check(root: Any, argument: Any) -> bool:
+        def check(root: Any, argument: Any) -> Any:
             # The user's check ran in the real pass. It runs here only for what that pass, having raised, never reached.
             heard = [Answer(True)] if entry.check is None else list(itertools.islice(recorded, 1))
             if not heard and entry.check is not None:
                 with suppress(Exception):
                     ask(entry.check, argument, heard.append)
             answers[compat.handle(root)] = heard[0]
-            return heard[0].accepted
+            return heard[0].returned
 
         error = ""
         try:
             following, count = advance(stage, entry, check, table.options, self.run.step.order)
         except Exception as raised:
             error = error_text(raised)
+            last = next(reversed(answers.values()), None)
+            if last and not isinstance(last.returned, int):
+                kind = "None" if last.returned is None else f"a {compat.class_name(last.returned)}"
+                last.error = f"it returned {kind}, and TVM raises on anything but a bool."
         if error or any(answer.error for answer in answers.values()):
             self.counts.append(0)
             return stage, [], self._errors(entry, stage, answers, error)

@@ -1,0 +1,79 @@
+"""Layout against one dot run, a PNG against relay_viz, and how the work grows with the model."""
+
+from __future__ import annotations
+
+import functools
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import graphviz
+import pygraphviz
+
+from benchmarks.measuring import Row, peak_bytes, recorded, seconds
+from passes.diff.modules import diff_step
+from passes.flatten import flatten
+from passes.trace import Trace
+from viz.export import render
+from viz.picture import Picture, draw
+from viz.scene import build_scene, node_box
+from viz.studio import Studio
+from viz.views.view import View
+
+
+def _as_one_dot_graph(picture: Picture) -> pygraphviz.AGraph:
+    """The same boxes, edges and groups, with weights folded as ours are."""
+    graph = pygraphviz.AGraph(directed=True, newrank="true")
+    clusters = {-1: graph}
+    for number, frame in enumerate(picture.frames):
+        clusters[number] = clusters[frame.parent].add_subgraph(name=f"cluster{number}")
+    for number, item in enumerate(picture.items):
+        box = node_box(item)
+        clusters[item.frame].add_node(
+            number, shape="box", fixedsize="true", label="", width=box.w / 72, height=box.h / 72
+        )
+        graph.add_edges_from((each, number) for each in item.inputs)
+    return graph
+
+
+def layout() -> Iterator[Row]:
+    for varied, target in ((False, 50), (True, 15)):
+        trace = recorded("transformer", operators=5000, partitioned=True, varied=varied)[0]
+        picture = draw(flatten(trace, trace.steps[-1].after, "main"))
+        ours = seconds(functools.partial(build_scene, picture))
+        theirs = seconds(functools.partial(_as_one_dot_graph(picture).layout, "dot"), 1)
+        count = sum(item.operators for item in picture.items)
+        what = f"layout of a partitioned transformer of {count:,} operators{', no two layers alike' * varied}"
+        yield Row(f"{what}, against one dot run", theirs / ours, target, f"{ours:.2f} s; {theirs:.1f} s", at_least=True)
+
+
+def picture() -> Iterator[Row]:
+    if not shutil.which("dot"):
+        raise SystemExit("The picture benchmark needs Graphviz's dot on PATH, for relay_viz.")
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "graphviz").symlink_to(Path(graphviz.__file__).parent)  # lent to the engine
+        trace, figures = recorded("resnet", layers=18, graphviz=folder)
+        assert list(Path(folder).glob("peer*.png")), "relay_viz wrote no PNG"
+    ours = figures["seconds"] + seconds(lambda: render(Studio(trace), View(), "a.png"), 1)
+    theirs = figures["relay_viz"]
+    what = "PNG of partitioned ResNet-18 from the module, against relay_viz"
+    yield Row(what, theirs / ours, 4, f"{ours:.2f} s; {theirs:.2f} s", at_least=True)
+
+
+def scaling() -> Iterator[Row]:
+    runs = [recorded("transformer", operators=count) for count in (2000, 20_000)]
+    works: dict[str, Callable[[Trace], object]] = {
+        "diff": lambda trace: diff_step(trace, trace.steps[1]),
+        "layout": lambda trace: build_scene(draw(flatten(trace, trace.steps[1].after, "main"))),
+        "export": lambda trace: render(Studio(trace), View(step="1"), "a.png"),
+    }
+    measured = {"record": [(each["seconds"], each["peak"] - each["memory_at_start"]) for _, each in runs]}
+    for name, work in works.items():
+        measured[name] = [
+            (seconds(functools.partial(work, trace)), peak_bytes(functools.partial(work, trace))) for trace, _ in runs
+        ]
+    for name, (small, large) in measured.items():
+        what = f"{name} of 20,000 operators, against 2,000"
+        yield Row(f"{what}: time", large[0] / small[0], 13, f"{large[0]:.2f} s; {small[0]:.2f} s")
+        yield Row(f"{what}: memory", large[1] / small[1], 13, f"{large[1] / 1e6:.0f} MB; {small[1] / 1e6:.1f} MB")

@@ -1,0 +1,86 @@
+"""Timing, memory, and running the workloads."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import json
+import os
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from passes.options import Options
+from passes.recording import Recorder
+from passes.sources import open_source
+from passes.trace import Trace
+from viz.layout import scope, slices
+
+WORKLOADS = Path(__file__).with_name("workloads")
+
+
+@dataclass
+class Row:
+    what: str
+    ratio: float
+    target: float
+    figures: str
+    at_least: bool = False
+
+    @property
+    def holds(self) -> bool:
+        return self.ratio >= self.target if self.at_least else self.ratio <= self.target
+
+
+def forget_layouts() -> None:
+    slices.run_dot.cache_clear()
+    scope.lay_out_small.cache_clear()
+
+
+def seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The least of a few runs, each with cold layout caches."""
+    times = []
+    for _ in range(repeats):
+        forget_layouts()
+        gc.collect()
+        began = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def peak_bytes(work: Callable[[], object]) -> int:
+    forget_layouts()
+    tracemalloc.start()
+    work()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+@contextmanager
+def metered(**settings: Any) -> Iterator[dict[str, Any]]:
+    """Passes settings to the workloads that run inside, and afterwards holds what they reported."""
+    figures: dict[str, Any] = {}
+    with tempfile.NamedTemporaryFile("r") as report:
+        os.environ["BENCHMARK_SETTINGS"] = json.dumps({**settings, "report": report.name})
+        yield figures
+        for line in report:
+            figures.update(json.loads(line))
+
+
+@functools.cache
+def recorded(workload: str, explain: bool = False, **settings: Any) -> tuple[Trace, dict[str, Any]]:
+    """A workload's trace, and its figures with `seconds`, from the built module to the checked trace."""
+    phases: dict[str, float] = {}
+    recorder = Recorder(Options(explain=explain, fix_seconds=0), lambda text: phases.update({text: time.time()}))
+    with metered(**settings) as figures:
+        trace = recorder.record([open_source(str(WORKLOADS / f"{workload}.py"))]).trace
+        ended = time.time()
+    assert not any(step.error for step in trace.steps), [step.error for step in trace.steps]
+    return trace, {**figures, "seconds": ended - figures["started"], "phases": phases}

@@ -1,0 +1,61 @@
+"""What recording and explaining cost, against TVM alone."""
+
+from __future__ import annotations
+
+import functools
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.measuring import WORKLOADS, Row, metered, recorded, seconds
+from passes import engines, trace_file
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+def _run(*command: object) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        subprocess.run([str(each) for each in command], cwd=folder, check=True, capture_output=True)
+
+
+def _python(dialect: str) -> str:
+    return engines.interpreter(dialect, None, lambda text: None, print)
+
+
+def resnet50() -> Iterator[Row]:
+    with metered(layers=50) as bare:
+        _run(_python("relay"), "-B", WORKLOADS / "resnet.py")
+    ours, theirs = recorded("resnet", layers=50)[1], bare["ended"] - bare["started"]
+    what = "recording ResNet-50's pipeline, against the bare one"
+    yield Row(f"{what}: time", ours["seconds"] / theirs, 1.5, f"{ours['seconds']:.1f} s; {theirs:.1f} s")
+    yield Row(
+        f"{what}: peak memory",
+        ours["peak"] / bare["peak"],
+        1.3,
+        f"{ours['peak'] / 1e6:.0f} MB; {bare['peak'] / 1e6:.0f} MB",
+    )
+    trace, figures = recorded("resnet", True, layers=50)
+    # From the start of the pass, so that watching its check functions counts too.
+    explaining = (
+        figures["phases"]["Running AnnotateTarget"]
+        - figures["phases"]["Running MergeComposite"]
+        - bare["MergeComposite"]
+    )
+    what = "explaining the dnnl table on ResNet-50 without fixes, against MergeComposite"
+    yield Row(what, explaining / bare["MergeComposite"], 3, f"{explaining:.1f} s; {bare['MergeComposite']:.1f} s")
+    size = len(trace_file.encode(trace)) / 1e6
+    yield Row("that trace, in MB", size, 2, f"{size:.2f} MB")
+
+
+def small_file() -> Iterator[Row]:
+    for dialect, example in (("relay", "near-miss"), ("relax", "near-miss-relax")):
+        commands = [
+            (sys.executable, ROOT / "app.py", "explain", example),
+            (_python(dialect), "-c", f"import tvm.{dialect}"),
+        ]
+        ours, theirs = (seconds(functools.partial(_run, *command), 5) for command in commands)
+        yield Row(
+            f"`explain {example}`, against `import tvm.{dialect}`", ours / theirs, 1.5, f"{ours:.2f} s; {theirs:.2f} s"
+        )
