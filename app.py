@@ -12,6 +12,7 @@ from typing import Any
 import click
 
 from passes import examples as shipped
+from passes.collector import collect_rarely
 from passes.errors import BadInput
 from passes.options import Options, parse_passes, parse_shapes
 from viz import commands
@@ -184,6 +185,7 @@ def examples() -> None:
 
 
 def main() -> None:
+    collect_rarely()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))  # unwind, so that scratch folders are removed
     try:
         cli(prog_name="passlens")

@@ -7,6 +7,7 @@ import sys
 import click
 
 from benchmarks import drawing, page, recording
+from passes.collector import collect_rarely
 
 BENCHMARKS = {
     each.__name__: each
@@ -27,12 +28,16 @@ BENCHMARKS = {
 def main(names: tuple[str, ...]) -> None:
     """Runs the named benchmarks, or all. Exits with 1 if a target is missed."""
     print("| what | ratio | target | figures | |\n|---|---|---|---|---|")
+    collect_rarely()
     missed = False
     for name in names or BENCHMARKS:
         for row in BENCHMARKS[name]():
             target = f"{'at least' if row.at_least else 'at most'} {row.target:g}"
             print(
-                f"| {row.what} | {row.ratio:.3g} | {target} | {row.figures} | {'holds' if row.holds else '**missed**'} |",
+                (
+                    f"| {row.what} | {row.ratio:.3g} | {target} | "
+                    f"{row.figures} | {'holds' if row.holds else '**missed**'} |"
+                ),
                 flush=True,
             )
             missed |= not row.holds

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import functools
+import multiprocessing
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -20,6 +22,8 @@ from viz.picture import Picture, draw
 from viz.scene import build_scene, node_box
 from viz.studio import Studio
 from viz.views.view import View
+
+DOT_PATIENCE = 60  # seconds; past that, the ratio is a lower bound
 
 
 def _as_one_dot_graph(picture: Picture) -> pygraphviz.AGraph:
@@ -37,15 +41,31 @@ def _as_one_dot_graph(picture: Picture) -> pygraphviz.AGraph:
     return graph
 
 
+def _dot_seconds(graph: pygraphviz.AGraph) -> float:
+    process = multiprocessing.get_context("fork").Process(target=graph.layout, args=("dot",))
+    began = time.perf_counter()
+    process.start()
+    process.join(DOT_PATIENCE)
+    assert not process.exitcode, "dot crashed"
+    process.kill()
+    return time.perf_counter() - began
+
+
 def layout() -> Iterator[Row]:
     for varied, target in ((False, 50), (True, 15)):
         trace = recorded("transformer", operators=5000, partitioned=True, varied=varied)[0]
         picture = draw(flatten(trace, trace.steps[-1].after, "main"))
         ours = seconds(functools.partial(build_scene, picture))
-        theirs = seconds(functools.partial(_as_one_dot_graph(picture).layout, "dot"), 1)
+        theirs = _dot_seconds(_as_one_dot_graph(picture))
         count = sum(item.operators for item in picture.items)
         what = f"layout of a partitioned transformer of {count:,} operators{', no two layers alike' * varied}"
-        yield Row(f"{what}, against one dot run", theirs / ours, target, f"{ours:.2f} s; {theirs:.1f} s", at_least=True)
+        yield Row(
+            f"{what}, against one dot run",
+            theirs / ours,
+            target,
+            (f"{ours:.2f} s; {theirs:.0f} s{', when dot was stopped' * (theirs >= DOT_PATIENCE)}"),
+            at_least=True,
+        )
 
 
 def picture() -> Iterator[Row]:

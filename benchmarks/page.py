@@ -14,7 +14,7 @@ from passes import trace_file
 from passes.trace import Trace
 from tests.browser import chromium, serving, shown, viewer
 
-# The mean time between frames, with one wheel event before each. Zooming sweeps from reading size out to the whole graph.
+# The mean time between frames, with one wheel event before each. Zooming sweeps out to the whole graph and back.
 FRAMES = """
 const canvas = viewer.stage.main.canvas, frame = () => new Promise(requestAnimationFrame), count = 160;
 const began = await frame();

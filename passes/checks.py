@@ -107,7 +107,7 @@ class _Checker:
         ):
             message = (
                 f"@{name} goes to {target} and holds no operator. "
-                "AnnotateTarget gave it a tuple or a field; AnnotateTarget(targets, include_non_call_ops=False) does not."
+                "AnnotateTarget gave it a tuple or a field, which include_non_call_ops=False prevents."
             )
             found.append((("empty-region", name), Finding("empty-region", message, name, [len(nodes) - 1])))
         return found

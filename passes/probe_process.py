@@ -21,6 +21,7 @@ from passes.trace import Trace
 
 BOOT = Path(__file__).with_name("probe") / "boot.py"
 POLL_SECONDS = 0.01
+LEAST_FOR_LOADING = 20  # seconds; a timeout that suits a pass may be too short for an import
 GRACE_SECONDS = 5  # for an interrupted script to unwind
 
 
@@ -102,11 +103,11 @@ def _follow(
                 not is_script or len(interrupts) > 1 or time.monotonic() - interrupts[0] > GRACE_SECONDS
             ):
                 break
-            is_timed = assembler.open or (
-                not is_script and (assembler.loading or assembler.activity.startswith("Explain"))
-            )
-            if timeout and is_timed and time.monotonic() - assembler.since > timeout:
-                return f"did not finish within --timeout {timeout:g} s"
+            is_slow_by_nature = not is_script and (assembler.loading or assembler.activity.startswith("Explain"))
+            if timeout and (assembler.open or is_slow_by_nature):
+                allowed = timeout if assembler.open else max(timeout, LEAST_FOR_LOADING)
+                if time.monotonic() - assembler.since > allowed:
+                    return f"did not finish within {allowed:g} s (--timeout {timeout:g})"
             time.sleep(POLL_SECONDS)
     assembler.recording.interrupted = bool(interrupts)
     return "was interrupted" if interrupts else ""

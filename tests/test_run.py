@@ -75,6 +75,13 @@ def test_a_crash_leaves_what_happened_before(tmp_path, ending, note):
     assert note in "".join(trace.notes) and "probe" not in result.stderr
 
 
+def test_an_interrupted_script_leaves_a_trace(tmp_path):
+    ending = "import os, signal, time; os.killpg(0, signal.SIGINT); time.sleep(60)"
+    write(tmp_path, "script.py", f"{RELAY}\nrelay.transform.InferType()(tvm.IRModule.from_expr(x))\n{ending}")
+    result = cli("run", "-o", "out.passlens", "script.py", cwd=tmp_path, start_new_session=True)
+    assert (result.returncode, len(trace_file.load(tmp_path / "out.passlens").steps)) == (1, 2)
+
+
 FAILING_TESTS = {
     "relay": f"""{RELAY}
 from tvm.ir import assert_structural_equal

@@ -21,7 +21,7 @@ MIN_WIDTH, MAX_WIDTH = 760, 1330  # at 900 pixels, the widest still shows an ope
 COLUMN_HEIGHT = 1100  # above this, a graph is wrapped into columns
 MAX_HEIGHT = 3600
 MARGIN, GUTTER, BLEED = 24, 24, 8
-SCALE = 1.5
+PIXELS = 1600  # across a PNG, as long as that is between 1 and 2 to the point
 FIRST_BUDGET = {"graph": 240, "diff": 24, "explain": 240}
 
 
@@ -30,6 +30,7 @@ class Column:
     title: str
     scene: Scene
     window: Window
+    is_cut_at_sides: bool = False
 
 
 def _cuts(scene: Scene, count: int) -> list[float]:
@@ -101,6 +102,7 @@ def _cropped(columns: list[Column], left_out: list[str]) -> None:
             marked = [box for box in column.scene.nodes if box.style in ("added", "removed", "changed", "failed")]
             focus = (marked or column.scene.nodes[-1:])[0]
             left, width = min(max(left, focus.x + focus.w / 2 - room / 2), left + width - room), room
+            column.is_cut_at_sides = True
             left_out += ["The graph is wider than the picture, and is cut at the sides."]
         left_out += ["The graph is cut at the bottom."] * (height > MAX_HEIGHT * 1.2)
         column.window = left, top, width, min(height, MAX_HEIGHT * 1.2)
@@ -132,7 +134,7 @@ def sheet_svg(studio: Studio, view: View, theme: str = "light", windows: list[Wi
     """With `windows`, the picture holds what each pane of the page has in view."""
     if windows:
         staged = studio.stage(view)
-        columns = [Column(pane.title, pane.scene, window) for pane, window in zip(staged.panes, windows)]
+        columns = [Column(pane.title, pane.scene, window, True) for pane, window in zip(staged.panes, windows)]
         staged.left_out.append("Only the part that was in view is drawn.")
     else:
         staged, columns = _fitted(studio, view)
@@ -151,7 +153,9 @@ def sheet_svg(studio: Studio, view: View, theme: str = "light", windows: list[Wi
     for number, (column, need) in enumerate(zip(columns, needs)):
         room = int((need + spare) / (11 * ADVANCE))
         svg.text(x, y + 19, column.title if len(column.title) <= room else f"…{column.title[1 - room :]}", "frame")
-        svg.scene(column.scene, column.window, x + (need + spare - column.window[2]) / 2, y + 30)
+        svg.scene(
+            column.scene, column.window, x + (need + spare - column.window[2]) / 2, y + 30, column.is_cut_at_sides
+        )
         if number:
             svg.rect(x - GUTTER / 2, y, 1, height + 38, "rule")
         x += need + spare + GUTTER
@@ -169,5 +173,6 @@ def png(svg: str) -> bytes:
 
     # The bundled font has no CJK glyphs. Only for those are the system's fonts asked.
     needs_more_glyphs = max(svg) >= "\u2e80"
+    zoom = min(max(PIXELS / float(svg.partition(' width="')[2].partition('"')[0]), 1), 2)
     options: dict[str, Any] = {"font_files": [str(font_file())], "font_family": FONT, "monospace_family": FONT}
-    return bytes(resvg_py.svg_to_bytes(svg_string=svg, zoom=SCALE, skip_system_fonts=not needs_more_glyphs, **options))
+    return bytes(resvg_py.svg_to_bytes(svg_string=svg, zoom=zoom, skip_system_fonts=not needs_more_glyphs, **options))

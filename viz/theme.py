@@ -67,6 +67,7 @@ def styles(theme: str) -> dict[str, Style]:
         "edge": {"stroke": line, "width": 1.3, "dash": ()},
         "edge.far": {"stroke": line, "width": 1.3, "dash": (3, 3)},
         "edge.selected": {"stroke": move, "width": 2.4, "dash": ()},
+        "cover": box(paper, 1, 0, 0),
         "rule": box(faint, 1, 0, 0),
         "node": box(line),
         "parameter": box(line, 0, radius=16, dash=(4, 3)),

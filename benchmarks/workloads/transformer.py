@@ -45,7 +45,9 @@ def build(edited_layer: int = -1) -> Any:
 
 mod = build()
 if meter.SETTINGS.get("partitioned"):
-    tvm.ir.register_op_attr("reshape", "target.npu", lambda call: True)
+    # All but softmax, which makes one region a layer.
+    for op in "reshape add subtract multiply mean transpose abs tanh erf nn.relu nn.leaky_relu nn.batch_matmul".split():  # noqa: SIM905
+        tvm.ir.register_op_attr(op, "target.npu", lambda call: True)
     table = [("npu.dense_bias", is_op("add")(is_op("nn.dense")(wildcard(), wildcard()), wildcard()))]
     passes = [
         relay.transform.MergeComposite(table),

@@ -17,6 +17,7 @@ from typing import Literal
 import msgspec
 
 from passes import trace_file
+from passes.collector import collect_rarely
 from passes.errors import BadInput
 from passes.probe.lifeline import die_with
 from viz.export import render
@@ -62,6 +63,7 @@ def answer(path: Path, question: Question) -> bytes:
 
 def _start_worker(parent: int) -> None:
     die_with(parent)
+    collect_rarely()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 

@@ -52,6 +52,9 @@ def parse(source: dict[str, Any], values: Values) -> Any:
     path, shown = source["path"], source["shown"]
     with open(path, encoding="utf-8") as file:
         text = file.read()
+    # An ill-formed module is worth drawing, and our own check reports it. The file is the probe's own copy.
+    with open(path, "w", encoding="utf-8") as file:
+        file.write(re.sub(r"^@I\.ir_module$", "@I.ir_module(check_well_formed=False)", text, flags=re.M))
     names = _script_names(text)
     if not re.search(r"^metadata = ", text, re.M):
         names["metadata"] = dict.fromkeys(("ir.GenericConst", "relax.expr.Constant"), _placeholders(text, values))
