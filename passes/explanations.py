@@ -145,7 +145,7 @@ class Explanation:
         )
         return Fate(node.title, name, ended_up, misses, first=where)
 
-    def _would_match(self, function: str, key: object) -> str:
+    def _would_match(self, function: str, key: tuple[int, int]) -> str:
         for entry, result in zip(self.step.table, self.step.explanation):
             for match in (each for each in result.sites if each.function == function):
                 graph = self.graph(result.snapshot, function)

@@ -276,10 +276,17 @@ class _Flattener:
 
 
 def _closure_members(nodes: list[Node], function: int) -> set[int]:
+    """What depends on its parameters, and what nothing outside it uses."""
     members = {function, *nodes[function].inputs[:-1]}
     for index in range(min(members), function):
         if nodes[index].bound or nodes[index].kind == "block" or not members.isdisjoint(nodes[index].inputs):
             members.add(index)
+    used_outside: set[int] = set()
+    for index in reversed(range(len(nodes))):
+        if index < function and index not in used_outside and not nodes[index].bound:
+            members.add(index)
+        elif index not in members:
+            used_outside.update(nodes[index].inputs)
     return members
 
 

@@ -157,6 +157,21 @@ def test_what_the_printer_hides_and_what_makes_the_matcher_raise(tmp_path):
         assert firsts[name][0] == cause and words in firsts[name][1], firsts[name]
 
 
+def test_operands_the_other_way_round_and_a_dominator_that_leaks(tmp_path):
+    source = f"""{RELAY}
+dense = relay.nn.dense(x, x)
+mod = relay.Tuple([relay.const(1.0) - relay.exp(x), relay.tanh(dense) + relay.tanh(dense), relay.abs(dense)])
+patterns = [
+    ("order", is_op("subtract")(is_op("exp")(wildcard()), is_constant())),
+    ("leak", dominates(is_op("nn.dense")(None), is_op("tanh")(None), is_op("add")(None))),
+]
+"""
+    results = explained(write(tmp_path, "order.py", source), fix_seconds=120)
+    [order], [leak] = results["order"].misses, results["leak"].misses
+    assert "other way round" in order.message and order.fix.verified
+    assert (leak.cause, leak.found) == ("dominator", "a use by abs")
+
+
 def test_twenty_sites_with_one_cause_are_one_miss(tmp_path):
     source = f"""{RELAY}
 mod = x

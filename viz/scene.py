@@ -72,7 +72,17 @@ def node_box(item: Item) -> Box:
             rows.append([])
         rows[-1].append((text, style, width))
     row_widths = [sum(each[2] + 4 for each in row) - 4 for row in rows]
-    width = round(max(text_width(item.title, TITLE), text_width(item.detail, DETAIL), 30, *row_widths)) + 2 * PADDING
+    width = (
+        round(
+            max(
+                text_width(item.title, TITLE),
+                text_width(item.detail, DETAIL),
+                30 + 80 * item.names_operands,
+                *row_widths,
+            )
+        )
+        + 2 * PADDING
+    )
     labels, patches, y = [Label(width / 2, 18, item.title, "title")], [], 25.0
     if item.detail:
         labels.append(Label(width / 2, 32, item.detail, "detail"))

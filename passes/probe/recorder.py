@@ -48,6 +48,7 @@ class PatternRun:
     table: Table
     after: Any  # None when the pass raised
     context: dict[str, Any]
+    error: str
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
@@ -345,7 +346,7 @@ class Recorder:
             settings = {"opt_level": context.opt_level, "config": context.config}
             step.caller = None
             self.pattern_runs.append(
-                PatternRun(step, table, None if mod is None else compat.copy_module(mod), settings)
+                PatternRun(step, table, None if mod is None else compat.copy_module(mod), settings, fields["error"])
             )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dataclasses
 import json
 from dataclasses import dataclass, field
 from typing import Any, Callable, NamedTuple
@@ -166,6 +167,14 @@ class Faults:
         )
         return Fault("arity", part, site, str(expected), str(count), message, _operator(site), edits)
 
+    def reversed(self, part: Part, site: Site, first: Fault) -> Fault:
+        """`first` is where TVM gave up."""
+        note = f" The operands of {self.name(site)} are the other way round, and only add and multiply commute."
+        edit = Edit(
+            "Allow the other operand order in the pattern", lambda children: children[0](children[2], children[1])
+        )
+        return dataclasses.replace(first, part=part, message=first.message + note, edits=[edit])
+
     def index(self, part: Part, site: Site) -> Fault:
         found = site.op[1:]
         message = f"The pattern takes field {part.text} of {self.name(site.inputs[0])}; the graph takes field {found}."
@@ -224,7 +233,7 @@ class Faults:
             return Fault("value", part, site, expected, found, message, edits=loosen)
         is_named = part.kind == "leaf" and site.kind in ("global", "extern") and "is_shape" not in part.text
         cause = "name" if is_named else "shape" if "is_shape" in part.text and site.kind == "value" else "value"
-        return Fault(cause, part, site, expected, found, f"Expected {expected}{place}, found {found}.", None, loosen)
+        return Fault(cause, part, site, expected, found, f"Expected {expected}{place}, found {found}.", None, loosen, likeness="")
 
     def rejected(self, part: Part, site: Site) -> Fault:
         inner = part.children[0]
@@ -233,11 +242,20 @@ class Faults:
         message = f"Expected {expected}, found {self.name(site)}, which the pattern excludes with ~."
         return Fault(cause, part, site, expected, self.name(site), message, _operator(site))
 
-    def dominator(self, part: Part, site: Site, off_path: Site | None) -> Fault:
+    def dominator(self, part: Part, site: Site, off_path: Site | None, leak: Site | None) -> Fault:
         parent = wanted(part.children[0])
         if off_path is None:
-            message = f"{self.name(site)} does not post-dominate a {parent}: some use of it leads elsewhere."
-            return Fault("dominator", part, site, f"every use of {parent} to lead here", "a use that does not", message)
+            found = f"a use by {self.name(leak)}" if leak else "a use that does not"
+            message = f"Every use of {parent} must lead to {self.name(site)}, and there is {found}."
+            return Fault(
+                "dominator",
+                part,
+                site,
+                f"every use of {parent} to lead here",
+                found,
+                message,
+                between=[leak] if leak else [],
+            )
         found = self.name(off_path)
         message = (
             f"On the way back from {self.name(site)}, {found} matches "

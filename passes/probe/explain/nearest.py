@@ -77,7 +77,9 @@ class Reader:
             off_path = matcher.off_path
             reading = self._read(children[2], site, user, 0)
             if not reading.faults:
-                reading += Reading(missed=part.weight, faults=[faults.dominator(part, site, off_path)])
+                reading += Reading(
+                    missed=part.weight, faults=[faults.dominator(part, site, off_path, self._leak(part, site))]
+                )
                 if off_path is not None and off_path.kind != "call":
                     reading.missed += children[0].size  # no parent is anywhere on that path
             return reading
@@ -88,6 +90,19 @@ class Reader:
         if not _is_alike(part, site):
             return self._detour(part, site, user, detours)
         return self._call(part, site, detours) if part.kind == "call" else self._structure(part, site, detours)
+
+    def _leak(self, dominator: Part, child: Site) -> Site | None:
+        """A user of the parent, or of the path, that is not on the way to the child."""
+        between, stack = {child: True}, [child]
+        while stack and len(between) < 1000:
+            site = stack.pop()
+            if site is child or site.op not in dominator.children[0].operators:
+                fresh = [each for each in site.flow_inputs() if each not in between]
+                between.update(dict.fromkeys(fresh, True))
+                stack += fresh
+        users = self.matcher.view.users
+        inner = (each for each in between if each is not child and each.kind in CALLS)
+        return next((user for each in inner for user in users[each] if user not in between), None)
 
     def _each(self, pairs: Iterable[tuple[Part, Site]], user: Site | None, detours: int) -> Reading:
         reading = Reading()
@@ -157,14 +172,30 @@ class Reader:
         reading = self._read(part.children[0], site.callee, site, 0)
         for fault in reading.faults:
             fault.site = site if fault.site.kind == "op" else fault.site
-        if reading.faults and not part.operators:
+        if reading.faults and not part.operators and not reading.weight:
             reading.missed += part.weight
         else:
             reading.held[part] = site
         if not self.matcher.arity_fits(part, site):
             reading += Reading(missed=DETAIL, faults=[self.faults.arity(part, site)])
-        reading += self._operands(part, site, detours)
+        reading += self._reversed(part, site) or self._operands(part, site, detours)
         return reading
+
+    def _reversed(self, part: Part, site: Site) -> Reading | None:
+        """Both operands are there, the other way round, at an operator that does not commute."""
+        matcher, args = self.matcher, part.children[1:]
+        if len(args) != 2 or len(site.inputs) != 2 or matcher.rules.commutes(part, site):
+            return None
+        start = matcher.bound, matcher.trail
+        readings = []
+        for operands in (site.inputs, site.inputs[::-1]):
+            matcher.bound, matcher.trail = dict(start[0]), list(start[1])
+            readings.append(self._each(zip(args, operands), site, 0))
+        straight, swapped = readings
+        if swapped.faults or not straight.faults:
+            matcher.bound, matcher.trail = start
+            return None
+        return Reading(swapped.held, 2 * DETAIL, [self.faults.reversed(part, site, straight.faults[0])])
 
     def _structure(self, part: Part, site: Site, detours: int) -> Reading:
         reading = Reading({part: site})
@@ -199,6 +230,8 @@ class Reader:
             return reading
 
         def absent(position: int) -> Reading | None:
+            if user is None and any(_is_alike(part, each) for each in self.matcher.view.users.get(site, ())):
+                return None  # it is there, and that node's own reading says what is wrong
             inner = self._read(part.children[position], site, user, 0)
             if site not in inner.anchors:
                 return None

@@ -170,12 +170,14 @@ class TableExplainer:
         return whole(function, site, {}, Fault("unexplained", None, site, ours, theirs, message))
 
     def _miscount(self, stage: Stage, ours: str, theirs: str, what: str) -> Miss:
-        name = "main" if "main" in stage.walks else next(iter(stage.functions))
-        root = stage.view(name, False).root
+        name, root = _whole_module(stage)
         message = f"{what} gives {ours} composites, and TVM made {theirs}. TVM is right; we cannot say why."
         return whole(name, root, {}, Fault("unexplained", None, root, ours, theirs, message))
 
     def _compare_with_real_pass(self, last: Stage, results: list[tuple[Stage, list[Any], list[Miss]]]) -> None:
+        is_located = any(miss.fault.cause == "error" for _, _, misses in results for miss in misses)
+        if self.run.after is None and results and not is_located:  # it raised between entries, where it type-checks
+            results[0][2].append(self._unlocated(self.first, self.run.error))
         if self.run.after is None or not self.rules.keeps_call_sites(self.run.table.options):
             return
         real, replayed = Stage(self.run.after, self.rules, self.values).composite_calls(), last.composite_calls()
@@ -210,11 +212,17 @@ class TableExplainer:
                     "error", None, place, "an answer", error, message, place.op if place.kind == "call" else None
                 )
                 return [whole(name, place, matcher.match(place) or {}, fault)]
-        if misses:
-            return misses
-        name = (visited or list(stage.functions))[0]
-        root = stage.view(name, False).root
-        return [whole(name, root, {}, Fault("error", None, root, "an answer", error, f"TVM raised: {error}"))]
+        return misses or [self._unlocated(stage, error)]
+
+    def _unlocated(self, stage: Stage, error: str) -> Miss:
+        name, root = _whole_module(stage)
+        return whole(name, root, {}, Fault("error", None, root, "an answer", error, f"TVM raised: {error}"))
+
+
+def _whole_module(stage: Stage) -> tuple[str, Site]:
+    """Where to lay what belongs to no site."""
+    name = "main" if "main" in stage.functions else next(iter(stage.functions))
+    return name, stage.view(name, False).root
 
 
 def _match_record(function: str, verdict: Verdict) -> dict[str, Any]:
