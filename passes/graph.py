@@ -75,6 +75,16 @@ class Graph:
         return chain
 
     @cached_property
+    def members(self) -> list[list[int]]:
+        """The nodes in each group, those of inner groups included."""
+        members: list[list[int]] = [[] for _ in self.groups]
+        chains = {number: self.enclosing(number) for number in range(NO_GROUP, len(self.groups))}
+        for index, node in enumerate(self.nodes):
+            for group in chains[node.group]:
+                members[group].append(index)
+        return members
+
+    @cached_property
     def labels(self) -> list[int]:
         """What each node is, apart from its inputs and its place."""
         known: dict[tuple[str, ...], int] = {}

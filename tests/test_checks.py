@@ -70,6 +70,25 @@ mod = tvm.IRModule({{"main": main, "other": relay.Function([y], relay.exp(y))}})
     assert (step.status, step.all_findings()) == ("changed", [])
 
 
+@pytest.mark.parametrize(
+    ("the_pass", "codes"),
+    [
+        ("relay.transform.function_pass(lambda func, module, _: module['helper'], 0, 'Wrong')", ["function-swapped"]),
+        ("relay.transform.Inline()", []),
+    ],
+)
+def test_taking_a_callees_body_is_a_swap_unless_it_was_inlined(tmp_path, the_pass, codes):
+    source = f"""{RELAY}
+y = relay.var("y", shape=(4, 4))
+mod = tvm.IRModule({{"helper": relay.Function([y], relay.exp(y)).with_attr("Inline", 1)}})
+mod = relay.transform.InferType()(mod)
+mod["main"] = relay.Function([x], mod.get_global_var("helper")(x))
+passes = [relay.transform.InferType(), {the_pass}]
+"""
+    step = record(write(tmp_path, "callee.py", source)).steps[2]
+    assert [finding.code for finding in step.all_findings()] == codes
+
+
 def test_strict_fails_on_a_finding():
     source = CASES / "checks/relay/dropped_input.py"
     assert [cli("info", source, *flags).returncode for flags in ([], ["--strict"])] == [0, 1]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 
 from passes.diff.change import Change, attribute_differences, attribute_sentence
-from passes.diff.nodes import NodeChanges
-from passes.graph import LEAVES, Graph, Group
+from passes.diff.patches import Patches
+from passes.graph import LEAVES, Group
 
 # TVM derives these from a function's body or its place in the module.
 _DERIVED = ("PartitionedFromPattern", "hash")
@@ -24,35 +24,26 @@ def describe(group: Group) -> str:
     return nouns.get(group.kind) or (f"function @{group.function}" if group.function else "local function")
 
 
-def members_of(graph: Graph) -> list[list[int]]:
-    members: list[list[int]] = [[] for _ in graph.groups]
-    chains = [graph.enclosing(number) for number in range(len(graph.groups))]
-    for index, node in enumerate(graph.nodes):
-        for group in chains[node.group] if node.group >= 0 else ():
-            members[group].append(index)
-    return members
-
-
 class GroupChanges:
-    def __init__(self, nodes: NodeChanges) -> None:
-        self.nodes = nodes
-        self.left, self.right = nodes.graphs
-        self.members = (members_of(self.left), members_of(self.right))
+    def __init__(self, patches: Patches) -> None:
+        self.patches = patches
+        self.left, self.right = patches.graphs
+        self.members = (self.left.members, self.right.members)
         self.unpaired: tuple[list[int], list[int]] = ([], [])
 
     def _content(self, side: int, group: int) -> Hashable:
         """A group is known by the paired nodes in it, or failing those by the patches that it holds."""
-        graph, paired, inside = self.nodes.graphs[side], self.nodes.paired[side], self.members[side][group]
+        graph, paired, inside = self.patches.graphs[side], self.patches.paired[side], self.members[side][group]
         kept = [each for each in inside if each in paired and graph.nodes[each].kind not in (*LEAVES, "param")]
         if kept:
             return frozenset(kept if side else (paired[each] for each in kept))
         return "patches", frozenset(
-            self.nodes.patch_of[side, each] for each in inside if (side, each) in self.nodes.patch_of
+            self.patches.number_of[side, each] for each in inside if (side, each) in self.patches.number_of
         )
 
     def all(self) -> Iterator[Change]:
         by_content: dict[Hashable, tuple[list[int], list[int]]] = {}
-        for side, graph in enumerate(self.nodes.graphs):
+        for side, graph in enumerate(self.patches.graphs):
             for number in range(len(graph.groups)):
                 by_content.setdefault(self._content(side, number), ([], []))[side].append(number)
         for old, new in by_content.values():
@@ -73,8 +64,8 @@ class GroupChanges:
             self.unpaired[1].extend(new)
         for side, verb in ((1, "formed"), (0, "dissolved")):
             for number in self.unpaired[side]:
-                group, inside = self.nodes.graphs[side].groups[number], self.members[side][number]
-                paired = self.nodes.paired[side]
+                group, inside = self.patches.graphs[side].groups[number], self.members[side][number]
+                paired = self.patches.paired[side]
                 across = [paired[each] for each in inside if each in paired]
                 verb_here = {"formed": "outlined", "dissolved": "inlined"}[verb] if group.kind == "function" else verb
                 change = Change(
@@ -82,14 +73,14 @@ class GroupChanges:
                 )
                 change.left, change.right = (across, inside) if side else (inside, across)
                 change.consequence = (
-                    bool(inside) and not across and bool(self.nodes.patches) and group.kind in ("dataflow", "closure")
+                    bool(inside) and not across and bool(self.patches.found) and group.kind in ("dataflow", "closure")
                 )
                 yield change
 
     def _compare(self, left: int, right: int) -> Iterator[Change]:
         old, new = self.left.groups[left], self.right.groups[right]
         inside = self.members[0][left], self.members[1][right]
-        is_edited = any((side, each) in self.nodes.patch_of for side in (0, 1) for each in inside[side])
+        is_edited = any((side, each) in self.patches.number_of for side in (0, 1) for each in inside[side])
         for change in self._differences(old, new, is_edited, inside):
             change.left, change.right = inside
             yield change
@@ -127,7 +118,7 @@ class GroupChanges:
         if old.parameters != new.parameters:
             constants = [
                 sum(graph.nodes[each].kind == "const" for each in side)
-                for graph, side in zip(self.nodes.graphs, inside)
+                for graph, side in zip(self.patches.graphs, inside)
             ]
             message = f"{describe(new)} takes {new.parameters} arguments, not {old.parameters}"
             if constants[0] != constants[1]:

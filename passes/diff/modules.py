@@ -7,9 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from passes.diff.change import ABSENT, Change, attribute_differences, attribute_sentence, merged
+from passes.diff.form import form_changes
 from passes.diff.groups import GroupChanges
 from passes.diff.nodes import NodeChanges
 from passes.diff.pairing import Pairing, parameter_pairings
+from passes.diff.patches import Patches
 from passes.flatten import called_names, entry_names, flatten, outlined_names
 from passes.identity import function_key, node_label, same_function, same_module
 from passes.trace import Step, Trace
@@ -28,7 +30,6 @@ class FunctionChanges:
 class GraphDiff:
     pairing: Pairing
     changes: list[Change]
-    regrouped: tuple[list[int], list[int]]  # the groups that only one side has
 
 
 @dataclass
@@ -77,12 +78,12 @@ def diff_graphs(trace: Trace, left: str, right: str, old_name: str, name: str, r
     tried = []
     for parameters in parameter_pairings(*graphs):
         pairing = Pairing(*graphs, parameters, renamed)
-        nodes = NodeChanges(pairing)
-        changes = list(nodes.all())
-        groups = GroupChanges(nodes)
+        patches = Patches(pairing)
+        groups = GroupChanges(patches)
         regrouping = list(groups.all())
-        changes += [*regrouping, *nodes.form(any(each.kind == "regrouped" for each in regrouping))]
-        tried.append(GraphDiff(pairing, changes, groups.unpaired))
+        form = form_changes(pairing, any(each.kind == "regrouped" for each in regrouping), bool(patches.found))
+        changes = [*patches.changes(), *NodeChanges(patches).all(), *regrouping, *form]
+        tried.append(GraphDiff(pairing, changes))
         if not changes:
             break
     return min(tried, key=lambda each: sum(not change.consequence for change in each.changes))

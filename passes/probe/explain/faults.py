@@ -233,7 +233,9 @@ class Faults:
             return Fault("value", part, site, expected, found, message, edits=loosen)
         is_named = part.kind == "leaf" and site.kind in ("global", "extern") and "is_shape" not in part.text
         cause = "name" if is_named else "shape" if "is_shape" in part.text and site.kind == "value" else "value"
-        return Fault(cause, part, site, expected, found, f"Expected {expected}{place}, found {found}.", None, loosen, likeness="")
+        return Fault(
+            cause, part, site, expected, found, f"Expected {expected}{place}, found {found}.", None, loosen, likeness=""
+        )
 
     def rejected(self, part: Part, site: Site) -> Fault:
         inner = part.children[0]
