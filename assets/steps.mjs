@@ -2,14 +2,14 @@
 import { $, fill, h, plural, soft } from "passlens/dom";
 
 export class Steps {
-  expanded = new Set();
-
-  constructor(summary, onChoose) {
+  // A pipeline starts open: its passes are what the user came to see.
+  constructor(summary, onChoose, expanded) {
     this.top = summary.steps;
     this.onChoose = onChoose;
     const flat = (steps) => steps.flatMap((step) => [step, ...flat(step.children)]);
     this.all = flat(this.top);
     this.byPath = new Map(this.all.map((step) => [step.path, step]));
+    this.expanded = expanded ?? new Set(this.all.filter((step) => step.is_pipeline).map((step) => step.path));
   }
 
   #isQuiet(step) {

@@ -26,8 +26,7 @@ export class Viewer {
   async load(status) {
     const summary = await ask(status, { topic: "summary" });
     const isSameDocument = this.status?.id === status.id;
-    const expanded = isSameDocument ? this.steps.expanded : new Set();
-    this.steps = Object.assign(new Steps(summary, (step) => this.goToStep(step)), { expanded });
+    this.steps = new Steps(summary, (step) => this.goToStep(step), isSameDocument ? this.steps.expanded : null);
     this.status = status;
     if (!isSameDocument) this.drawn = null;
     document.title = `${summary.source} · passlens`;

@@ -17,6 +17,8 @@ _NOT_CODE = re.compile(r'"(?:[^"\\\n]|\\.)*"|/\* (?:ty|span)=.*? \*/|/\*.*?\*/|/
 _LOG_PREFIX = re.compile(
     r"^.{1,200}?[:\]] ?(?=#\[version|def @\S+[(\[]|fn \(%|free_var %|# from (tvm|typing)|@[IR]\.|metadata = tvm)"
 )
+# Colour codes, and the time stamp that a CI log puts before every line.
+_LOG_DRESSING = re.compile(r"\x1b\[[\d;]*m|^\d{4}-\d\d-\d\dT[\d:.]+Z ?", re.M)
 _TITLES = (
     (re.compile(r"(Before|After) Running Pass: .*?(?:pass name: |name=\")([\w.]+)"), None),
     (re.compile(r"Print IR (before|after): (.+)"), None),
@@ -34,7 +36,7 @@ class Dump:
 
 
 def find_dumps(text: str) -> list[Dump]:
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    lines = _LOG_DRESSING.sub("", text.replace("\r\n", "\n").replace("\r", "\n")).split("\n")
     dumps: list[Dump] = []
     position = heading_start = 0
     while position < len(lines):

@@ -24,6 +24,7 @@ WRAPPINGS = {
     "utf-16": lambda text: text.encode("utf-16"),
     "fence": lambda text: f"It fails on this (see below):\n\n```python\n{text}\n```\n\nThanks!\n".encode(),
     "log": lambda text: f"[12:00:01] loading {{model}}\nINFO:root:{text}\n[12:00:02] done (3 s)\n".encode(),
+    "ci log": lambda text: "".join(f"2026-01-02T03:04:05.6Z \x1b[0m{line}\n" for line in text.splitlines()).encode(),
     "indented": lambda text: ("Output:\n\n" + "".join(f"    {line}\n" for line in text.splitlines())).encode(),
 }
 

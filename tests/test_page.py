@@ -124,7 +124,10 @@ def test_presenting(page, server):
     opened(page, server)
     page.keyboard.press("s")
     expect(page.locator("nav")).to_be_hidden()
+    viewer(page, "viewer.stage.main.glide = (from) => (window.glided = from);")
     page.keyboard.press(" ")
+    shown(page, "graph 1")
+    assert page.evaluate("window.glided.size") > 2
     expect(page.locator("#caption")).to_have_text("MergeComposite: 1 composite formed, 2 near misses")
     page.keyboard.press("Escape")
     expect(page.locator("nav")).to_be_visible()

@@ -174,5 +174,7 @@ class Loader:
             value = tvm.ir.load_json(text)
         except Exception as error:
             # Relay answers any failure by trying to upgrade the file, which hides the cause.
-            raise BadInput(f"{source['shown']}: {error_text(error.__context__ or error)}") from None
+            raise BadInput(
+                f"{source['shown']}: TVM cannot load this JSON. {error_text(error.__context__ or error)}"
+            ) from None
         return self._module_of(value, f"{source['shown']}: its content")

@@ -14,6 +14,7 @@ from .channel import BadInput, Channel, error_text
 from .dialect import Dialect, load_dialect
 from .lifeline import die_with
 
+INTERNAL_ERROR = 70
 STACK_BYTES = 1 << 30  # TVM recurses on graph depth
 
 
@@ -102,3 +103,4 @@ def _work(dialect: Dialect, channel: Channel, job: dict[str, Any]) -> None:
         channel.send("refused", text=str(error))
     except BaseException:
         traceback.print_exc()
+        os._exit(INTERNAL_ERROR)

@@ -41,7 +41,9 @@ def random_graph():
 
     for _ in range(rng.randint(3, 10)):
         roll = rng.random()
-        if roll < 0.45:
+        if rng.random() < 0.25 and nodes[-1].op in UNARY + BINARY:  # runs of one operator make matches overlap
+            nodes.append(Node(nodes[-1].op, [nodes[-1], *nodes[-1].inputs[1:]], nodes[-1].detail))
+        elif roll < 0.45:
             nodes.append(Node(rng.choice(UNARY), [operand()], rng.choice([0, 1])))
         elif roll < 0.88:
             nodes.append(Node(rng.choice(BINARY), [operand(), operand()]))

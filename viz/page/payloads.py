@@ -24,19 +24,20 @@ MAX_TEXT_DIFF = 8000  # lines a side that are aligned; beyond that the differing
 
 
 def _step(studio: Studio, path: str, step: Step) -> Json:
-    is_worth_a_diff = "." not in path and len(studio.trace.functions) < 2000
+    is_worth_a_diff = step.checked and len(studio.trace.functions) < 2000
     return {
         "path": path,
         "name": step.name,
         "status": step.status,
         "summary": studio.what_happened(path)
-        if is_worth_a_diff or step.status != "changed"
+        if is_worth_a_diff or step.comparison or step.status != "changed"
         else captions.functions_line(studio.trace, step),
         "error": step.error,
         "findings": msgspec.to_builtins(step.all_findings()),
         "explained": bool(step.explanation),
         "comparison": step.comparison,
         "unrecorded": step.unrecorded,
+        "is_pipeline": any(child.checked for child in step.children),
         "children": [_step(studio, f"{path}.{number}", child) for number, child in enumerate(step.children, 1)],
     }
 
