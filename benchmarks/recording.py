@@ -55,7 +55,9 @@ def small_file() -> Iterator[Row]:
             (sys.executable, ROOT / "app.py", "explain", example),
             (_python(dialect), "-c", f"import tvm.{dialect}"),
         ]
-        ours, theirs = (seconds(functools.partial(_run, *command), 5) for command in commands)
+        # In turns, so that a slow spell of the machine falls on both.
+        turns = [[seconds(functools.partial(_run, *command), 1) for command in commands] for _ in range(7)]
+        ours, theirs = map(min, zip(*turns))
         yield Row(
             f"`explain {example}`, against `import tvm.{dialect}`", ours / theirs, 1.5, f"{ours:.2f} s; {theirs:.2f} s"
         )

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import importlib
 import json
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -30,6 +32,8 @@ def tell(text: str) -> None:
 @contextmanager
 def recorder(options: Options) -> Iterator[Recorder]:
     if not sys.stderr.isatty():
+        # The reports are slow to import, and this process has nothing else to do while TVM starts.
+        threading.Thread(target=importlib.import_module, args=("viz.terminal",)).start()
         yield Recorder(options, announce=tell)
         return
     from rich.console import Console
@@ -46,7 +50,7 @@ def _record(arguments: list[str], options: Options, step: str | None = None) -> 
 
 
 def _report(trace: Trace) -> Report:
-    from viz.terminal import Report  # rich is slow to import, and --json does without it
+    from viz.terminal import Report
 
     return Report(trace)
 
