@@ -65,7 +65,7 @@ export function diffDetails({ changes, rewritten }, current, visit) {
         { className: "mono", id: "attributes" },
         h("tr", null, ["name", "before", "after"].map((text) => h("th", null, text))),
         attributes.map((change) =>
-          h("tr", null, h("td", null, link(change.name, () => visit(change))), h("td", { className: "bad" }, change.before), h("td", { className: "good" }, change.after)),
+          h("tr", null, h("td", { title: change.message }, change.op && soft(`${change.op} `), link(change.name, () => visit(change))), h("td", { className: "bad" }, change.before), h("td", { className: "good" }, change.after)),
         ),
       ),
     ],

@@ -173,8 +173,9 @@ class Explanation:
         for graph in graphs:
             for index, node in enumerate(graph.nodes):
                 fate = self.fate(graph, index) if node.kind == "call" and node.op in named else None
-                if fate and alike.setdefault((fate.function, fate.ended_up, *fate.misses[:1]), fate) is not fate:
-                    alike[(fate.function, fate.ended_up, *fate.misses[:1])].count += 1
+                if fate:
+                    first = alike.setdefault((fate.function, fate.ended_up, tuple(fate.misses[:1])), fate)
+                    first.count += first is not fate
         return sorted(alike.values(), key=lambda each: "in composite" in each.ended_up)
 
 

@@ -113,6 +113,7 @@ class GroupChanges:
             )
         for name, before, after in attribute_differences(trace.attrs_of(old.attrs), trace.attrs_of(new.attrs)):
             follows = (name in _DERIVED and is_edited) or (name == "global_symbol" and old.function != new.function)
+            follows = follows or (name == "Primitive" and bool(old.function) != bool(new.function))
             message = attribute_sentence(describe(old), name, before, after)
             yield Change("function_attr", function, message, None, name, before, after, follows, origin=origin)
         if old.parameters != new.parameters:
