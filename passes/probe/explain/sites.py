@@ -51,7 +51,6 @@ class View:
         self._operators: dict[str, Site] = {}
         walked = walks[name]
         self.root = self._add(walked, len(walked.nodes) - 1, {}, "", None)
-        self.by_id = {site.id: site for site in self.sites}
         for site in self.sites:
             for operand in site.flow_inputs() + ([site.callee] if site.kind == "apply" and site.callee else []):
                 self.users.setdefault(operand, []).append(site)
