@@ -27,9 +27,9 @@ def chromium():
 
 
 @contextmanager
-def serving(*arguments, **options):
+def serving(*arguments, app=(APP,), **options):
     """Yields the page's address and the server's process."""
-    command = [sys.executable, str(APP), *map(str, arguments), "--no-browser"]
+    command = [sys.executable, *map(str, (*app, *arguments)), "--no-browser"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
         try:
             yield re.search(r"http://\S+", process.stdout.readline())[0], process

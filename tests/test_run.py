@@ -7,6 +7,7 @@ import pytest
 from support import RELAX, RELAY, cli, write
 
 from passes import engines, trace_file
+from passes.json_reports import changed_functions
 
 
 def run(folder, text, *arguments):
@@ -62,6 +63,7 @@ with tvm.transform.PassContext(opt_level=3):
     steps = [step for _, step in trace.walk()]
     assert (result.returncode, trace.notes) == (0, [])
     assert "FuseOps" in [step.name for step in steps if step.status == "changed"]
+    assert changed_functions(trace, trace.find("PlanDevices")[1]).rewritten == ["main"]
     assert sum(step.unrecorded for step in steps) > 50
     assert [finding for step in trace.steps for finding in step.all_findings()] == []
 

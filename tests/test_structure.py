@@ -5,7 +5,9 @@ import json
 import subprocess
 import sys
 import zipfile
+from urllib.request import urlopen
 
+from browser import serving
 from support import ROOT
 from uv import find_uv_bin
 
@@ -38,4 +40,7 @@ def test_the_wheel_adds_one_name_and_runs_anywhere(tmp_path):
     result = subprocess.run([*passlens, "info", "near-miss", "--json"], cwd=tmp_path / "site", capture_output=True)
     assert json.loads(result.stdout)["module"]["composites"] == {"npu.conv_bias_relu": 1}
     subprocess.run([*passlens, "export", "near-miss-relax", "-o", "a.html"], cwd=tmp_path / "site", check=True)
+    with serving("view", ROOT / "tests/traces/version-1.passlens", app=passlens[1:], cwd=tmp_path / "site") as (url, _):
+        assert urlopen(url.replace("?", "assets/main.mjs?")).status == 200
+        assert urlopen(url.replace("?", "api/main/ask?"), b'{"topic": "export"}').read(4) == b"\x89PNG"
     assert "passlens/main" in (tmp_path / "site/a.html").read_text()

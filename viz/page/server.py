@@ -32,7 +32,7 @@ class Pipeline(msgspec.Struct):
 
 def create_app(workspace: Workspace, token: str) -> dash.Dash:
     app = dash.Dash(
-        "passlens",
+        __name__,
         assets_folder=str(ASSETS),
         include_assets_files=False,
         index_string=page_html("{%app_entry%}", "{%config%}{%scripts%}{%renderer%}"),

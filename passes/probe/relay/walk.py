@@ -7,7 +7,7 @@ from typing import Any
 import tvm
 from tvm import relay
 
-from ..compat import class_name, handle
+from ..compat import attr_items, class_name, handle
 from ..dialect import Walked
 from ..names import original_name
 from ..values import Values, span_text
@@ -101,11 +101,17 @@ class _Walker:
     def _common(self, expr: Any) -> dict[str, Any]:
         return {"type": self.values.type(expr._checked_type_), "span": span_text(expr.span)}
 
+    def _device(self, expr: Any) -> dict[str, list[str]]:
+        """TVM counts the device of a variable or a function, once planning has given it one."""
+        device = expr.virtual_device_
+        return {} if device is None or device.device_type_int <= 0 else {"virtual_device": self.values.pair(device)}
+
     def _variable(self, var: Any, kind: str, inputs: list[int]) -> int:
         fields = self._common(var)
         declared = self.values.type(var.type_annotation)
         fields["type"] = fields["type"] or declared
         name = original_name(str(var.name_hint))
+        fields["attrs"] = self.values.named(self._device(var))
         return self.walked.add(var, kind, name=name, inputs=inputs, declared=declared, **fields)
 
     def _define(self, var: Any, kind: str, source: Any) -> None:
@@ -131,7 +137,8 @@ class _Walker:
         if name == "TupleGetItem":
             return add(expr, "field", op=f".{int(expr.index)}", **fields)
         if name == "Function":
-            fields.update(attrs=values.attrs(expr.attrs), declared=values.type(expr.ret_type))
+            attrs = {name: values.pair(value) for name, value in attr_items(expr.attrs)}
+            fields.update(attrs=values.named({**attrs, **self._device(expr)}), declared=values.type(expr.ret_type))
         elif name == "Match":
             fields["attrs"] = values.named({"clauses": [" | ".join(_clause_text(c.lhs) for c in expr.clauses)] * 2})
         return add(expr, _KINDS.get(name, "value"), op="" if name in _KINDS else name, **fields)
