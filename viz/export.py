@@ -8,6 +8,7 @@ from pathlib import Path
 
 from passes.analysis.trace_analysis import TraceAnalysis
 from passes.model import BadInput, Kind, trace_file
+from passes.model.files import write_atomically
 from passes.model.sharing import without_local_paths
 from viz.diagram.view import ViewRequest
 from viz.page.messages import Bookmark
@@ -69,5 +70,5 @@ def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, byte
 def write(analysis: TraceAnalysis, export: Export, output: Path) -> Iterator[Path]:
     """Yields each file once it is written."""
     for name, data in render(analysis, export, output.name).items():
-        trace_file.write_atomically(output.with_name(name), data)
+        write_atomically(output.with_name(name), data)
         yield output.with_name(name)

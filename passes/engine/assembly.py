@@ -18,9 +18,11 @@ from passes.engine.listener import Listener
 from passes.engine.recording import Recording
 from passes.engine.remedying import Trying, try_remedies
 from passes.engine.verifying import Asking, Verification
-from passes.model import Numbers, SnapshotKey, Step, StepStatus, Trace, trace_file
+from passes.model import BadInput, Numbers, SnapshotKey, Step, StepStatus, Trace
+from passes.model.files import write_atomically
 from passes.probe.protocol import records
 from passes.probe.protocol.built_in import RemedyQuestion
+from passes.probe.protocol.errors import OpenShapes
 from passes.probe.protocol.job import OLDEST_PICKLE, Questions
 from passes.probe.protocol.kinds import Phase
 from passes.probe.protocol.numbers import NumbersQuestion
@@ -37,7 +39,9 @@ class Assembler:
     def reset(self) -> None:
         self.trace = copy.deepcopy(self._empty)
         self.recording = Recording(self.trace)
-        self.refusal = ""
+        self.refusal: BadInput | None = None
+        self.files_read: dict[str, str] = {}  # with their stamps
+        self.files_written: set[str] = set()
         self.done = self.is_at_checkpoint = self.checkpoint_is_stale = False
         self.open: list[Step] = []
         self._numbered = self.recording.numbered
@@ -99,21 +103,23 @@ class Assembler:
             case records.EntryTried():
                 recording.tried_entries[record.number] = record
             case records.CheckpointReached():
-                recording.files, self.is_at_checkpoint = record.files, True
+                self.is_at_checkpoint = True
             case records.CheckpointStale():
                 self.checkpoint_is_stale = True
-            case records.FilesRead():
-                recording.files = record.files
+            case records.FileRead():
+                self.files_read[record.path] = record.stamp
+            case records.FileWritten():
+                self.files_written.add(record.path)
             case records.CulpritFound():
                 self._numbered[record.number].culprit = record.culprit
             case records.QuestionAwaited():
-                trace_file.write_atomically(Path(record.path), pickle.dumps(self._next_question(), OLDEST_PICKLE))
+                write_atomically(Path(record.path), pickle.dumps(self._next_question(), OLDEST_PICKLE))
             case records.NumbersCompared():
                 self._answer = record.numbers
             case records.PassRead():
                 self._numbered[record.number].facts = record.facts
             case records.RemedyAwaited():
-                trace_file.write_atomically(Path(record.path), pickle.dumps(self._next_remedy(), OLDEST_PICKLE))
+                write_atomically(Path(record.path), pickle.dumps(self._next_remedy(), OLDEST_PICKLE))
             case records.RemedyTried():
                 self._tried = record
             case Equality():
@@ -125,7 +131,9 @@ class Assembler:
             case records.ScriptExited():
                 recording.script_status = record.status
             case records.Refusal():
-                self.refusal = record.text
+                self.refusal = (
+                    OpenShapes(record.text, record.open_shapes) if record.open_shapes else BadInput(record.text)
+                )
             case records.Done():
                 self.done = True
 

@@ -3,58 +3,33 @@
 from __future__ import annotations
 
 import os
-import signal
 import sys
-import traceback
-import warnings
 from collections.abc import Callable
 from pathlib import Path
 
 from passes.model import BadInput
-from passes.probe.protocol.job import Job
+from passes.probe.children import CAN_FORK, Child
+from passes.probe.protocol.job import Job, SourcesTask
 
 
 def require_fork() -> None:
-    if not hasattr(os, "fork"):
+    if not CAN_FORK:
         raise BadInput("on TVM's objects passlens needs os.fork, which Windows lacks. Give it a file, or use `run`.")
 
 
-class ForkedProbe:
-    def __init__(self, work: Callable[[], None], job: Job, log: Path) -> None:
-        require_fork()
-        self.returncode: int | None = None
-        Path(job.channel).touch()
-        with log.open("wb") as errors, warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of threads; the probe works on a new one
-            self.pid = os.fork()
-            if self.pid == 0:
-                _work_as_child(work, errors.fileno())
+def fork_probe(work: Callable[[], None], job: Job, log: Path) -> Child:
+    def prepare() -> None:
+        """A notebook's or pytest's streams belong to the parent. As for a command, prints go to standard error."""
+        from passes.probe.compat import leave_open_context
 
-    def poll(self) -> int | None:
-        return self._status(os.WNOHANG)
-
-    def wait(self) -> int:
-        return self._status(0) or 0
-
-    def kill(self) -> None:
-        if self.returncode is None:
-            os.kill(self.pid, signal.SIGKILL)
-
-    def _status(self, flags: int) -> int | None:
-        if self.returncode is None and (ended := os.waitpid(self.pid, flags))[0]:
-            self.returncode = os.waitstatus_to_exitcode(ended[1])
-        return self.returncode
-
-
-def _work_as_child(work: Callable[[], None], log: int) -> None:
-    """A notebook's or pytest's streams belong to the parent. As for a command, prints go to standard error."""
-    try:
         os.setsid()
         os.dup2(2, 1)
-        os.dup2(log, 2)
+        os.dup2(errors.fileno(), 2)
         sys.stdout, sys.stderr = (open(stream, "w", buffering=1, closefd=False) for stream in (1, 2))  # noqa: SIM115
-        work()
-    except BaseException:  # noqa: BLE001 - the parent reads the log
-        traceback.print_exc()
-    finally:
-        os._exit(1)
+        if isinstance(job.task, SourcesTask):
+            job.task.callers_context = leave_open_context()
+
+    require_fork()
+    Path(job.channel).touch()
+    with log.open("wb") as errors:
+        return Child(work, prepare)

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from passes.engine.assembly import Assembler
-from passes.engine.forking import ForkedProbe, require_fork
+from passes.engine.forking import fork_probe, require_fork
 from passes.engine.interpreters import is_installed_here
 from passes.engine.listener import Listener
 from passes.engine.process import ProbeWatch
@@ -62,5 +62,5 @@ class InPlace:
         job, log = recorder.job, Path(recorder.job.scratch, "log")
         assembler = Assembler(Trace(job.dialect, "", shown, notes=notes), Listener(), job.questions)
         watch = ProbeWatch(sys.executable, assembler, self._options, [], is_script=False)
-        watch.follow(ForkedProbe(lambda: in_place.finish(recorder), job, log), job.channel, log)
+        watch.follow(fork_probe(lambda: in_place.finish(recorder), job, log), job.channel, log)
         return assembler.finished()

@@ -17,8 +17,7 @@ from typing import NamedTuple
 
 from passes.engine.process import ProbeWatch, start_probe, stop
 from passes.probe.protocol.job import OLDEST_PICKLE, Checkpoint, Job, SourcesTask
-
-CAN_STAY_ALIVE = hasattr(os, "fork")
+from passes.probe.protocol.stamps import stamp_of
 
 
 class _Child:
@@ -59,15 +58,8 @@ class _Waiting(NamedTuple):
     process: subprocess.Popen[bytes]
     control: socket.socket
     recipe: object  # all that it was told, and that what it has done depends on
-    stamps: dict[str, object]  # of the files that it has read
+    stamps: dict[str, str]  # of the files that it has read
     records: list[bytes]
-
-
-def _stamp(path: str) -> object:
-    try:
-        return os.stat(path).st_mtime_ns, os.stat(path).st_size
-    except OSError:
-        return None
 
 
 class LiveEngine:
@@ -130,12 +122,12 @@ class LiveEngine:
         waiting = self._waiting
         if not waiting or waiting.recipe != recipe or waiting.process.poll() is not None:
             return False
-        return all(_stamp(path) == stamp for path, stamp in waiting.stamps.items())
+        return all(stamp_of(path) == stamp for path, stamp in waiting.stamps.items())
 
     def _start(self, python: str, job: Job, watch: ProbeWatch, recipe: object, files: list[str]) -> _Waiting | None:
         """None if the run ended before the checkpoint."""
         self._end_engine()
-        stamps, channel = {path: _stamp(path) for path in files}, Path(self._folder.name, "records")
+        stamps, channel = {path: stamp_of(path) for path in files}, Path(self._folder.name, "records")
         channel.write_bytes(b"")
         ours, theirs = socket.socketpair()
         with theirs:
@@ -144,6 +136,7 @@ class LiveEngine:
         self._waiting = _Waiting(process, ours, None, stamps, [])
         if not watch.follow(process, first.channel, self._log):
             return None
-        stamps.update((path, _stamp(path)) for path in watch.assembler.recording.files if path not in stamps)
+        read, written = watch.assembler.files_read, watch.assembler.files_written
+        stamps.update({path: read[path] for path in read.keys() - written})
         self._waiting = _Waiting(process, ours, recipe, stamps, channel.read_bytes().splitlines(keepends=True))
         return self._waiting

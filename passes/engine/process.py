@@ -97,7 +97,7 @@ class ProbeWatch:
                     _signal_all(self._told, getattr(signal, "SIGKILL", signal.SIGTERM))
             self._drain(channel)
         if assembler.refusal:
-            raise KeyboardInterrupt if self.interrupts else BadInput(assembler.refusal)
+            raise KeyboardInterrupt if self.interrupts else assembler.refusal
         if not (assembler.done or assembler.is_at_checkpoint or assembler.checkpoint_is_stale):
             assembler.recording.death = None if stopped else process.wait()
             self._account_for_early_end(stopped or _death(process.wait(), log))
@@ -143,9 +143,11 @@ class ProbeWatch:
 
     def _seconds_allowed(self) -> float | None:
         timeout, phase = self.options.timeout, self.assembler.activity.phase
+        if phase is Phase.RUNNING:
+            return self.options.pass_timeout or timeout
         if timeout and phase in (Phase.LOADING, Phase.EXPLAINING) and not self.is_script:
             return max(timeout, LEAST_FOR_LOADING)
-        return timeout if phase is Phase.RUNNING else None
+        return None
 
     def _account_for_early_end(self, how: str) -> None:
         assembler = self.assembler

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from passes.model import Numbers, Step, StepPath, Trace
 from passes.probe.protocol import records
@@ -29,7 +30,7 @@ class Recording:
     stopped_in: Step | None = None  # the pass that was running when the engine ended
     is_incomplete: bool = False
     numbered: dict[int, Step] = field(default_factory=dict)  # as the probe numbers them
-    files: list[str] = field(default_factory=list)  # the Python files that were imported
+    files: set[Path] = field(default_factory=set)  # that were read to make it
     raised_at: str | None = None  # where the last pass's error comes from
     death: int | None = None  # the exit status of an engine that ended by itself, too early
     timed_out: bool = False

@@ -21,7 +21,7 @@ Trying = Generator[RemedyQuestion, RemedyTried | None, None]
 
 
 def try_remedies(recording: Recording, scope: RemedyScope, allowance: float) -> Trying:
-    """Each question is answered with its result, or with None if TVM crashed or hung."""
+    """Each question is answered with its result, or with None if the engine no longer holds that step."""
     numbers = recording.step_numbers
     for account, holdups in _asked(TraceAnalysis(recording.trace).accounts, scope):
         for remedy in remedies.proposals(account, holdups):
@@ -33,8 +33,10 @@ def try_remedies(recording: Recording, scope: RemedyScope, allowance: float) -> 
             tried = yield RemedyQuestion([numbers[path] for path in paths], remedy.experiment)
             if tried and tried.result:
                 remedies.settle(account, remedy, tried.result)
-            elif tried:
+            elif tried and tried.error:
                 remedy.status, remedy.error = FixStatus.FAILED, tried.error
+            elif tried:
+                remedy.error = tried.why_untried
 
 
 def _asked(accounts: Accounts, scope: RemedyScope) -> list[tuple[Account, list[Holdup]]]:

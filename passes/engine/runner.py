@@ -14,20 +14,22 @@ from pathlib import Path
 from passes.analysis.equality import same_module
 from passes.engine import interpreters
 from passes.engine.assembly import Assembler
-from passes.engine.forking import ForkedProbe
+from passes.engine.forking import fork_probe
 from passes.engine.listener import Listener
-from passes.engine.live import CAN_STAY_ALIVE, LiveEngine
+from passes.engine.live import LiveEngine
 from passes.engine.model_cache import model_cache
+from passes.engine.own_engines import cache_folder
 from passes.engine.process import ProbeWatch, start_probe
 from passes.engine.recording import Recording
 from passes.engine.verifying import mark_unreached
 from passes.inputs import examples
 from passes.inputs.options import Options
 from passes.inputs.sources import Source, choose_dialect
-from passes.inputs.tasks import script_task, sources_task
+from passes.inputs.tasks import named_files, script_task, sources_task
 from passes.model import BadInput, DialectName, Step, StepStatus, Trace, trace_file
 from passes.model.first_version import forget_later_fields
 from passes.probe import main as probe
+from passes.probe.children import CAN_FORK
 from passes.probe.protocol.candidate import Candidate
 from passes.probe.protocol.job import EntryTrial, Job, Questions, ScriptTask, SourcesTask
 from passes.probe.protocol.kinds import SourceFormat
@@ -45,8 +47,11 @@ class Runner:
     def __init__(self, options: Options, listener: Listener | None = None, engine: LiveEngine | None = None) -> None:
         self.options = options
         self.listener = listener or Listener()
-        self.engine = engine if CAN_STAY_ALIVE else None
+        self.engine = engine if CAN_FORK else None
         self._interrupts: list[float] = []
+        # By all runs so far, also those that failed.
+        self.files_read: set[Path] = set()
+        self.files_written: set[Path] = set()
 
     def stop(self) -> None:
         """From another thread: as Ctrl-C would."""
@@ -55,11 +60,13 @@ class Runner:
     def record(self, sources: list[Source], step: str | None = None) -> Recording:
         """Two sources give a trace of two steps: each source's module at `step`."""
         is_saved = any(source.format is SourceFormat.TRACE for source in sources)
-        return self._with_verdicts(self._recorded(sources, step), _IS_SAVED if is_saved else _ENDED_EARLY)
+        self.files_read |= named_files(sources, self.options)
+        return self._completed(self._recorded(sources, step), _IS_SAVED if is_saved else _ENDED_EARLY)
 
-    def _with_verdicts(self, recording: Recording, why_not: str) -> Recording:
+    def _completed(self, recording: Recording, why_unchecked: str) -> Recording:
         if self.options.checking and recording.trace.steps:
-            mark_unreached(recording.trace, self.options.checking, why_not)
+            mark_unreached(recording.trace, self.options.checking, why_unchecked)
+        recording.files = self.files_read
         return recording
 
     def _recorded(self, sources: list[Source], step: str | None) -> Recording:
@@ -72,7 +79,9 @@ class Runner:
             return self._single(sources[0])
         names = [source.shown + (f":{source.name}" if source.name else "") for source in sources]
         if base:
-            before = Runner(dataclasses.replace(self.options, patterns=base), self.listener)._single(sources[0])
+            with_base = Runner(dataclasses.replace(self.options, patterns=base), self.listener)
+            before = with_base._single(sources[0])
+            self.files_read |= with_base.files_read
             names = [f"{names[0]} with {table}" for table in (base, self.options.patterns or "its own table")]
             return _as_comparison(_joined(before, self._single(sources[0])), names, step)
         if any(source.format is SourceFormat.TRACE for source in sources):
@@ -90,7 +99,7 @@ class Runner:
     def record_script(self, command: list[str]) -> Recording:
         with _scratch_folder() as scratch:
             recording = self._run(*script_task(command, self.options), " ".join(command), scratch)
-        return self._with_verdicts(recording, _ENDED_EARLY)
+        return self._completed(recording, _ENDED_EARLY)
 
     def engine_name(self, dialect: DialectName) -> str:
         with _scratch_folder() as scratch:
@@ -129,18 +138,24 @@ class Runner:
         is_own_process = isinstance(task, SourcesTask) and task.holds_objects
         python = sys.executable if is_own_process else interpreters.interpreter(dialect, options.python, self.listener)
         job = Job(task, dialect, options.questions(), os.getpid(), str(scratch / "records"), str(scratch))
+        job.own_folders = [str(scratch), *(str(cache_folder() / name) for name in ("models", "bytecode"))]
         if isinstance(trial, EntryTrial):
             job.trial, job.questions = trial, Questions(checking=options.checking)  # as the waiting engine had
         else:
             job.candidate = trial
         assembler = Assembler(Trace(dialect, "", shown, notes=[*notes]), self.listener, job.questions)
         watch = ProbeWatch(python, assembler, options, self._interrupts, isinstance(task, ScriptTask))
-        if is_own_process:
-            watch.follow(ForkedProbe(lambda: probe.main(job), job, scratch / "log"), job.channel, scratch / "log")
-        elif self.engine and len(files) == 1:
-            self.engine.run(python, job, watch, [*files])
-        else:
-            watch.follow(start_probe(python, job, options, scratch / "log"), job.channel, scratch / "log")
+        log = scratch / "log"
+        try:
+            if is_own_process:
+                watch.follow(fork_probe(lambda: probe.carry_out(job), job, log), job.channel, log)
+            elif self.engine and len(files) == 1:
+                self.engine.run(python, job, watch, [*files])
+            else:
+                watch.follow(start_probe(python, job, options, log), job.channel, log)
+        finally:
+            self.files_read.update(map(Path, assembler.files_read))
+            self.files_written.update(map(Path, assembler.files_written))
         return assembler.finished()
 
 

@@ -94,6 +94,8 @@ class Suggester:
         """`numbers` says how the engine numbers the steps."""
         entries = [NewEntry(f"{self.target}.{each.name}", each.python, each.goes_first) for each in made]
         answer = run(EntryTrial(numbers[self.path] if self.path else None, entries, keeps_results=len(made) == 1))
+        if answer.interrupted:
+            raise KeyboardInterrupt
         for number, suggestion in enumerate(made):
             if (tried := answer.tried_entries.get(number)) is None:
                 suggestion.error = " ".join(answer.trace.notes[-1:]) or "The engine did not get as far as trying it."

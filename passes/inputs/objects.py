@@ -13,7 +13,7 @@ from passes.probe.protocol.kinds import SourceFormat
 def source_of_objects(shown: str, **objects: object) -> Source:
     """The keywords are the names that a Python file would define. The first tells the dialect."""
     dialect = next(_dialects_in(next(iter(objects.values()))), None)
-    return Source(Path(shown), shown, SourceFormat.PYTHON, dialect, objects=objects)
+    return Source(Path(shown), shown, SourceFormat.PYTHON, dialect, objects=objects, is_code=True)
 
 
 def _dialects_in(value: object) -> Iterator[DialectName]:

@@ -21,7 +21,9 @@ class Options:
     opt_level: int = 3
     takes_callers_level: bool = False  # from a PassContext that is open around a call of the Python interface
     shapes: dict[str, list[int]] = field(default_factory=dict)
+    asks_for_shapes: bool = False  # of a model that has open ones, in place of importing it so
     timeout: float | None = None
+    pass_timeout: float | None = None  # a tighter limit for passes alone; `timeout` then holds for the rest
     python: str | None = None
     dialect: DialectName | None = None
     explain: bool = False

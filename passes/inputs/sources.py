@@ -1,4 +1,4 @@
-"""Tells what a source is by its content, and which dialect it needs."""
+"""Tells what a source is by its content, and which dialect it needs. Whether it may be code, only its name tells."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ MAX_MODEL = 4 << 30
 MAX_TEXT = 1 << 30
 MAX_DUMPS = 2000
 _PYTHON_IMPORT = re.compile(r"^(import [\w.]+(?:$|[ ,;])|from [\w.]+ import )", re.M)
+# torch unpickles a part of an exported program.
+_CODE = {SourceFormat.PYTHON: (".py", "Python"), SourceFormat.PYTORCH: (".pt2", "a PyTorch archive")}
 _FORMS = "Relay text, TVMScript, TVM's JSON, ONNX, TFLite, PyTorch's .pt2, a Python file, a notebook or a trace"
 
 
@@ -35,12 +37,7 @@ class Source:
     dumps: list[Dump] = field(default_factory=list)
     text: str = ""
     objects: dict[str, Any] | None = None  # of the caller's own process, in place of what a Python file defines
-
-    @property
-    def is_code(self) -> bool:
-        """torch unpickles a part of an exported program."""
-        is_script = any(dump.dialect is DialectName.RELAX for dump in self.dumps)
-        return is_script or self.format in (SourceFormat.PYTHON, SourceFormat.PYTORCH)
+    is_code: bool = False  # the user has named it so, and loading it may run it
 
 
 def split_name(argument: str) -> tuple[Path, str]:
@@ -61,6 +58,7 @@ def open_source(argument: str) -> Source:
 
 
 def identify(path: Path, shown: str, name: str = "") -> Source:
+    """An upload lies under a name of ours, with no suffix, so it is never code."""
     try:
         size = path.stat().st_size
         with path.open("rb") as file:
@@ -76,6 +74,11 @@ def identify(path: Path, shown: str, name: str = "") -> Source:
     if binary is SourceFormat.PYTORCH:
         _require_exported_program(path, shown)
         source.dialect = DialectName.RELAX
+    suffix, form = _CODE.get(source.format, (".py", ""))
+    source.is_code = path.suffix.lower() == suffix
+    if form and not source.is_code:
+        advice = f"rename it {Path(shown).stem}{suffix} and give it on the command line"
+        raise BadInput(f"{shown} holds {form}, and opening it would run it. If you trust it, {advice}.")
     if name and source.format is not SourceFormat.PYTHON:
         raise BadInput(f"{shown}: only a Python file takes :NAME. To choose a function, give --function.")
     source.name = name
@@ -113,12 +116,11 @@ def _identify_text(path: Path, shown: str, data: bytes) -> Source:
         return _json_source(path, shown, content)
     if text.lstrip().startswith("{") and re.search(r'"(cells|nbformat)"\s*:', text[:20_000]):
         return _dumps_source(path, f"{shown} (its outputs)", printed_in(_json_object(shown, text)))
-    if _PYTHON_IMPORT.search(text) and not _is_python(text) and _is_python(as_typed(text)):
-        text = as_typed(text)
-    if _PYTHON_IMPORT.search(text) and _is_python(text):
-        return Source(path, shown, SourceFormat.PYTHON, python_dialect(text, path), text=text)
-    if fenced and _PYTHON_IMPORT.search(content) and _is_python(content):
-        return Source(path, shown, SourceFormat.PYTHON, python_dialect(content, path), text=content)
+    for code in dict.fromkeys((text, as_typed(text), content)):
+        if _PYTHON_IMPORT.search(code) and _is_python(code):
+            if path.suffix.lower() != ".py" and _is_only_tvmscript(code):
+                return _dumps_source(path, shown, _with_imports_as_printed(text))
+            return Source(path, shown, SourceFormat.PYTHON, python_dialect(code, path), text=code)
     is_broken_python = path.suffix == ".py" and (_PYTHON_IMPORT.search(text) or not find_dumps(text, 1))
     if is_broken_python:  # running it says what is wrong, and on which line
         return Source(path, shown, SourceFormat.PYTHON, python_dialect(text, path), text=text)
@@ -143,6 +145,8 @@ def _json_object(shown: str, text: str) -> dict[str, Any]:
         return json.loads(text)
     except json.JSONDecodeError as error:
         raise BadInput(f"{shown}:{error.lineno}: the JSON is damaged or cut short ({error.msg}).") from None
+    except ValueError as error:  # a number of thousands of digits
+        raise BadInput(f"{shown}: the JSON is damaged ({str(error).partition(':')[0]}).") from None
     except RecursionError:
         raise BadInput(f"{shown}: this JSON is nested far more deeply than any that TVM or Jupyter writes.") from None
 
@@ -161,6 +165,33 @@ def _is_python(text: str) -> bool:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return False
     return True
+
+
+def _is_only_tvmscript(text: str) -> bool:
+    """A module or functions below their imports, as people quote them. The engine checks what is inside."""
+    has_definition = False
+    for statement in ast.parse(text).body:
+        match statement:
+            case ast.ClassDef(decorator_list=[first]) | ast.FunctionDef(decorator_list=[first]):
+                has_definition = True
+                if not re.match(r"(I|R|T|tvm\.script)\.", ast.unparse(first)):
+                    return False
+            case ast.Import() | ast.ImportFrom():
+                if not re.match(r"(import|from) (tvm|typing|__future__)\b", ast.unparse(statement)):
+                    return False
+            case ast.Assign(value=ast.Call(func=callee)) if ast.unparse(callee) in ("TypeVar", "tvm.ir.load_json"):
+                pass
+            case ast.Expr(ast.Constant()):
+                pass
+            case _:
+                return False
+    return has_definition
+
+
+def _with_imports_as_printed(text: str) -> str:
+    """TVM's printer writes its own imports as comments, and has no others."""
+    commented = re.sub(r"^from tvm\.script import ", r"# \g<0>", as_typed(text), flags=re.M)
+    return re.sub(r"^(import|from) .*", "", commented, flags=re.M)
 
 
 def python_dialect(text: str, path: Path, follow: int = 2) -> DialectName | None:

@@ -33,6 +33,7 @@ def sources_task(sources: list[Source], options: Options, scratch: Path) -> tupl
         opt_level=options.opt_level,
         takes_callers_level=options.takes_callers_level,
         shapes=options.shapes,
+        asks_for_shapes=options.asks_for_shapes,
     )
 
 
@@ -40,7 +41,17 @@ def script_task(command: list[str], options: Options) -> tuple[DialectName, Scri
     is_module = command[0] == "-m"
     if not is_module and not Path(command[0]).is_file():
         raise BadInput(f"{command[0]}: no such file.")
+    if not is_module and Path(command[0]).suffix.lower() != ".py":
+        raise BadInput(f"{command[0]} is not named .py, so it is not run. Rename it, or give a module with -m.")
     return options.dialect or _script_dialect(command[1:] if is_module else command[:1]), ScriptTask(command)
+
+
+def named_files(sources: list[Source], options: Options) -> set[Path]:
+    """The files that the command line gives to be read."""
+    tables = [split_name(table)[0] for table in (options.patterns, options.base_patterns) if table]
+    data = [Path(options.checking.data)] if options.checking and options.checking.data else []
+    paths = [source.path for source in sources if not source.objects] + tables + data
+    return {path.absolute() for path in paths if path.is_file()}
 
 
 def table_source(patterns: str) -> Source | None:
@@ -59,7 +70,7 @@ def table_source(patterns: str) -> Source | None:
 def _where_it_lies(source: Source) -> SourceFile:
     path = source.path.absolute()
     lying = SourceFile(str(path), str(path.parent), source.shown, source.format, source.name)
-    return dataclasses.replace(lying, objects=source.objects, dialect=source.dialect)
+    return dataclasses.replace(lying, objects=source.objects, dialect=source.dialect, is_code=source.is_code)
 
 
 def _files(source: Source, stem: Path) -> list[SourceFile]:

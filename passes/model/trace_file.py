@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import gzip
-import os
-import tempfile
 import zlib
 from pathlib import Path
 
@@ -24,20 +22,6 @@ class _Envelope(msgspec.Struct):
     format: str
     version: int
     trace: msgspec.Raw = msgspec.Raw()
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """A reader sees the old file or the new one, and a failed write leaves the old one."""
-    target = Path(os.path.realpath(path))  # a link stays a link
-    try:
-        if path.exists() and not path.is_file():  # a device or a pipe, which must not be replaced
-            path.write_bytes(data)
-            return
-        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".passlens-") as folder:
-            Path(folder, "part").write_bytes(data)
-            os.replace(Path(folder, "part"), target)
-    except OSError as error:
-        raise BadInput(f"cannot write {path}: {error.strerror}.") from None
 
 
 def encode(trace: Trace, level: int = 6) -> bytes:

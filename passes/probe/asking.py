@@ -13,11 +13,6 @@ from .protocol.records import Record
 POLL_SECONDS = 0.002
 
 
-def read_question(path: str) -> Any:
-    with open(path, "rb") as file:
-        return JobReader(file).load()
-
-
 def next_question(channel: Channel, path: str, awaited: Callable[[str], Record]) -> Any:
     """None when there are no more."""
     if os.path.exists(path):
@@ -25,4 +20,5 @@ def next_question(channel: Channel, path: str, awaited: Callable[[str], Record])
     channel.send(awaited(path))
     while not os.path.exists(path):
         time.sleep(POLL_SECONDS)
-    return read_question(path)
+    with open(path, "rb") as file:
+        return JobReader(file).load()

@@ -10,10 +10,12 @@ import tvm
 
 from .dialect import Dialect
 from .failures import error_text
+from .outside_calls import guard
 from .protocol.errors import BadInput, near_name
 from .protocol.kinds import DialectName
 
 ANNOTATING = "AnnotateTarget"
+_TUNING = ("MetaScheduleTune", "FewShotTuning")  # these build in other processes, where no guard stands
 _NOT_PASSES = {"Sequential", "FusionPattern", "LayoutConfig", "PatternCheckContext", "FlexibleShapeDispatch"}
 
 
@@ -41,6 +43,8 @@ def build_pass(text: str, dialect: Dialect, table: list[Any]) -> tuple[str, Any]
     catalogue = pass_catalogue(dialect)
     if name not in catalogue:
         raise BadInput(f"{dialect.name.title()} has no pass named {name}.{near_name(name, catalogue)}")
+    if name.startswith(_TUNING) and guard.calls:
+        raise BadInput(f"{name} would run the module's kernels, but {guard.calls[0]}.")
     call: Any = ast.parse(f"call({arguments or ')'}", mode="eval").body
     args = [ast.literal_eval(arg) for arg in call.args]
     kwargs = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}

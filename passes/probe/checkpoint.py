@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import pickle
-import sys
-import sysconfig
-from typing import Any
+from typing import Any, Callable, NoReturn
 
 from .channel import Channel
-from .lifeline import die_with
+from .children import Child
 from .protocol.job import Job
 from .protocol.records import CheckpointReached
 
@@ -21,31 +20,18 @@ class JobReader(pickle.Unpickler):
         return super().find_class(f"{__package__}.protocol.{module.rpartition('.')[2]}", name)
 
 
-def users_files() -> list[str]:
-    """The Python files that have been imported, but for TVM, installed packages and the probe."""
-    installed = (*(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")), os.path.dirname(__file__))
-    modules = (module for name, module in list(sys.modules.items()) if name.partition(".")[0] not in ("tvm", "tvm_ffi"))
-    paths = (getattr(module, "__dict__", {}).get("__file__") or "" for module in modules)
-    return sorted({path for path in paths if path.endswith(".py") and not path.startswith(installed)})
-
-
-def wait_at_checkpoint(job: Job, channel: Channel) -> Job:
-    """Returns only in a child, with that child's job. The app hears of each child's process id, and then its status."""
+def serve_jobs(job: Job, channel: Channel, resume: Callable[[Job], None]) -> NoReturn:
+    """Runs `resume` in a child for each job that the app sends. The app is told the child's id, then its status."""
     assert job.control is not None
-    channel.send(CheckpointReached(users_files()))
-    engine = os.getpid()
+
+    def run(request: Job) -> None:
+        channel.switch_to(request.channel)
+        resume(request)
+
+    channel.send(CheckpointReached())
     with open(job.control, "rb", closefd=False) as requests:
         while requests.peek(1):
-            request: Job = JobReader(requests).load()
-            child = os.fork()
-            if child == 0:
-                os.setpgid(0, 0)
-                die_with(engine)
-                channel.switch_to(request.channel)
-                return request
-            os.write(job.control, b"%d\n" % child)
-            status = os.waitpid(child, 0)[1]
-            os.write(
-                job.control, b"%d\n" % (-os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status))
-            )
+            child = Child(functools.partial(run, JobReader(requests).load()), prepare=os.setpgrp)
+            os.write(job.control, b"%d\n" % child.pid)
+            os.write(job.control, b"%d\n" % child.wait())
     os._exit(0)

@@ -28,6 +28,12 @@ Scalar = first_of("tvm.ir.PrimExpr", "tvm.ir.Expr")
 structural_equal = first_of("tvm.ir.structural_equal", "tvm_ffi.structural_equal")
 structural_hash = first_of("tvm.ir.structural_hash", "tvm_ffi.structural_hash")
 tensor = first_of("tvm.runtime.tensor", "tvm.nd.array")
+register_function = first_of("tvm.register_global_func", "tvm.register_func")
+global_function_names = first_of(
+    "tvm_ffi.registry.list_global_func_names",
+    "tvm._ffi.registry.list_global_func_names",
+    "tvm.ffi.registry.list_global_func_names",
+)
 TIR = "tirx" if first_of("tvm.tirx") else "tir"
 # Python's numbers, and dtypes, then reach native code as they are, and not as IntImm, FloatImm and strings.
 HAS_FFI = hasattr(Object, "__chandle__")
@@ -133,6 +139,12 @@ def leave_open_context() -> dict[str, Any]:
     except RuntimeError:
         return {}
     return settings
+
+
+def current_scopes() -> list[Any]:
+    """What another thread must enter to run passes as this one would. The PassContext has no instruments."""
+    target = tvm.target.Target.current(allow_none=True)
+    return [tvm.transform.PassContext(**context_settings()), *([] if target is None else [target])]
 
 
 def context_settings() -> dict[str, Any]:

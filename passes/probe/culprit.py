@@ -6,15 +6,15 @@ import re
 from typing import Any, Callable
 
 from . import compat
+from .children import Death, in_child
 from .dialect import Dialect
 from .excerpt import alone, dataflow_positions, excerpt
 from .failures import TVM_ERRORS, error_text
-from .isolation import in_child
 from .names import original_name
 from .protocol.ir import Culprit, NodeId
 from .snapshots import Snapshots
 
-CPU_SECONDS = 60
+MAX_SECONDS = 120
 MAX_FUNCTIONS = 50
 
 
@@ -26,7 +26,8 @@ def find_culprit(snapshots: Snapshots, mod: Any, attempt: Callable[[Any], Any]) 
             return _Search(snapshots, mod, attempt).culprit()
         return None
 
-    return in_child(search, CPU_SECONDS)
+    found = in_child(search, MAX_SECONDS)
+    return None if isinstance(found, Death) else found
 
 
 class _Search:

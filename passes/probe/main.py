@@ -6,49 +6,60 @@ import importlib
 import importlib.util
 import os
 import sys
-from typing import Any
+import traceback
+from contextlib import contextmanager
+from typing import Any, Iterator
 
 from .channel import Channel
+from .checkpoint import serve_jobs
+from .children import on_own_thread
 from .collector import collect_rarely
 from .failures import error_text
-from .isolation import on_own_thread
+from .file_log import FileLog
 from .lifeline import die_with
-from .protocol.errors import BadInput
+from .protocol.errors import BadInput, OpenShapes
 from .protocol.job import Job, ScriptTask
 from .protocol.kinds import DialectName
 from .protocol.records import Done, EngineStarted, Refusal
 
 
 def main(job: Job) -> None:
+    """In an interpreter that was started for this job."""
     die_with(job.parent)
+    if isinstance(job.task, ScriptTask):  # a script runs on the main thread, as it would without us
+        carry_out(job)
+        return
+
+    def carry_out_and_exit() -> None:
+        try:
+            carry_out(job)
+        except BaseException:  # noqa: BLE001 - the app reads the log
+            traceback.print_exc()
+        finally:
+            os._exit(0)  # tearing a deep graph down can overflow the stack, and takes long
+
+    on_own_thread(carry_out_and_exit)
+
+
+def carry_out(job: Job) -> None:
     channel = Channel(job.channel)
-    if not isinstance(job.task, ScriptTask):  # a script runs as it would without us
+    if not isinstance(job.task, ScriptTask):
         collect_rarely()
-    try:
+    with _reporting_errors(channel):
         _import_tvm(job.dialect, job.scratch)
-    except BadInput as error:
-        channel.send(Refusal(str(error)))
-        return
-    if isinstance(job.task, ScriptTask):
-        _work(job, channel)
-        return
-    if job.task.holds_objects:
-        from .compat import leave_open_context
-
-        job.task.callers_context = leave_open_context()
-    on_own_thread(lambda: _work_and_exit(job, channel))
+        _record(job, channel)
 
 
-def _work_and_exit(job: Job, channel: Channel) -> None:
-    """The thread ends the process, because a forked child has no other."""
+@contextmanager
+def _reporting_errors(channel: Channel) -> Iterator[None]:
     try:
-        _work(job, channel)
-        sys.stdout.flush()
-    finally:
-        os._exit(0)  # tearing a deep graph down can overflow the stack, and takes long
+        with channel.reporting_faults("recording"):
+            yield
+    except BadInput as error:
+        channel.send(Refusal(str(error), error.inputs if isinstance(error, OpenShapes) else {}))
 
 
-def _work(job: Job, channel: Channel) -> None:
+def _record(job: Job, channel: Channel) -> None:
     # These import tvm, which must happen in `_import_tvm` first.
     import tvm
 
@@ -59,18 +70,27 @@ def _work(job: Job, channel: Channel) -> None:
     from .record.sources import record_sources
     from .shrink.trial import try_candidate
 
-    try:
-        with channel.reporting_faults("recording"):
-            rules = load_rules(job.dialect)
-            channel.send(EngineStarted(f"TVM {tvm.__version__}", sorted(pass_catalogue(rules.dialect))))
-            recorder = Recorder(rules, channel, job)
-            if isinstance(job.task, ScriptTask):
-                run_script(recorder, job.task)
-            else:
-                (try_candidate if job.candidate else record_sources)(recorder)
-                channel.send(Done())
-    except BadInput as error:
-        channel.send(Refusal(str(error)))
+    rules = load_rules(job.dialect)
+    channel.send(EngineStarted(f"TVM {tvm.__version__}", sorted(pass_catalogue(rules.dialect))))
+    recorder, files = Recorder(rules, channel, job), FileLog(channel, job)
+    if isinstance(job.task, ScriptTask):
+        run_script(recorder, job.task)
+        return
+    checkpoints = (try_candidate if job.candidate else record_sources)(recorder)
+
+    def resume(request: Job) -> None:
+        recorder.resume(request)
+        files.resume(request)
+        with _reporting_errors(channel):
+            go_on()
+
+    def go_on() -> None:
+        for _ in checkpoints:
+            serve_jobs(job, channel, resume)
+        sys.stdout.flush()
+        channel.send(Done())
+
+    go_on()
 
 
 def _import_tvm(name: DialectName, scratch: str) -> None:

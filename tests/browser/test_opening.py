@@ -147,3 +147,33 @@ def test_a_recorded_script_is_not_waited_for(tmp_path):
     script = write(tmp_path, "script.py", f"{RELAY}\nrelay.transform.InferType()(tvm.IRModule.from_expr(relay.exp(x)))")
     with serving("run", "--no-browser", script) as (url, _):
         assert b"InferType" in urlopen(url.replace("?", "api/main/ask?"), b'{"topic": "summary"}', timeout=120).read()
+
+
+def paste(page, text):
+    page.click("#open")
+    page.fill("#pasted", text)
+    page.click("#open-text")
+
+
+def test_a_pasted_relax_dump_opens_and_one_with_code_is_refused(page, tmp_path):
+    with serving("view", TRACES / "version-2.passlens", cwd=tmp_path) as (url, _):
+        page.goto(url)
+        settled(page)
+        paste(page, (CASES / "safety" / "log_with_code.txt").read_text())
+        expect(page.locator("#alert")).to_contain_text("pasted text:9: it uses")
+        assert not list(tmp_path.iterdir())
+        paste(page, (CASES / "inputs" / "relax_script.py").read_text())
+        expect(page.locator("#source")).to_have_text("pasted text")
+        expect(page.locator("#engine")).to_contain_text("Relax")
+
+
+def test_a_dropped_model_with_open_shapes_asks_for_them(page):
+    with serving("view", TRACES / "version-2.passlens") as (url, _):
+        page.goto(url)
+        settled(page)
+        page.click("#open")
+        page.set_input_files("#file", CASES / "inputs" / "convnet_dynamic_batch.onnx")
+        page.get_by_label("batch").fill("7")
+        page.keyboard.press("Enter")
+        expect(page.locator("#source")).to_have_text("convnet_dynamic_batch.onnx")
+        until(page, lambda: "7x5 float32" in viewer(page, "return JSON.stringify(viewer.stage.payload)"))

@@ -173,3 +173,138 @@ def test_caught():
     assert "test_it-tanh" in trace.name and "tanh" in section.partition(f"passlens view {trace}")[0]
     assert [step["name"] for step in json_of("info", trace)["steps"]].count("Mine") == 1
     assert "- passlens -" not in run_in(theirs, "pytest", cwd=tmp_path).stdout
+
+
+def test_blocks_that_overlap_each_hear_their_own_passes_and_leave_tvm_as_it_was(answer_of):
+    steps, conditions, is_restored = answer_of("""
+        def state():
+            context = tvm.transform.PassContext
+            return tvm.transform.Pass.__call__, context.__init__, transform._ffi_api.FuseOps, str(context.current())
+        def run(name):
+            as_pass(name, lambda mod: mod)(mod)
+        def refuses(_):
+            depth = 3
+            return depth < 2
+        mod, before, blocks = model(), state(), [passlens.record(), passlens.record()]
+        blocks[0].__enter__()
+        run("First")
+        blocks[1].__enter__()
+        tvm.transform.Sequential([take(table(refuses))], name="Both")(mod)
+        blocks[0].__exit__(None, None, None)
+        run("Second")
+        blocks[1].__exit__(None, None, None)
+        answer = (
+            [[step.name for step in block.trace.steps] for block in blocks],
+            [[miss.check.condition for miss in passlens.explain(block.trace).patterns[0].misses if miss.check]
+             for block in blocks],
+            state() == before,
+        )
+    """)
+    assert steps == [["First", "Both"], ["Both", "Second"]]
+    assert conditions == [["depth < 2"]] * 2 and is_restored
+
+
+def test_arguments_of_the_wrong_type_are_bad_input(answer_of):
+    wrong = answer_of("""
+        mod, nan = model(), float("nan")
+        settings = [
+            {"opt_level": "3"}, {"opt_level": -1}, {"opt_level": 2.5}, {"timeout": "5"}, {"timeout": nan},
+            {"fix_seconds": None}, {"fix_seconds": -1}, {"dialect": 3}, {"shapes": "x=1"}, {"shapes": {"x": "1x2"}},
+        ]
+        calls = [lambda given=given: passlens.trace(mod, **given) for given in settings]
+        calls += [lambda given=given: passlens.explain(mod, table(), **given)
+                  for given in ({"op": 3}, {"function": 3}, {"step": 1.5}, {"boundaries": "yes"})]
+        calls += [lambda given=given: passlens.verify(mod, "FoldConstant", **given)
+                  for given in ({"seed": "1"}, {"seed": -1}, {"rtol": "1e-3"}, {"atol": -1}, {"data": {"x": 1}})]
+        traced = passlens.trace(mod)
+        calls += [
+            lambda: passlens.trace(mod, 3), lambda: passlens.trace(mod, {"FoldConstant": 1}),
+            lambda: passlens.explain(mod, 3), lambda: passlens.trace(b"model.py"), lambda: passlens.diff(mod, 3),
+            lambda: passlens.diff(traced, traced), lambda: traced.save(3), lambda: passlens.record(timeout="5"),
+        ]
+        answer = []
+        for number, call in enumerate(calls):
+            try:
+                call()
+                answer.append([number, "accepted"])
+            except passlens.BadInput as error:
+                answer += [[number, str(error)]] if "Please report" in str(error) else []
+            except Exception as error:
+                answer.append([number, repr(error)])
+    """)
+    assert wrong == []
+
+
+def test_a_result_is_not_saved_over_its_source(answer_of, tmp_path):
+    shutil.copy(ROOT / "tests/traces/version-2.passlens", tmp_path / "a.passlens")
+    assert "is an input" in answer_of("""
+        try:
+            answer = str(passlens.trace("a.passlens").save("a.passlens"))
+        except passlens.BadInput as error:
+            answer = str(error)
+    """)
+
+
+UNCHANGED_TESTS = """
+import os, pytest, tvm
+from small_models import *
+Context = tvm.transform.PassContext
+
+@tvm.ir.instrument.pass_instrument
+class Log:
+    def __init__(self):
+        self.events = []
+    def enter_pass_ctx(self):
+        self.events.append("enter")
+    def exit_pass_ctx(self):
+        self.events.append("exit")
+    def run_before_pass(self, mod, info):
+        self.events.append(str(info.name))
+
+MOD, EARLY = model(), Log()
+MADE_EARLY = Context(instruments=[EARLY])
+
+def run():
+    as_pass("Mine", lambda mod: mod)(MOD)
+
+def test_no_instrument():
+    assert len(Context.current().instruments) == 0 and not Context().instruments
+
+def test_only_its_own():
+    log = Log()
+    with Context(instruments=[log]) as context:
+        run()
+        assert len(context.instruments) == 1 and Context.current().instruments[0].same_as(log)
+    assert log.events == ["enter", "Mine", "exit"]
+
+def test_a_context_made_before_the_test():
+    with MADE_EARLY:
+        run()
+        run()
+    assert EARLY.events == ["enter", "Mine", "Mine", "exit"]
+
+@pytest.fixture(scope="module")
+def held():
+    log = Log()
+    with Context(instruments=[log]):
+        yield log
+
+@pytest.mark.parametrize("count", [1, 2])
+def test_a_context_that_stays_open(held, count):
+    run()
+    assert held.events == ["enter"] + ["Mine"] * count
+
+def test_the_configuration(pytestconfig):
+    assert str(pytestconfig.rootpath) == os.getcwd() and pytestconfig.getini("xfail_strict") is True
+    assert pytestconfig.getoption("mine") == "given"
+"""
+
+
+def test_the_plugin_changes_no_test(theirs, tmp_path, tmp_path_factory):
+    write(tmp_path, "test_mine.py", UNCHANGED_TESTS)
+    write(tmp_path, "pytest.ini", "[pytest]\nxfail_strict = true\naddopts = --mine=given\n")
+    write(tmp_path, "conftest.py", "def pytest_addoption(parser):\n    parser.addoption('--mine')\n")
+    elsewhere = tmp_path_factory.mktemp("traces")
+    for option in ([], ["--passlens", "new"], ["--passlens", elsewhere], ["--passlens", elsewhere, "test_mine.py"]):
+        result = run_in(theirs, "pytest", *option, cwd=tmp_path)
+        assert result.returncode == 0 and result.stdout.count("6 passed") == 1, result.stdout + result.stderr

@@ -1,9 +1,13 @@
 """A model is imported once, and a live engine runs again only what a changed table bears on."""
 
 import os
+import shutil
+import sys
+import time
+from pathlib import Path
 
 import pytest
-from support import CASES, RELAY, cli, json_of, record, write
+from support import CASES, RELAY, ROOT, cli, json_of, record, write
 
 from passes.analysis import census
 from passes.analysis.graph import GroupKind
@@ -12,7 +16,7 @@ from passes.engine.model_cache import LIMIT_VARIABLE
 from passes.engine.runner import Runner
 from passes.inputs.options import Options
 from passes.inputs.sources import open_source
-from passes.model import BadInput
+from passes.model import BadInput, DialectName
 
 
 @pytest.fixture
@@ -68,6 +72,52 @@ def test_a_damaged_entry_is_imported_again(tmp_path, models):
         assert stored(path) == first
 
 
+def test_an_entry_with_one_wrong_byte_is_imported_again(tmp_path, models):
+    path = save_model(tmp_path / "model.onnx", 2.0)
+    first, [kept] = stored(path), models()
+    damaged = bytearray(kept.read_bytes())
+    damaged[-2000] ^= 0x10  # in the weights
+    kept.write_bytes(damaged)
+    assert stored(path) == first
+
+
+def test_an_edit_to_the_users_tvm_or_to_passlens_is_noticed(tmp_path, models, monkeypatch):
+    """The checkout is links to the installed TVM, but for one file outside its importers."""
+    import importlib.util
+
+    tvm = Path(importlib.util.find_spec("tvm").origin).parent
+    shutil.copytree(tvm, tmp_path / "checkout" / "tvm", copy_function=os.symlink, ignore=lambda *_: ["__pycache__"])
+    edited = tmp_path / "checkout" / "tvm" / "relax" / "op" / "linear_algebra.py"
+    text = edited.read_text()
+    edited.unlink()
+    edited.write_text(text)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "checkout"))
+    path = save_model(tmp_path / "model.onnx", 2.0)
+    first = stored(path, dialect=DialectName.RELAX)
+    edited.write_text(f"{text}\nown = matmul\ndef matmul(a, b, **options):\n    return own(own(a, b), b)\n")
+    assert stored(path, dialect=DialectName.RELAX) != first
+
+    copy = tmp_path / "passlens"
+    for name in ("passes", "viz", "examples"):
+        shutil.copytree(ROOT / name, copy / name)
+    shutil.copy(ROOT / "app.py", copy)
+    command = f"{sys.executable} {copy}/app.py info {path} --dialect relax --input x=1x64"
+    assert os.system(command) == 0 and len(models()) == 2
+    with (copy / "passes/probe/dialects/models.py").open("a") as file:
+        file.write("# edited\n")
+    assert os.system(command) == 0 and len(models()) == 3
+
+
+def test_clear_removes_what_was_half_written_and_nothing_of_the_users(tmp_path, models):
+    stored(save_model(tmp_path / "a.onnx", 2.0))
+    folder = models()[0].parent
+    for name in ("tmpab12cd34/model", ".passlens-ab12cd34/part", "mine/model"):
+        (folder / name).parent.mkdir()
+        (folder / name).write_bytes(bytes(3_000_000))
+    assert "6 MB" in cli("cache").stdout
+    assert cli("cache", "--clear").returncode == 0 and [path.name for path in folder.iterdir()] == ["mine"]
+
+
 def test_the_limit_drops_the_longest_unused_and_clear_drops_all(tmp_path, models, monkeypatch):
     stored(save_model(tmp_path / "a.onnx", 2.0))
     [first] = models()
@@ -118,6 +168,26 @@ def test_an_edited_table_runs_only_the_passes_from_the_table_on(loop):
     assert [loop.run("abs"), loop.run("exp", rule), loop.run("exp")] == [(0, 1), (2, 1), (1, 1)]
     loop.source.write_text(SOURCE.replace("relay.exp(x)", "relay.exp(relay.exp(x))"))
     assert loop.run("exp") == (2, 2)
+
+
+def test_a_file_that_the_source_opens_is_noticed_and_one_that_it_writes_is_not(loop):
+    depth = write(loop.source.parent, "depth.txt", "1")
+    deepened = f"for _ in range(int(open({str(depth)!r}).read())):\n    x = relay.exp(x)\n"
+    loop.source.write_text(SOURCE.replace("mod, passes =", f"{deepened}mod, passes ="))
+    assert [loop.run("exp"), loop.run("exp")] == [(2, 1), (2, 1)]
+    depth.write_text("2")
+    assert loop.run("exp") == (3, 2)
+
+
+def test_a_helper_that_is_saved_twice_in_a_second_is_read_again(loop):
+    helper = write(loop.source.parent, "helper.py", 'OP = "abs"')
+    more = "from helper import OP\nis_op = lambda _, own=is_op: own(OP)"
+    loop.run("exp")
+    now = int(time.time()) + 60
+    for count, (op, fraction) in enumerate([("abs", 0.1), ("exp", 0.9)]):
+        helper.write_text(f'OP = "{op}"')
+        os.utime(helper, (now + fraction,) * 2)
+        assert loop.run("exp", more)[0] == count
 
 
 def test_a_typo_or_a_crash_in_the_table_costs_that_run_only(loop):

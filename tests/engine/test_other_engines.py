@@ -10,7 +10,7 @@ from filelock import FileLock
 from support import CASES, cli, expected, json_of, write
 
 from passes.engine.own_engines import cache_folder
-from passes.probe.isolation import on_own_thread
+from passes.probe.children import on_own_thread
 
 OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 ENGINES = {

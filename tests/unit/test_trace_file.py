@@ -13,6 +13,7 @@ from support import ROOT, TRACES, in_process
 
 from passes.analysis.trace_analysis import TraceAnalysis
 from passes.model import BadInput, trace_file
+from passes.model.files import write_atomically
 from passes.model.migrations import VERSION
 from viz.diagram.view import ViewKind, ViewRequest
 from viz.page import payloads
@@ -74,7 +75,7 @@ def test_a_write_that_fails_half_way_leaves_the_old_file(tmp_path):
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
         with pytest.raises(BadInput, match="cannot write .* File too large"):
-            trace_file.write_atomically(path, b"new" * 1000)
+            write_atomically(path, b"new" * 1000)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
         signal.signal(signal.SIGXFSZ, handler)

@@ -35,6 +35,8 @@ def suggest(
     with LiveEngine() as engine, listening() as listener:
         runner = Runner(options, listener, engine)
         recording = runner.record([opened])
+        if recording.interrupted:  # what is on the host is then not known
+            raise KeyboardInterrupt
         analysis = TraceAnalysis(recording.trace)
         near = analysis.trace.find(step)[0] if step else None
         suggester = Suggester(analysis, near, target)

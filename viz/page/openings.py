@@ -11,7 +11,7 @@ import msgspec
 from passes.engine.model_cache import OPENING_SUFFIX, kept_openings, model_cache
 from passes.inputs.options import Options
 from passes.inputs.sources import Source
-from passes.model import trace_file
+from passes.model.files import write_atomically
 from passes.probe.protocol.kinds import SourceFormat
 from viz.diagram.view import ViewRequest
 from viz.page.messages import Question, Topic
@@ -50,6 +50,6 @@ def read(path: Path) -> Opening | None:
 
 def write(path: Path, opening: Opening) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    trace_file.write_atomically(path, msgspec.msgpack.encode(opening))
+    write_atomically(path, msgspec.msgpack.encode(opening))
     for each in sorted(kept_openings(), key=os.path.getmtime)[:-MAX_KEPT]:
         each.unlink()

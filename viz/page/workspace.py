@@ -172,9 +172,6 @@ class Workspace:
         with path.open("wb") as file:
             shutil.copyfileobj(content, file)
         source = identify(path, name)
-        if source.is_code:
-            form = "a PyTorch archive" if source.format is SourceFormat.PYTORCH else "Python or TVMScript"
-            raise BadInput(f"{name} is {form}, and opening it would run it. Give it on the command line instead.")
         options = self._plain_options()
         fits_table = beside and beside.pipeline and beside.pipeline.dialect is (source.dialect or DialectName.RELAY)
         if fits_table and source.format is not SourceFormat.TRACE:

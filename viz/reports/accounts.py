@@ -158,7 +158,7 @@ def own_remedy(account: Account, alike: AlikeHoldups) -> Prose:
 def remedy_words(account: Account, remedy: Remedy, alike: AlikeHoldups | None = None) -> Prose:
     proposal, status = _proposal(account, remedy.experiment), remedy_status(alike) if alike else remedy.status
     if status is FixStatus.UNTRIED:
-        return say("Not tried: {}.", proposal)
+        return say("Not tried: {}{}.", proposal, f", because {remedy.error}" if remedy.error else "")
     if status is FixStatus.FAILED:
         unchanged = "this stays as it is" if alike else f"there are then {plural(remedy.after, _COUNTED[account.aim])}"
         return say("Tried: {}, but {}.", proposal, f"TVM raises {remedy.error}" if remedy.error else unchanged)

@@ -12,6 +12,8 @@ def fix_sentence(step: Step, position: int, miss: Miss, fix: Fix) -> Prose:
         return plain(fix.released_text)
     if fix.status is FixStatus.FAILED:
         return say("Tried: {}, but {}.", fix.proposal.lowered(), fix.obstacle)
+    if fix.status is FixStatus.UNTRIED and fix.obstacle:
+        return say("Not tried: {}, because {}.", fix.proposal, fix.obstacle)
     if fix.status is FixStatus.UNTRIED:
         return say("{}: {}.", "Untested hint" if fix.kind is FixKind.ADVICE else "Not tried", fix.proposal)
     before, after = step.explanation[position].matches, fix.counts[position]

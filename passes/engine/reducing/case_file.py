@@ -19,7 +19,8 @@ from passes.engine.reducing.user_code import UserCode
 from passes.inputs.options import Options
 from passes.inputs.sources import Source
 from passes.inputs.tasks import table_source
-from passes.model import DialectName, NodeKind, trace_file
+from passes.model import DialectName, NodeKind
+from passes.model.files import write_atomically
 from passes.probe.protocol.candidate import Constant
 
 CHECKING_SECONDS = 600
@@ -211,7 +212,7 @@ class CaseFile:
         lines = [*summary.splitlines(), "", f"This file {promise}.{needs}", self._weights_line(passes)]
         head = "\n".join(textwrap.fill(line, 116) for line in lines).replace("\\", "\\\\").replace('"""', "'''")
         text = f'"""{head}\n"""\n\n' + "\n".join(imports) + f"\n\n\n{body.rstrip()}\n"
-        trace_file.write_atomically(self.output, text.encode(errors="replace"))
+        write_atomically(self.output, text.encode(errors="replace"))
 
 
 def _array(constant: Constant) -> str:

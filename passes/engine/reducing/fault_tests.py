@@ -84,9 +84,17 @@ print("before:", before, "after:", after, sep="\\n")
 return len(before) != len(after) or any(map(differ, before, after))
 """
 _MISSES = """
-printed = str(apply(mod, passes))
-print(printed)
-return printed.count({name!r}) <= {count}
+result, composites = apply(mod, passes), []
+print(result)
+
+def note(expr):
+    if isinstance(expr, {dialect}.Function) and expr.attrs is not None and "Composite" in expr.attrs.keys():
+        composites.append(expr.attrs["Composite"])
+
+for function in result.functions.values():
+    if isinstance(function, {dialect}.Function):
+        {dialect}.analysis.post_order_visit(function, note)
+return composites.count({name!r}) <= {count}
 """
 _MALFORMED = {
     DialectName.RELAY: """
@@ -141,7 +149,7 @@ def test_of(case: FaultyCase, opt_level: int, timeout: float | None, data: str, 
         case FaultKind.MISS:
             graphs = own_graphs(recording.trace, fault.step.shown)
             count = len({group.origin for graph in graphs for group in graph.groups if group.title == fault.subject})
-            body = _MISSES.format(name=f'"{fault.subject}"', count=count)
+            body = _MISSES.format(dialect=recording.trace.dialect, name=fault.subject, count=count)
         case FaultKind.FINDING:
             body = _SAME_RESULT.format(digest=digest) if needs_digest(case) else _MALFORMED[recording.trace.dialect]
     return "def fault_is_there():" + textwrap.indent(_APPLY.format(level=opt_level) + body.lstrip("\n"), "    ")

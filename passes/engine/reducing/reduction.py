@@ -16,13 +16,15 @@ from passes.engine.reducing.search import FaultyCase, Shrinking
 from passes.engine.runner import Runner
 from passes.inputs.options import Options
 from passes.inputs.sources import Source
+from passes.inputs.tasks import named_files
 from passes.model import BadInput
 from passes.probe.protocol.candidate import Candidate
 from passes.probe.protocol.job import Questions
 from passes.probe.protocol.kinds import SourceFormat
 from passes.probe.protocol.numbers import Checking
 
-LEAST_TIMEOUT = 10  # seconds for one pass on a candidate, which may hang where the original does not
+# A candidate may hang where the original does not. It gets a multiple of the original's time, or these seconds.
+PATIENCE, LEAST_FOR_A_PASS, LEAST_FOR_THE_REST = 10, 3, 30
 SMALL_ENOUGH = 4  # operators
 
 
@@ -58,6 +60,8 @@ class Reduction:
         self.progress = progress
         self.tried = 0
         self.deadline: float | None = None
+        self.files_read = named_files([source], options)
+        self._original_seconds = 0.0
 
     def _options_for(self, kind: FaultKind, is_original: bool) -> Options:
         options = self.options
@@ -76,7 +80,10 @@ class Reduction:
         """With the first fault, of the first of these kinds, that the source shows."""
         for kind in kinds:
             runner = Runner(self._options_for(kind, is_original=True), self.listener, self.engine)
+            started = time.monotonic()
             recording = runner.try_candidate(self.source, Candidate(), 0)
+            self._original_seconds = time.monotonic() - started
+            self.files_read |= runner.files_read
             if recording.interrupted:
                 raise KeyboardInterrupt
             wanted = step and recording.trace.find(step)[1]
@@ -110,9 +117,10 @@ class Reduction:
 
     def reduced(self, original: FaultyCase, seconds: float) -> Reduced:
         fault, options = original.fault, self._options_for(original.fault.kind, is_original=False)
-        slowest = max(step.seconds for step in original.recording.trace.steps)
-        if not options.timeout and fault.kind is not FaultKind.NUMBERS:
-            options.timeout = max(LEAST_TIMEOUT, 10 * slowest)
+        if not original.recording.timed_out:  # or else the user's limit is what defines the fault
+            slowest = max(step.seconds for step in original.recording.trace.steps)
+            options.pass_timeout = max(LEAST_FOR_A_PASS, PATIENCE * slowest)
+            options.timeout = options.timeout or max(LEAST_FOR_THE_REST, PATIENCE * self._original_seconds)
         searches: list[Shrinking] = []
 
         def best() -> Shrinking:

@@ -9,7 +9,7 @@ import sys
 from typing import Any, Callable, Sequence
 
 from ..failures import error_text
-from ..protocol.errors import BadInput
+from ..protocol.errors import BadInput, OpenShapes
 from ..protocol.job import SourceFile
 
 
@@ -33,19 +33,36 @@ def needed_for(source: SourceFile, package: str) -> Any:
     return importlib.import_module(package)
 
 
-def import_onnx(source: SourceFile, shapes: dict[str, list[int]], importer: Callable[[Any], Any]) -> Any:
-    """What a dialect's importer makes of the model, with the given shapes written into its inputs."""
+def _onnx_model(source: SourceFile) -> tuple[Any, dict[str, Any]]:
+    """The model without its external data, and the dimensions of each input."""
     onnx = needed_for(source, "onnx")
-
     try:
         model = onnx.load(source.path, format="protobuf", load_external_data=False)
     except Exception as error:
         raise BadInput(f"{source.shown}: the ONNX file is damaged or cut short. {error_text(error)}") from error
     if not model.graph.output:
         raise BadInput(f"{source.shown}: the ONNX file holds no graph.")
-    _load_external_data(model, source)
     weights = {tensor.name for tensor in model.graph.initializer}
-    inputs = {each.name: each.type.tensor_type.shape.dim for each in model.graph.input if each.name not in weights}
+    inputs = (value for value in model.graph.input if value.name not in weights)
+    return model, {value.name: value.type.tensor_type.shape.dim for value in inputs}
+
+
+def refuse_open_shapes(source: SourceFile) -> None:
+    shapes: dict[str, list[int | str]] = {
+        name: [
+            dim.dim_value if dim.dim_value > 0 else dim.dim_param or f"{name}[{axis}]" for axis, dim in enumerate(dims)
+        ]
+        for name, dims in _onnx_model(source)[1].items()
+        if not all(dim.dim_value > 0 for dim in dims)
+    }
+    if shapes:
+        raise OpenShapes(f"{source.shown} leaves the shape of {', '.join(shapes)} open.", shapes)
+
+
+def import_onnx(source: SourceFile, shapes: dict[str, list[int]], importer: Callable[[Any], Any]) -> Any:
+    """What a dialect's importer makes of the model, with the given shapes written into its inputs."""
+    model, inputs = _onnx_model(source)
+    _load_external_data(model, source)
     check_input_names(shapes, list(inputs), source.shown)
     for name, shape in shapes.items():
         if len(inputs[name]) not in (0, len(shape)):

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Callable
 
+from ..outside_calls import OutsideCall, guard
 from ..protocol.ir import SnapshotKey
 from ..protocol.numbers import BOUNDLESS, Agreement, Checking, Gap, Numbers, NumbersQuestion
 from .backend import Backend, Unexecutable
@@ -48,6 +49,12 @@ class Bench:
     kernels: Kernels
     checking: Checking
     note_side: Callable[[int], None]  # before each execution, which may crash
+    _outside_calls: dict[SnapshotKey, OutsideCall | None] = field(default_factory=dict)
+
+    def outside_call(self, snapshot: SnapshotKey) -> OutsideCall | None:
+        if snapshot not in self._outside_calls:
+            self._outside_calls[snapshot] = guard.first_in(self.modules[snapshot].mod)
+        return self._outside_calls[snapshot]
 
     def answer(self, question: NumbersQuestion) -> Numbers:
         self.kernels.forget_unused_results()
@@ -117,6 +124,8 @@ class _FunctionCheck:
 
     def _execute(self, side: int, arguments: Arguments, adjust: Adjustment | None = None) -> Execution:
         bench = self.bench
+        if call := bench.outside_call((self.question.before, self.question.after)[side]):
+            raise _SideFailed(side, str(call))
         bench.note_side(side)
         values = [arguments.values[at] for at in self.order] if side else arguments.values
         try:

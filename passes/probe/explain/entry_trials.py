@@ -7,6 +7,7 @@ from typing import Any
 import tvm
 
 from .. import compat
+from ..children import Death, Worker
 from ..failures import error_text
 from ..protocol.job import EntryTrial, NewEntry
 from ..protocol.kinds import Phase
@@ -15,6 +16,8 @@ from ..snapshots import Snapshots
 from ..table import Entry, Table
 from .pass_rules import PassRules
 from .replay import EntryInput, own_check
+
+MAX_SECONDS = 300  # for one entry
 
 
 def try_entries(trial: EntryTrial, mod: Any, table: Table, rules: PassRules, snapshots: Snapshots) -> None:
@@ -43,13 +46,20 @@ def try_entries(trial: EntryTrial, mod: Any, table: Table, rules: PassRules, sna
             tried.result = snapshots.take_aside(result.mod)
         return tried
 
+    def answer(number: int) -> EntryTried:
+        try:
+            return attempt(number, trial.entries[number])
+        except Exception as error:  # noqa: BLE001 - the user's checks run inside
+            return EntryTried(number, error=error_text(error))
+
     snapshots.channel.send(Activity(Phase.SUGGESTING))
     with tvm.transform.PassContext(**compat.context_settings()), rules.dialect.diagnostics():
         first = EntryInput(rules.dialect.typed(compat.copy_module(mod)), rules, snapshots.values)
         last, usual = apply(first, table.entries)
         together = last
-        for number, new in enumerate(trial.entries):
-            try:
-                snapshots.channel.send(attempt(number, new))
-            except Exception as error:  # noqa: BLE001 - the user's checks run inside
-                snapshots.channel.send(EntryTried(number, error=error_text(error)))
+        with Worker(answer) as worker:
+            for number in range(len(trial.entries)):
+                tried = worker.ask(number, MAX_SECONDS)
+                snapshots.channel.send(
+                    EntryTried(number, error=f"The trial {tried}.") if isinstance(tried, Death) else tried
+                )

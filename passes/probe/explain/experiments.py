@@ -13,13 +13,14 @@ from .. import compat
 from ..arrays import made_up_array
 from ..asking import next_question
 from ..catalogue import build_pass
+from ..children import Death, in_child
 from ..failures import error_text
-from ..isolation import in_child, on_own_thread
+from ..outside_calls import OutsideCallStopped
 from ..protocol.built_in import Experiment, RemedyQuestion
 from ..protocol.records import RemedyAwaited, RemedyTried
 from ..snapshots import Snapshots
 from ..values import dimensions_of, dtype_of
-from .fix_trials import HANG_FACTOR, HANG_SECONDS
+from .fix_trials import trial_seconds
 
 
 class HeldRun(NamedTuple):
@@ -37,21 +38,22 @@ class HeldRun(NamedTuple):
 
 
 def serve_remedies(runs: dict[int, HeldRun], snapshots: Snapshots, scratch: str, seconds: float) -> None:
-    def answer(question: RemedyQuestion) -> None:
-        if not runs.keys() >= set(question.steps):
-            return
+    def answer(question: RemedyQuestion) -> RemedyTried:
         try:
             with snapshots.dialect.diagnostics():
                 mod = _result([runs[number] for number in question.steps], question.experiment, snapshots)
+        except OutsideCallStopped as stopped:
+            return RemedyTried(why_untried=stopped.reason)
         except Exception as error:  # noqa: BLE001 - the user's rules run inside
-            snapshots.channel.send(RemedyTried(error=error_text(error).splitlines()[-1].strip().rstrip(".")))
-        else:
-            with snapshots.channel.reporting_faults("trying a remedy"):
-                snapshots.channel.send(RemedyTried(snapshots.take_aside(mod)))
+            return RemedyTried(error=error_text(error).splitlines()[-1].strip().rstrip("."))
+        with snapshots.channel.reporting_faults("trying a remedy"):
+            return RemedyTried(snapshots.take_aside(mod))
+        return RemedyTried()
 
     while question := next_question(snapshots.channel, os.path.join(scratch, "remedy"), RemedyAwaited):
-        work = functools.partial(on_own_thread, functools.partial(answer, question))
-        in_child(work, seconds * HANG_FACTOR + HANG_SECONDS)
+        if runs.keys() >= set(question.steps):  # each gets a new child, because a remedy may register rules with TVM
+            tried = in_child(functools.partial(answer, question), trial_seconds(seconds))
+            snapshots.channel.send(RemedyTried(why_untried=f"the trial {tried}") if isinstance(tried, Death) else tried)
 
 
 def _result(runs: list[HeldRun], experiment: Experiment, snapshots: Snapshots) -> Any:

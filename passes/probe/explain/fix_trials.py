@@ -11,9 +11,10 @@ import tvm
 from .. import compat
 from ..arrays import made_up_array
 from ..catalogue import build_pass
+from ..children import Death, Worker
 from ..excerpt import REBUILT, alone, excerpt
 from ..failures import TVM_ERRORS, error_text
-from ..isolation import in_child
+from ..outside_calls import OutsideCallStopped
 from ..protocol.explanation import Fix
 from ..protocol.ir import NO_SNAPSHOT, SnapshotKey
 from ..protocol.kinds import Cause, FixKind, FixStatus, NodeKind, Phase
@@ -31,7 +32,11 @@ SMALL_FUNCTION = 80  # nodes; trying a fix on all of it is as cheap as on a part
 NEIGHBOURHOOD = 4  # operators above a site that its excerpt keeps
 # The work allowed is counted, not timed, so that a busy machine finds the same fixes. In seconds for each node:
 COST_OF_MATCHING, COST_OF_REWRITING = 0.00002, 0.0004
-HANG_FACTOR, HANG_SECONDS = 4, 30
+
+
+def trial_seconds(fix_seconds: float) -> float:
+    """The time after which one trial counts as hung."""
+    return 3 * fix_seconds + 10
 
 
 @dataclass
@@ -57,6 +62,12 @@ class Outcome(NamedTuple):
     mod: Any
 
 
+class Trial(NamedTuple):
+    fix: Fix
+    result: SnapshotKey  # what the pass makes with the fix, if the entry then has more matches
+    allowance: float  # that is left
+
+
 class Refuted(Exception):
     """The fix does not work. The text says what happened."""
 
@@ -67,39 +78,52 @@ class FixTrials:
         self.entries = run.table.entries
         self.baselines = baselines
         self.snapshots = snapshots
-        self.allowance = seconds
+        self.allowance, self.time_limit = seconds, trial_seconds(seconds)
         self.rules = baselines[0].given.rules
         self._pipelines: dict[tuple[Any, ...], Outcome] = {}
         self._stored: dict[int, tuple[Any, SnapshotKey]] = {}
 
     def try_all(self, cases: list[Case]) -> None:
-        def urgency(case: Case) -> tuple[Any, ...]:
-            return case.miss.rank[0], -len(case.miss.twins)
+        """Tries each case's fixes until one gives more matches. The app then says whether they are at the very site."""
+        cases = sorted(cases, key=lambda case: (case.miss.rank[0], -len(case.miss.twins)))
+        channel = self.snapshots.channel
 
-        def work() -> None:
-            context, diagnostics = tvm.transform.PassContext(**self.run.context), self.rules.dialect.diagnostics()
-            with self.snapshots.channel.reporting_faults("trying fixes"), context, diagnostics:
-                for case in sorted(cases, key=urgency):
-                    self._try_case(case)
+        def answer(request: tuple[int, int, float]) -> Trial:
+            index, choice, self.allowance = request
+            return self._try(cases[index], cases[index].fixes[choice])
 
-        self.snapshots.channel.send(Activity(Phase.FIXING))
-        in_child(work, self.allowance * HANG_FACTOR + HANG_SECONDS)
+        channel.send(Activity(Phase.FIXING))
+        with Worker(answer) as worker:
+            for index, case in enumerate(cases):
+                misses = (case.miss, *case.miss.twins)[:MAX_SITES]
+                sites = [[site.id for site in miss.partial.anchors] for miss in misses]
+                for choice, fix in enumerate(case.fixes):
+                    if self.allowance <= 0:
+                        return
+                    trial = worker.ask((index, choice, self.allowance), self.time_limit)
+                    fix, result, self.allowance = self._after_death(fix, trial) if isinstance(trial, Death) else trial
+                    channel.send(FixTried(self.run.number, case.position, case.rank, choice, fix, result, sites))
+                    if result:
+                        break
 
-    def _try_case(self, case: Case) -> None:
-        """Until one works. Whether it works at the very site is then for the app to say, which can follow nodes."""
-        sites = [[site.id for site in each.partial.anchors] for each in (case.miss, *case.miss.twins)[:MAX_SITES]]
-        for number, fix in enumerate(case.fixes):
-            if self.allowance <= 0:
-                return
-            result = NO_SNAPSHOT
+    def _after_death(self, fix: Fix, death: Death) -> Trial:
+        """A trial that ran out of time has shown nothing."""
+        status = FixStatus.UNTRIED if death.timeout else FixStatus.FAILED
+        return Trial(
+            dataclasses.replace(fix, status=status, obstacle=f"the trial {death}"), NO_SNAPSHOT, self.allowance
+        )
+
+    def _try(self, case: Case, fix: Fix) -> Trial:
+        result, context = NO_SNAPSHOT, tvm.transform.PassContext(**self.run.context)
+        with self.snapshots.channel.reporting_faults("trying a fix"), context, self.rules.dialect.diagnostics():
             try:
                 outcome = self._trial(case, fix)
                 fix.counts, result = outcome.counts, self._snapshot(outcome.mod)
             except Refuted as refuted:
                 fix.status, fix.obstacle = FixStatus.FAILED, str(refuted)
-            self.snapshots.channel.send(FixTried(self.run.number, case.position, case.rank, number, fix, result, sites))
-            if result:
-                return
+            except OutsideCallStopped as stopped:
+                fix.obstacle = stopped.reason
+        return Trial(fix, result, self.allowance)
 
     def _trial(self, case: Case, fix: Fix) -> Outcome:
         trial = {FixKind.PATTERN: self._with_pattern, FixKind.ORDER: self._reordered, FixKind.PIPELINE: self._prepared}

@@ -9,8 +9,8 @@ from typing import Any, Callable
 import tvm
 
 from .. import compat
+from ..children import in_child
 from ..failures import TVM_ERRORS
-from ..isolation import in_child
 from ..protocol.kinds import Cause
 from ..protocol.prose import plain
 from ..protocol.records import StepExplained
@@ -23,7 +23,7 @@ from .pass_rules import AnswerAt, PassRules, Remark, Verdict
 from .replay import EntryInput, PatternRun
 from .table import Answers, EntryOutcome, TableExplainer, miss_at_no_site
 
-CPU_SECONDS = 120
+MAX_SECONDS = 120
 _TOO_LATE = (
     "The pattern matches here in the result, but the rewrite had stopped. Run it again, or without rewrite_once."
 )
@@ -44,7 +44,7 @@ def explain_rewrite(run: PatternRun, rules: PassRules, snapshots: Snapshots) -> 
             cases = [explainer.cases(position, outcome) for position, outcome in enumerate(outcomes)]
             channel.send(StepExplained(run.number, [explainer.result(*each) for each in zip(outcomes, cases)]))
 
-    in_child(work, CPU_SECONDS)
+    in_child(work, MAX_SECONDS)
 
 
 class RewriteExplainer(TableExplainer):

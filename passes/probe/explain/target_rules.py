@@ -6,9 +6,9 @@ from contextlib import suppress
 from typing import Any, Iterator
 
 from .. import compat
+from ..children import in_child
 from ..dialect import Walked
 from ..failures import TVM_ERRORS
-from ..isolation import in_child
 from ..names import original_name
 from ..protocol.explanation import RuleAnswer
 from ..protocol.inlining import is_annotation
@@ -22,7 +22,7 @@ from .check_trace import ask
 from .check_words import refusal_words
 from .sites import text_attribute
 
-CPU_SECONDS = 120
+MAX_SECONDS = 120
 
 
 def explain_targets(number: int, given: Any, targets: list[str], snapshots: Snapshots) -> None:
@@ -39,7 +39,7 @@ def explain_targets(number: int, given: Any, targets: list[str], snapshots: Snap
                     answers += _answers(original_name(key), walked, targets, snapshots)
             channel.send(RulesAsked(number, answers))
 
-    in_child(work, CPU_SECONDS)
+    in_child(work, MAX_SECONDS)
 
 
 def _answers(function: str, walked: Walked, targets: list[str], snapshots: Snapshots) -> Iterator[RuleAnswer]:

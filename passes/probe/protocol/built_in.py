@@ -89,7 +89,7 @@ class Remedy:
     before: int = 0  # kernels, regions or operators, whichever the pass is there to make fewer
     after: int = 0
     mended: list[Ends] = field(default_factory=list)
-    error: str = ""  # that TVM raised
+    error: str = ""  # that TVM raised; or why it is untried
 
 
 @dataclass

@@ -10,6 +10,14 @@ class BadInput(Exception):
     pass
 
 
+class OpenShapes(BadInput):
+    """A model whose inputs have sizes that the user is to be asked for."""
+
+    def __init__(self, text: str, inputs: dict[str, list[int | str]]) -> None:
+        super().__init__(text)
+        self.inputs = inputs  # an open size goes by its name
+
+
 def near_name(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing."""
     by_lower = {each.lower(): each for each in known}

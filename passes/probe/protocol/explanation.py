@@ -36,7 +36,7 @@ class Fix:
     position: int | None = None  # in the table, to move the entry to
     counts: list[int] = field(default_factory=list)  # each entry's matches with the fix
     sites: int = 0  # how many of the miss's sites it makes match
-    obstacle: str = ""  # why it failed
+    obstacle: str = ""  # why it failed, or could not be tried
     released_text: str = ""  # version 1 kept only the sentence
 
     @property

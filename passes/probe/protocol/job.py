@@ -36,6 +36,7 @@ class SourceFile:
     passed_over: int | None = None  # the first line of the file that lies inside the dump, and is no part of it
     objects: dict[str, Any] | None = None  # what a Python file would define; only a fork of their process has them
     dialect: DialectName | None = None  # by the look of its text
+    is_code: bool = False  # the user named it .py or .pt2; anything else is data
 
     def at(self, line: int | None) -> str:
         """A line of the probe's copy, as a place in the user's file."""
@@ -58,6 +59,7 @@ class SourcesTask:
     takes_callers_level: bool = False
     callers_context: dict[str, Any] = field(default_factory=dict)  # a probe that is the caller's fork fills it in
     shapes: dict[str, list[int]] = field(default_factory=dict)
+    asks_for_shapes: bool = False  # refuse a model that has open ones, with `OpenShapes`
     cache: ModelCache = field(default_factory=ModelCache)
 
     @property
@@ -128,6 +130,7 @@ class Job:
     parent: int  # the process that the probe must not outlive
     channel: str
     scratch: str
+    own_folders: list[str] = field(default_factory=list)  # passlens's, whose files are not the user's
     checkpoint: Checkpoint | None = None
     control: int | None = None  # the socket on which a waiting engine gets further jobs
     trial: EntryTrial | None = None

@@ -153,7 +153,7 @@ class EntryTried(Record):
 
 @dataclass
 class CheckpointReached(Record):
-    files: list[str]  # the user's, on which everything so far depends
+    """The engine now waits for jobs."""
 
 
 @dataclass
@@ -162,8 +162,18 @@ class CheckpointStale(Record):
 
 
 @dataclass
-class FilesRead(Record):
-    files: list[str]
+class FileRead(Record):
+    """One of the user's files has been opened or imported."""
+
+    path: str
+    stamp: str  # as `stamp_of` gave it then
+
+
+@dataclass
+class FileWritten(Record):
+    """The user's code has made or changed this file itself, so a change to it is no reason to run again."""
+
+    path: str
 
 
 @dataclass
@@ -212,6 +222,7 @@ class RemedyAwaited(Record):
 class RemedyTried(Record):
     result: SnapshotKey = NO_SNAPSHOT
     error: str = ""
+    why_untried: str = ""
 
 
 @dataclass
@@ -243,6 +254,7 @@ class Refusal(Record):
     """The user's input cannot be used."""
 
     text: str
+    open_shapes: dict[str, list[int | str]] = field(default_factory=dict)  # as in `OpenShapes`
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import ExitStack
 
 import tvm
@@ -10,8 +9,6 @@ import tvm
 from ..channel import Channel
 from ..dialects import load_rules
 from ..hooks import undone_by
-from ..isolation import on_own_thread
-from ..lifeline import die_with
 from ..protocol.job import Job
 from ..protocol.records import Done, EngineStarted
 from .listening import leave_context, listen_everywhere
@@ -34,14 +31,7 @@ def start(job: Job, stack: ExitStack) -> Recorder:
 def finish(recorder: Recorder) -> None:
     """In a fork, because reasons and fixes run the user's code again."""
 
-    def work() -> None:
-        try:
-            recorder.lanes.move_home()
-            with recorder.channel.reporting_faults("explaining"):
-                recorder.finish()
-            recorder.channel.send(Done())
-        finally:
-            os._exit(0)
-
-    die_with(recorder.job.parent)
-    on_own_thread(work)
+    recorder.lanes.move_home()
+    with recorder.channel.reporting_faults("explaining"):
+        recorder.finish()
+    recorder.channel.send(Done())

@@ -13,10 +13,12 @@ import tvm
 
 from .. import compat
 from ..dialect import Dialect
+from ..dialects.models import refuse_open_shapes
 from ..failures import error_text, located_error_text
 from ..hooks import wrap
-from ..protocol.errors import BadInput, near_name
-from ..protocol.job import ModelCache, SourceFile
+from ..outside_calls import guard, refuse_function_references
+from ..protocol.errors import BadInput, OpenShapes, near_name
+from ..protocol.job import SourceFile, SourcesTask
 from ..protocol.kinds import MODEL_FORMATS, DialectName, Phase, SourceFormat
 from ..protocol.records import Activity, Note
 from ..values import Values
@@ -42,18 +44,15 @@ class Registration(NamedTuple):
 
 
 class Loader:
-    def __init__(
-        self, dialect: Dialect, values: Values, shapes: dict[str, list[int]], cache: ModelCache, scratch: str
-    ) -> None:
+    def __init__(self, dialect: Dialect, values: Values, task: SourcesTask, scratch: str) -> None:
         self.scratch = scratch
         self.dialect = dialect
         self._other_dialect = next(name for name in DialectName if name is not dialect.name)
         self.values = values
-        self.shapes = shapes
+        self.task = task
         self._namespaces: dict[str, dict[str, Any]] = {}
         self._folders: list[str] = []
         self._interrupted: set[str] = set()
-        self.cache = cache
         self.registrations: list[Registration] = []
         self._registers_again = False
         wrap(tvm.ir._ffi_api, "RegisterOpAttr", self._register)
@@ -70,11 +69,14 @@ class Loader:
         if source.format is SourceFormat.PYTHON:
             return self._from_python(source)
         try:
-            if source.format in MODEL_FORMATS:
-                return Loaded(imported(source, self.shapes, self.cache, self.dialect, self.values))
-            if source.format is SourceFormat.JSON:
-                return Loaded(self._from_json(source))
-            parsed = self.dialect.parse(source, self.values)
+            if source.format in MODEL_FORMATS:  # whatever its module calls, TVM's importer has chosen
+                if self.task.asks_for_shapes and source.format is SourceFormat.ONNX:
+                    refuse_open_shapes(source)
+                return Loaded(imported(source, self.task.shapes, self.task.cache, self.dialect, self.values))
+            is_json = source.format is SourceFormat.JSON
+            parsed = self._from_json(source) if is_json else self.dialect.parse(source, self.values)
+        except OpenShapes:
+            raise
         except Exception as error:
             if source.is_cut_short:
                 with open(source.path, encoding="utf-8") as file:
@@ -87,6 +89,8 @@ class Loader:
             self._interrupted.add(source.shown)
             words = f"has other lines inside a dump, the first at line {source.passed_over}. They were left out."
             self.values.channel.send(Note(f"{source.shown} {words}"))
+        if not source.is_code:
+            guard.distrust(source.shown, parsed)
         return Loaded(parsed)
 
     def table(self, choice: SourceFile | str) -> list[Any]:
@@ -225,6 +229,8 @@ class Loader:
     def _from_json(self, source: SourceFile) -> Any:
         with open(source.path, encoding="utf-8") as file:
             text = file.read()
+        if not source.is_code:
+            refuse_function_references(text, source.shown)
         try:
             value = tvm.ir.load_json(text)
         except Exception as error:

@@ -15,9 +15,9 @@ import numpy as np
 import tvm
 
 from .. import compat
+from ..children import in_child
 from ..dialect import Dialect
 from ..failures import TVM_ERRORS
-from ..isolation import in_child
 from ..protocol.job import MODEL_SUFFIX, ModelCache, SourceFile
 from ..values import Values
 

@@ -22,6 +22,7 @@ from ..explain.pattern_source import describe_table
 from ..explain.replay import PatternRun
 from ..failures import error_text
 from ..hooks import wrap
+from ..outside_calls import guard
 from ..protocol.built_in import BUILT_INS
 from ..protocol.errors import BadInput
 from ..protocol.ir import SnapshotKey
@@ -207,6 +208,7 @@ class Recorder:
     def _after(self, mod: Any, info: Any) -> None:
         if not self.is_listening():
             return
+        guard.raise_if_stopped()
         self._drop_dead_passes()
         if self._silent:
             self._silent.pop()

@@ -4,36 +4,32 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from typing import Any
+from typing import Any, Generator, Iterator
 
 from ..catalogue import ANNOTATING, build_pass, takes_table, targets_of
-from ..checkpoint import users_files, wait_at_checkpoint
 from ..failures import TVM_ERRORS
 from ..protocol.built_in import BuiltIn
 from ..protocol.errors import BadInput
 from ..protocol.job import Checkpoint, PassChoice, SourceFile, SourcesTask
 from ..protocol.kinds import MODEL_FORMATS
-from ..protocol.records import CheckpointStale, FilesRead, InputLoaded, Note, PipelineChosen
+from ..protocol.records import CheckpointStale, InputLoaded, Note, PipelineChosen
 from .judging import judge
 from .loading import Loaded, Loader
 from .pipeline import NamedPass, rebased, run_passes
 from .recorder import Recorder
 
 
-def record_sources(recorder: Recorder) -> None:
+def record_sources(recorder: Recorder) -> Iterator[None]:
+    """Yields at the job's checkpoint, if it has one. It is resumed in a child, where the recorder has a new job."""
     if recorder.job.checkpoint is Checkpoint.BEFORE_SOURCE:
-        recorder.resume(wait_at_checkpoint(recorder.job, recorder.channel))
+        yield
     task = _task_of(recorder)
-    loader = Loader(recorder.dialect, recorder.snapshots.values, task.shapes, task.cache, recorder.job.scratch)
+    loader = Loader(recorder.dialect, recorder.snapshots.values, task, recorder.job.scratch)
     results = []
-    try:
-        for position, dumps in enumerate(task.sources):
-            if position:
-                loader.forget_first_source()
-            results.append(_SourceRun(recorder, loader, dumps).result())
-    finally:
-        if recorder.job.checkpoint:
-            recorder.channel.send(FilesRead(users_files()))
+    for position, dumps in enumerate(task.sources):
+        if position:
+            loader.forget_first_source()
+        results.append((yield from _SourceRun(recorder, loader, dumps).result()))
     if len(results) == 2 and None not in results:
         keys = [recorder.snapshot(mod, thorough=True) for mod in results]
         recorder.channel.send(judge(recorder.snapshots, results[0], keys[0], results[1], keys[1], thorough=True))
@@ -59,8 +55,8 @@ class _SourceRun:
         if self.task.own_passes is not None:
             self.choices = rebased(self.choices, self.task.own_passes, self.own_names)
 
-    def result(self) -> Any:
-        """The last module, or None after a pass that failed."""
+    def result(self) -> Generator[None, None, Any]:
+        """Yields at the checkpoint. Returns the last module, or None after a pass that failed."""
         recorder, choices = self.recorder, self.choices
         first = next((at for at, choice in enumerate(choices) if self._depends_on_table(choice)), len(choices))
         waits = recorder.job.checkpoint is Checkpoint.BEFORE_TABLE
@@ -68,7 +64,7 @@ class _SourceRun:
         earlier, later = self._built(choices[:first], table), [] if waits else self._built(choices[first:], table)
         mod = self._run(self._input(), earlier, choices)
         if mod is not None and waits:
-            recorder.resume(wait_at_checkpoint(recorder.job, recorder.channel))
+            yield
             self.task = _task_of(recorder)
             table = self._table_after(earlier)
             later = self._built(choices[first:], table)

@@ -11,9 +11,7 @@ import tvm
 
 from .. import compat
 from ..catalogue import build_pass, python_of, takes_table
-from ..checkpoint import wait_at_checkpoint
 from ..failures import TVM_ERRORS
-from ..isolation import on_own_thread
 from ..names import original_name
 from ..protocol.candidate import Candidate, PassOrigin
 from ..protocol.errors import BadInput
@@ -31,21 +29,23 @@ class FlatPass(NamedTuple):
     the_pass: Any
 
 
-def try_candidate(recorder: Recorder) -> None:
+def try_candidate(recorder: Recorder) -> Iterator[None]:
+    """Yields at the checkpoint. It is resumed in a child, where the recorder has the job with the candidate."""
     dialect, channel, task = recorder.dialect, recorder.channel, recorder.job.task
     assert isinstance(task, SourcesTask)
-    loader = Loader(dialect, recorder.snapshots.values, task.shapes, task.cache, recorder.job.scratch)
+    loader = Loader(dialect, recorder.snapshots.values, task, recorder.job.scratch)
     loaded = loader.load(task.sources[0][-1])
     table = loader.table(task.table) if task.table else loaded.patterns
     pipeline = [*_pipeline(recorder, loaded, table, task)]
     shipped = dialect.shipped_table_python(task.table) if isinstance(task.table, str) else ""
     channel.send(PipelineOpened([each.origin for each in pipeline], shipped))
-    mod = _prepared(loaded.mod, pipeline[: task.prepared], task.opt_level)
+    with recorder.aside():
+        mod = _prepared(loaded.mod, pipeline[: task.prepared], task.opt_level)
     if table and not loaded.passes:
         with suppress(*TVM_ERRORS):  # as for any source with only a table
             mod = dialect.typed(mod)
     if recorder.job.checkpoint:
-        recorder.resume(wait_at_checkpoint(recorder.job, channel))
+        yield
     candidate = recorder.job.candidate
     assert candidate
     with recorder.aside():
@@ -90,18 +90,13 @@ def _pipeline(recorder: Recorder, loaded: Loaded, table: list[Any], task: Source
 
 
 def _prepared(mod: Any, passes: list[FlatPass], opt_level: int) -> Any:
-    results = []
-
-    def run() -> None:
-        with tvm.transform.PassContext(opt_level=opt_level):
-            results.append(tvm.transform.Sequential([each.the_pass for each in passes])(mod))
-
     if not passes:
         return mod
-    on_own_thread(run)
-    if not results:
-        raise BadInput("the passes before the fault do not run again.")
-    return results[0]
+    try:
+        with tvm.transform.PassContext(opt_level=opt_level):
+            return tvm.transform.Sequential([flat.the_pass for flat in passes])(mod)
+    except Exception as error:  # a user's pass may raise anything
+        raise BadInput("the passes before the fault do not run again.") from error
 
 
 def _built(recorder: Recorder, mod: Any, candidate: Candidate) -> Any:

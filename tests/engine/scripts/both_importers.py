@@ -15,8 +15,8 @@ import tvm
 from tvm import relay
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[3]))
+from passes.probe.children import Death, in_child  # noqa: E402
 from passes.probe.dialects.relay import quick_import  # noqa: E402
-from passes.probe.isolation import in_child  # noqa: E402
 
 warnings.simplefilter("ignore")
 
@@ -67,5 +67,6 @@ random.Random(0).shuffle(others)
 chosen = [cases / name for name in ("test_if", "test_loop11", "test_split_variable_parts_2d_opset13")]
 results = {path: compared(onnx.load(path), counts=True) for path in sys.argv[2:]}
 for folder in [*chosen, *others[: int(sys.argv[1])]]:
-    results[folder.name] = in_child(lambda: compared(with_weights(folder)), 60)  # noqa: B023 - it is called at once
+    result = in_child(lambda: compared(with_weights(folder)), 120)  # noqa: B023 - it is called at once
+    results[folder.name] = None if isinstance(result, Death) else result
 print(json.dumps(results))

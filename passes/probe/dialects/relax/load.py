@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import ast
-import importlib
 import re
-import runpy
-from contextlib import suppress
+import sys
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import tvm
 from tvm import relax
 
 from ... import compat
 from ...arrays import made_up_array
-from ...failures import error_text, located_error_text
+from ...failures import error_text
 from ...protocol.errors import BadInput, near_name
 from ...protocol.job import SourceFile
 from ...protocol.kinds import SourceFormat
@@ -24,23 +22,14 @@ from ...values import Values
 from ..models import excerpt_note, import_onnx
 from .excerpts import completed
 from .pytorch import import_program
+from .script import definitions_in
+from .script_check import Refused
 from .spellings import advice_for, respelled
 
 _OMITTED = re.compile(r'metadata\["(?:ir\.GenericConst|relax\.expr\.Constant)"\]\[(\d+)\]')
-
-
-def _script_names(text: str) -> dict[str, Any]:
-    """What the printer leaves as commented imports."""
-    names: dict[str, Any] = {"tvm": tvm, "TypeVar": TypeVar}
-    wanted = [
-        ("tvm.script", "ir", "I"),
-        ("tvm.script", "relax", "R"),
-        ("tvm.script", compat.TIR, "T"),
-    ]
-    for module, name, alias in wanted + re.findall(r"^# from (tvm[\w.]*) import (\w+)(?: as (\w+))?$", text, re.M):
-        with suppress(ImportError, AttributeError):  # another release printed it, and need not have used it
-            names[alias or name] = getattr(__import__(module, fromlist=[name]), name)  # it may be a submodule
-    return names
+_AS_CODE = (
+    "\nOnly what TVM prints is read as data. If you trust this script, save it as a .py file, which runs as code."
+)
 
 
 def _placeholders(text: str, values: Values) -> dict[int, Any]:
@@ -83,32 +72,32 @@ def parse(source: SourceFile, values: Values) -> Any:
     source = replace(source, lines_before=source.lines_before - added_lines)
     if parameters:
         values.channel.send(Note(f"{excerpt_note(parameters)} Their shapes are unknown."))
-    # An ill-formed module is worth drawing, and our own check reports it. The file is the probe's own copy.
-    with open(path, "w", encoding="utf-8") as file:
-        file.write(re.sub(r"^@I\.ir_module$", "@I.ir_module(check_well_formed=False)", text, flags=re.M))
-    names = _script_names(text)
-    if not re.search(r"^metadata = ", text, re.M):
-        names["metadata"] = dict.fromkeys(("ir.GenericConst", "relax.expr.Constant"), _placeholders(text, values))
     try:
-        namespace = runpy.run_path(path, names)  # TVMScript reads its own source, so it must be run as a file
+        constants = {} if re.search(r"^metadata = ", text, re.M) else _placeholders(text, values)
+        omitted = dict.fromkeys(("ir.GenericConst", "relax.expr.Constant"), constants)
+        definitions = definitions_in(text, source, omitted)
+    except Refused as refused:
+        raise BadInput(f"{source.at(refused.line)}: {refused}{advice_for(printed) or _AS_CODE}") from None
+    except BadInput:
+        raise
     except Exception as error:
         raise BadInput(_script_error(error, source) + advice_for(printed)) from error
-    for value in namespace.values():
+    for value in definitions.values():
         if isinstance(value, tvm.IRModule):
             return value
-    functions = {name: value for name, value in namespace.items() if isinstance(value, relax.Function)}
+    functions = {name: value for name, value in definitions.items() if isinstance(value, relax.Function)}
     if not functions:
         raise BadInput(f"{shown}: the script defines no Relax module or function.")
     return tvm.IRModule(functions)
 
 
 def _script_error(error: BaseException, source: SourceFile) -> str:
+    if isinstance(error, SyntaxError):
+        return f"{source.at(error.lineno)}: SyntaxError: {error.msg}"
     unknown = re.search(r"module '(tvm[\w.]*)' has no attribute '(\w+)'", str(error))
-    near = near_name(unknown[2], dir(importlib.import_module(unknown[1]))) if unknown else ""
-    place = re.search(rf"--> {re.escape(source.path)}:(\d+)", str(error))
-    if place:
-        return f"{source.at(int(place[1]))}: {error_text(error).splitlines()[0]}{near}"
-    return located_error_text(error, source) + near
+    near = near_name(unknown[2], dir(sys.modules.get(unknown[1]))) if unknown else ""
+    place = re.search(r"--> <str>:(\d+)", str(error))
+    return f"{source.at(place and int(place[1]))}: {error_text(error).splitlines()[0]}{near}"
 
 
 def import_model(source: SourceFile, shapes: dict[str, list[int]]) -> Any:

@@ -14,6 +14,7 @@ from ... import compat
 from ...arrays import made_up_array
 from ...failures import TVM_ERRORS, error_text
 from ...names import original_name
+from ...outside_calls import refuse_function_references
 from ...protocol.errors import BadInput, near_name
 from ...protocol.job import SourceFile
 from ...protocol.kinds import SourceFormat
@@ -45,6 +46,8 @@ def parse(source: SourceFile, values: Values) -> Any:
     with open(source.path, encoding="utf-8") as file:
         repaired = repair(file.read(), source.is_excerpt)
     shown = source.shown
+    if not source.is_code:
+        refuse_function_references(repaired.text, shown)
     if sum(math.prod(known[0]) * 4 for known in repaired.omitted.values() if known) > MAX_PLACEHOLDER_BYTES:
         raise BadInput(f"{shown}: its omitted constants exceed the limit of {MAX_PLACEHOLDER_BYTES >> 30} GB.")
     if max(repaired.omitted, default=0) > 1_000_000:

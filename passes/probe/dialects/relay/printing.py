@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+from ...children import deep_stacks
 from ...compat import handle
 from ...dialect import Walked
-from ...isolation import deep_stacks
 from ...names import original_name
 from ...protocol.ir import Function
 

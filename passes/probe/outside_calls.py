@@ -1,0 +1,160 @@
+"""Keeps a module that came as data from calling code outside TVM.
+
+Such a module may name any function of libc or of TVM's registry, and may import C or LLVM. It is drawn and
+transformed like any other, but these calls never run. TVM runs a module's code only after compiling it, so the guard
+stands before TVM's code generators. `verify`, whose virtual machine also calls packed functions, asks it beforehand.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from typing import Any, Iterator, NamedTuple
+
+import tvm
+
+from . import compat
+from .compat import class_name
+from .hooks import wrap
+from .protocol.errors import BadInput
+
+ANY_NAME = "a function whose name is computed"
+# Relax's own packed calls take an ExternFunc, which is found by itself.
+_CALLS_BY_NAME = re.compile(r"^tirx?\..*(extern|packed|call_llvm|call_ffi|func_call)|call_py_func")
+_IMPORTS = ("pragma_import_", "c_source", "external_mods")
+# The built-ins that are left out read files, or call a further function by its name.
+_OWN = re.compile(r"(vm\.builtin|relax\.run)\.(?!.*(py_func|debug_func|cache\.load|from_cache))[\w.]+")
+_HOLDS_NO_CODE = ("Op", "Span", "SequentialSpan", "SourceMap", "Target", "NDArray", "Tensor", "Module", "String")
+# In TVM's JSON: a reference to a packed function other than those with which TVM infers types.
+_ENV_FUNC = re.compile(r'EnvFunc"(?!,\s*"(repr_str|data)":\s*"tvm\.rela[xy]\.[\w.]+"\s*\})')
+
+
+class OutsideCall(NamedTuple):
+    function: str  # that holds it; empty for the module's own attributes
+    callee: str
+    how: str  # the operator or attribute through which it is called
+
+    def __str__(self) -> str:
+        holder = f"@{self.function}" if self.function else "the module"
+        what = f"imports code ({self.callee})" if self.how == self.callee else f"calls {self.callee} ({self.how})"
+        return f"{holder} {what}, and a module that came as data runs no outside code"
+
+
+class OutsideCallStopped(BadInput):
+    def __init__(self, call: OutsideCall) -> None:
+        self.reason = str(call)
+        super().__init__(f"passlens stopped this pass: {call}. If you trust the module, load it from a .py file.")
+
+
+def _fields(root: Any) -> Iterator[tuple[str, Any]]:
+    """Every value inside an object, with its field's name or its key. Types and attributes can hold calls too."""
+    seen: set[int] = set()
+    pending = [("", root)]
+    while pending:
+        name, value = pending.pop()
+        yield name, value
+        kind = class_name(value)
+        if kind in ("Array", "List"):
+            pending += ((name, item) for item in value)
+        elif kind in ("Map", "Dict"):
+            for key, item in value.items():
+                pending += ((name, key), (key if isinstance(key, str) else name, item))
+        elif isinstance(value, compat.Object) and kind not in _HOLDS_NO_CODE and compat.handle(value) not in seen:
+            seen.add(compat.handle(value))
+            pending += compat.attr_items(value)
+
+
+def _literal(argument: Any) -> str:
+    value = getattr(argument, "value", None) if class_name(argument) in ("StringImm", "IntImm") else None
+    return ANY_NAME if value is None else str(value)
+
+
+def _callees(root: Any, defined: set[str]) -> Iterator[tuple[str, str]]:
+    """What `root` calls by name, and how. `defined` has the functions that it may refer to."""
+    for name, value in _fields(root):
+        kind = class_name(value)
+        if (key := str(value) if name == "attr_key" else name).startswith(_IMPORTS):
+            yield key, key
+        elif kind == "ExternFunc":
+            yield str(value.global_symbol), "a packed function"
+        elif kind == "GlobalVar" and value.name_hint not in defined:  # TVM then looks for that name elsewhere
+            yield str(value.name_hint), "a global name"
+        elif name == "global_symbol" and isinstance(value, str) and tvm.get_global_func(value, allow_missing=True):
+            yield str(value), "a packed function"
+        elif kind == "Call" and class_name(value.op) == "Op" and _CALLS_BY_NAME.search(op := str(value.op.name)):
+            position = 2 if "anylist" in op else 0
+            yield _literal(value.args[position] if position < len(value.args) else None), op.rpartition(".")[2]
+
+
+def outside_calls(mod: Any) -> list[OutsideCall]:
+    functions = compat.functions_of(mod)
+    defined = {name for name in functions if not tvm.get_global_func(name, allow_missing=True)}
+    return [
+        OutsideCall(name, callee, how)
+        for name, holder in sorted({**functions, "": mod.attrs}.items())
+        # A kernel is compiled by itself, so even the module's other functions are outside it.
+        for callee, how in _callees(holder, set() if class_name(holder) == "PrimFunc" else defined)
+        if not _OWN.fullmatch(callee)
+    ]
+
+
+def refuse_function_references(text: str, shown: str) -> None:
+    """In TVM's JSON, before TVM loads it. TVM calls such a function as it infers types, so it cannot even be drawn."""
+    unescaped = re.sub(r"\\u00([4-7][0-9a-fA-F])", lambda escape: chr(int(escape[1], 16)), text)
+    if _ENV_FUNC.search(unescaped):
+        raise BadInput(
+            f"{shown}: it holds an EnvFunc, a packed function that TVM would call while it reads the module."
+        )
+
+
+class _Guard:
+    """One for the process, as TVM's registry is. It does nothing until it is given a module that came as data."""
+
+    def __init__(self) -> None:
+        self._modules: dict[str, Any] = {}
+        self._calls: list[OutsideCall] | None = None  # looked for at the first build
+        self._stopped: OutsideCall | None = None
+        self._depth = 0  # of passes
+
+    def distrust(self, source: str, mod: Any) -> None:
+        """Passes run on a source's last module, so that replaces its earlier ones."""
+        if not self._modules:
+            wrap(tvm.transform.Pass, "__call__", self._run_pass)
+            for name in (name for name in compat.global_function_names() if name.startswith("target.build.")):
+                compat.register_function(name, functools.partial(self._build, tvm.get_global_func(name)), override=True)
+        self._modules[source], self._calls = compat.copy_module(mod), None
+
+    @property
+    def calls(self) -> list[OutsideCall]:
+        if self._calls is None:
+            self._calls = [call for mod in self._modules.values() for call in outside_calls(mod)]
+        return self._calls
+
+    def first_in(self, mod: Any) -> OutsideCall | None:
+        """The call for which a module must not be executed. A pass such as RunCodegen may have made it."""
+        return next(iter(outside_calls(mod)), None) if self._modules else None
+
+    def raise_if_stopped(self) -> None:
+        """Relax's FoldConstant takes a build that fails for a kernel that it cannot fold, and goes on."""
+        if self._stopped:
+            raise OutsideCallStopped(self._stopped)
+
+    def _build(self, original: Any, lowered: Any, *rest: Any) -> Any:
+        """Lowering adds calls of TVM's own, as to libm, so only those that the data named count."""
+        named = {ANY_NAME, *(call.callee for call in outside_calls(lowered))} if self.calls else set()
+        self._stopped = self._stopped or next((call for call in self.calls if call.callee in named), None)
+        self.raise_if_stopped()
+        return original(lowered, *rest)
+
+    def _run_pass(self, original: Any, the_pass: Any, mod: Any) -> Any:
+        self._depth += 1
+        try:
+            return original(the_pass, mod)
+        finally:
+            self._depth -= 1
+            stopped, self._stopped = self._stopped, self._stopped if self._depth else None
+            if stopped:
+                raise OutsideCallStopped(stopped)
+
+
+guard = _Guard()
