@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import math
 import signal
 import sys
 from collections.abc import Callable
@@ -17,11 +18,23 @@ from passes.inputs import examples as shipped
 from passes.inputs.data import checking_of
 from passes.inputs.options import Options, parse_passes, parse_shapes
 from passes.model import BadInput, DialectName
+from passes.model.files import naming_a_full_disk
 from passes.probe.collector import collect_rarely
 from viz import commands
 from viz.commands.streams import guard_streams
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class Number(click.FloatRange):
+    """Every comparison with NaN is false, so a range alone lets it in."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
 
 
 def combined(*decorators: Decorator) -> Decorator:
@@ -52,12 +65,10 @@ python = click.option("--python", envvar="PASSLENS_PYTHON", metavar="PATH", help
 engine = combined(
     python,
     click.option("--dialect", type=click.Choice(["relay", "relax"]), help="Settles a model file, or a doubt."),
-    click.option(
-        "--timeout", type=click.FloatRange(0, min_open=True), metavar="SECONDS", help="Stop a pass that takes longer."
-    ),
+    click.option("--timeout", type=Number(0, min_open=True), metavar="SECONDS", help="Stop a pass that takes longer."),
     click.option(
         "--fix-seconds",
-        type=click.FloatRange(0),
+        type=Number(0),
         default=Options.fix_seconds,
         help="Time for trying fixes; 0 for none.",
     ),
@@ -87,8 +98,8 @@ serving = combined(
 numeric = combined(
     click.option("--seed", type=click.IntRange(0), metavar="N", help="Of the inputs that are made up. 0 by default."),
     click.option("--data", metavar="FILE.npz", help="Inputs, by the names of the parameters."),
-    click.option("--rtol", type=click.FloatRange(0), help="The error allowed, as a share of a tensor's largest value."),
-    click.option("--atol", type=click.FloatRange(0), help="The difference allowed besides."),
+    click.option("--rtol", type=Number(0), help="The error allowed, as a share of a tensor's largest value."),
+    click.option("--atol", type=Number(0), help="The difference allowed besides."),
 )
 verifying = combined(
     click.option("--verify", "verifies", is_flag=True, help="Also execute each step, as `verify` does."), numeric
@@ -151,7 +162,7 @@ def explain(**given: Any) -> None:
 @cli.command()
 @one_or_two
 @click.option(
-    "--at-least", type=click.FloatRange(0, 100), metavar="PERCENT", help="Exit with 1 if fewer operators are offloaded."
+    "--at-least", type=Number(0, 100), metavar="PERCENT", help="Exit with 1 if fewer operators are offloaded."
 )
 @base_patterns
 @reporting
@@ -206,7 +217,7 @@ def verify(source: str, other: str | None, **given: Any) -> None:
 @click.option("--pattern", metavar="NAME", help="Keep a miss of this entry.")
 @click.option(
     "--budget",
-    type=click.FloatRange(0),
+    type=Number(0),
     default=600,
     show_default=True,
     metavar="SECONDS",
@@ -287,7 +298,8 @@ def main() -> None:
         signal.signal(number, lambda heard, _: sys.exit(128 + heard))
     try:
         try:
-            cli(prog_name="passlens")
+            with naming_a_full_disk():
+                cli(prog_name="passlens")
         finally:
             print(end="", flush=True)
     except BadInput as error:

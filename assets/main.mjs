@@ -1,7 +1,7 @@
 // Wires the controls to the viewer, and follows the document that the state names.
 import { call, isOffline, status } from "passlens/backend";
 import { MENUS, SWITCHES } from "passlens/panels/controls";
-import { exportDialog, openDialog, pipelineDialog, upload } from "passlens/panels/dialogs";
+import { exportDialog, openDialog, pipelineDialog, shapesDialog, upload } from "passlens/panels/dialogs";
 import { $, h, link, settings, showAlert, showProgress } from "passlens/dom";
 import { bindKeys } from "passlens/panels/keys";
 import { look, setTheme } from "passlens/canvas/look";
@@ -76,7 +76,8 @@ async function start(action, body, keepsPlace = false) {
       await pause();
     }
     if (now.error) throw new Error(now.error);
-    if (keepsPlace) follow(now.id, true);
+    if (Object.keys(now.open_shapes).length) shapesDialog(open, now);
+    else if (keepsPlace) follow(now.id, true);
     else switchTo(now.id);
   } finally {
     showProgress("");

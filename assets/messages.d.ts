@@ -85,6 +85,7 @@ export type DocumentStatus = {
   step: string | null,
   bad_step: string,
   function: string | null,
+  open_shapes: Record<string, Array<number | string>>,
 };
 
 export type EarlierPlace = {
@@ -313,6 +314,11 @@ export type ReasonCard = {
   text: Prose,
   step: string | null,
   miss: MissReport | null,
+};
+
+export type ShapesRequest = {
+  upload: string,
+  shapes: Record<string, Array<number>>,
 };
 
 export type StepRow = {

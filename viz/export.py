@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import os
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from passes.analysis.trace_analysis import TraceAnalysis
 from passes.model import BadInput, Kind, trace_file
-from passes.model.files import write_atomically
-from passes.model.sharing import without_local_paths
+from passes.model.files import refuse_to_replace, write_atomically
+from passes.model.sharing import for_sharing
 from viz.diagram.view import ViewRequest
 from viz.page.messages import Bookmark
 from viz.page.offline import offline_page, opening_on
 from viz.render.comment import comment
 from viz.render.figure import figure_png, figure_svg
+from viz.render.png import is_own_png
 from viz.render.svg import Window
 
 
@@ -26,8 +28,9 @@ class FileFormat(Kind):
     TRACE = "passlens"
 
 
-def format_of(path: Path) -> FileFormat:
-    """Also checks the folder, so that a command can fail before its slow part."""
+def format_of(path: Path, sources: Iterable[str] = ()) -> FileFormat:
+    """Also checks the folder, and that the file is no source, so that a command can fail before its slow part."""
+    refuse_to_replace(path, map(Path, sources))
     *others, last = suffixes = [f".{each}" for each in FileFormat]
     if path.suffix.lower() not in suffixes:
         raise BadInput(f"cannot tell a format from {path.name}. Name it {', '.join(others)} or {last}.")
@@ -48,7 +51,7 @@ class Export:
 
 def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, bytes]:
     """The files to write, by name, the one that was asked for last."""
-    if (shared := without_local_paths(analysis.trace)) is not analysis.trace:
+    if (shared := for_sharing(analysis.trace)) is not analysis.trace:
         analysis = TraceAnalysis(shared)
     request, theme, windows = export.request, export.theme, export.windows
     match format_of(Path(name)):
@@ -67,8 +70,16 @@ def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, byte
             return {name: figure_png(analysis, request, theme, windows)}
 
 
-def write(analysis: TraceAnalysis, export: Export, output: Path) -> Iterator[Path]:
-    """Yields each file once it is written."""
-    for name, data in render(analysis, export, output.name).items():
-        write_atomically(output.with_name(name), data)
-        yield output.with_name(name)
+def write(analysis: TraceAnalysis, export: Export, output: Path, inputs: Collection[Path]) -> Iterator[Path]:
+    """Yields each file once it is written. If one of them would replace a file that must stay, none is written."""
+    files = {output.with_name(name): data for name, data in render(analysis, export, output.name).items()}
+    for path in files:
+        refuse_to_replace(path, inputs)
+        if path != output and os.path.lexists(path) and not (path.is_file() and is_own_png(path.read_bytes())):
+            raise BadInput(
+                f"the comment's picture would replace {path}, which is not one that passlens wrote. "
+                "Move that file, or give the comment another name."
+            )
+    for path, data in files.items():
+        write_atomically(path, data)
+        yield path

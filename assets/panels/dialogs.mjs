@@ -16,8 +16,33 @@ export function upload(start, name, content) {
 export function openDialog(start) {
   const text = h("textarea", { id: "pasted", placeholder: "Paste print(mod) output, a log of dumps, or TVM's JSON", spellcheck: false });
   const file = h("input", { type: "file", id: "file", onchange: () => upload(start, file.files[0].name, file.files[0]) });
-  const about = "Relay text, JSON, ONNX, TFLite or a trace. You can also drop a file or paste anywhere on the page. Python and TVMScript run code, so they open from the command line only.";
+  const about = "A Relay or Relax dump, JSON, ONNX, TFLite or a trace. You can also drop a file or paste anywhere on the page. Python and PyTorch archives are code, so they open from the command line only.";
   showDialog("Open", [h("p", null, file), text, h("p", null, soft(about))], primary("Open the text", "open-text", () => upload(start, "pasted text", new Blob([text.value]))));
+}
+
+// One field for each open size, which several inputs may share.
+export function shapesDialog(start, { id, open_shapes }) {
+  const inputs = Object.entries(open_shapes);
+  const names = new Set(inputs.flatMap(([, shape]) => shape.filter((size) => typeof size === "string")));
+  const fields = new Map([...names].map((name, index) => [name, h("input", { type: "number", min: 1, required: true, value: index ? "" : 1, style: "width:6rem" })]));
+  const openWith = (shapes) => {
+    $("dialog").close();
+    start("shapes", JSON.stringify({ upload: id, shapes: Object.fromEntries(shapes) }));
+  };
+  const onsubmit = (event) => {
+    event.preventDefault();
+    openWith(inputs.map(([name, shape]) => [name, shape.map((size) => fields.get(size)?.valueAsNumber ?? size)]));
+  };
+  const form = h(
+    "form",
+    { onsubmit },
+    h("p", null, "This model leaves some sizes of its inputs open. Which sizes should it be imported with?"),
+    inputs.map(([name, shape]) => h("div", { className: "mono" }, soft(`${name}: ${shape.join(" × ")}`))),
+    [...fields].map(([name, field]) => h("p", null, h("label", null, field, " ", h("span", { className: "mono" }, name)))),
+    h("input", { type: "submit", hidden: true }),
+  );
+  showDialog("Input shapes", form, primary("Open", "open-shapes", () => form.requestSubmit()), h("button", { id: "keep-open", onclick: () => openWith([]) }, "Leave them open"));
+  ([...fields.values()].find((field) => !field.value) ?? form.elements[0]).focus();
 }
 
 export function pipelineDialog({ passes, own, catalogue, opt_level }, runPipeline) {

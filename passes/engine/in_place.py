@@ -6,7 +6,6 @@ import dataclasses
 import importlib
 import os
 import sys
-import tempfile
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -18,11 +17,19 @@ from passes.engine.process import ProbeWatch
 from passes.engine.recording import Recording
 from passes.inputs.options import Options
 from passes.model import BadInput, DialectName, Trace
+from passes.model.files import naming_a_full_disk, temporary_folder
 from passes.probe.protocol.job import Job, ScriptTask
 
 
 def imported_dialects() -> list[DialectName]:
     return [dialect for dialect in DialectName if f"tvm.{dialect}" in sys.modules]
+
+
+def hold_hooks(stack: ExitStack) -> None:
+    """Held around many recordings, it keeps a PassContext that stays open between them from noticing each."""
+    from passes.probe.record import listening
+
+    listening.hold_hooks(stack)
 
 
 class InPlace:
@@ -42,7 +49,7 @@ class InPlace:
         with ExitStack() as stack:
             self._recorders = []
             for dialect in dialects:
-                scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="passlens-"))
+                scratch = stack.enter_context(temporary_folder())
                 job = Job(ScriptTask([]), dialect, questions, os.getpid(), str(Path(scratch, "records")), scratch)
                 self._recorders.append(in_place.start(job, stack))
             self.close = stack.pop_all().close
@@ -62,5 +69,6 @@ class InPlace:
         job, log = recorder.job, Path(recorder.job.scratch, "log")
         assembler = Assembler(Trace(job.dialect, "", shown, notes=notes), Listener(), job.questions)
         watch = ProbeWatch(sys.executable, assembler, self._options, [], is_script=False)
-        watch.follow(fork_probe(lambda: in_place.finish(recorder), job, log), job.channel, log)
+        with naming_a_full_disk():
+            watch.follow(fork_probe(lambda: in_place.finish(recorder), job, log), job.channel, log)
         return assembler.finished()

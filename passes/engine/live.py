@@ -9,13 +9,13 @@ import select
 import signal
 import socket
 import subprocess
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from passes.engine.process import ProbeWatch, start_probe, stop
+from passes.model.files import temporary_folder
 from passes.probe.protocol.job import OLDEST_PICKLE, Checkpoint, Job, SourcesTask
 from passes.probe.protocol.stamps import stamp_of
 
@@ -67,7 +67,7 @@ class LiveEngine:
 
     def __init__(self, expects_edits: bool = False) -> None:
         self.expects_edits = expects_edits
-        self._folder = tempfile.TemporaryDirectory(prefix="passlens-")
+        self._folder = temporary_folder()
         self._starter = ThreadPoolExecutor(1)  # an engine dies with the thread that started it
         self._waiting: _Waiting | None = None
         self._reruns_all = False

@@ -27,3 +27,9 @@ def kept_models() -> list[Path]:
 
 def kept_openings() -> list[Path]:
     return sorted(Path(model_cache().folder).glob(f"*{OPENING_SUFFIX}"))
+
+
+def half_written() -> list[Path]:
+    """An entry is written in a temporary folder of its own, which stays if passlens is killed meanwhile."""
+    folder = Path(model_cache().folder)
+    return [*folder.glob("tmp*/model"), *folder.glob(".passlens-*/part")]

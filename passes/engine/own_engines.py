@@ -49,17 +49,19 @@ class OwnEngine:
 
     def set_up(self, listener: Listener, afresh: bool = False) -> None:
         """Safe to interrupt: the engine counts only once `ready` is written, and a half-made one is made again."""
-        from filelock import FileLock
-
         if self.refusal:
             raise BadInput(self.refusal)
-        folder = self.folder
         try:
-            folder.parent.mkdir(parents=True, exist_ok=True)
+            self._install(listener, afresh)
         except OSError as error:
-            raise BadInput(
-                f"cannot create {folder.parent}: {error.strerror}. Set PASSLENS_CACHE to another folder."
-            ) from None
+            advice = "Set PASSLENS_CACHE to another folder."
+            raise BadInput(f"cannot write the engine into {cache_folder()}: {error.strerror}. {advice}") from None
+
+    def _install(self, listener: Listener, afresh: bool) -> None:
+        from filelock import FileLock
+
+        folder = self.folder
+        folder.parent.mkdir(parents=True, exist_ok=True)
         listener.progress(Activity(Phase.SETTING_UP, "waiting for another passlens"))
         with FileLock(f"{folder}.lock"):
             if self.is_ready and not afresh:
@@ -100,16 +102,27 @@ class OwnEngine:
 
 
 _OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_PLATFORM = f"{platform.system()} {platform.machine()}"
+_RELAX_PLATFORMS = ("Linux x86_64", "Linux aarch64", "Darwin arm64", "Windows AMD64")
+_NO_RELAX_WHEEL = (
+    f"the Relax engine exists for Linux, Windows and Macs with Apple silicon, and this Python is for {_PLATFORM}. "
+    "Give --python an interpreter with a TVM that you have built."
+)
 _NO_RELAY_WHEEL = (
-    f"the Relay engine exists for Linux x86-64 only, and this is {sys.platform} {platform.machine()}. "
+    f"the Relay engine exists for Linux x86-64 only, and this is {_PLATFORM}. "
     "Give --python an interpreter with TVM 0.19 or older."
 )
 OWN_ENGINES = {
-    DialectName.RELAX: OwnEngine(DialectName.RELAX, _OWN_PYTHON, "apache-tvm 0.27, with its dependencies,"),
+    DialectName.RELAX: OwnEngine(
+        DialectName.RELAX,
+        _OWN_PYTHON,
+        "apache-tvm 0.27, with its dependencies,",
+        "" if _PLATFORM in _RELAX_PLATFORMS else _NO_RELAX_WHEEL,
+    ),
     DialectName.RELAY: OwnEngine(
         DialectName.RELAY,
         "3.10",
         "hhb-tvm, T-Head's build of TVM 0.16, with its dependencies (about 550 MB)",
-        "" if (sys.platform, platform.machine()) == ("linux", "x86_64") else _NO_RELAY_WHEEL,
+        "" if _PLATFORM == "Linux x86_64" else _NO_RELAY_WHEEL,
     ),
 }

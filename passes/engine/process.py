@@ -47,7 +47,8 @@ def start_probe(python: str, job: Job, options: Options, log: Path) -> subproces
     job_file.write_bytes(pickle.dumps(job, OLDEST_PICKLE))
     Path(job.channel).touch()
     command = [python, str(BOOT), str(job_file), str(cache_folder() / "bytecode")]
-    environment = {"TEST_DATA_ROOT_PATH": str(cache_folder() / "test-data"), **os.environ}
+    downloads = cache_folder() if os.access(cache_folder(), os.W_OK) else Path(job.scratch)
+    environment = {"TEST_DATA_ROOT_PATH": str(downloads / "test-data"), **os.environ}  # importing Relay makes it
     # A script keeps the terminal. A source's prints go to standard error, which leaves standard output to us.
     streams: dict[str, Any] = {} if job.control is None else {"pass_fds": [job.control]}
     with log.open("wb") as errors:
@@ -96,6 +97,8 @@ class ProbeWatch:
                     stop(process, with_its_children=not self.is_script)
                     _signal_all(self._told, getattr(signal, "SIGKILL", signal.SIGTERM))
             self._drain(channel)
+        if not (assembler.done or assembler.is_at_checkpoint or stopped):
+            _require_room(channel_path)
         if assembler.refusal:
             raise KeyboardInterrupt if self.interrupts else assembler.refusal
         if not (assembler.done or assembler.is_at_checkpoint or assembler.checkpoint_is_stale):
@@ -181,6 +184,12 @@ def _noting_interrupts(note: Callable[[int], None]) -> Iterator[None]:
     finally:
         for number, handler in previous.items():
             signal.signal(number, handler)
+
+
+def _require_room(channel_path: str) -> None:
+    """An engine that cannot write cannot say so. Raises the OSError that it has met, if that is why it ended."""
+    with open(channel_path, "ab") as channel:
+        channel.write(bytes(1 << 16))
 
 
 def _family(process: Process) -> list[psutil.Process]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import os
 import sys
-import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,13 +26,16 @@ from passes.inputs.options import Options
 from passes.inputs.sources import Source, choose_dialect
 from passes.inputs.tasks import named_files, script_task, sources_task
 from passes.model import BadInput, DialectName, Step, StepStatus, Trace, trace_file
+from passes.model.files import naming_a_full_disk, temporary_folder
 from passes.model.first_version import forget_later_fields
+from passes.model.sharing import Redactor
 from passes.probe import main as probe
 from passes.probe.children import CAN_FORK
 from passes.probe.protocol.candidate import Candidate
 from passes.probe.protocol.job import EntryTrial, Job, Questions, ScriptTask, SourcesTask
 from passes.probe.protocol.kinds import SourceFormat
 from passes.probe.protocol.records import Equality
+from passes.probe.protocol.stamps import stamp_of
 
 _OF_TWO_VERSIONS = (
     "One side was recorded by an earlier passlens, which stored less of function types, shape types, data types and "
@@ -50,7 +52,7 @@ class Runner:
         self.engine = engine if CAN_FORK else None
         self._interrupts: list[float] = []
         # By all runs so far, also those that failed.
-        self.files_read: set[Path] = set()
+        self.files_read: dict[Path, str] = {}  # each with its stamp at that time
         self.files_written: set[Path] = set()
 
     def stop(self) -> None:
@@ -60,13 +62,13 @@ class Runner:
     def record(self, sources: list[Source], step: str | None = None) -> Recording:
         """Two sources give a trace of two steps: each source's module at `step`."""
         is_saved = any(source.format is SourceFormat.TRACE for source in sources)
-        self.files_read |= named_files(sources, self.options)
+        self.files_read |= {path: stamp_of(path) for path in named_files(sources, self.options)}
         return self._completed(self._recorded(sources, step), _IS_SAVED if is_saved else _ENDED_EARLY)
 
     def _completed(self, recording: Recording, why_unchecked: str) -> Recording:
         if self.options.checking and recording.trace.steps:
             mark_unreached(recording.trace, self.options.checking, why_unchecked)
-        recording.files = self.files_read
+        recording.files = set(self.files_read)
         return recording
 
     def _recorded(self, sources: list[Source], step: str | None) -> Recording:
@@ -87,6 +89,8 @@ class Runner:
         if any(source.format is SourceFormat.TRACE for source in sources):
             recordings = [self._single(source) for source in sources]
             choose_dialect([dataclasses.replace(s, dialect=r.trace.dialect) for s, r in zip(sources, recordings)], None)
+            for recording in recordings:  # a saved trace has lost the folders in its attributes
+                recording.trace.attrs = Redactor().from_attrs(recording.trace.attrs)
             return _as_comparison(_joined(*recordings), names, step)
         return _as_comparison(self._run_sources(sources), names, step)
 
@@ -154,14 +158,14 @@ class Runner:
             else:
                 watch.follow(start_probe(python, job, options, log), job.channel, log)
         finally:
-            self.files_read.update(map(Path, assembler.files_read))
+            self.files_read |= {Path(path): stamp for path, stamp in assembler.files_read.items()}
             self.files_written.update(map(Path, assembler.files_written))
         return assembler.finished()
 
 
 @contextmanager
 def _scratch_folder() -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(prefix="passlens-") as folder:
+    with naming_a_full_disk(), temporary_folder() as folder:
         yield Path(folder)
 
 

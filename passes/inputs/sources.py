@@ -57,8 +57,7 @@ def open_source(argument: str) -> Source:
     return identify(path, str(path), name)
 
 
-def identify(path: Path, shown: str, name: str = "") -> Source:
-    """An upload lies under a name of ours, with no suffix, so it is never code."""
+def identify(path: Path, shown: str, name: str = "", is_upload: bool = False) -> Source:
     try:
         size = path.stat().st_size
         with path.open("rb") as file:
@@ -75,9 +74,9 @@ def identify(path: Path, shown: str, name: str = "") -> Source:
         _require_exported_program(path, shown)
         source.dialect = DialectName.RELAX
     suffix, form = _CODE.get(source.format, (".py", ""))
-    source.is_code = path.suffix.lower() == suffix
+    source.is_code = path.suffix.lower() == suffix and not is_upload
     if form and not source.is_code:
-        advice = f"rename it {Path(shown).stem}{suffix} and give it on the command line"
+        advice = f"give it on the command line, as a {suffix} file" if is_upload else f"rename it {path.stem}{suffix}"
         raise BadInput(f"{shown} holds {form}, and opening it would run it. If you trust it, {advice}.")
     if name and source.format is not SourceFormat.PYTHON:
         raise BadInput(f"{shown}: only a Python file takes :NAME. To choose a function, give --function.")

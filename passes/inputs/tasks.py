@@ -82,7 +82,7 @@ def _files(source: Source, stem: Path) -> list[SourceFile]:
 
     def copy(text: str, number: int) -> SourceFile:
         path = stem.with_name(f"{stem.name}_{number}.py")
-        path.write_text(text, encoding="utf-8")
+        path.write_text(text, encoding="utf-8", errors="replace")
         return dataclasses.replace(lying, path=str(path))
 
     if source.format is SourceFormat.DUMPS:

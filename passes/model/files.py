@@ -6,11 +6,32 @@ import errno
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from passes.probe.protocol.errors import BadInput
+
+_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+
+
+def temporary_folder() -> tempfile.TemporaryDirectory[str]:
+    try:
+        return tempfile.TemporaryDirectory(prefix="passlens-", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise BadInput(f"cannot write temporary files: {error.strerror}. Set TMPDIR to a folder with room.") from None
+
+
+@contextmanager
+def naming_a_full_disk() -> Iterator[None]:
+    """Around work that writes temporary files."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in _OF_THE_DISK:
+            raise
+        where = f"temporary files in {tempfile.gettempdir()}"
+        raise BadInput(f"cannot write {where}: {error.strerror}. Make room, or set TMPDIR to another folder.") from None
 
 
 def refuse_to_replace(output: Path, inputs: Iterable[Path]) -> None:

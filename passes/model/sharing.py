@@ -1,88 +1,88 @@
-"""Takes the paths of this machine out of a trace that is to be handed on."""
+"""Decides what may leave this machine. Every export goes through `for_sharing`, and a reduced file through `Redactor`.
+
+Two things are taken out: the folders of local paths, and the values of weights.
+"""
 
 from __future__ import annotations
 
 import dataclasses
+import hashlib
 import os
 import re
 import tempfile
 from collections.abc import Callable, Iterable
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from passes.model.local_paths import LocalPaths
 from passes.model.trace import Trace
-from passes.probe.protocol.explanation import CheckReason
+from passes.probe.protocol.ir import TINY_CONSTANT, Attrs, AttrsKey, Function, Pair
+from passes.probe.protocol.numbers import Gap
 
-Value = TypeVar("Value")
-_START = r"(?<![\w.~/\\:-])"
-# A layer's name looks like a path too (/encoder/layer.0/MatMul), so only a file's ending makes one.
-_ENDINGS = "py|pyx|ipynb|cc|cpp|h|so|txt|log|json|onnx|tflite|pt2|passlens"
-_FILE = rf"(?:[A-Za-z]:)?(?:[/\\][^\s/\\\"'`()<>:;,|*]+)+\.(?:{_ENDINGS})\b(?![./]\w)"
+_FLOAT, _INTEGER = r"-?\d+(?:\.\d*(?:e[-+]?\d+)?|e[-+]?\d+)", r"-?\d+"
+_BETWEEN = r"(?:[\s,\[\]]|\.\.\.)+"
+# An array as a list or numpy prints it; numpy shortens a large one to six numbers. Up to 16 integers may be a padding.
+_ARRAY = re.compile(
+    rf"\[[\s\[]*(?:{_FLOAT}(?:{_BETWEEN}{_FLOAT}){{{TINY_CONSTANT},}}|{_INTEGER}(?:{_BETWEEN}{_INTEGER}){{16,}}"
+    rf"|{_FLOAT}(?:[\s\[\]]+(?:\.\.\.\s+)?{_FLOAT}){{4,}})(?:,?\s*(?:\]|\.\.\.))*"
+)
+_TIR_CONSTANT = re.compile(r"(?<=allocate_const\()\[[^\]]*\]")
 
 
-def shortest_names(paths: Iterable[str]) -> dict[str, str]:
-    """Each path's name, with as many of its folders as tell it from the others."""
-    parts = {path: re.split(r"[/\\]", path) for path in paths}
-    names = {}
-    for path, own in parts.items():
-        alike = [other for other in parts.values() if other != own and other[-1] == own[-1]]
-        count = next(n for n in range(1, len(own) + 2) if all(other[-n:] != own[-n:] for other in alike))
-        names[path] = "/".join(own[-count:]).lstrip("/") or path
-    return names
+class Redactor(LocalPaths):
+    def __init__(self, files: Iterable[str] = (), sources: str = "") -> None:
+        own = (os.path.dirname(file) for file in files if os.path.isabs(file))
+        super().__init__([os.getcwd(), os.path.expanduser("~"), tempfile.gettempdir(), *own], sources)
+
+    def from_message(self, text: str) -> str:
+        return _ARRAY.sub("[…]", super().from_message(text))
+
+    def from_attrs(self, table: dict[AttrsKey, Attrs]) -> dict[AttrsKey, Attrs]:
+        """TVM compares attributes, so a digest keeps two paths of one name unequal."""
+
+        def redacted(pair: Pair) -> Pair:
+            if (exact := self.from_module(pair[1])) == pair[1]:
+                return pair
+            return self.from_module(pair[0]), f"{exact} #{hashlib.sha256(pair[1].encode()).hexdigest()[:8]}"
+
+        return {key: {name: redacted(pair) for name, pair in attrs.items()} for key, attrs in table.items()}
+
+
+def for_sharing(trace: Trace) -> Trace:
+    """The trace itself, if it holds nothing to take out."""
+    redactor = Redactor([trace.source, *(step.name for step in trace.steps)], trace.source)
+    spans = {node.span for function in trace.functions.values() for node in function.nodes}
+    changed_spans = {span: new for span in spans if (new := redactor.from_module(span)) != span}
+
+    def redacted_function(function: Function) -> Function:
+        nodes = [
+            dataclasses.replace(node, span=changed_spans[node.span]) if node.span in changed_spans else node
+            for node in function.nodes
+        ]
+        return dataclasses.replace(
+            function, nodes=nodes, text=_TIR_CONSTANT.sub("[…]", redactor.from_module(function.text))
+        )
+
+    def redacted(value: Any) -> Any:
+        if isinstance(value, Gap) and value.is_of_weights:
+            return dataclasses.replace(value, values=("", ""))
+        return redactor.from_message(value) if type(value) is str else value
+
+    # The module comes first, because it tells which names in the messages are layers.
+    functions = {key: redacted_function(function) for key, function in trace.functions.items()}
+    attrs = redactor.from_attrs(trace.attrs)
+    shared: Trace = _rewritten(dataclasses.replace(trace, functions={}, types={}, attrs={}), redacted)
+    shared.functions, shared.types, shared.attrs = functions, trace.types, attrs
+    return trace if shared == trace else shared
 
 
 def _rewritten(value: Any, change: Callable[[Any], Any]) -> Any:
     """A copy, in which `change` has had each string and each record."""
     if type(value) in (list, tuple):
-        return type(value)(_rewritten(each, change) for each in value)
+        return type(value)(_rewritten(item, change) for item in value)
     if isinstance(value, dict):
-        return {key: _rewritten(each, change) for key, each in value.items()}
+        return {change(key): _rewritten(item, change) for key, item in value.items()}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {each.name: _rewritten(getattr(value, each.name), change) for each in dataclasses.fields(value)}
-        return dataclasses.replace(change(value), **fields)
-    return change(value) if type(value) is str else value
-
-
-def without_local_paths(trace: Trace) -> Trace:
-    """Files keep their names. Attributes are left alone: they are the module's own data, and TVM compares them."""
-    told = dataclasses.replace(trace, functions={}, types={}, attrs={})
-    texts: set[str] = set()
-    files = {name for name in (trace.source, *(step.name for step in trace.steps)) if _is_one_path(name)}
-
-    def collect(value: Value) -> Value:
-        if isinstance(value, CheckReason) and os.path.isabs(value.file):
-            files.add(value.file)
-        elif isinstance(value, str) and ("/" in value or "\\" in value):
-            texts.add(value)
-        return value
-
-    _rewritten(told, collect)
-    functions = trace.functions.values()
-    printed = {*(each.text for each in functions), *(node.span for each in functions for node in each.nodes)}
-    # Those that are known are found even with a space in them, or another ending.
-    known = "".join(f"{re.escape(file)}|" for file in sorted(files, key=len, reverse=True))
-    path = re.compile(f"{_START}(?:{known}{_FILE})")
-    short = shortest_names({found for text in texts | printed for found in path.findall(text)})
-    own = {os.getcwd(), str(Path.home()), tempfile.gettempdir(), *map(os.path.dirname, files)}
-    folders = [re.escape(each) for each in sorted(own, key=len, reverse=True) if len(Path(each).parts) > 2]
-    folder = re.compile(rf"{_START}(?:{'|'.join(folders) or '$^'})(?![\w.-])")
-
-    def without_files(text: str) -> str:
-        return path.sub(lambda found: short[found[0]], text)
-
-    scrubbed = {text: folder.sub("…", without_files(text)) for text in texts}
-    spans = {text: new for text in printed if (new := without_files(text)) != text}
-    if not spans and all(old == new for old, new in scrubbed.items()):
-        return trace
-    shared: Trace = _rewritten(told, lambda value: scrubbed.get(value, value) if isinstance(value, str) else value)
-    shared.types, shared.attrs = trace.types, trace.attrs
-    for key, function in trace.functions.items():
-        nodes = [
-            dataclasses.replace(node, span=spans[node.span]) if node.span in spans else node for node in function.nodes
-        ]
-        shared.functions[key] = dataclasses.replace(function, nodes=nodes, text=spans.get(function.text, function.text))
-    return shared
-
-
-def _is_one_path(name: str) -> bool:
-    return os.path.isabs(name) and " /" not in name
+        record = change(value)
+        fields = {field.name: _rewritten(getattr(record, field.name), change) for field in dataclasses.fields(record)}
+        return dataclasses.replace(record, **fields)
+    return change(value)

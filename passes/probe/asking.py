@@ -18,6 +18,8 @@ def next_question(channel: Channel, path: str, awaited: Callable[[str], Record])
     if os.path.exists(path):
         os.remove(path)
     channel.send(awaited(path))
+    if channel.is_broken:
+        return None
     while not os.path.exists(path):
         time.sleep(POLL_SECONDS)
     with open(path, "rb") as file:

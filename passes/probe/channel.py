@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import traceback
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Iterator
 
 from .protocol.encoding import to_json
@@ -21,13 +21,21 @@ class Channel:
 
     def switch_to(self, path: str) -> None:
         self._file = open(path, "a", encoding="utf-8", errors="replace")  # noqa: SIM115 - open until the process ends
+        self.is_broken = False
 
     def close(self) -> None:
-        self._file.close()
+        with suppress(OSError):
+            self._file.close()
 
     def send(self, record: Record) -> None:
-        self._file.write(f"{type(record).__name__} {to_json(record)}\n")
-        self._file.flush()
+        """On a full disk nothing more is sent. The app misses the last record, and finds out why."""
+        if self.is_broken:
+            return
+        try:
+            self._file.write(f"{type(record).__name__} {to_json(record)}\n")
+            self._file.flush()
+        except OSError:
+            self.is_broken = True
 
     @contextmanager
     def reporting_faults(self, doing: str) -> Iterator[None]:

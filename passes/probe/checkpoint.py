@@ -30,7 +30,7 @@ def serve_jobs(job: Job, channel: Channel, resume: Callable[[Job], None]) -> NoR
 
     channel.send(CheckpointReached())
     with open(job.control, "rb", closefd=False) as requests:
-        while requests.peek(1):
+        while not channel.is_broken and requests.peek(1):
             child = Child(functools.partial(run, JobReader(requests).load()), prepare=os.setpgrp)
             os.write(job.control, b"%d\n" % child.pid)
             os.write(job.control, b"%d\n" % child.wait())

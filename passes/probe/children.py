@@ -20,6 +20,7 @@ from .lifeline import die_with
 Request = TypeVar("Request")
 Answer = TypeVar("Answer")
 CAN_FORK = hasattr(os, "fork")
+LONGEST_WAIT = 1e6  # seconds; the system takes no more
 STACK_BYTES = (1 << 30, 255 << 20)  # TVM recurses on graph depth. On Windows, Python allows less than 256 MB
 
 
@@ -144,7 +145,11 @@ class Worker(Generic[Request, Answer]):
         _, connection = self._running = self._running or self._start()
         try:
             connection.send(request)
-            return connection.recv() if connection.poll(seconds) else Death(self._stop(), seconds)
+            return (
+                connection.recv()
+                if connection.poll(seconds and min(seconds, LONGEST_WAIT))
+                else Death(self._stop(), seconds)
+            )
         except (EOFError, ConnectionError):
             return Death(self._stop())
 

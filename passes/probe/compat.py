@@ -42,6 +42,13 @@ COMPARES_IN_FFI = _own_mismatch is None
 _MODULE_PARTS = list(inspect.signature(tvm.IRModule.__init__).parameters)[2:]
 
 
+def native_libraries() -> list[str]:
+    """The files of TVM's native code that this process has loaded."""
+    base = first_of("tvm.base", "tvm._ffi.base")
+    loaded = [*getattr(base, "_LOADED_LIBS", {}).values(), getattr(base, "_LIB", None)]
+    return [library._name for library in loaded if library is not None]
+
+
 def handle(obj: Any) -> int:
     """An object's identity. Python makes a new wrapper on every read, so `id` and `is` say nothing."""
     return obj.__chandle__() if HAS_FFI else obj.handle.value
@@ -147,9 +154,9 @@ def current_scopes() -> list[Any]:
     return [tvm.transform.PassContext(**context_settings()), *([] if target is None else [target])]
 
 
-def context_settings() -> dict[str, Any]:
-    """The arguments that make a PassContext like the current one, less its instruments."""
-    context = tvm.transform.PassContext.current()
+def context_settings(context: Any = None) -> dict[str, Any]:
+    """The arguments that make a PassContext like this one, or the current one, less its instruments."""
+    context = tvm.transform.PassContext.current() if context is None else context
     return {
         "opt_level": context.opt_level,
         "required_pass": [str(name) for name in context.required_pass],

@@ -48,6 +48,7 @@ class FileLog:
             self._note(arguments[1], is_written=True)
         elif event == "exec" and os.path.isabs(path := getattr(arguments[0], "co_filename", "")):
             self._note(path, is_written=False)  # an import that finds bytecode never opens the source
+            _drop_doubtful_bytecode(path)
 
     def _note(self, given: Any, is_written: bool) -> None:
         if isinstance(given, int):
@@ -58,13 +59,12 @@ class FileLog:
                 return
             self._told.add((path, is_written))
             self._channel.send(FileWritten(path) if is_written else FileRead(path, stamp_of(path)))
-            if path.endswith(".py"):
-                _drop_doubtful_bytecode(path)
-            elif not is_written and os.path.getmtime(path) > self._started:  # native code has written it
+            if not path.endswith(".py") and os.path.getmtime(path) > self._started:  # native code has written it
                 self._note(path, is_written=True)
 
 
 def _drop_doubtful_bytecode(path: str) -> None:
     """The file may be saved again within the same second and with the same size, which Python would not notice."""
-    if time.time() - os.path.getmtime(path) < BYTECODE_RESOLUTION:
-        os.remove(importlib.util.cache_from_source(path))
+    with suppress(OSError):
+        if time.time() - os.path.getmtime(path) < BYTECODE_RESOLUTION:
+            os.remove(importlib.util.cache_from_source(path))

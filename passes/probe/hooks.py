@@ -2,25 +2,43 @@
 
 from __future__ import annotations
 
+import threading
 from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Iterator
 
+lock = threading.RLock()  # recordings may begin and end on several threads at once
 _undoing: list[ExitStack] = []
 
 
 def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     """Replace `owner.name` by a function that calls `wrapper(original, ...)`."""
-    original = getattr(owner, name)
-    setattr(owner, name, lambda *args, **kwargs: wrapper(original, *args, **kwargs))
-    for stack in _undoing:
-        stack.callback(setattr, owner, name, original)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(wrapped.passlens_original, *args, **kwargs)
+
+    wrapped: Any = call
+    with lock:
+        wrapped.passlens_original = getattr(owner, name)
+        setattr(owner, name, wrapped)
+        if _undoing:
+            _undoing[-1].callback(_unwrap, owner, name, wrapped)
+
+
+def _unwrap(owner: Any, name: str, wrapped: Any) -> None:
+    """Also from under the wrappers of a recording that began later and goes on."""
+    with lock:
+        while (current := getattr(owner, name, None)) is not None and current is not wrapped:
+            owner, name = current, "passlens_original"
+        if current is not None:
+            setattr(owner, name, wrapped.passlens_original)
 
 
 @contextmanager
 def undone_by(stack: ExitStack) -> Iterator[None]:
     """What is wrapped inside is put back when the stack closes."""
-    _undoing.append(stack)
-    try:
-        yield
-    finally:
-        _undoing.pop()
+    with lock:
+        _undoing.append(stack)
+        try:
+            yield
+        finally:
+            _undoing.pop()

@@ -15,10 +15,9 @@ from .arrays import Digests, digests_of
 from .channel import Channel
 from .compat import class_name
 from .failures import TVM_ERRORS
-from .protocol.ir import FURTHER, NO_ATTRS, NO_TYPE, Attrs, AttrsKey, Counted, Node, Pair, TypeKey
+from .protocol.ir import FURTHER, NO_ATTRS, NO_TYPE, TINY_CONSTANT, Attrs, AttrsKey, Counted, Node, Pair, TypeKey
 from .protocol.kinds import NodeKind
 
-TINY_CONSTANT = 8
 Read = TypeVar("Read")
 _CALLING = ("purity", "derive_func")
 _OPERANDS = ("a", "value", "condition", "true_value", "false_value", "args")

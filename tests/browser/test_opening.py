@@ -6,9 +6,9 @@ import sys
 from urllib.request import urlopen
 
 import pytest
-from chromium import screen, select, serving, shown, until
+from chromium import screen, select, serving, settled, shown, until, viewer
 from playwright.sync_api import expect
-from support import RELAY, cli, write
+from support import CASES, RELAY, TRACES, cli, write
 
 from benchmarks.workloads.onnx_transformer import write_transformer
 

@@ -113,7 +113,7 @@ def test_opening_a_dump_and_editing_its_pipeline_disturbs_no_other_tab(page, ser
     opened(page, server)
     for text, said in (
         ("Just words.", "no module found"),
-        ((CASES / "inputs/relax_script.py").read_text(), "would run it"),
+        ((CASES / "safety/not_a_trace.passlens").read_text(), "would run it"),
     ):
         page.click("#open")
         page.fill("#pasted", text)

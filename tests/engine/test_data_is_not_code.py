@@ -91,7 +91,7 @@ IN_KERNELS = {
     "mkdir": 'B[0] = T.call_pure_extern("int32", "mkdir", "marker", 448)',
     "runtime.SaveParamsToFile": 'B[0] = T.call_packed("runtime.SaveParamsToFile", 0, "marker")',
     "import_llvm": 'T.attr(0, "pragma_import_llvm", "define void @f() { ret void }")\n        B[0] = 1',
-    "call_extern": 'B[0] = T.call_extern("int32", T.if_then_else(B[0] < 1, "creat", "open"), "marker", 420)',
+    "call_extern": 'B[0] = T.call_extern("int32", B[0], "marker", 420)',
 }
 
 

@@ -63,7 +63,7 @@ def test_no_room_for_temporary_files_is_named(room, source):
 
 
 def test_a_cache_folder_that_cannot_be_written_is_named_or_not_needed():
-    environment = {**os.environ, "PASSLENS_CACHE": "/proc"}  # not even root can make a file there
+    environment = {**os.environ, "PASSLENS_CACHE": "/sys"}  # not even root can make a file there
     result = cli("info", "near-miss", env=environment)
     assert result.returncode == 2 and "cannot write" in result.stderr and "PASSLENS_CACHE" in result.stderr
     assert cli("info", CASES / "inputs" / "convnet.onnx", "--dialect", "relax", env=environment).returncode == 0

@@ -5,13 +5,14 @@ from __future__ import annotations
 import hashlib
 import re
 from collections.abc import Generator
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from passes.analysis.trace_analysis import TraceAnalysis
-from passes.engine.in_place import InPlace, imported_dialects
+from passes.engine.in_place import InPlace, hold_hooks, imported_dialects
 from passes.inputs.options import Options
 from passes.model import BadInput
 from viz.api.functions import diff, trace_of
@@ -23,11 +24,19 @@ class FailingTests:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._listening: InPlace | None = None
+        self._hooks: ExitStack | None = None
+
+    def pytest_sessionfinish(self) -> None:
+        if self._hooks:
+            self._hooks.close()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self) -> Generator[None, Any, None]:
         """Trying fixes would add seconds to each failure."""
         self._listening = InPlace(Options(explain=True, fix_seconds=0)) if imported_dialects() else None
+        if self._listening and not self._hooks:
+            self._hooks = ExitStack()
+            hold_hooks(self._hooks)
         yield
         if self._listening:
             self._listening.close()

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import functools
+import numbers
 import os
 import sys
-import tempfile
-import webbrowser
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +17,7 @@ from passes.inputs.data import checking_of
 from passes.inputs.options import Options
 from passes.model import BadInput
 from passes.probe.protocol.built_in import RemedyScope
-from viz.api.given import Given, Settings, options_of
+from viz.api.given import Given, Settings, checked_number, options_of, require_type
 from viz.api.results import Command, Result
 from viz.commands.diff import diff as diff_command
 from viz.commands.explain import explain as explain_command
@@ -26,6 +25,7 @@ from viz.commands.info import info as info_command
 from viz.commands.streams import tell
 from viz.commands.verify import verify as verify_command
 from viz.diagram.view import ViewKind, ViewRequest
+from viz.page import browser
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -45,6 +45,8 @@ def explain(
     **settings: Unpack[Settings],
 ) -> Result:
     """Why patterns missed; with `op`, why that is not offloaded, fused or folded; with `boundaries`, why groups end."""
+    _require_names(op=op, function=function)
+    require_type("boundaries", boundaries, int, "True or False")
     given, at = Given({"mod": _opened(mod)}, passes, patterns, settings), _text(step)
     asked: dict[str, Any] = {
         "step": at,
@@ -74,6 +76,7 @@ def diff(
     a: Any, b: Any = None, *, step: str | int | None = None, function: str | None = None, **settings: Unpack[Settings]
 ) -> Result:
     """Compares two modules, or one `step` of a trace with the step before."""
+    _require_names(function=function)
     given, at = Given({"a": _opened(a)} if b is None else {"a": a, "b": b}, None, None, settings), _text(step)
     asked: dict[str, Any] = {"step": at, "function": function, "against": None}
     request = ViewRequest(ViewKind.DIFF, at if b is None else None, function=function)
@@ -97,7 +100,14 @@ def verify(
     if isinstance(mod, Result):
         raise BadInput("a result holds no weights, so it cannot be executed. Give the module and its passes.")
     given = Given({"mod": mod}, passes, patterns, settings)
-    given.options.checking = checking_of(seed, os.fspath(data) if data else None, rtol, atol)
+    require_type("data", data, str | os.PathLike | None, "the path of an .npz file")
+    rtol, atol = (
+        None if limit is None else checked_number(name, limit, float)
+        for name, limit in [("rtol", rtol), ("atol", atol)]
+    )
+    given.options.checking = checking_of(
+        checked_number("seed", seed, int), os.fspath(data) if data else None, rtol, atol
+    )
     asked: dict[str, Any] = {"step": None, "function": None, "output": None}
     command = functools.partial(verify_command, given.names, given.options, record=given, **asked)
     return Result(command, given, lambda _: ViewRequest(ViewKind.NUMBERS))
@@ -107,8 +117,8 @@ def show(mod: Any, **settings: Unpack[Settings]) -> Result:
     """Draws a module, or a result. A notebook shows what this returns; elsewhere the page opens in a browser."""
     result = mod if isinstance(mod, Result) else trace(mod, **settings)
     if "ipykernel" not in sys.modules:
-        page = result.save(os.path.join(tempfile.mkdtemp(prefix="passlens-"), "page.html"))
-        if not webbrowser.open(page.as_uri()):
+        page = result.save(browser.readable_folder() / "page.html")
+        if not browser.open_file(page):
             tell(f"passlens: no browser opened. The page is {page}")
     return result
 
@@ -163,7 +173,13 @@ def _steps(given: Given) -> Result:
     return Result(command, given, lambda each: ViewRequest(ViewKind.DIFF) if each.first_comparison() else ViewRequest())
 
 
+def _require_names(**names: str | None) -> None:
+    for argument, name in names.items():
+        require_type(argument, name, str | None, "a name")
+
+
 def _text(step: str | int | None) -> str | None:
+    require_type("step", step, str | numbers.Integral | None, 'a number, a path such as "4.3" or a pass\'s name')
     return None if step is None else str(step)
 
 

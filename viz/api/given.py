@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import numbers
 import os
-from collections.abc import Sequence
-from typing import Any, TypedDict
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict, TypeVar
 
 from passes.analysis.unseen_tables import unseen_tables
 from passes.engine.listener import Listener
@@ -18,6 +20,8 @@ from passes.model import BadInput, DialectName
 from passes.probe.protocol.job import PassChoice
 from viz.commands.streams import tell
 
+Number = TypeVar("Number", int, float)
+
 
 class Settings(TypedDict, total=False):
     """The commands' shared options, under their own names."""
@@ -29,14 +33,40 @@ class Settings(TypedDict, total=False):
     shapes: dict[str, list[int]]
 
 
+def require_type(name: str, value: object, allowed: Any, words: str) -> None:
+    if not isinstance(value, allowed):
+        raise BadInput(f"`{name}` must be {words}, and is {reprlib.repr(value)}.")
+
+
+def checked_number(name: str, value: Any, kind: type[Number]) -> Number:
+    """numpy's numbers count too."""
+    allowed: Any = numbers.Integral if kind is int else numbers.Real
+    if not (isinstance(value, allowed) and value >= 0):
+        words = "a whole number" if kind is int else "a number"
+        raise BadInput(f"`{name}` must be {words} that is not negative, and is {reprlib.repr(value)}.")
+    return kind(value)
+
+
 def options_of(settings: Settings) -> Options:
     if unknown := settings.keys() - Settings.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
-    dialect = settings.get("dialect")
+    dialect, timeout, shapes = settings.get("dialect"), settings.get("timeout"), settings.get("shapes") or {}
     if dialect and dialect not in [*DialectName]:
         raise BadInput(f"the dialect is relay or relax, not {dialect}.")
-    given: dict[str, Any] = {**settings, "dialect": DialectName(dialect) if dialect else None}
-    return Options(**given, takes_callers_level="opt_level" not in settings)
+    require_type("shapes", shapes, Mapping, 'a dict such as {"x": [1, 128]}')
+    for name, shape in shapes.items():
+        require_type(f"shapes[{name!r}]", shape, Iterable, "a list of sizes")
+    return Options(
+        opt_level=checked_number("opt_level", settings.get("opt_level", Options.opt_level), int),
+        takes_callers_level="opt_level" not in settings,
+        timeout=None if timeout is None else checked_number("timeout", timeout, float),
+        fix_seconds=checked_number("fix_seconds", settings.get("fix_seconds", Options.fix_seconds), float),
+        dialect=DialectName(dialect) if dialect else None,
+        shapes={
+            str(name): [checked_number(f"a size of {name}", size, int) for size in shape]
+            for name, shape in shapes.items()
+        },
+    )
 
 
 class Given:
@@ -75,6 +105,8 @@ class Given:
 
 def _split(passes: Any) -> tuple[list[PassChoice] | None, Any]:
     """The pipeline, if names are in it, and the passes that are objects."""
+    if not (passes is None or callable(passes)):  # a pass is callable too
+        require_type("passes", passes, Sequence, "a pass, a list of passes and names, or a function that returns them")
     listed = [passes] if isinstance(passes, str) else passes
     if not isinstance(listed, Sequence) or not any(isinstance(each, str) for each in listed):
         return None, passes

@@ -11,7 +11,7 @@ from typing import Any
 
 from passes.analysis.trace_analysis import TraceAnalysis
 from viz.api import notebook
-from viz.api.given import Given
+from viz.api.given import Given, require_type
 from viz.commands.common import Reporting
 from viz.diagram.view import ViewRequest
 from viz.export import Export, render, write
@@ -61,7 +61,8 @@ class Result:
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Writes a trace (.passlens), a picture (.png, .svg), a comment (.md) or the offline page (.html)."""
-        *_, written = write(self._analysis, Export(self._request(self._analysis)), Path(path))
+        require_type("path", path, str | os.PathLike, "a path")
+        *_, written = write(self._analysis, Export(self._request(self._analysis)), Path(path), self._recording.files)
         return written
 
     @functools.cached_property

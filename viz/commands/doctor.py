@@ -10,11 +10,13 @@ from viz.commands.common import listening
 
 
 def doctor(options: Options, repair: bool) -> int:
-    works = _check_default(DialectName.RELAX, repair)
-    if interpreters.can_be_had(DialectName.RELAY):
-        works &= _check_default(DialectName.RELAY, repair)
-    else:
-        print(f"{'Relay':14} no build for this platform; give --python an interpreter with TVM 0.19 or older")
+    works = True
+    for dialect in (DialectName.RELAX, DialectName.RELAY):
+        if interpreters.can_be_had(dialect):
+            works &= _check_default(dialect, repair)
+        else:
+            print(f"{dialect.title():14} {OWN_ENGINES[dialect].refusal}")
+    works &= bool(options.python) or any(map(interpreters.can_be_had, DialectName))
     if options.python:
         working = [_check_yours(dialect, options.python) for dialect in DialectName]
         works &= any(working)

@@ -27,7 +27,7 @@ def export(
     pictures: bool,
     **switches: Any,
 ) -> int:
-    file_format, kind = format_of(output), ViewKind(view) if view else None
+    file_format, kind = format_of(output, sources), ViewKind(view) if view else None
     if kind is ViewKind.NUMBERS and not options.checking:
         options.checking = Checking()
     kind = kind or (ViewKind.NUMBERS if options.checking and not pattern else None)
@@ -59,7 +59,7 @@ def export(
         explanation = analysis.chosen_explanation(step, pattern)
         entry, step = entry_positions(explanation, pattern)[0], explanation.path if kind is ViewKind.EXPLAIN else step
     request = ViewRequest(kind, step, entry=entry, **switches)
-    for path in write(analysis, Export(request, theme, has_pictures=pictures), output):
+    for path in write(analysis, Export(request, theme, has_pictures=pictures), output, recording.files):
         tell(f"Wrote {path}")
     for number, failed in enumerate(recording.trace.steps):
         if failed.error:

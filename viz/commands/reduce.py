@@ -9,8 +9,10 @@ from passes.engine.reducing.faults import FaultKind
 from passes.engine.reducing.reduction import Reduction
 from passes.engine.reducing.search import FaultyCase
 from passes.inputs.options import Options
-from passes.inputs.sources import open_source, split_name
+from passes.inputs.sources import open_source
+from passes.inputs.tasks import named_files
 from passes.model import BadInput
+from passes.model.files import refuse_to_replace
 from passes.probe.protocol.kinds import Phase
 from passes.probe.protocol.records import Activity
 from viz.commands.common import listening, print_json
@@ -18,13 +20,12 @@ from viz.commands.streams import tell
 from viz.reports import reduced as words
 
 
-def _check_output(output: Path, inputs: list[Path]) -> None:
+def _check_output(output: Path, inputs: set[Path]) -> None:
     if output.suffix != ".py":
         raise BadInput(f"the reduced case is Python. Name it {output.stem}.py.")
     if not output.parent.is_dir():
         raise BadInput(f"cannot write {output}: there is no folder {output.parent}.")
-    if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
-        raise BadInput(f"{output} is an input of this command. Give -o another name.")
+    refuse_to_replace(output, inputs)
 
 
 def reduce(
@@ -39,7 +40,7 @@ def reduce(
     as_json_alone: bool,
 ) -> int:
     opened = open_source(source)
-    _check_output(output, [opened.path, split_name(options.patterns or "")[0]])
+    _check_output(output, named_files([opened], options))
     if function:
         raise BadInput("reduce finds the function by itself. Leave out --function.")
     if pattern and keep not in (None, FaultKind.MISS):
@@ -56,8 +57,10 @@ def reduce(
 
         reduction = Reduction(opened, options, listener, engine, progress)
         original = reduction.original(kinds, pattern, step)
+        refuse_to_replace(output, reduction.files_read)
         tell(f"Keeping: {words.fault_line(original)}")
         result = reduction.reduced(original, budget)
+        refuse_to_replace(output, reduction.files_read)  # a candidate may have taken a pass to further imports
         listener.progress(Activity(Phase.CHECKING, str(output)))
         python = interpreters.interpreter(original.recording.trace.dialect, options.python, listener)
         written = CaseFile(result.case, opened, options, output).write(python, words.summary(result, options.opt_level))

@@ -45,7 +45,7 @@ def run(command: list[str], options: Options, output: Path | None, strict: bool,
     if output:
         kind = ViewKind.DIFF if analysis.first_comparison() else ViewKind.GRAPH
         request = ViewRequest(ViewKind.NUMBERS if options.checking else kind)
-        for path in write(analysis, Export(request), output):
+        for path in write(analysis, Export(request), output, recording.files):
             tell(f"passlens: wrote {path}")
     else:
         from viz.page.server import serve

@@ -26,8 +26,9 @@ class _Outlet(io.FileIO):
 
 
 def _guarded(stream: TextIO) -> TextIO:
+    """A character that the locale lacks is written as an escape."""
     raw = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
-    return io.TextIOWrapper(raw, stream.encoding, stream.errors, line_buffering=bool(stream.line_buffering))
+    return io.TextIOWrapper(raw, stream.encoding, "backslashreplace", line_buffering=bool(stream.line_buffering))
 
 
 def guard_streams() -> None:

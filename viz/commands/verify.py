@@ -32,7 +32,7 @@ def verify(
     if output:
         from viz.export import format_of
 
-        format_of(output)
+        format_of(output, sources)
     assert options.checking
     options.checking = replace(options.checking, step=step, function=function)
     recording = record(sources, options, step)
@@ -50,6 +50,6 @@ def verify(
     if output:
         from viz.export import Export, write
 
-        for path in write(analysis, Export(ViewRequest(ViewKind.NUMBERS, function=function)), output):
+        for path in write(analysis, Export(ViewRequest(ViewKind.NUMBERS, function=function)), output, recording.files):
             tell(f"Wrote {path}")
     return numbers_status(analysis) or exit_status(recording, reporting.strict)

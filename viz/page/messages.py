@@ -80,6 +80,11 @@ class PipelineRequest(Struct):
     verifies: bool = False
 
 
+class ShapesRequest(Struct):
+    upload: str  # the document that asked
+    shapes: dict[str, list[Annotated[int, Meta(ge=1, lt=10**12)]]]  # none, to leave them open
+
+
 class EditablePipeline(Struct):
     passes: list[str | int]
     own: list[str]
@@ -103,6 +108,7 @@ class DocumentStatus(Struct):
     step: str | None
     bad_step: str  # why the one that was asked for is not there
     function: str | None
+    open_shapes: dict[str, list[int | str]]  # of an uploaded model's inputs, to ask for. An open size goes by its name
 
 
 class FindingCard(Struct):

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gzip
 import hashlib
 import os
+import zlib
 from pathlib import Path
 
 import msgspec
@@ -13,6 +15,7 @@ from passes.inputs.options import Options
 from passes.inputs.sources import Source
 from passes.model.files import write_atomically
 from passes.probe.protocol.kinds import SourceFormat
+from passes.probe.protocol.stamps import stamp_of
 from viz.diagram.view import ViewRequest
 from viz.page.messages import Question, Topic
 
@@ -35,7 +38,7 @@ def place_for(sources: list[Source], options: Options) -> Path | None:
     if len(sources) != 1 or sources[0].format not in _MODELS or not cache.limit:
         return None
     ours = sorted(path for package in ("passes", "viz") for path in (_ROOT / package).rglob("*.py"))
-    stamps = [(stat.st_size, stat.st_mtime_ns) for stat in map(os.stat, [sources[0].path, *ours])]
+    stamps = [stamp_of(path) for path in (sources[0].path, *ours)]
     key = sources[0].path.resolve(), sources[0].shown, sorted(options.shapes.items()), options.dialect, options.python
     return Path(cache.folder, hashlib.sha256(repr((key, stamps)).encode()).hexdigest()[:32] + OPENING_SUFFIX)
 
@@ -43,13 +46,13 @@ def place_for(sources: list[Source], options: Options) -> Path | None:
 def read(path: Path) -> Opening | None:
     try:
         os.utime(path)  # the longest unused goes first
-        return msgspec.msgpack.decode(path.read_bytes(), type=Opening)
-    except (OSError, msgspec.DecodeError):
+        return msgspec.msgpack.decode(gzip.decompress(path.read_bytes()), type=Opening)
+    except (OSError, EOFError, zlib.error, msgspec.DecodeError):
         return None
 
 
 def write(path: Path, opening: Opening) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, msgspec.msgpack.encode(opening))
+    write_atomically(path, gzip.compress(msgspec.msgpack.encode(opening), 0))  # for its checksum
     for each in sorted(kept_openings(), key=os.path.getmtime)[:-MAX_KEPT]:
         each.unlink()

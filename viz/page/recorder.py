@@ -9,7 +9,6 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from passes.analysis.correspondence import LastingId
 from passes.analysis.trace_analysis import TraceAnalysis
@@ -19,11 +18,12 @@ from passes.engine.recording import Recording
 from passes.engine.runner import Runner
 from passes.engine.suggesting import Suggester
 from passes.model import BadInput, Step, Trace, trace_file
+from passes.probe.protocol.errors import OpenShapes
 from passes.probe.protocol.kinds import Phase
 from passes.probe.protocol.records import Activity
-from viz.page.document import PASSES_WITH_PATHS, Document
+from viz.page.document import PASSES_WITH_PATHS, Document, ShownRun
 from viz.page.messages import EditablePipeline, SuggestReply, SuggestRequest
-from viz.page.watching import saves
+from viz.page.watching import WatchedFiles
 from viz.reports import captions
 from viz.reports.suggestions import as_python
 
@@ -32,12 +32,16 @@ PUBLISHING_SECONDS = 1.0  # at least, between two traces of one run
 
 def _is_newly_broken(document: Document, recording: Recording) -> bool:
     """A typo in a check function makes the pass raise. That must not take the last good result off the screen."""
-    old, new = (each and any(step.error for step in each.trace.steps) for each in (document.recording, recording))
-    return bool(document.is_watched and document.recording and new and not old)
+    was_whole = document.shown_run is not None and not document.shown_run.has_failed
+    return document.is_watched and was_whole and _has_failed(recording)
+
+
+def _has_failed(recording: Recording) -> bool:
+    return any(step.error for step in recording.trace.steps)
 
 
 def publish(document: Document, recording: Recording, is_editable: bool = False) -> None:
-    if document.step and not document.recording:
+    if document.step and not document.shown_run:
         try:
             document.step = recording.trace.find(document.step)[0]
         except BadInput as error:
@@ -46,12 +50,12 @@ def publish(document: Document, recording: Recording, is_editable: bool = False)
         document.pipeline = EditablePipeline(
             passes=recording.pipeline,
             own=recording.own_passes,
-            catalogue=[name for name in recording.catalogue if not name.startswith(PASSES_WITH_PATHS)],
+            catalogue=[sys.intern(name) for name in recording.catalogue if not name.startswith(PASSES_WITH_PATHS)],
             opt_level=document.options.opt_level,
             dialect=recording.trace.dialect,
             first_step=recording.first_pass_step,
         )
-    document.recording, document.counts = recording, ""
+    document.shown_run, document.counts = ShownRun(document.runs, recording.step_numbers, _has_failed(recording)), ""
     document.show(trace_file.encode(recording.trace, level=1), is_partial=False)
 
 
@@ -74,7 +78,7 @@ class _Updates:
 
     def steps_ended(self, count: int, trace: Callable[[], Trace]) -> None:
         document = self.document
-        is_wanted = self.has_one_source and document.shows_steps_early and not document.recording
+        is_wanted = self.has_one_source and document.shows_steps_early and not document.shown_run
         if is_wanted and count > self.steps_shown and time.monotonic() >= self.next_steps:
             document.show(trace_file.encode(trace(), level=1), is_partial=True)
             self.steps_shown, self.next_steps = count, time.monotonic() + PUBLISHING_SECONDS
@@ -102,10 +106,9 @@ class DocumentRecorder:
             engine.close()
 
     def suggest(self, document: Document, request: SuggestRequest) -> SuggestReply:
-        if document.recording is None:
+        if (run := document.shown_run) is None:
             raise BadInput("There is no trace yet.")
-        recording = document.recording
-        analysis = TraceAnalysis(recording.trace)
+        analysis = TraceAnalysis(trace_file.load(document.trace_path()))
         suggester, correspondence = Suggester(analysis, analysis.trace.find(request.step)[0]), analysis.correspondence
         births = filter(None, (correspondence.birth_of(LastingId(each)) for each in request.nodes))
         chosen = [(birth.place, correspondence.timeline.moments[birth.moment]) for birth in births]
@@ -114,12 +117,10 @@ class DocumentRecorder:
             raise BadInput("No operator is on the host, outside a composite.")
         if document.pipeline and document.sources:
             with self._engine_for(document) as engine:
-                if document.recording is not recording and document.recording.trace.steps is not recording.trace.steps:
+                if document.shown_run and document.shown_run.number != run.number:
                     raise BadInput("The source has been run again since. Ask once more.")
                 runner = Runner(document.options, Listener(announce=self.announce), engine)
-                suggester.count(
-                    made, recording.step_numbers, functools.partial(runner.try_entries, document.sources()[0])
-                )
+                suggester.count(made, run.step_numbers, functools.partial(runner.try_entries, document.sources()[0]))
         return SuggestReply(as_python(made, suggester.target))
 
     @contextmanager
@@ -134,7 +135,7 @@ class DocumentRecorder:
         finally:
             lock.release()
 
-    def record(self, document: Document) -> None:
+    def record(self, document: Document, files: WatchedFiles) -> None:
         assert document.sources
         document.progress, document.failed_run = "Starting", None
         try:
@@ -143,10 +144,11 @@ class DocumentRecorder:
             listener = Listener(updates.progress, self.announce, updates.matched, updates.so_far, updates.steps_ended)
             with self._engine_for(document, may_wait=document.is_watched) as engine:
                 document.runner = Runner(document.options, listener, engine)
+                if document.is_outdated:  # while it waited for the engine
+                    return
                 recording = document.runner.record(sources, document.step)
             if len(sources) == 2:
                 document.step = None
-            document.files.update(Path(each).resolve() for each in recording.files)
             if document.is_outdated:
                 return
             if _is_newly_broken(document, recording):
@@ -156,6 +158,8 @@ class DocumentRecorder:
                 )
             else:
                 publish(document, recording, is_editable=len(sources) == 1 and bool(recording.catalogue))
+        except OpenShapes as error:
+            document.open_shapes = error.inputs
         except BadInput as error:
             document.error = str(error)
         except KeyboardInterrupt:
@@ -166,24 +170,10 @@ class DocumentRecorder:
                 traceback.print_exc(file=sys.stderr)
             document.error = f"passlens failed: {error!r}"
         finally:
-            document.runs += 1
-            document.runner, document.progress, document.counts = None, "", ""
+            if document.is_watched and (runner := document.runner):
+                has_changed = files.note_run(runner.files_read, runner.files_written)
+                document.is_outdated = has_changed or document.is_outdated
+            document.runs += not document.is_outdated
+            document.runner, document.counts = None, ""
+            document.progress = "Starting" if document.is_outdated else ""
             document.loaded.set()
-
-    def watch(self, document: Document, is_left: Callable[[], bool]) -> None:
-        """A save ends the run that is under way, whose result nobody wants any more."""
-        running: threading.Thread | None = None
-        for _ in saves(document.files, self._closing, lambda: bool(document.error)):
-            if running and running.is_alive():
-                document.is_outdated = True
-                while running.is_alive():
-                    if runner := document.runner:
-                        runner.stop()
-                    running.join(0.02)
-            while running and is_left() and not self._closing.wait(0.05):
-                pass  # the page has gone on to an edited pipeline, and may come back
-            document.is_outdated, document.progress = False, "Starting"
-            running = threading.Thread(target=self.record, args=(document,), daemon=True)
-            running.start()
-        if running:
-            running.join()

@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import logging
 import secrets
+import shutil
 import threading
 import time
-import webbrowser
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import flask
@@ -16,9 +18,10 @@ import waitress
 from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from passes.model import BadInput
+from viz.page.browser import open_file, readable_folder
 from viz.page.document import Document
 from viz.page.guard import Guard
-from viz.page.messages import PipelineRequest, Question, SuggestRequest, Topic
+from viz.page.messages import PipelineRequest, Question, ShapesRequest, SuggestRequest, Topic
 from viz.page.shell import ASSETS, page_html
 from viz.page.workspace import MAX_UPLOAD, Workspace
 from viz.theme import font_file
@@ -73,8 +76,7 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
 
     @server.get("/api/<key>/status")
     def status(key: str) -> dict[str, Any]:
-        workspace.followed = workspace.document(key)
-        return workspace.followed.status()
+        return workspace.follow(workspace.document(key)).status()
 
     @server.post("/api/<key>/ask")
     def ask(key: str) -> flask.Response:
@@ -111,6 +113,10 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
             request.args.get("name", "upload")[:200], request.stream, workspace.documents.get(key)
         ).status()
 
+    @server.post("/api/<key>/shapes")
+    def shapes(key: str) -> dict[str, Any]:
+        return workspace.open_with_shapes(msgspec.json.decode(body(), type=ShapesRequest)).status()
+
 
 def serve(workspace: Workspace, document: Document, port: int, browser: bool, needs_source: bool) -> int:
     """With `needs_source`, a source that cannot be loaded ends the command, once the page has been told."""
@@ -129,16 +135,28 @@ def serve(workspace: Workspace, document: Document, port: int, browser: bool, ne
     url = f"http://127.0.0.1:{server.effective_port}/?token={guard.token}"
     print(f"passlens is at {url}", flush=True)
     workspace.announce("Ctrl-C stops it.")
-    if browser:
-        # Through a file, so that the token is not on a command line that other users can list.
-        redirect = workspace.folder / "open.html"
-        redirect.write_text(f'<meta http-equiv="refresh" content="0;url={url}"><a href="{url}">Open passlens</a>')
-        threading.Thread(target=webbrowser.open, args=(redirect.as_uri(),), daemon=True).start()
+    with _in_browser(url) if browser else nullcontext():
+        try:
+            if needs_source and not document.is_watched:
+                _require_loaded(workspace, document, BROWSER_SECONDS if browser else 0)
+        except KeyboardInterrupt:
+            return 0
+        return _until_interrupted(workspace, document)
+
+
+@contextmanager
+def _in_browser(url: str) -> Iterator[None]:
+    """Through a file, so that the token is not on a command line that other users can list."""
+    redirect = readable_folder() / "open.html"
     try:
-        if needs_source and not document.is_watched:
-            _require_loaded(workspace, document, BROWSER_SECONDS if browser else 0)
-    except KeyboardInterrupt:
-        return 0
+        redirect.write_text(f'<meta http-equiv="refresh" content="0;url={url}"><a href="{url}">Open passlens</a>')
+        threading.Thread(target=open_file, args=(redirect,), daemon=True).start()
+        yield
+    finally:
+        shutil.rmtree(redirect.parent, ignore_errors=True)
+
+
+def _until_interrupted(workspace: Workspace, document: Document) -> int:
     while True:
         try:
             time.sleep(3600)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import gc
 import re
 import secrets
 import shutil
-import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,13 +19,16 @@ import msgspec
 from passes.engine.recording import Recording
 from passes.inputs import examples
 from passes.inputs.options import Options, parse_passes
-from passes.inputs.sources import Source, identify, open_source, split_name
+from passes.inputs.sources import Source, identify, open_source
+from passes.inputs.tasks import named_files
 from passes.model import BadInput, DialectName, trace_file
+from passes.model.files import naming_a_full_disk, temporary_folder
 from passes.probe.protocol.kinds import SourceFormat
 from passes.probe.protocol.numbers import Checking
 from viz.page import openings
-from viz.page.document import PASSES_WITH_PATHS, Document
-from viz.page.messages import PipelineRequest, Question, Topic
+from viz.page.document import PASSES_WITH_PATHS, Document, ShownRun
+from viz.page.messages import PipelineRequest, Question, ShapesRequest, Topic
+from viz.page.watching import WatchedFiles
 from viz.page.workers import Workers
 
 if TYPE_CHECKING:
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 
 MAX_UPLOAD = 2 << 30
 MAX_PASSES = 500
+MAX_DOCUMENTS = 32
 HEAD_START_SECONDS = 1.5  # at most, of a kept picture over the engine, which would take the processor from it
 
 
@@ -40,8 +44,11 @@ class Workspace:
     def __init__(self, options: Options, announce: Callable[[str], None]) -> None:
         self.options = options
         self.announce = announce
-        self.folder = Path(tempfile.mkdtemp(prefix="passlens-"))
-        self.documents: dict[str, Document] = {}
+        self._temporary = temporary_folder()
+        self.folder = Path(self._temporary.name)
+        self.documents: dict[str, Document] = {}  # the longest unused first
+        self._files = WatchedFiles()
+        self._lock = threading.RLock()  # for `documents`, and for starting and ending their runs
         self.followed: Document | None = None  # by the page that asked last
         self.workers = Workers()
         self._kept: dict[tuple[Path, bytes], bytes] = {}  # the answers of an earlier opening
@@ -59,14 +66,14 @@ class Workspace:
     def __exit__(self, *error: object) -> None:
         self._closing.set()
         self.stop_recordings()
-        for document in self.documents.values():
+        for document in self._all():
             document.drawn.set()  # for those that wait for it
         for thread in self._threads:
             thread.join(2)
         if self._recorder:
             self._recorder.close()
         self.workers.close()
-        shutil.rmtree(self.folder, ignore_errors=True)
+        self._temporary.cleanup()
 
     @property
     def recorder(self) -> DocumentRecorder:
@@ -77,10 +84,24 @@ class Workspace:
             self._recorder = self._recorder or DocumentRecorder(self.announce, self._closing, self.adopt)
         return self._recorder
 
+    def _all(self) -> list[Document]:
+        with self._lock:
+            return list(self.documents.values())
+
     def document(self, key: str) -> Document:
-        if key not in self.documents:
-            raise BadInput("This address is from an earlier run of passlens. Open the one that it printed.")
-        return self.documents[key]
+        with self._lock:
+            if key not in self.documents:
+                raise BadInput(
+                    f"This address is from an earlier run of passlens, or from before the last {MAX_DOCUMENTS} "
+                    "sources and pipelines that you opened. Open the address that passlens printed."
+                )
+            self.documents[key] = self.documents.pop(key)
+            return self.documents[key]
+
+    def follow(self, document: Document) -> Document:
+        """A watched document that no page follows runs again only when a page comes back to it."""
+        self.followed = document
+        return self._start(document) if document.is_outdated else document
 
     def answer(self, document: Document, revision: int | None, question: Question) -> bytes:
         if revision is None:
@@ -96,45 +117,77 @@ class Workspace:
         return answer
 
     def stop_recordings(self) -> bool:
-        running = [each.runner for each in self.documents.values() if each.runner]
+        running = [runner for document in self._all() if (runner := document.runner)]
         for runner in running:
             runner.stop()
         return bool(running)
 
-    def _add(self, options: Options, sources: Callable[[], list[Source]] | None) -> Document:
-        key = secrets.token_hex(4) if self.documents else "main"
-        self.documents[key] = Document(key, self.folder, options, sources, progress="Starting" if sources else "")
-        return self.documents[key]
+    def _add(
+        self, options: Options, sources: Callable[[], list[Source]] | None, upload: Path | None = None
+    ) -> Document:
+        with self._lock:
+            key = secrets.token_hex(4) if self.documents else "main"
+            added = Document(key, self.folder, options, sources, upload=upload, progress="Starting" if sources else "")
+            self.documents[key] = added
+            idle = [document for document in self._all()[:-1] if document.id != "main" and not document.is_running]
+            for document in idle[: max(0, len(self.documents) - MAX_DOCUMENTS)]:
+                self._discard(document)
+        return added
+
+    def _discard(self, document: Document) -> None:
+        self.documents.pop(document.id).discard()
+        if document.upload and all(other.upload != document.upload for other in self._all()):
+            document.upload.unlink(missing_ok=True)
 
     def _in_background(self, work: Callable[[], None]) -> None:
         thread = threading.Thread(target=work, daemon=True)
-        thread.start()
-        self._threads.append(thread)
+        with self._lock:
+            thread.start()
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
     def _start(self, document: Document) -> Document:
-        def run() -> None:
-            if document.is_partial:
-                document.drawn.wait(HEAD_START_SECONDS)
-            if self._closing.is_set():
-                return
-            self.workers.warm_up()
-            if document.is_watched:
-                self.recorder.watch(document, lambda: self.followed not in (None, document))
-            else:
-                self.recorder.record(document)
-
-        self._in_background(run)
+        with self._lock:
+            if not document.is_running:
+                document.is_running, document.progress = True, "Starting"
+                self._in_background(lambda: self._run(document))
         return document
+
+    def _run(self, document: Document) -> None:
+        """Again and again, for as long as a save outdates the run that is under way."""
+        if document.is_partial:
+            document.drawn.wait(HEAD_START_SECONDS)
+        while not self._closing.is_set():
+            document.is_outdated = False
+            self.workers.warm_up()
+            self.recorder.record(document, self._files)
+            with self._lock:
+                if not document.is_outdated:
+                    document.is_running = False
+                    break
+        gc.collect()  # a run's objects form cycles, and the collector is set to run rarely
+
+    def _watch(self, first: Document) -> None:
+        """One watcher serves the source and all its edited pipelines."""
+        for _ in self._files.saves(self._closing, lambda: bool((self.followed or first).error)):
+            with self._lock:
+                for document in (document for document in self._all() if document.is_watched):
+                    document.is_outdated = True
+                    if runner := document.runner:  # nobody wants its result any more
+                        runner.stop()
+                if (shown := self.followed or first).is_watched:
+                    self._start(shown)
 
     def open(self, arguments: list[str], step: str | None, function: str | None, watch: bool) -> Document:
         sources = [open_source(each) for each in arguments]  # a missing file is a usage error, before any page
         document = self._add(self.options, lambda: [open_source(each) for each in arguments])
         document.step, document.function, document.is_watched = step, function, watch
-        table = [split_name(self.options.patterns)[0]] if self.options.patterns else []
-        document.files = {path.resolve() for path in (*(each.path for each in sources), *table) if path.is_file()}
         if kept_at := openings.place_for(sources, self.options):
             self._reopen(document, kept_at)
-        return self._start(document)
+        if not watch:
+            return self._start(document)
+        self._files.add(named_files(sources, self.options))
+        self._in_background(lambda: self._watch(document))
+        return document
 
     def _reopen(self, document: Document, kept_at: Path) -> None:
         """Shows the model as it was last time, until the engine has loaded it; and keeps that for next time."""
@@ -153,7 +206,7 @@ class Workspace:
 
     def adopt(self, recording: Recording) -> Document:
         document = self._add(self.options, None)
-        document.recording = recording
+        document.shown_run = ShownRun(0, recording.step_numbers, has_failed=False)
         document.show(trace_file.encode(recording.trace, level=1), is_partial=False)
         document.loaded.set()
         return document
@@ -169,14 +222,25 @@ class Workspace:
 
     def open_upload(self, name: str, content: IO[bytes], beside: Document | None) -> Document:
         path = self.folder / f"upload-{secrets.token_hex(8)}"
-        with path.open("wb") as file:
-            shutil.copyfileobj(content, file)
-        source = identify(path, name)
-        options = self._plain_options()
+        try:
+            with naming_a_full_disk(), path.open("wb") as file:
+                shutil.copyfileobj(content, file)
+            source = identify(path, name, is_upload=True)
+        except BadInput:
+            path.unlink(missing_ok=True)
+            raise
+        options = dataclasses.replace(self._plain_options(), asks_for_shapes=True)
         fits_table = beside and beside.pipeline and beside.pipeline.dialect is (source.dialect or DialectName.RELAY)
         if fits_table and source.format is not SourceFormat.TRACE:
             options.patterns = self.options.patterns
-        return self._start(self._add(options, lambda: [source]))
+        return self._start(self._add(options, lambda: [source], path))
+
+    def open_with_shapes(self, request: ShapesRequest) -> Document:
+        asking = self.document(request.upload)
+        if not asking.open_shapes:
+            raise BadInput("That source has no open shapes.")
+        options = dataclasses.replace(asking.options, shapes=request.shapes, asks_for_shapes=False)
+        return self._start(self._add(options, asking.sources, asking.upload))
 
     def run_again(self, document: Document, request: PipelineRequest) -> Document:
         passes, opt_level = request.passes, request.opt_level
@@ -200,7 +264,7 @@ class Workspace:
             exact_pipeline=True,
             checking=document.options.checking or (Checking() if request.verifies else None),
         )
-        edited = self._add(options, document.sources)
-        edited.is_watched, edited.files = document.is_watched, set(document.files)
+        edited = self._add(options, document.sources, document.upload)
+        edited.is_watched = document.is_watched
         edited.shows_steps_early = False  # the page is to keep its place, in a step that may come last
         return self._start(edited)

@@ -11,7 +11,7 @@ from passes.analysis.functions import own_entry_names
 from passes.analysis.graph import GroupKind
 from passes.analysis.trace_analysis import TraceAnalysis
 from passes.model import Cause, SnapshotKey, Step, StepPath, StepStatus, Trace, plural
-from passes.model.sharing import shortest_names
+from passes.model.local_paths import shortest_names
 
 PLACEHOLDER_NOTE = (
     "Constants marked ? are placeholders for omitted metadata: results that rest on their values prove nothing."

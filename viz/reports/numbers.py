@@ -91,7 +91,7 @@ def gap_words(gap: Gap) -> str:
     if gap.is_of_forms:
         return "it was {} and is {}".format(*gap.values)
     place = f"at {gap.index} " if gap.index else ""
-    values = "{}it was {} and is {}".format(place, *gap.values)
+    values = "{}it was {} and is {}".format(place, *gap.values) if any(gap.values) else f"most {place}".strip()
     if gap.size == 1:
         return values if gap.error == BOUNDLESS else f"error {error_text(gap.error)}; {values}"
     within = f", all within [{_region(gap)}]" if gap.box and gap.beyond > 1 else ""

@@ -6,21 +6,21 @@ import ast
 import os
 import re
 import subprocess
-import tempfile
 import textwrap
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from passes.engine.reducing import fault_tests
+from passes.engine.reducing import fault_tests, texts
 from passes.engine.reducing.search import FaultyCase
 from passes.engine.reducing.user_code import UserCode
 from passes.inputs.options import Options
 from passes.inputs.sources import Source
 from passes.inputs.tasks import table_source
 from passes.model import DialectName, NodeKind
-from passes.model.files import write_atomically
+from passes.model.files import temporary_folder, write_atomically
+from passes.model.sharing import Redactor
 from passes.probe.protocol.candidate import Constant
 
 CHECKING_SECONDS = 600
@@ -58,6 +58,7 @@ class CaseFile:
         self.source = source
         self.options = options
         self.output = output
+        self.redactor = Redactor([str(source.path.absolute())])
         self.dialect = case.recording.trace.dialect
         self.origins = [case.recording.origins[each] for each in case.passes]
         self.written = case.built.written if case.candidate.written else None
@@ -77,10 +78,12 @@ class CaseFile:
 
     def _own_constants(self) -> int:
         if self.written:
-            return sum(not each.draw for each in self.written.constants)
+            return sum(not each.draw for each in self.written.constants) + len(self.case.learnt_scalars)
         trace = self.case.recording.trace
-        functions = (trace.functions[key] for key in trace.snapshots[trace.steps[0].after].functions.values())
-        return sum(node.kind is NodeKind.CONST for function in functions for node in function.nodes)
+        functions = [trace.functions[key] for key in trace.snapshots[trace.steps[0].after].functions.values()]
+        kernels = "".join(function.text for function in functions if function.nodes[-1].kind is NodeKind.OPAQUE)
+        constants = sum(node.kind is NodeKind.CONST for function in functions for node in function.nodes)
+        return constants + len(texts.learnt_scalars(kernels, DialectName.RELAX))
 
     def _shows_fault(self, python: str, summary: str, passes: _Passes) -> bool:
         self._save(summary, passes, "")
@@ -91,7 +94,7 @@ class CaseFile:
         return False
 
     def _run(self, python: str, code: str) -> subprocess.CompletedProcess[str]:
-        with tempfile.TemporaryDirectory(prefix="passlens-") as folder:
+        with temporary_folder() as folder:
             command = [python, "-B", "-c", code, str(self.output.absolute())]
             return subprocess.run(
                 command,
@@ -121,7 +124,16 @@ class CaseFile:
             else []
         )
 
+    def _has_a_path(self, node: ast.AST) -> bool:
+        text = node.value if isinstance(node, ast.Constant) else None
+        return (
+            isinstance(text, str)
+            and os.path.isabs(os.path.expanduser(text))
+            and self.redactor.from_module(text) != text
+        )
+
     def _copied_passes(self) -> Iterator[_Passes]:
+        """Nothing if they need the user's model, or name a path of this machine, which no copy should hand on."""
         own = UserCode(self.source) if any(each.listed for each in self.origins) else None
         expressions = [own.pass_at(each.listed) if own and each.listed else each.python for each in self.origins]
         passes = _Passes([], [], expressions, [])
@@ -135,6 +147,8 @@ class CaseFile:
         for code, uses in wanted:
             statements = code.needed_by(uses)
             if code.binds(statements) & {*_OF_THE_MODEL, self.source.name}:
+                return
+            if any(self._has_a_path(node) for statement in statements for node in ast.walk(statement)):
                 return
             for statement in statements:
                 neighbours = code.neighbours_imported(statement)
@@ -190,7 +204,7 @@ class CaseFile:
         listed = "".join(f"    {each},\n" for each in passes.expressions)
         parts = [
             *passes.statements,
-            f"{self._module()}\npasses = [\n{listed}]" if listed else f"{self._module()}\npasses = []",
+            self.redactor.from_module(self._module()) + (f"\npasses = [\n{listed}]" if listed else "\npasses = []"),
             fault_tests.test_of(self.case, options.opt_level, options.timeout, data, digest).rstrip(),
             'if __name__ == "__main__":\n    sys.exit(1 if fault_is_there() else 0)',
         ]
@@ -209,7 +223,12 @@ class CaseFile:
         imports = dict.fromkeys([*futures, *(f"import {name}" for name in standard), "", *libraries, *passes.imports])
         promise = "exits with 1 while the fault is there" if is_confirmed else "DID NOT SHOW THE FAULT on TVM alone"
         needs = f" It needs {', '.join(dict.fromkeys(each.name for each in passes.needs))}." * bool(passes.needs)
-        lines = [*summary.splitlines(), "", f"This file {promise}.{needs}", self._weights_line(passes)]
+        lines = [
+            *self.redactor.from_message(summary).splitlines(),
+            "",
+            f"This file {promise}.{needs}",
+            self._weights_line(passes),
+        ]
         head = "\n".join(textwrap.fill(line, 116) for line in lines).replace("\\", "\\\\").replace('"""', "'''")
         text = f'"""{head}\n"""\n\n' + "\n".join(imports) + f"\n\n\n{body.rstrip()}\n"
         write_atomically(self.output, text.encode(errors="replace"))

@@ -9,7 +9,7 @@ from passes.analysis import census
 from passes.analysis.graph import Graph, GroupKind
 from passes.analysis.trace_analysis import TraceAnalysis
 from passes.engine.recording import Recording
-from passes.model import CALLS, Kind, NodeId, Numbers, Prose, Step, numbers_of
+from passes.model import CALLS, Cause, Kind, NodeId, Numbers, Prose, Step, numbers_of
 
 
 class FaultKind(Kind):
@@ -107,11 +107,12 @@ def _misses(analysis: TraceAnalysis, entry: str) -> Iterator[Fault]:
             places = [
                 *filter(None, (explanation.places_at_input(listed.position, miss.function)[each] for each in calls))
             ]
+            found = miss.found if miss.cause is Cause.VALUE else ""  # a made-up value would be another miss
             yield Fault(
                 FaultKind.MISS,
                 number,
                 step,
-                identity=(listed.name, miss.cause, miss.at, miss.expected, miss.size, len(miss.also)),
+                identity=(listed.name, miss.cause, miss.at, miss.expected, miss.size, len(miss.also), found),
                 subject=listed.name,
                 message=f"{miss.cause}: " + miss.message,
                 near=[each for place in places for each in _in_entry(entry, place.function, [place.node])],

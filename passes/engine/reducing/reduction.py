@@ -83,7 +83,7 @@ class Reduction:
             started = time.monotonic()
             recording = runner.try_candidate(self.source, Candidate(), 0)
             self._original_seconds = time.monotonic() - started
-            self.files_read |= runner.files_read
+            self.files_read.update(runner.files_read)
             if recording.interrupted:
                 raise KeyboardInterrupt
             wanted = step and recording.trace.find(step)[1]
@@ -111,6 +111,7 @@ class Reduction:
             return None
         finally:
             timer.cancel()
+            self.files_read.update(runner.files_read)
         if recording.interrupted:
             raise _Stopped
         return recording

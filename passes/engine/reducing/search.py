@@ -51,6 +51,11 @@ class FaultyCase:
         trace = self.recording.trace
         return trace.function(trace.steps[0].after, self.built.entry).nodes
 
+    @property
+    def learnt_scalars(self) -> list[str]:
+        written = self.candidate.written
+        return texts.learnt_scalars(written.text, self.recording.trace.dialect) if written else []
+
     def with_cut(self, edit: Cut) -> Candidate:
         return Candidate(self.passes, [*self.candidate.cuts, edit])
 
@@ -159,11 +164,19 @@ class Shrinking:
         self._take(Candidate(self.case.passes, self.case.candidate.cuts, saves_values=True))
         if written := self.case.built.written:
             any(map(self._take_text, [*texts.with_made_up_weights(written), written]))
+        if scalars := self.case.learnt_scalars:
+            self._make_up(scalars)
+
+    def _make_up(self, scalars: list[str]) -> None:
+        if written := self.case.candidate.written:
+            self._take_text(texts.with_made_up_scalars(written, self.case.recording.trace.dialect, scalars))
 
     def simplify_text(self) -> None:
         for number in range(len(self.case.candidate.written.constants) if self.case.candidate.written else 0):
             if (written := self.case.candidate.written) and not written.constants[number].draw:
                 any(map(self._take_text, texts.with_made_up_weights(written, only=number)))
+        for scalar in self.case.learnt_scalars:
+            self._make_up([scalar])
         trace = self.case.recording.trace
         for size in texts.sizes_in(trace, trace.steps[0].after):
             if written := self.case.candidate.written:

@@ -8,12 +8,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from passes.analysis.functions import is_opaque
-from passes.model import NodeKind, SnapshotKey, Trace
+from passes.model import DialectName, NodeKind, SnapshotKey, Trace
 from passes.probe.protocol.candidate import Constant, ModuleText
 from passes.probe.protocol.numbers import Draw, Sampler
 
 SMALL = 4  # sizes up to this stay, because the same numbers are axes, strides and paddings
 SMALLER_SIZES = (2, 3, 4, 8, 16, 32)
+# A scalar constant is written into the text: R.const(0.73, ...), T.float32(0.73) in a kernel, or 0.73f in Relay.
+_NUMBER = r"\d+(?:\.\d*)?(?:e[-+]?\d+)?"
+_SCALARS = {
+    DialectName.RELAX: re.compile(rf"(?:R\.const|T\.b?float\w+)\(-?({_NUMBER})"),
+    DialectName.RELAY: re.compile(
+        rf'"(?:[^"\\]|\\.)*"|Tensor\[.*?\]|\w+=(?:\[[^=]*\]|[^,)]*)|meta\[.*?\]\[\d+\]|(?<![\w.%@])({_NUMBER})'
+    ),
+}
+_MADE_UP_DIGITS = "357"
 
 
 def _draw(constant: Constant, number: int, is_positive: bool) -> Draw:
@@ -34,6 +43,28 @@ def with_made_up_weights(written: ModuleText, only: int | None = None) -> Iterat
             for number, each in enumerate(written.constants)
         ]
         yield ModuleText(written.text, constants)
+
+
+def learnt_scalars(text: str, dialect: DialectName) -> list[str]:
+    """The scalar constants that may be weights. A number of one digit, such as 0.5, 6 or 1e-5, is taken for none."""
+    numbers = filter(None, dict.fromkeys(_SCALARS[dialect].findall(text)))
+    return [
+        number for number in numbers if not math.isclose(float(number), float(f"{float(number):.0e}"), rel_tol=1e-6)
+    ]
+
+
+def with_made_up_scalars(written: ModuleText, dialect: DialectName, scalars: list[str]) -> ModuleText:
+    """Each becomes a number of one digit and about its size. An integer becomes smaller, so that it fits its dtype."""
+
+    def made_up(found: re.Match[str]) -> str:
+        if (number := found[1]) not in scalars:
+            return found[0]
+        digit = _MADE_UP_DIGITS[scalars.index(number) % len(_MADE_UP_DIGITS)]
+        exponent = min(math.floor(math.log10(float(number))), 37)
+        new = digit + "0" * (exponent - 1) if number.isdecimal() else repr(float(f"{digit}e{exponent}"))
+        return found[0].removesuffix(number) + new
+
+    return ModuleText(_SCALARS[dialect].sub(made_up, written.text), written.constants)
 
 
 def sizes_in(trace: Trace, snapshot: SnapshotKey) -> list[int]:

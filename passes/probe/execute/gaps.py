@@ -8,6 +8,7 @@ from typing import Iterator
 
 import numpy as np
 
+from ..protocol.ir import TINY_CONSTANT
 from ..protocol.numbers import BOUNDLESS, Checking, Gap
 from .computed import Computed, Execution
 
@@ -137,6 +138,7 @@ def _gap(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance
         gap.index = [int(each) for each in np.unravel_index(worst, old.shape)] if old.ndim else []
         at = tuple(gap.index)
         gap.values = _text(old[at]), _text(new[at])
+        gap.is_of_weights = value.is_constant and old.size > TINY_CONSTANT
         box = [(int(each.min()), int(each.max())) for each in np.nonzero(is_beyond)][: old.ndim]
         gap.box = [] if box == [(0, size - 1) for size in old.shape] else box
     return gap

@@ -11,7 +11,7 @@ from types import CodeType
 from typing import Any
 
 from ..protocol.explanation import CheckReason
-from .check_values import UNKNOWN, evaluate, guarded, shown
+from .check_values import UNKNOWN, evaluate, guarded, shown, shown_beside_weights
 
 
 @dataclass
@@ -24,6 +24,7 @@ class Activation:
     calls: list[tuple[int, Activation]] = field(default_factory=list)  # each with the position in `lines` of its call
     result: Any = None
     last_locals: dict[str, Any] = field(default_factory=dict)
+    is_beside_weights: bool = False  # the check read some, here or in another call
 
 
 @functools.lru_cache(maxsize=None)
@@ -263,7 +264,8 @@ class _DecidingCondition:
             if is_unread or any(self._is_users_call(each, names, end) for each in ast.walk(node)):
                 stack += [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)][::-1]
             if not (is_unread or inspect.isclass(value) or inspect.ismodule(value)):
-                values[self._text(node)] = shown(value)
+                is_private = self.activation.is_beside_weights
+                values[self._text(node)] = shown_beside_weights(value, node) if is_private else shown(value)
         return values
 
     def _is_users_call(self, node: Any, names: dict[str, Any], end: int) -> bool:

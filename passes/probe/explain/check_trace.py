@@ -12,9 +12,10 @@ from ..failures import error_text
 from ..protocol.explanation import CheckReason
 from ..table import CheckAnswer, Entry, Table
 from .check_reason import Activation, deciding_condition
-from .check_values import is_plumbing
+from .check_values import is_plumbing, is_weight
 
 MAX_ACTIVATIONS = 2000
+_READING_VALUES = ("numpy", "asnumpy")  # methods of TVM's tensors
 
 
 class _Tracer:
@@ -22,9 +23,13 @@ class _Tracer:
         self.top = Activation(None)
         self._stack = [self.top]
         self._count = 0
+        self._reads_weights = False
 
     def on_call(self, frame: FrameType, event: str, arg: Any) -> Any:
         self._count += 1
+        if frame.f_code.co_name in _READING_VALUES:
+            self._reads_weights |= is_weight(frame.f_locals.get("self"))
+        self._reads_weights |= "from_dlpack" in frame.f_code.co_names  # which is native, and gives no event
         if self._count > MAX_ACTIVATIONS or is_plumbing(frame.f_code.co_filename):
             return None
         activation = Activation(frame.f_code, frame.f_globals)
@@ -41,6 +46,17 @@ class _Tracer:
             activation.result, activation.last_locals = arg, dict(frame.f_locals)
             self._stack.pop()
         return self._on_event
+
+    def finish(self, outer: Any) -> None:
+        """Where two recordings overlap, each watches the check, and only the inner tracer gets events."""
+        activations = [self.top]
+        for activation in activations:
+            activations += (called for _, called in activation.calls)
+            self._reads_weights |= any(map(is_weight, activation.last_locals.values()))
+        for activation in activations:
+            activation.is_beside_weights |= self._reads_weights
+        if isinstance(tracer := getattr(outer, "__self__", None), _Tracer):
+            tracer.top.calls[:0] = self.top.calls
 
 
 def ask(
@@ -63,6 +79,7 @@ def ask(
         raise
     finally:
         sys.settrace(previous)
+    tracer.finish(previous)
     accepted = accepts(result)
     reason = deciding_condition(tracer.top.calls[0][1], accepts is bool) if tracer.top.calls and not accepted else None
     report(CheckAnswer(accepted, reason, returned=result))

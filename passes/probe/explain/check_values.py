@@ -6,11 +6,14 @@ import ast
 import builtins
 import copy
 import functools
+import math
 import os
 import re
 import sys
 from types import FrameType
 from typing import Any, Callable
+
+from ..protocol.ir import TINY_CONSTANT
 
 UNKNOWN: Any = object()
 _HERE = "<passlens>"
@@ -27,6 +30,7 @@ _PURE_METHODS = {
     "get_int_tuple",
     "same_as",
 }
+_OF_FORM = {"shape", "ndim", "size", "dtype", "attrs", "op", "checked_type", "struct_info", "ty"}
 _HAS_EFFECTS = (ast.Lambda, ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom, ast.comprehension)
 # Code that a check only passes through: TVM's object system, numpy and the standard library.
 _PLUMBING = re.compile(r"[/\\](tvm[/\\](_ffi|runtime|ir|tirx?)|tvm_ffi|numpy)[/\\]|^<frozen|\.pxi$")
@@ -98,8 +102,23 @@ def _is_pure(node: Any, scope: dict[str, Any]) -> bool:
     return isinstance(node.func, ast.Name) and any(scope.get(node.func.id) is each for each in _PURE_BUILTINS)
 
 
+def is_weight(value: Any) -> bool:
+    is_array = type(value).__name__ in ("ndarray", "NDArray", "Tensor") and hasattr(value, "shape")
+    return is_array and all(isinstance(size, int) for size in value.shape) and math.prod(value.shape) > TINY_CONSTANT
+
+
+def shown_beside_weights(value: Any, expr: Any) -> str:
+    """Once a check has read weights, any number of its own may be one of them. Types and attributes are not."""
+    is_about_form = any(getattr(node, "attr", None) in _OF_FORM for node in ast.walk(expr))
+    is_of_tvm = type(value).__module__.startswith("tvm") and type(value).__name__ not in ("IntImm", "FloatImm")
+    is_safe = is_about_form or is_of_tvm or is_weight(value) or value is None or type(value).__name__.startswith("bool")
+    return shown(value) if is_safe else "not shown (the check read weights)"
+
+
 def shown(value: Any) -> str:
     kind = type(value).__name__
+    if is_weight(value):
+        return f"a {'x'.join(map(str, value.shape))} {value.dtype} array"
     if isinstance(value, str):
         return f'"{value}"'
     if kind in ("IntImm", "FloatImm", "StringImm"):

@@ -9,11 +9,10 @@ from typing import Any
 import numpy as np
 
 from .. import compat
+from ..protocol.ir import TINY_CONSTANT
 from ..protocol.kinds import DialectName
 from ..values import data_of, dimensions_of, dtype_of, is_constant
 from .python_names import PythonNames
-
-MAX_ELEMENTS = 256
 
 
 class Literals:
@@ -89,7 +88,7 @@ class Literals:
             return f"{self.dialect}.const({array.item()!r}, {dtype})"
         if len(np.unique(array)) == 1:
             return f"{self.dialect}.const(np.full({array.shape}, {array.flat[0].item()!r}, {dtype}))"
-        if array.size > MAX_ELEMENTS:
+        if array.size > TINY_CONSTANT:
             return self._borrow(expr)
         return f"{self.dialect}.const(np.array({array.tolist()}, {dtype}))"
 
@@ -104,7 +103,7 @@ class Literals:
         return variable
 
     def _borrow(self, obj: Any) -> str:
-        """For what matches only as the very object, such as a variable of the model, or is too large to print."""
+        """For what matches only as the very object, such as a variable of the model, or may be a weight."""
         stem = getattr(obj, "name_hint", None) or getattr(obj, "name", None) or "value"
         variable = self._variable(obj, str(stem))
         self.borrowed[variable] = obj, compat.class_name(obj)

@@ -20,6 +20,7 @@ NodeId = NewType("NodeId", str)
 Pair = Tuple[str, str]  # a value as people read it, and with everything that TVM counts
 Attrs = Dict[str, Pair]
 
+TINY_CONSTANT = 8  # elements. A larger constant is a weight, whose values are never stored
 # Among the attributes of an opaque function, two hashes of it.
 WHOLE, WITHOUT_ATTRS = "body", "without attributes"
 # In a type's exact text, what follows this is not in the text that people read, nor in version 1.

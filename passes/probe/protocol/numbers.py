@@ -64,6 +64,7 @@ class Gap:
     box: list[tuple[int, int]] = field(default_factory=list)  # the first and last such index on each axis, unless all
     is_rearranged: bool = False  # compared after a transposition or a sort
     is_of_forms: bool = False
+    is_of_weights: bool = False  # `values` are then left out of every export
 
 
 @dataclass

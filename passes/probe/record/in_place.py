@@ -11,7 +11,7 @@ from ..dialects import load_rules
 from ..hooks import undone_by
 from ..protocol.job import Job
 from ..protocol.records import Done, EngineStarted
-from .listening import leave_context, listen_everywhere
+from .listening import listen_everywhere
 from .recorder import Recorder
 
 
@@ -22,8 +22,7 @@ def start(job: Job, stack: ExitStack) -> Recorder:
     channel.send(EngineStarted(f"TVM {tvm.__version__}", []))
     with undone_by(stack):
         recorder = Recorder(load_rules(job.dialect), channel, job)
-        listen_everywhere(recorder)
-    stack.callback(leave_context, recorder)
+    listen_everywhere(recorder, stack)
     stack.callback(recorder.stop_listening)
     return recorder
 

@@ -1,68 +1,128 @@
-"""Lets the recorder hear code that knows nothing of passlens: its passes, and its comparisons that fail."""
+"""Lets recorders hear code that knows nothing of passlens: its passes, and its comparisons that fail.
+
+A PassContext hides the instruments of outer ones, so one instrument of ours joins every context. That code does not see
+it in `PassContext.instruments`, and its own instruments get the events that they would get without us.
+"""
 
 from __future__ import annotations
 
 import os
 import sys
+from contextlib import ExitStack
 from typing import Any
 
 import tvm
 
-from .. import compat
+from .. import compat, hooks
 from ..hooks import wrap
+from .instrument import instrument_for
 from .recorder import Recorder
 
+Context = tvm.transform.PassContext
+_recorders: list[Recorder] = []
+_instrument = instrument_for(_recorders)
+_field = vars(Context).get("instruments")  # before tvm-ffi there is none, and __getattr__ reads the field
+_hooks = ExitStack()
+_holders: list[ExitStack] = []
 
-def listen_everywhere(recorder: Recorder) -> None:
-    _join_every_context(recorder)
-    _watch_comparisons(recorder)
+
+def hold_hooks(stack: ExitStack) -> None:
+    """Until the stack closes. Holders may overlap, and TVM is as it was once the last one has gone."""
+    with hooks.lock:
+        if not _holders:
+            with hooks.undone_by(_hooks):
+                _join_every_context()
+                _watch_comparisons()
+        _holders.append(stack)
+    stack.callback(_release_hooks, stack)
 
 
-def _join_every_context(recorder: Recorder) -> None:
-    """A script's own PassContext hides outer instruments, so the recorder joins each one."""
-    context = tvm.transform.PassContext
+def _release_hooks(holder: ExitStack) -> None:
+    with hooks.lock:
+        _holders.remove(holder)
+        if not _holders:
+            _hooks.close()
+
+
+def listen_everywhere(recorder: Recorder, stack: ExitStack) -> None:
+    """Until the stack closes."""
+    hold_hooks(stack)
+    _recorders.append(recorder)
+    stack.callback(_recorders.remove, recorder)
+
+
+def _all_instruments(context: Any) -> list[Any]:
+    return list(_field.__get__(context) if _field else compat.Object.__getattr__(context, "instruments"))
+
+
+def _theirs(instruments: Any) -> list[Any]:
+    return [instrument for instrument in instruments or () if not _instrument.same_as(instrument)]
+
+
+def _has_joined(context: Any) -> bool:
+    return any(map(_instrument.same_as, _all_instruments(context)))
+
+
+def _join_every_context() -> None:
+    stand_ins: dict[int, list[Any]] = {}  # by the handle of the context that they were entered for
 
     def joined(instruments: Any) -> Any:
-        if not recorder.is_listening() or not isinstance(instruments, (list, tuple, type(None))):
-            return instruments
-        return [*(each for each in instruments or () if not recorder.instrument.same_as(each)), recorder.instrument]
+        is_list = isinstance(instruments, (list, tuple, type(None)))  # TVM refuses anything else, in its own words
+        return [*_theirs(instruments), _instrument] if is_list else instruments
 
     def create(original: Any, *args: Any, **kwargs: Any) -> None:
         if len(args) > 4:
             return original(*args[:4], joined(args[4]), *args[5:], **kwargs)
         return original(*args, **{**kwargs, "instruments": joined(kwargs.get("instruments"))})
 
+    def enter(original: Any, context: Any) -> Any:
+        """A context from before the hooks cannot be joined without events for its instruments, so a twin is entered."""
+        if not _has_joined(context) and (theirs := _all_instruments(context)):
+            twin = Context(instruments=theirs, **compat.context_settings(context))
+            original(twin)
+            stand_ins.setdefault(compat.handle(context), []).append(twin)
+            return twin
+        return original(context)
+
+    def leave(original: Any, context: Any, *error: Any) -> Any:
+        twins = stand_ins.get(compat.handle(context))
+        return original(twins.pop() if twins else context, *error)
+
     def run_pass(original: Any, the_pass: Any, mod: Any) -> Any:
-        """Each thread has a default context of its own, and a context may be older than the recorder."""
-        instruments = list(context.current().instruments)
-        if not recorder.is_listening() or any(map(recorder.instrument.same_as, instruments)):
+        """Each thread has a default context of its own, which no constructor makes."""
+        current = Context.current()
+        if _has_joined(current) or not any(recorder.is_listening() for recorder in _recorders):
             return original(the_pass, mod)
-        with context(instruments=instruments, **compat.context_settings()):
+        with Context(instruments=_all_instruments(current), **compat.context_settings()):
             return original(the_pass, mod)
 
-    wrap(context, "__init__", create)
-    wrap(context, "override_instruments", lambda original, self, instruments: original(self, joined(instruments)))
+    # A context that is open now is joined where it stands, since native code starts passes too.
+    override = Context.override_instruments
+    override(Context.current(), joined(_all_instruments(Context.current())))
+    _hooks.callback(lambda: override(Context.current(), _theirs(_all_instruments(Context.current()))))
+    Context.instruments = property(lambda context: tvm.runtime.convert(_theirs(_all_instruments(context))))
+    _hooks.callback(lambda: setattr(Context, "instruments", _field) if _field else delattr(Context, "instruments"))
+    wrap(Context, "__init__", create)
+    wrap(Context, "__enter__", enter)
+    wrap(Context, "__exit__", leave)
+    wrap(Context, "override_instruments", lambda original, context, given: original(context, joined(given)))
     wrap(tvm.transform.Pass, "__call__", run_pass)
-    context.current().override_instruments(list(context.current().instruments))
 
 
-def leave_context(recorder: Recorder) -> None:
-    current = tvm.transform.PassContext.current()
-    current.override_instruments([each for each in current.instruments if not recorder.instrument.same_as(each)])
+def _record_comparison(recorder: Recorder, left: Any, right: Any) -> None:
+    with recorder.aside():
+        sides = [side if isinstance(side, tvm.IRModule) else recorder.dialect.as_module(side) for side in (left, right)]
+    if all(side is not None for side in sides):
+        test = os.environ.get("PYTEST_CURRENT_TEST", "").rsplit(" ", 1)[0]
+        recorder.begin("assert_structural_equal", sides[0], comparison=True)
+        recorder.end(sides[1], failure=f"The two sides differ{f' in {test}' if test else ''}.")
 
 
-def _watch_comparisons(recorder: Recorder) -> None:
+def _watch_comparisons() -> None:
     def record_failure(left: Any, right: Any) -> None:
-        if not recorder.is_listening():
-            return
-        with recorder.aside():
-            sides = [
-                each if isinstance(each, tvm.IRModule) else recorder.dialect.as_module(each) for each in (left, right)
-            ]
-        if all(side is not None for side in sides):
-            test = os.environ.get("PYTEST_CURRENT_TEST", "").rsplit(" ", 1)[0]
-            recorder.begin("assert_structural_equal", sides[0], comparison=True)
-            recorder.end(sides[1], failure=f"The two sides differ{f' in {test}' if test else ''}.")
+        for recorder in tuple(_recorders):
+            if recorder.is_listening():
+                _record_comparison(recorder, left, right)
 
     def compare(original: Any, left: Any, right: Any, assert_mode: bool, *rest: Any) -> Any:
         try:

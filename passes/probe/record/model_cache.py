@@ -1,15 +1,20 @@
-"""Keeps what an importer made of a model file, by the file's content, the options and the engine."""
+"""Keeps what an importer made of a model file, by the file's content, the options and the engine.
+
+An entry holds a digest of the rest, the module as JSON, and the weights that were taken out of it, as numpy saves them.
+"""
 
 from __future__ import annotations
 
 import hashlib
+import importlib.util
 import os
 import re
 import sys
 import tempfile
 import time
 from contextlib import suppress
-from typing import Any
+from pathlib import Path
+from typing import IO, Any, Iterator
 
 import numpy as np
 import tvm
@@ -19,11 +24,14 @@ from ..children import in_child
 from ..dialect import Dialect
 from ..failures import TVM_ERRORS
 from ..protocol.job import MODEL_SUFFIX, ModelCache, SourceFile
+from ..protocol.stamps import stamp_of
 from ..values import Values
 
-LAYOUT = 1  # of a file: the module as JSON, and then the weights that were taken out of it, each as numpy saves it
+_READERS = ("numpy", "onnx", "tflite", "torch", "tvm_ffi")
+_NOT_RUN = {"__pycache__", "3rdparty", "include", "src"}
 JSON_BYTES_A_SECOND = 80e6
 MAX_SECONDS = 600
+DIGEST_BYTES = 32
 # How ONNX's protobuf spells the name of a file that holds weights.
 _EXTERNAL_DATA = re.compile(rb"\x0a\x08location\x12([\x01-\x7f]|[\x80-\xff].)", re.S)
 
@@ -49,16 +57,20 @@ def imported(
     return mod
 
 
+def _engine_files() -> Iterator[str]:
+    """All that an import runs: TVM's Python and its native code, wherever that was built, and the readers of models."""
+    for folder, inner, names in os.walk(tvm.__path__[0]):
+        inner[:] = sorted(set(inner) - _NOT_RUN)
+        yield from (os.path.join(folder, name) for name in sorted(names) if name.endswith(".py"))
+    yield from compat.native_libraries()
+    yield from (spec.origin for spec in map(importlib.util.find_spec, _READERS) if spec and spec.origin)
+
+
 def _key(source: SourceFile, shapes: dict[str, list[int]], dialect: Dialect) -> str:
-    frontend = os.path.join(tvm.__path__[0], dialect.name, "frontend")
-    importers = [
-        os.stat(os.path.join(folder, name))
-        for folder, _, names in sorted(os.walk(frontend))
-        for name in sorted(names)
-        if name.endswith(".py")
-    ]
-    engine = (sys.executable, tvm.__version__, [(each.st_size, each.st_mtime_ns) for each in importers])
-    digest = hashlib.sha256(repr((LAYOUT, dialect.name.value, sorted(shapes.items()), engine)).encode())
+    engine = (sys.executable, tvm.__version__, [stamp_of(path) for path in _engine_files()])
+    digest = hashlib.sha256(repr((dialect.name.value, sorted(shapes.items()), engine)).encode())
+    for own in sorted(Path(__file__).parents[1].rglob("*.py")):  # the probe has a part in each import
+        digest.update(own.read_bytes())
     with open(source.path, "rb") as file:
         content = file.read()
     digest.update(content)
@@ -75,8 +87,20 @@ def _text_after(found: re.Match[bytes]) -> bytes:
     return found.string[found.end() : found.end() + size]
 
 
+def _digest_of_rest(file: IO[bytes]) -> bytes:
+    """Of all that follows the stored digest."""
+    digest = hashlib.sha256()
+    file.seek(DIGEST_BYTES)
+    while chunk := file.read(1 << 24):
+        digest.update(chunk)
+    return digest.digest()
+
+
 def _read(path: str, dialect: Dialect) -> Any:
     with open(path, "rb") as file:
+        if file.read(DIGEST_BYTES) != _digest_of_rest(file):
+            raise ValueError("the entry is damaged")
+        file.seek(DIGEST_BYTES)
         text, weights = np.load(file).tobytes().decode(), []
         while file.peek(1):
             weights.append(compat.tensor(np.load(file)))
@@ -93,10 +117,14 @@ def _write(path: str, mod: Any, import_seconds: float, dialect: Dialect, values:
         return
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with tempfile.TemporaryDirectory(dir=os.path.dirname(path)) as folder:
-        with open(os.path.join(folder, "model"), "wb") as file:
+        with open(os.path.join(folder, "model"), "w+b") as file:
+            file.write(bytes(DIGEST_BYTES))
             np.save(file, np.frombuffer(text.encode(), np.uint8))
             for weight in weights:
                 np.save(file, weight.numpy())
+            digest = _digest_of_rest(file)
+            file.seek(0)
+            file.write(digest)
         os.replace(file.name, path)
 
 

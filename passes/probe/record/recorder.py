@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 import time
 from contextlib import contextmanager
 from dataclasses import replace
@@ -30,14 +31,26 @@ from ..protocol.job import Job, ScriptTask
 from ..protocol.records import Done, Note, Record, StepBegan, StepEnded, StepSkipped
 from ..snapshots import Snapshots
 from ..table import Entry, Table
-from .callers import calling_frame, live_frames
+from .callers import live_frames
 from .follow_ups import FailedPass, FollowUps
+from .instrument import instrument_for
 from .judging import judge, same_functions
 from .known_passes import KnownPasses, is_info_of
 from .lanes import Lane, Lanes, OpenStep
 
 Returned = TypeVar("Returned")
 MAX_INNER_STEPS = 12  # recorded inside one pass that is not a Sequential
+_own_work = threading.local()
+
+
+@contextmanager
+def _unheard_by_any() -> Iterator[None]:
+    """Where recordings overlap, none must take the passes that another runs for the user's."""
+    outer, _own_work.is_under_way = getattr(_own_work, "is_under_way", False), True
+    try:
+        yield
+    finally:
+        _own_work.is_under_way = outer
 
 
 def _in_turn(method: Callable[..., Returned]) -> Callable[..., Returned]:
@@ -63,7 +76,7 @@ class Recorder:
         self.step_count = 0
         self._process: int | None = os.getpid()
         self._last: tuple[Any, SnapshotKey] | None = None
-        self.instrument = self._make_instrument()
+        self.instrument = instrument_for([self])
         self._install_hooks()
 
     def resume(self, job: Job) -> None:
@@ -90,21 +103,6 @@ class Recorder:
     def _send(self, record: Record) -> None:
         self.lanes.send(record, self.lanes.own)
 
-    def _make_instrument(self) -> Any:
-        recorder = self
-
-        @tvm.ir.instrument.pass_instrument
-        class PasslensRecorder:
-            def run_before_pass(self, mod: Any, info: Any) -> None:
-                if recorder.is_listening():  # first without the lock, which in a forked child may have no owner left
-                    recorder._before(mod, info, calling_frame())
-
-            def run_after_pass(self, mod: Any, info: Any) -> None:
-                if recorder.is_listening():
-                    recorder._after(mod, info)
-
-        return PasslensRecorder()
-
     def _install_hooks(self) -> None:
         def run_pass(original: Any, the_pass: Any, mod: Any) -> Any:
             if not self.is_listening():
@@ -129,13 +127,14 @@ class Recorder:
     def is_listening(self) -> bool:
         """Only a script's other threads are the user's."""
         lane, is_script = self.lanes.own, isinstance(self.job.task, ScriptTask)
-        return self._process == os.getpid() and not lane.is_paused and (is_script or lane is self.lanes.home)
+        is_paused = lane.is_paused or getattr(_own_work, "is_under_way", False)
+        return self._process == os.getpid() and not is_paused and (is_script or lane is self.lanes.home)
 
     @contextmanager
     def aside(self) -> Iterator[None]:
         """The probe's own use of TVM: not recorded, and not counted in any pass's time."""
         started, was_paused = time.perf_counter(), self.lanes.own.is_paused
-        with self.lanes.lock, self._unheard():
+        with self.lanes.lock, self._unheard(), _unheard_by_any():
             yield
         if not was_paused:
             for step in self._open:
@@ -164,7 +163,7 @@ class Recorder:
         return observed(table) if self.job.questions.explains else table.entries
 
     @_in_turn
-    def _before(self, mod: Any, info: Any, caller: FrameType | None) -> None:
+    def before_pass(self, mod: Any, info: Any, caller: FrameType | None) -> None:
         if not self.is_listening():  # asked under the lock, which the end of a recording takes too
             return
         self._drop_dead_passes()
@@ -205,7 +204,7 @@ class Recorder:
         return not self.job.questions.records_inner_steps and self.known.is_of_library(info)
 
     @_in_turn
-    def _after(self, mod: Any, info: Any) -> None:
+    def after_pass(self, mod: Any, info: Any) -> None:
         if not self.is_listening():
             return
         guard.raise_if_stopped()

@@ -6,6 +6,7 @@ import os
 import runpy
 import sys
 import traceback
+from contextlib import ExitStack
 
 from ..failures import error_text
 from ..protocol.job import ScriptTask
@@ -15,7 +16,7 @@ from .recorder import Recorder
 
 
 def run_script(recorder: Recorder, task: ScriptTask) -> None:
-    listen_everywhere(recorder)
+    listen_everywhere(recorder, ExitStack())  # for as long as the process lives
     process = os.getpid()
     status = _run_as_main(task.command, recorder)
     if os.getpid() == process:

@@ -113,18 +113,16 @@ class _Checker:
     def top_level(self, node: Any) -> None:
         if isinstance(node, ast.ClassDef):
             self._module(node)
-        elif isinstance(node, ast.FunctionDef):
-            self._function(node)
-        elif isinstance(node, ast.Assign) and self._is_type_var(node.value):
-            self._expression(node.targets[0] if len(node.targets) == 1 else node)
-        elif isinstance(node, ast.Assign):
+        elif isinstance(node, (ast.FunctionDef, ast.Assign)):
             self._statement(node)
         else:
             raise Refused(node, "this statement is outside any function")
 
     def _is_type_var(self, node: Any) -> bool:
-        is_call = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "TypeVar"
-        return is_call and not node.keywords and len(node.args) == 1 and _is_string(node.args[0])
+        """`TypeVar("n")`. With a bound or constraints, it would compile them."""
+        return (
+            getattr(node.func, "id", "") == "TypeVar" and not node.keywords and [*map(_is_string, node.args)] == [True]
+        )
 
     def _module(self, node: Any) -> None:
         self._decorator(node)
@@ -239,6 +237,8 @@ class _Checker:
             raise Refused(node, f"it uses the attribute `{node.attr}` of a value")
 
     def _call(self, node: Any) -> None:
+        if self._is_type_var(node):
+            return
         path, callee = self._path(node.func), node.func
         if path.startswith("Axis.") or any(keyword.arg is None for keyword in node.keywords):
             raise Refused(node, "it calls a layout's axis, or unpacks a call's arguments")
