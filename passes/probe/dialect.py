@@ -133,6 +133,10 @@ class Dialect(ABC):
     @abstractmethod
     def install_hooks(self, listener: PatternListener) -> None: ...
 
+    def prints_safely(self, mod: Any) -> bool:
+        """Whether the text of a module that came as data may be put into a Python file."""
+        return True
+
     def respelled(self, text: str) -> str:
         """Python that was written for an earlier TVM, as this one spells it."""
         return text

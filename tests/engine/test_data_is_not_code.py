@@ -163,3 +163,41 @@ mod = x
 """
     cli("info", write(tmp_path, "maker.py", maker), cwd=tmp_path)
     assert "@main calls creat" in run_in(tmp_path, "info", "hidden.json", "--passes", "InferType,FoldConstant").stdout
+
+
+def test_reduce_neither_runs_an_outside_call_nor_writes_it_into_python(tmp_path):
+    dump = module(tmp_path, "B[0] = " + CREATES.replace("marker", str(tmp_path / "marker")))
+    result = run_in(tmp_path, "reduce", dump, "--passes", "FoldConstant", "-o", "case.py")
+    assert result.returncode == 2 and "@kernel calls creat" in result.stderr and not (tmp_path / "case.py").exists()
+
+
+def test_reduce_runs_no_text_that_tvms_printer_passes_on_unescaped(tmp_path):
+    """The printer writes a function's name as it is."""
+    name = f"main(x: R.Any = open({str(tmp_path / 'marker')!r}, 'w')):\n        return x\n    @R.function\n    def f"
+    maker = f"""
+import tvm
+from tvm import relax
+builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((4,), "float32"))
+with builder.function({name!r}, [x]):
+    with builder.dataflow():
+        y = builder.emit_output(relax.op.tanh(relax.op.exp(x)))
+    builder.emit_func_output(y)
+open("named.json", "w").write(tvm.ir.save_json(builder.get()))
+"""
+    subprocess.run([sys.executable, "-c", maker], cwd=tmp_path, check=True)
+    table = """
+    from tvm.relax.dpl import is_op, wildcard
+    patterns = [("npu.a", is_op("relax.nn.relu")(is_op("relax.exp")(wildcard())))]
+    """
+    result = run_in(tmp_path, "reduce", "named.json", "--patterns", write(tmp_path, "table.py", table), "-o", "case.py")
+    assert result.returncode == 0 and "load_json" in (tmp_path / "case.py").read_text()
+
+
+def test_a_dump_is_still_reduced_to_tvmscript(tmp_path):
+    table = """
+    from tvm.relax.dpl import is_op, wildcard
+    patterns = [("npu.a", is_op("relax.tanh")(is_op("relax.add")(wildcard(), wildcard())))]
+    """
+    dump = write(tmp_path, "dump.txt", (CASES / "inputs" / "relax_script_with_metadata.py").read_text())
+    result = run_in(tmp_path, "reduce", dump, "--patterns", write(tmp_path, "table.py", table), "-o", "case.py")
+    assert result.returncode == 0 and "@R.function" in (tmp_path / "case.py").read_text()

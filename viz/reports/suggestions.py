@@ -16,7 +16,7 @@ NOT_COUNTED = "Not counted: that needs the source, and a trace holds no weights.
 
 def result_line(suggestion: Suggestion) -> str:
     if suggestion.matches is None:
-        return f"TVM raises with it. {suggestion.error}" if suggestion.error else NOT_COUNTED
+        return f"It could not be counted. {suggestion.error}" if suggestion.error else NOT_COUNTED
     line = f"{plural(suggestion.matches, 'match')} on TVM, {plural(suggestion.matches * suggestion.size, 'operator')}."
     if suggestion.matches_after_the_others != suggestion.matches:
         line += f" The patterns above leave it {plural(suggestion.matches_after_the_others or 0, 'match')}."

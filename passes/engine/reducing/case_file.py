@@ -18,7 +18,7 @@ from passes.engine.reducing.user_code import UserCode
 from passes.inputs.options import Options
 from passes.inputs.sources import Source
 from passes.inputs.tasks import table_source
-from passes.model import DialectName, NodeKind
+from passes.model import BadInput, DialectName, NodeKind
 from passes.model.files import temporary_folder, write_atomically
 from passes.model.sharing import Redactor
 from passes.probe.protocol.candidate import Constant
@@ -65,6 +65,8 @@ class CaseFile:
 
     def write(self, python: str, summary: str) -> WrittenCase:
         """With the user's passes copied in if that works, or else with their file run from where it is."""
+        if call := self.case.built.outside_call:
+            raise BadInput(f"the reduced case would be Python that runs the module, but {call}. Nothing was written.")
         attempts = [*self._copied_passes(), self._loaded_passes()]
         working = next((each for each in attempts if self._shows_fault(python, summary, each)), None)
         if not working:
@@ -219,7 +221,7 @@ class CaseFile:
         ]
         futures = [each for each in passes.imports if each.startswith("from __future__")]
         libraries = ["import numpy as np"] * ("np." in body) + ["import tvm", f"from tvm import {self.dialect}"]
-        libraries += _IMPORT.findall(self.written.text) if self.written else []
+        libraries += _IMPORT.findall(self.written.text) if self.written and self.dialect is DialectName.RELAX else []
         imports = dict.fromkeys([*futures, *(f"import {name}" for name in standard), "", *libraries, *passes.imports])
         promise = "exits with 1 while the fault is there" if is_confirmed else "DID NOT SHOW THE FAULT on TVM alone"
         needs = f" It needs {', '.join(dict.fromkeys(each.name for each in passes.needs))}." * bool(passes.needs)

@@ -260,7 +260,7 @@ class _DecidingCondition:
                 isinstance(node, ast.Call) and node is not expr
             )
             value = self._evaluate(node, names, end) if is_read else UNKNOWN
-            is_unread = value is UNKNOWN or inspect.isroutine(value)
+            is_unread = value is UNKNOWN or inspect.isroutine(value) or type(value).__name__ == "ufunc"
             if is_unread or any(self._is_users_call(each, names, end) for each in ast.walk(node)):
                 stack += [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)][::-1]
             if not (is_unread or inspect.isclass(value) or inspect.ismodule(value)):

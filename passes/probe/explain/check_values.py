@@ -118,7 +118,7 @@ def shown_beside_weights(value: Any, expr: Any) -> str:
 def shown(value: Any) -> str:
     kind = type(value).__name__
     if is_weight(value):
-        return f"a {'x'.join(map(str, value.shape))} {value.dtype} array"
+        return f"an array of {'x'.join(map(str, value.shape))} {value.dtype}"
     if isinstance(value, str):
         return f'"{value}"'
     if kind in ("IntImm", "FloatImm", "StringImm"):

@@ -237,6 +237,7 @@ class CandidateBuilt(Record):
     calls: list[int]  # the positions in it that can be cut out
     written: ModuleText | None
     stored: str  # as TVM's JSON
+    outside_call: str  # that the written module still makes, if it came as data
 
 
 @dataclass

@@ -13,6 +13,7 @@ from .. import compat
 from ..catalogue import build_pass, python_of, takes_table
 from ..failures import TVM_ERRORS
 from ..names import original_name
+from ..outside_calls import guard
 from ..protocol.candidate import Candidate, PassOrigin
 from ..protocol.errors import BadInput
 from ..protocol.job import PassChoice, SourcesTask
@@ -49,7 +50,7 @@ def try_candidate(recorder: Recorder) -> Iterator[None]:
     candidate = recorder.job.candidate
     assert candidate
     with recorder.aside():
-        mod = _built(recorder, mod, candidate)
+        mod = _built(recorder, mod, candidate, task.sources[0][-1].is_code)
     channel.send(InputLoaded(recorder.snapshot(mod, thorough=True, is_input=True), []))
     chosen = pipeline if candidate.passes is None else [pipeline[each] for each in candidate.passes]
     run_passes(recorder, mod, [(each.origin.name, each.the_pass) for each in chosen], task.context)
@@ -99,7 +100,7 @@ def _prepared(mod: Any, passes: list[FlatPass], opt_level: int) -> Any:
         raise BadInput("the passes before the fault do not run again.") from error
 
 
-def _built(recorder: Recorder, mod: Any, candidate: Candidate) -> Any:
+def _built(recorder: Recorder, mod: Any, candidate: Candidate, is_code: bool) -> Any:
     dialect, values, written, stored = recorder.dialect, recorder.snapshots.values, None, ""
     try:
         with dialect.diagnostics():
@@ -114,10 +115,11 @@ def _built(recorder: Recorder, mod: Any, candidate: Candidate) -> Any:
             elif candidate.saves_values:
                 stored = tvm.ir.save_json(mod)
                 with suppress(*TVM_ERRORS):  # TVM cannot print every broken module
-                    written = as_text(mod, dialect)[0]
+                    written = as_text(mod, dialect)[0] if is_code or dialect.prints_safely(mod) else None
     except Exception as error:  # TVMScript raises anything
         raise BadInput("TVM does not take this candidate.") from error
     entry = entry_of(mod, dialect)
     calls = calls_of(dialect.walk(compat.functions_of(mod)[entry], values)) if entry else []
-    recorder.channel.send(CandidateBuilt(original_name(entry), calls, written, stored))
+    outside_call = guard.first_in(mod) if candidate.saves_values or candidate.written else None
+    recorder.channel.send(CandidateBuilt(original_name(entry), calls, written, stored, str(outside_call or "")))
     return mod

@@ -153,6 +153,9 @@ class Relax(Dialect):
     def read_back(self, text: str, arrays: list[Any], scratch_file: str) -> Any:
         return writing.read_back(text, arrays, scratch_file)
 
+    def prints_safely(self, mod: Any) -> bool:
+        return writing.prints_safely(mod)
+
     def respelled(self, text: str) -> str:
         return spellings.respelled(text)
 

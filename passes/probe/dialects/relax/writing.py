@@ -12,7 +12,10 @@ import tvm
 from tvm import relax
 
 from ... import compat
+from ...protocol.job import SourceFile
+from ...protocol.kinds import SourceFormat
 from ...values import data_of
+from .script import definitions_in
 
 _CONSTANT = re.compile(r'metadata\["(ir\.GenericConst|relax\.expr\.Constant)"\]')
 _METADATA = re.compile(r'\Ametadata = tvm\.ir\.load_json\((""".*?""")\)\n', re.S)
@@ -31,6 +34,16 @@ def written_out(mod: Any) -> tuple[str, list[Any]]:
     if not re.search(r"\bAxis\b.*\bAxis\b", text, re.S):
         text = re.sub(r"^from .* import Axis\n", "", text, flags=re.M)
     return compat.without_preamble(text), [data_of(each) for each in constants]
+
+
+def prints_safely(mod: Any) -> bool:
+    """The printer writes some names unescaped. So its text must pass as data, and then be printed the same again."""
+    text = str(mod.script(show_meta=True))
+    try:
+        [again] = definitions_in(text, SourceFile("", "", "", SourceFormat.DUMPS), {}).values()
+    except Exception:  # noqa: BLE001 - TVMScript raises anything
+        return False
+    return _METADATA.sub("", text) == _METADATA.sub("", str(again.script(show_meta=True)))
 
 
 def read_back(text: str, arrays: list[Any], path: str) -> Any:
