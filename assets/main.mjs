@@ -76,7 +76,7 @@ async function start(action, body, keepsPlace = false) {
       await pause();
     }
     if (now.error) throw new Error(now.error);
-    if (Object.keys(now.open_shapes).length) shapesDialog(open, now);
+    if (Object.keys(now.open_shapes).length) shapesDialog(start, now);
     else if (keepsPlace) follow(now.id, true);
     else switchTo(now.id);
   } finally {

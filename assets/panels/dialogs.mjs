@@ -7,6 +7,16 @@ import { bookmarkOf, holdupOf, kindOf, viewOf } from "passlens/state";
 const MAX_UPLOAD = 2 * 2 ** 30;
 const primary = (text, id, onclick) => h("button", { className: "primary", id, onclick }, text);
 
+// Closes the dialog. If the request is refused, the dialog comes back with its edits, and `said` has the reason.
+function submit(said, request) {
+  const content = [...$("dialog").children];
+  $("dialog").close();
+  request.catch((error) => {
+    said.textContent = error.message;
+    fill($("dialog"), content).showModal();
+  });
+}
+
 export function upload(start, name, content) {
   $("dialog").close();
   if (content.size > MAX_UPLOAD) showAlert(`${name} is larger than 2 GB, the limit for uploads. Give it on the command line.`);
@@ -25,10 +35,8 @@ export function shapesDialog(start, { id, open_shapes }) {
   const inputs = Object.entries(open_shapes);
   const names = new Set(inputs.flatMap(([, shape]) => shape.filter((size) => typeof size === "string")));
   const fields = new Map([...names].map((name, index) => [name, h("input", { type: "number", min: 1, required: true, value: index ? "" : 1, style: "width:6rem" })]));
-  const openWith = (shapes) => {
-    $("dialog").close();
-    start("shapes", JSON.stringify({ upload: id, shapes: Object.fromEntries(shapes) }));
-  };
+  const said = h("p", { id: "shapes-error", className: "bad", role: "alert" });
+  const openWith = (shapes) => submit(said, start("shapes", JSON.stringify({ upload: id, shapes: Object.fromEntries(shapes) })));
   const onsubmit = (event) => {
     event.preventDefault();
     openWith(inputs.map(([name, shape]) => [name, shape.map((size) => fields.get(size)?.valueAsNumber ?? size)]));
@@ -39,6 +47,7 @@ export function shapesDialog(start, { id, open_shapes }) {
     h("p", null, "This model leaves some sizes of its inputs open. Which sizes should it be imported with?"),
     inputs.map(([name, shape]) => h("div", { className: "mono" }, soft(`${name}: ${shape.join(" × ")}`))),
     [...fields].map(([name, field]) => h("p", null, h("label", null, field, " ", h("span", { className: "mono" }, name)))),
+    said,
     h("input", { type: "submit", hidden: true }),
   );
   showDialog("Input shapes", form, primary("Open", "open-shapes", () => form.requestSubmit()), h("button", { id: "keep-open", onclick: () => openWith([]) }, "Leave them open"));
@@ -73,15 +82,7 @@ export function pipelineDialog({ passes, own, catalogue, opt_level }, runPipelin
     edit(() => rows.push(""))();
     list.lastChild.firstChild.focus();
   };
-  // The dialog comes back with its edits if the pipeline is refused.
-  const run = () => {
-    const content = [...$("dialog").children];
-    $("dialog").close();
-    runPipeline({ passes: rows, opt_level: level.value }).catch((error) => {
-      said.textContent = error.message;
-      fill($("dialog"), content).showModal();
-    });
-  };
+  const run = () => submit(said, runPipeline({ passes: rows, opt_level: level.value }));
   render();
   showDialog(
     "Pipeline",

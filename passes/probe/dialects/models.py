@@ -74,8 +74,8 @@ def import_onnx(source: SourceFile, shapes: dict[str, list[int]], importer: Call
         return importer(model)
     except Exception as error:
         open_inputs = ", ".join(name for name, dims in inputs.items() if not all(dim.dim_value for dim in dims))
-        advice = f"\nThe shape of {open_inputs} is open: try --input NAME=1x128." if open_inputs else ""
-        raise BadInput(f"{source.shown}: {error_text(error)}{advice}") from error
+        advice = f"the shape of {open_inputs} is open, and TVM's importer fails. Try --input NAME=1x128.\n"
+        raise BadInput(f"{source.shown}: {advice if open_inputs else ''}{error_text(error)}") from error
 
 
 def _load_external_data(model: Any, source: SourceFile) -> None:
