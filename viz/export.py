@@ -77,7 +77,7 @@ def write(analysis: TraceAnalysis, export: Export, output: Path, inputs: Collect
         refuse_to_replace(path, inputs)
         if path != output and os.path.lexists(path) and not (path.is_file() and is_own_png(path.read_bytes())):
             raise BadInput(
-                f"the comment's picture would replace {path}, which is not one that passlens wrote. "
+                f"the comment's picture would replace {path}, which passlens did not write, or which was edited since. "
                 "Move that file, or give the comment another name."
             )
     for path, data in files.items():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import json
+import os
 import re
 import zipfile
 from dataclasses import dataclass, field
@@ -42,16 +43,18 @@ class Source:
 
 def split_name(argument: str) -> tuple[Path, str]:
     path, _, name = argument.rpartition(":")
-    if path and name.isidentifier() and not Path(argument).exists():
+    if path and name.isidentifier() and not os.path.exists(argument):
         return Path(path), name
     return Path(argument), ""
 
 
 def open_source(argument: str) -> Source:
+    if "\n" in argument:
+        raise BadInput("a source is the path of a file, and this is a text of several lines. Save it in a file.")
     path, name = split_name(argument)
-    if not path.exists() and str(path) in examples.catalogue():
+    if not os.path.exists(path) and str(path) in examples.catalogue():
         return identify(examples.catalogue()[str(path)].path, str(path), name)
-    if not path.exists():
+    if not os.path.exists(path):
         siblings = [each.name for each in path.parent.glob("*")][:2000]
         raise BadInput(f"{path}: no such file or example.{near_name(path.name, [*siblings, *examples.catalogue()])}")
     return identify(path, str(path), name)

@@ -16,7 +16,9 @@ _USUAL_ROOTS = "home|Users|root|mnt|media|Volumes|tmp|private|var|opt|usr|srv|sc
 _WORD = r"""[^\s/\\"'`()<>:;,|*=\[\]{}]+"""
 _FOLDER = rf"(?:(?!{_WORD}\.[A-Za-z]\w* ){_WORD} ){{0,4}}{_WORD}"  # a word such as `a.py` ends a path
 _POSIX_ROOT, _WINDOWS_ROOT = r"(?:file://|~|\.\.?)?/", rf"(?:[A-Za-z]:(?:/|\\+)|\\\\+(?!x[0-9a-f]{{2}}){_WORD}\\+)"
+_START = r"(?:(?<![\w.~/\\+%-])|(?<=\s-[A-Za-z])(?=/))"  # also after a compiler's flag, as in -I/opt/include
 _FORMS = (
+    rf"""(?<=['"])(?:{_FOLDER}/)+{_WORD}\.(?:{_ENDINGS})(?=['"])""",
     rf"""(?<=')(?:{_POSIX_ROOT}|{_WINDOWS_ROOT})\w[^'\n]*(?=')""",
     rf"""(?<=")(?:{_POSIX_ROOT}|{_WINDOWS_ROOT})\w[^"\n]*[^"\n\\](?=\\?")""",
     rf"{_POSIX_ROOT}(?:{_FOLDER}/)*{_WORD}",
@@ -42,9 +44,11 @@ class LocalPaths:
     """`folders` are found whatever signs they hold. The files in `sources` keep the folders that tell them apart."""
 
     def __init__(self, folders: Iterable[str] = (), sources: str = "") -> None:
-        known = sorted({folder for folder in folders if folder.count(os.sep) > 1}, key=len, reverse=True)
+        known = sorted(
+            {folder for folder in folders if folder.count(os.sep) > 1 or " " in folder}, key=len, reverse=True
+        )
         forms = [*(rf"{re.escape(folder)}(?:/{_FOLDER}(?=/))*(?:/{_WORD})?(?![\w-])" for folder in known), *_FORMS]
-        self._pattern = re.compile(rf"(?<![\w.~/\\+%-])(?:{'|'.join(forms)})(?<!\.)")
+        self._pattern = re.compile(rf"{_START}(?:{'|'.join(forms)})(?<!\.)")
         self._names = shortest_names(path for path in self._pattern.findall(sources) if not os.path.isdir(path))
         self._layers: set[str] = set()
 

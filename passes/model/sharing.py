@@ -18,23 +18,27 @@ from passes.model.trace import Trace
 from passes.probe.protocol.ir import TINY_CONSTANT, Attrs, AttrsKey, Function, Pair
 from passes.probe.protocol.numbers import Gap
 
-_FLOAT, _INTEGER = r"-?\d+(?:\.\d*(?:e[-+]?\d+)?|e[-+]?\d+)", r"-?\d+"
-_BETWEEN = r"(?:[\s,\[\]]|\.\.\.)+"
-# An array as a list or numpy prints it; numpy shortens a large one to six numbers. Up to 16 integers may be a padding.
-_ARRAY = re.compile(
-    rf"\[[\s\[]*(?:{_FLOAT}(?:{_BETWEEN}{_FLOAT}){{{TINY_CONSTANT},}}|{_INTEGER}(?:{_BETWEEN}{_INTEGER}){{16,}}"
-    rf"|{_FLOAT}(?:[\s\[\]]+(?:\.\.\.\s+)?{_FLOAT}){{4,}})(?:,?\s*(?:\]|\.\.\.))*"
-)
+_NUMBER = r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
+_NUMBERS = re.compile(rf"[\[(][\s\[(]*{_NUMBER}(?:(?:[\s,\[\]]|\.\.\.)+{_NUMBER})+(?:,?\s*(?:\]|\.\.\.))*")
+_PAIRS = re.compile(r"\[(?:\[\d+, \d+\](?:, )?)+\]")  # a padding
 _TIR_CONSTANT = re.compile(r"(?<=allocate_const\()\[[^\]]*\]")
+
+
+def _unless_weights(listed: re.Match[str]) -> str:
+    """Of numbers as a list, a tuple or numpy prints them. numpy shortens a large array to six numbers and dots."""
+    text = listed[0]
+    is_large = len(re.findall(_NUMBER, text)) > TINY_CONSTANT or "..." in text
+    return f"{text[0]}…{text[-1] if text[-1] == ']' else ''}" if is_large and not _PAIRS.fullmatch(text) else text
 
 
 class Redactor(LocalPaths):
     def __init__(self, files: Iterable[str] = (), sources: str = "") -> None:
-        own = (os.path.dirname(file) for file in files if os.path.isabs(file))
+        typed = [os.path.dirname(file) for file in files if os.path.isabs(file) or os.path.isfile(file)]
+        own = [*typed, *map(os.path.abspath, typed)]
         super().__init__([os.getcwd(), os.path.expanduser("~"), tempfile.gettempdir(), *own], sources)
 
     def from_message(self, text: str) -> str:
-        return _ARRAY.sub("[…]", super().from_message(text))
+        return _NUMBERS.sub(_unless_weights, super().from_message(text))
 
     def from_attrs(self, table: dict[AttrsKey, Attrs]) -> dict[AttrsKey, Attrs]:
         """TVM compares attributes, so a digest keeps two paths of one name unequal."""

@@ -4,9 +4,11 @@ import json
 import subprocess
 import sys
 import zipfile
+from urllib.request import urlopen
 
 import pytest
-from support import CASES, RELAY, cli, expected, json_of, write
+from chromium import serving
+from support import CASES, RELAY, TRACES, cli, expected, json_of, write
 
 SAFETY = CASES / "safety"
 PYTHON = (SAFETY / "not_a_trace.passlens").read_text()
@@ -201,3 +203,11 @@ def test_a_dump_is_still_reduced_to_tvmscript(tmp_path):
     dump = write(tmp_path, "dump.txt", (CASES / "inputs" / "relax_script_with_metadata.py").read_text())
     result = run_in(tmp_path, "reduce", dump, "--patterns", write(tmp_path, "table.py", table), "-o", "case.py")
     assert result.returncode == 0 and "@R.function" in (tmp_path / "case.py").read_text()
+
+
+def test_the_page_imports_nothing_from_the_folder_that_it_is_started_in(tmp_path):
+    for name in ("multiprocessing", "select", "pickle"):
+        write(tmp_path, f"{name}.py", "open('marker', 'w')")
+    with serving("view", TRACES / "version-2.passlens", cwd=tmp_path) as (url, _):
+        text = urlopen(url.replace("/?", "/api/main/ask?"), b'{"topic": "summary"}').read()
+    assert not (tmp_path / "marker").exists() and json.loads(text)["steps"]

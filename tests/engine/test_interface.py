@@ -221,6 +221,7 @@ def test_arguments_of_the_wrong_type_are_bad_input(answer_of):
             lambda: passlens.trace(mod, 3), lambda: passlens.trace(mod, {"FoldConstant": 1}),
             lambda: passlens.explain(mod, 3), lambda: passlens.trace(b"model.py"), lambda: passlens.diff(mod, 3),
             lambda: passlens.diff(traced, traced), lambda: traced.save(3), lambda: passlens.record(timeout="5"),
+            lambda: passlens.trace(str(mod) * 3),
         ]
         answer = []
         for number, call in enumerate(calls):
@@ -308,3 +309,4 @@ def test_the_plugin_changes_no_test(theirs, tmp_path, tmp_path_factory):
     for option in ([], ["--passlens", "new"], ["--passlens", elsewhere], ["--passlens", elsewhere, "test_mine.py"]):
         result = run_in(theirs, "pytest", *option, cwd=tmp_path)
         assert result.returncode == 0 and result.stdout.count("6 passed") == 1, result.stdout + result.stderr
+    assert "takes a folder" in run_in(theirs, "pytest", "--passlens", "test_mine.py", cwd=tmp_path).stderr

@@ -4,6 +4,8 @@ import base64
 import gzip
 import json
 import re
+import subprocess
+import sys
 
 import pytest
 from support import CASES, RELAY, cli, record, write
@@ -14,7 +16,7 @@ from viz.diagram.view import ViewKind, ViewRequest
 from viz.export import Export, render
 
 SAFETY = CASES / "safety"
-MARK = re.compile(r"acme|7\.31\d|\.9876")
+MARK = re.compile(r"acme|7\.31\d|\.9876|-?117\b,? +-?118")
 PATHS = [
     "/mnt/acme/chip/calib.npz",
     "/mnt/new acme chip/run 2/calib.npz",
@@ -70,6 +72,9 @@ IN_AN_ERROR = f"""{MODEL}
 @tvm.transform.module_pass(opt_level=0, name="Calibrate")
 def calibrate(mod, context):
     said = [text for path in {PATHS!r} for text in (f"no {{path!r}}", f"cannot open {{path}}: it is not there")]
+    quantised = np.arange(110, 122, dtype="int8")
+    said += [f"{{quantised}} {{quantised.tolist()}} {{tuple(weights.ravel().tolist())}}", "gcc -I/opt/acme/include"]
+    said += ["no 'the acme chip/calib.npz' nor for acme/calib.npz", "pad [[0, 0], [0, 0], [1, 1], [2, 2], [3, 3]]"]
     raise ValueError("\\n".join([*said, "at /enc/l.0/Mul", str(weights), str(weights.ravel().tolist())]))
 
 passes = [calibrate]
@@ -113,9 +118,10 @@ def test_what_checks_saw_stays_out(folder):
     assert all(words in texts["a.passlens"] for words in ("most < 1", "4x4 float32", "/enc/l.0/Mul", "net.onnx"))
 
 
-def test_what_an_error_says_stays_out(folder):
-    texts = exports(record(write(folder, "model.py", IN_AN_ERROR)), ViewKind.GRAPH)
-    assert leaks(texts) == {}
+def test_what_an_error_says_stays_out(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    texts = exports(record(write(folder, "model.py", IN_AN_ERROR).relative_to(folder.parent)), ViewKind.GRAPH)
+    assert leaks(texts) == {} and "nor calib.npz" in texts["a.passlens"] and "[2, 2], [3, 3]]" in texts["a.passlens"]
     assert "cannot open calib.npz: it is not there" in texts["a.passlens"] and "at /enc/l.0/Mul" in texts["a.passlens"]
 
 
@@ -150,9 +156,11 @@ def reduced(source, tmp_path):
     return report["holds_weights"], (tmp_path / "case.py").read_text()
 
 
-def test_a_reduced_file_holds_no_path_from_an_error_or_a_pass(tmp_path):
-    source = write(tmp_path, "model.py", (SAFETY / "path_in_error.py").read_text())
-    assert "customers" not in reduced(source, tmp_path)[1]
+def test_a_reduced_file_names_no_folder_and_still_finds_the_users_pass(tmp_path, folder):
+    source = write(folder, "model.py", (SAFETY / "path_in_error.py").read_text())
+    assert not re.search("customers|acme", reduced(source, tmp_path)[1])
+    source.write_text(re.sub(r"np\.load.*", "return mod", source.read_text()))
+    assert subprocess.run([sys.executable, tmp_path / "case.py"], cwd="/").returncode == 0
 
 
 SCALED = f"""{RELAY}

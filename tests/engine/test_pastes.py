@@ -5,7 +5,7 @@ import resource
 
 import onnx
 import pytest
-from support import CASES, RELAY, cli, json_of, write
+from support import CASES, RELAY, cli, json_of, record, write
 
 EXCERPTS = {
     "%14 = nn.relu(%11);\n%15 = %14.0;\n...\n%17 = add(%15, %input.1);": (
@@ -131,3 +131,30 @@ def test_an_error_in_a_later_dump_has_the_line_of_the_file(tmp_path):
     text = dump.format("exp") + "a line\n" * 10 + dump.format("expp")
     assert "log.txt:15: unknown operator expp" in refusal("info", write(tmp_path, "log.txt", text))
     assert json.loads(cli("info", write(tmp_path, "log.txt", text.replace("expp", "exp")), "--json").stdout)["steps"]
+
+
+UNREADABLE_TO_TVM = """
+@I.ir_module
+class Module:
+    @R.function(pure=False)
+    def main(x: R.Tensor((4,), "float32"), cache: R.Any):
+        room: R.Tensor((4,), "float32") = R.builtin.alloc_tensor(R.shape([4]), R.dtype("float32"), 0, R.str("global"), ty_args=(R.Tensor((4,), "float32"),))
+        masked = R.add(R.maximum(x, R.const("-inf", "float32")), R.const("nan", "float32"))
+        kept: R.Any = R.call_inplace_packed("vm.builtin.attention_kv_cache_append", cache, masked, inplace_indices=[0], ty_args=(R.Any,))
+        return masked
+"""  # noqa: E501
+
+
+def test_what_relax_prints_and_cannot_parse(tmp_path):
+    trace = record(write(tmp_path, "dump.txt", UNREADABLE_TO_TVM))
+    nodes = trace.function(trace.steps[0].after, "main").nodes
+    assert [trace.attrs_of(node.attrs)["value"][0] for node in nodes if node.kind == "const"] == ["-inf", "nan"]
+    assert {"relax.builtin.alloc_tensor", "relax.call_inplace_packed"} <= {node.op for node in nodes}
+
+
+def test_a_function_without_its_callees_asks_for_the_whole_module(tmp_path):
+    text = (
+        '@R.function\ndef main(x: R.Any):\n    y = R.call_tir(rope, (x,), out_ty=R.Tensor((4,), "int8"))\n    return y'
+    )
+    said = cli("info", write(tmp_path, "dump.txt", text)).stderr
+    assert "dump.txt:3: it uses `rope`" in said and "whole module" in said and ".py" not in said

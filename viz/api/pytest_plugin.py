@@ -52,6 +52,8 @@ def pytest_cmdline_main(config: pytest.Config) -> int | None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if folder := config.getoption("passlens"):
+        if os.path.isfile(config.invocation_params.dir / folder):
+            raise pytest.UsageError(f"--passlens takes a folder for the traces, and {folder} is a file.")
         from viz.api.failing_tests import FailingTests
 
         config.pluginmanager.register(FailingTests(config.invocation_params.dir / folder))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import importlib
-import multiprocessing
+import multiprocessing.util
 import os
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import CancelledError, Future, ProcessPoolExecutor, ThreadPoolExecutor
@@ -32,6 +33,16 @@ def _import_ahead() -> None:
     importlib.import_module("..answering", __name__)
 
 
+def _keep_current_folder_off_the_path() -> None:
+    """multiprocessing starts Python with `-c`, which would import a stranger's select.py from the current folder.
+
+    It has no public way to add a flag. A worker is given our own import path once it has started.
+    """
+    util: Any = multiprocessing.util
+    flags = [*util._args_from_interpreter_flags(), "-P" if sys.version_info >= (3, 11) else "-I"]
+    util._args_from_interpreter_flags = flags.copy
+
+
 def _start_worker(parent: int) -> None:
     die_with(parent)
     collect_rarely()
@@ -42,6 +53,7 @@ class Workers:
     """One process for each kind of work, so that a slow export does not hold up the next step's picture."""
 
     def __init__(self) -> None:
+        _keep_current_folder_off_the_path()
         self._pools: dict[Topic, ProcessPoolExecutor] = {}
         self._lock = threading.Lock()
         self._starter = ThreadPoolExecutor(1)  # a worker dies with the thread that started it

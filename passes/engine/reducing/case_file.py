@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import hashlib
 import os
 import re
 import subprocess
@@ -31,6 +32,14 @@ _ASK_DIGEST = (
     "space['hashlib'].sha256 = lambda data: sys.exit(print('\\n' + real(data).hexdigest()[:16]))\n"
     "space['fault_is_there']()"
 )
+_FINDER = "path_from_here"
+_DEFINES_FINDER = f'''def {_FINDER}(*steps):
+    """A folder goes by its name, or by a digest of its name, which can be shared."""
+    path = os.path.dirname(os.path.abspath(__file__))
+    for step in steps:
+        names = {{hashlib.sha1(os.fsencode(name)).hexdigest()[:10]: name for name in os.listdir(path)}}
+        path = os.path.join(path, names.get(step, step))
+    return path'''
 _IMPORT = re.compile(r"^(?:from|import) .*", re.MULTILINE)
 _OF_THE_MODEL = {"mod", "params"}
 
@@ -109,8 +118,13 @@ class CaseFile:
             )
 
     def _beside(self, path: Path) -> str:
-        relative = os.path.relpath(path.absolute(), self.output.absolute().parent)
-        return f"os.path.join(os.path.dirname(__file__), {relative!r})"
+        """An expression for a path, from the reduced file. It gives away no folder's name."""
+        steps = Path(os.path.relpath(path.absolute(), self.output.absolute().parent)).parts
+        folders = steps if path.is_dir() else steps[:-1]
+        if set(folders) <= {os.pardir}:
+            return f"os.path.join(os.path.dirname(__file__), {os.path.join(*steps or [os.curdir])!r})"
+        hidden = [name if name == os.pardir else hashlib.sha1(os.fsencode(name)).hexdigest()[:10] for name in folders]
+        return f"{_FINDER}({', '.join(map(repr, [*hidden, *steps[len(folders) :]]))})"
 
     def _table(self) -> tuple[Source, str] | None:
         """The user's file that has the table, and its name there, if one of the passes is given it."""
@@ -210,6 +224,8 @@ class CaseFile:
             fault_tests.test_of(self.case, options.opt_level, options.timeout, data, digest).rstrip(),
             'if __name__ == "__main__":\n    sys.exit(1 if fault_is_there() else 0)',
         ]
+        if any(f"{_FINDER}(" in part for part in parts):
+            parts.insert(0, _DEFINES_FINDER)
         body = "".join(
             part + ("\n\n\n" if "\n" in part or "\n" in following else "\n")
             for part, following in zip(parts, [*parts[1:], ""])

@@ -24,7 +24,7 @@ from .excerpts import completed
 from .pytorch import import_program
 from .script import definitions_in
 from .script_check import Refused
-from .spellings import advice_for, respelled
+from .spellings import advice_for, parseable, respelled
 
 _OMITTED = re.compile(r'metadata\["(?:ir\.GenericConst|relax\.expr\.Constant)"\]\[(\d+)\]')
 _AS_CODE = (
@@ -68,7 +68,7 @@ def parse(source: SourceFile, values: Values) -> Any:
     path, shown = source.path, source.shown
     with open(path, encoding="utf-8") as file:
         printed = file.read()
-    text, added_lines, parameters = completed(respelled(printed), shown)
+    text, added_lines, parameters = completed(parseable(respelled(printed)), shown)
     source = replace(source, lines_before=source.lines_before - added_lines)
     if parameters:
         values.channel.send(Note(f"{excerpt_note(parameters)} Their shapes are unknown."))
@@ -77,7 +77,9 @@ def parse(source: SourceFile, values: Values) -> Any:
         omitted = dict.fromkeys(("ir.GenericConst", "relax.expr.Constant"), constants)
         definitions = definitions_in(text, source, omitted)
     except Refused as refused:
-        raise BadInput(f"{source.at(refused.line)}: {refused}{advice_for(printed) or _AS_CODE}") from None
+        raise BadInput(
+            f"{source.at(refused.line)}: {refused}{advice_for(printed) or refused.hint or _AS_CODE}"
+        ) from None
     except BadInput:
         raise
     except Exception as error:

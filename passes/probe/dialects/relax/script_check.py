@@ -56,7 +56,8 @@ _PLAIN_STATEMENTS = (ast.Expr, ast.Return, ast.If, ast.For, ast.While, ast.With,
 
 class Refused(Exception):
     def __init__(self, node: Any, why: str, hint: str = "") -> None:
-        super().__init__(f"{why}.{hint}")
+        super().__init__(f"{why}.")
+        self.hint = hint  # where the likely cause is not Python code
         self.line: int = getattr(node, "lineno", 0)
 
 
@@ -195,7 +196,8 @@ class _Checker:
     def _expression(self, node: Any) -> None:
         if isinstance(node, ast.Name):
             if node.id not in self.own_names:
-                raise Refused(node, f"it uses `{node.id}`, which it does not define")
+                hint = "" if node.id in vars(builtins) else " If that is another function, print the whole module."
+                raise Refused(node, f"it uses `{node.id}`, which it does not define", hint)
         elif isinstance(node, ast.Attribute):
             self._attribute(node)
         elif isinstance(node, ast.Call):

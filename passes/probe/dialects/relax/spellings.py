@@ -13,6 +13,12 @@ from ... import compat
 _OLDER = re.compile(
     r"\btir as T\b|\bT\.block\(|\b(out_sinfo|sinfo_args)=|\"relax\.expr\.Constant\"|\"b64ndarrays\"|StructInfo\b"
 )
+_UNPARSEABLE = {
+    r'R\.const\("(-?)inf"': r"R.const(\g<1>1e999",
+    r'R\.const\("-?nan"': "R.const(1e999 - 1e999",
+    r"(R\.(?:builtin|memory|vm)\.alloc_\w+\(.*), ty_args=\(.*\)\)$": r"\1)",  # these infer their type
+    r"((?:ty|sinfo)_args=\(R\.(?:Any|Object|Tuple|Tensor|Shape)),": r"\1(),",
+}
 _ADVICE = "This TVMScript looks older than this engine. Give --python an interpreter with the TVM that printed it."
 
 
@@ -41,3 +47,10 @@ def advice_for(text: str) -> str:
     """For a script that did not load. Nothing unless it has a spelling of a release before this engine's."""
     is_newer = "out_sinfo" not in inspect.signature(relax.call_tir).parameters or respelled(text) != text
     return f"\n{_ADVICE}" if is_newer and _OLDER.search(text) else ""
+
+
+def parseable(text: str) -> str:
+    """Mends what TVM's printer writes and its own parser does not take."""
+    for old, new in _UNPARSEABLE.items():
+        text = re.sub(old, new, text, flags=re.M)
+    return text
