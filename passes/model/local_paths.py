@@ -15,10 +15,15 @@ _ALSO_WORDS = "cc|h|so|log|md"  # in a formula, `w/x.h` is no path
 _USUAL_ROOTS = "home|Users|root|mnt|media|Volumes|tmp|private|var|opt|usr|srv|scratch|nfs"
 _WORD = r"""[^\s/\\"'`()<>:;,|*=\[\]{}]+"""
 _FOLDER = rf"(?:(?!{_WORD}\.[A-Za-z]\w* ){_WORD} ){{0,4}}{_WORD}"  # a word such as `a.py` ends a path
-_POSIX_ROOT, _WINDOWS_ROOT = r"(?:file://|~|\.\.?)?/", rf"(?:[A-Za-z]:(?:/|\\+)|\\\\+(?!x[0-9a-f]{{2}}){_WORD}\\+)"
-_START = r"(?:(?<![\w.~/\\+%-])|(?<=\s-[A-Za-z])(?=/))"  # also after a compiler's flag, as in -I/opt/include
+_POSIX_ROOT, _WINDOWS_ROOT = (
+    r"(?:file://|(?:s3|gs):/|~|\.\.?)?/",
+    rf"(?:[A-Za-z]:(?:/|\\+)|\.\.\\+|\\\\+(?!x[0-9a-f]{{2}}){_WORD}\\+)",
+)
+_AFTER_A_FLAG = r"(?:(?<=\W-[IL])|(?<=-isystem))"  # of a compiler, as in -I../include
+_START = rf"(?:(?<![\w.~/\\+%-])(?!-[IL]|-isystem)|{_AFTER_A_FLAG})"
 _FORMS = (
-    rf"""(?<=['"])(?:{_FOLDER}/)+{_WORD}\.(?:{_ENDINGS})(?=['"])""",
+    rf"{_AFTER_A_FLAG}(?:{_WORD}/)+{_WORD}",
+    rf"""(?<=['"])(?!-)(?:{_FOLDER}/)+{_WORD}\.(?:{_ENDINGS})(?=['"])""",
     rf"""(?<=')(?:{_POSIX_ROOT}|{_WINDOWS_ROOT})\w[^'\n]*(?=')""",
     rf"""(?<=")(?:{_POSIX_ROOT}|{_WINDOWS_ROOT})\w[^"\n]*[^"\n\\](?=\\?")""",
     rf"{_POSIX_ROOT}(?:{_FOLDER}/)*{_WORD}",
@@ -67,7 +72,12 @@ class LocalPaths:
 
     def from_message(self, text: str) -> str:
         """For an error, a note or the user's code. All that has a folder is a path, but for the layers noted so far."""
-        return self._shortened(text, lambda found: found not in self._layers and bool(re.search(r"[/\\]", found[1:])))
+
+        def is_path(found: str) -> bool:
+            is_of_layers = any(f"{layer}/".startswith(found.rstrip("/") + "/") for layer in self._layers)
+            return not is_of_layers and bool(re.search(r"[/\\]", found[1:]))
+
+        return self._shortened(text, is_path)
 
     def _shortened(self, text: str, is_path: Callable[[str], bool]) -> str:
         def name(match: re.Match[str]) -> str:

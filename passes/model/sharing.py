@@ -15,30 +15,44 @@ from typing import Any
 
 from passes.model.local_paths import LocalPaths
 from passes.model.trace import Trace
+from passes.probe.protocol.explanation import Miss, RuleAnswer
 from passes.probe.protocol.ir import TINY_CONSTANT, Attrs, AttrsKey, Function, Pair
 from passes.probe.protocol.numbers import Gap
 
-_NUMBER = r"-?\d+(?:\.\d*)?(?:e[-+]?\d+)?"
-_NUMBERS = re.compile(rf"[\[(][\s\[(]*{_NUMBER}(?:(?:[\s,\[\]]|\.\.\.)+{_NUMBER})+(?:,?\s*(?:\]|\.\.\.))*")
-_PAIRS = re.compile(r"\[(?:\[\d+, \d+\](?:, )?)+\]")  # a padding
+_NUMBER = r"-?(?:\d+(?:\.\d*)?(?:e[-+]?\d+)?|nan|inf)"
+_BETWEEN = r"(?:[\s,\[\]']|\.\.\.|\), np\.\w+\()+"
+_NUMBERS = re.compile(rf"(?<![\w.]){_NUMBER}(?:{_BETWEEN}{_NUMBER})+(?!\w)")
+_PADDING = re.compile(r"\d+, ?\d+(?:\], ?\[\d+, ?\d+)+")
+_LISTED_INTEGERS = re.compile(r"-?\d+(?:[\s\[\]]*,[\s\[\]]*-?\d+)+")
 _TIR_CONSTANT = re.compile(r"(?<=allocate_const\()\[[^\]]*\]")
 
 
-def _unless_weights(listed: re.Match[str]) -> str:
-    """Of numbers as a list, a tuple or numpy prints them. numpy shortens a large array to six numbers and dots."""
-    text = listed[0]
-    is_large = len(re.findall(_NUMBER, text)) > TINY_CONSTANT or "..." in text
-    return f"{text[0]}…{text[-1] if text[-1] == ']' else ''}" if is_large and not _PAIRS.fullmatch(text) else text
+def _without_weights(text: str, kept: re.Pattern[str]) -> str:
+    """Takes out each long run of numbers, unless it is of the form `kept`. numpy shortens a large array with dots."""
+
+    def shortened(run: re.Match[str]) -> str:
+        is_long = len(re.split(_BETWEEN, run[0])) > TINY_CONSTANT or "..." in run[0]
+        return "…" if is_long and not kept.fullmatch(run[0]) else run[0]
+
+    return _NUMBERS.sub(shortened, text)
 
 
 class Redactor(LocalPaths):
     def __init__(self, files: Iterable[str] = (), sources: str = "") -> None:
         typed = [os.path.dirname(file) for file in files if os.path.isabs(file) or os.path.isfile(file)]
-        own = [*typed, *map(os.path.abspath, typed)]
+        own = [
+            *typed,
+            *map(os.path.abspath, typed),
+            *(os.path.abspath(folder).removeprefix(os.getcwd() + os.sep) for folder in typed),
+        ]
         super().__init__([os.getcwd(), os.path.expanduser("~"), tempfile.gettempdir(), *own], sources)
 
     def from_message(self, text: str) -> str:
-        return _NUMBERS.sub(_unless_weights, super().from_message(text))
+        return _without_weights(super().from_message(text), _PADDING)
+
+    def from_check(self, text: str) -> str:
+        """A check's code has lists of sizes. Weights that it saw are only in traces of earlier releases."""
+        return _without_weights(super().from_message(text), _LISTED_INTEGERS)
 
     def from_attrs(self, table: dict[AttrsKey, Attrs]) -> dict[AttrsKey, Attrs]:
         """TVM compares attributes, so a digest keeps two paths of one name unequal."""
@@ -66,27 +80,27 @@ def for_sharing(trace: Trace) -> Trace:
             function, nodes=nodes, text=_TIR_CONSTANT.sub("[…]", redactor.from_module(function.text))
         )
 
-    def redacted(value: Any) -> Any:
-        if isinstance(value, Gap) and value.is_of_weights:
-            return dataclasses.replace(value, values=("", ""))
-        return redactor.from_message(value) if type(value) is str else value
-
     # The module comes first, because it tells which names in the messages are layers.
     functions = {key: redacted_function(function) for key, function in trace.functions.items()}
     attrs = redactor.from_attrs(trace.attrs)
-    shared: Trace = _rewritten(dataclasses.replace(trace, functions={}, types={}, attrs={}), redacted)
+    shared: Trace = _redacted(
+        dataclasses.replace(trace, functions={}, types={}, attrs={}), redactor, redactor.from_message
+    )
     shared.functions, shared.types, shared.attrs = functions, trace.types, attrs
     return trace if shared == trace else shared
 
 
-def _rewritten(value: Any, change: Callable[[Any], Any]) -> Any:
-    """A copy, in which `change` has had each string and each record."""
+def _redacted(value: Any, redactor: Redactor, rule: Callable[[str], str]) -> Any:
+    """A copy of a part of a trace, with `rule` applied to each string."""
     if type(value) in (list, tuple):
-        return type(value)(_rewritten(item, change) for item in value)
+        return type(value)(_redacted(item, redactor, rule) for item in value)
     if isinstance(value, dict):
-        return {change(key): _rewritten(item, change) for key, item in value.items()}
-    if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        record = change(value)
-        fields = {field.name: _rewritten(getattr(record, field.name), change) for field in dataclasses.fields(record)}
-        return dataclasses.replace(record, **fields)
-    return change(value)
+        return {_redacted(key, redactor, rule): _redacted(item, redactor, rule) for key, item in value.items()}
+    if not dataclasses.is_dataclass(value) or isinstance(value, type):
+        return rule(value) if type(value) is str else value
+    if isinstance(value, Gap) and value.is_of_weights:
+        return dataclasses.replace(value, values=("", ""))
+    if isinstance(value, Miss | RuleAnswer) and value.check and value.check.outcome is not None:  # it did not raise
+        rule = redactor.from_check
+    fields = {field.name: _redacted(getattr(value, field.name), redactor, rule) for field in dataclasses.fields(value)}
+    return dataclasses.replace(value, **fields)

@@ -24,6 +24,8 @@ PATHS = [
     "/scratch/acme/calib.xyz",
     "~/acme/calib.npz",
     "../acme/calib.npz",
+    "..\\acme\\calib.npz",
+    "s3://acme/chip/calib.npz",
     "work/acme/calib.npz",
     "C:\\Users\\acme corp\\calib.npz",
     "\\\\acme\\share\\calib.npz",
@@ -66,6 +68,8 @@ def configured(call):
     return os.path.exists(folder) or os.path.exists("/opt/acme/fallback.json")
 
 patterns = [(f"npu.{{check.__name__}}", product, check) for check in (whole, largest, row, helper, tensor, configured)]
+patterns.append(("npu.wide", product, lambda call: len(call.args) in [16, 24, 32, 48, 64, 96, 128, 256, 512]))
+patterns.append(("npu.layer", product, lambda call: "/enc/l.0/" in "none"))
 patterns.append(("npu.exact", is_op("tanh")(is_op("add")(wildcard(), is_expr(relay.const(weights))))))
 """
 IN_AN_ERROR = f"""{MODEL}
@@ -74,8 +78,10 @@ def calibrate(mod, context):
     said = [text for path in {PATHS!r} for text in (f"no {{path!r}}", f"cannot open {{path}}: it is not there")]
     quantised = np.arange(110, 122, dtype="int8")
     said += [f"{{quantised}} {{quantised.tolist()}} {{tuple(weights.ravel().tolist())}}", "gcc -I/opt/acme/include"]
+    said += ["cc -I../acme/include -Lacme/lib -isystem/opt/acme/include", " ".join(map(str, quantised))]
+    said += [str(np.insert(weights.ravel(), [3, 6, 9, 12], np.nan)), ", ".join(f"np.int8({{n}})" for n in quantised)]
     said += ["no 'the acme chip/calib.npz' nor for acme/calib.npz", "pad [[0, 0], [0, 0], [1, 1], [2, 2], [3, 3]]"]
-    raise ValueError("\\n".join([*said, "at /enc/l.0/Mul", str(weights), str(weights.ravel().tolist())]))
+    raise ValueError("; ".join([*said, str(weights), str(weights.ravel().tolist()), "at /enc/l.0/Mul"]))
 
 passes = [calibrate]
 """
@@ -116,6 +122,7 @@ def test_what_checks_saw_stays_out(folder):
     texts = exports(record(write(folder, "model.py", IN_CHECKS), explain=True), ViewKind.EXPLAIN)
     assert leaks(texts) == {}
     assert all(words in texts["a.passlens"] for words in ("most < 1", "4x4 float32", "/enc/l.0/Mul", "net.onnx"))
+    assert "256, 512]" in texts["a.passlens"] and '"/enc/l.0/\\" in' in texts["a.passlens"]
 
 
 def test_what_an_error_says_stays_out(folder, monkeypatch):
@@ -161,6 +168,9 @@ def test_a_reduced_file_names_no_folder_and_still_finds_the_users_pass(tmp_path,
     assert not re.search("customers|acme", reduced(source, tmp_path)[1])
     source.write_text(re.sub(r"np\.load.*", "return mod", source.read_text()))
     assert subprocess.run([sys.executable, tmp_path / "case.py"], cwd="/").returncode == 0
+    (tmp_path / "received").mkdir()
+    moved = [path.rename(tmp_path / "received" / path.name) for path in (tmp_path / "case.py", source)]
+    assert subprocess.run([sys.executable, moved[0]], cwd="/").returncode == 0
 
 
 SCALED = f"""{RELAY}

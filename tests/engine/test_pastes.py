@@ -141,7 +141,7 @@ class Module:
         room: R.Tensor((4,), "float32") = R.builtin.alloc_tensor(R.shape([4]), R.dtype("float32"), 0, R.str("global"), ty_args=(R.Tensor((4,), "float32"),))
         masked = R.add(R.maximum(x, R.const("-inf", "float32")), R.const("nan", "float32"))
         kept: R.Any = R.call_inplace_packed("vm.builtin.attention_kv_cache_append", cache, masked, inplace_indices=[0], ty_args=(R.Any,))
-        return masked
+        return R.nn.pad(masked, pad_width=[1, 1], pad_mode="constant", pad_value="-inf")
 """  # noqa: E501
 
 
@@ -150,6 +150,7 @@ def test_what_relax_prints_and_cannot_parse(tmp_path):
     nodes = trace.function(trace.steps[0].after, "main").nodes
     assert [trace.attrs_of(node.attrs)["value"][0] for node in nodes if node.kind == "const"] == ["-inf", "nan"]
     assert {"relax.builtin.alloc_tensor", "relax.call_inplace_packed"} <= {node.op for node in nodes}
+    assert len(trace.notes) == 1 and "ty_args" in trace.notes[0]
 
 
 def test_a_function_without_its_callees_asks_for_the_whole_module(tmp_path):

@@ -32,13 +32,15 @@ _ASK_DIGEST = (
     "space['hashlib'].sha256 = lambda data: sys.exit(print('\\n' + real(data).hexdigest()[:16]))\n"
     "space['fault_is_there']()"
 )
-_FINDER = "path_from_here"
+_FINDER = "your_folder"
 _DEFINES_FINDER = f'''def {_FINDER}(*steps):
-    """A folder goes by its name, or by a digest of its name, which can be shared."""
-    path = os.path.dirname(os.path.abspath(__file__))
+    """Where your files were, from here. Folders go by digests, to keep their names private. Or put the files here."""
+    here = path = os.path.dirname(os.path.abspath(__file__))
     for step in steps:
         names = {{hashlib.sha1(os.fsencode(name)).hexdigest()[:10]: name for name in os.listdir(path)}}
         path = os.path.join(path, names.get(step, step))
+        if not os.path.isdir(path):
+            return here
     return path'''
 _IMPORT = re.compile(r"^(?:from|import) .*", re.MULTILINE)
 _OF_THE_MODEL = {"mod", "params"}
@@ -124,7 +126,8 @@ class CaseFile:
         if set(folders) <= {os.pardir}:
             return f"os.path.join(os.path.dirname(__file__), {os.path.join(*steps or [os.curdir])!r})"
         hidden = [name if name == os.pardir else hashlib.sha1(os.fsencode(name)).hexdigest()[:10] for name in folders]
-        return f"{_FINDER}({', '.join(map(repr, [*hidden, *steps[len(folders) :]]))})"
+        folder = f"{_FINDER}({', '.join(map(repr, hidden))})"
+        return folder if path.is_dir() else f"os.path.join({folder}, {path.name!r})"
 
     def _table(self) -> tuple[Source, str] | None:
         """The user's file that has the table, and its name there, if one of the passes is given it."""

@@ -24,7 +24,7 @@ from .excerpts import completed
 from .pytorch import import_program
 from .script import definitions_in
 from .script_check import Refused
-from .spellings import advice_for, parseable, respelled
+from .spellings import TYPED_ALLOCATION, advice_for, parseable, respelled
 
 _OMITTED = re.compile(r'metadata\["(?:ir\.GenericConst|relax\.expr\.Constant)"\]\[(\d+)\]')
 _AS_CODE = (
@@ -70,6 +70,9 @@ def parse(source: SourceFile, values: Values) -> Any:
         printed = file.read()
     text, added_lines, parameters = completed(parseable(respelled(printed)), shown)
     source = replace(source, lines_before=source.lines_before - added_lines)
+    if re.search(TYPED_ALLOCATION, printed, re.M):
+        note = "TVM's parser takes no ty_args on an allocation, so they were left out. A diff may show that."
+        values.channel.send(Note(note))
     if parameters:
         values.channel.send(Note(f"{excerpt_note(parameters)} Their shapes are unknown."))
     try:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import inspect
+import math
 import re
 
 from tvm import relax
@@ -13,10 +14,13 @@ from ... import compat
 _OLDER = re.compile(
     r"\btir as T\b|\bT\.block\(|\b(out_sinfo|sinfo_args)=|\"relax\.expr\.Constant\"|\"b64ndarrays\"|StructInfo\b"
 )
+# Python has no literal for NaN, and the sign that this difference gets depends on the processor.
+_NAN = "(1e999 - 1e999)" if math.copysign(1, 1e999 - 1e999) > 0 else "-(1e999 - 1e999)"
+TYPED_ALLOCATION = r"(R\.(?:builtin|memory|vm)\.alloc_\w+\(.*), ty_args=\(.*\)\)$"
 _UNPARSEABLE = {
-    r'R\.const\("(-?)inf"': r"R.const(\g<1>1e999",
-    r'R\.const\("-?nan"': "R.const(1e999 - 1e999",
-    r"(R\.(?:builtin|memory|vm)\.alloc_\w+\(.*), ty_args=\(.*\)\)$": r"\1)",  # these infer their type
+    r'(R\.const\(|_value=)"(-?)inf"': r"\1\g<2>1e999",
+    r'(R\.const\(|_value=)"-?nan"': rf"\1{_NAN}",
+    TYPED_ALLOCATION: r"\1)",
     r"((?:ty|sinfo)_args=\(R\.(?:Any|Object|Tuple|Tensor|Shape)),": r"\1(),",
 }
 _ADVICE = "This TVMScript looks older than this engine. Give --python an interpreter with the TVM that printed it."
