@@ -20,7 +20,7 @@ from passes.probe.protocol.job import OLDEST_PICKLE, Checkpoint, Job, SourcesTas
 from passes.probe.protocol.stamps import stamp_of
 
 
-class _Child:
+class _EngineChild:
     """One run of a waiting engine, which writes a line with its process id and later one with its status."""
 
     def __init__(self, control: socket.socket, job: Job) -> None:
@@ -105,7 +105,7 @@ class LiveEngine:
         if waiting:
             Path(job.channel).write_bytes(b"")
             try:
-                watch.follow(_Child(waiting.control, job), job.channel, self._log)
+                watch.follow(_EngineChild(waiting.control, job), job.channel, self._log)
             except KeyboardInterrupt:  # it may have left an answer unread, which the next run would take for its own
                 self._end_engine()
                 raise

@@ -107,7 +107,7 @@ def refuse_function_references(text: str, shown: str) -> None:
         )
 
 
-class _Guard:
+class _BuildGuard:
     """One for the process, as TVM's registry is. It does nothing until it is given a module that came as data."""
 
     def __init__(self) -> None:
@@ -157,4 +157,4 @@ class _Guard:
                 raise OutsideCallStopped(stopped)
 
 
-guard = _Guard()
+guard = _BuildGuard()

@@ -37,7 +37,8 @@ def test_a_clone_gets_what_the_wheel_needs_and_the_engine_that_it_would_set_up(t
     from packaging.requirements import Requirement
 
     def listed(path):
-        return {Requirement(line) for line in path.read_text().splitlines() if not line.startswith("#")}
+        lines = (line for line in path.read_text().splitlines() if not line.startswith("#"))
+        return {Requirement(line.partition(";")[0]) for line in lines}
 
     [built] = distributions(path=[str(wheel(tmp_path_factory))])
     clones = listed(ROOT / "requirements.txt")

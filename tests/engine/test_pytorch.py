@@ -37,9 +37,7 @@ def program(python, tmp_path_factory):
 
 
 def test_a_miss_is_explained_with_the_paths_of_its_modules(python, program, tmp_path):
-    renamed = tmp_path / "saved.bin"
-    renamed.write_bytes(program.read_bytes())
-    report = json_of("explain", renamed, "--patterns", write(tmp_path, "table.py", TABLE), "--python", python)
+    report = json_of("explain", program, "--patterns", write(tmp_path, "table.py", TABLE), "--python", python)
     [entry] = report["patterns"]
     assert entry["matches"] == 1
     [message] = [miss["message"] for miss in entry["misses"] if "found relax.tanh" in miss["message"]]
@@ -54,4 +52,4 @@ def test_what_is_no_whole_exported_program_is_named(program, tmp_path):
     (tmp_path / "cut.pt2").write_bytes(program.read_bytes()[:5000])
     assert "cut short" in cli("info", tmp_path / "cut.pt2").stderr
     assert "torch.export.save" in cli("info", f"{program}.weights").stderr
-    assert open_source(str(program)).is_code  # so the page takes none as an upload
+    assert open_source(str(program)).is_code

@@ -10,6 +10,7 @@ from typing import Callable
 from ..asking import next_question
 from ..children import Death, Worker
 from ..dialects import load_backend
+from ..protocol.errors import BadInput
 from ..protocol.numbers import Agreement, Checking, Numbers, NumbersQuestion
 from ..protocol.records import NumbersCompared, QuestionAwaited
 from ..snapshots import Snapshots
@@ -27,16 +28,21 @@ def serve_numbers(snapshots: Snapshots, checking: Checking, scratch: str) -> Non
     def note_side(number: int) -> None:
         side[0] = number
 
-    def answer(question: NumbersQuestion) -> Numbers:
+    def answer(question: NumbersQuestion) -> Numbers | BadInput:
         sys.setrecursionlimit(MAX_CALL_DEPTH)
-        with channel.reporting_faults("comparing numbers"):
-            return bench.answer(question)
+        try:
+            with channel.reporting_faults("comparing numbers"):
+                return bench.answer(question)
+        except BadInput as error:  # --data does not fit
+            return error
         return Numbers(Agreement.UNCHECKED, note="passlens failed while it compared these modules.")
 
     with channel.reporting_faults("executing"), Worker(answer) as worker:
         bench = _bench(snapshots, checking, note_side)
         while question := next_question(channel, path, QuestionAwaited):
             numbers = worker.ask(question, checking.seconds)
+            if isinstance(numbers, BadInput):
+                raise numbers
             if isinstance(numbers, Death):
                 numbers = cannot_execute(question, side[0], f"it {numbers}")
             channel.send(NumbersCompared(numbers))

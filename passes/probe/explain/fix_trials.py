@@ -15,6 +15,7 @@ from ..children import Death, Worker
 from ..excerpt import REBUILT, alone, excerpt
 from ..failures import TVM_ERRORS, error_text
 from ..outside_calls import OutsideCallStopped
+from ..protocol.errors import BadInput
 from ..protocol.explanation import Fix
 from ..protocol.ir import NO_SNAPSHOT, SnapshotKey
 from ..protocol.kinds import Cause, FixKind, FixStatus, NodeKind, Phase
@@ -62,7 +63,7 @@ class Outcome(NamedTuple):
     mod: Any
 
 
-class Trial(NamedTuple):
+class TrialResult(NamedTuple):
     fix: Fix
     result: SnapshotKey  # what the pass makes with the fix, if the entry then has more matches
     allowance: float  # that is left
@@ -88,7 +89,7 @@ class FixTrials:
         cases = sorted(cases, key=lambda case: (case.miss.rank[0], -len(case.miss.twins)))
         channel = self.snapshots.channel
 
-        def answer(request: tuple[int, int, float]) -> Trial:
+        def answer(request: tuple[int, int, float]) -> TrialResult:
             index, choice, self.allowance = request
             return self._try(cases[index], cases[index].fixes[choice])
 
@@ -106,14 +107,14 @@ class FixTrials:
                     if result:
                         break
 
-    def _after_death(self, fix: Fix, death: Death) -> Trial:
+    def _after_death(self, fix: Fix, death: Death) -> TrialResult:
         """A trial that ran out of time has shown nothing."""
         status = FixStatus.UNTRIED if death.timeout else FixStatus.FAILED
-        return Trial(
+        return TrialResult(
             dataclasses.replace(fix, status=status, obstacle=f"the trial {death}"), NO_SNAPSHOT, self.allowance
         )
 
-    def _try(self, case: Case, fix: Fix) -> Trial:
+    def _try(self, case: Case, fix: Fix) -> TrialResult:
         result, context = NO_SNAPSHOT, tvm.transform.PassContext(**self.run.context)
         with self.snapshots.channel.reporting_faults("trying a fix"), context, self.rules.dialect.diagnostics():
             try:
@@ -123,7 +124,9 @@ class FixTrials:
                 fix.status, fix.obstacle = FixStatus.FAILED, str(refuted)
             except OutsideCallStopped as stopped:
                 fix.obstacle = stopped.reason
-        return Trial(fix, result, self.allowance)
+            except BadInput as error:  # this TVM lacks the pass
+                fix.obstacle = str(error).partition(". ")[0].rstrip(".")
+        return TrialResult(fix, result, self.allowance)
 
     def _trial(self, case: Case, fix: Fix) -> Outcome:
         trial = {FixKind.PATTERN: self._with_pattern, FixKind.ORDER: self._reordered, FixKind.PIPELINE: self._prepared}

@@ -25,8 +25,7 @@ def import_program(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
     except ImportError as error:
         raise BadInput(f"TVM {tvm.__version__} cannot import an exported program: {error}.") from error
     try:
-        with open(source.path, "rb") as file:  # by its path, torch takes only a file named .pt2
-            program = torch.export.load(file)
+        program = torch.export.load(source.path)
     except Exception as error:
         raise BadInput(f"{source.shown}: torch {torch.__version__} cannot read it. {error_text(error)}") from error
     results: dict[Any, Any] = {}
