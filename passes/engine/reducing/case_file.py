@@ -91,7 +91,7 @@ class CaseFile:
 
     def _own_constants(self) -> int:
         if self.written:
-            return sum(not each.draw for each in self.written.constants) + len(self.case.learnt_scalars)
+            return sum(not constant.draw for constant in self.written.constants) + len(self.case.learnt_scalars)
         trace = self.case.recording.trace
         functions = [trace.functions[key] for key in trace.snapshots[trace.steps[0].after].functions.values()]
         kernels = "".join(function.text for function in functions if function.nodes[-1].kind is NodeKind.OPAQUE)
