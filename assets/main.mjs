@@ -121,7 +121,7 @@ function switchTheme() {
 function share() {
   viewer.saveCamera();
   const { state, stage, selection, status, tour } = viewer;
-  exportDialog(status, state, tour.stops, viewer.drawn === state && { function: stage.payload.function, windows: stage.windows, selection, hasHoldup: Boolean(viewer.holdup), account: viewer.steps.byPath.get(state.step).account });
+  exportDialog(status, state, tour.stops, viewer.drawn === state && { function: stage.payload.function, windows: stage.windows, selection, hasBoundary: Boolean(viewer.boundary), pass_report: viewer.steps.byPath.get(state.step).pass_report });
 }
 
 function onChange(id, action) {

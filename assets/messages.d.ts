@@ -1,29 +1,30 @@
 // Written from viz/page/messages.py by tests/unit/test_declarations.py. `make golden` writes it afresh.
 
-export type AccountPayload = {
-  step: string,
-  name: string,
-  question: string,
-  headline: string,
-  notes: Array<Prose>,
-  cards: Array<HoldupCard>,
-  otherwise: Prose,
-};
-
 export type Agreement = "same" | "differs" | "unchecked";
-
-export type Bearings = {
-  step: string,
-  against: string | null,
-  nodes: Array<string>,
-  entry: number | null,
-};
 
 export type Bookmark = {
   state: Record<string, string>,
   view: ViewRequest,
   text: string,
 };
+
+export type BoundaryCard = {
+  title: string,
+  cause: BoundaryCause,
+  extent: string,
+  function: string,
+  fix: Prose,
+  is_verified: boolean,
+  sites: Array<BoundarySite>,
+};
+
+export type BoundaryCause = "op_kind" | "other_user" | "shape" | "limit" | "barrier" | "disabled" | "cycle" | "other_target" | "not_merged" | "parameter" | "not_foldable" | "layout" | "unexplained";
+
+export type BoundarySite = [
+  edge_path: Array<string>,
+  named: Array<string>,
+  text: Prose,
+];
 
 export type Box = [
   id: string,
@@ -91,7 +92,7 @@ export type DocumentStatus = {
 export type EarlierPlace = {
   document: string,
   revision: number,
-  bearings: Bearings,
+  position: ViewPosition,
 };
 
 export type Edge = [
@@ -135,11 +136,6 @@ export type ExplanationPayload = {
   source: string,
 };
 
-export type FateCard = {
-  text: Prose,
-  reason: ReasonCard | null,
-};
-
 export type FindingCard = {
   code: FindingCode,
   message: Prose,
@@ -169,24 +165,6 @@ export type GroupRow = {
   attrs: string,
   function: string,
 };
-
-export type HoldupCard = {
-  title: string,
-  cause: HoldupCause,
-  extent: string,
-  function: string,
-  remedy: Prose,
-  is_verified: boolean,
-  sites: Array<HoldupSite>,
-};
-
-export type HoldupCause = "op_kind" | "other_user" | "shape" | "limit" | "barrier" | "disabled" | "cycle" | "other_target" | "not_merged" | "parameter" | "not_foldable" | "layout" | "unexplained";
-
-export type HoldupSite = [
-  way: Array<string>,
-  named: Array<string>,
-  text: Prose,
-];
 
 export type HostCard = {
   op: string,
@@ -279,6 +257,16 @@ export type PanePayload = {
   groups: Array<GroupRow>,
 };
 
+export type PassReportPayload = {
+  step: string,
+  name: string,
+  question: string,
+  headline: string,
+  notes: Array<Prose>,
+  cards: Array<BoundaryCard>,
+  otherwise: Prose,
+};
+
 export type Piece = {
   text: string,
   kind: PieceKind,
@@ -291,6 +279,11 @@ export type PipelineRequest = {
   passes: Array<string | number>,
   opt_level: string,
   verifies: boolean,
+};
+
+export type PlacementCard = {
+  text: Prose,
+  reason: ReasonCard | null,
 };
 
 export type Prose = {
@@ -332,8 +325,8 @@ export type StepRow = {
   explained: boolean,
   explained_by: string | null,
   placed_by: string | null,
-  account: string | null,
-  accounts: Array<string>,
+  pass_report: string | null,
+  pass_reports: Array<string>,
   comparison: boolean,
   unrecorded: number,
   is_pipeline: boolean,
@@ -392,13 +385,13 @@ export type TextPayload = {
   blocks: Array<TextBlock> | null,
 };
 
-export type Topic = "summary" | "view" | "text" | "trail" | "charts" | "coverage" | "account" | "export" | "bearings";
+export type Topic = "summary" | "view" | "text" | "trail" | "charts" | "coverage" | "pass_report" | "export" | "position";
 
 export type Trail = {
   title: string,
   stops: Record<string, Stop>,
   history: Array<Event>,
-  fates: Record<string, FateCard>,
+  placements: Record<string, PlacementCard>,
 };
 
 export type ViewKind = "graph" | "diff" | "explain" | "numbers" | "boundaries";
@@ -421,6 +414,13 @@ export type ViewPayload = {
   focus: string | null,
 };
 
+export type ViewPosition = {
+  step: string,
+  against: string | null,
+  nodes: Array<string>,
+  entry: number | null,
+};
+
 export type ViewRequest = {
   kind: ViewKind,
   step: string | null,
@@ -437,7 +437,7 @@ export type ViewRequest = {
   miss: number | null,
   match: number | null,
   site: number,
-  holdup: [string, number, number] | null,
+  boundary: [string, number, number] | null,
   around: string | null,
   is_around_left: boolean,
   budget: number | null,

@@ -106,8 +106,8 @@ export function viewOf(state) {
   };
 }
 
-/** @type {(state: State) => ViewRequest["holdup"]} The page marks it by itself; a file is drawn with it. */
-export function holdupOf({ why }) {
+/** @type {(state: State) => ViewRequest["boundary"]} The page marks it by itself; a file is drawn with it. */
+export function boundaryOf({ why }) {
   const [, step, rank, site] = /^([\d.]+)_(\d{1,9})_(\d{1,9})$/.exec(why ?? "") ?? [];
   return step ? [step, Number(rank), Number(site)] : null;
 }

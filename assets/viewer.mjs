@@ -7,18 +7,18 @@ import { lastingId, localId, operatorsOf } from "passlens/nodes";
 import { showServedCharts, showStoredCharts } from "passlens/panels/charts";
 import { showCaption, showControls, showFound, showFunctions } from "passlens/panels/controls";
 import { diffDetails, stepDetails } from "passlens/panels/details";
-import { accountDetails, accountLinks, chosenHoldup, chosenSection, keyOf, nextSite, operatorSections, siteOf, visit } from "passlens/panels/holdups";
+import { passReportDetails, passReportLinks, chosenBoundary, chosenSection, keyOf, nextSite, operatorSections, siteOf, visit } from "passlens/panels/boundaries";
 import { historySection, inspect } from "passlens/panels/inspector";
 import { IrText } from "passlens/panels/ir_text";
 import { explanationDetails } from "passlens/panels/misses";
 import { notExecuted, toFirstFault } from "passlens/panels/numbers";
-import { coverageView, fateSection, suggestSection } from "passlens/panels/offload";
+import { coverageView, placementSection, suggestSection } from "passlens/panels/offload";
 import { Steps } from "passlens/panels/steps";
 import { Tour } from "passlens/panels/tour";
 import { search } from "passlens/search";
 import { findSelection } from "passlens/selection";
 import { changed, kindOf, listOf, readState, toggled, viewOf, withFields, writeState } from "passlens/state";
-import { holdupAt, marksOf } from "passlens/why";
+import { boundaryAt, marksOf } from "passlens/why";
 
 const SLOW_MS = 250;
 const SETTLED_MS = 120; // after which a camera that has stopped moving goes into the URL
@@ -32,8 +32,8 @@ export class Viewer {
   drawn = null; // the state of the picture on the stage
   selection = { id: null, side: 0 };
   hits = [];
-  accounts = []; // of TVM's own passes up to this step, once they are needed
-  holdup = null;
+  passReports = []; // of TVM's own passes up to this step, once they are needed
+  boundary = null;
   turn = 0;
   stage = new Stage({
     onSelect: (id, side, edge) => this.#clicked(id, side, edge),
@@ -116,8 +116,8 @@ export class Viewer {
   async #carried(state, status) {
     const isBookmark = state !== this.state;
     const nodes = [state.node ?? "", ...listOf(state.picked)];
-    const bearings = { step: state.step, against: state.against ?? null, nodes, entry: viewOf({ ...state, view: "explain" }).entry };
-    const { step, against, entry, nodes: [node, ...picked] } = await ask(status, { topic: "bearings", earlier: { document: this.status.id, revision: this.status.revision, bearings } });
+    const position = { step: state.step, against: state.against ?? null, nodes, entry: viewOf({ ...state, view: "explain" }).entry };
+    const { step, against, entry, nodes: [node, ...picked] } = await ask(status, { topic: "position", earlier: { document: this.status.id, revision: this.status.revision, position } });
     const keepsCamera = isBookmark && !node; // a bookmark with no selection has nothing else to go by
     return withFields(state, { step, against, entry, node, why: null, picked: picked.filter(Boolean).join(), camera: keepsCamera && state.camera });
   }
@@ -134,7 +134,7 @@ export class Viewer {
     if (view !== "explain" || !step) return this.go({ view, side: null });
     const isEntering = this.state.node && this.state.view !== "explain";
     document.body.ariaBusy = true;
-    const reason = isEntering && (await this.#trail(this.state.node).catch(() => null))?.fates[placed_by]?.reason;
+    const reason = isEntering && (await this.#trail(this.state.node).catch(() => null))?.placements[placed_by]?.reason;
     const own = reason?.miss && { step: reason.step, entry: reason.miss.entry, miss: reason.miss.rank, site: reason.miss.site || null, match: null };
     return this.go({ view, side: null, step, ...own });
   }
@@ -214,10 +214,10 @@ export class Viewer {
     const payload = await ask(this.status, { topic: "view", view: viewOf(state) });
     const selection = await findSelection(payload, state, () => this.#trail(state.node));
     const text = $("text").hidden ? null : await ask(this.status, { topic: "text", view: { kind, step: step.path, against, function: payload.function } });
-    const isAsking = kind !== "explain" && !this.status.is_partial && (state.why || (step.account && kind === "graph"));
-    const accounts = isAsking ? await this.#accounts(step) : [];
+    const isAsking = kind !== "explain" && !this.status.is_partial && (state.why || (step.pass_report && kind === "graph"));
+    const passReports = isAsking ? await this.#passReports(step) : [];
     if (!isCurrent()) return;
-    Object.assign(this, { accounts, holdup: chosenHoldup(accounts, state.why) });
+    Object.assign(this, { passReports, boundary: chosenBoundary(passReports, state.why) });
     const hasMoved = this.drawn?.step !== state.step || this.drawn?.view !== state.view;
     if (followsSelection && hasMoved && selection.elsewhere && this.holds({ function: selection.elsewhere })) return this.go({ function: selection.elsewhere }, true);
     showFunctions(payload, state, (name) => this.holds({ function: name }) || stored.nearest({ ...state, function: name }).function === name);
@@ -230,7 +230,7 @@ export class Viewer {
     for (const direction of kind === "explain" || isOffline ? [] : [1, -1]) {
       const next = this.steps.neighbour(step.path, direction, Boolean(state.present));
       if (next) ask(this.status, { topic: "view", view: viewOf(changed(state, { step: next.path })) }).catch(() => {});
-      if (next?.account && kind === "graph" && !this.status.is_partial) this.#accounts(next).catch(() => {});
+      if (next?.pass_report && kind === "graph" && !this.status.is_partial) this.#passReports(next).catch(() => {});
     }
   }
 
@@ -282,26 +282,26 @@ export class Viewer {
     return ask(this.status, { topic: "trail", lasting });
   }
 
-  #accounts(step) {
-    return Promise.all(step.accounts.map((path) => ask(this.status, { topic: "account", view: { step: path } })));
+  #passReports(step) {
+    return Promise.all(step.pass_reports.map((path) => ask(this.status, { topic: "pass_report", view: { step: path } })));
   }
 
   #showSides(payload, step) {
-    const { state, stage, holdup } = this;
-    const account = kindOf(state) === "graph" && this.accounts.find((each) => each.step === step.account);
+    const { state, stage, boundary } = this;
+    const passReport = kindOf(state) === "graph" && this.passReports.find((each) => each.step === step.pass_report);
     const showFunction = (name) => this.go({ function: name });
-    const own = payload.diff ? diffDetails(payload.diff, this.change, (change) => this.visit(change), showFunction) : payload.explanation ? explanationDetails(payload.explanation, payload.path, this.missActions) : account && accountDetails(account, holdup, this.go);
+    const own = payload.diff ? diffDetails(payload.diff, this.change, (change) => this.visit(change), showFunction) : payload.explanation ? explanationDetails(payload.explanation, payload.path, this.missActions) : passReport && passReportDetails(passReport, boundary, this.go);
     const hint = !own && !state.node && h("p", { className: "soft", style: "margin-top:1rem" }, "Click a node to see its attributes, what each pass did to it, and why it is not offloaded, fused or folded.");
     const ofStep = stepDetails(step, state.view, this.go);
     const fault = state.view === "numbers" && toFirstFault(this.firstFault, step.path, this.go);
-    fill($("details"), step.numbers?.verdict === "differs" || account ? [ofStep, own] : [own, ofStep], fault, hint, !own && !this.status.is_partial && accountLinks(step.accounts.map((path) => this.steps.byPath.get(path)), this.go));
+    fill($("details"), step.numbers?.verdict === "differs" || passReport ? [ofStep, own] : [own, ofStep], fault, hint, !own && !this.status.is_partial && passReportLinks(step.pass_reports.map((path) => this.steps.byPath.get(path)), this.go));
     this.#showSelection(payload, step);
     const pane = stage.main;
     const hits = state.view === "explain" ? [] : search(payload, payload.panes.at(-1), state.find ?? "");
     const byBox = new Map(hits.toReversed().map((id) => [pane.layout.box(id), id])); // a fold stands for its first hit
     this.hits = [...byBox.keys()].filter(Boolean).sort(pane.layout.readingOrder).map((box) => byBox.get(box));
     const picked = listOf(state.picked).map((each) => localId(payload.panes.at(-1), each));
-    const why = holdup && marksOf(holdup, payload.panes.at(-1), pane.layout);
+    const why = boundary && marksOf(boundary, payload.panes.at(-1), pane.layout);
     const marked = why?.boxes ?? (picked.length ? picked : this.hits).map((id) => pane.layout.box(id)?.id).filter(Boolean);
     pane.cut = why?.pieces ?? [];
     for (const each of stage.panes) each.found = each === pane && marked.length ? new Set(marked) : null;
@@ -312,18 +312,18 @@ export class Viewer {
     const { state, selection } = this;
     this.stage.select(selection.id, selection.side);
     const actions = { select: (id) => this.select(id, selection.side, true), toggle: state.view === "explain" ? null : (id) => this.toggle(id), read: (name) => this.go({ function: name, view: "text", node: null }) };
-    fill($("inspector"), this.holdup && chosenSection(this.holdup, step.path, this.go), inspect(payload, selection, actions));
+    fill($("inspector"), this.boundary && chosenSection(this.boundary, step.path, this.go), inspect(payload, selection, actions));
     if (this.status.is_partial) return $("inspector").append(h("p", { className: "soft" }, NOT_YET));
-    const [heldUp, { holdup }] = [$("held-up"), this];
+    const [heldUp, { boundary }] = [$("held-up"), this];
     const nodes = selection.id ? operatorsOf(payload.panes[selection.side], selection.id) : [];
     if (heldUp && nodes.length) {
-      this.#accounts(step).then((accounts) => fill(heldUp, operatorSections(accounts, nodes, holdup, step, this.go)), (error) => showAlert(error.message));
+      this.#passReports(step).then((passReports) => fill(heldUp, operatorSections(passReports, nodes, boundary, step, this.go)), (error) => showAlert(error.message));
     }
     if ($("suggest") && !isOffline) fill($("suggest"), suggestSection(this.#chosenOperators(), this.suggest));
-    const [fate, history] = [$("fate"), $("history")];
+    const [placement, history] = [$("placement"), $("history")];
     if (!history) return;
     const show = (trail) => {
-      if (trail && fate) fill(fate, fateSection(trail, step, this.missActions));
+      if (trail && placement) fill(placement, placementSection(trail, step, this.missActions));
       if (trail) fill(history, historySection(trail, this.go));
     };
     this.#trail(state.node).then(show, (error) => showAlert(error.message));
@@ -333,13 +333,13 @@ export class Viewer {
   async #clicked(id, side, edge) {
     const { stage, state } = this;
     const step = this.steps.byPath.get(state.step);
-    if (!edge || !step.accounts.length || this.status.is_partial || stage.panes[side] !== stage.main || state.view === "explain") return this.select(id, side);
+    if (!edge || !step.pass_reports.length || this.status.is_partial || stage.panes[side] !== stage.main || state.view === "explain") return this.select(id, side);
     document.body.ariaBusy = true;
-    const accounts = await this.#accounts(step).catch(() => []);
+    const passReports = await this.#passReports(step).catch(() => []);
     if (state !== this.state) return;
-    const holdup = holdupAt(edge, accounts, stage.payload.panes[side], stage.main.layout);
+    const boundary = boundaryAt(edge, passReports, stage.payload.panes[side], stage.main.layout);
     this.beforeClick = state.node;
-    return holdup ? this.go({ node: siteOf(holdup).way.at(-1), why: keyOf(holdup), picked: null, side: null }) : this.select(id, side);
+    return boundary ? this.go({ node: siteOf(boundary).edgePath.at(-1), why: keyOf(boundary), picked: null, side: null }) : this.select(id, side);
   }
 
   select(id, side = this.stage.shown.length - 1, reveals = false) {
@@ -431,7 +431,7 @@ export class Viewer {
     if (this.drawn !== state) return;
     if (state.view === "explain") return $(direction > 0 ? "next-site" : "previous-site")?.click();
     if (state.find) return this.nextHit(direction);
-    if (this.holdup) return visit(nextSite(this.holdup, direction), this.go);
+    if (this.boundary) return visit(nextSite(this.boundary, direction), this.go);
     if (stage.payload.diff) this.#advance(stage.payload.diff.changes.filter((change) => !change.consequence), direction);
   }
 }

@@ -1,11 +1,11 @@
 // Ties the reasons of TVM's own passes to a picture: which one an edge has, and what one marks.
 import { nearestPiece, piecesBetween } from "passlens/canvas/wires";
 import { localId } from "passlens/nodes";
-import { holdupsOf, siteOf } from "passlens/panels/holdups";
+import { boundariesOf, siteOf } from "passlens/panels/boundaries";
 
 /** @import { EdgeClick, Piece } from "./canvas/wires.mjs" */
-/** @import { AccountPayload, PanePayload } from "./messages" */
-/** @import { Holdup } from "./panels/holdups.mjs" */
+/** @import { PassReportPayload, PanePayload } from "./messages" */
+/** @import { Boundary } from "./panels/boundaries.mjs" */
 
 /** @typedef {{ box: (id: string | undefined) => { id: string } | undefined, edges: { shapes: Piece[] } }} Drawn */
 
@@ -18,21 +18,24 @@ const boxesOf = (nodes, pane, layout) => [
 const piecesAlong = (boxes, layout) =>
   boxes.slice(1).flatMap((target, at) => piecesBetween(layout.edges.shapes, boxes[at], target));
 
-/** @type {(holdup: Holdup, pane: PanePayload, layout: Drawn) => { boxes: string[], pieces: Piece[] }} */
-export function marksOf(holdup, pane, layout) {
-  const { way, named } = siteOf(holdup);
-  return { boxes: boxesOf([...way, ...named], pane, layout), pieces: piecesAlong(boxesOf(way, pane, layout), layout) };
+/** @type {(boundary: Boundary, pane: PanePayload, layout: Drawn) => { boxes: string[], pieces: Piece[] }} */
+export function marksOf(boundary, pane, layout) {
+  const { edgePath, named } = siteOf(boundary);
+  return {
+    boxes: boxesOf([...edgePath, ...named], pane, layout),
+    pieces: piecesAlong(boxesOf(edgePath, pane, layout), layout),
+  };
 }
 
 /**
  * The latest pass speaks first. A piece that several edges share gives the first of them.
- * @type {(click: EdgeClick, accounts: AccountPayload[], pane: PanePayload, layout: Drawn) => Holdup | undefined}
+ * @type {(click: EdgeClick, passReports: PassReportPayload[], pane: PanePayload, layout: Drawn) => Boundary | undefined}
  */
-export function holdupAt({ piece, point, reach }, accounts, pane, layout) {
-  const leaving = accounts
+export function boundaryAt({ piece, point, reach }, passReports, pane, layout) {
+  const leaving = passReports
     .toReversed()
-    .flatMap(holdupsOf)
-    .filter((each) => boxesOf(siteOf(each).way, pane, layout).slice(0, -1).includes(piece.source));
+    .flatMap(boundariesOf)
+    .filter((each) => boxesOf(siteOf(each).edgePath, pane, layout).slice(0, -1).includes(piece.source));
   const exact = leaving.find((each) => nearestPiece(marksOf(each, pane, layout).pieces, point, reach));
   return exact ?? (piece.target ? undefined : leaving[0]);
 }

@@ -6,13 +6,12 @@ import sys
 
 import click
 
-from benchmarks import boundaries, drawing, loop, opening, page, recording, verifying
-from passes.probe.collector import collect_rarely
+from benchmarks import drawing, loop, opening, page, recording, verifying
+from passlens.passes.probe.collector import collect_rarely
 
 BENCHMARKS = {
     each.__name__: each
     for each in (
-        drawing.layout,
         drawing.picture,
         opening.reopening,
         opening.first_opening,
@@ -21,7 +20,6 @@ BENCHMARKS = {
         recording.small_file,
         recording.resnet50,
         recording.largest,
-        boundaries.boundaries,
         loop.table_loop,
         verifying.verify,
         drawing.scaling,

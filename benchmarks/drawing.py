@@ -1,28 +1,25 @@
-"""Layout against one dot run, a PNG against relay_viz, and how the work grows with the model."""
+"""A PNG against relay_viz, and how the work grows with the model."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import graphviz
-import pygraphviz
 
 from benchmarks.measuring import Row, peak_bytes, recorded, seconds
-from passes.analysis.diff.modules import diff_step
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import Trace
-from viz.diagram.diagram import Diagram
-from viz.diagram.from_graph import draw
-from viz.diagram.view import ViewRequest
-from viz.export import Export, render
-from viz.layout.layout import lay_out, node_boxes
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.diff.modules import diff_step
+from passlens.passes.trace import Trace
+from passlens.viz.diagram.diagram import Diagram
+from passlens.viz.diagram.from_graph import draw
+from passlens.viz.diagram.view import ViewRequest
+from passlens.viz.export.files import Export, render
+from passlens.viz.layout.layout import lay_out
 
-LAID_OUT = 500, 1000  # operators. Of 2,000, dot finishes no layout within minutes
 EVERYTHING = -1e9, -1e9, 2e9, 2e9
 
 
@@ -30,31 +27,6 @@ def _diagram(trace: Trace, step: str) -> Diagram:
     analysis = TraceAnalysis(trace)
     graph = analysis.graph(trace.find(step)[1].after, "main")
     return draw(graph, analysis.naming.names(graph))
-
-
-def _as_one_dot_graph(picture: Diagram) -> pygraphviz.AGraph:
-    """The same boxes, edges and groups, with weights folded as ours are. It routes no edges, though we do."""
-    graph = pygraphviz.AGraph(directed=True, newrank="true", splines="none")
-    clusters = {-1: graph}
-    for number, cluster in enumerate(picture.clusters):
-        clusters[number] = clusters[cluster.parent].add_subgraph(name=f"cluster{number}")
-    for number, (item, box) in enumerate(zip(picture.nodes, node_boxes(picture))):
-        clusters[item.cluster].add_node(
-            number, shape="box", fixedsize="true", label="", width=box.w / 72, height=box.h / 72
-        )
-        graph.add_edges_from((each, number) for each in item.inputs)
-    return graph
-
-
-def layout() -> Iterator[Row]:
-    for size, (varied, target) in itertools.product(LAID_OUT, ((False, 50), (True, 15))):
-        trace = recorded("transformer", operators=size, partitioned=True, varied=varied)[0]
-        picture = _diagram(trace, trace.find(None)[0])
-        ours = seconds(functools.partial(lay_out, picture))
-        theirs = seconds(functools.partial(_as_one_dot_graph(picture).layout, "dot"), 1)
-        count = sum(item.operators for item in picture.nodes)
-        what = f"layout of a partitioned transformer of {count:,} operators{', no two layers alike' * varied}"
-        yield Row(f"{what}, against dot", theirs / ours, target, f"{ours:.2f} s; {theirs:.1f} s", at_least=True)
 
 
 def picture() -> Iterator[Row]:

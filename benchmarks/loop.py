@@ -11,9 +11,9 @@ from pathlib import Path
 
 from benchmarks.measuring import WORKLOADS, Row, metered, seconds
 from benchmarks.recording import ROOT, engine_python, run_quietly
-from passes.inputs.options import Options, parse_shapes
+from passlens.passes.inputs.options import Options, parse_shapes
+from passlens.viz.server.workspace import Workspace
 from tests.support import minilm
-from viz.page.workspace import Workspace
 
 ROUNDS = 5
 TABLE = WORKLOADS / "minilm_table.py"

@@ -15,12 +15,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from passes.engine.listener import Listener
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.inputs.sources import open_source
-from passes.model.trace import Trace
-from viz.layout import scope, slices
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.runner import Runner
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import open_source
+from passlens.passes.trace.trace import Trace
+from passlens.viz.layout import scope, slices
 
 WORKLOADS = Path(__file__).with_name("workloads")
 

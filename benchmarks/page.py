@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measuring import Row, recorded
-from passes.model import trace_file
-from passes.model.trace import Trace
+from passlens.passes.trace import trace_file
+from passlens.passes.trace.trace import Trace
 from tests.chromium import chromium, serving, shown, viewer
 
 FRAME_MS = """

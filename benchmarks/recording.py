@@ -12,13 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measuring import WORKLOADS, Row, metered, recorded, seconds
-from passes.engine import interpreters
-from passes.engine.listener import Listener
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.inputs.sources import open_source
-from passes.model import DialectName, trace_file
-from viz.commands.view import ask_everything
+from passlens.commands.view import ask_everything
+from passlens.passes.engine import interpreters
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.runner import Runner
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import open_source
+from passlens.passes.trace import DialectName, trace_file
 
 ROOT = Path(__file__).resolve().parent.parent
 

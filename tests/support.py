@@ -1,7 +1,6 @@
 """What several test files need."""
 
 import json
-import runpy
 import subprocess
 import sys
 import textwrap
@@ -9,10 +8,11 @@ from pathlib import Path
 
 from click.testing import CliRunner
 
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.inputs.sources import open_source
+import passlens.cli
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.engine.runner import Runner
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import open_source
 
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ROOT / "tests" / "cases"
@@ -42,9 +42,7 @@ def cli(*arguments, **options):
 
 def in_process(*arguments):
     """The exit status and output of a command on a trace, without the time that a new interpreter takes."""
-    result = CliRunner().invoke(
-        runpy.run_path(str(ROOT / "app.py"))["cli"], list(map(str, arguments)), catch_exceptions=False
-    )
+    result = CliRunner().invoke(passlens.cli.cli, list(map(str, arguments)), catch_exceptions=False)
     return result.exit_code, result.stdout
 
 

@@ -2,7 +2,7 @@
 import { send } from "passlens/backend";
 import { $, fill, h, showAlert, showDialog, soft } from "passlens/dom";
 import { look } from "passlens/canvas/look";
-import { bookmarkOf, holdupOf, kindOf, viewOf } from "passlens/state";
+import { bookmarkOf, boundaryOf, kindOf, viewOf } from "passlens/state";
 
 const MAX_UPLOAD = 2 * 2 ** 30;
 const primary = (text, id, onclick) => h("button", { className: "primary", id, onclick }, text);
@@ -100,17 +100,17 @@ export function pipelineDialog({ passes, own, catalogue, opt_level }, runPipelin
 // `picture` is what the stage shows, unless the view has none.
 export function exportDialog(status, state, tour, picture) {
   const isExplain = picture && state.view === "explain";
-  const holdup = picture?.hasHoldup ? holdupOf(state) : null;
-  const view = picture ? { ...viewOf(state), ...(!isExplain && { function: picture.function }), ...(kindOf(state) === "graph" && { holdup }) } : viewOf({ step: state.step });
+  const boundary = picture?.hasBoundary ? boundaryOf(state) : null;
+  const view = picture ? { ...viewOf(state), ...(!isExplain && { function: picture.function }), ...(kindOf(state) === "graph" && { boundary }) } : viewOf({ step: state.step });
   const { id: around, side } = picture.selection ?? {};
   const scopes = [
     [isExplain && "The pattern beside its site", { view }],
-    [holdup && "This reason, with the nodes that it names", { view: { kind: "boundaries", step: state.step, holdup } }],
+    [boundary && "This reason, with the nodes that it names", { view: { kind: "boundaries", step: state.step, boundary } }],
     [picture && "What is in view", { view, windows: picture.windows }],
     [view.kind === "diff" && "Each distinct change once", { view: { ...viewOf(state), whole: false } }],
     [!isExplain && "The whole graph", { view: { ...view, whole: true } }],
     [!isExplain && around && "The selection and its neighbours", { view: { ...view, around, is_around_left: view.kind === "diff" && !side } }],
-    [picture?.account && "Each kind of place at which this pass stopped", { view: { kind: "boundaries", step: picture.account } }],
+    [picture?.pass_report && "Each kind of place at which this pass stopped", { view: { kind: "boundaries", step: picture.pass_report } }],
   ].filter(([label]) => label);
   let chosen = scopes[0][1];
   const said = h("p", { id: "export-status", role: "status" });

@@ -74,7 +74,7 @@ function nodeSections(payload, pane, node, actions) {
     ]),
     node.isPlaceholder &&
       h("p", { className: "edit" }, "A placeholder: the dump omitted this constant, or one that it was computed from."),
-    h("div", { id: "fate" }),
+    h("div", { id: "placement" }),
     h("div", { id: "held-up" }),
     kernel && [
       h("h3", null, "TIR"),

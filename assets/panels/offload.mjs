@@ -26,10 +26,10 @@ function reasonLines({ text, step, miss }, actions) {
 }
 
 /** @type {(trail: Trail, step: StepRow, actions: MissActions) => Child} */
-export function fateSection(trail, step, actions) {
-  const fate = step.placed_by && trail.fates[step.placed_by];
-  if (!fate) return null;
-  const { text, reason } = fate;
+export function placementSection(trail, step, actions) {
+  const placement = step.placed_by && trail.placements[step.placed_by];
+  if (!placement) return null;
+  const { text, reason } = placement;
   return [
     h("h3", null, "Is it offloaded?"),
     h("p", null, prose(text)),

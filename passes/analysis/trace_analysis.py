@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import functools
 
-from passes.analysis.built_in.answers import Accounts
-from passes.analysis.correspondence import Correspondence
-from passes.analysis.diff.modules import ModuleDiff
-from passes.analysis.explanations import Explanation
-from passes.analysis.names import Naming
-from passes.analysis.offload.comparison import OffloadChange
-from passes.analysis.offload.coverage import Coverage
-from passes.analysis.offload.decisions import Decisions
-from passes.analysis.offload.fates import Fates
-from passes.analysis.offload.placement import Placement, decides_targets, end_of_pipeline
-from passes.analysis.timeline import is_reached
-from passes.analysis.unseen_tables import unseen_tables
-from passes.analysis.verdicts import Verdicts
-from passes.model import BadInput, StepPath, Trace, near_name
+from passlens.passes.analysis.boundaries.answers import PassReports
+from passlens.passes.analysis.numerics.verdicts import Verdicts
+from passlens.passes.analysis.offload.comparison import OffloadChange
+from passlens.passes.analysis.offload.coverage import Coverage
+from passlens.passes.analysis.offload.decisions import Decisions
+from passlens.passes.analysis.offload.operators import OperatorReports
+from passlens.passes.analysis.patterns.explanations import Explanation
+from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
+from passlens.passes.analysis.placement import Placements, decides_targets, end_of_pipeline
+from passlens.passes.graph.correspondence import Correspondence
+from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.graph.names import Naming
+from passlens.passes.graph.timeline import is_reached
+from passlens.passes.trace import BadInput, StepPath, Trace, near_name
 
 
 class TraceAnalysis:
@@ -31,7 +31,9 @@ class TraceAnalysis:
         self.pattern_steps = [path for path, step in self.steps.items() if step.table]
         self._deciding = [path for path, step in self.steps.items() if decides_targets(step)]
         self._end_of_pipeline = functools.cache(functools.partial(end_of_pipeline, self.correspondence))
-        self.decisions = functools.cache(lambda path: Decisions(Placement(self.correspondence, path), self.explanation))
+        self.decisions = functools.cache(
+            lambda path: Decisions(Placements(self.correspondence, path), self.explanation)
+        )
 
     def diff(self, path: StepPath, against: StepPath | None = None) -> ModuleDiff:
         """A step against its input, or against what another step shows."""
@@ -59,14 +61,14 @@ class TraceAnalysis:
         )
         return self._end_of_pipeline(last) if last else near or self.trace.top_level()[-1][0]
 
-    def placement(self, near: StepPath | None = None) -> Placement:
-        return self.decisions(self.end_of_offloading(near)).placement
+    def placements(self, near: StepPath | None = None) -> Placements:
+        return self.decisions(self.end_of_offloading(near)).placements
 
     def coverage(self, at: StepPath | None = None, function: str | None = None) -> Coverage:
         return Coverage(self.decisions(at or self.end_of_offloading()), self.naming, function)
 
-    def fates(self, near: StepPath | None, explanation: Explanation | None) -> Fates:
-        return Fates(self.decisions(self.end_of_offloading(near)), self.naming, explanation)
+    def operator_reports(self, near: StepPath | None, explanation: Explanation | None) -> OperatorReports:
+        return OperatorReports(self.decisions(self.end_of_offloading(near)), self.naming, explanation)
 
     @functools.cached_property
     def sides(self) -> list[TraceAnalysis]:
@@ -80,8 +82,8 @@ class TraceAnalysis:
         return OffloadChange(*(side.coverage() for side in sides)) if any(side.offloads for side in sides) else None
 
     @functools.cached_property
-    def accounts(self) -> Accounts:
-        return Accounts(self.naming, self.steps)
+    def pass_reports(self) -> PassReports:
+        return PassReports(self.naming, self.steps)
 
     @functools.cached_property
     def verdicts(self) -> Verdicts:

@@ -7,14 +7,14 @@ import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from passes.analysis.census import operator_counts
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.engine.listener import Listener
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.inputs.sources import open_source
-from passes.model import Agreement, BadInput, Cause, DialectName, Trace
-from passes.probe.protocol.numbers import Checking
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.runner import Runner
+from passlens.passes.graph.op_counts import operator_counts
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import open_source
+from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.trace import Agreement, BadInput, Cause, DialectName, Trace
 
 # Written with what every release has. One exp is taken, and one nearly is.
 _EXAMPLES = {
@@ -102,8 +102,10 @@ class _AbilityTrials:
         _expect(causes and Cause.UNEXPLAINED not in causes, "its matcher does not behave as passlens expects")
 
     def fuses(self) -> None:
-        account = TraceAnalysis(self._trace(self.example, passes=[], always_fuse=True)).accounts.chosen(None)
-        _expect(account.listed and not account.disagreements, "its FuseOps forms other groups than passlens expects")
+        pass_report = TraceAnalysis(self._trace(self.example, passes=[], always_fuse=True)).pass_reports.chosen(None)
+        _expect(
+            pass_report.listed and not pass_report.disagreements, "its FuseOps forms other groups than passlens expects"
+        )
 
     def reads(self) -> None:
         trace = self.recorded or self._trace(self.example)
@@ -113,7 +115,7 @@ class _AbilityTrials:
         _expect(counts[0] == counts[1], "what it printed loads as another module")
 
     def executes(self) -> None:
-        for checked in TraceAnalysis(self._trace(self.example, checking=Checking())).verdicts.main_line:
+        for checked in TraceAnalysis(self._trace(self.example, verify_options=VerifyOptions())).verdicts.main_line:
             _expect(checked.numbers.verdict is Agreement.SAME, checked.numbers.note or "the example's results differ")
 
     def imports(self) -> None:

@@ -11,22 +11,23 @@ from pathlib import Path
 
 import msgspec
 
-from passes.analysis import checks, fixes
-from passes.analysis.correspondence import Correspondence
-from passes.analysis.equality import same_module
-from passes.engine.listener import Listener
-from passes.engine.recording import Recording
-from passes.engine.remedying import Trying, try_remedies
-from passes.engine.verifying import Asking, Verification
-from passes.model import BadInput, Numbers, SnapshotKey, Step, StepStatus, Trace
-from passes.model.files import write_atomically
-from passes.probe.protocol import records
-from passes.probe.protocol.built_in import RemedyQuestion
-from passes.probe.protocol.errors import OpenShapes
-from passes.probe.protocol.job import OLDEST_PICKLE, Questions
-from passes.probe.protocol.kinds import Phase
-from passes.probe.protocol.numbers import NumbersQuestion
-from passes.probe.protocol.records import Activity, Equality
+from passlens.passes.analysis import lints
+from passlens.passes.analysis.patterns import fixes
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.recording import Recording
+from passlens.passes.graph.correspondence import Correspondence
+from passlens.passes.graph.equality import same_module
+from passlens.passes.protocol import records
+from passlens.passes.protocol.boundaries import FixQuestion
+from passlens.passes.protocol.errors import OpenShapes
+from passlens.passes.protocol.job import OLDEST_PICKLE, Questions
+from passlens.passes.protocol.kinds import Phase
+from passlens.passes.protocol.numerics import NumbersQuestion
+from passlens.passes.protocol.records import Activity, Equality
+from passlens.passes.trace import BadInput, Numbers, SnapshotKey, Step, StepStatus, Trace
+from passlens.passes.trace.files import write_atomically
+from passlens.passes.workflows.fixes import Trying, try_remedies
+from passlens.passes.workflows.verify import Asking, Verification
 
 
 class Assembler:
@@ -50,7 +51,7 @@ class Assembler:
         self._asking: Asking | None = None
         self._answer: Numbers | None = None
         self._trying: Trying | None = None
-        self._tried: records.RemedyTried | None = None
+        self._tried: records.ExperimentTried | None = None
         self._start(Activity(Phase.STARTING))
 
     def read(self, line: bytes) -> None:
@@ -118,9 +119,9 @@ class Assembler:
                 self._answer = record.numbers
             case records.PassRead():
                 self._numbered[record.number].facts = record.facts
-            case records.RemedyAwaited():
-                write_atomically(Path(record.path), pickle.dumps(self._next_remedy(), OLDEST_PICKLE))
-            case records.RemedyTried():
+            case records.FixAwaited():
+                write_atomically(Path(record.path), pickle.dumps(self._next_fix(), OLDEST_PICKLE))
+            case records.ExperimentTried():
                 self._tried = record
             case Equality():
                 recording.equality = record
@@ -199,11 +200,11 @@ class Assembler:
         with suppress(StopIteration):
             if self._asking and self._answer:
                 return self._asking.send(self._answer)
-            checking = self.questions.checking
-            assert checking
+            verify_options = self.questions.verify_options
+            assert verify_options
             recording = self.recording
             plan = Verification(
-                Correspondence(self.trace), checking, lambda name: self._start(Activity(Phase.EXECUTING, name))
+                Correspondence(self.trace), verify_options, lambda name: self._start(Activity(Phase.EXECUTING, name))
             )
             self._asking = (
                 plan.of_two_sources(recording) if recording.earlier else plan.of_run(recording.first_pass_step)
@@ -211,7 +212,7 @@ class Assembler:
             return next(self._asking)
         return None
 
-    def _next_remedy(self) -> RemedyQuestion | None:
+    def _next_fix(self) -> FixQuestion | None:
         assert self.questions.remedies
         self._trying = self._trying or try_remedies(self.recording, self.questions.remedies, self.questions.fix_seconds)
         tried, self._tried = self._tried, None
@@ -237,7 +238,7 @@ class Assembler:
             )
             recording.is_incomplete = recording.interrupted
         self.listener.progress(Activity(Phase.CHECKING))
-        checks.lay_findings(self.trace)
+        lints.lay_findings(self.trace)
         kept = [*recording.earlier, *steps]
         results = [each.result for each in recording.tried_entries.values()]
         return dataclasses.replace(recording, trace=self.trace.with_only(kept, results))

@@ -9,16 +9,16 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from passes.engine.assembly import Assembler
-from passes.engine.forking import fork_probe, require_fork
-from passes.engine.interpreters import is_installed_here
-from passes.engine.listener import Listener
-from passes.engine.process import ProbeWatch
-from passes.engine.recording import Recording
-from passes.inputs.options import Options
-from passes.model import BadInput, DialectName, Trace
-from passes.model.files import naming_a_full_disk, temporary_folder
-from passes.probe.protocol.job import Job, ScriptTask
+from passlens.passes.engine.assembly import Assembler
+from passlens.passes.engine.fork import fork_probe, require_fork
+from passlens.passes.engine.interpreters import is_installed_here
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.process import ProbeWatch
+from passlens.passes.engine.recording import Recording
+from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.job import Job, ScriptTask
+from passlens.passes.trace import BadInput, DialectName, Trace
+from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 
 
 def imported_dialects() -> list[DialectName]:
@@ -27,7 +27,7 @@ def imported_dialects() -> list[DialectName]:
 
 def hold_hooks(stack: ExitStack) -> None:
     """Held around many recordings, it keeps a PassContext that stays open between them from noticing each."""
-    from passes.probe.record import listening
+    from passlens.passes.probe.record import listening
 
     listening.hold_hooks(stack)
 
@@ -43,7 +43,7 @@ class InPlace:
             raise BadInput(f"{sys.executable} has no TVM with {str(options.dialect or 'Relay or Relax').title()}.")
         for dialect in dialects:
             importlib.import_module(f"tvm.{dialect}")
-        from passes.probe.record import in_place
+        from passlens.passes.probe.record import in_place
 
         self._options, questions = options, dataclasses.replace(options.questions(), explains_at_once=False)
         with ExitStack() as stack:
@@ -56,7 +56,7 @@ class InPlace:
 
     def recording(self, shown: str) -> Recording | None:
         """Ends the listening. None if no pass ran."""
-        from passes.probe.record import in_place
+        from passlens.passes.probe.record import in_place
 
         for each in self._recorders:
             each.stop_listening()

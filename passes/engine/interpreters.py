@@ -8,9 +8,9 @@ import shutil
 import sys
 from pathlib import Path
 
-from passes.engine.listener import Listener
-from passes.engine.own_engines import OWN_ENGINES
-from passes.model import BadInput, DialectName
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.own_engines import OWN_ENGINES
+from passlens.passes.trace import BadInput, DialectName
 
 
 def is_installed_here(dialect: DialectName) -> bool:

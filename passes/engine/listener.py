@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from passes.engine.recording import Recording
-from passes.model import Step, Trace
-from passes.probe.protocol.records import Activity
+from passlens.passes.engine.recording import Recording
+from passlens.passes.protocol.records import Activity
+from passlens.passes.trace import Step, Trace
 
 
 @dataclass

@@ -14,10 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from passes.engine.process import ProbeWatch, start_probe, stop
-from passes.model.files import temporary_folder
-from passes.probe.protocol.job import OLDEST_PICKLE, Checkpoint, Job, SourcesTask
-from passes.probe.protocol.stamps import stamp_of
+from passlens.passes.engine.process import ProbeWatch, start_probe, stop
+from passlens.passes.protocol.job import OLDEST_PICKLE, Checkpoint, Job, SourcesTask
+from passlens.passes.protocol.stamps import stamp_of
+from passlens.passes.trace.files import temporary_folder
 
 
 class _EngineChild:
@@ -95,7 +95,7 @@ class LiveEngine:
         is_early = self._reruns_all or (self.expects_edits and not job.task.table)
         task = dataclasses.replace(job.task, sources=[], table=None)
         job = dataclasses.replace(job, checkpoint=Checkpoint.BEFORE_SOURCE if is_early else Checkpoint.BEFORE_TABLE)
-        holds_modules = bool(job.questions.checking)
+        holds_modules = bool(job.questions.verify_options)
         recipe = python, job.dialect, job.checkpoint, holds_modules, None if is_early else (task, source_files)
         waiting = self._waiting if self._is_current(recipe) else None
         if waiting:

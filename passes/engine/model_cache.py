@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from passes.engine.own_engines import cache_folder
-from passes.model import BadInput
-from passes.probe.protocol.job import MODEL_SUFFIX, ModelCache
+from passlens.passes.engine.own_engines import cache_folder
+from passlens.passes.protocol.job import MODEL_SUFFIX, ModelCache
+from passlens.passes.trace import BadInput
 
 LIMIT_VARIABLE, DEFAULT_LIMIT = "PASSLENS_MODEL_CACHE_GB", "4"
 OPENING_SUFFIX = ".opening"  # of the page's first picture of a model

@@ -13,10 +13,10 @@ from pathlib import Path
 
 import platformdirs
 
-from passes.engine.listener import Listener
-from passes.model import BadInput, DialectName
-from passes.probe.protocol.kinds import Phase
-from passes.probe.protocol.records import Activity
+from passlens.passes.engine.listener import Listener
+from passlens.passes.protocol.kinds import Phase
+from passlens.passes.protocol.records import Activity
+from passlens.passes.trace import BadInput, DialectName
 
 
 def cache_folder() -> Path:

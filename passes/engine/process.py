@@ -17,13 +17,13 @@ from typing import IO, Any, Protocol
 
 import psutil
 
-from passes.endings import endings
-from passes.engine.assembly import Assembler
-from passes.engine.own_engines import cache_folder
-from passes.inputs.options import Options
-from passes.model import BadInput
-from passes.probe.protocol.job import OLDEST_PICKLE, Job, ScriptTask
-from passes.probe.protocol.kinds import Phase
+from passlens.passes.engine.assembly import Assembler
+from passlens.passes.engine.own_engines import cache_folder
+from passlens.passes.engine.signals import endings
+from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.job import OLDEST_PICKLE, Job, ScriptTask
+from passlens.passes.protocol.kinds import Phase
+from passlens.passes.trace import BadInput
 
 BOOT = Path(__file__).parent.with_name("probe") / "boot.py"
 POLL_SECONDS = 0.01

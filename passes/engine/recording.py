@@ -5,11 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from passes.model import Numbers, Step, StepPath, Trace
-from passes.probe.protocol import records
-from passes.probe.protocol.candidate import PassOrigin
-from passes.probe.protocol.job import PassChoice
-from passes.probe.protocol.records import Equality
+from passlens.passes.protocol import records
+from passlens.passes.protocol.candidate import PassOrigin
+from passlens.passes.protocol.job import PassChoice
+from passlens.passes.protocol.records import Equality
+from passlens.passes.trace import Numbers, Step, StepPath, Trace
 
 
 @dataclass

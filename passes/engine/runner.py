@@ -10,32 +10,32 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from passes.analysis.equality import same_module
-from passes.engine import interpreters
-from passes.engine.assembly import Assembler
-from passes.engine.forking import fork_probe
-from passes.engine.listener import Listener
-from passes.engine.live import LiveEngine
-from passes.engine.model_cache import model_cache
-from passes.engine.own_engines import cache_folder
-from passes.engine.process import ProbeWatch, start_probe
-from passes.engine.recording import Recording
-from passes.engine.verifying import mark_unreached
-from passes.inputs import examples
-from passes.inputs.options import Options
-from passes.inputs.sources import Source, choose_dialect
-from passes.inputs.tasks import named_files, script_task, sources_task
-from passes.model import BadInput, DialectName, Step, StepStatus, Trace, trace_file
-from passes.model.files import naming_a_full_disk, temporary_folder
-from passes.model.first_version import forget_later_fields
-from passes.model.sharing import Redactor
-from passes.probe import main as probe
-from passes.probe.children import CAN_FORK
-from passes.probe.protocol.candidate import Candidate
-from passes.probe.protocol.job import EntryTrial, Job, Questions, ScriptTask, SourcesTask
-from passes.probe.protocol.kinds import SourceFormat
-from passes.probe.protocol.records import Equality
-from passes.probe.protocol.stamps import stamp_of
+from passlens.passes.engine import interpreters
+from passlens.passes.engine.assembly import Assembler
+from passlens.passes.engine.fork import fork_probe
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.live import LiveEngine
+from passlens.passes.engine.model_cache import model_cache
+from passlens.passes.engine.own_engines import cache_folder
+from passlens.passes.engine.process import ProbeWatch, start_probe
+from passlens.passes.engine.recording import Recording
+from passlens.passes.graph.equality import same_module
+from passlens.passes.inputs import examples
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import Source, choose_dialect
+from passlens.passes.inputs.tasks import named_files, script_task, sources_task
+from passlens.passes.probe import main as probe
+from passlens.passes.probe.children import CAN_FORK
+from passlens.passes.protocol.candidate import Candidate
+from passlens.passes.protocol.job import EntryTrial, Job, Questions, ScriptTask, SourcesTask
+from passlens.passes.protocol.kinds import SourceFormat
+from passlens.passes.protocol.records import Equality
+from passlens.passes.protocol.stamps import stamp_of
+from passlens.passes.trace import BadInput, DialectName, Step, StepStatus, Trace, trace_file
+from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
+from passlens.passes.trace.first_version import forget_later_fields
+from passlens.passes.trace.sharing import Redactor
+from passlens.passes.workflows.verify import mark_unreached
 
 _OF_TWO_VERSIONS = (
     "One side was recorded by an earlier passlens, which stored less of function types, shape types, data types and "
@@ -66,14 +66,14 @@ class Runner:
         return self._completed(self._recorded(sources, step), _IS_SAVED if is_saved else _ENDED_EARLY)
 
     def _completed(self, recording: Recording, why_unchecked: str) -> Recording:
-        if self.options.checking and recording.trace.steps:
-            mark_unreached(recording.trace, self.options.checking, why_unchecked)
+        if self.options.verify_options and recording.trace.steps:
+            mark_unreached(recording.trace, self.options.verify_options, why_unchecked)
         recording.files = set(self.files_read)
         return recording
 
     def _recorded(self, sources: list[Source], step: str | None) -> Recording:
         base = self.options.base_patterns
-        if base and self.options.checking:
+        if base and self.options.verify_options:
             raise BadInput("--base-patterns runs the source twice, and --verify needs one run. Leave one out.")
         if base and len(sources) == 2:
             raise BadInput("--base-patterns compares two tables on one source. Give two sources, or that.")
@@ -144,7 +144,10 @@ class Runner:
         job = Job(task, dialect, options.questions(), os.getpid(), str(scratch / "records"), str(scratch))
         job.own_folders = [str(scratch), *(str(cache_folder() / name) for name in ("models", "bytecode"))]
         if isinstance(trial, EntryTrial):
-            job.trial, job.questions = trial, Questions(checking=options.checking)  # as the waiting engine had
+            job.trial, job.questions = (
+                trial,
+                Questions(verify_options=options.verify_options),
+            )  # as the waiting engine had
         else:
             job.candidate = trial
         assembler = Assembler(Trace(dialect, "", shown, notes=[*notes]), self.listener, job.questions)

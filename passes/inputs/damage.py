@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from passes.inputs.margins import Margin
+from passlens.passes.inputs.margins import Margin
 
 _TVM_MESSAGE = re.compile(r"\[\d\d:\d\d[:\d]*\] \S+\.(?:cc|h):\d+:")
 _NARROWEST_WRAP = 40

@@ -6,17 +6,17 @@ import math
 import zipfile
 from pathlib import Path
 
-from passes.model import BadInput
-from passes.probe.protocol.numbers import Checking
+from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.trace import BadInput
 
 MAX_DATA_BYTES = 4 << 30
 _HOW = 'Save it with numpy.savez("inputs.npz", NAME=array).'
 
 
-def checking_of(seed: int | None, data: str | None, rtol: float | None, atol: float | None) -> Checking:
+def verify_options_of(seed: int | None, data: str | None, rtol: float | None, atol: float | None) -> VerifyOptions:
     if not all(math.isfinite(each or 0) for each in (rtol, atol)):
         raise BadInput("--rtol and --atol take finite numbers.")
-    return Checking(seed or 0, data and str(_checked(Path(data))), rtol, atol)
+    return VerifyOptions(seed or 0, data and str(_checked(Path(data))), rtol, atol)
 
 
 def _checked(path: Path) -> Path:

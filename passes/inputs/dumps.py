@@ -11,10 +11,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from passes.inputs.damage import Damage, marked_line, message_in_a_line, wrapped_line
-from passes.inputs.extents import NOT_RELAY_CODE, Extent, RelayExtent, ScriptExtent
-from passes.inputs.margins import Margin, as_typed
-from passes.model import DialectName
+from passlens.passes.inputs.damage import Damage, marked_line, message_in_a_line, wrapped_line
+from passlens.passes.inputs.extents import NOT_RELAY_CODE, Extent, RelayExtent, ScriptExtent
+from passlens.passes.inputs.margins import Margin, as_typed
+from passlens.passes.trace import DialectName
 
 MAX_MARGIN = 300  # characters
 MAX_INTERRUPTION = 60  # lines

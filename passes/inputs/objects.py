@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from pathlib import Path
 
-from passes.inputs.sources import Source
-from passes.model import DialectName
-from passes.probe.protocol.kinds import SourceFormat
+from passlens.passes.inputs.sources import Source
+from passlens.passes.protocol.kinds import SourceFormat
+from passlens.passes.trace import DialectName
 
 
 def source_of_objects(shown: str, **objects: object) -> Source:

@@ -6,9 +6,9 @@ import ast
 import re
 from dataclasses import dataclass, field, replace
 
-from passes.model import BadInput, DialectName
-from passes.probe.protocol.job import PassChoice, Questions
-from passes.probe.protocol.numbers import Checking
+from passlens.passes.protocol.job import PassChoice, Questions
+from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.trace import BadInput, DialectName
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Options:
     always_fuse: bool = False  # add the usual fusion to a pipeline that neither fuses nor forms regions
     exact_pipeline: bool = False  # add nothing to `passes`, even if a table goes unused
     verbose: bool = False
-    checking: Checking | None = None  # with it, modules are executed
+    verify_options: VerifyOptions | None = None  # with it, modules are executed
     scope: Questions = field(default_factory=Questions)  # narrows what `explain` and `fix_seconds` ask for
 
     def questions(self) -> Questions:
@@ -43,7 +43,7 @@ class Options:
             self.scope,
             explains=self.explain,
             locates_errors=locates_errors,
-            checking=self.checking and replace(self.checking, seconds=self.timeout),
+            verify_options=self.verify_options and replace(self.verify_options, seconds=self.timeout),
             fix_seconds=self.fix_seconds if self.shows_fixes else 0,
         )
 

@@ -11,13 +11,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from passes.inputs import examples
-from passes.inputs.dumps import Dump, find_dumps
-from passes.inputs.margins import as_typed
-from passes.inputs.notebooks import printed_in
-from passes.model import BadInput, DialectName, near_name
-from passes.model.trace_file import GZIP_MAGIC
-from passes.probe.protocol.kinds import SourceFormat
+from passlens.passes.inputs import examples
+from passlens.passes.inputs.dumps import Dump, find_dumps
+from passlens.passes.inputs.margins import as_typed
+from passlens.passes.inputs.notebooks import printed_in
+from passlens.passes.protocol.kinds import SourceFormat
+from passlens.passes.trace import BadInput, DialectName, near_name
+from passlens.passes.trace.trace_file import GZIP_MAGIC
 
 MAX_MODEL = 4 << 30
 MAX_TEXT = 1 << 30

@@ -6,12 +6,12 @@ import dataclasses
 import re
 from pathlib import Path
 
-from passes.inputs.objects import source_of_objects
-from passes.inputs.options import Options
-from passes.inputs.sources import Source, choose_dialect, identify, python_dialect, split_name
-from passes.model import BadInput, DialectName
-from passes.probe.protocol.job import ScriptTask, SourceFile, SourcesTask
-from passes.probe.protocol.kinds import MODEL_FORMATS, SourceFormat
+from passlens.passes.inputs.objects import source_of_objects
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import Source, choose_dialect, identify, python_dialect, split_name
+from passlens.passes.protocol.job import ScriptTask, SourceFile, SourcesTask
+from passlens.passes.protocol.kinds import MODEL_FORMATS, SourceFormat
+from passlens.passes.trace import BadInput, DialectName
 
 
 def sources_task(sources: list[Source], options: Options, scratch: Path) -> tuple[DialectName, SourcesTask]:
@@ -49,7 +49,7 @@ def script_task(command: list[str], options: Options) -> tuple[DialectName, Scri
 def named_files(sources: list[Source], options: Options) -> set[Path]:
     """The files that the command line gives to be read."""
     tables = [split_name(table)[0] for table in (options.patterns, options.base_patterns) if table]
-    data = [Path(options.checking.data)] if options.checking and options.checking.data else []
+    data = [Path(options.verify_options.data)] if options.verify_options and options.verify_options.data else []
     paths = [source.path for source in sources if not source.objects] + tables + data
     return {path.absolute() for path in paths if path.is_file()}
 

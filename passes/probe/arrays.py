@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import tvm
 
+from ..protocol.numerics import Draw
 from . import compat
-from .failures import TVM_ERRORS
-from .protocol.numbers import Draw
+from .error_text import TVM_ERRORS
 
 _NUMPY_FLOATS = ("float16", "float32", "float64")
 _CHUNK = 1 << 15  # elements; the mixing then stays in the cache

@@ -6,9 +6,9 @@ import os
 import time
 from typing import Any, Callable
 
+from ..protocol.records import Record
 from .channel import Channel
 from .checkpoint import JobReader
-from .protocol.records import Record
 
 POLL_SECONDS = 0.002
 

@@ -1,4 +1,4 @@
-"""The engine's entry point: loads this package under a private name, so a user's own `passes.py` still imports."""
+"""The engine's entry point: loads `passes/` under a private name, because the engine need not have passlens."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import importlib.util
 import os
 import sys
 
-PRIVATE_NAME = "_passlens_probe"
+PRIVATE_NAME = "_passlens"
 
 
 def boot(job_path: str, bytecode_folder: str) -> None:
@@ -16,13 +16,13 @@ def boot(job_path: str, bytecode_folder: str) -> None:
     # Bytecode goes to the cache: imports are quick, and nothing is left beside the user's files.
     sys.pycache_prefix = bytecode_folder
     sys.dont_write_bytecode = False
-    spec = importlib.util.spec_from_file_location(PRIVATE_NAME, os.path.join(folder, "__init__.py"))
+    spec = importlib.util.spec_from_file_location(PRIVATE_NAME, os.path.join(os.path.dirname(folder), "__init__.py"))
     assert spec and spec.loader
     sys.modules[PRIVATE_NAME] = package = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
     with open(job_path, "rb") as file:
-        job = importlib.import_module(PRIVATE_NAME + ".checkpoint").JobReader(file).load()
-    importlib.import_module(PRIVATE_NAME + ".main").main(job)
+        job = importlib.import_module(PRIVATE_NAME + ".probe.checkpoint").JobReader(file).load()
+    importlib.import_module(PRIVATE_NAME + ".probe.main").main(job)
 
 
 if __name__ == "__main__":

@@ -8,11 +8,11 @@ from typing import Any
 
 import tvm
 
+from ..protocol.errors import BadInput, near_name
+from ..protocol.kinds import DialectName
 from .dialect import Dialect
-from .failures import error_text
+from .error_text import error_text
 from .outside_calls import guard
-from .protocol.errors import BadInput, near_name
-from .protocol.kinds import DialectName
 
 ANNOTATING = "AnnotateTarget"
 _TUNING = ("MetaScheduleTune", "FewShotTuning")  # these build in other processes, where no guard stands

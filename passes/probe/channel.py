@@ -7,10 +7,10 @@ import traceback
 from contextlib import contextmanager, suppress
 from typing import Any, Iterator
 
-from .protocol.encoding import to_json
-from .protocol.errors import BadInput
-from .protocol.ir import Attrs, AttrsKey, Pair, Snapshot, SnapshotKey, TypeKey
-from .protocol.records import AttrsStored, ProbeFault, Record, SnapshotStored, TypeStored
+from ..protocol.encoding import to_json
+from ..protocol.errors import BadInput
+from ..protocol.ir import Attrs, AttrsKey, Pair, Snapshot, SnapshotKey, TypeKey
+from ..protocol.records import AttrsStored, ProbeFault, Record, SnapshotStored, TypeStored
 
 
 class Channel:

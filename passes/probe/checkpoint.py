@@ -7,17 +7,18 @@ import os
 import pickle
 from typing import Any, Callable, NoReturn
 
+from .. import protocol
+from ..protocol.job import Job
+from ..protocol.records import CheckpointReached
 from .channel import Channel
 from .children import Child
-from .protocol.job import Job
-from .protocol.records import CheckpointReached
 
 
 class JobReader(pickle.Unpickler):
     """A job is the app's own, and names the protocol's types as the app imports them."""
 
     def find_class(self, module: str, name: str) -> Any:
-        return super().find_class(f"{__package__}.protocol.{module.rpartition('.')[2]}", name)
+        return super().find_class(f"{protocol.__name__}.{module.rpartition('.')[2]}", name)
 
 
 def serve_jobs(job: Job, channel: Channel, resume: Callable[[Job], None]) -> NoReturn:

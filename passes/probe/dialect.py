@@ -7,10 +7,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Callable, Collection, Protocol
 
-from .protocol.errors import BadInput
-from .protocol.ir import Function, Node, Problem
-from .protocol.job import SourceFile
-from .protocol.kinds import DialectName
+from ..protocol.errors import BadInput
+from ..protocol.ir import Function, Node, Problem
+from ..protocol.job import SourceFile
+from ..protocol.kinds import DialectName
 from .table import Entry, Table
 from .values import Values
 

@@ -6,9 +6,9 @@ from typing import Any, Collection
 
 import tvm
 
+from ..protocol.kinds import CALLS, LEAVES, NodeKind
 from . import compat
 from .dialect import Dialect, Excerpt, Walked
-from .protocol.kinds import CALLS, LEAVES, NodeKind
 from .values import Values
 
 REBUILT = CALLS | {NodeKind.TUPLE, NodeKind.FIELD, NodeKind.ALIAS}

@@ -15,10 +15,10 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from ..protocol.job import Job
+from ..protocol.records import FileRead, FileWritten
+from ..protocol.stamps import stamp_of
 from .channel import Channel
-from .protocol.job import Job
-from .protocol.records import FileRead, FileWritten
-from .protocol.stamps import stamp_of
 
 _OF_THE_SYSTEM = ("/proc", "/sys", "/dev")
 BYTECODE_RESOLUTION = 2  # seconds; Python tells stale bytecode by the source's size and time, in whole seconds
@@ -30,7 +30,9 @@ class FileLog:
         self._told: set[tuple[str, bool]] = set()
         libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
         self._ignored: tuple[str, ...] = ()
-        self._ignore(*_OF_THE_SYSTEM, *libraries, *sys.modules["tvm"].__path__, os.path.dirname(__file__))
+        self._ignore(
+            *_OF_THE_SYSTEM, *libraries, *sys.modules["tvm"].__path__, os.path.dirname(os.path.dirname(__file__))
+        )
         self.resume(job)
         sys.addaudithook(self._hear)
 

@@ -10,17 +10,17 @@ import traceback
 from contextlib import contextmanager
 from typing import Any, Iterator
 
+from ..protocol.errors import BadInput, OpenShapes
+from ..protocol.job import Job, ScriptTask
+from ..protocol.kinds import DialectName
+from ..protocol.records import Done, EngineStarted, Refusal
 from .channel import Channel
 from .checkpoint import serve_jobs
 from .children import on_own_thread
 from .collector import collect_rarely
-from .failures import error_text
+from .error_text import error_text
 from .file_log import FileLog
 from .lifeline import die_with
-from .protocol.errors import BadInput, OpenShapes
-from .protocol.job import Job, ScriptTask
-from .protocol.kinds import DialectName
-from .protocol.records import Done, EngineStarted, Refusal
 
 
 def main(job: Job) -> None:
@@ -68,7 +68,7 @@ def _record(job: Job, channel: Channel) -> None:
     from .record.recorder import Recorder
     from .record.script import run_script
     from .record.sources import record_sources
-    from .shrink.trial import try_candidate
+    from .reduce.trial import try_candidate
 
     rules = load_rules(job.dialect)
     channel.send(EngineStarted(f"TVM {tvm.__version__}", sorted(pass_catalogue(rules.dialect))))

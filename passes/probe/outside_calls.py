@@ -13,10 +13,10 @@ from typing import Any, Iterator, NamedTuple
 
 import tvm
 
+from ..protocol.errors import BadInput
 from . import compat
 from .compat import class_name
 from .hooks import wrap
-from .protocol.errors import BadInput
 
 ANY_NAME = "a function whose name is computed"
 # Relax's own packed calls take an ExternFunc, which is found by itself.

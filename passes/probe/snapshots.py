@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
+from ..protocol.ir import WHOLE, WITHOUT_ATTRS, Function, FunctionKey, Node, Problem, Snapshot, SnapshotKey
+from ..protocol.kinds import NodeKind
+from ..protocol.records import FunctionStored
 from . import compat
 from .channel import Channel, content_key
 from .dialect import Dialect, Walked
-from .execute.modules import HeldModule
-from .failures import TVM_ERRORS, error_text
+from .error_text import TVM_ERRORS, error_text
+from .held_module import HeldModule
 from .names import original_name
-from .protocol.ir import WHOLE, WITHOUT_ATTRS, Function, FunctionKey, Node, Problem, Snapshot, SnapshotKey
-from .protocol.kinds import NodeKind
-from .protocol.records import FunctionStored
 from .values import Values, data_of, hash_text, is_tensor, twice
 
 MAX_TEXT = 5_000_000

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Callable, NamedTuple
 
-from .protocol.explanation import CheckReason
+from ..protocol.patterns import CheckReason
 
 # Gets a match's root, a call of the user's callback on it, and how to tell that the callback's result is a rewrite.
 Hear = Callable[[Any, Callable[[], Any], Callable[[Any], bool]], None]

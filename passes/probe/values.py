@@ -10,13 +10,13 @@ from typing import Any, Callable, TypeVar
 import numpy as np
 import tvm
 
+from ..protocol.ir import FURTHER, NO_ATTRS, NO_TYPE, TINY_CONSTANT, Attrs, AttrsKey, Counted, Node, Pair, TypeKey
+from ..protocol.kinds import NodeKind
 from . import compat
 from .arrays import Digests, digests_of
 from .channel import Channel
 from .compat import class_name
-from .failures import TVM_ERRORS
-from .protocol.ir import FURTHER, NO_ATTRS, NO_TYPE, TINY_CONSTANT, Attrs, AttrsKey, Counted, Node, Pair, TypeKey
-from .protocol.kinds import NodeKind
+from .error_text import TVM_ERRORS
 
 Read = TypeVar("Read")
 _CALLING = ("purity", "derive_func")

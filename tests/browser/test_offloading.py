@@ -27,7 +27,7 @@ def test_the_overview_lists_the_host_by_reason_and_leads_to_the_operator(page, s
     page.locator("#coverage .card", has_text="attrs.groups != 1").first.click(position={"x": 20, "y": 14})
     shown(page, "graph 4")
     expect(page.locator("#inspector h2")).to_contain_text("nn.conv2d")
-    expect(page.locator("#fate")).to_contain_text("attrs.groups != 1")
+    expect(page.locator("#placement")).to_contain_text("attrs.groups != 1")
 
 
 def test_shift_clicked_nodes_give_a_pattern_with_its_count(page, server):
@@ -51,7 +51,7 @@ def test_the_offline_file_has_the_coverage_and_each_operators_reason(page, tmp_p
     cli("export", CASES / "offload/conv_pool.py", "-o", tmp_path / "a.html")
     page.goto((tmp_path / "a.html").as_uri() + "#step=5&view=overview")
     page.locator("#coverage .card").click()
-    expect(page.locator("#fate")).to_contain_text("npu's rule for nn.max_pool2d said no")
+    expect(page.locator("#placement")).to_contain_text("npu's rule for nn.max_pool2d said no")
     assert page.locator("#suggest button, button.apply").count() == 0
 
 

@@ -32,7 +32,7 @@ def test_step_select_diff_and_download(page, server):
     opened(page, server)
     before = place_of(page, "nn.bias_add", nth=0)
     page.mouse.click(before["x"], before["y"])
-    expect(page.locator("#fate")).to_contain_text("in composite npu.conv_bias_relu")
+    expect(page.locator("#placement")).to_contain_text("in composite npu.conv_bias_relu")
     expect(page.locator("#history")).to_contain_text("MergeComposite")
     for step in (1, 2, 3, 4):
         page.keyboard.press("ArrowRight")
@@ -77,7 +77,7 @@ def test_search_collapse_text_and_charts(page, server):
     page.keyboard.type("/groups=16")
     expect(page.locator("#found")).to_have_text("1 found")
     page.press("#search", "Enter")
-    expect(page.locator("#fate")).to_contain_text("attrs.groups != 1")
+    expect(page.locator("#placement")).to_contain_text("attrs.groups != 1")
     page.select_option("#collapse", "region")
     expect(page.locator("body")).to_have_attribute("data-shown", "graph 4")
     until(page, lambda: viewer(page, "return viewer.stage.main.layout.clusters.shapes.length") == 0)

@@ -15,13 +15,13 @@ from typing import NamedTuple
 import pytest
 from support import RELAX, SCRIPTS, explained, write
 
-from passes.analysis.explanations import Explanation
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.engine.interpreters import interpreter
-from passes.engine.listener import Listener
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.model import DialectName, Node, NodeKind
+from passlens.passes.analysis.patterns.explanations import Explanation
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.engine.interpreters import interpreter
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.runner import Runner
+from passlens.passes.inputs.options import Options
+from passlens.passes.trace import DialectName, Node, NodeKind
 
 PAIRS, CLAIMS = int(os.environ.get("PASSLENS_PAIRS", "120")), int(os.environ.get("PASSLENS_CLAIMS", "60"))
 FIRST, BATCH = int(os.environ.get("PASSLENS_FIRST_CASE", "0")), 60

@@ -9,11 +9,11 @@ from collections import Counter
 import pytest
 from support import SCRIPTS, cli
 
-from passes.analysis.census import own_graphs
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.model import DialectName, NodeKind, StepStatus
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.engine.runner import Runner
+from passlens.passes.graph.op_counts import own_graphs
+from passlens.passes.inputs.options import Options
+from passlens.passes.trace import DialectName, NodeKind, StepStatus
 
 PIPELINES = os.environ.get("PASSLENS_PIPELINES", "4")
 
@@ -49,23 +49,23 @@ def test_each_operator_is_itself_or_the_pass_that_ended_it_is_named(run, hides_s
     timeline, wrong, kept = ours.timeline, [], 0
     start = timeline.before[next(path for path, step in trace.top_level() if step.name == "Drawn")]
     tags = {
-        path: Counter((node.op, node.raw.span) for graph in own_graphs(trace, moment.snapshot) for node in graph.nodes)
-        for path, moment in timeline.after.items()
+        path: Counter((node.op, node.raw.span) for graph in own_graphs(trace, version.snapshot) for node in graph.nodes)
+        for path, version in timeline.after.items()
     }
     graph = truth.graph(start.snapshot, "main")
     for node, place in zip(graph.nodes, truth.places(graph)):
         everywhere = ours.everywhere(place, start) if node.kind is NodeKind.CALL else {}
-        seen = (truth.node_at(moment, each.place) for moment, each in everywhere.items() if each.loss is None)
+        seen = (truth.node_at(version, each.place) for version, each in everywhere.items() if each.loss is None)
         types = {there.nodes[index].raw.type for there, index in seen if there.nodes[index].op == node.op}
-        for path, moment in timeline.after.items() if everywhere else ():
-            followed = everywhere[moment]
+        for path, version in timeline.after.items() if everywhere else ():
+            followed = everywhere[version]
             if followed.loss is None:
-                there, index = truth.node_at(moment, followed.place)
+                there, index = truth.node_at(version, followed.place)
                 tag = there.nodes[index].op, there.nodes[index].raw.span
                 # Relax gives equal composites the spans of one of them.
                 is_right = tag[0] == node.op or is_lowered(there.nodes[index], node.op, types)
                 is_right &= tag[1] in ("", node.raw.span) or tags[path][tag] > 1
-                is_right &= ours.follow(followed.place, moment, start) == everywhere[start]
+                is_right &= ours.follow(followed.place, version, start) == everywhere[start]
                 kept += 1
             elif followed.loss.is_forwards:
                 is_right = followed.loss.step is not None and (node.op, node.raw.span) not in tags[followed.loss.step]

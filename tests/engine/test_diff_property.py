@@ -5,10 +5,10 @@ import os
 import pytest
 from support import ROOT
 
-from passes.analysis.diff.graphs import diff_graphs
-from passes.analysis.diff.modules import diff_snapshots
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
+from passlens.passes.engine.runner import Runner
+from passlens.passes.graph.diff.graphs import diff_graphs
+from passlens.passes.graph.diff.modules import diff_snapshots
+from passlens.passes.inputs.options import Options
 
 EDITS = os.environ.get("PASSLENS_EDITS", "20")
 

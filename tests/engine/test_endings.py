@@ -14,7 +14,7 @@ import pytest
 from chromium import serving
 from support import RELAY, ROOT, TRACES, cli, write
 
-from passes.model import trace_file
+from passlens.passes.trace import trace_file
 
 MATCHING = 'relay.transform.MergeComposite([("npu.abs", is_op("abs")(is_constant()))])'
 TRACE = TRACES / "version-2.passlens"

@@ -6,11 +6,11 @@ from collections import Counter
 import pytest
 from support import SCRIPTS
 
-from passes.analysis.diff.modules import diff_step
-from passes.analysis.equality import same_module
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.model import DialectName
+from passlens.passes.engine.runner import Runner
+from passlens.passes.graph.diff.modules import diff_step
+from passlens.passes.graph.equality import same_module
+from passlens.passes.inputs.options import Options
+from passlens.passes.trace import DialectName
 
 TWINS = os.environ.get("PASSLENS_TWINS", "80")
 

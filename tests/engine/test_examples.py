@@ -6,15 +6,15 @@ import pytest
 from released import released, run_as_released
 from support import CASES, record
 
-from passes.analysis import census
-from passes.analysis.diff.modules import changed_functions, diff_step
-from passes.analysis.functions import entry_names
-from passes.analysis.graph import GroupKind
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.inputs import examples
-from passes.model import trace_file
-from viz.page.payloads import summary
-from viz.reports.json_reports import module_json
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph import op_counts
+from passlens.passes.graph.diff.modules import changed_functions, diff_step
+from passlens.passes.graph.functions import entry_names
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.inputs import examples
+from passlens.passes.trace import trace_file
+from passlens.viz.page.payloads import summary
+from passlens.viz.reports.json_reports import module_json
 
 
 @functools.cache
@@ -85,6 +85,6 @@ def test_two_targets():
 
 def test_resnet18():
     trace = recorded("resnet18")
-    graphs = census.own_graphs(trace, trace.steps[-1].after)
-    assert census.group_counts(graphs, GroupKind.COMPOSITE) == {"dnnl.conv2d_bias_relu": 9}
+    graphs = op_counts.own_graphs(trace, trace.steps[-1].after)
+    assert op_counts.group_counts(graphs, GroupKind.COMPOSITE) == {"dnnl.conv2d_bias_relu": 9}
     assert [finding for step in trace.steps for finding in step.all_findings()] == []

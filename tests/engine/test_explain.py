@@ -5,10 +5,10 @@ import json
 import pytest
 from support import CASES, RELAX, RELAY, cli, explained, record, write
 
-from passes.analysis import census
-from passes.analysis.graph import GroupKind
-from passes.analysis.offload.placement import Ending
-from passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.analysis.placement import Ending
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph import op_counts
+from passlens.passes.graph.graph import GroupKind
 
 CHECKS = f"""{RELAY}
 conv = relay.nn.conv2d(relay.var("d", shape=(1, 2, 8, 8)), relay.var("w", shape=(2, 2, 3, 3)))
@@ -202,8 +202,12 @@ def test_require_and_op():
         "nn.conv2d",
         "--json",
     )
-    [fate] = json.loads(result.stdout)["operators"]
-    assert (result.returncode, fate["ended_up"], fate["misses"][0]["cause"]) == (1, "It stays on the host.", "check")
+    [placement] = json.loads(result.stdout)["operators"]
+    assert (result.returncode, placement["ended_up"], placement["misses"][0]["cause"]) == (
+        1,
+        "It stays on the host.",
+        "check",
+    )
 
 
 TABLES = ["dnnl", "arm_compute_lib", "cutlass", "cudnn", "cublas", "clml", "bnns", "tensorrt", "cmsis-nn"]
@@ -232,8 +236,8 @@ with tvm.transform.PassContext(opt_level=3):
 
 
 def test_shipped_tables_on_prepared_resnet18(tmp_path):
-    from passes.engine.runner import Runner
-    from passes.inputs.options import Options
+    from passlens.passes.engine.runner import Runner
+    from passlens.passes.inputs.options import Options
 
     trace = (
         Runner(Options(explain=True, fix_seconds=300)).record_script([str(write(tmp_path, "all.py", PREPARED))]).trace
@@ -259,11 +263,13 @@ def test_shipped_tables_on_prepared_resnet18(tmp_path):
     assert (
         next(each.miss.found for each in runs["dnnl"].headline[:5] if each.name == "dnnl.dense_bias") == "nn.bias_add"
     )
-    fates = [
-        report.fate
-        for report in analysis.fates(runs["dnnl"].path, None).reports("nn.conv2d", None, [runs["dnnl"].input])
+    operator_reports = [
+        report.placement
+        for report in analysis.operator_reports(runs["dnnl"].path, None).reports(
+            "nn.conv2d", None, [runs["dnnl"].input]
+        )
     ]
-    assert {(fate.ending, fate.composite, fate.target) for fate in fates} == {
+    assert {(placement.ending, placement.composite, placement.target) for placement in operator_reports} == {
         (Ending.COMPOSITE, "dnnl.conv2d_bias_relu", "dnnl"),
         (Ending.OFFLOADED, "", "dnnl"),
     }
@@ -272,7 +278,9 @@ def test_shipped_tables_on_prepared_resnet18(tmp_path):
 
 def test_a_shipped_relax_table_by_name():
     trace = record("convnet-relax", patterns="tensorrt", explain=True)
-    assert census.group_counts(census.own_graphs(trace, trace.steps[-1].after), GroupKind.REGION) == {"tensorrt": 2}
+    assert op_counts.group_counts(op_counts.own_graphs(trace, trace.steps[-1].after), GroupKind.REGION) == {
+        "tensorrt": 2
+    }
     assert sum(result.matches for result in TraceAnalysis(trace).chosen_explanation(None).step.explanation) == 14
 
 
@@ -280,7 +288,7 @@ def test_where_our_reading_and_tvm_disagree_the_answer_is_unexplained(tmp_path):
     source = f"""{RELAY}
 import sys
 # The probe's reading is spoilt, and TVM is left as it is.
-sys.modules["_passlens_probe.dialects.relay.rules"].RelayRules.commutes = lambda *_: False
+sys.modules["_passlens.probe.dialects.relay.rules"].RelayRules.commutes = lambda *_: False
 mod = relay.const(1.0) + relay.exp(x)
 patterns = [("npu.add", is_op("exp")(wildcard()) + is_constant())]
 """
@@ -291,7 +299,7 @@ patterns = [("npu.add", is_op("exp")(wildcard()) + is_constant())]
 def test_a_fault_in_the_probe_is_reported_and_the_pipeline_goes_on(tmp_path):
     source = f"""{RELAY}
 import sys
-sys.modules["_passlens_probe.dialects.relay.rules"].RelayRules.verdicts = lambda *_: 1 / 0
+sys.modules["_passlens.probe.dialects.relay.rules"].RelayRules.verdicts = lambda *_: 1 / 0
 mod, patterns = relay.exp(x), [("npu.exp", is_op("exp")(wildcard()))]
 """
     result = cli("explain", write(tmp_path, "faulty.py", source), "--strict", "--json")

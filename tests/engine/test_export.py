@@ -12,13 +12,13 @@ import pytest
 from PIL import Image
 from support import BLOCKS, CASES, NASTY, NASTY_SOURCE, RELAY, ROOT, cli, record, write
 
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.probe.protocol.numbers import Checking
-from viz.diagram.view import ViewKind, ViewRequest
-from viz.diagram.views import build_view
-from viz.export import Export, render
-from viz.layout.levelling import lay_out_panes
-from viz.theme import colour_of, styles
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.viz.diagram.view import ViewKind, ViewRequest
+from passlens.viz.diagram.views import build_view
+from passlens.viz.export.files import Export, render
+from passlens.viz.layout.levelling import lay_out_panes
+from passlens.viz.theme import colour_of, styles
 
 
 def svg_texts(trace, **view):
@@ -167,9 +167,9 @@ def rendered(text):
 
 @pytest.mark.parametrize("kind", list(ViewKind))
 def test_a_comment_renders_as_tables_or_lists_and_pictures_with_names_as_text(tmp_path, kind):
-    checking = Checking() if kind is ViewKind.NUMBERS else None
+    verify_options = VerifyOptions() if kind is ViewKind.NUMBERS else None
     source = NASTY_SOURCE + "passes = [relay.transform.FuseOps(0)]" * (kind is ViewKind.BOUNDARIES)
-    trace = record(write(tmp_path, "nasty.py", source), explain=True, checking=checking)
+    trace = record(write(tmp_path, "nasty.py", source), explain=True, verify_options=verify_options)
     files = render(TraceAnalysis(trace), Export(ViewRequest(kind)), "my comment.md")
     page = rendered(files["my comment.md"].decode())
     tags = {"body", "h3", "p", "table", "thead", "tbody", "tr", "th", "td", "code", "img", "sub"}

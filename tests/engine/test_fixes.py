@@ -6,15 +6,15 @@ import subprocess
 import pytest
 from support import CASES, RELAX, RELAY, SCRIPTS, cli, explained, write
 
-from passes.engine.interpreters import interpreter
-from passes.engine.listener import Listener
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.model import DialectName
+from passlens.passes.engine.interpreters import interpreter
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.runner import Runner
+from passlens.passes.inputs.options import Options
+from passlens.passes.trace import DialectName
 
 
 @pytest.mark.parametrize(
-    ("case", "name", "remedy"),
+    ("case", "name", "words"),
     [
         ("relay/conv_weight_param.py", "npu.conv_tanh", "Bind the parameter stem_filters"),
         ("relay/dense_let_relu.py", "npu.dense_relu", "ToGraphNormalForm"),
@@ -30,11 +30,11 @@ from passes.model import DialectName
         ("relax/concat_three.py", "dma.concat_pair", "3 fields"),
     ],
 )
-def test_fixes_are_verified(case, name, remedy):
+def test_fixes_are_verified(case, name, words):
     results = explained(CASES / "explain" / case)
     fix = results[name].misses[0].fix
     assert (fix.verified, fix.counts[list(results).index(name)]) == (True, 1)
-    assert remedy in str(fix.proposal)
+    assert words in str(fix.proposal)
 
 
 def first_fix(*arguments):

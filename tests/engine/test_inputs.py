@@ -7,8 +7,8 @@ import sys
 import pytest
 from support import BLOCKS, CASES, RELAY, cli, record, write
 
-from passes.analysis.census import operator_counts
-from passes.model import DialectName
+from passlens.passes.graph.op_counts import operator_counts
+from passlens.passes.trace import DialectName
 
 INPUTS = CASES / "inputs"
 

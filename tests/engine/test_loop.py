@@ -9,20 +9,20 @@ from pathlib import Path
 import pytest
 from support import CASES, RELAY, ROOT, cli, json_of, record, write
 
-from passes.analysis import census
-from passes.analysis.graph import GroupKind
-from passes.engine.live import LiveEngine
-from passes.engine.model_cache import LIMIT_VARIABLE
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.inputs.sources import open_source
-from passes.model import BadInput, DialectName
+from passlens.passes.engine.live import LiveEngine
+from passlens.passes.engine.model_cache import LIMIT_VARIABLE
+from passlens.passes.engine.runner import Runner
+from passlens.passes.graph import op_counts
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import open_source
+from passlens.passes.trace import BadInput, DialectName
 
 
 @pytest.fixture
 def models(tmp_path, monkeypatch):
     """A cache folder of its own, with the engines of the usual one."""
-    from passes.engine.own_engines import cache_folder
+    from passlens.passes.engine.own_engines import cache_folder
 
     folder = tmp_path / "cache"
     folder.mkdir()
@@ -98,12 +98,12 @@ def test_an_edit_to_the_users_tvm_or_to_passlens_is_noticed(tmp_path, models, mo
     assert stored(path, dialect=DialectName.RELAX) != first
 
     copy = tmp_path / "passlens"
-    for name in ("passes", "viz", "examples"):
+    for name in ("passlens",):
         shutil.copytree(ROOT / name, copy / name)
     shutil.copy(ROOT / "app.py", copy)
     command = f"{sys.executable} {copy}/app.py info {path} --dialect relax --input x=1x64"
     assert os.system(command) == 0 and len(models()) == 2
-    with (copy / "passes/probe/dialects/models.py").open("a") as file:
+    with (copy / "passlens/passes/probe/dialects/models.py").open("a") as file:
         file.write("# edited\n")
     assert os.system(command) == 0 and len(models()) == 3
 
@@ -151,10 +151,10 @@ class Loop:
         """The operators of each target, and how often the pass before the table has run."""
         self.table.write_text(f'{RELAY}\n{more}\npatterns = [("npu.one", is_op("{op}")(None))]')
         trace = self.runner.record([open_source(str(self.source))]).trace
-        graphs = census.own_graphs(trace, trace.steps[-1].after)
+        graphs = op_counts.own_graphs(trace, trace.steps[-1].after)
         assert [step.name for step in trace.steps[1:4]] == ["InferType", "Early", "MergeComposite"]
-        assert census.group_counts(graphs, GroupKind.COMPOSITE).total() == trace.steps[3].explanation[0].matches
-        return census.operators_by_target(graphs)["npu"], self.source.with_suffix(".py.log").read_text().count("ran")
+        assert op_counts.group_counts(graphs, GroupKind.COMPOSITE).total() == trace.steps[3].explanation[0].matches
+        return op_counts.operators_by_target(graphs)["npu"], self.source.with_suffix(".py.log").read_text().count("ran")
 
 
 @pytest.fixture

@@ -10,10 +10,10 @@ import sys
 import pytest
 from support import CASES, RELAY, cli, record, write
 
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.probe.protocol.numbers import Checking
-from viz.diagram.view import ViewKind, ViewRequest
-from viz.export import Export, render
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.viz.diagram.view import ViewKind, ViewRequest
+from passlens.viz.export.files import Export, render
 
 SAFETY = CASES / "safety"
 MARK = re.compile(r"acme|7\.31\d|\.9876|-?117\b,? +-?118")
@@ -133,7 +133,7 @@ def test_what_an_error_says_stays_out(folder, monkeypatch):
 
 
 def test_a_weight_at_the_largest_difference_stays_out(folder):
-    texts = exports(record(write(folder, "model.py", IN_NUMBERS), checking=Checking()), ViewKind.NUMBERS)
+    texts = exports(record(write(folder, "model.py", IN_NUMBERS), verify_options=VerifyOptions()), ViewKind.NUMBERS)
     assert leaks(texts) == {} and "16 of 16 elements differ" in texts["a.md"]
 
 

@@ -9,8 +9,8 @@ import pytest
 from filelock import FileLock
 from support import CASES, cli, expected, json_of, write
 
-from passes.engine.own_engines import cache_folder
-from passes.probe.children import on_own_thread
+from passlens.passes.engine.own_engines import cache_folder
+from passlens.passes.probe.children import on_own_thread
 
 OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 ENGINES = {

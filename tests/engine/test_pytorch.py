@@ -8,8 +8,8 @@ from filelock import FileLock
 from installed import uv
 from support import ROOT, cli, json_of, write
 
-from passes.engine.own_engines import cache_folder
-from passes.inputs.sources import open_source
+from passlens.passes.engine.own_engines import cache_folder
+from passlens.passes.inputs.sources import open_source
 
 TABLE = """
 from tvm.relax.dpl import is_op, wildcard

@@ -7,9 +7,9 @@ import subprocess
 from support import SCRIPTS
 
 from benchmarks.workloads.onnx_transformer import write_transformer
-from passes.engine.interpreters import interpreter
-from passes.engine.listener import Listener
-from passes.model import DialectName
+from passlens.passes.engine.interpreters import interpreter
+from passlens.passes.engine.listener import Listener
+from passlens.passes.trace import DialectName
 
 
 def test_a_model_is_imported_as_tvm_imports_it_with_less_typing(tmp_path):

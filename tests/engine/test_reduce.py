@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from support import BLOCKS, CASES, RELAX, RELAY, ROOT, SCRIPTS, TRACES, cli, json_of, write
 
-from passes.engine import interpreters
-from passes.engine.listener import Listener
-from passes.model import DialectName
+from passlens.passes.engine import interpreters
+from passlens.passes.engine.listener import Listener
+from passlens.passes.trace import DialectName
 
 PLANTING = f"{RELAY}from rewrites import replacing, swapping\nT = relay.transform\n"
 CHAIN = "mod = tvm.IRModule.from_expr(relay.abs(relay.tanh(relay.exp(relay.sigmoid(relay.negative(x))))))\n"

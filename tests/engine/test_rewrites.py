@@ -3,8 +3,8 @@
 import pytest
 from support import RELAX, RELAY, cli, json_of, record, write
 
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
+from passlens.passes.engine.runner import Runner
+from passlens.passes.inputs.options import Options
 
 RELAY_CALLBACK = f"""{RELAY}
 class Fuse(DFPatternCallback):

@@ -6,9 +6,9 @@ import subprocess
 import pytest
 from support import RELAX, RELAY, cli, write
 
-from passes.analysis.diff.modules import changed_functions
-from passes.engine.own_engines import OWN_ENGINES
-from passes.model import trace_file
+from passlens.passes.engine.own_engines import OWN_ENGINES
+from passlens.passes.graph.diff.modules import changed_functions
+from passlens.passes.trace import trace_file
 
 
 def run(folder, text, *arguments):

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from support import CASES, SCRIPTS
 from tvm import relax
 
-from passes.probe.children import Worker
-from passes.probe.dialects.relax.script import definitions_in
-from passes.probe.dialects.relax.script_check import Refused
-from passes.probe.protocol.errors import BadInput
-from passes.probe.protocol.job import SourceFile
-from passes.probe.protocol.kinds import SourceFormat
+from passlens.passes.probe.children import Worker
+from passlens.passes.probe.dialects.relax.script import definitions_in
+from passlens.passes.probe.dialects.relax.script_check import Refused
+from passlens.passes.protocol.errors import BadInput
+from passlens.passes.protocol.job import SourceFile
+from passlens.passes.protocol.kinds import SourceFormat
 
 NAMES = ["script", "legalized_with_tir", "partitioned", "symbolic_batch", "function_only", "script_with_metadata"]
 DUMPS = [(CASES / "inputs" / f"relax_{name}.py").read_text() for name in NAMES]

@@ -12,13 +12,13 @@ import psutil
 import pytest
 from support import CASES, RELAY, ROOT, cli, record, write
 
-from passes.analysis.census import operator_counts
-from passes.analysis.diff.modules import diff_snapshots
-from passes.engine.listener import Listener
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.inputs.sources import open_source
-from passes.probe.protocol.kinds import Phase
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.runner import Runner
+from passlens.passes.graph.diff.modules import diff_snapshots
+from passlens.passes.graph.op_counts import operator_counts
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import open_source
+from passlens.passes.protocol.kinds import Phase
 
 
 def pipeline(folder, body):
@@ -147,7 +147,7 @@ def assert_our_reading_agrees_with_tvm(trace, steps):
 
 
 def test_the_users_own_interpreter_may_hold_an_older_relax():
-    from passes.engine.own_engines import OWN_ENGINES
+    from passlens.passes.engine.own_engines import OWN_ENGINES
 
     python = str(OWN_ENGINES["relay"].python)
     record(CASES / "inputs/relay_bare_fn.txt")  # sets the engine up

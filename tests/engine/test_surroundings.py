@@ -74,7 +74,7 @@ def test_an_intel_mac_is_told_that_it_has_no_engine(tmp_path):
 import platform, runpy, sys
 platform.system, platform.machine = lambda: "Darwin", lambda: "x86_64"
 sys.path.insert(0, {str(APP.parent)!r})
-from passes.engine import interpreters
+from passlens.passes.engine import interpreters
 interpreters.is_installed_here = lambda dialect: False
 runpy.run_path({str(APP)!r}, run_name="__main__")
 """

@@ -6,11 +6,11 @@ import os
 import pytest
 from support import SCRIPTS
 
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.engine.runner import Runner
-from passes.inputs.options import Options
-from passes.model import DialectName
-from passes.probe.protocol.numbers import Checking
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.engine.runner import Runner
+from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.trace import DialectName
 
 FAULTS = int(os.environ.get("PASSLENS_FAULTS", "10"))
 
@@ -26,7 +26,7 @@ def test_the_pass_is_always_named_and_the_node_19_times_in_20(dialect, tmp_path)
     wrong = []
     for network in ("resnet18", "transformer"):
         command = [str(SCRIPTS / "planted_faults.py"), dialect, network, "7", str(FAULTS), str(tmp_path / "planted")]
-        recording = Runner(Options(dialect=dialect, checking=Checking())).record_script(command)
+        recording = Runner(Options(dialect=dialect, verify_options=VerifyOptions())).record_script(command)
         assert not recording.ended_badly
         faulty = TraceAnalysis(recording.trace).verdicts.faulty
         assert [each.step.name for each in faulty] == ["Planted"] * FAULTS

@@ -11,7 +11,7 @@ from support import ROOT, write
 CHECK = """
 import json, sys
 sys.path.insert(0, sys.argv[1])
-from passes.probe.explain.check_trace import ask
+from passlens.passes.probe.patterns.check_trace import ask
 
 ran = []
 

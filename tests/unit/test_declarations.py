@@ -6,7 +6,7 @@ from golden_files import assert_golden
 from msgspec import Struct, inspect
 from support import ROOT
 
-from viz.page import messages
+from passlens.viz.page import messages
 
 SCALARS = {
     inspect.StrType: "string",

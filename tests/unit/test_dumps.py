@@ -13,11 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import CASES
 
-from passes.inputs.dumps import find_dumps
-from passes.inputs.sources import MAX_TEXT, open_source
-from passes.model import BadInput
-from passes.probe.dialects.relay.repair import repair
-from passes.probe.names import original_name
+from passlens.passes.inputs.dumps import find_dumps
+from passlens.passes.inputs.sources import MAX_TEXT, open_source
+from passlens.passes.probe.dialects.relay.repair import repair
+from passlens.passes.probe.names import original_name
+from passlens.passes.trace import BadInput
 
 INPUTS = CASES / "inputs"
 DUMPS = [*sorted(INPUTS.glob("*.txt")), *sorted(INPUTS.glob("*.py"))]

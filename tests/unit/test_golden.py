@@ -6,7 +6,7 @@ import pytest
 from golden_files import assert_golden
 from support import TRACES, in_process
 
-from passes.model.migrations import VERSION
+from passlens.passes.trace.migrations import VERSION
 
 NEAR_MISS, FOLDED = (TRACES / f"version-{VERSION}{suffix}.passlens" for suffix in ("", "-onnx"))
 TERMINAL = {

@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from viz.layout.nested import Block, Enclosure, place_blocks
+from passlens.viz.layout.nested import Block, Enclosure, place_blocks
 
 
 def random_graph(seed):

@@ -11,16 +11,16 @@ from hypothesis import strategies as st
 from released import FREE, corrected, differences, released
 from support import ROOT, TRACES, in_process
 
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import BadInput, trace_file
-from passes.model.files import write_atomically
-from passes.model.migrations import VERSION
-from viz.diagram.view import ViewKind, ViewRequest
-from viz.page import payloads
-from viz.page.ir_text import text_payload
-from viz.page.messages import Question, Topic
-from viz.page.trail import trail
-from viz.reports.json_reports import info_json
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.trace import BadInput, trace_file
+from passlens.passes.trace.files import write_atomically
+from passlens.passes.trace.migrations import VERSION
+from passlens.viz.diagram.view import ViewKind, ViewRequest
+from passlens.viz.page import payloads
+from passlens.viz.page.ir_text import text_payload
+from passlens.viz.page.messages import Question, Topic
+from passlens.viz.page.trail import trail
+from passlens.viz.reports.json_reports import info_json
 
 OLDEST, NEWEST = TRACES / "version-1.passlens", TRACES / f"version-{VERSION}.passlens"
 WITH_NUMBERS = TRACES / "version-2-numbers.passlens"
@@ -93,7 +93,7 @@ def assert_every_view_shows(trace):
     assert len(info_json(analysis, trace.steps[-1])["steps"]) == len(payloads.summary(analysis).steps) - 1
     has_explanation = analysis.pattern_steps and analysis.steps[analysis.pattern_steps[-1]].explanation
     has = {ViewKind.EXPLAIN: has_explanation, ViewKind.NUMBERS: analysis.verdicts.steps}
-    has[ViewKind.BOUNDARIES] = analysis.accounts.default(None) and analysis.accounts.chosen(None).listed
+    has[ViewKind.BOUNDARIES] = analysis.pass_reports.default(None) and analysis.pass_reports.chosen(None).listed
     for kind in (each for each in ViewKind if has.get(each, True)):
         view = ViewRequest(kind, misses=True, glance=True, site=1, entry=0)
         shown = payloads.Payloads(analysis).answer(Question(Topic.VIEW, view))

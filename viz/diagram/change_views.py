@@ -7,16 +7,16 @@ import functools
 from collections import Counter
 from collections.abc import Iterator
 
-from passes.analysis.diff.change import Change, ChangeKind
-from passes.analysis.graph import GroupKind
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import Prose, plain
-from viz.diagram import folding
-from viz.diagram.diagram import Diagram, group_id
-from viz.diagram.diff_view import mark_changes, with_partners
-from viz.diagram.from_graph import draw
-from viz.diagram.view import Pane, View, ViewRequest
-from viz.reports.changes import change_line
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.diff.change import Change, ChangeKind
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.trace import Prose, plain
+from passlens.viz.diagram import folding
+from passlens.viz.diagram.diagram import Diagram, group_id
+from passlens.viz.diagram.diff_view import mark_changes, with_partners
+from passlens.viz.diagram.from_graph import draw
+from passlens.viz.diagram.view import Pane, View, ViewRequest
+from passlens.viz.reports.changes import change_line
 
 MAX_NODES = 8  # of one change, on one side
 ROOMY = 3  # changes, up to which a group is drawn with its neighbours

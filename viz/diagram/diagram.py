@@ -6,8 +6,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from passes.analysis.graph import Group
-from viz.theme import PALETTE, distinct_colours
+from passlens.passes.graph.graph import Group
+from passlens.viz.theme import PALETTE, distinct_colours
 
 MAX_LABEL = 40
 _MEANINGS = {

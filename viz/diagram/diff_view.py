@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from passes.analysis.diff.change import Change, ChangeKind
-from passes.analysis.diff.graphs import GraphDiff
-from passes.analysis.diff.modules import ModuleDiff
-from passes.analysis.graph import Graph
-from passes.analysis.timeline import Moment
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import Prose, StepPath, plain, plural
-from viz.diagram import folding
-from viz.diagram.diagram import Diagram, mark, mark_clusters
-from viz.diagram.from_graph import draw
-from viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, chosen_nodes, collapsed, function_to_show
-from viz.reports import captions
-from viz.reports.changes import change_line, change_place
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.diff.change import Change, ChangeKind
+from passlens.passes.graph.diff.graphs import GraphDiff
+from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.graph.graph import Graph
+from passlens.passes.graph.timeline import ModuleVersion
+from passlens.passes.trace import Prose, StepPath, plain, plural
+from passlens.viz.diagram import folding
+from passlens.viz.diagram.diagram import Diagram, mark, mark_clusters
+from passlens.viz.diagram.from_graph import draw
+from passlens.viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, chosen_nodes, collapsed, function_to_show
+from passlens.viz.reports import captions
+from passlens.viz.reports.changes import change_line, change_place
 
 SHORT_ENOUGH = 14  # a diff of so few nodes is never folded
 CAPTION_CHANGES = 5
@@ -27,27 +27,27 @@ def diff_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> 
     trace, step, timeline = analysis.trace, analysis.steps[path], analysis.correspondence.timeline
     against = trace.find(request.against)[0] if request.against else None
     diff = analysis.diff(path, against)
-    moments = timeline.after[against] if against else timeline.before[path], timeline.after[path]
+    versions = timeline.after[against] if against else timeline.before[path], timeline.after[path]
     heading, titles = _headings(analysis, path, against)
     changed_in = [change.drawn_in for change in diff.changes if change.drawn_in]
     name = function_to_show(trace, [diff.right, diff.left], request.function, changed_in)
     view = View(path, step, name, heading, _caption(analysis, path, against, diff), diff=diff, against=against)
 
-    def drawn(graph: Graph, moment: Moment) -> DrawnGraph:
-        return DrawnGraph(graph, moment, analysis.naming.names(graph))
+    def drawn(graph: Graph, version: ModuleVersion) -> DrawnGraph:
+        return DrawnGraph(graph, version, analysis.naming.names(graph))
 
     if diff.is_on_both_sides(name):
         graph_diff = diff.graph_diff(name)
-        sides = [drawn(graph, moment) for graph, moment in zip(graph_diff.graphs, moments)]
+        sides = [drawn(graph, version) for graph, version in zip(graph_diff.graphs, versions)]
         diagrams = _side_by_side(view, request, graph_diff, [] if diff.equal else graph_diff.changes, sides)
         view.panes = [
             Pane(f"{title}: @{side.graph.function}", diagram, side)
             for title, diagram, side in zip(titles, diagrams, sides)
         ]
     else:
-        for title, moment, style in zip(titles, moments, ("removed", "added")):
-            has_it = name in trace.snapshots[moment.snapshot].functions
-            whole = drawn(analysis.graph(moment.snapshot, name), moment) if has_it else None
+        for title, version, style in zip(titles, versions, ("removed", "added")):
+            has_it = name in trace.snapshots[version.snapshot].functions
+            whole = drawn(analysis.graph(version.snapshot, name), version) if has_it else None
             view.panes.append(_all_marked(whole, title, style) if whole else Pane(f"{title}: no @{name}", Diagram()))
     if elsewhere := {change.drawn_in for change in diff.causes} - {name, None}:
         view.left_out.append(f"Not drawn: changes in {plural(len(elsewhere), 'other function')}.")

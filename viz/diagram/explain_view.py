@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from passes.analysis.explanations import Explanation
-from passes.analysis.graph import Graph
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import BadInput, Cause, Match, Miss, NodeId, Prose, StepPath, plain, plural
-from viz.diagram import folding
-from viz.diagram.diagram import Diagram, mark
-from viz.diagram.from_graph import draw
-from viz.diagram.from_pattern import draw_pattern
-from viz.diagram.view import ChosenSite, DrawnGraph, Pane, View, ViewRequest
-from viz.reports import misses
-from viz.reports.misses import LineRole
-from viz.reports.suggestions import what_is_in_its_place
+from passlens.passes.analysis.patterns.explanations import Explanation
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.graph import Graph
+from passlens.passes.trace import BadInput, Cause, Match, Miss, NodeId, Prose, StepPath, plain, plural
+from passlens.viz.diagram import folding
+from passlens.viz.diagram.diagram import Diagram, mark
+from passlens.viz.diagram.from_graph import draw
+from passlens.viz.diagram.from_pattern import draw_pattern
+from passlens.viz.diagram.view import ChosenSite, DrawnGraph, Pane, View, ViewRequest
+from passlens.viz.reports import misses
+from passlens.viz.reports.misses import LineRole
+from passlens.viz.reports.suggestions import what_is_in_its_place
 
 
 def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> View:
@@ -33,7 +33,7 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
         view.caption = [what_is_in_its_place(explanation, position) or plain(misses.NOTHING_RESEMBLES)]
         return view
     graph = explanation.graph_of(position, site.function)
-    drawn = DrawnGraph(graph, explanation.moment_of(position), explanation.names_in(position, site.function))
+    drawn = DrawnGraph(graph, explanation.version_of(position), explanation.names_in(position, site.function))
     diagram = draw(graph, drawn.names, shows_weights=True)
     if listed:
         report = misses.miss_report(explanation, listed, site_number)
@@ -80,8 +80,8 @@ def _tag_constants(match: Match, graph: Graph, diagram: Diagram) -> list[Prose]:
         for key in (each for each in _drawn(graph, [constant.node]) if each in index):
             item = diagram.nodes[index[key]]
             item.chips.append(("embedded" if constant.embedded else "argument", "chip.note"))
-            fate = "is embedded" if constant.embedded else "becomes an argument"
-            sentences.append(plain(f"The constant {item.detail} {fate}: {constant.why}."))
+            placement = "is embedded" if constant.embedded else "becomes an argument"
+            sentences.append(plain(f"The constant {item.detail} {placement}: {constant.why}."))
     return sentences
 
 

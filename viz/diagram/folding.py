@@ -7,8 +7,8 @@ import dataclasses
 from collections import Counter
 from collections.abc import Collection
 
-from passes.model import plural
-from viz.diagram.diagram import Cluster, Diagram, DiagramNode
+from passlens.passes.trace import plural
+from passlens.viz.diagram.diagram import Cluster, Diagram, DiagramNode
 
 MIN_RUN = 3
 MIN_REPEATED = 6  # nodes that a fold of repeats must save

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 
-from passes.analysis.built_in.fusion_graph import kernel_kind
-from passes.analysis.graph import Graph, GraphNode, Group, GroupKind
-from passes.analysis.names import NodeName
-from passes.model import CALLS, LEAVES, VARIABLES, Binding, DialectName, NodeKind
-from viz.diagram.diagram import Cluster, Diagram, DiagramNode, Hue, group_id, shortened
-from viz.reports.kinds import KIND_NAMES
-from viz.theme import colour_of, mark_of
+from passlens.passes.analysis.boundaries.fusion_graph import kernel_kind
+from passlens.passes.graph.graph import Graph, GraphNode, Group, GroupKind
+from passlens.passes.graph.names import NodeName
+from passlens.passes.trace import CALLS, LEAVES, VARIABLES, Binding, DialectName, NodeKind
+from passlens.viz.diagram.diagram import Cluster, Diagram, DiagramNode, Hue, group_id, shortened
+from passlens.viz.reports.op_kinds import KIND_NAMES
+from passlens.viz.theme import colour_of, mark_of
 
 MAX_CHIPS = 4
 MAX_NAME = 14

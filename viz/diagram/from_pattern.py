@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from passes.model import CONSTRAINTS, PartKind, PatternPart, TableEntry
-from viz.diagram.diagram import Diagram, DiagramNode, shortened
+from passlens.passes.trace import CONSTRAINTS, PartKind, PatternPart, TableEntry
+from passlens.viz.diagram.diagram import Diagram, DiagramNode, shortened
 
 _TITLES = {
     PartKind.WILDCARD: "wildcard()",

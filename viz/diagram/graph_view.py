@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from msgspec.structs import replace
 
-from passes.analysis.functions import entry_names
-from passes.analysis.graph import GroupKind
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import StepPath, StepStatus, plain, plural
-from viz.diagram import folding
-from viz.diagram.diagram import Diagram, group_id, mark, shortened
-from viz.diagram.from_graph import draw
-from viz.diagram.holdup_view import chosen_holdup, holdup_lines, mark_holdup
-from viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, chosen_nodes, collapsed, function_to_show
-from viz.reports import captions, changes
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.functions import entry_names
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.trace import StepPath, StepStatus, plain, plural
+from passlens.viz.diagram import folding
+from passlens.viz.diagram.boundaries_view import boundary_lines, chosen_boundary, mark_boundary
+from passlens.viz.diagram.diagram import Diagram, group_id, mark, shortened
+from passlens.viz.diagram.from_graph import draw
+from passlens.viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, chosen_nodes, collapsed, function_to_show
+from passlens.viz.reports import captions, changes
 
 AT_A_GLANCE = 50  # nodes whose names can be read on a screen; with more, composites are collapsed
 
@@ -23,8 +23,8 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
     entries = entry_names(trace, step.shown)
     troubled = [finding.function for finding in step.all_findings() if finding.function in entries]
     name = function_to_show(trace, [step.shown], request.function, troubled)
-    graph, moment = analysis.graph(step.shown, name), analysis.correspondence.timeline.after[path]
-    drawn = DrawnGraph(graph, moment, analysis.naming.names(graph))
+    graph, version = analysis.graph(step.shown, name), analysis.correspondence.timeline.after[path]
+    drawn = DrawnGraph(graph, version, analysis.naming.names(graph))
     diagram, faulty = draw(graph, drawn.names, request.weights), step.faulty_nodes(trace)
     mark(diagram, {node.id: "failed" for node in graph.nodes if node.origin in faulty})
     if request.misses:
@@ -45,10 +45,10 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
         view.caption = [
             plain(f"{'The only one' if count == 1 else f'One of {count}'} in @{name}, with its neighbours.")
         ]
-    if request.holdup:
-        account, alike, holdup = chosen_holdup(analysis, request.holdup)
-        view.caption = holdup_lines(account, alike, holdup)
-        diagram.cut = mark_holdup(analysis, account, holdup, drawn, diagram)
+    if request.boundary:
+        pass_report, alike, boundary = chosen_boundary(analysis, request.boundary)
+        view.caption = boundary_lines(pass_report, alike, boundary)
+        diagram.cut = mark_boundary(analysis, pass_report, boundary, drawn, diagram)
     shown = sum(node.operators for node in diagram.nodes if node.style != "folded")
     if shown < total:
         view.left_out.append(f"{total - shown:,} of {plural(total, 'operator')} are folded or left out.")
@@ -71,7 +71,7 @@ def _mark_misses(analysis: TraceAnalysis, path: StepPath, drawn: DrawnGraph, dia
     }
     here = {place: node.id for place, node in zip(correspondence.places(drawn.graph), drawn.graph.nodes)}
     followed = (
-        (correspondence.follow(place, explanation.input, drawn.moment), cause) for place, cause in causes.items()
+        (correspondence.follow(place, explanation.input, drawn.version), cause) for place, cause in causes.items()
     )
     marked = {here[each.place]: cause for each, cause in followed if each.place in here and not each.loss}
     mark(diagram, dict.fromkeys(marked, "failed"))

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import msgspec
 
-from passes.analysis.diff.modules import ModuleDiff
-from passes.analysis.functions import entry_names, require_function
-from passes.analysis.graph import Graph
-from passes.analysis.names import NodeName
-from passes.analysis.timeline import Moment
-from passes.model import BadInput, Kind, Prose, SnapshotKey, Step, StepPath, Trace
-from viz.diagram import folding
-from viz.diagram.diagram import Diagram, group_id
+from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.graph.functions import entry_names, require_function
+from passlens.passes.graph.graph import Graph
+from passlens.passes.graph.names import NodeName
+from passlens.passes.graph.timeline import ModuleVersion
+from passlens.passes.trace import BadInput, Kind, Prose, SnapshotKey, Step, StepPath, Trace
+from passlens.viz.diagram import folding
+from passlens.viz.diagram.diagram import Diagram, group_id
 
 
 class ViewKind(Kind):
@@ -25,7 +25,7 @@ class ViewKind(Kind):
     BOUNDARIES = "boundaries"  # only for files: the page shows them on the graph
 
 
-class ChosenHoldup(NamedTuple):
+class ChosenBoundary(NamedTuple):
     step: str
     rank: int
     site: int
@@ -47,7 +47,7 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     miss: int | None = None
     match: int | None = None
     site: int = 0  # of the miss
-    holdup: ChosenHoldup | None = None  # to mark, and to give the reason for
+    boundary: ChosenBoundary | None = None  # to mark, and to give the reason for
     around: str | None = None  # show only this node or group, and its neighbours
     is_around_left: bool = False  # in a diff: the pane whose id that is
     budget: int | None = None  # about how many nodes a pane may hold
@@ -55,7 +55,7 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
 
 class DrawnGraph(NamedTuple):
     graph: Graph
-    moment: Moment
+    version: ModuleVersion
     names: list[NodeName]
 
 

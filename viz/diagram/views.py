@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import StepPath, StepStatus
-from viz.diagram.diagram import colour
-from viz.diagram.diff_view import diff_view
-from viz.diagram.explain_view import explain_view
-from viz.diagram.graph_view import graph_view
-from viz.diagram.holdup_view import boundaries_view
-from viz.diagram.numbers_view import numbers_view, step_to_show
-from viz.diagram.view import View, ViewKind, ViewRequest
-from viz.reports import captions
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.trace import StepPath, StepStatus
+from passlens.viz.diagram.boundaries_view import boundaries_view
+from passlens.viz.diagram.diagram import colour
+from passlens.viz.diagram.diff_view import diff_view
+from passlens.viz.diagram.explain_view import explain_view
+from passlens.viz.diagram.graph_view import graph_view
+from passlens.viz.diagram.numerics_view import numbers_view, step_to_show
+from passlens.viz.diagram.view import View, ViewKind, ViewRequest
+from passlens.viz.reports import captions
 
 _BUILDERS = {
     ViewKind.GRAPH: graph_view,
@@ -27,7 +27,7 @@ def step_of(analysis: TraceAnalysis, request: ViewRequest) -> StepPath:
     if request.kind is ViewKind.EXPLAIN:
         return analysis.chosen_explanation(request.step).path
     if request.kind is ViewKind.BOUNDARIES:
-        return analysis.accounts.chosen(request.holdup.step if request.holdup else request.step).path
+        return analysis.pass_reports.chosen(request.boundary.step if request.boundary else request.step).path
     if request.kind is ViewKind.NUMBERS and not request.step:
         return step_to_show(analysis)
     steps = analysis.trace.top_level()

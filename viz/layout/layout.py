@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 import msgspec
 from msgspec.structs import replace
 
-from viz.diagram.diagram import Cluster, Diagram, DiagramNode, shortened
-from viz.layout.nested import Block, Enclosure, place_blocks
-from viz.theme import ADVANCE, DETAIL, SMALL, TITLE, text_width
+from passlens.viz.diagram.diagram import Cluster, Diagram, DiagramNode, shortened
+from passlens.viz.layout.nested import Block, Enclosure, place_blocks
+from passlens.viz.theme import ADVANCE, DETAIL, SMALL, TITLE, text_width
 
 PADDING = 10
 CHIP_HEIGHT = 15
@@ -123,23 +123,23 @@ def _title_lines(cluster: Cluster) -> list[str]:
 def lay_out(diagram: Diagram) -> Layout:
     boxes = node_boxes(diagram)
     titles = [_title_lines(cluster) for cluster in diagram.clusters]
-    placement = place_blocks(
+    placements = place_blocks(
         [Block(box.w, box.h, item.inputs, item.cluster) for box, item in zip(boxes, diagram.nodes)],
         [
             Enclosure(cluster.parent, round(max(text_width(line, DETAIL) for line in lines)), 8 + 13 * len(lines))
             for cluster, lines in zip(diagram.clusters, titles)
         ],
     )
-    layout = Layout(placement.width, placement.height, nodes=boxes, shown_as=diagram.shown_as)
-    for box, (x, y) in zip(boxes, placement.corners):
+    layout = Layout(placements.width, placements.height, nodes=boxes, shown_as=diagram.shown_as)
+    for box, (x, y) in zip(boxes, placements.corners):
         box.x, box.y = x, y
-    for placed in placement.enclosures:
+    for placed in placements.enclosures:
         labels = [Label(placed.title_x, 16 + 13 * row, line, "frame") for row, line in enumerate(titles[placed.number])]
         cluster = diagram.clusters[placed.number]
         box = Box(cluster.id, placed.x, placed.y, placed.width, placed.height, cluster.style, labels)
         layout.clusters.append(_with_badge(box, cluster.badge))
     arrivals: dict[int, list[tuple[float, int]]] = {}
-    for wire in placement.wires:
+    for wire in placements.wires:
         target = "" if wire.target is None else boxes[wire.target].id
         layout.edges.append(
             Edge(wire.points, boxes[wire.source].id, target, "edge.far" if wire.is_stub else "edge", wire.leaves_block)

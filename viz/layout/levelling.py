@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import bisect
 
-from passes.analysis.diff.pairing import increasing_run
-from viz.diagram.view import View
-from viz.layout.layout import Layout, lay_out
-from viz.layout.wrapping import for_a_screen
+from passlens.passes.graph.diff.pairing import increasing_run
+from passlens.viz.diagram.view import View
+from passlens.viz.layout.layout import Layout, lay_out
+from passlens.viz.layout.wrapping import for_a_screen
 
 
 def lay_out_panes(view: View, at_a_glance: bool = False) -> list[Layout]:

@@ -8,7 +8,7 @@ import heapq
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from viz.layout.scope import PORT, Cell, Connection, Point, Scope, lay_out_scope
+from passlens.viz.layout.scope import PORT, Cell, Connection, Point, Scope, lay_out_scope
 
 TOP = -1
 
@@ -177,20 +177,20 @@ def _lay_out_group(group: _Nest, groups: list[_Nest], blocks: list[Block], enclo
 
 def _assemble(groups: list[_Nest], count: int) -> Arrangement:
     origins: dict[int, Point] = {count: (0, 0)}
-    placement = Arrangement()
+    placements = Arrangement()
     for number, group in enumerate(groups):
         scope, (left, top) = group.scope, origins[count + number]
         assert scope
         if number:
-            placement.enclosures.append(Placed(group.number, left, top, scope.width, scope.height, scope.title_x))
+            placements.enclosures.append(Placed(group.number, left, top, scope.width, scope.height, scope.title_x))
         else:
-            placement.width, placement.height = scope.width, scope.height
+            placements.width, placements.height = scope.width, scope.height
         origins.update((member, (left + x, top + y)) for member, (x, y) in zip(group.members, scope.corners))
         links = list(group.links)
         for route in scope.routes:
             source, tail, head = links[route.link]
             target = head if route.ends and 0 <= head < count else None
             points = [(left + x, top + y) for x, y in route.points]
-            placement.wires.append(Wire(source, target, points, route.starts and tail == source, route.is_stub))
-    placement.corners = [origins[index] for index in range(count)]
-    return placement
+            placements.wires.append(Wire(source, target, points, route.starts and tail == source, route.is_stub))
+    placements.corners = [origins[index] for index in range(count)]
+    return placements

@@ -6,7 +6,7 @@ import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from viz.layout.slices import LANE, place
+from passlens.viz.layout.slices import LANE, place
 
 ROW_GAP = 22
 MARGIN = 10

@@ -8,7 +8,7 @@ import math
 
 from msgspec.structs import replace
 
-from viz.layout.layout import Box, Edge, Label, Layout
+from passlens.viz.layout.layout import Box, Edge, Label, Layout
 
 GUTTER = 40
 HEADROOM = 30  # for a column's title

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from html import escape
 from typing import Any
 
-from passes.analysis import census
-from passes.analysis.diff.modules import changed_functions
-from passes.analysis.graph import Graph
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import Agreement, Step, StepPath, StepStatus
-from viz.reports.numbers import step_line
-from viz.theme import PALETTE, Style, distinct_colours, styles
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph import op_counts
+from passlens.passes.graph.diff.modules import changed_functions
+from passlens.passes.graph.graph import Graph
+from passlens.passes.trace import Agreement, Step, StepPath, StepStatus
+from passlens.viz.reports.numerics import step_line
+from passlens.viz.theme import PALETTE, Style, distinct_colours, styles
 
 MAX_FUNCTIONS = 60
 NO_ERROR, ANY_ERROR = 1e-9, 100
@@ -28,7 +28,7 @@ def _passes(steps: list[tuple[StepPath, Step]]) -> Iterator[tuple[StepPath, Step
 
 def _operators_of(target: str, path: StepPath, graphs: list[Graph]) -> dict[str, str | None]:
     """The state that shows them, in the first function that has any."""
-    function = next((graph.function for graph in graphs if census.operators_by_target([graph])[target]), None)
+    function = next((graph.function for graph in graphs if op_counts.operators_by_target([graph])[target]), None)
     return {"view": "graph", "step": path, "function": function, "find": f"target:{target or 'host'}"}
 
 
@@ -82,8 +82,8 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
     passes = [*_passes(trace.top_level())]
     steps = [(path, step) for path, step in passes if step.status is not StepStatus.UNCHANGED or len(passes) <= 30]
     labels = [_label(*each) for each in steps]
-    graphs = [census.own_graphs(trace, step.shown) for _, step in steps]
-    counts = [*map(census.operators_by_target, graphs)]
+    graphs = [op_counts.own_graphs(trace, step.shown) for _, step in steps]
+    counts = [*map(op_counts.operators_by_target, graphs)]
     targets = go.Figure(layout={"title": "Operators per target", "barmode": "stack", "showlegend": True})
     names = sorted({each for count in counts for each in count})
     colours = distinct_colours([*filter(None, names)])

@@ -4,24 +4,24 @@ from __future__ import annotations
 
 import difflib
 
-from passes.analysis.functions import drawn_with, outlined_names
-from passes.analysis.graph import Origin
-from passes.analysis.text_lines import line_positions
-from passes.analysis.timeline import Moment
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import NodeId, NodeKind
-from viz.diagram.view import ViewKind, ViewRequest
-from viz.page.messages import TextBlock, TextLine, TextPayload
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.functions import drawn_with, outlined_names
+from passlens.passes.graph.graph import Origin
+from passlens.passes.graph.text_lines import line_positions
+from passlens.passes.graph.timeline import ModuleVersion
+from passlens.passes.trace import NodeId, NodeKind
+from passlens.viz.diagram.view import ViewKind, ViewRequest
+from passlens.viz.page.messages import TextBlock, TextLine, TextPayload
 
 MAX_ALIGNED = 8000  # lines a side; beyond that the two texts are shown whole
 
 
-def _lines(analysis: TraceAnalysis, moment: Moment, name: str) -> list[TextLine]:
-    trace, snapshot = analysis.trace, moment.snapshot
+def _lines(analysis: TraceAnalysis, version: ModuleVersion, name: str) -> list[TextLine]:
+    trace, snapshot = analysis.trace, version.snapshot
     if name not in trace.snapshots[snapshot].functions:
         return []
     graph = analysis.graph(snapshot, name)
-    lasting = analysis.correspondence.lasting_ids(graph, moment)
+    lasting = analysis.correspondence.lasting_ids(graph, version)
     indices = {
         origin: index
         for index, node in reversed([*enumerate(graph.nodes)])

@@ -6,11 +6,11 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from passes.analysis.built_in.rules import HoldupCause
-from passes.analysis.diff.change import ChangeKind
-from passes.analysis.diff.modules import FunctionChanges
-from passes.analysis.graph import GroupKind
-from passes.model import (
+from passlens.passes.analysis.boundaries.rules import BoundaryCause
+from passlens.passes.graph.diff.change import ChangeKind
+from passlens.passes.graph.diff.modules import FunctionChanges
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.trace import (
     Agreement,
     Attrs,
     Cause,
@@ -23,10 +23,10 @@ from passes.model import (
     Prose,
     StepStatus,
 )
-from viz.diagram.view import ViewRequest
-from viz.layout.layout import Layout
-from viz.render.svg import Window
-from viz.reports.misses import MissReport
+from passlens.viz.diagram.view import ViewRequest
+from passlens.viz.layout.layout import Layout
+from passlens.viz.render.svg import Window
+from passlens.viz.reports.misses import MissReport
 
 
 class Topic(Kind):
@@ -36,9 +36,9 @@ class Topic(Kind):
     TRAIL = "trail"
     CHARTS = "charts"
     COVERAGE = "coverage"
-    ACCOUNT = "account"
+    PASS_REPORT = "pass_report"
     EXPORT = "export"
-    BEARINGS = "bearings"
+    POSITION = "position"
 
 
 class Bookmark(Struct):
@@ -47,7 +47,7 @@ class Bookmark(Struct):
     text: str = ""
 
 
-class Bearings(Struct):
+class ViewPosition(Struct):
     """What of the page's state has to be looked for again after a new run."""
 
     step: str
@@ -59,7 +59,7 @@ class Bearings(Struct):
 class EarlierPlace(Struct):
     document: str
     revision: int
-    bearings: Bearings
+    position: ViewPosition
 
 
 class Question(Struct, frozen=True, omit_defaults=True):
@@ -140,8 +140,8 @@ class StepRow(Struct):
     explained: bool
     explained_by: str | None  # the pattern pass that Explain shows from here
     placed_by: str | None  # the step that shows where its operators end up
-    account: str | None  # the run of one of TVM's own passes that it is, or is the inner half of
-    accounts: list[str]  # the last such run of each kind
+    pass_report: str | None  # the run of one of TVM's own passes that it is, or is the inner half of
+    pass_reports: list[str]  # the last such run of each kind
     comparison: bool
     unrecorded: int
     is_pipeline: bool
@@ -314,29 +314,29 @@ class CoveragePayload(Struct):
     host: list[HostCard]
 
 
-class HoldupSite(Struct, array_like=True, gc=False):
-    way: list[str]  # lasting ids
+class BoundarySite(Struct, array_like=True, gc=False):
+    edge_path: list[str]  # lasting ids
     named: list[str]
     text: Prose
 
 
-class HoldupCard(Struct):
+class BoundaryCard(Struct):
     title: str
-    cause: HoldupCause
+    cause: BoundaryCause
     extent: str
     function: str
-    remedy: Prose
+    fix: Prose
     is_verified: bool
-    sites: list[HoldupSite]
+    sites: list[BoundarySite]
 
 
-class AccountPayload(Struct):
+class PassReportPayload(Struct):
     step: str
     name: str
     question: str
     headline: str
     notes: list[Prose]
-    cards: list[HoldupCard]
+    cards: list[BoundaryCard]
     otherwise: Prose  # true of every operator that is at no site
 
 
@@ -349,7 +349,7 @@ class SuggestReply(Struct):
     python: str
 
 
-class FateCard(Struct):
+class PlacementCard(Struct):
     text: Prose
     reason: ReasonCard | None
 
@@ -358,4 +358,4 @@ class Trail(Struct):
     title: str = ""
     stops: dict[str, Stop] = {}  # by step
     history: list[Event] = []
-    fates: dict[str, FateCard] = {}  # by `placed_by`
+    placements: dict[str, PlacementCard] = {}  # by `placed_by`

@@ -8,30 +8,30 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from passes.analysis.built_in.fusion_graph import kernel_kind
-from passes.analysis.correspondence import LastingId
-from passes.analysis.diff.change import Change
-from passes.analysis.diff.groups import describe
-from passes.analysis.diff.modules import ModuleDiff
-from passes.analysis.explanations import ListedMiss
-from passes.analysis.functions import entry_names
-from passes.analysis.graph import Graph, GraphNode, Group
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.analysis.verdicts import CheckedStep
-from passes.model import AttrsKey, FindingCode, FunctionKey, NodeKind, Step, StepPath, StepStatus
-from viz.diagram.diagram import group_id, joint_legend
-from viz.diagram.view import ChosenSite, DrawnGraph, Pane, View, ViewKind, ViewRequest
-from viz.diagram.views import build_view, step_of
-from viz.layout.layout import Layout
-from viz.layout.levelling import lay_out_panes
-from viz.page import charts, messages
-from viz.page.holdup_cards import account_payload
-from viz.page.ir_text import text_payload
-from viz.page.messages import Question, Topic
-from viz.page.offload_cards import coverage_payload
-from viz.page.trail import trail
-from viz.reports import captions, changes, misses, numbers
-from viz.reports.kinds import KIND_NAMES
+from passlens.passes.analysis.boundaries.fusion_graph import kernel_kind
+from passlens.passes.analysis.numerics.verdicts import CheckedStep
+from passlens.passes.analysis.patterns.explanations import ListedMiss
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.correspondence import LastingId
+from passlens.passes.graph.diff.change import Change
+from passlens.passes.graph.diff.groups import describe
+from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.graph.functions import entry_names
+from passlens.passes.graph.graph import Graph, GraphNode, Group
+from passlens.passes.trace import AttrsKey, FindingCode, FunctionKey, NodeKind, Step, StepPath, StepStatus
+from passlens.viz.diagram.diagram import group_id, joint_legend
+from passlens.viz.diagram.view import ChosenSite, DrawnGraph, Pane, View, ViewKind, ViewRequest
+from passlens.viz.diagram.views import build_view, step_of
+from passlens.viz.layout.layout import Layout
+from passlens.viz.layout.levelling import lay_out_panes
+from passlens.viz.page import charts, messages
+from passlens.viz.page.boundaries_cards import pass_report_payload
+from passlens.viz.page.ir_text import text_payload
+from passlens.viz.page.messages import Question, Topic
+from passlens.viz.page.offload_cards import coverage_payload
+from passlens.viz.page.trail import trail
+from passlens.viz.reports import captions, changes, misses, numerics
+from passlens.viz.reports.op_kinds import KIND_NAMES
 
 MAX_CHANGES = 2000
 MAX_HEADLINE = 8
@@ -51,8 +51,8 @@ class Payloads:
                 return summary(analysis)
             case Topic.COVERAGE:
                 return coverage_payload(analysis, question.view.step)
-            case Topic.ACCOUNT:
-                return account_payload(analysis, question.view.step)
+            case Topic.PASS_REPORT:
+                return pass_report_payload(analysis, question.view.step)
             case Topic.CHARTS:
                 return charts.figures(analysis, question.theme, with_times=not self.is_for_a_file)
             case Topic.TRAIL:
@@ -91,8 +91,8 @@ def _selecting(analysis: TraceAnalysis, checked: CheckedStep, side: int) -> dict
     timeline, node = analysis.correspondence.timeline, checked.nodes[side]
     if node is None:
         return {}
-    moment = timeline.after[checked.path] if side else timeline.before[StepPath(checked.numbers.since or checked.path)]
-    state = {"function": node[0].function, "node": analysis.correspondence.lasting_ids(node[0], moment)[node[1]]}
+    version = timeline.after[checked.path] if side else timeline.before[StepPath(checked.numbers.since or checked.path)]
+    state = {"function": node[0].function, "node": analysis.correspondence.lasting_ids(node[0], version)[node[1]]}
     return state if side else {**state, "side": "left"}
 
 
@@ -102,9 +102,9 @@ def _numbers(analysis: TraceAnalysis, path: StepPath) -> messages.NumbersCard | 
         return None
     return messages.NumbersCard(
         verdict=analysis.verdicts.shown_verdict(path),
-        mark=numbers.mark_text(analysis, checked),
-        line=numbers.verdict_line(analysis, checked),
-        details=numbers.details(analysis, checked),
+        mark=numerics.mark_text(analysis, checked),
+        line=numerics.verdict_line(analysis, checked),
+        details=numerics.details(analysis, checked),
         is_executed=checked.numbers.limit is not None,
         in_graph=_selecting(analysis, checked, 1),
         in_diff=_selecting(analysis, checked, checked.blamed_side),
@@ -127,8 +127,8 @@ def _step(analysis: TraceAnalysis, path: StepPath, step: Step) -> messages.StepR
         explained=bool(step.explanation),
         explained_by=analysis.pattern_step(path),
         placed_by=analysis.end_of_offloading(path) if analysis.offloads else None,
-        account=analysis.accounts.around(path),
-        accounts=[*analysis.accounts.latest(path)],
+        pass_report=analysis.pass_reports.around(path),
+        pass_reports=[*analysis.pass_reports.latest(path)],
         comparison=step.comparison,
         unrecorded=step.unrecorded,
         is_pipeline=any(child.checked for child in step.children),
@@ -168,8 +168,8 @@ def summary(analysis: TraceAnalysis) -> messages.Summary:
 def _pane(analysis: TraceAnalysis, pane: Pane, layout: Layout) -> messages.PanePayload:
     if pane.drawn is None:
         return messages.PanePayload(pane.title, layout)
-    graph, moment, names = pane.drawn
-    lasting = analysis.correspondence.lasting_ids(graph, moment)
+    graph, version, names = pane.drawn
+    lasting = analysis.correspondence.lasting_ids(graph, version)
     nodes = {
         node.id: messages.NodeRow(
             lasting=lasting[index],
@@ -200,7 +200,7 @@ def _targets(analysis: TraceAnalysis, drawn: DrawnGraph) -> list[str]:
     graph, correspondence = drawn.graph, analysis.correspondence
     if not correspondence.caller_of(graph):
         return [graph.target_of(index) for index in range(len(graph.nodes))]
-    found = (correspondence.node_at(drawn.moment, place) for place in correspondence.places(graph))
+    found = (correspondence.node_at(drawn.version, place) for place in correspondence.places(graph))
     return [each[0].target_of(each[1]) if each else "" for each in found]
 
 

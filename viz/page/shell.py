@@ -6,8 +6,8 @@ import base64
 import json
 from pathlib import Path
 
-from passes.inputs import examples
-from viz.theme import FONT, font_file, styles
+from passlens.passes.inputs import examples
+from passlens.viz.theme import FONT, font_file, styles
 
 ASSETS = Path(__file__).resolve().parents[2] / "assets"
 

@@ -6,7 +6,7 @@ import hashlib
 import zlib
 from typing import Any
 
-from viz.theme import FONT, font_file
+from passlens.viz.theme import FONT, font_file
 
 PIXELS = 1600  # across a PNG, as long as that is between 1 and 2 to the point
 MAX_ZOOM = 3

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from html import escape
 
-from viz.layout.layout import Box, Edge, Layout
-from viz.theme import FONT, styles, text_width
+from passlens.viz.layout.layout import Box, Edge, Layout
+from passlens.viz.theme import FONT, styles, text_width
 
 Window = tuple[float, float, float, float]  # x, y, width, height
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 
-from passes.analysis import census
-from passes.analysis.diff.change import Change, ChangeKind, GroupEvent, Regrouping
-from passes.analysis.diff.modules import changed_functions
-from passes.analysis.functions import own_entry_names
-from passes.analysis.graph import GroupKind
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import Cause, SnapshotKey, Step, StepPath, StepStatus, Trace, plural
-from passes.model.local_paths import shortest_names
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph import op_counts
+from passlens.passes.graph.diff.change import Change, ChangeKind, GroupEvent, Regrouping
+from passlens.passes.graph.diff.modules import changed_functions
+from passlens.passes.graph.functions import own_entry_names
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.trace import Cause, SnapshotKey, Step, StepPath, StepStatus, Trace, plural
+from passlens.passes.trace.local_paths import shortest_names
 
 PLACEHOLDER_NOTE = (
     "Constants marked ? are placeholders for omitted metadata: results that rest on their values prove nothing."
@@ -61,17 +61,17 @@ def functions_line(trace: Trace, step: Step) -> str:
 
 def module_line(analysis: TraceAnalysis, snapshot: SnapshotKey) -> str:
     graphs = [analysis.graph(snapshot, name) for name in own_entry_names(analysis.trace, snapshot)]
-    counts = [plural(sum(census.operators_by_target(graphs).values()), "operator")]
+    counts = [plural(sum(op_counts.operators_by_target(graphs).values()), "operator")]
     for kind in (GroupKind.COMPOSITE, GroupKind.REGION):
-        if total := sum(census.group_counts(graphs, kind).values()):
+        if total := sum(op_counts.group_counts(graphs, kind).values()):
             counts.append(plural(total, kind))
     return ", ".join(counts)
 
 
 def counts_line(trace: Trace, step: Step) -> str:
     """Of a pattern pass, from its two modules alone, so that it can be said before anything is explained."""
-    before, after = (census.own_graphs(trace, snapshot) for snapshot in (step.before, step.after))
-    made = census.group_counts(after, GroupKind.COMPOSITE) - census.group_counts(before, GroupKind.COMPOSITE)
+    before, after = (op_counts.own_graphs(trace, snapshot) for snapshot in (step.before, step.after))
+    made = op_counts.group_counts(after, GroupKind.COMPOSITE) - op_counts.group_counts(before, GroupKind.COMPOSITE)
     listed = ", ".join(name + times(count) for name, count in made.items())
     return f"{step.name}: {plural(made.total(), 'match')}" + (f" ({listed})" if listed else "")
 

@@ -2,13 +2,26 @@
 
 from __future__ import annotations
 
-from passes.analysis.diff.change import Change
-from passes.analysis.diff.modules import ModuleDiff
-from passes.analysis.graph import Graph
-from passes.analysis.names import Naming, NodeName
-from passes.model import CALLS, LEAVES, Finding, FindingCode, NodeId, NodeKind, Prose, Step, mention, name, plain, say
-from viz.reports import nodes
-from viz.reports.captions import times
+from passlens.passes.graph.diff.change import Change
+from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.graph.graph import Graph
+from passlens.passes.graph.names import Naming, NodeName
+from passlens.passes.trace import (
+    CALLS,
+    LEAVES,
+    Finding,
+    FindingCode,
+    NodeId,
+    NodeKind,
+    Prose,
+    Step,
+    mention,
+    name,
+    plain,
+    say,
+)
+from passlens.viz.reports import nodes
+from passlens.viz.reports.captions import times
 
 MAX_NAMED_SITES = 100
 SiteNames = tuple[NodeName | None, NodeName | None]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from passes.model import Fix, FixKind, FixStatus, Miss, Prose, Step, joined, name, plain, say
+from passlens.passes.trace import Fix, FixKind, FixStatus, Miss, Prose, Step, joined, name, plain, say
 
 LISTED_COSTS = 4
 

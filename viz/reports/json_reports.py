@@ -6,17 +6,17 @@ import functools
 from dataclasses import asdict
 from typing import Any
 
-from passes.analysis import census
-from passes.analysis.diff.change import Change
-from passes.analysis.diff.modules import ModuleDiff, changed_functions
-from passes.analysis.explanations import Explanation, ListedMiss
-from passes.analysis.flatten import flatten
-from passes.analysis.graph import GroupKind
-from passes.analysis.names import NodeName
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import Fix, SnapshotKey, Step, StepPath, Trace, numbers_of
-from viz.reports import changes, misses
-from viz.reports.suggestions import what_is_in_its_place
+from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph import op_counts
+from passlens.passes.graph.diff.change import Change
+from passlens.passes.graph.diff.modules import ModuleDiff, changed_functions
+from passlens.passes.graph.flatten import flatten
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.graph.names import NodeName
+from passlens.passes.trace import Fix, SnapshotKey, Step, StepPath, Trace, numbers_of
+from passlens.viz.reports import changes, misses
+from passlens.viz.reports.suggestions import what_is_in_its_place
 
 Json = dict[str, Any]
 
@@ -84,12 +84,12 @@ def _step(analysis: TraceAnalysis, path: StepPath, step: Step) -> Json:
 
 
 def module_json(trace: Trace, snapshot: SnapshotKey, function: str | None = None) -> Json:
-    graphs = [flatten(trace, snapshot, function)] if function else census.own_graphs(trace, snapshot)
+    graphs = [flatten(trace, snapshot, function)] if function else op_counts.own_graphs(trace, snapshot)
     return {
         "functions": list(trace.snapshots[snapshot].functions),
-        "operators": dict(sorted(census.operator_counts(trace, snapshot, function).items())),
-        "composites": dict(census.group_counts(graphs, GroupKind.COMPOSITE)),
-        "regions": dict(census.group_counts(graphs, GroupKind.REGION)),
+        "operators": dict(sorted(op_counts.operator_counts(trace, snapshot, function).items())),
+        "composites": dict(op_counts.group_counts(graphs, GroupKind.COMPOSITE)),
+        "regions": dict(op_counts.group_counts(graphs, GroupKind.REGION)),
         "placeholders": trace.has_placeholders(snapshot),
     }
 

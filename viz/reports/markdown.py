@@ -6,7 +6,7 @@ import html
 import itertools
 import re
 
-from passes.model import PieceKind, Prose, plural
+from passlens.passes.trace import PieceKind, Prose, plural
 
 MAX_ROWS = 25
 MAX_COMMENT = 65_536  # characters that GitHub takes

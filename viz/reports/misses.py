@@ -7,11 +7,11 @@ import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from passes.analysis.explanations import Explanation, ListedMiss
-from passes.analysis.names import NodeName
-from passes.model import Cause, Fix, FixStatus, Kind, Prose, code, joined, plain, plural, say
-from viz.reports import nodes
-from viz.reports.fixes import fix_sentence
+from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
+from passlens.passes.graph.names import NodeName
+from passlens.passes.trace import Cause, Fix, FixStatus, Kind, Prose, code, joined, plain, plural, say
+from passlens.viz.reports import nodes
+from passlens.viz.reports.fixes import fix_sentence
 
 NOTHING_RESEMBLES = "Nothing in the module that this entry saw resembles it."
 VALUES_VARY = " Other sites have other values."

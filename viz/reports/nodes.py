@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from passes.analysis.correspondence import Loss
-from passes.analysis.diff.change import ChangeKind
-from passes.analysis.names import NodeName
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import NodeId, PieceKind, Prose, joined, name, plain, say
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.correspondence import Loss
+from passlens.passes.graph.diff.change import ChangeKind
+from passlens.passes.graph.names import NodeName
+from passlens.passes.trace import NodeId, PieceKind, Prose, joined, name, plain, say
 
 LISTED = 4
 LISTED_WITH_LAYERS = 2

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from passes.analysis.offload.comparison import OffloadChange
-from passes.analysis.offload.coverage import HOST, Coverage, HostGroup
-from passes.analysis.offload.decisions import Decision
-from passes.analysis.offload.placement import Ending, Fate, Placement, annotates
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import Cause, Prose, joined, name, plain, plural, say
-from viz.reports import misses, nodes
+from passlens.passes.analysis.offload.comparison import OffloadChange
+from passlens.passes.analysis.offload.coverage import HOST, Coverage, HostGroup
+from passlens.passes.analysis.offload.decisions import Decision
+from passlens.passes.analysis.placement import Ending, Placement, Placements, annotates
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.trace import Cause, Prose, joined, name, plain, plural, say
+from passlens.viz.reports import misses, nodes
 
 LISTED_ENTRIES = 3
 NO_REGIONS = "No pass formed regions, so each composite counts for the target in its name."
@@ -47,7 +47,7 @@ def traffic_line(coverage: Coverage) -> str:
 
 
 def caveats(coverage: Coverage) -> list[str]:
-    counts_composites = not coverage.placement.has_regions and coverage.offloaded.operators
+    counts_composites = not coverage.placements.has_regions and coverage.offloaded.operators
     return [*[NO_REGIONS] * bool(counts_composites), *[UNKNOWN_SIZES] * coverage.has_unknown_sizes]
 
 
@@ -92,23 +92,27 @@ def count_text(count: int | None) -> str:
     return "not there" if count is None else f"{count:,}"
 
 
-def fate_words(analysis: TraceAnalysis, fate: Fate, pattern_pass: str) -> Prose:
-    if fate.ending is Ending.RAISED:
-        would = say(" {} would have taken it.", name(fate.composite)) if fate.composite else ""
+def placement_words(analysis: TraceAnalysis, placement: Placement, pattern_pass: str) -> Prose:
+    if placement.ending is Ending.RAISED:
+        would = say(" {} would have taken it.", name(placement.composite)) if placement.composite else ""
         return say("{} raised, so nothing was offloaded.{}", name(pattern_pass), would)
-    if fate.ending is Ending.COMPOSITE:
-        target = ", offloaded to " + name(fate.target) if fate.target else ", on the host" * fate.is_on_host
-        return say("It is in composite {}{}.", name(fate.composite), target)
-    if fate.ending is Ending.OFFLOADED:
+    if placement.ending is Ending.COMPOSITE:
+        target = (
+            ", offloaded to " + name(placement.target) if placement.target else ", on the host" * placement.is_on_host
+        )
+        return say("It is in composite {}{}.", name(placement.composite), target)
+    if placement.ending is Ending.OFFLOADED:
         template = "It is offloaded to {} without a composite: that target takes this operator by itself."
-        return say(template, name(fate.target))
+        return say(template, name(placement.target))
     return (
-        "It is not offloaded. " + nodes.loss_words(analysis, fate.loss) if fate.loss else plain("It stays on the host.")
+        "It is not offloaded. " + nodes.loss_words(analysis, placement.loss)
+        if placement.loss
+        else plain("It stays on the host.")
     )
 
 
-def decision_words(analysis: TraceAnalysis, placement: Placement, op: str, decision: Decision) -> Prose:
-    reason = _reason(analysis, placement, op, decision) + misses.VALUES_VARY * decision.varies
+def decision_words(analysis: TraceAnalysis, placements: Placements, op: str, decision: Decision) -> Prose:
+    reason = _reason(analysis, placements, op, decision) + misses.VALUES_VARY * decision.varies
     if not decision.obstructs:
         return reason
     path, (listed, number) = decision.obstructs
@@ -116,11 +120,11 @@ def decision_words(analysis: TraceAnalysis, placement: Placement, op: str, decis
     return say("{} It also keeps {} from matching: {}", reason, name(listed.name), miss)
 
 
-def _reason(analysis: TraceAnalysis, placement: Placement, op: str, decision: Decision) -> Prose:
+def _reason(analysis: TraceAnalysis, placements: Placements, op: str, decision: Decision) -> Prose:
     step = analysis.steps[decision.step] if decision.step else None
     the_pass = say("{} (step {})", name(step.name), str(decision.step)) if step else plain("A later pass")
     if decision.site and decision.step:
-        return _missed(analysis, placement, op, decision)
+        return _missed(analysis, placements, op, decision)
     if decision.cause is Cause.TARGET_CHECK and decision.rule:
         return decision.rule.message
     if decision.cause is Cause.ERROR:
@@ -139,19 +143,19 @@ def _reason(analysis: TraceAnalysis, placement: Placement, op: str, decision: De
         return say(template, name(decision.rule.target))
     if decision.cause is Cause.UNEXPLAINED:
         return say("This trace does not hold why {} left it. Record it again from its source.", the_pass)
-    rule = _no_rule(placement, decision)
+    rule = _no_rule(placements, decision)
     if decision.names:
         more = f" and {len(decision.names) - LISTED_ENTRIES} more" * (len(decision.names) > LISTED_ENTRIES)
         entries = joined(", ", map(name, decision.names[:LISTED_ENTRIES])) + more
         return say(
             "The table has {} only among other operators than those around it, in {}{}.", name(op), entries, rule
         )
-    if any(each.table for each in placement.deciding.values()):
+    if any(each.table for each in placements.deciding.values()):
         return say("No entry mentions {}{}.", name(op), rule)
     return say("No pattern pass ran{}.", rule) if rule else plain("No pass that offloads ran.")
 
 
-def _missed(analysis: TraceAnalysis, placement: Placement, op: str, decision: Decision) -> Prose:
+def _missed(analysis: TraceAnalysis, placements: Placements, op: str, decision: Decision) -> Prose:
     assert decision.site and decision.step
     listed, number = decision.site
     reason = misses.reason_at(analysis.explanation(decision.step), listed, number)
@@ -159,13 +163,13 @@ def _missed(analysis: TraceAnalysis, placement: Placement, op: str, decision: De
     more = f" {plural(others, 'more thing')} {'differs' if others == 1 else 'differ'}." if others else ""
     if listed.miss.is_far:
         template = "No entry comes near it{}. The nearest is {}: {}{}"
-        return say(template, _no_rule(placement, decision), name(listed.name), reason, more)
+        return say(template, _no_rule(placements, decision), name(listed.name), reason, more)
     return say("{} misses it. {}{}", name(listed.name), reason, more)
 
 
-def _no_rule(placement: Placement, decision: Decision) -> Prose:
+def _no_rule(placements: Placements, decision: Decision) -> Prose:
     """To end a sentence with. Nothing if no target's rules were asked."""
-    asked = (step for step in placement.deciding.values() if annotates(step) and step.rules is not None)
+    asked = (step for step in placements.deciding.values() if annotates(step) and step.rules is not None)
     targets = list(dict.fromkeys(target for step in asked for target in step.targets))
     if not targets:
         return Prose()

@@ -4,41 +4,43 @@ from __future__ import annotations
 
 from dataclasses import asdict
 
-from passes.analysis.explanations import Explanation
-from passes.analysis.offload.comparison import OffloadChange
-from passes.analysis.offload.coverage import HOST, Coverage
-from passes.analysis.offload.decisions import Decision
-from passes.analysis.offload.fates import OperatorReport
-from passes.analysis.offload.placement import Placement
-from passes.analysis.offload.suggestions import Suggestion
-from passes.analysis.trace_analysis import TraceAnalysis
-from viz.reports import offload
-from viz.reports.json_reports import Json, header, miss_json, node_json
+from passlens.passes.analysis.offload.comparison import OffloadChange
+from passlens.passes.analysis.offload.coverage import HOST, Coverage
+from passlens.passes.analysis.offload.decisions import Decision
+from passlens.passes.analysis.offload.operators import OperatorReport
+from passlens.passes.analysis.offload.suggestions import Suggestion
+from passlens.passes.analysis.patterns.explanations import Explanation
+from passlens.passes.analysis.placement import Placements
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.viz.reports import offload
+from passlens.viz.reports.json_reports import Json, header, miss_json, node_json
 
 MAX_NAMED = 100
 
 
-def _decision(analysis: TraceAnalysis, placement: Placement, op: str, decision: Decision) -> Json:
+def _decision(analysis: TraceAnalysis, placements: Placements, op: str, decision: Decision) -> Json:
     return {
         "step": decision.step,
         "name": analysis.steps[decision.step].name if decision.step else None,
         "cause": decision.cause,
-        "message": str(offload.decision_words(analysis, placement, op, decision)),
+        "message": str(offload.decision_words(analysis, placements, op, decision)),
         "check": decision.check and asdict(decision.check),
         "entry": decision.site and decision.site.listed.name,
     }
 
 
 def operator_json(
-    analysis: TraceAnalysis, placement: Placement, explanation: Explanation | None, report: OperatorReport
+    analysis: TraceAnalysis, placements: Placements, explanation: Explanation | None, report: OperatorReport
 ) -> Json:
     first = report.names[0]
     return {
         "op": report.op,
         "function": report.function,
-        "ended_up": str(offload.fate_words(analysis, report.fate, explanation.step.name if explanation else "")),
-        "ending": report.fate.ending,
-        "decided_by": report.decision and _decision(analysis, placement, report.op, report.decision),
+        "ended_up": str(
+            offload.placement_words(analysis, report.placement, explanation.step.name if explanation else "")
+        ),
+        "ending": report.placement.ending,
+        "decided_by": report.decision and _decision(analysis, placements, report.op, report.decision),
         "misses": [
             {"position": each.position, "name": each.name, **miss_json(explanation, each)}
             for each in report.misses
@@ -47,13 +49,13 @@ def operator_json(
         "count": len(report.names),
         "first": ", ".join(filter(None, [report.type, first.printed, first.layer])),
         "nodes": [node_json(node) for node in report.names],
-        "ir": [line for line, _ in analysis.naming.printed(report.moment.snapshot).lines_around(first)],
+        "ir": [line for line, _ in analysis.naming.printed(report.version.snapshot).lines_around(first)],
     }
 
 
 def _counts(coverage: Coverage) -> Json:
     return {
-        "step": coverage.placement.path,
+        "step": coverage.placements.path,
         "operators": {"total": coverage.total.operators, "offloaded": coverage.offloaded.operators},
         "work": {"total": coverage.total.work, "offloaded": coverage.offloaded.work},
         "regions": dict(coverage.regions),
@@ -69,7 +71,7 @@ def coverage_json(analysis: TraceAnalysis, coverage: Coverage, change: OffloadCh
             "op": group.op,
             "count": len(group.names),
             "work": group.work,
-            **_decision(analysis, coverage.placement, group.op, group.decision),
+            **_decision(analysis, coverage.placements, group.op, group.decision),
             "nodes": [node_json(node) for node in group.names[:MAX_NAMED]],
         }
         for group in coverage.host

@@ -5,11 +5,11 @@ from __future__ import annotations
 import json
 import shlex
 
-from passes.analysis.explanations import Explanation
-from passes.analysis.functions import own_entry_names
-from passes.analysis.offload.blocks import in_place_of
-from passes.analysis.offload.suggestions import Suggestion
-from passes.model import NodeKind, PartKind, Prose, code, joined, name, plural, say
+from passlens.passes.analysis.offload.blocks import in_place_of
+from passlens.passes.analysis.offload.suggestions import Suggestion
+from passlens.passes.analysis.patterns.explanations import Explanation
+from passlens.passes.graph.functions import own_entry_names
+from passlens.passes.trace import NodeKind, PartKind, Prose, code, joined, name, plural, say
 
 NOT_COUNTED = "Not counted: that needs the source, and a trace holds no weights."
 

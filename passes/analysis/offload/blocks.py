@@ -6,9 +6,9 @@ import heapq
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
-from passes.analysis.graph import Graph
-from passes.model import LEAVES, NodeKind
-from passes.probe.protocol.operators import DATA_MOVES, RESHAPES, short_name
+from passlens.passes.graph.graph import Graph
+from passlens.passes.protocol.operators import DATA_MOVES, RESHAPES, short_name
+from passlens.passes.trace import LEAVES, NodeKind
 
 MAX_BLOCK = 12
 _ROOTS = frozenset({"sqrt", "rsqrt"})

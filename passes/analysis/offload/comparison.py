@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from passes.analysis.graph import Graph, Group, GroupKind
-from passes.analysis.offload.coverage import Coverage
+from passlens.passes.analysis.offload.coverage import Coverage
+from passlens.passes.graph.graph import Graph, Group, GroupKind
 
 
 class EntryChange(NamedTuple):
@@ -21,7 +21,7 @@ class EntryChange(NamedTuple):
 def _patterns(coverage: Coverage) -> dict[str, list[str]]:
     """Names repeat in TVM's own tables."""
     found: dict[str, list[str]] = {}
-    for step in coverage.placement.deciding.values():
+    for step in coverage.placements.deciding.values():
         for entry in step.table:
             found.setdefault(entry.name, []).append(entry.source)
     return found

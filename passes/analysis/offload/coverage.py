@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from passes.analysis import census
-from passes.analysis.graph import NO_GROUP, Graph, GroupKind
-from passes.analysis.names import Naming, NodeName
-from passes.analysis.offload.decisions import Decision, Decisions
-from passes.analysis.offload.work import bytes_of, tensors_of, work_of
-from passes.analysis.ways import value_on, ways_into
-from passes.model import NodeKind, Place
+from passlens.passes.analysis.offload.decisions import Decision, Decisions
+from passlens.passes.analysis.offload.work import bytes_of, tensors_of, work_of
+from passlens.passes.graph import op_counts
+from passlens.passes.graph.edge_paths import paths_into, value_on
+from passlens.passes.graph.graph import NO_GROUP, Graph, GroupKind
+from passlens.passes.graph.names import Naming, NodeName
+from passlens.passes.trace import NodeKind, Place
 
 HOST = ""
 
@@ -44,13 +44,13 @@ class Traffic:
 class Coverage:
     def __init__(self, decisions: Decisions, naming: Naming, function: str | None = None) -> None:
         self.decisions = decisions
-        self.placement = placement = decisions.placement
+        self.placements = placements = decisions.placements
         self.naming = naming
-        self.calls = [(graph, index) for graph, index in placement.calls() if _lies_in(graph, index, function)]
-        self.graphs = [graph for graph in placement.graphs if function in (None, graph.function)]
+        self.calls = [(graph, index) for graph, index in placements.calls() if _lies_in(graph, index, function)]
+        self.graphs = [graph for graph in placements.graphs if function in (None, graph.function)]
         self.shares: dict[str, Share] = {}
         for graph, index in self.calls:
-            share = self.shares.setdefault(placement.target_of(graph, index), Share())
+            share = self.shares.setdefault(placements.target_of(graph, index), Share())
             share.operators += 1
             share.work += work_of(graph, index)
         self.on_host = self.shares.get(HOST, Share())
@@ -59,19 +59,19 @@ class Coverage:
 
     @property
     def regions(self) -> Counter[str]:
-        return census.group_counts(self.graphs, GroupKind.REGION)
+        return op_counts.group_counts(self.graphs, GroupKind.REGION)
 
     @property
     def composites(self) -> Counter[str]:
-        return census.group_counts(self.graphs, GroupKind.COMPOSITE)
+        return op_counts.group_counts(self.graphs, GroupKind.COMPOSITE)
 
     @property
     def has_unknown_sizes(self) -> bool:
         keys = {graph.nodes[index].raw.type for graph, index in self.calls}
-        return not all(tensor.is_static for key in keys for tensor in tensors_of(self.placement.trace, key))
+        return not all(tensor.is_static for key in keys for tensor in tensors_of(self.placements.trace, key))
 
     def host_calls(self) -> Iterator[tuple[Graph, int]]:
-        return (call for call in self.calls if not self.placement.target_of(*call))
+        return (call for call in self.calls if not self.placements.target_of(*call))
 
     @cached_property
     def host(self) -> list[HostGroup]:
@@ -79,11 +79,11 @@ class Coverage:
         groups: dict[object, HostGroup] = {}
         for graph, index in self.host_calls():
             node, place = graph.nodes[index], Place(graph.function, graph.nodes[index].id)
-            decision = self.decisions.of(place, self.placement.end)
+            decision = self.decisions.of(place, self.placements.end)
             group = groups.setdefault((node.op, decision.likeness), HostGroup(node.op, decision))
             group.decision = group.decision.joined_by(decision)
             group.work += work_of(graph, index)
-            group.names.append(self.decisions.name_of(place, self.placement.end, self.naming))
+            group.names.append(self.decisions.name_of(place, self.placements.end, self.naming))
             group.places.append(place)
         return sorted(groups.values(), key=lambda group: (-group.work, -len(group.names)))
 
@@ -95,10 +95,10 @@ class Coverage:
             homes = [_region_of(graph, index) for index in range(len(graph.nodes))]
             users = (index for index, node in enumerate(graph.nodes) if node.kind is NodeKind.CALL)
             crossing = {
-                (value_on(graph, way), homes[user])
+                (value_on(graph, edge_path), homes[user])
                 for user in users
-                for way in ways_into(graph, user)
-                if homes[way[0]] != homes[user] and graph.nodes[way[0]].kind is NodeKind.CALL
+                for edge_path in paths_into(graph, user)
+                if homes[edge_path[0]] != homes[user] and graph.nodes[edge_path[0]].kind is NodeKind.CALL
             }
             traffic.values += len(crossing)
             traffic.bytes += sum(bytes_of(graph.trace, graph.nodes[value].raw.type) for value, _ in crossing)

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from passes.analysis.explanations import Explanation, SiteOfMiss
-from passes.analysis.graph import GroupKind
-from passes.analysis.names import Naming, NodeName
-from passes.analysis.offload.placement import Placement, annotates
-from passes.analysis.timeline import Moment
-from passes.model import Cause, CheckReason, FixKind, PartKind, Place, RuleAnswer, Step, StepPath
+from passlens.passes.analysis.patterns.explanations import Explanation, SiteOfMiss
+from passlens.passes.analysis.placement import Placements, annotates
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.graph.names import Naming, NodeName
+from passlens.passes.graph.timeline import ModuleVersion
+from passlens.passes.trace import Cause, CheckReason, FixKind, PartKind, Place, RuleAnswer, Step, StepPath
 
 
 @dataclass(frozen=True)
@@ -64,20 +64,20 @@ class _Met(NamedTuple):
 
 
 class Decisions:
-    def __init__(self, placement: Placement, explanation: Callable[[StepPath], Explanation]) -> None:
-        self.placement = placement
-        self.correspondence = placement.correspondence
+    def __init__(self, placements: Placements, explanation: Callable[[StepPath], Explanation]) -> None:
+        self.placements = placements
+        self.correspondence = placements.correspondence
         self.explanation = explanation
         self._answers = functools.cache(self._answers_by_place)
         self._mentions = functools.cache(self._entries_by_operator)
 
-    def of(self, place: Place, moment: Moment) -> Decision:
+    def of(self, place: Place, version: ModuleVersion) -> Decision:
         """For an operator that is on the host at that moment."""
-        found = self.correspondence.node_at(moment, place)
+        found = self.correspondence.node_at(version, place)
         assert found
         graph, index = found
-        met = list(self._met(place, moment))
-        if later := self._later_pass(place, moment, met):
+        met = list(self._met(place, version))
+        if later := self._later_pass(place, version, met):
             return later
         annotating = [each for each in met if annotates(each.step)]
         if composite := graph.title_around(index, GroupKind.COMPOSITE):
@@ -98,26 +98,26 @@ class Decisions:
         obstructs = next(((path, site) for path, site in explained if site), None)
         return replace(refusal or self._unmatched(graph.nodes[index].op, met), obstructs=obstructs)
 
-    def name_of(self, place: Place, moment: Moment, naming: Naming) -> NodeName:
+    def name_of(self, place: Place, version: ModuleVersion, naming: Naming) -> NodeName:
         """As messages have it: in the input of the last pattern pass, or else of AnnotateTarget."""
-        met = sorted(self._met(place, moment), key=lambda each: bool(each.step.table))
-        at = (self.correspondence.timeline.before[met[-1].path], met[-1].place) if met else (moment, place)
+        met = sorted(self._met(place, version), key=lambda each: bool(each.step.table))
+        at = (self.correspondence.timeline.before[met[-1].path], met[-1].place) if met else (version, place)
         found = self.correspondence.node_at(*at)
         assert found
         return naming.name(*found)
 
-    def _met(self, place: Place, moment: Moment) -> Iterator[_Met]:
-        for path, step in self.placement.deciding.items():
-            followed = self.correspondence.follow(place, moment, self.correspondence.timeline.before[path])
+    def _met(self, place: Place, version: ModuleVersion) -> Iterator[_Met]:
+        for path, step in self.placements.deciding.items():
+            followed = self.correspondence.follow(place, version, self.correspondence.timeline.before[path])
             if followed.place and not followed.loss:
                 yield _Met(path, step, followed.place)
 
-    def _later_pass(self, place: Place, moment: Moment, met: list[_Met]) -> Decision | None:
-        if not self.placement.deciding:
+    def _later_pass(self, place: Place, version: ModuleVersion, met: list[_Met]) -> Decision | None:
+        if not self.placements.deciding:
             return None
-        start = self.correspondence.timeline.before[next(iter(self.placement.deciding))]
-        newer = moment
-        for earlier, followed in self.correspondence.journey(place, moment, start):
+        start = self.correspondence.timeline.before[next(iter(self.placements.deciding))]
+        newer = version
+        for earlier, followed in self.correspondence.journey(place, version, start):
             if followed.loss or not followed.place:
                 return None if met or not followed.loss else Decision(Cause.LATER_PASS, followed.loss.step)
             found = self.correspondence.node_at(earlier, followed.place)
@@ -147,7 +147,7 @@ class Decisions:
         return next((Decision(Cause.TARGET_CHECK, met.path, rule=answer) for answer in answers), None)
 
     def _answers_by_place(self, path: StepPath) -> dict[Place, list[RuleAnswer]]:
-        step = self.placement.deciding[path]
+        step = self.placements.deciding[path]
         found: dict[Place, list[RuleAnswer]] = {}
         for answer in step.rules or ():
             graph = self.correspondence.graph(step.before, answer.function)
@@ -172,7 +172,7 @@ class Decisions:
 
     def _entries_by_operator(self, path: StepPath) -> dict[str, dict[str, None]]:
         found: dict[str, dict[str, None]] = {}
-        for entry in self.placement.deciding[path].table:
+        for entry in self.placements.deciding[path].table:
             for part in (each for each in entry.parts if each.kind is PartKind.OP):
                 found.setdefault(part.text, {})[entry.name] = None
         return found

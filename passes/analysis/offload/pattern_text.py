@@ -9,9 +9,9 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from passes.analysis.graph import Graph
-from passes.model import BadInput, DialectName, NodeKind
-from passes.probe.protocol.operators import short_name
+from passlens.passes.graph.graph import Graph
+from passlens.passes.protocol.operators import short_name
+from passlens.passes.trace import BadInput, DialectName, NodeKind
 
 MAX_NODES = 200
 _MODULES = {DialectName.RELAY: "tvm.relay.dataflow_pattern", DialectName.RELAX: "tvm.relax.dpl"}

@@ -6,12 +6,12 @@ import heapq
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
-from passes.analysis.graph import Graph
-from passes.analysis.offload.blocks import SPELLINGS, blocks_of
-from passes.analysis.offload.pattern_text import ends_of, pattern_text, with_plumbing
-from passes.analysis.offload.work import is_heavy, work_of
-from passes.model import BadInput, NodeKind
-from passes.probe.protocol.operators import moves_data, short_name
+from passlens.passes.analysis.offload.blocks import SPELLINGS, blocks_of
+from passlens.passes.analysis.offload.pattern_text import ends_of, pattern_text, with_plumbing
+from passlens.passes.analysis.offload.work import is_heavy, work_of
+from passlens.passes.graph.graph import Graph
+from passlens.passes.protocol.operators import moves_data, short_name
+from passlens.passes.trace import BadInput, NodeKind
 
 MAX_CHAIN = 6
 Site = tuple[Graph, list[int]]

@@ -7,9 +7,9 @@ import math
 import re
 from typing import NamedTuple
 
-from passes.analysis.graph import Graph
-from passes.model import Trace, TypeKey, unquoted
-from passes.probe.protocol.operators import short_name
+from passlens.passes.graph.graph import Graph
+from passlens.passes.protocol.operators import short_name
+from passlens.passes.trace import Trace, TypeKey, unquoted
 
 _TENSOR = re.compile(r"(?:([^\s(,]\S*) )?\b(bool|u?int|b?float)(\d*)\w*(?=$|[,)])")
 _PRODUCTS = {"dense", "dense_pack", "contrib_dense_pack", "matmul", "batch_matmul", "linear"}

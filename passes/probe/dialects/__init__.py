@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import importlib
 
-from ..execute.backend import Backend
-from ..explain.pass_rules import PassRules
-from ..protocol.kinds import DialectName
+from ...protocol.kinds import DialectName
+from ..backend import Backend
+from ..patterns.pass_rules import PassRules
 
 
 def load_rules(name: DialectName) -> PassRules:

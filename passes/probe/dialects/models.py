@@ -8,9 +8,9 @@ import shlex
 import sys
 from typing import Any, Callable, Sequence
 
-from ..failures import error_text
-from ..protocol.errors import BadInput, OpenShapes
-from ..protocol.job import SourceFile
+from ...protocol.errors import BadInput, OpenShapes
+from ...protocol.job import SourceFile
+from ..error_text import error_text
 
 
 def excerpt_note(parameters: Sequence[str]) -> str:

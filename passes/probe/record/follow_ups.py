@@ -7,18 +7,18 @@ from typing import Any, Callable, NamedTuple
 
 import tvm
 
-from ..culprit import find_culprit
-from ..explain.experiments import HeldRun, serve_remedies
-from ..explain.pass_facts import facts_of
-from ..explain.pass_rules import PassRules
-from ..explain.replay import PatternRun
-from ..explain.rewrites import explain_rewrite
-from ..explain.table import explain_run
-from ..explain.target_rules import explain_targets
-from ..protocol.built_in import BUILT_INS
-from ..protocol.job import Questions
-from ..protocol.kinds import Phase
-from ..protocol.records import Activity, CulpritFound, PassRead, ReasonsDone
+from ...protocol.boundaries import BUILT_INS
+from ...protocol.job import Questions
+from ...protocol.kinds import Phase
+from ...protocol.records import Activity, CulpritFound, PassRead, ReasonsDone
+from ..boundaries.experiments import HeldRun, serve_remedies
+from ..boundaries.pass_facts import facts_of
+from ..failures.culprit import find_culprit
+from ..offload.target_rules import explain_targets
+from ..patterns.pass_rules import PassRules
+from ..patterns.replay import PatternRun
+from ..patterns.rewrites import explain_rewrite
+from ..patterns.table import explain_run
 from ..snapshots import Snapshots
 
 

@@ -6,11 +6,11 @@ from contextlib import ExitStack
 
 import tvm
 
+from ...protocol.job import Job
+from ...protocol.records import Done, EngineStarted
 from ..channel import Channel
 from ..dialects import load_rules
 from ..hooks import undone_by
-from ..protocol.job import Job
-from ..protocol.records import Done, EngineStarted
 from .listening import listen_everywhere
 from .recorder import Recorder
 
@@ -30,7 +30,7 @@ def start(job: Job, stack: ExitStack) -> Recorder:
 def finish(recorder: Recorder) -> None:
     """In a fork, because reasons and fixes run the user's code again."""
 
-    recorder.lanes.move_home()
+    recorder.threads.move_home()
     with recorder.channel.reporting_faults("explaining"):
         recorder.finish()
     recorder.channel.send(Done())

@@ -7,9 +7,9 @@ from typing import Any
 
 import tvm
 
+from ...protocol.boundaries import BUILT_INS
 from .. import compat
 from ..hooks import wrap
-from ..protocol.built_in import BUILT_INS
 from ..table import Table
 
 

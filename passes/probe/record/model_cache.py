@@ -19,12 +19,12 @@ from typing import IO, Any, Iterator
 import numpy as np
 import tvm
 
+from ...protocol.job import MODEL_SUFFIX, ModelCache, SourceFile
+from ...protocol.stamps import stamp_of
 from .. import compat
 from ..children import in_child
 from ..dialect import Dialect
-from ..failures import TVM_ERRORS
-from ..protocol.job import MODEL_SUFFIX, ModelCache, SourceFile
-from ..protocol.stamps import stamp_of
+from ..error_text import TVM_ERRORS
 from ..values import Values
 
 _READERS = ("numpy", "onnx", "tflite", "torch", "tvm_ffi")
@@ -69,7 +69,8 @@ def _engine_files() -> Iterator[str]:
 def _key(source: SourceFile, shapes: dict[str, list[int]], dialect: Dialect) -> str:
     engine = (sys.executable, tvm.__version__, [stamp_of(path) for path in _engine_files()])
     digest = hashlib.sha256(repr((dialect.name.value, sorted(shapes.items()), engine)).encode())
-    for own in sorted(Path(__file__).parents[1].rglob("*.py")):  # the probe has a part in each import
+    probe = Path(__file__).parents[1]
+    for own in sorted([*probe.rglob("*.py"), *probe.with_name("protocol").glob("*.py")]):  # they take part in an import
         digest.update(own.read_bytes())
     with open(source.path, "rb") as file:
         content = file.read()

@@ -7,10 +7,10 @@ from typing import Any, Tuple
 
 import tvm
 
+from ...protocol.job import PassChoice
+from ...protocol.records import FailureDiagnosed
 from .. import compat
-from ..failures import error_text, origin_of
-from ..protocol.job import PassChoice
-from ..protocol.records import FailureDiagnosed
+from ..error_text import error_text, origin_of
 from .recorder import Recorder
 
 NamedPass = Tuple[str, Any]

@@ -12,31 +12,31 @@ from typing import Any, Callable, Iterator, TypeVar
 
 import tvm
 
+from ...protocol.boundaries import BUILT_INS
+from ...protocol.errors import BadInput
+from ...protocol.ir import SnapshotKey
+from ...protocol.job import Job, ScriptTask
+from ...protocol.records import Done, Note, Record, StepBegan, StepEnded, StepSkipped
 from .. import compat
+from ..boundaries.experiments import HeldRun
 from ..channel import Channel
-from ..execute.serving import serve_numbers
-from ..explain.check_trace import observed
-from ..explain.entry_trials import try_entries
-from ..explain.experiments import HeldRun
-from ..explain.pass_rules import PassRules
-from ..explain.pattern_source import describe_table
-from ..explain.replay import PatternRun
-from ..failures import error_text
+from ..error_text import error_text
 from ..hooks import wrap
+from ..numerics.serving import serve_numbers
+from ..offload.entry_trials import try_entries
 from ..outside_calls import guard
-from ..protocol.built_in import BUILT_INS
-from ..protocol.errors import BadInput
-from ..protocol.ir import SnapshotKey
-from ..protocol.job import Job, ScriptTask
-from ..protocol.records import Done, Note, Record, StepBegan, StepEnded, StepSkipped
+from ..patterns.check_trace import observed
+from ..patterns.pass_rules import PassRules
+from ..patterns.pattern_source import describe_table
+from ..patterns.replay import PatternRun
 from ..snapshots import Snapshots
 from ..table import Entry, Table
 from .callers import live_frames
+from .equality import judge, same_functions
 from .follow_ups import FailedPass, FollowUps
 from .instrument import instrument_for
-from .judging import judge, same_functions
 from .known_passes import KnownPasses, is_info_of
-from .lanes import Lane, Lanes, OpenStep
+from .threads import OpenStep, ThreadState, ThreadStates
 
 Returned = TypeVar("Returned")
 MAX_INNER_STEPS = 12  # recorded inside one pass that is not a Sequential
@@ -55,7 +55,7 @@ def _unheard_by_any() -> Iterator[None]:
 
 def _in_turn(method: Callable[..., Returned]) -> Callable[..., Returned]:
     def locked(recorder: Recorder, *args: Any, **kwargs: Any) -> Returned:
-        with recorder.lanes.lock:
+        with recorder.threads.lock:
             return method(recorder, *args, **kwargs)
 
     return locked
@@ -67,12 +67,12 @@ class Recorder:
         self.dialect = rules.dialect
         self.channel = channel
         self.job = job
-        self.snapshots = Snapshots(self.dialect, channel, holds_modules=bool(job.questions.checking))
+        self.snapshots = Snapshots(self.dialect, channel, holds_modules=bool(job.questions.verify_options))
         self.known = KnownPasses()
         self.follow_ups = FollowUps(rules, self.snapshots, job.questions)
         self.saw_pattern_pass = False
         self.next_label = ""  # what the user called the next top-level pass
-        self.lanes = Lanes(channel)
+        self.threads = ThreadStates(channel)
         self.step_count = 0
         self._process: int | None = os.getpid()
         self._last: tuple[Any, SnapshotKey] | None = None
@@ -83,25 +83,25 @@ class Recorder:
         """In a child of a waiting engine."""
         self.job, self.follow_ups.questions = job, job.questions
         self._process = os.getpid()
-        self.lanes.move_home()
+        self.threads.move_home()
 
     @_in_turn
     def stop_listening(self) -> None:
         self._process = None
         self.fail_open_steps("The pass raised an error, which the script caught.")
-        for lane in self.lanes.others:
-            self.fail_open_steps("The pass had not returned when the recording ended.", lane=lane)
+        for thread in self.threads.others:
+            self.fail_open_steps("The pass had not returned when the recording ended.", thread=thread)
 
     @property
     def _open(self) -> list[OpenStep]:
-        return self.lanes.own.open
+        return self.threads.own.open
 
     @property
     def _silent(self) -> list[FrameType | None]:
-        return self.lanes.own.silent
+        return self.threads.own.silent
 
     def _send(self, record: Record) -> None:
-        self.lanes.send(record, self.lanes.own)
+        self.threads.send(record, self.threads.own)
 
     def _install_hooks(self) -> None:
         def run_pass(original: Any, the_pass: Any, mod: Any) -> Any:
@@ -126,15 +126,15 @@ class Recorder:
 
     def is_listening(self) -> bool:
         """Only a script's other threads are the user's."""
-        lane, is_script = self.lanes.own, isinstance(self.job.task, ScriptTask)
-        is_paused = lane.is_paused or getattr(_own_work, "is_under_way", False)
-        return self._process == os.getpid() and not is_paused and (is_script or lane is self.lanes.home)
+        thread, is_script = self.threads.own, isinstance(self.job.task, ScriptTask)
+        is_paused = thread.is_paused or getattr(_own_work, "is_under_way", False)
+        return self._process == os.getpid() and not is_paused and (is_script or thread is self.threads.home)
 
     @contextmanager
     def aside(self) -> Iterator[None]:
         """The probe's own use of TVM: not recorded, and not counted in any pass's time."""
-        started, was_paused = time.perf_counter(), self.lanes.own.is_paused
-        with self.lanes.lock, self._unheard(), _unheard_by_any():
+        started, was_paused = time.perf_counter(), self.threads.own.is_paused
+        with self.threads.lock, self._unheard(), _unheard_by_any():
             yield
         if not was_paused:
             for step in self._open:
@@ -219,7 +219,7 @@ class Recorder:
 
     def _explain_meanwhile(self) -> None:
         with self.aside():
-            if self.lanes.own is self.lanes.home and self.lanes.is_all_sent:
+            if self.threads.own is self.threads.home and self.threads.is_all_sent:
                 self.follow_ups.explain_meanwhile(self._open[0].name if self._open else "")
 
     def _drop_dead_passes(self) -> None:
@@ -305,11 +305,11 @@ class Recorder:
 
     @contextmanager
     def _unheard(self) -> Iterator[None]:
-        was_paused, self.lanes.own.is_paused = self.lanes.own.is_paused, True
+        was_paused, self.threads.own.is_paused = self.threads.own.is_paused, True
         try:
             yield
         finally:
-            self.lanes.own.is_paused = was_paused
+            self.threads.own.is_paused = was_paused
 
     @_in_turn
     def begin(
@@ -331,7 +331,7 @@ class Recorder:
         patterns = []
         if table:
             self.saw_pattern_pass |= not table.rewriting and not table.options.is_partition_call
-            for other in (each for lane in self.lanes.others for each in lane.open if each.table is table):
+            for other in (each for thread in self.threads.others for each in thread.open if each.table is table):
                 step.shares_table = other.shares_table = True
             for answers in table.answers:
                 answers.clear()
@@ -360,19 +360,19 @@ class Recorder:
             return
         with self.aside():
             equality = judge(self.snapshots, step.held, step.before, mod, after, step.checked)
-        self._close(self.lanes.own, mod, StepEnded(seconds, step.unrecorded, after, failure, equality))
+        self._close(self.threads.own, mod, StepEnded(seconds, step.unrecorded, after, failure, equality))
 
     @_in_turn
-    def fail_open_steps(self, message: str, depth: int = 0, lane: Lane | None = None) -> None:
-        lane = lane or self.lanes.own
-        while len(lane.open) > depth:
-            step = lane.open[-1]
-            self._close(lane, None, StepEnded(step.seconds(), step.unrecorded, error=message))
+    def fail_open_steps(self, message: str, depth: int = 0, thread: ThreadState | None = None) -> None:
+        thread = thread or self.threads.own
+        while len(thread.open) > depth:
+            step = thread.open[-1]
+            self._close(thread, None, StepEnded(step.seconds(), step.unrecorded, error=message))
 
-    def _close(self, lane: Lane, mod: Any, ended: StepEnded) -> None:
-        step = lane.open.pop()
-        self.lanes.send(ended, lane)
-        self.lanes.after_step(lane)
+    def _close(self, thread: ThreadState, mod: Any, ended: StepEnded) -> None:
+        step = thread.open.pop()
+        self.threads.send(ended, thread)
+        self.threads.after_step(thread)
         if step.shares_table:
             self.channel.send(Note(f"One {step.name} ran on two threads at once, so those runs are not explained."))
         elif step.table:
@@ -395,9 +395,9 @@ class Recorder:
     def finish(self) -> None:
         """Fixes come last, because the page shows all else while they are tried."""
         self.follow_up(self.follow_ups.explain)
-        if checking := self.job.questions.checking:
+        if verify_options := self.job.questions.verify_options:
             with self.aside():
-                serve_numbers(self.snapshots, checking, self.job.scratch)
+                serve_numbers(self.snapshots, verify_options, self.job.scratch)
         self.follow_up(lambda: self.follow_ups.finish(self.job.scratch))
 
     def end_of_source(self, mod: Any) -> None:

@@ -8,9 +8,9 @@ import sys
 import traceback
 from contextlib import ExitStack
 
-from ..failures import error_text
-from ..protocol.job import ScriptTask
-from ..protocol.records import Done, ScriptExited
+from ...protocol.job import ScriptTask
+from ...protocol.records import Done, ScriptExited
+from ..error_text import error_text
 from .listening import listen_everywhere
 from .recorder import Recorder
 

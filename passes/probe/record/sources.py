@@ -6,15 +6,15 @@ import os
 from contextlib import suppress
 from typing import Any, Generator, Iterator
 
+from ...protocol.boundaries import BuiltIn
+from ...protocol.errors import BadInput
+from ...protocol.job import Checkpoint, PassChoice, SourceFile, SourcesTask
+from ...protocol.kinds import MODEL_FORMATS
+from ...protocol.records import CheckpointStale, InputLoaded, Note, PipelineChosen
 from ..catalogue import ANNOTATING, build_pass, takes_table, targets_of
-from ..failures import TVM_ERRORS
-from ..protocol.built_in import BuiltIn
-from ..protocol.errors import BadInput
-from ..protocol.job import Checkpoint, PassChoice, SourceFile, SourcesTask
-from ..protocol.kinds import MODEL_FORMATS
-from ..protocol.records import CheckpointStale, InputLoaded, Note, PipelineChosen
-from .judging import judge
-from .loading import Loaded, Loader
+from ..error_text import TVM_ERRORS
+from .equality import judge
+from .loader import Loaded, Loader
 from .pipeline import NamedPass, rebased, run_passes
 from .recorder import Recorder
 

@@ -15,8 +15,8 @@ import tvm
 from tvm import relay
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[3]))
-from passes.probe.children import Death, in_child  # noqa: E402
-from passes.probe.dialects.relay import quick_import  # noqa: E402
+from passlens.passes.probe.children import Death, in_child  # noqa: E402
+from passlens.passes.probe.dialects.relay import quick_import  # noqa: E402
 
 warnings.simplefilter("ignore")
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import tvm
 
-dialect, aim = sys.argv[1:3]
+dialect, goal = sys.argv[1:3]
 ir = importlib.import_module(f"tvm.{dialect}")
 TARGETS = ["npu", "npu", "npu", "dsp", None, None]
 
@@ -31,7 +31,7 @@ class RelayCase:
         self.parameters = [ir.var(f"x{n}", shape=shape) for n, shape in enumerate([(4, 4), (1, 4), (4, 4), (4, 4)])]
         self.values = [(each, shape) for each, shape in zip(self.parameters, [4, 1, 4, 4])]  # with their rows
         self.unused, self.lets, self.scalar = {}, [], ir.const(2.0)
-        self.has_barriers = aim == "fuse" and self.random.random() < 0.3
+        self.has_barriers = goal == "fuse" and self.random.random() < 0.3
         for _ in range(self.random.randint(3, 14)):
             self.values.append(self.grown())
             self.unused[self.values[-1][0]] = None
@@ -83,7 +83,7 @@ class RelayCase:
 
     def groups(self):
         passes, choice = ir.transform, self.random.choice
-        if aim == "merge":
+        if goal == "merge":
             steps = [passes.AnnotateTarget(["npu", "dsp"]), passes.MergeCompilerRegions()]
             mod = tvm.transform.Sequential([passes.InferType(), *steps, passes.PartitionGraph()])(self.mod)
             return [self.tags(each) for each in mod.functions.values() if each.attrs and "Compiler" in each.attrs]
@@ -116,7 +116,7 @@ class RelaxCase:
             for is_dataflow in self.random.choice([[True]] * 4 + [[True, True], [True, False, True]]):
                 if is_dataflow:
                     self.dataflow()
-                elif aim == "fuse":
+                elif goal == "fuse":
                     self.values.append(self.call([self.pick()]))
                     self.unused[self.values[-1]] = None
             self.blocks.emit_func_output(ir.Tuple(list(self.unused)))
@@ -164,7 +164,7 @@ class RelaxCase:
         ]
         kernel = tvm.te.create_prim_func([*inputs, *outputs]).without_attr("global_symbol").with_attr("tag", tag)
         name = self.blocks.add_func(kernel if kind is None else kernel.with_attr("op_pattern", kind), tag)
-        target = self.random.choice(TARGETS) if aim == "merge" else None
+        target = self.random.choice(TARGETS) if goal == "merge" else None
 
         def lowered(arguments):
             return ir.call_tir(name, arguments, [self.type] * results if results > 1 else self.type)
@@ -183,10 +183,10 @@ class RelaxCase:
     def groups(self):
         choice, passes = self.random.choice, ir.transform
         with tvm.transform.PassContext(config={"relax.FuseOps.max_depth": choice([256, 256, 256, 2, 3, 5])}):
-            mod = (passes.FuseOps(choice([-1] * 20 + [0])) if aim == "fuse" else passes.MergeCompositeFunctions())(
+            mod = (passes.FuseOps(choice([-1] * 20 + [0])) if goal == "fuse" else passes.MergeCompositeFunctions())(
                 self.mod
             )
-        key = "Primitive" if aim == "fuse" else "Codegen"
+        key = "Primitive" if goal == "fuse" else "Codegen"
         return [
             self.tags(each) for each in mod.functions.values() if isinstance(each, ir.Function) and key in each.attrs
         ]

@@ -11,12 +11,12 @@ from pathlib import Path
 from random_cases import DIALECT, IS_RELAY, Case, build, calls_in, ir, site_of
 
 sys.path.append(str(Path(__file__).parents[3]))
-from passes.probe.channel import Channel
-from passes.probe.dialects import load_rules
-from passes.probe.explain.pattern import Pattern, call_to, wildcard
-from passes.probe.explain.pattern_source import evaluated, source_of, with_import
-from passes.probe.protocol.kinds import CONSTRAINTS, DialectName, PartKind
-from passes.probe.values import Values
+from passlens.passes.probe.channel import Channel
+from passlens.passes.probe.dialects import load_rules
+from passlens.passes.probe.patterns.pattern import Pattern, call_to, wildcard
+from passlens.passes.probe.patterns.pattern_source import evaluated, source_of, with_import
+from passlens.passes.probe.values import Values
+from passlens.passes.protocol.kinds import CONSTRAINTS, DialectName, PartKind
 
 dialect, values = load_rules(DialectName(DIALECT)).dialect, Values(Channel(os.devnull))
 

@@ -8,11 +8,11 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from passes.analysis.names import Naming
-from passes.model import PieceKind, Prose, Step, StepPath, StepStatus, Trace
-from viz.reports import sink
-from viz.reports.captions import engine_line
-from viz.reports.changes import culprit_words
+from passlens.passes.graph.names import Naming
+from passlens.passes.trace import PieceKind, Prose, Step, StepPath, StepStatus, Trace
+from passlens.viz.reports import sink
+from passlens.viz.reports.captions import engine_line
+from passlens.viz.reports.changes import culprit_words
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 Phrase = str | Prose | tuple[str | Prose, str]  # alone, or with its style

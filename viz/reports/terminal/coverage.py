@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from passes.analysis.offload.comparison import OffloadChange
-from passes.analysis.offload.coverage import Coverage
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import plural
-from viz.reports import captions, nodes, offload
-from viz.reports.terminal.console import Terminal
+from passlens.passes.analysis.offload.comparison import OffloadChange
+from passlens.passes.analysis.offload.coverage import Coverage
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.trace import plural
+from passlens.viz.reports import captions, nodes, offload
+from passlens.viz.reports.terminal.console import Terminal
 
 LISTED_GROUPS = 8
 
@@ -52,7 +52,7 @@ def print_coverage(terminal: Terminal, analysis: TraceAnalysis, coverage: Covera
             (f"  {offload.group_extent(coverage, group)}", "dim"),
             indent=2,
         )
-        say(offload.decision_words(analysis, coverage.placement, group.op, group.decision), indent=4)
+        say(offload.decision_words(analysis, coverage.placements, group.op, group.decision), indent=4)
         if listed := nodes.listing(group.names, "main"):
             say(("at " + listed, "dim"), indent=4)
     if rest := coverage.host[len(shown) :]:

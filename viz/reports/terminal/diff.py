@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from passes.analysis.diff.modules import ModuleDiff
-from passes.analysis.names import Naming
-from passes.model import plural
-from viz.reports import changes
-from viz.reports.terminal.console import Terminal
+from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.graph.names import Naming
+from passlens.passes.trace import plural
+from passlens.viz.reports import changes
+from passlens.viz.reports.terminal.console import Terminal
 
 LISTED_FUNCTIONS = 6
 SHOWN_TEXTS = 3

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from passes.analysis.built_in.answers import Asked
-from passes.analysis.explanations import Explanation, ListedMiss
-from passes.analysis.names import NodeName
-from passes.analysis.offload.coverage import Coverage
-from passes.analysis.offload.fates import OperatorReport
-from passes.analysis.offload.placement import Placement
-from passes.analysis.timeline import Moment
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import plural
-from viz.reports import captions, misses, nodes, offload
-from viz.reports.misses import LineRole
-from viz.reports.suggestions import what_is_in_its_place
-from viz.reports.terminal.console import Terminal
+from passlens.passes.analysis.boundaries.answers import Asked
+from passlens.passes.analysis.offload.coverage import Coverage
+from passlens.passes.analysis.offload.operators import OperatorReport
+from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
+from passlens.passes.analysis.placement import Placements
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.names import NodeName
+from passlens.passes.graph.timeline import ModuleVersion
+from passlens.passes.trace import plural
+from passlens.viz.reports import captions, misses, nodes, offload
+from passlens.viz.reports.misses import LineRole
+from passlens.viz.reports.suggestions import what_is_in_its_place
+from passlens.viz.reports.terminal.console import Terminal
 
 SMALL_TABLE = 10
 HEADLINE_MISSES = 5
@@ -41,8 +41,8 @@ def _print_lines(terminal: Terminal, lines: list[misses.Line]) -> None:
             terminal.say((line.labelled, "" if line.role in _PLAIN_ROLES else "dim"), indent=4)
 
 
-def _print_ir(terminal: Terminal, analysis: TraceAnalysis, moment: Moment, node: NodeName) -> None:
-    for line, is_own in analysis.naming.printed(moment.snapshot).lines_around(node):
+def _print_ir(terminal: Terminal, analysis: TraceAnalysis, version: ModuleVersion, node: NodeName) -> None:
+    for line, is_own in analysis.naming.printed(version.snapshot).lines_around(node):
         text = line if len(line) <= MAX_IR_LINE else f"{line[: MAX_IR_LINE - 1]}…"
         terminal.say(("> " + text, "cyan") if is_own else ("  " + text, "dim"), indent=2, wraps=False)
 
@@ -58,13 +58,13 @@ def print_place(terminal: Terminal, analysis: TraceAnalysis, asked: Asked) -> No
         (names[0].title + captions.times(len(names)), "bold"),
         (f" in @{function}" + (", at " + listed if listed else ""), "dim"),
     )
-    _print_ir(terminal, analysis, asked.moment, names[0])
+    _print_ir(terminal, analysis, asked.version, names[0])
 
 
 def print_operators(
     terminal: Terminal,
     analysis: TraceAnalysis,
-    placement: Placement,
+    placements: Placements,
     explanation: Explanation | None,
     reports: list[OperatorReport],
     shows_all: bool,
@@ -76,14 +76,14 @@ def print_operators(
         say(
             (report.op + captions.times(len(report.names)), "bold"),
             (f" in @{report.function}" + (", at " + listed if listed else "") + ". ", "dim"),
-            offload.fate_words(analysis, report.fate, explanation.step.name if explanation else ""),
+            offload.placement_words(analysis, report.placement, explanation.step.name if explanation else ""),
         )
         if decision or len(report.names) == 1:
-            _print_ir(terminal, analysis, report.moment, report.names[0])
+            _print_ir(terminal, analysis, report.version, report.names[0])
         if decision:
             where = f"  step {decision.step}, {analysis.steps[decision.step].name}" if decision.step else ""
             say(("✗ ", "red"), (decision.cause, "bold red"), (where, "dim"), indent=2)
-            say(offload.decision_words(analysis, placement, report.op, decision), indent=4)
+            say(offload.decision_words(analysis, placements, report.op, decision), indent=4)
         if decision and decision.site and decision.step and not decision.site.listed.miss.is_far:
             miss = misses.miss_report(analysis.explanation(decision.step), *decision.site)
             _print_lines(terminal, miss.with_role(LineRole.ALSO, LineRole.FIX, LineRole.VERIFIED_FIX, LineRole.PYTHON))
@@ -160,8 +160,8 @@ class TablePrinter:
             for embedded, why in dict.fromkeys(
                 (use.embedded, use.why) for site in result.sites for use in site.constants
             ):
-                fate = "is embedded" if embedded else "becomes an argument"
-                self.say(("✓ ", "green"), f"A constant {fate}: {why}.", indent=2)
+                placement = "is embedded" if embedded else "becomes an argument"
+                self.say(("✓ ", "green"), f"A constant {placement}: {why}.", indent=2)
         for miss in shown:
             _print_miss(self.terminal, explanation, miss, stands_alone=False)
         if not result.matches and not any(not each.miss.is_far for each in listed):

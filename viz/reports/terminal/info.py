@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import Step, StepPath, StepStatus, depth_of, plural
-from viz.reports import captions, changes
-from viz.reports.json_reports import module_json
-from viz.reports.terminal.console import Terminal
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.trace import Step, StepPath, StepStatus, depth_of, plural
+from passlens.viz.reports import captions, changes
+from passlens.viz.reports.json_reports import module_json
+from passlens.viz.reports.terminal.console import Terminal
 
 _STYLES = {
     StepStatus.CHANGED: "green",

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from passes.analysis.trace_analysis import TraceAnalysis
-from passes.model import Agreement, depth_of, plural
-from viz.reports import numbers
-from viz.reports.terminal.console import Terminal
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.trace import Agreement, depth_of, plural
+from passlens.viz.reports import numerics
+from passlens.viz.reports.terminal.console import Terminal
 
 MANY_STEPS = 20
 _STYLES = {Agreement.SAME: "green", Agreement.DIFFERS: "bold red", Agreement.UNCHECKED: "yellow"}
@@ -28,7 +28,7 @@ def print_verdicts(terminal: Terminal, analysis: TraceAnalysis, shows_all: bool)
     say()
     for each in listed:
         verdict, title = verdicts.shown_verdict(each.path), "  " * depth_of(each.path) + each.step.name
-        line = numbers.verdict_line(analysis, each)
+        line = numerics.verdict_line(analysis, each)
         say(f"{each.path:>7}  ", (f"{title:{width}}  ", "bold"), (f"{verdict:11}", _STYLES[verdict]), line)
     if len(listed) < len(steps):
         say(
@@ -37,11 +37,11 @@ def print_verdicts(terminal: Terminal, analysis: TraceAnalysis, shows_all: bool)
         )
     if steps:
         say()
-    say((numbers.headline(analysis), _STYLES[verdicts.verdict]))
+    say((numerics.headline(analysis), _STYLES[verdicts.verdict]))
     for position, each in enumerate(verdicts.faulty if shows_all else verdicts.faulty[:1]):
         if position:
             say((f"So does {each.step.name} (step {each.path}).", "bold red"))
-        for label, words in numbers.details(analysis, each):
+        for label, words in numerics.details(analysis, each):
             say((f"{label:12}", "dim"), words, indent=2)
     inputs = dict.fromkeys(each.numbers.inputs for each in verdicts.main_line if each.numbers.inputs)
     if inputs and not verdicts.faulty:

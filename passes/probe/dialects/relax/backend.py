@@ -9,11 +9,11 @@ from typing import Any, Callable, Sequence
 import tvm
 from tvm import relax
 
+from ....protocol.kinds import NodeKind
 from ... import compat
+from ...backend import Backend, Form, Kernel, Literal, NeedsWholeModule, Symbols, TensorForm
 from ...compat import class_name
 from ...dialect import Walked
-from ...execute.backend import Backend, Form, Kernel, Literal, NeedsWholeModule, Symbols, TensorForm
-from ...protocol.kinds import NodeKind
 from ...values import dimensions_of, dtype_of, is_tensor
 from .walk import name_of, type_arguments, type_of
 

@@ -9,17 +9,17 @@ from typing import Any, Collection
 import tvm
 from tvm import relax
 
+from ....protocol.errors import BadInput, near_name
+from ....protocol.ir import Function, Problem
+from ....protocol.job import SourceFile
+from ....protocol.kinds import DialectName, NodeKind
 from ... import compat
 from ...dialect import Dialect, Excerpt, PatternListener, Walked
-from ...failures import TVM_ERRORS, error_text
+from ...error_text import TVM_ERRORS, error_text
 from ...hooks import wrap
-from ...protocol.errors import BadInput, near_name
-from ...protocol.ir import Function, Problem
-from ...protocol.job import SourceFile
-from ...protocol.kinds import DialectName, NodeKind
 from ...table import Entry, PassOptions, Table
 from ...values import Values
-from . import load, rewriters, spellings, writing
+from . import load, module_text, rewriters, spellings
 from .printing import printed
 from .walk import name_of, type_arguments, type_of, walk
 
@@ -148,13 +148,13 @@ class Relax(Dialect):
         return function.with_attr("global_symbol", name)
 
     def written_out(self, mod: Any) -> tuple[str, list[Any]]:
-        return writing.written_out(mod)
+        return module_text.written_out(mod)
 
     def read_back(self, text: str, arrays: list[Any], scratch_file: str) -> Any:
-        return writing.read_back(text, arrays, scratch_file)
+        return module_text.read_back(text, arrays, scratch_file)
 
     def prints_safely(self, mod: Any) -> bool:
-        return writing.prints_safely(mod)
+        return module_text.prints_safely(mod)
 
     def respelled(self, text: str) -> str:
         return spellings.respelled(text)

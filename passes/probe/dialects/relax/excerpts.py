@@ -7,7 +7,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from ...protocol.errors import BadInput
+from ....protocol.errors import BadInput
 
 _OWN_NAMES = {"R", "T", "I", "metadata"}
 

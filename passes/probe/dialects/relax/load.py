@@ -11,13 +11,13 @@ from typing import Any
 import tvm
 from tvm import relax
 
+from ....protocol.errors import BadInput, near_name
+from ....protocol.job import SourceFile
+from ....protocol.kinds import SourceFormat
+from ....protocol.records import Note
 from ... import compat
 from ...arrays import made_up_array
-from ...failures import error_text
-from ...protocol.errors import BadInput, near_name
-from ...protocol.job import SourceFile
-from ...protocol.kinds import SourceFormat
-from ...protocol.records import Note
+from ...error_text import error_text
 from ...values import Values
 from ..models import excerpt_note, import_onnx
 from .excerpts import completed

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 
+from ....protocol.ir import Function
+from ....protocol.kinds import NodeKind
 from ... import compat
 from ...dialect import Walked
-from ...protocol.ir import Function
-from ...protocol.kinds import NodeKind
 
 _MARKED_BINDING = re.compile(r"^ *(\w+)(?::| =).*  # passlens (\d+)$", re.M)
 _MARK = re.compile(r"(  |\n *)# passlens \d+$", re.M)

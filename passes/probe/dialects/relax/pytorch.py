@@ -8,10 +8,10 @@ from typing import Any, Iterator
 import tvm
 from tvm import relax
 
-from ...failures import error_text
+from ....protocol.errors import BadInput
+from ....protocol.job import SourceFile
+from ...error_text import error_text
 from ...hooks import undone_by, wrap
-from ...protocol.errors import BadInput
-from ...protocol.job import SourceFile
 from ..models import needed_for
 from .walk import name_of, return_type, type_arguments
 

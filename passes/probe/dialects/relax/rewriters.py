@@ -13,7 +13,7 @@ from tvm.relax import dpl
 
 from ... import compat
 from ...dialect import PatternListener
-from ...failures import TVM_ERRORS
+from ...error_text import TVM_ERRORS
 from ...hooks import wrap
 from ...table import Entry, Hear, Link, Rewriting, Table
 

@@ -7,13 +7,13 @@ from typing import Any, Callable
 
 from tvm import relax
 
+from ....protocol.kinds import CALLS, Cause, NodeKind, PartKind
+from ....protocol.prose import code, name, plain, say
 from ... import compat
-from ...explain.matcher import Matcher
-from ...explain.pass_rules import AnswerAt, ConstantUse, Obstacle, PassRules, Remark, SiteCheck, Verdict
-from ...explain.pattern import Part
-from ...explain.sites import Site, SiteGraph, reaches, text_attribute
-from ...protocol.kinds import CALLS, Cause, NodeKind, PartKind
-from ...protocol.prose import code, name, plain, say
+from ...patterns.matcher import Matcher
+from ...patterns.pass_rules import AnswerAt, ConstantUse, Obstacle, PassRules, Remark, SiteCheck, Verdict
+from ...patterns.pattern import Part
+from ...patterns.sites import Site, SiteGraph, reaches, text_attribute
 from ...table import Entry, PassOptions
 from .dialect import Relax, fusion_pattern
 from .walk import type_of

@@ -12,9 +12,9 @@ from typing import Any, TypeVar
 import tvm
 import tvm.script
 
+from ....protocol.job import SourceFile
 from ... import compat
 from ...outside_calls import refuse_function_references
-from ...protocol.job import SourceFile
 from .script_check import Refused, check
 
 _NAMESPACES = {"ir": "I", "relax": "R", "tir": "T", "tirx": "T"}

@@ -15,7 +15,7 @@ import builtins
 import re
 from typing import Any, Collection, Iterable, Mapping
 
-from ...protocol.errors import near_name
+from ....protocol.errors import near_name
 
 # Besides these, a printer calls each operator that TVM has registered.
 _BUILDERS = {

@@ -6,10 +6,10 @@ from typing import Any
 
 import tvm
 
+from ....protocol.ir import Attrs, Counted, Node, TypeKey
+from ....protocol.kinds import Binding, NodeKind
 from ...compat import class_name, handle
 from ...dialect import Walked
-from ...protocol.ir import Attrs, Counted, Node, TypeKey
-from ...protocol.kinds import Binding, NodeKind
 from ...values import Values, data_of, is_constant, is_tensor, span_text
 
 _VARIABLES = ("Var", "DataflowVar")

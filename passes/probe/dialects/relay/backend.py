@@ -9,11 +9,11 @@ import tvm
 from tvm import relay
 from tvm.contrib import graph_executor
 
+from ....protocol.inlining import BEGIN, END
+from ....protocol.kinds import NodeKind
 from ... import compat
+from ...backend import Backend, Form, Kernel, Literal, Symbols, TensorForm, Unexecutable
 from ...dialect import Walked
-from ...execute.backend import Backend, Form, Kernel, Literal, Symbols, TensorForm, Unexecutable
-from ...protocol.inlining import BEGIN, END
-from ...protocol.kinds import NodeKind
 from ...values import is_tensor
 from .diagnostics import diagnostics
 from .node_types import typed

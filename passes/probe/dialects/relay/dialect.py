@@ -12,18 +12,18 @@ import tvm
 from tvm import relay
 from tvm.relay import dataflow_pattern
 
+from ....protocol.errors import BadInput, near_name
+from ....protocol.ir import FURTHER, Function, Problem
+from ....protocol.job import SourceFile
+from ....protocol.kinds import DialectName, NodeKind
 from ... import compat
 from ...dialect import Dialect, Excerpt, PatternListener, Walked
-from ...failures import error_text
+from ...error_text import error_text
 from ...hooks import wrap
 from ...names import original_name
-from ...protocol.errors import BadInput, near_name
-from ...protocol.ir import FURTHER, Function, Problem
-from ...protocol.job import SourceFile
-from ...protocol.kinds import DialectName, NodeKind
 from ...table import Entry, Table
 from ...values import Values
-from . import load, rewriters, weights, writing
+from . import load, module_text, rewriters, weights
 from .diagnostics import diagnostics
 from .node_types import NodeTypes, rebuilt, typed
 from .printing import printed
@@ -181,10 +181,10 @@ class Relay(Dialect):
         return relay.Function(function.params, function.body, attrs=tvm.ir.make_node("DictAttrs", **attrs))
 
     def written_out(self, mod: Any) -> tuple[str, list[Any]]:
-        return writing.written_out(mod)
+        return module_text.written_out(mod)
 
     def read_back(self, text: str, arrays: list[Any], scratch_file: str) -> Any:
-        return writing.read_back(text, arrays)
+        return module_text.read_back(text, arrays)
 
     def install_hooks(self, listener: PatternListener) -> None:
         def merge_composite(original: Any, names: list[str], patterns: list[Any], *checks: Any) -> Any:

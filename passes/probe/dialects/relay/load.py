@@ -10,15 +10,15 @@ import numpy as np
 import tvm
 from tvm import relay
 
+from ....protocol.errors import BadInput, near_name
+from ....protocol.job import SourceFile
+from ....protocol.kinds import SourceFormat
+from ....protocol.records import Note
 from ... import compat
 from ...arrays import made_up_array
-from ...failures import TVM_ERRORS, error_text
+from ...error_text import TVM_ERRORS, error_text
 from ...names import original_name
 from ...outside_calls import refuse_function_references
-from ...protocol.errors import BadInput, near_name
-from ...protocol.job import SourceFile
-from ...protocol.kinds import SourceFormat
-from ...protocol.records import Note
 from ...values import Values
 from ..models import check_input_names, excerpt_note, import_onnx, needed_for
 from .diagnostics import Diagnosed, diagnostics

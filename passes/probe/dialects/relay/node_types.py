@@ -9,10 +9,10 @@ from typing import Any, Collection, Iterator
 import tvm
 from tvm import relay
 
+from ....protocol.kinds import NodeKind
 from ... import compat
 from ...dialect import Walked
-from ...failures import TVM_ERRORS
-from ...protocol.kinds import NodeKind
+from ...error_text import TVM_ERRORS
 from .diagnostics import diagnostics
 
 MAX_NODES = 5000

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from concurrent.futures import ThreadPoolExecutor
 
+from ....protocol.ir import Function
 from ...children import deep_stacks
 from ...compat import handle
 from ...dialect import Walked
 from ...names import original_name
-from ...protocol.ir import Function
 
 WORTH_A_THREAD = 20_000  # nodes
 # A statement that spans lines, as a function or an `if` does, ends at the indent at which it began.

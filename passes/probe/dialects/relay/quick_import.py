@@ -18,7 +18,7 @@ from tvm.relay.frontend import common
 from tvm.relay.frontend import onnx as importer
 
 from ... import compat, hooks
-from ...failures import TVM_ERRORS
+from ...error_text import TVM_ERRORS
 
 MAX_REMEMBERED_ELEMENTS = 64  # of a folded constant: shapes and scalars come again, and weights do not
 

@@ -9,13 +9,13 @@ import tvm
 from tvm import relay
 from tvm.relay import dataflow_pattern
 
+from ....protocol.kinds import CALLS, Cause, NodeKind, PartKind
+from ....protocol.prose import name, plain, say
 from ... import compat
-from ...explain.matcher import Matcher
-from ...explain.pass_rules import AnswerAt, ConstantUse, Obstacle, PassRules, Remark, SiteCheck, Verdict
-from ...explain.pattern import Part
-from ...explain.sites import Site, SiteGraph, text_attribute
-from ...protocol.kinds import CALLS, Cause, NodeKind, PartKind
-from ...protocol.prose import name, plain, say
+from ...patterns.matcher import Matcher
+from ...patterns.pass_rules import AnswerAt, ConstantUse, Obstacle, PassRules, Remark, SiteCheck, Verdict
+from ...patterns.pattern import Part
+from ...patterns.sites import Site, SiteGraph, text_attribute
 from ...table import Entry, PassOptions
 from ...values import is_constant
 from .dialect import Relay

@@ -7,11 +7,11 @@ from typing import Any
 import tvm
 from tvm import relay
 
+from ....protocol.ir import Attrs, Counted, Node
+from ....protocol.kinds import NodeKind
 from ...compat import class_name, handle
 from ...dialect import Walked
 from ...names import original_name
-from ...protocol.ir import Attrs, Counted, Node
-from ...protocol.kinds import NodeKind
 from ...values import Values, span_text, twice
 
 _KINDS = {

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from tvm import relay
 
+from ....protocol.kinds import NodeKind
 from ... import compat
 from ...excerpt import dataflow_positions
-from ...protocol.kinds import NodeKind
 from ...values import Values
 from .node_types import rebuilt, typed
 from .walk import walk

@@ -1,0 +1,153 @@
+"""Which of TVM's own passes are asked about, and what each has to say of an operator that the user names."""
+
+from __future__ import annotations
+
+import bisect
+import functools
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from passlens.passes.analysis.boundaries.layouts import is_left_out
+from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries, ancestors, goal_of, outermost
+from passlens.passes.analysis.boundaries.reasons import Boundary, Goal
+from passlens.passes.analysis.boundaries.rules import Rule
+from passlens.passes.analysis.offload.operators import Found, find_calls
+from passlens.passes.graph.graph import Graph
+from passlens.passes.graph.names import Naming
+from passlens.passes.graph.timeline import ModuleVersion, is_reached
+from passlens.passes.trace import BadInput, Place, Step, StepPath, StepStatus, numbers_of
+
+GROUPING = (Goal.FUSE, Goal.MERGE)
+
+
+class Aside(Enum):
+    """What a pass did with an operator that nothing held up."""
+
+    REPLACED = auto()
+    SKIPPED = auto()
+    JOINED = auto()  # with all its neighbours
+    ADDED = auto()
+    CONVERTED = auto()
+    NOT_DESIRED = auto()
+    UNCHANGED = auto()
+
+
+@dataclass
+class Answer:
+    pass_report: PassReport
+    alike: list[SimilarBoundaries]
+    asides: dict[Aside, int]  # with how many of the operators each is true of
+
+
+@dataclass
+class Asked:
+    version: ModuleVersion  # at which they have the name that was asked for
+    found: list[Found]
+    answers: list[Answer]
+    other: StepPath | None = None  # a pass that was named, and that we have no reasons for
+    touched: int = 0  # how many of the operators it changed
+
+
+class PassReports:
+    def __init__(self, naming: Naming, steps: dict[StepPath, Step]) -> None:
+        self.naming, self.steps, self.trace = naming, steps, naming.correspondence.trace
+        goals = {path: goal for path, step in steps.items() if (goal := goal_of(self.trace, step))}
+        self.goals = {path: goals[path] for path in outermost(steps, goals)}
+        self._by_goal = [[path for path in self.goals if goals[path] is goal] for goal in Goal]
+        self.of = functools.cache(lambda path: PassReport(naming, steps, path, self.goals[path]))
+
+    def around(self, path: StepPath | None) -> StepPath | None:
+        """The run of such a pass that a step is, or is the inner half of."""
+        outer = (each for each in (*ancestors(path), path) if each in self.goals) if path else ()
+        return next((each for each in outer if path and self.steps[each].name == self.steps[path].name), None)
+
+    def latest(self, near: StepPath | None) -> list[StepPath]:
+        """The last run for each aim, up to a step."""
+        ends = (bisect.bisect(paths, False, key=lambda path: not is_reached(path, near)) for paths in self._by_goal)
+        return sorted((paths[end - 1] for paths, end in zip(self._by_goal, ends) if end), key=numbers_of)
+
+    def default(self, near: StepPath | None) -> StepPath | None:
+        """The step itself; or else the last before it that fuses or forms regions."""
+        return self.around(near) or next(
+            (each for each in self.latest(near)[::-1] if self.goals[each] in GROUPING), None
+        )
+
+    def chosen(self, step: str | None) -> PassReport:
+        path = self.default(None if step is None else self.trace.find(step)[0])
+        if path is None:
+            where = "" if step is None else f" by step {step}"
+            raise BadInput(f"no pass has fused or formed regions{where}, so there are no boundaries to explain.")
+        return self.of(path)
+
+    def about(self, op: str, step: str | None, function: str | None, only_telling: bool = False) -> Asked | None:
+        """None if no such pass has run. Answers that go without saying are given only if there are no others."""
+        near = None if step is None else self.trace.find(step)[0]
+        named, timeline = self.around(near), self.naming.correspondence.timeline
+        paths = [named] if named else self.latest(near)
+        other = near if near and not named and self.steps[near].before and not only_telling else None
+        if not paths and not other:
+            return None
+        versions = [
+            each[path] for path in filter(None, (near, *paths[::-1])) for each in (timeline.after, timeline.before)
+        ]
+        present = [
+            each
+            for each in (*versions, timeline.versions[0])
+            if function in (None, *self.trace.snapshots[each.snapshot].functions)
+        ]
+        version, found = find_calls(self.naming, op, function, present)
+        answers = [self._answer(self.of(path), version, found) for path in paths]
+        telling = answers if named else [*filter(_is_telling, answers)]
+        asked = Asked(version, found, telling if telling or only_telling or other else answers, other)
+        asked.touched = sum(self._is_touched(other, place, version) for _, _, place in found) if other else 0
+        return asked
+
+    def _is_touched(self, path: StepPath, place: Place, version: ModuleVersion) -> bool:
+        correspondence = self.naming.correspondence
+        history = correspondence.history(correspondence.everywhere(place, version))
+        return any(f"{step}.".startswith(f"{path}.") for step, _ in history)
+
+    def _answer(self, pass_report: PassReport, version: ModuleVersion, found: list[Found]) -> Answer:
+        correspondence, given = pass_report.correspondence, pass_report.correspondence.timeline.before[pass_report.path]
+        at: dict[Place, list[Boundary]] = {}
+        for boundary in pass_report.boundaries:
+            for index in dict.fromkeys(boundary.edge_path):
+                at.setdefault(Place(boundary.graph.function, boundary.graph.nodes[index].id), []).append(boundary)
+        boundaries: dict[int, Boundary] = {}
+        asides: dict[Aside, int] = {}
+        for _, _, place in found:
+            before, after = (correspondence.follow(place, version, end) for end in (given, pass_report.result))
+            if after.place and not after.loss and after.place in at:
+                boundaries.update((id(each), each) for each in at[after.place])
+            elif after.place and not after.loss:
+                aside = _aside(pass_report, after.place)
+                asides[aside] = asides.get(aside, 0) + 1
+            elif before.place and not before.loss:
+                asides[Aside.REPLACED] = asides.get(Aside.REPLACED, 0) + 1
+        return Answer(pass_report, pass_report.merged(boundaries.values()), asides)
+
+
+def _aside(pass_report: PassReport, place: Place) -> Aside:
+    if pass_report.step.status is StepStatus.SKIPPED:
+        return Aside.SKIPPED
+    if pass_report.goal is not Goal.CONVERT:
+        return Aside.JOINED
+    graph = pass_report.correspondence.graph(pass_report.result.snapshot, place.function)
+    sides, index, facts = pass_report.sides(graph), graph.position[place.node], pass_report.step.facts
+    if index not in sides.earlier:
+        return Aside.ADDED
+    if _layout_of(sides.given, sides.earlier[index]) != _layout_of(graph, index):
+        return Aside.CONVERTED
+    return Aside.NOT_DESIRED if facts and is_left_out(sides, facts, index) else Aside.UNCHANGED
+
+
+def _layout_of(graph: Graph, index: int) -> list[object]:
+    node, trace = graph.nodes[index].raw, graph.trace
+    return [trace.type_text(node.type), *(pair for key, pair in trace.attrs_of(node.attrs).items() if "layout" in key)]
+
+
+def _is_telling(answer: Answer) -> bool:
+    """That it is on another target than its neighbour is what "is it offloaded?" answers."""
+    obvious = (Rule.INPUT, Rule.OTHER_TARGET)
+    has_changed = answer.pass_report.goal in (Goal.FOLD, Goal.CONVERT) and answer.asides.keys() - {Aside.UNCHANGED}
+    return any(each.rule not in obvious for each in answer.alike) or bool(has_changed)

@@ -1,0 +1,128 @@
+"""A function as FuseOps sees it: each node's kind, and the kind of each use of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from passlens.passes.analysis.boundaries.reasons import KindSource, OpKind, op_kind
+from passlens.passes.graph.graph import CALLS_TO_TIR
+from passlens.passes.protocol.boundaries import PassFacts, Trait
+from passlens.passes.trace import CALLS, VARIABLES, Binding, DialectName, Node, NodeKind, SnapshotKey, Trace
+
+_SCALARS = {"int32", "int64", "float32", "float64", "bool"}  # which Relay writes into a kernel
+_PLAIN_SIZE = re.compile(r"int32\((\d+)\)")
+
+
+@dataclass(slots=True)
+class FusionNode:
+    kind: OpKind = OpKind.OPAQUE
+    source: KindSource = KindSource.FORM
+    kernel: str = ""
+    is_extern: bool = False  # it is used where nothing can be fused
+    uses: list[tuple[int, OpKind]] = field(default_factory=list)
+
+
+def fusion_graph(trace: Trace, snapshot: SnapshotKey, function: str, facts: PassFacts) -> list[FusionNode]:
+    """By position in the function."""
+    nodes = trace.function(snapshot, function).nodes
+    if trace.dialect is DialectName.RELAY:
+        return _of_relay(trace, nodes, facts)
+    return _of_relax(trace, snapshot, nodes, facts)
+
+
+def kernel_kind(trace: Trace, snapshot: SnapshotKey, kernel: str) -> OpKind | None:
+    """None if the TIR function has no `op_pattern`."""
+    is_there = kernel in trace.snapshots[snapshot].functions
+    pattern = trace.attrs_of(trace.function(snapshot, kernel).nodes[-1].attrs).get("op_pattern") if is_there else None
+    return op_kind(pattern[0]) if pattern else None
+
+
+def exact_shape(trace: Trace, node: Node) -> str | None:
+    """A size of 64 bits is not the same size of 32, for TVM. None for what is no tensor."""
+    text = trace.types[node.type][1] if node.type else "("
+    return None if text.startswith(("(", "fn ", "Ref[")) else _PLAIN_SIZE.sub(r"\1", text.rpartition(" ")[0])
+
+
+def _of_relay(trace: Trace, nodes: list[Node], facts: PassFacts) -> list[FusionNode]:
+    graph = [FusionNode() for _ in nodes]
+    shapes = {key: exact_shape(trace, node) for key, node in {node.type: node for node in nodes}.items()}
+    for position in _from_the_result(trace, nodes):
+        node, own = nodes[position], graph[position]
+        if node.kind is NodeKind.CONST and trace.type_text(node.type) in _SCALARS:
+            own.kind = OpKind.ELEMENTWISE
+        elif node.kind is NodeKind.CALL:
+            is_dynamic = facts.has(node.op, Trait.SHAPE_FROM_DATA) and "?" in trace.type_text(node.type)
+            is_dynamic &= node.op != "strided_slice"  # whose bounds are attributes
+            own.source = KindSource.DYNAMIC if is_dynamic else KindSource.OPERATOR
+            own.kind = OpKind.OPAQUE if is_dynamic else op_kind(facts.kinds.get(node.op))
+        elif node.kind is NodeKind.APPLY:
+            own.source = KindSource.FUNCTION
+        elif node.kind is NodeKind.TUPLE:
+            own.kind = OpKind.TUPLE
+        elif node.kind is NodeKind.FIELD and not re.search(r"\(|fn |Ref\[", _type_text(trace, nodes, node)[1:]):
+            own.kind = OpKind.INJECTIVE
+        for operand in node.inputs:
+            shape = shapes[nodes[operand].type]
+            if node.kind in CALLS:
+                keeps_shape = own.kind is OpKind.BROADCAST and shape is not None and shape == shapes[node.type]
+                graph[operand].uses.append((position, OpKind.ELEMENTWISE if keeps_shape else own.kind))
+            elif own.kind is OpKind.INJECTIVE or (own.kind is OpKind.TUPLE and shape is not None):
+                graph[operand].uses.append((position, OpKind.INJECTIVE))
+            else:
+                graph[operand].is_extern = True
+    return graph
+
+
+def _from_the_result(trace: Trace, nodes: list[Node]) -> Iterator[int]:
+    """In the order in which TVM lists uses, which decides whom fusing waits for. It does not look into regions."""
+    pending, seen = [len(nodes) - 1], set()
+    while pending:
+        node = nodes[position := pending.pop()]
+        if position not in seen and not (node.kind is NodeKind.FUNCTION and "Compiler" in trace.attrs_of(node.attrs)):
+            seen.add(position)
+            pending += reversed(node.inputs)
+            yield position
+
+
+def _type_text(trace: Trace, nodes: list[Node], field_node: Node) -> str:
+    return trace.type_text(nodes[field_node.inputs[0]].type)
+
+
+def own_bindings(nodes: list[Node]) -> dict[int, int]:
+    """Each with its block. Those in a branch or an inner function are not the function's own."""
+    body = nodes[nodes[-1].inputs[-1]]
+    blocks = body.inputs[:-1] if body.kind is NodeKind.SCOPE else ()
+    return {binding: block for block in blocks for binding in nodes[block].inputs}
+
+
+def _of_relax(trace: Trace, snapshot: SnapshotKey, nodes: list[Node], facts: PassFacts) -> list[FusionNode]:
+    graph, bindings = [FusionNode() for _ in nodes], own_bindings(nodes)
+    inputs = trace.attrs_of(nodes[-1].attrs).get("num_input")
+    weights = set(nodes[-1].inputs[int(inputs[0]) : -1]) if inputs and inputs[0].isdecimal() else set()
+    for position in bindings:
+        node, own = nodes[position], graph[position]
+        own.is_extern, operands = node.bound is not Binding.DATAFLOW, list(node.inputs)
+        if node.op in CALLS_TO_TIR:
+            own.kernel, operands = nodes[node.inputs[0]].op, operands[1:2]
+            kind = kernel_kind(trace, snapshot, own.kernel)
+            own.kind = OpKind.OPAQUE if kind is None else kind
+            own.source = KindSource.NOT_ANNOTATED if kind is None else KindSource.KERNEL
+        elif node.kind is NodeKind.CALL:
+            own.source = KindSource.NOT_LOWERED if facts.has(node.op, Trait.LEGALISED) else KindSource.NOT_TIR
+        elif node.kind is NodeKind.APPLY:
+            own.source, operands = KindSource.FUNCTION, operands[1:]
+        elif node.kind is NodeKind.FIELD and node.inputs[0] not in weights:
+            own.kind = OpKind.INJECTIVE
+        elif node.kind is NodeKind.MATCH_CAST:
+            operands = []  # TVM draws no edge to one
+        seen = set(operands)
+        for operand in operands:  # grows by what is written inside an operand
+            if operand in bindings:
+                graph[operand].uses.append((position, own.kind))
+            elif nodes[operand].kind not in VARIABLES:
+                fresh = set(nodes[operand].inputs) - seen
+                seen |= fresh
+                operands += sorted(fresh)
+    return graph

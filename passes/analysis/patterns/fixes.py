@@ -1,0 +1,46 @@
+"""Whether a fix makes the very sites match that it was offered for. More matches elsewhere do not count."""
+
+from __future__ import annotations
+
+from passlens.passes.graph.correspondence import Correspondence
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.protocol.records import FixTried
+from passlens.passes.trace import FixStatus, NodeId, Place, SnapshotKey, Step
+
+
+def settle(correspondence: Correspondence, step: Step, trial: FixTried) -> None:
+    """Gives its status to a fix with which the entry has more matches."""
+    result, name = step.explanation[trial.position], step.table[trial.position].name
+    function = result.misses[trial.rank].function
+    matched = [
+        is_one_composite(correspondence, result.snapshot, function, site, trial.result, name) for site in trial.sites
+    ]
+    trial.fix.sites = sum(matched)
+    trial.fix.status = FixStatus.VERIFIED if matched[0] else FixStatus.FAILED
+    some = f"it makes only {sum(matched)} of these {len(matched)} sites match, and not the first"
+    trial.fix.obstacle = "" if matched[0] else some if any(matched) else "the new matches are at other sites"
+
+
+def is_one_composite(
+    correspondence: Correspondence,
+    before: SnapshotKey,
+    function: str,
+    site: list[NodeId],
+    after: SnapshotKey,
+    name: str,
+) -> bool:
+    """Whether the nodes of a site have become one composite of that name."""
+    graph, crossing = correspondence.graph(before, function), correspondence.crossing(before, after)
+    places = correspondence.places(graph)
+    followed = (crossing.counterpart(places[index], 0) for index in map(graph.find, site) if index is not None)
+    composites = {_composite_at(correspondence, after, place, name) for place in followed if place}
+    return len(composites) == 1 and None not in composites
+
+
+def _composite_at(correspondence: Correspondence, snapshot: SnapshotKey, place: Place, name: str) -> int | None:
+    graph = correspondence.graph(snapshot, place.function)
+    around = graph.enclosing(graph.nodes[graph.position[place.node]].group)
+    return next(
+        (each for each in around if (graph.groups[each].kind, graph.groups[each].title) == (GroupKind.COMPOSITE, name)),
+        None,
+    )

@@ -1,0 +1,124 @@
+"""Which target each operator has, once the passes that decide it have run."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from passlens.passes.graph.correspondence import Correspondence, Loss
+from passlens.passes.graph.functions import is_opaque, own_entry_names, role_of
+from passlens.passes.graph.graph import Graph, GroupKind
+from passlens.passes.graph.timeline import ModuleVersion
+from passlens.passes.trace import Kind, NodeKind, Place, SnapshotKey, Step, StepPath, Trace, numbers_of
+
+
+class Ending(Kind):
+    COMPOSITE = "composite"
+    OFFLOADED = "offloaded"  # by itself, in no composite
+    HOST = "host"
+    REWRITTEN = "rewritten"  # on the host, until a later pass replaced or removed it
+    RAISED = "raised"  # the pattern pass did
+
+
+@dataclass
+class Placement:
+    ending: Ending
+    composite: str = ""  # after a raise: the entry that would have taken it
+    target: str = ""  # of its region
+    loss: Loss | None = None
+    is_on_host: bool = True
+
+
+def annotates(step: Step) -> bool:
+    """A version 1 trace does not list the targets."""
+    return bool(step.targets) or step.name == "AnnotateTarget"
+
+
+def decides_targets(step: Step) -> bool:
+    return annotates(step) or (bool(step.table) and not step.rewrites)
+
+
+def end_of_pipeline(correspondence: Correspondence, path: StepPath) -> StepPath:
+    """The last step that carries on from this one, short of lowering, after which there are no operators to count."""
+    trace = correspondence.trace
+    if correspondence.timeline.before[path].is_aside:
+        return path
+    (end, last), *later = trace.top_level()[numbers_of(path)[0] :]
+    for following, step in later:
+        if step.before != last.shown or step.comparison or _lowered(trace, step.shown) > _lowered(trace, step.before):
+            break
+        end, last = following, step
+    return end
+
+
+def _lowered(trace: Trace, snapshot: SnapshotKey) -> int:
+    names = trace.snapshots[snapshot].functions
+    externs = sum(node.kind is NodeKind.EXTERN for name in names for node in trace.function(snapshot, name).nodes)
+    return externs + sum(is_opaque(trace, snapshot, name) for name in names)
+
+
+class Placements:
+    """In the module that the step at `path` leaves."""
+
+    def __init__(self, correspondence: Correspondence, path: StepPath) -> None:
+        self.correspondence = correspondence
+        self.trace = correspondence.trace
+        self.path = path
+        self.end = correspondence.timeline.after[path]
+
+    @functools.cached_property
+    def deciding(self) -> dict[StepPath, Step]:
+        """The pattern passes and AnnotateTargets on the way there, in order."""
+        timeline, past = self.correspondence.timeline, set()
+        version: ModuleVersion | None = self.end
+        while version:
+            past.add(version)
+            version = version.parent
+        steps = ((path, step) for path, step in self.trace.walk() if decides_targets(step))
+        return {path: step for path, step in steps if timeline.after[path] in past or self._is_just_inside(path, past)}
+
+    def _is_just_inside(self, path: StepPath, past: set[ModuleVersion]) -> bool:
+        """A pass of the user's may run one of these, and then do more to its result."""
+        timeline, outer = self.correspondence.timeline, StepPath(str(numbers_of(path)[0]))
+        return timeline.before[path].is_aside and not self.end.is_aside and timeline.after[outer] in past
+
+    @functools.cached_property
+    def graphs(self) -> list[Graph]:
+        names = own_entry_names(self.trace, self.end.snapshot)
+        return [self.correspondence.graph(self.end.snapshot, name) for name in names]
+
+    @functools.cached_property
+    def has_regions(self) -> bool:
+        """Whether any pass was to form them. If not, a composite counts for the target in its name."""
+        is_formed = any(group.kind is GroupKind.REGION for graph in self.graphs for group in graph.groups)
+        return is_formed or any(annotates(step) and step.after for step in self.deciding.values())
+
+    def calls(self) -> Iterator[tuple[Graph, int]]:
+        for graph in self.graphs:
+            yield from ((graph, index) for index, node in enumerate(graph.nodes) if node.kind is NodeKind.CALL)
+
+    def target_of(self, graph: Graph, index: int) -> str:
+        """Nothing for the host."""
+        kind, own_target = role_of(self.trace, graph.nodes[-1].raw)
+        named = "" if self.has_regions else graph.title_around(index, GroupKind.COMPOSITE).partition(".")[0]
+        return graph.target_of(index) or (own_target if kind is GroupKind.REGION else named)
+
+    def last_seen(self, place: Place, start: ModuleVersion) -> tuple[ModuleVersion, Place, Loss | None]:
+        """At the end; or else just before the pass that replaced it."""
+        last = start, place
+        for version, followed in self.correspondence.journey(place, start, self.end):
+            if followed.loss or not followed.place:
+                return (*last, followed.loss)
+            last = version, followed.place
+        return (*last, None)
+
+    def placement_of(self, place: Place, start: ModuleVersion) -> Placement:
+        version, place, loss = self.last_seen(place, start)
+        found = self.correspondence.node_at(version, place)
+        composite = found[0].title_around(found[1], GroupKind.COMPOSITE) if found else ""
+        target = found[0].target_of(found[1]) if found else ""
+        if found and (composite or target):
+            ending = Ending.COMPOSITE if composite else Ending.OFFLOADED
+            return Placement(ending, composite, target, is_on_host=not self.target_of(*found))
+        return Placement(Ending.REWRITTEN if loss else Ending.HOST, loss=loss)

@@ -1,0 +1,36 @@
+"""Which `call_tir` is which operator. The diff tells them as replaced, and they are still one node to follow."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+
+from passlens.passes.graph.diff.pairing import Pairing
+from passlens.passes.graph.edge_paths import paths_into
+from passlens.passes.graph.graph import Graph
+from passlens.passes.trace import NodeKind
+
+
+def lowered_pairs(pairing: Pairing) -> dict[int, int]:
+    """LegalizeOps keeps each binding's variable and place. Passes reuse names, so the operands must agree too."""
+    left, right = pairing.left, pairing.right
+    kernels = [index for index, node in enumerate(right.nodes) if node.kernel and index not in pairing.backward]
+    if not kernels:
+        return {}
+    calls = (index for index, node in enumerate(left.nodes) if node.kind is NodeKind.CALL and not node.kernel)
+    old, new = _by_variable(left, (each for each in calls if each not in pairing.forward)), _by_variable(right, kernels)
+    alike = (pair for key in old if len(old[key]) == len(new.get(key, ())) for pair in zip(new[key], old[key]))
+    origins: dict[int, int] = {}
+    for kernel, call in sorted(alike):
+        known = {
+            origins.get(edge_path[0], pairing.backward.get(edge_path[0])) for edge_path in paths_into(right, kernel)
+        } - {None}
+        if known <= {edge_path[0] for edge_path in paths_into(left, call)}:
+            origins[kernel] = call
+    return {call: kernel for kernel, call in origins.items()}
+
+
+def _by_variable(graph: Graph, indices: Iterable[int]) -> dict[Hashable, list[int]]:
+    found: dict[Hashable, list[int]] = {}
+    for index in indices:
+        found.setdefault((graph.nodes[index].name, graph.nodes[index].raw.type), []).append(index)
+    return found

@@ -1,0 +1,85 @@
+"""What each function of a module is there for, and which are drawn inside their callers."""
+
+from __future__ import annotations
+
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.protocol.inlining import is_outlined_by
+from passlens.passes.trace import BadInput, Node, NodeKind, SnapshotKey, Trace, near_name, unquoted
+
+_NAMED_ROLES = {"Composite": GroupKind.COMPOSITE, "Compiler": GroupKind.REGION, "Codegen": GroupKind.REGION}
+
+
+def role_of(trace: Trace, function: Node) -> tuple[GroupKind, str]:
+    """The kind of group that a call to this function becomes, and its title."""
+    attrs = trace.attrs_of(function.attrs)
+    for key, kind in _NAMED_ROLES.items():
+        if key in attrs:
+            return kind, unquoted(attrs[key])
+    return GroupKind.FUSED if is_outlined_by(attrs) else GroupKind.FUNCTION, ""
+
+
+def is_outlined(trace: Trace, node: Node) -> bool:
+    return node.kind is NodeKind.FUNCTION and is_outlined_by(trace.attrs_of(node.attrs))
+
+
+def is_opaque(trace: Trace, snapshot: SnapshotKey, name: str) -> bool:
+    return trace.function(snapshot, name).nodes[-1].kind is NodeKind.OPAQUE
+
+
+def called_names(trace: Trace, snapshot: SnapshotKey, name: str) -> set[str]:
+    nodes = trace.function(snapshot, name).nodes
+    callees = (nodes[node.inputs[0]] for node in nodes if node.kind is NodeKind.APPLY)
+    return {callee.op for callee in callees if callee.kind is NodeKind.GLOBAL}
+
+
+def mentioned_names(trace: Trace, snapshot: SnapshotKey, name: str) -> set[str]:
+    """Also those that it passes on, as `call_tir` does."""
+    return {node.op for node in trace.function(snapshot, name).nodes if node.kind is NodeKind.GLOBAL}
+
+
+def reached_from(trace: Trace, snapshot: SnapshotKey, name: str) -> set[str]:
+    found, pending = {name}, [name]
+    while pending:
+        fresh = (mentioned_names(trace, snapshot, pending.pop()) & trace.snapshots[snapshot].functions.keys()) - found
+        found |= fresh
+        pending += fresh
+    return found
+
+
+def outlined_names(trace: Trace, snapshot: SnapshotKey) -> set[str]:
+    """The global functions that are drawn inside their callers."""
+    names = trace.snapshots[snapshot].functions
+    outlined = {name for name in names if is_outlined(trace, trace.function(snapshot, name).nodes[-1])}
+    if not outlined:
+        return outlined
+    return outlined & {callee for name in names for callee in called_names(trace, snapshot, name) - {name}}
+
+
+def entry_names(trace: Trace, snapshot: SnapshotKey) -> list[str]:
+    """The functions that have a picture of their own: main first, Prelude and TIR last."""
+    held = trace.snapshots[snapshot]
+    names = set(held.functions) - outlined_names(trace, snapshot) or set(held.functions)
+    prelude = set(held.prelude)
+    return sorted(names, key=lambda name: (name != "main", name in prelude, is_opaque(trace, snapshot, name), name))
+
+
+def own_entry_names(trace: Trace, snapshot: SnapshotKey) -> list[str]:
+    prelude = set(trace.snapshots[snapshot].prelude)
+    return [name for name in entry_names(trace, snapshot) if name not in prelude]
+
+
+def drawn_with(trace: Trace, snapshot: SnapshotKey, name: str, outlined: set[str]) -> set[str]:
+    """A function, and those of `outlined` that are drawn inside it."""
+    found, stack = {name}, [name]
+    present = outlined & trace.snapshots[snapshot].functions.keys()
+    while stack and present:
+        fresh = (called_names(trace, snapshot, stack.pop()) & present) - found
+        found |= fresh
+        stack += fresh
+    return found
+
+
+def require_function(trace: Trace, name: str | None, *snapshots: SnapshotKey) -> None:
+    names = [each for snapshot in snapshots if snapshot for each in trace.snapshots[snapshot].functions]
+    if name is not None and name not in names:
+        raise BadInput(f"there is no function {name} at this step.{near_name(name, names)}")

@@ -1,0 +1,96 @@
+"""Which node of one module is which node of another: the diff's pairing, for a whole module at once."""
+
+from __future__ import annotations
+
+from passlens.passes.graph.diff.change import Change, ChangeKind
+from passlens.passes.graph.diff.graphs import GraphDiff
+from passlens.passes.graph.diff.lowering import lowered_pairs
+from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.graph.functions import drawn_with, entry_names, is_opaque
+from passlens.passes.graph.graph import Graph, GroupKind
+from passlens.passes.trace import CALLS, NodeId, Place
+
+_ENDS_A_NODE = (ChangeKind.REPLACED, ChangeKind.ADDED, ChangeKind.REMOVED, ChangeKind.SHARING, ChangeKind.SIGNATURE)
+
+
+def place_in(graph: Graph, index: int) -> Place:
+    """A diff may open plain global functions too. Their nodes belong to their own pictures."""
+    node = graph.nodes[index]
+    if node.origin.function != graph.function:
+        for group in (graph.groups[number] for number in graph.enclosing(node.group)):
+            if group.kind is GroupKind.FUNCTION and group.function:
+                return Place(group.function, NodeId(node.id.removeprefix(f"{group.id}/")))
+    return Place(graph.function, node.id)
+
+
+class NodeMap:
+    """Side 0 is the diff's left module and side 1 its right."""
+
+    def __init__(self, diff: ModuleDiff) -> None:
+        self._identical: set[str] = set()
+        self._pairs: tuple[dict[Place, Place], dict[Place, Place]] = ({}, {})
+        self._nodes: tuple[dict[Place, tuple[GraphDiff, int]], dict[Place, tuple[GraphDiff, int]]] = ({}, {})
+        trace = diff.trace
+        before, after = trace.snapshots[diff.left].functions, trace.snapshots[diff.right].functions
+        graph_diffs = []
+        for name in filter(diff.is_on_both_sides, entry_names(trace, diff.right)):
+            drawn = drawn_with(trace, diff.right, name, diff.outlined)
+            if all(before.get(each) == after[each] for each in drawn) or is_opaque(trace, diff.right, name):
+                self._identical.add(name)
+            elif not is_opaque(trace, diff.left, diff.old_name(name)):
+                graph_diffs.append(diff.graph_diff(name))
+        borrowed = [pair for graph_diff in graph_diffs for pair in self._add(graph_diff)]
+        for left, right in borrowed:  # a function that is still there goes before its inlined copies
+            self._pair(left, right)
+
+    def _add(self, graph_diff: GraphDiff) -> list[tuple[Place, Place]]:
+        """Returns the pairs that involve another function."""
+        lefts, rights = places = [[place_in(graph, i) for i in range(len(graph.nodes))] for graph in graph_diff.graphs]
+        for nodes, own in zip(self._nodes, places):
+            for index, place in enumerate(own):
+                nodes.setdefault(place, (graph_diff, index))
+        functions, borrowed = tuple(graph.function for graph in graph_diff.graphs), []
+        for left, right in sorted(graph_diff.pairing.forward.items()):
+            if (lefts[left].function, rights[right].function) == functions:
+                self._pair(lefts[left], rights[right])
+            else:
+                borrowed.append((lefts[left], rights[right]))
+        for left, right in lowered_pairs(graph_diff.pairing).items():
+            self._pair(lefts[left], rights[right])
+        return borrowed
+
+    def _pair(self, left: Place, right: Place) -> None:
+        if self.counterpart(left, 0) is None and self.counterpart(right, 1) is None:
+            self._pairs[0][left], self._pairs[1][right] = right, left
+
+    def counterpart(self, place: Place, side: int) -> Place | None:
+        """The same node on the other side."""
+        return place if place.function in self._identical else self._pairs[side].get(place)
+
+    def all_pairs(self) -> list[tuple[Place, Place]]:
+        """Of the functions that have changed."""
+        return [*self._pairs[0].items()]
+
+    def changes_at(self, place: Place, side: int) -> list[Change]:
+        if place.function in self._identical or place not in self._nodes[side]:
+            return []
+        graph_diff, index = self._nodes[side][place]
+        return graph_diff.touching.get((side, index), [])
+
+    def stand_in(self, place: Place, side: int) -> tuple[Place | None, Change | None]:
+        """For a node with no counterpart: what is in its place on the other side, and the change that says so."""
+        if place not in self._nodes[side]:
+            return None, None
+        graph_diff, index = self._nodes[side][place]
+        own, other = graph_diff.graphs[side].nodes[index], graph_diff.graphs[1 - side]
+        copied_from = (graph_diff.pairing.backward if side else graph_diff.pairing.forward).get(index)
+        if copied_from is not None:
+            return place_in(other, copied_from), None
+        change = next((each for each in self.changes_at(place, side) if each.kind in _ENDS_A_NODE), None)
+        if change is None or not change.nodes(1 - side):
+            return None, change
+
+        def likeness(index: int) -> tuple[bool, bool, int]:
+            return other.nodes[index].op == own.op, other.nodes[index].kind in CALLS, index
+
+        return place_in(other, max(change.nodes(1 - side), key=likeness)), change

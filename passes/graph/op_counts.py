@@ -1,0 +1,35 @@
+"""Counts of what a snapshot holds."""
+
+from __future__ import annotations
+
+from collections import Counter
+
+from passlens.passes.graph.flatten import flatten
+from passlens.passes.graph.functions import own_entry_names
+from passlens.passes.graph.graph import Graph, GroupKind
+from passlens.passes.trace import NodeKind, SnapshotKey, Trace
+
+
+def own_graphs(trace: Trace, snapshot: SnapshotKey) -> list[Graph]:
+    """Each function that has a picture of its own, Prelude aside."""
+    return [flatten(trace, snapshot, name) for name in own_entry_names(trace, snapshot)]
+
+
+def operator_counts(trace: Trace, snapshot: SnapshotKey, function: str | None = None) -> Counter[str]:
+    """Distinct operator calls in all functions, as TVM holds them."""
+    keys = [key for name, key in trace.snapshots[snapshot].functions.items() if function in (None, name)]
+    return Counter(node.op for key in keys for node in trace.functions[key].nodes if node.kind is NodeKind.CALL)
+
+
+def group_counts(graphs: list[Graph], kind: GroupKind) -> Counter[str]:
+    return Counter(group.title for graph in graphs for group in graph.groups if group.kind is kind)
+
+
+def operators_by_target(graphs: list[Graph]) -> Counter[str]:
+    """The host's are under the empty name."""
+    return Counter(
+        graph.target_of(index)
+        for graph in graphs
+        for index, node in enumerate(graph.nodes)
+        if node.kind is NodeKind.CALL
+    )

@@ -1,0 +1,65 @@
+"""What executing needs of a dialect. `dialects/*/backend.py` implement it."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any, Callable, Dict, NamedTuple, Sequence, Union
+
+from .dialect import Walked
+
+Symbols = Dict[str, int]
+
+
+class Unexecutable(Exception):
+    """With the reason, as a clause."""
+
+
+class NeedsWholeModule(Exception):
+    """The function cannot be taken one operator at a time."""
+
+
+class TensorForm(NamedTuple):
+    sizes: tuple[int | str, ...]  # a symbolic one by its name
+    dtype: str
+
+
+Form = Union[TensorForm, Sequence["Form"], None]  # None for what is neither a tensor nor a tuple
+
+
+class Literal(NamedTuple):
+    """An operand that is written into a kernel: a shape, a number, a function or a constant."""
+
+    expr: Any
+    key: object
+    numbers: tuple[int, ...] = ()
+
+
+Kernel = Callable[[Sequence[Any]], Any]  # from the operands' tensors to a tensor, a Literal or a tuple of them
+
+
+class Backend(ABC):
+    passes_on: frozenset[str] = frozenset()  # operators that return their operand
+
+    @abstractmethod
+    def form_of(self, walked: Walked, position: int) -> Form: ...
+
+    @abstractmethod
+    def compile(self, call: Any, operands: Sequence[Any], symbols: Symbols) -> Kernel:
+        """One call. An operand is a TensorForm, a Literal, or a list of operands."""
+
+    @abstractmethod
+    def run_whole(self, mod: Any, function: str, arguments: Sequence[Any]) -> Any: ...
+
+    def literal(self, expr: Any, symbols: Symbols) -> Literal:
+        raise NeedsWholeModule
+
+    def as_literal(self, op: str, tensor: Any) -> Any:
+        """The expression for a constant operand, if this operator needs to see its value."""
+        return None
+
+    def result_key(self, call: Any, symbols: Symbols) -> object:
+        """What a call says of its result that its operands do not."""
+        return None
+
+    def has_effects(self, walked: Walked) -> bool:
+        return False

@@ -1,0 +1,91 @@
+"""Runs TVM's own passes again with one thing changed, each time in a child."""
+
+from __future__ import annotations
+
+import functools
+import os
+from contextlib import nullcontext
+from typing import Any, NamedTuple
+
+import tvm
+
+from ...protocol.boundaries import Experiment, FixQuestion
+from ...protocol.records import ExperimentTried, FixAwaited
+from .. import compat
+from ..arrays import made_up_array
+from ..asking import next_question
+from ..catalogue import build_pass
+from ..children import Death, in_child
+from ..error_text import error_text
+from ..outside_calls import OutsideCallStopped
+from ..patterns.fix_trials import trial_seconds
+from ..snapshots import Snapshots
+from ..values import dimensions_of, dtype_of
+
+
+class HeldRun(NamedTuple):
+    """All that it takes to run a step again."""
+
+    name: str
+    the_pass: Any  # None if TVM built it in native code
+    given: Any
+    context: dict[str, Any]
+    target: Any
+
+    @classmethod
+    def now(cls, name: str, the_pass: Any, given: Any) -> HeldRun:
+        return cls(name, the_pass, given, compat.context_settings(), tvm.target.Target.current(allow_none=True))
+
+
+def serve_remedies(runs: dict[int, HeldRun], snapshots: Snapshots, scratch: str, seconds: float) -> None:
+    def answer(question: FixQuestion) -> ExperimentTried:
+        try:
+            with snapshots.dialect.diagnostics():
+                mod = _result([runs[number] for number in question.steps], question.experiment, snapshots)
+        except OutsideCallStopped as stopped:
+            return ExperimentTried(why_untried=stopped.reason)
+        except Exception as error:  # noqa: BLE001 - the user's rules run inside
+            return ExperimentTried(error=error_text(error).splitlines()[-1].strip().rstrip("."))
+        with snapshots.channel.reporting_faults("trying a remedy"):
+            return ExperimentTried(snapshots.take_aside(mod))
+        return ExperimentTried()
+
+    while question := next_question(snapshots.channel, os.path.join(scratch, "remedy"), FixAwaited):
+        if runs.keys() >= set(question.steps):  # each gets a new child, because a remedy may register rules with TVM
+            tried = in_child(functools.partial(answer, question), trial_seconds(seconds))
+            snapshots.channel.send(
+                ExperimentTried(why_untried=f"the trial {tried}") if isinstance(tried, Death) else tried
+            )
+
+
+def _result(runs: list[HeldRun], experiment: Experiment, snapshots: Snapshots) -> Any:
+    dialect, first = snapshots.dialect, runs[0]
+
+    def built(*texts: str) -> list[Any]:
+        return [build_pass(text, dialect, [])[1] for text in texts]
+
+    own = [built(run.name)[0] if run.the_pass is None else run.the_pass for run in runs]
+    passes = [*built(*experiment.earlier), *(built(experiment.instead) if experiment.instead else own)]
+    settings = {**first.context, "config": dict(first.context["config"].items())}
+    if experiment.max_depth:
+        settings["config"][f"{dialect.name}.FuseOps.max_depth"] = experiment.max_depth
+    if experiment.opt_level:
+        settings["opt_level"] = experiment.opt_level
+    else:  # these did run, also if a script called them directly at a lower level
+        settings["required_pass"] = [*settings["required_pass"], *(run.name for run in runs)]
+    has_target = first.target is not None and not experiment.lifts_argument_limit
+    with tvm.transform.PassContext(**settings), first.target if has_target else nullcontext():
+        mod = compat.copy_module(first.given)
+        if experiment.parameters:
+            mod = dialect.typed(dialect.bind(mod, experiment.function, _made_up(mod, experiment, snapshots)))
+        if experiment.operators:
+            mod = dialect.with_support(mod, experiment.target, experiment.operators)
+        return tvm.transform.Sequential([*passes, *built(*experiment.later)])(mod)
+
+
+def _made_up(mod: Any, experiment: Experiment, snapshots: Snapshots) -> dict[str, Any]:
+    parameters = snapshots.dialect.parameter_types(mod[experiment.function])
+    return {
+        name: made_up_array([int(size) for size in dimensions_of(parameters[name])], dtype_of(parameters[name]), number)
+        for number, name in enumerate(experiment.parameters)
+    }

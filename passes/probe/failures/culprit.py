@@ -1,0 +1,91 @@
+"""Finds where a pass raises, by running it on less and less of the module."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Callable
+
+from ...protocol.ir import Culprit, NodeId
+from .. import compat
+from ..children import Death, in_child
+from ..dialect import Dialect
+from ..error_text import TVM_ERRORS, error_text
+from ..excerpt import alone, dataflow_positions, excerpt
+from ..names import original_name
+from ..snapshots import Snapshots
+
+MAX_SECONDS = 120
+MAX_FUNCTIONS = 50
+
+
+def find_culprit(snapshots: Snapshots, mod: Any, attempt: Callable[[Any], Any]) -> Culprit | None:
+    """`attempt` raises on `mod`. None if no one function makes it raise the same."""
+
+    def search() -> Culprit | None:
+        with snapshots.channel.reporting_faults("looking for the place of an error"):
+            return _Search(snapshots, mod, attempt).culprit()
+        return None
+
+    found = in_child(search, MAX_SECONDS)
+    return None if isinstance(found, Death) else found
+
+
+class _Search:
+    def __init__(self, snapshots: Snapshots, mod: Any, attempt: Callable[[Any], Any]) -> None:
+        self.dialect: Dialect = snapshots.dialect
+        self.values = snapshots.values
+        self.mod = mod
+        self.attempt = attempt
+        self.error = self._error_on(mod)
+
+    def _error_on(self, mod: Any) -> str | None:
+        """Without its numbers, which count nodes and give addresses."""
+        try:
+            with self.dialect.diagnostics():
+                self.attempt(compat.copy_module(mod))
+        except Exception as error:  # noqa: BLE001 - a user's pass may raise anything
+            return re.sub(r"0x\w+|\d+", "", error_text(error))[:160]
+        return None
+
+    def _raises_on(self, name: str, function: Any) -> bool:
+        return self._error_on(alone(self.dialect, self.values, self.mod, name, function)) == self.error
+
+    def culprit(self) -> Culprit | None:
+        functions, prelude = compat.functions_of(self.mod), self.dialect.prelude_names(self.mod)
+        graphs = [
+            name
+            for name, each in functions.items()
+            if isinstance(each, self.dialect.function_class) and name not in prelude
+        ]
+        # A caller brings its callees along, so those go first.
+        sizes = {
+            name: len(alone(self.dialect, self.values, self.mod, name, functions[name]).functions)
+            for name in graphs[:MAX_FUNCTIONS]
+        }
+        for name in sorted(sizes, key=sizes.__getitem__) if self.error else ():
+            for called in dict.fromkeys([name, "main"]):  # some passes need a main
+                if self._raises_on(called, functions[name]):
+                    return self._within(original_name(name), called, functions[name], is_only=len(graphs) == 1)
+        return None
+
+    def _within(self, name: str, called: str, function: Any, is_only: bool) -> Culprit | None:
+        """The first node whose presence brings the error: with it the pass raises, and with those before it not."""
+        walked = self.dialect.walk(function, self.values)
+        positions = dataflow_positions(walked)
+
+        def raises_with(count: int) -> bool:
+            try:
+                part = excerpt(self.dialect, walked, set((positions or [])[:count]))
+            except TVM_ERRORS:  # TVM will not build it, which says nothing of the pass
+                return False
+            return self._raises_on(called, part)
+
+        if raises_with(0):  # the module has no part in it
+            return None
+        if not positions or not raises_with(len(positions)):
+            return None if is_only else Culprit(name)
+        passing, raising = 0, len(positions)
+        while raising - passing > 1:
+            middle = (passing + raising) // 2
+            passing, raising = (passing, middle) if raises_with(middle) else (middle, raising)
+        return Culprit(name, NodeId(str(positions[raising - 1])))

@@ -1,0 +1,158 @@
+"""How far apart two values are, and how far they may be."""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import dataclass
+from typing import Iterator
+
+import numpy as np
+
+from ...protocol.ir import TINY_CONSTANT
+from ...protocol.numerics import BOUNDLESS, Gap, VerifyOptions
+from .computed import Computed, Execution
+
+LIMITS = {"float64": 1e-10, "float32": 1e-4, "float16": 2e-2, "bfloat16": 1e-1}
+COARSEST = 0.3  # of floats with 8 bits or fewer
+OF_QUANTISING = 2e-2
+MASKED = -1e4  # attention masks write this or less, which must not set the scale of a tensor
+_NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16")
+_MAX_TRANSPOSED_AXES = 5
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    limit: float = LIMITS["float32"]
+    absolute: float = 0.0
+    allows_one_step: bool = False  # of a quantised value
+    is_given: bool = False
+
+    @property
+    def is_coarse(self) -> bool:
+        return self.limit > LIMITS["float32"]
+
+    def allowed(self, value: Computed, scale: float) -> float:
+        relative = self.absolute + self.limit * scale
+        if not self.allows_one_step:
+            return relative if value.is_float or self.is_given else 0
+        if value.short_op == "dequantize":
+            return max(relative, float(np.abs(value.operands[1].numbers).max()) * 1.001)
+        return max(relative, 1) if value.dtype in _NARROW_INTEGERS else relative
+
+
+def new_computations(own: Execution, other: Execution) -> list[Computed]:
+    """Those that the pass wrote, and not those that merely get other operands from them."""
+    theirs = other.values.values()
+    kernels, lineages = {each.kernel for each in theirs}, {each.lineage for each in theirs}
+    return [
+        value
+        for value in own.values.values()
+        if value.lineage not in lineages
+        and (value.kernel not in kernels or all(not each.op or each.lineage in lineages for each in value.operands))
+    ]
+
+
+def tolerance_between(before: Execution, after: Execution, verify_options: VerifyOptions) -> Tolerance:
+    """By the dtypes in which the pass has changed the arithmetic."""
+    if verify_options.rtol is not None or verify_options.atol is not None:
+        return Tolerance(verify_options.rtol or 0.0, verify_options.atol or 0.0, is_given=True)
+    gone, made = new_computations(before, after), new_computations(after, before)
+    touched = [each for value in (*gone, *made) for each in (value, *value.operands)]
+    if not before.values or not after.values:
+        touched += [*before.values.values(), *after.values.values(), *before.outputs, *after.outputs]
+    floats = (LIMITS.get(each.dtype, COARSEST) for each in touched if each.is_float)
+    limit = max(floats, default=LIMITS["float32"])
+    if any(map(_is_integer_arithmetic, made)) and any(each.is_float for each in gone):
+        return Tolerance(max(limit, OF_QUANTISING), allows_one_step=True)
+    return Tolerance(limit)
+
+
+def outputs_by_tolerance(
+    before: Execution, after: Execution, verify_options: VerifyOptions
+) -> dict[Tolerance, list[int]]:
+    """Half precision on the way to one output excuses no error in another."""
+    overall, outputs = tolerance_between(before, after, verify_options), [*range(len(after.outputs))]
+    if len(outputs) < 2 or overall.is_given or not overall.is_coarse or not (before.values and after.values):
+        return {overall: outputs}
+    groups: dict[Tolerance, list[int]] = {}
+    for at in outputs:
+        groups.setdefault(tolerance_between(before.behind(at), after.behind(at), verify_options), []).append(at)
+    return groups
+
+
+def _is_integer_arithmetic(value: Computed) -> bool:
+    takes_narrow = any(each.dtype in _NARROW_INTEGERS for each in value.operands)
+    return takes_narrow and not value.is_float and (len(value.operands) > 1 or value.dtype not in _NARROW_INTEGERS)
+
+
+def gap_between(before: Computed, after: Computed, tolerance: Tolerance, is_inner: bool = False) -> Gap:
+    """A pass may lay an inner value out anew, or write another mask into it."""
+    if before.digest == after.digest:
+        return Gap()
+    old, new = before.numbers, after.numbers
+    gap = _gap(old, new, before, tolerance, is_inner) if old.shape == new.shape else None
+    if is_inner and old.size == new.size and (gap is None or gap.beyond):
+        other = _rearranged_gap(old, new, before, tolerance)
+        gap = other if gap is None or not other.beyond else gap
+    forms = [f"{'x'.join(map(str, each.shape))} {each.dtype}".strip() for each in (before, after)]
+    return gap or Gap(BOUNDLESS, max(old.size, 1), old.size, values=(forms[0], forms[1]), is_of_forms=True)
+
+
+def _transpositions(old: np.ndarray, new: np.ndarray) -> Iterator[np.ndarray]:
+    if old.ndim == new.ndim <= _MAX_TRANSPOSED_AXES:
+        yield from (
+            each for axes in itertools.permutations(range(new.ndim)) if (each := new.transpose(axes)).shape == old.shape
+        )
+    yield new.reshape(old.shape)
+
+
+def _rearranged_gap(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance) -> Gap:
+    """A change of layout keeps a value. Blocked layouts are no transposition, so those are compared sorted."""
+    sample = np.unravel_index(np.arange(0, old.size, old.size // 257 + 1), old.shape) if old.ndim and old.size else ()
+    with np.errstate(all="ignore"):
+        closest = min(_transpositions(old, new), key=lambda each: np.nansum(np.abs(each[sample] * 1.0 - old[sample])))
+    gap = _gap(old, closest, value, tolerance)
+    if gap.beyond and old.ndim != new.ndim:
+        in_order = _gap(np.sort(old, axis=None), np.sort(new, axis=None), value, tolerance)
+        gap = gap if in_order.beyond else in_order
+    gap.is_rearranged = True
+    return gap
+
+
+def _gap(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance, is_inner: bool = True) -> Gap:
+    if not old.size:
+        return Gap()
+    wide = np.float32 if max(old.itemsize, new.itemsize) <= 4 and value.is_float else np.float64
+    left, right = np.atleast_1d(old).astype(wide, copy=False), np.atleast_1d(new).astype(wide, copy=False)
+    with np.errstate(all="ignore"):
+        apart, magnitudes = np.abs(left - right), np.abs(left)
+        if not np.isfinite(apart.max()) or left.min() <= MASKED:
+            ignored = _alike_beyond_measure(left, right, np.inf if is_inner else tolerance.limit)
+            apart = np.where(ignored, 0, np.where(np.isfinite(apart), apart, np.inf))
+            magnitudes = np.where(ignored | ~np.isfinite(left), 0, magnitudes)
+    if not value.is_float and "float" not in new.dtype.name:
+        apart = np.maximum(apart, old != new)  # float64 cannot tell large integers apart
+    worst, scale = int(apart.argmax()), float(magnitudes.max())
+    largest, is_beyond = float(apart.flat[worst]), apart > tolerance.allowed(value, scale)
+    error = min(largest / (scale or largest), BOUNDLESS) if 0 < largest < np.inf else BOUNDLESS if largest else 0.0
+    gap = Gap(error, int(is_beyond.sum()), int(old.size))
+    if gap.beyond:
+        gap.index = [int(each) for each in np.unravel_index(worst, old.shape)] if old.ndim else []
+        at = tuple(gap.index)
+        gap.values = _text(old[at]), _text(new[at])
+        gap.is_of_weights = value.is_constant and old.size > TINY_CONSTANT
+        box = [(int(each.min()), int(each.max())) for each in np.nonzero(is_beyond)][: old.ndim]
+        gap.box = [] if box == [(0, size - 1) for size in old.shape] else box
+    return gap
+
+
+def _alike_beyond_measure(left: np.ndarray, right: np.ndarray, between_masks: float) -> np.ndarray:
+    alike = (np.isnan(left) & np.isnan(right)) | (np.isinf(left) & (left == right))
+    masked = (left <= MASKED * 0.9) & (right <= MASKED * 0.9)
+    rest = np.abs(left[~masked & np.isfinite(left)])
+    masked &= np.abs(left - right) <= between_masks * np.abs(left)
+    return alike | masked if rest.size and rest.max() < -MASKED / 10 else alike
+
+
+def _text(number: np.generic) -> str:
+    return f"{number:.7g}" if isinstance(number, np.floating) else str(number)

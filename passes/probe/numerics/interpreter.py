@@ -1,0 +1,237 @@
+"""Runs a function one operator at a time, each compiled by TVM, so that every node's value can be seen.
+
+Composites, regions and fused functions run from their bodies, so no code generator is needed.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any, Callable, NamedTuple
+
+import numpy as np
+
+from ...protocol.inlining import Callee, CallFrame, passes_value_on
+from ...protocol.ir import WHOLE, Node, Place
+from ...protocol.kinds import NodeKind
+from .. import compat
+from ..backend import Backend, Form, Literal, NeedsWholeModule, Symbols, TensorForm, Unexecutable
+from ..error_text import TVM_ERRORS, last_line
+from ..held_module import HeldModule, ModuleInliner
+from ..values import data_of
+from .computed import Computed, Execution, Visit, tensors_in
+from .kernels import Held, Kernels, held
+
+Frame = CallFrame[Any, str]
+Adjustment = Callable[[Computed], Computed]
+_LAZY = (NodeKind.IF, NodeKind.SCOPE, NodeKind.FUNCTION)
+
+
+class Closure(NamedTuple):
+    holder: str
+    position: int
+    frame: Frame | None  # None for a global function
+
+
+def bind_symbols(form: Form, value: Any, symbols: Symbols) -> None:
+    if isinstance(form, TensorForm):
+        sizes = value.shape if isinstance(value, Computed) else value.numbers
+        symbols.update((name, int(size)) for name, size in zip(form.sizes, sizes) if isinstance(name, str))
+    elif form is not None and isinstance(value, list):
+        for inner, part in zip(form, value):
+            bind_symbols(inner, part, symbols)
+
+
+class Interpreter(ModuleInliner[Any]):
+    def __init__(
+        self, module: HeldModule, function: str, backend: Backend, kernels: Kernels, adjust: Adjustment | None = None
+    ) -> None:
+        super().__init__(module, function)
+        self.function = function
+        self.backend = backend
+        self.kernels = kernels
+        self.adjust = adjust
+        self.execution = Execution()
+        self._times: Counter[Place] = Counter()
+        self._symbols: list[Symbols] = [{}]
+
+    def run(self, arguments: list[Any]) -> Execution:
+        try:
+            result = self._call(self._global(self.function), arguments)
+        except NeedsWholeModule:
+            return Execution(self._run_whole(arguments))
+        self.execution.outputs = [*map(_as_tensor, _leaves(result))]
+        return self.execution
+
+    def _run_whole(self, arguments: list[Any]) -> list[Computed]:
+        def bare(value: Any) -> Any:
+            return [bare(part) for part in value] if isinstance(value, list) else value.tensor
+
+        try:
+            result = held(self.backend.run_whole(self.module.mod, self.function, bare(arguments)))
+        except (*TVM_ERRORS, AttributeError, AssertionError) as error:
+            raise Unexecutable(f"TVM cannot build and run @{self.function} ({last_line(error)})") from error
+        leaves = _leaves(result)
+        return [Computed(*each, id(each)) if isinstance(each, Held) else _as_tensor(each) for each in leaves]
+
+    def needs_inputs(self, node: Node) -> bool:
+        return node.kind not in _LAZY
+
+    def _value_at(self, frame: Frame, position: int) -> Any:
+        self.evaluate(frame, [position])
+        return frame.values[position]
+
+    def _global(self, name: str) -> Closure | Literal:
+        walked = self.module.functions.get(name)
+        if walked is None:
+            raise Unexecutable(f"it calls @{name}, which the module lacks")
+        if walked.nodes[-1].kind is NodeKind.OPAQUE:
+            return Literal(walked.exprs[-1], self.module.attrs_of(walked.nodes[-1])[WHOLE])
+        return Closure(name, len(walked.nodes) - 1, None)
+
+    def _begin_call(self, holder: str, position: int, arguments: list[Any]) -> None:
+        walked = self.module.functions[holder]
+        if self.backend.has_effects(walked):
+            raise NeedsWholeModule
+        self._symbols.append(dict(self._symbols[-1]))
+        for parameter, argument in zip(walked.nodes[position].inputs[:-1], arguments):
+            bind_symbols(self.backend.form_of(walked, parameter), argument, self._symbols[-1])
+
+    def _call(self, callee: Any, arguments: list[Any]) -> Any:
+        if not isinstance(callee, Closure):
+            raise NeedsWholeModule
+        holder, position, outer = callee
+        nodes = self.module.functions[holder].nodes
+        *parameters, body = nodes[position].inputs
+        if len(parameters) != len(arguments):
+            raise Unexecutable(f"a function in @{holder} is called with the wrong number of arguments")
+        path, picture = (outer.path, outer.context) if outer else ("", holder)
+        self._begin_call(holder, position, arguments)
+        result = self._value_at(CallFrame(holder, nodes, path, dict(zip(parameters, arguments)), picture, outer), body)
+        self._symbols.pop()
+        return result
+
+    def value_of_call(self, frame: Frame, position: int, callee: Callee) -> Any:
+        arguments = [frame.values[each] for each in frame.nodes[position].inputs[1:]]
+        self._begin_call(callee.holder, callee.position, arguments)
+        result = self.enter(frame, position, callee, frame.context).values[callee.node.inputs[-1]]
+        self._symbols.pop()
+        return result
+
+    def value_of(self, frame: Frame, position: int) -> Any:
+        node, walked = frame.nodes[position], self.module.functions[frame.holder]
+        kind, expr = node.kind, walked.exprs[position]
+        if kind is NodeKind.FUNCTION:
+            return Closure(frame.holder, position, frame)
+        if kind is NodeKind.SCOPE:
+            return self._scope(frame, position)
+        if kind is NodeKind.IF:
+            return self._branch(frame, node)
+        inputs = [frame.values[each] for each in node.inputs]
+        if passes_value_on(node) or (kind is NodeKind.CALL and node.op in self.backend.passes_on):
+            return inputs[0]
+        if kind is NodeKind.CALL:
+            return self._operator(frame, position, inputs)
+        if kind is NodeKind.CONST:
+            digest = f"{self.module.attrs_of(node)['digest'][0]}{node.type}"
+            return Computed(data_of(expr), digest, hash(digest), is_constant=True)
+        if kind is NodeKind.TUPLE:
+            return inputs
+        if kind is NodeKind.FIELD and isinstance(inputs[0], list) and node.index < len(inputs[0]):
+            return inputs[0][node.index]
+        if kind is NodeKind.APPLY:
+            return self._call(inputs[0], inputs[1:])
+        if kind is NodeKind.GLOBAL:
+            return self._global(node.op)
+        if kind is NodeKind.MATCH_CAST:
+            bind_symbols(self.backend.form_of(walked, position), inputs[0], self._symbols[-1])
+            return inputs[0]
+        if kind in (NodeKind.VALUE, NodeKind.EXTERN):
+            return self.backend.literal(expr, self._symbols[-1])
+        if kind in (NodeKind.PARAM, NodeKind.FREE):
+            return self._captured(frame, position)
+        raise NeedsWholeModule
+
+    def _captured(self, frame: Frame, position: int) -> Any:
+        outer = frame.outer
+        while outer and position not in outer.values:
+            outer = outer.outer
+        if outer is None:
+            raise Unexecutable(f"@{frame.holder} uses {frame.nodes[position].name}, which nothing binds")
+        return outer.values[position]
+
+    def _scope(self, frame: Frame, position: int) -> Any:
+        nodes = frame.nodes
+        while nodes[position].kind is NodeKind.SCOPE:
+            *blocks, position = nodes[position].inputs
+            bound = (each for block in blocks if nodes[block].kind is NodeKind.BLOCK for each in nodes[block].inputs)
+            self.evaluate(frame, [each for each in bound if nodes[each].kind is NodeKind.MATCH_CAST])  # they name sizes
+        return self._value_at(frame, position)
+
+    def _branch(self, frame: Frame, node: Node) -> Any:
+        condition, *arms = node.inputs
+        taken = arms[0 if _as_tensor(self._value_at(frame, condition)).numbers.all() else 1]
+        for arm in arms:
+            content = hash(
+                (arm == arms[0], compat.structural_hash(self.module.functions[frame.holder].exprs[arm], True))
+            )
+            self.execution.branches[content] = self.execution.branches.get(content) or arm == taken
+        return self._value_at(frame, taken)
+
+    def _operator(self, frame: Frame, position: int, inputs: list[Any]) -> Any:
+        node, call = frame.nodes[position], self.module.functions[frame.holder].exprs[position]
+        symbols, passed = self._symbols[-1], []
+
+        def described(value: Any) -> Any:
+            if isinstance(value, list):
+                return [described(part) for part in value]
+            if isinstance(value, Closure):
+                raise NeedsWholeModule
+            if isinstance(value, Literal):
+                return value
+            if value.is_constant and (expr := self.backend.as_literal(node.op, value.tensor)) is not None:
+                return Literal(expr, value.digest)
+            passed.append(value)
+            return TensorForm(value.shape, value.dtype)
+
+        forms = described(inputs)
+        key = node.op, node.attrs, _key_of(forms), self.backend.result_key(call, symbols)
+        try:
+            result = self.kernels.run(key, lambda: self.backend.compile(call, forms, symbols), passed)
+        except (*TVM_ERRORS, AttributeError, AssertionError, KeyError) as error:  # TOPI's Python raises these too
+            raise Unexecutable(f"TVM cannot run {node.op} on the CPU ({last_line(error)})") from error
+        operands, place = tuple(tensors_in(inputs)), Place(frame.context, frame.id_of(position))
+        lineage = hash((key, *(each.lineage for each in operands)))
+        is_constant = all(each.is_constant for each in operands)
+        like = Computed(None, "", lineage, is_constant, node.op, key, operands, attrs=node.attrs)
+        self._times[place] += 1
+        return self._recorded(result, like, Visit(place, self._times[place], 0))
+
+    def _recorded(self, result: Any, like: Computed, visit: Visit) -> Any:
+        if isinstance(result, list):
+            return [self._recorded(part, like, visit._replace(part=at)) for at, part in enumerate(result)]
+        if not isinstance(result, Held):
+            return result
+        values, lineage = self.execution.values, hash((like.lineage, visit.part))
+        value = replace(
+            like, tensor=result.tensor, digest=result.digest, lineage=lineage, visit=visit, order=len(values)
+        )
+        values[visit] = self.adjust(value) if self.adjust else value
+        return values[visit]
+
+
+def _key_of(form: Any) -> object:
+    return tuple(map(_key_of, form)) if isinstance(form, list) else form.key if isinstance(form, Literal) else form
+
+
+def _leaves(value: Any) -> list[Any]:
+    return [leaf for part in value for leaf in _leaves(part)] if isinstance(value, list) else [value]
+
+
+def _as_tensor(value: Any) -> Computed:
+    if isinstance(value, Computed):
+        return value
+    if not isinstance(value, Literal) or not value.numbers:
+        raise Unexecutable("it returns something other than tensors, shapes and numbers")
+    tensor, digest = held(compat.tensor(np.array(value.numbers)))
+    return Computed(tensor, digest, hash(value.key), is_constant=True)

@@ -1,0 +1,139 @@
+"""Reads again the values that a check saw, without running any of the user's code a second time."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import copy
+import functools
+import math
+import os
+import re
+import sys
+from types import FrameType
+from typing import Any, Callable
+
+from ...protocol.ir import TINY_CONSTANT
+
+UNKNOWN: Any = object()
+_HERE = "<passlens>"
+_PURE_BUILTINS = (len, int, float, str, bool, list, tuple, set, abs, min, max, sum, sorted, isinstance, all, any)
+_PURE_METHODS = {
+    "get",
+    "keys",
+    "values",
+    "items",
+    "startswith",
+    "endswith",
+    "numpy",
+    "item",
+    "get_int_tuple",
+    "same_as",
+}
+_OF_FORM = {"shape", "ndim", "size", "dtype", "attrs", "op", "checked_type", "struct_info", "ty"}
+_HAS_EFFECTS = (ast.Lambda, ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom, ast.comprehension)
+# Code that a check only passes through: TVM's object system, numpy and the standard library.
+_PLUMBING = re.compile(r"[/\\](tvm[/\\](_ffi|runtime|ir|tirx?)|tvm_ffi|numpy)[/\\]|^<frozen|\.pxi$")
+_PASSLENS = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
+_STANDARD_LIBRARY = os.path.dirname(os.__file__)
+
+
+class _WouldRunUsersCode(BaseException):
+    """Not an Exception, so that nothing on the way catches it."""
+
+
+@functools.lru_cache(maxsize=None)
+def is_plumbing(path: str) -> bool:
+    in_library = path.startswith(_STANDARD_LIBRARY) and "-packages" not in path
+    return in_library or bool(_PLUMBING.search(path)) or path == _HERE or path.startswith(_PASSLENS)
+
+
+def _refuse_users_code(frame: FrameType, event: str, arg: Any) -> None:
+    if not is_plumbing(frame.f_code.co_filename):
+        raise _WouldRunUsersCode
+
+
+def guarded(work: Callable[[], Any]) -> Any:
+    """UNKNOWN if it raises, or comes to a property, an operator or any other function of the user's."""
+    previous = sys.gettrace()
+    sys.settrace(_refuse_users_code)
+    try:
+        return work()
+    except (Exception, _WouldRunUsersCode):  # noqa: BLE001 - the check may never have reached this expression
+        return UNKNOWN
+    finally:
+        sys.settrace(previous)
+
+
+def evaluate(expr: Any, names: dict[str, Any], returned: Callable[[Any], Any]) -> Any:
+    """`returned` gives what a call or a property inside `expr` returned when the check ran, or UNKNOWN."""
+    scope = {**vars(builtins), **names}
+    expr = _with_results(expr, scope, returned)
+    if any(isinstance(node, _HAS_EFFECTS) or not _is_pure(node, scope) for node in ast.walk(expr)):
+        return UNKNOWN
+    compiled = compile(ast.fix_missing_locations(ast.Expression(expr)), _HERE, "eval")
+    return guarded(lambda: eval(compiled, scope))
+
+
+def _with_results(node: Any, scope: dict[str, Any], returned: Callable[[Any], Any]) -> Any:
+    if isinstance(node, list):
+        return [_with_results(each, scope, returned) for each in node]
+    if not isinstance(node, ast.AST):
+        return node
+    result = returned(node) if isinstance(node, (ast.Call, ast.Attribute)) else UNKNOWN
+    if result is not UNKNOWN:
+        variable = f"result {len(scope)}"
+        scope[variable] = result
+        return ast.copy_location(ast.Name(variable, ast.Load()), node)
+    changed = copy.copy(node)
+    for field, value in ast.iter_fields(node):
+        setattr(changed, field, _with_results(value, scope, returned))
+    return changed
+
+
+def _is_pure(node: Any, scope: dict[str, Any]) -> bool:
+    """The guard sees only Python. Native code, such as `list.pop`, or `list` on an iterator, must not be reached."""
+    if isinstance(node, ast.Name):
+        return not hasattr(type(scope.get(node.id)), "__next__")
+    if not isinstance(node, ast.Call):
+        return True
+    if isinstance(node.func, ast.Attribute):
+        return node.func.attr in _PURE_METHODS
+    return isinstance(node.func, ast.Name) and any(scope.get(node.func.id) is each for each in _PURE_BUILTINS)
+
+
+def is_weight(value: Any) -> bool:
+    is_array = type(value).__name__ in ("ndarray", "NDArray", "Tensor") and hasattr(value, "shape")
+    return is_array and all(isinstance(size, int) for size in value.shape) and math.prod(value.shape) > TINY_CONSTANT
+
+
+def shown_beside_weights(value: Any, expr: Any) -> str:
+    """Once a check has read weights, any number of its own may be one of them. Types and attributes are not."""
+    is_about_form = any(getattr(node, "attr", None) in _OF_FORM for node in ast.walk(expr))
+    is_of_tvm = type(value).__module__.startswith("tvm") and type(value).__name__ not in ("IntImm", "FloatImm")
+    is_safe = is_about_form or is_of_tvm or is_weight(value) or value is None or type(value).__name__.startswith("bool")
+    return shown(value) if is_safe else "not shown (the check read weights)"
+
+
+def shown(value: Any) -> str:
+    kind = type(value).__name__
+    if is_weight(value):
+        return f"an array of {'x'.join(map(str, value.shape))} {value.dtype}"
+    if isinstance(value, str):
+        return f'"{value}"'
+    if kind in ("IntImm", "FloatImm", "StringImm"):
+        return shown(value.value)
+    if kind in ("list", "tuple", "Array"):
+        return f"[{', '.join(map(shown, list(value)[:12]))}{', ...' if len(value) > 12 else ''}]"
+    if kind == "Call":
+        return f"a call to {getattr(value.op, 'name', 'a function')}"
+    if kind in ("Var", "DataflowVar"):
+        return f"the variable {getattr(value, 'name_hint', None) or value.name}"
+    if kind in ("Constant", "GenericConst", "Function", "Tuple", "TupleGetItem", "Let", "If"):
+        return f"a {kind.replace('GenericConst', 'Constant')}"
+    if kind == "Op":
+        return str(value.name)
+    is_printable = (
+        type(value).__module__.partition(".")[0] in ("builtins", "numpy", "tvm", "tvm_ffi") and kind != "dict"
+    )
+    return " ".join(str(value).split())[:100] if is_printable else f"a {kind}"

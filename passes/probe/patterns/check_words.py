@@ -1,0 +1,33 @@
+"""The words for a no from the user's own code: a check function, a target's rule or a rewrite's callback."""
+
+from __future__ import annotations
+
+import os
+
+from ...protocol.patterns import CheckReason
+from ...protocol.prose import Prose, Words, code, joined, say
+from ..table import CheckAnswer
+
+
+def place_of(check: CheckReason | None) -> str:
+    return f"{os.path.basename(check.file)}:{check.line}" if check else ""
+
+
+def condition_words(check: CheckReason) -> Prose:
+    found = code(check.condition) + {True: " is true", False: " is false", None: ""}[check.outcome]
+    outermost = [
+        code(text) + f" is {value}"
+        for text, value in check.values.items()
+        if not any(f"({text}" in other or f"{text}[" in other for other in check.values)
+    ]
+    return found + ", where " + joined(" and ", outermost) if outermost else found
+
+
+def refusal_words(answer: CheckAnswer, who: Words, did: str = "said no") -> Prose:
+    check, place = answer.reason, place_of(answer.reason)
+    if answer.error:
+        return say("{} failed{}: {}", who, f" at {place}" if place else "", answer.error)
+    if not check:
+        return say("{} {}. It is not Python that can be read.", who, did)
+    call = next((", in " + code(each) for each in check.via[-1:] if len(each) < 60), Prose())
+    return say("{} {} at {}{}: {}.", who, did, place, call, condition_words(check))

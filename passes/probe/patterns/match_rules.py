@@ -1,0 +1,67 @@
+"""Where the matchers of the dialects differ, and the questions that are put to TVM."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from ...protocol.kinds import PartKind
+from .. import compat
+from ..dialect import Dialect
+from ..error_text import TVM_ERRORS
+from .pattern import Part, wanted_type
+from .sites import Site
+
+_ASKED = {PartKind.ATTR: "attrs", PartKind.DTYPE: "dtype", PartKind.SHAPE: "shape"}
+
+
+class MatchRules(ABC):
+    add: str
+    multiply: str
+    divide: str
+    dominator_skips_leaves = False
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self._answers: dict[Any, bool] = {}
+        self._held: list[Any] = []
+
+    def holds(self, part: Part, site: Site, attribute: str | None = None) -> bool:
+        """TVM's answer to a leaf or a constraint. What makes TVM raise does not hold; the real pass reports it."""
+        about = (site.node.attrs if part.kind is PartKind.ATTR else site.node.type) if part.children else None
+        key = (compat.handle(part.obj), attribute, site.kind, site.op, about or compat.handle(site.expr))
+        if key not in self._answers:
+            self._held.append((part.obj, site.expr))  # a freed object's handle could come back as another's
+            try:
+                self._answers[key] = bool(self.ask(part, site, attribute))
+            except TVM_ERRORS:
+                self._answers[key] = False
+        return self._answers[key]
+
+    @abstractmethod
+    def ask(self, part: Part, site: Site, attribute: str | None) -> bool: ...
+
+    @abstractmethod
+    def type_of(self, site: Site) -> Any: ...
+
+    @abstractmethod
+    def commutes(self, part: Part, site: Site) -> bool: ...
+
+    @abstractmethod
+    def swapped(self, parts: list[Part], sites: list[Site]) -> list[tuple[Part, Site]]:
+        """The pairs, in order, of the matcher's second try at a commutative operator."""
+
+    def hold_together(self, constraints: list[tuple[Part, Site]]) -> bool:
+        """For type constraints that each hold, and may share a symbolic size."""
+        return True
+
+    def is_hidden_default(self, site: Site, attribute: str) -> bool:
+        return False
+
+    def on_anything(self, constraint: Part, attribute: str | None = None) -> Any:
+        """A TVM pattern of the constraint alone, or of one of the attributes that it asks for."""
+        obj, anything = constraint.obj, self.dialect.dpl.wildcard()
+        if attribute:
+            return anything.has_attr({attribute: obj.attrs[attribute]})
+        asked = wanted_type(obj) if constraint.kind is PartKind.TYPE else getattr(obj, _ASKED[constraint.kind])
+        return type(obj)(anything, asked)

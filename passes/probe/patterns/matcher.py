@@ -1,0 +1,225 @@
+"""Our reading of TVM's matchers: greedy, in their order, with their memo. Leaves and constraints are put to TVM."""
+
+from __future__ import annotations
+
+from typing import Dict, Iterable, List, Tuple
+
+from ...protocol.kinds import CALLS, CONSTRAINTS, NodeKind, PartKind
+from ...protocol.patterns import NO_PART
+from .match_rules import MatchRules
+from .pattern import Part, Pattern
+from .sites import MATCHED_AS_VARIABLES, Site, SiteGraph
+
+# What a part that has structure matches, calls aside.
+NODE_KINDS = {
+    PartKind.TUPLE: NodeKind.TUPLE,
+    PartKind.UNORDERED: NodeKind.TUPLE,
+    PartKind.FIELD: NodeKind.FIELD,
+    PartKind.FUNCTION: NodeKind.FUNCTION,
+    PartKind.IF: NodeKind.IF,
+    PartKind.LET: NodeKind.SCOPE,
+}
+MatcherState = Tuple[Dict[Part, List[Site]], List[Part], List[Tuple[Part, Site]]]
+
+
+class Matcher:
+    def __init__(self, pattern: Pattern, graph: SiteGraph, rules: MatchRules) -> None:
+        self.pattern = pattern
+        self.graph = graph
+        self.rules = rules
+        self.bound: dict[Part, list[Site]] = {}
+        self.trail: list[Part] = []
+        self.off_path: Site | None = None  # where a dominator's path last broke
+        self.sized: list[tuple[Part, Site]] = []  # the type constraints so far, which may have fixed a symbolic size
+        self._binds_once = True
+
+    def match(self, site: Site) -> dict[Part, list[Site]] | None:
+        root = self.pattern.root
+        if root.operators and site.op not in root.operators and site.op not in (self.rules.multiply, self.rules.divide):
+            return None
+        self.reset()
+        return self.bound if self.visit(root, site) else None
+
+    def reset(self) -> None:
+        self.bound, self.trail, self.sized, self._binds_once = {}, [], [], True
+
+    def state(self) -> MatcherState:
+        return dict(self.bound), list(self.trail), self.sized
+
+    def restore(self, state: MatcherState) -> None:
+        self.bound, self.trail, self.sized = dict(state[0]), list(state[1]), state[2]
+
+    def visit(self, part: Part, site: Site) -> bool:
+        if self._binds_once and part in self.bound:
+            first = self.bound[part][0]
+            # Each composite that has taken a constant shows a copy of it.
+            return first is site or (site.kind is NodeKind.CONST and first.expr.same_as(site.expr))
+        mark, sized = len(self.trail), self.sized
+        if self._test(part, site):
+            self.bound[part] = [*self.bound.get(part, ()), site]
+            self.trail.append(part)
+            return True
+        self._undo(mark)
+        self.sized = sized  # only here: a first try at the operands of an add leaves its sizes fixed, as in TVM
+        return False
+
+    def satisfies(self, constraint: Part, site: Site) -> bool:
+        if not self.rules.holds(constraint, site):
+            return False
+        if constraint.kind is not PartKind.TYPE or not self.pattern.literals.declarations:
+            return True
+        together = [*self.sized, (constraint, site)]
+        if len(together) > 1 and not self.rules.hold_together(together):
+            return False
+        self.sized = together
+        return True
+
+    def _undo(self, mark: int) -> None:
+        for part in self.trail[mark:]:
+            self.bound.pop(part, None)
+        del self.trail[mark:]
+
+    def _all(self, pairs: Iterable[tuple[Part, Site]]) -> bool:
+        mark = len(self.trail)
+        if all(self.visit(part, site) for part, site in pairs):
+            return True
+        self._undo(mark)
+        return False
+
+    def _test(self, part: Part, site: Site) -> bool:
+        kind, children = part.kind, part.children
+        if kind is PartKind.WILDCARD:
+            return part.redirect is None or self.visit(part.redirect, site)
+        if kind is PartKind.OP:
+            return site.kind is NodeKind.OP and site.op == part.text
+        if kind is PartKind.CALL:
+            return site.kind in CALLS and self._call(part, site)
+        if kind is PartKind.ALT:
+            return self.visit(children[0], site) or self.visit(children[1], site)
+        if kind is PartKind.AND:
+            return self.visit(children[0], site) and self.visit(children[1], site)
+        if kind is PartKind.NOT:
+            return not self.visit(children[0], site)
+        if kind in CONSTRAINTS:
+            return self.visit(children[0], site) and self.satisfies(part, site)
+        if kind is PartKind.DOMINATOR:
+            return self._dominator(part, site)
+        if kind is PartKind.UNORDERED:
+            return (
+                site.kind is NodeKind.TUPLE
+                and len(children) == len(site.inputs)
+                and self._any_order(children, site.inputs)
+            )
+        if kind in (PartKind.CONST, PartKind.VAR, PartKind.EXPR, PartKind.LEAF):
+            may_hold = site.kind in MATCHED_AS_VARIABLES if kind is PartKind.VAR else True
+            return may_hold and self.rules.holds(part, site)
+        pairs = structure_pairs(part, site)
+        return pairs is not None and self._all(pairs)
+
+    def _call(self, part: Part, site: Site) -> bool:
+        callee, *args = part.children
+        assert site.callee
+        if not self.visit(callee, site.callee):
+            return self._reassociated(part, site)
+        if part.any_arity:
+            return True
+        if not self.arity_fits(part, site):
+            return False
+        if self._all(zip(args, site.inputs)):
+            return True
+        return self.rules.commutes(part, site) and self._all(self.rules.swapped(args, site.inputs))
+
+    def arity_fits(self, part: Part, site: Site) -> bool:
+        extra = len(site.inputs) - len(part.children) + 1
+        return part.any_arity or extra == 0 or (extra > 0 and part.open_ended)
+
+    def _reassociated(self, part: Part, site: Site) -> bool:
+        """(a * b) / c matches a * (b / c), and the other way round."""
+        multiply, divide = self.rules.multiply, self.rules.divide
+
+        def is_call(each: Part, op: str) -> bool:
+            return each.kind is PartKind.CALL and len(each.children) == 3 and each.children[0].text == op
+
+        def call(like: Part, left: Part, right: Part) -> Part:
+            return like.over([like.children[0], left, right], number=NO_PART)
+
+        # In Relax the operands are variables, which this test in TVM does not look through.
+        operands = [each.op for each in site.inputs if each.kind is NodeKind.CALL and not each.node.bound]
+        if is_call(part, divide) and is_call(part.children[1], multiply) and site.op == multiply and divide in operands:
+            product, divisor = part.children[1:]
+            factors = product.children[1:]
+            return any(self.visit(call(product, factors[1 - i], call(part, factors[i], divisor)), site) for i in (0, 1))
+        if is_call(part, multiply) and site.op == divide and multiply in operands:
+            for quotient, factor in (part.children[1:], part.children[:0:-1]):
+                if is_call(quotient, divide):
+                    return self.visit(
+                        call(quotient, call(part, quotient.children[1], factor), quotient.children[2]), site
+                    )
+        return False
+
+    def _any_order(self, parts: list[Part], sites: list[Site]) -> bool:
+        # TVM keeps what a failed arrangement bound, and so do we.
+        return not parts or any(
+            self.visit(parts[0], site) and self._any_order(parts[1:], sites[:i] + sites[i + 1 :])
+            for i, site in enumerate(sites)
+        )
+
+    def _dominator(self, part: Part, site: Site) -> bool:
+        parent, path, child = part.children
+        self.off_path = None
+        if not self.visit(child, site):
+            return False
+        on_path = self._paths_lead_to(parent, path, site)
+        self._binds_once = True
+        if not on_path:
+            return False
+        stack = [site]
+        while stack:
+            for below in self.graph.dominated_by(stack.pop()):
+                if self.visit(parent, below):
+                    return True
+                stack.append(below)
+        return False
+
+    def _paths_lead_to(self, parent: Part, path: Part, site: Site) -> bool:
+        def operands(each: Site) -> list[Site]:
+            skipped = (
+                (NodeKind.CONST, *MATCHED_AS_VARIABLES)
+                if self.rules.dominator_skips_leaves and each.kind in CALLS
+                else ()
+            )
+            return [operand for operand in reversed(each.flow_inputs()) if operand.kind not in skipped]
+
+        stack, current = operands(site), site
+        while True:
+            if self.rules.dominator_skips_leaves and not operands(current):
+                self.off_path = current
+                return False
+            while stack:
+                current = stack.pop()
+                self._binds_once = True
+                if not self.visit(parent, current):
+                    break
+            else:
+                return True
+            self._binds_once = False
+            if not self.visit(path, current):
+                self.off_path = current
+                return False
+            stack += operands(current)
+
+
+def structure_pairs(part: Part, site: Site) -> list[tuple[Part, Site]] | None:
+    """For a tuple, field, function, if or let: its children beside the node's, or None if the two differ in form."""
+    if site.kind is not NODE_KINDS.get(part.kind):
+        return None
+    if part.kind is PartKind.UNORDERED:
+        return None
+    operands = site.inputs
+    if part.kind is PartKind.LET:
+        operands = [operands[0], *operands[0].inputs, operands[1]]
+    elif part.any_arity:
+        operands = operands[-1:] if part.kind is PartKind.FUNCTION else []
+    elif part.kind is PartKind.FIELD and part.text not in ("-1", site.op[1:]):
+        return None
+    return list(zip(part.children, operands)) if len(operands) == len(part.children) else None

@@ -1,0 +1,114 @@
+"""What a dialect's pattern pass does with the sites at which a pattern's structure holds."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Callable, NamedTuple
+
+from ...protocol.kinds import Cause
+from ...protocol.prose import Prose
+from ..error_text import TVM_ERRORS
+from ..table import CheckAnswer, Entry, PassOptions
+from .match_rules import MatchRules
+from .matcher import Matcher
+from .pattern import Part
+from .sites import Site, SiteGraph
+
+
+class Obstacle(Enum):
+    """What makes the pass skip a site or raise at it, where that suggests a fix."""
+
+    FUNCTION_ATTRIBUTE = auto()
+    NO_DATAFLOW_BLOCK = auto()
+    ALIAS = auto()
+
+
+class Remark(NamedTuple):
+    text: Prose = Prose()
+    obstacle: Obstacle | None = None
+
+
+class ConstantUse(NamedTuple):
+    site: Site
+    part: Part
+    embedded: bool
+    why: str
+
+
+@dataclass
+class Verdict:
+    """What becomes of a site at which the structure matches."""
+
+    root: Site
+    bound: dict[Part, list[Site]]
+    members: list[Site]
+    refusal: Cause | None = None
+    culprit: Site | None = None
+    other: Site | None = None  # the outside user, or the root of the other match
+    remark: Remark = Remark()
+    composites: int = 0  # how many composite calls TVM makes of it
+    reaches_check: bool = True
+    constants: list[ConstantUse] = field(default_factory=list)
+
+    def refuse(
+        self, cause: Cause, remark: Remark | None = None, culprit: Site | None = None, other: Site | None = None
+    ) -> None:
+        self.refusal, self.remark, self.culprit, self.other = cause, remark or Remark(), culprit, other
+
+
+AnswerAt = Callable[[Site], CheckAnswer]
+SiteCheck = Callable[[Any, Any], Any]  # gets a candidate's root, and what the entry's own check would get
+
+
+class PassRules(MatchRules):
+    accepts_are_matches = False  # whether every candidate that its check accepts becomes one composite
+
+    @abstractmethod
+    def keeps_call_sites(self, options: PassOptions) -> bool:
+        """Whether the real pass's result holds one composite call for each match."""
+
+    @abstractmethod
+    def why_skipped(self, function: str, expr: Any, options: PassOptions) -> Remark | None:
+        """Why the pass does not look into a function."""
+
+    @abstractmethod
+    def apply(self, mod: Any, entry: Entry, check: SiteCheck, options: PassOptions, order: list[str]) -> Any:
+        """Real TVM applies one entry."""
+
+    @abstractmethod
+    def verdicts(self, matcher: Matcher, answer: AnswerAt, options: PassOptions) -> list[Verdict]:
+        """Our reading of what the pass does with every site at which the structure matches."""
+
+    def rewrite_verdicts(self, matcher: Matcher, answer: AnswerAt) -> list[Verdict]:
+        """The same for a rewrite, whose callback stands in for the check."""
+        return self.verdicts(matcher, answer, PassOptions(is_partition_call=True))
+
+    @abstractmethod
+    def composite_name(self, function: Any) -> str | None:
+        """For a function that a pattern pass has made, and inside which it matches nothing more."""
+
+    @abstractmethod
+    def matches(self, graph: SiteGraph) -> Callable[[Any, Site], bool]:
+        """TVM's own matcher, for a pattern of TVM's at a node of this graph. It may raise."""
+
+    @abstractmethod
+    def visited_in_order(self, graph: SiteGraph) -> list[Site]:
+        """The nodes on which the pass tries a pattern's root."""
+
+    def raising_match(self, matcher: Matcher) -> tuple[Site, Remark] | None:
+        """A match that the pass is known to raise on."""
+        return None
+
+    def matcher_raises(self, graph: SiteGraph) -> Callable[[Part, Site], bool]:
+        matches = self.matches(graph)
+
+        def raises(part: Part, site: Site) -> bool:
+            try:
+                matches(part.obj, site)
+            except TVM_ERRORS:
+                return True
+            return False
+
+        return raises

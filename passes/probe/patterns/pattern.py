@@ -1,0 +1,202 @@
+"""A TVM pattern as a small graph of our own, which can be matched, edited and printed."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+import tvm
+
+from ...protocol.kinds import CONSTRAINTS, PartKind
+from ...protocol.patterns import NO_PART
+from .. import compat
+from ..dialect import Dialect
+from ..values import Values, is_constant
+from .literals import Literals
+from .python_names import PythonNames
+
+# By class, without its "Pattern": our kind, and the fields that hold sub-patterns, in the matcher's order.
+_CLASSES = {
+    "Wildcard": (PartKind.WILDCARD, ()),
+    "Constant": (PartKind.CONST, ()),
+    "Var": (PartKind.VAR, ()),
+    "DataflowVar": (PartKind.VAR, ()),
+    "Expr": (PartKind.EXPR, ()),
+    "Call": (PartKind.CALL, ("op", "args")),
+    "Tuple": (PartKind.TUPLE, ("fields",)),
+    "UnorderedTuple": (PartKind.UNORDERED, ("fields",)),
+    "TupleGetItem": (PartKind.FIELD, ("tuple",)),
+    "Function": (PartKind.FUNCTION, ("params", "body")),
+    "If": (PartKind.IF, ("cond", "true_branch", "false_branch")),
+    "Let": (PartKind.LET, ("var", "value", "body")),
+    "Alt": (PartKind.ALT, ("left", "right")),
+    "Or": (PartKind.ALT, ("left", "right")),
+    "And": (PartKind.AND, ("left", "right")),
+    "Not": (PartKind.NOT, ("reject",)),
+    "Attr": (PartKind.ATTR, ("pattern",)),
+    "DataType": (PartKind.DTYPE, ("pattern",)),
+    "Shape": (PartKind.SHAPE, ("pattern",)),
+    "Type": (PartKind.TYPE, ("pattern",)),
+    "StructInfo": (PartKind.TYPE, ("pattern",)),
+    "Dominator": (PartKind.DOMINATOR, ("parent", "path", "child")),
+}
+MAX_PRINTED_PARTS = 5000  # TVM prints a shared part once for each use
+DETAIL = 0.25
+ANCHOR = 1.5  # the operator that a pattern starts from says more about a site than those that follow it
+_WEIGHTS = {
+    **dict.fromkeys((PartKind.CALL, PartKind.IF), 1.0),
+    **dict.fromkeys((PartKind.TUPLE, PartKind.UNORDERED, PartKind.FIELD, PartKind.FUNCTION, PartKind.LET), 0.5),
+    **dict.fromkeys((PartKind.WILDCARD, PartKind.OP, PartKind.ALT, PartKind.AND), 0.0),
+}
+
+
+@dataclass(eq=False)
+class Part:
+    kind: PartKind
+    children: list[Part] = field(default_factory=list)
+    text: str = ""  # an operator's or a variable's name, an index, or what a constraint asks for, as people read it
+    spelled: str = ""  # as Python: what a constraint asks for, or the whole of a leaf that has no other spelling
+    any_arity: bool = False  # Relay's None for the arguments
+    open_ended: bool = False  # Relax's varg_default_wildcard
+    obj: Any = None  # TVM's, unless an edit made this part
+    number: int = NO_PART
+    redirect: Part | None = None  # what a wildcard stands for in a recursive pattern
+
+    def __post_init__(self) -> None:
+        self.weight = _WEIGHTS.get(self.kind, DETAIL)
+        if self.kind is PartKind.CALL and all(child.size < 1 for child in self.children):
+            self.weight = ANCHOR
+        sizes = [child.size for child in self.children]
+        # How much there is to hold: all of it, but only the smaller side of an alternative.
+        self.size: float = min(sizes) if self.kind is PartKind.ALT else self.weight + sum(sizes)
+        self.unshared_parts: int = 1 + sum(child.unshared_parts for child in self.children)
+        self.operators: tuple[str, ...] = self._operators()
+
+    def _operators(self) -> tuple[str, ...]:
+        """The operators that can stand at this part's root. Empty when it takes any, or none."""
+        if self.kind is PartKind.OP:
+            return (self.text,)
+        if self.kind is PartKind.CALL or self.kind in CONSTRAINTS:
+            return self.children[0].operators
+        if self.kind is PartKind.DOMINATOR:
+            return self.children[2].operators
+        names = [child.operators for child in self.children]
+        if self.kind is PartKind.AND or (self.kind is PartKind.ALT and all(names)):
+            return tuple(dict.fromkeys(names[0] + names[1]))
+        return ()
+
+    def over(self, children: list[Part], **changes: Any) -> Part:
+        return dataclasses.replace(self, children=children, **changes)
+
+    def __or__(self, other: Part) -> Part:
+        return Part(PartKind.ALT, [self, other])
+
+
+def wildcard() -> Part:
+    return Part(PartKind.WILDCARD)
+
+
+def call_to(op: str, operands: list[Part]) -> Part:
+    return Part(PartKind.CALL, [Part(PartKind.OP, text=op), *operands])
+
+
+def in_post_order(*roots: Part) -> list[Part]:
+    """Each after its children. A wildcard's redirect is not followed."""
+    seen: dict[Part, None] = {}
+
+    def visit(part: Part) -> None:
+        if part not in seen:
+            for child in part.children:
+                visit(child)
+            seen[part] = None
+
+    for root in roots:
+        visit(root)
+    return list(seen)
+
+
+class Pattern:
+    def __init__(self, obj: Any, dialect: Dialect, values: Values) -> None:
+        self.dialect = dialect
+        self.parts: list[Part] = []
+        self.names = PythonNames([*dir(dialect.dpl), "tvm", "np", "float", dialect.name, "pattern", "annotations"])
+        self.literals = Literals(dialect.name, self.names)
+        self._values = values
+        self._by_handle: dict[int, Part] = {}
+        self.root = self._read(obj)
+        for part in self.parts:  # grows by what the wildcards lead to
+            target = dialect.redirect_of(part.obj) if part.kind is PartKind.WILDCARD else None
+            part.redirect = None if target is None else self._read(target)
+        self.is_recursive = any(part.redirect for part in self.parts)
+        self.stored = in_post_order(self.root.redirect or self.root)
+        for number, part in enumerate(self.stored):
+            part.number = number
+        self.operators = {part.text for part in self.parts if part.kind is PartKind.OP}
+        self.calls_anything = any(part.kind is PartKind.CALL and not part.operators for part in self.parts)
+        # Such a pattern is about composites, so it must see their calls and not their contents.
+        self.wants_functions = any(part.kind is PartKind.FUNCTION or _asks_for_composite(part) for part in self.parts)
+
+    def part_of(self, obj: Any) -> Part | None:
+        return self._by_handle.get(compat.handle(obj))
+
+    def _read(self, obj: Any) -> Part:
+        if compat.handle(obj) in self._by_handle:
+            return self._by_handle[compat.handle(obj)]
+        kind, fields = _CLASSES.get(compat.class_name(obj)[: -len("Pattern")], (PartKind.LEAF, ()))
+        if kind is PartKind.EXPR and isinstance(obj.expr, tvm.ir.Op):
+            kind = PartKind.OP
+        children, any_arity = [], False
+        for value in (getattr(obj, name) for name in fields):
+            any_arity = any_arity or value is None
+            held = () if value is None else value if compat.class_name(value) == "Array" else (value,)
+            children += [self._read(each) for each in held]
+        text, spelled = self._texts(kind, obj)
+        part = Part(kind, children, text, spelled, any_arity, obj=obj)
+        if kind is PartKind.CALL and part.unshared_parts < MAX_PRINTED_PARTS:
+            part.open_ended = self.dialect.is_open_ended(obj)
+        self.parts.append(part)
+        self._by_handle[compat.handle(obj)] = part
+        return part
+
+    def _texts(self, kind: PartKind, obj: Any) -> tuple[str, str]:
+        pair, literals = self._values.pair, self.literals
+        if kind is PartKind.OP:
+            return str(obj.expr.name), ""
+        if kind is PartKind.FIELD:
+            return str(obj.index), ""
+        if kind is PartKind.VAR:
+            function = "is_dfv" if compat.class_name(obj) == "DataflowVarPattern" else "is_var"
+            return str(obj.name), f"{function}({literals.value(str(obj.name)) if obj.name else ''})"
+        if kind is PartKind.DTYPE:
+            return str(obj.dtype), json.dumps(str(obj.dtype))
+        if kind is PartKind.ATTR:
+            asked = dict(compat.attr_items(obj.attrs))
+            text = ", ".join(f'"{key}": {pair(value)[0]}' for key, value in asked.items())
+            return f"{{{text}}}", literals.attributes(asked)
+        if kind is PartKind.TYPE:
+            return self._values.type_pair(wanted_type(obj))[0], literals.type(wanted_type(obj))
+        if kind is PartKind.SHAPE:
+            return pair(obj.shape)[0], literals.shape(obj.shape)
+        if kind is PartKind.EXPR:
+            text = f"const({pair(obj.expr)[0]})" if is_constant(obj.expr) else pair(obj.expr)[0]
+            return text, f"is_expr({literals.expression(obj.expr)})"
+        spelled = self._leaf(obj) if kind is PartKind.LEAF else ""
+        return spelled, spelled
+
+    def _leaf(self, obj: Any) -> str:
+        if hasattr(obj, "global_symbol"):
+            return f"ExternFuncPattern({self.literals.value(str(obj.global_symbol))})"
+        if hasattr(obj, "fields"):
+            return f"is_shape({self.literals.shape(obj.fields)})"
+        # A GlobalVarPattern has no field that Python can read, but prints as `GlobalVarPattern(name)`.
+        return f"is_gv({self.literals.value(str(obj).partition('(')[2][:-1])})"
+
+
+def _asks_for_composite(part: Part) -> bool:
+    return part.kind is PartKind.ATTR and "Composite" in dict(compat.attr_items(part.obj.attrs))
+
+
+def wanted_type(type_pattern: Any) -> Any:
+    return next(getattr(type_pattern, name) for name in ("type", "ty", "struct_info") if hasattr(type_pattern, name))

@@ -1,0 +1,135 @@
+"""A pattern as the Python that builds it. What is printed is also what is run, when a fix is tried."""
+
+from __future__ import annotations
+
+import ast
+import json
+from collections import Counter
+from typing import Any
+
+from ...protocol.kinds import CONSTRAINTS, DialectName, PartKind
+from ...protocol.patterns import PatternPart, TableEntry
+from ..dialect import Dialect
+from ..table import Link, Table
+from ..values import Values
+from .pattern import Part, Pattern, in_post_order
+
+LONG = 30  # a call that is spelled longer gets a variable
+_IMPORTS = {
+    "np": "import numpy as np",
+    "tvm": "import tvm",
+    **{name.value: f"from tvm import {name}" for name in DialectName},
+}
+_OPERATORS = {PartKind.ALT: " | ", PartKind.AND: " & "}
+
+
+def _expression(part: Part, args: list[str], dialect: Dialect) -> str:
+    """Builds a part, given the expressions for its children."""
+    if part.kind is PartKind.CALL:
+        operands = ["None"] if part.any_arity else args[1:]
+        return f"{args[0]}({', '.join([*operands, 'varg_default_wildcard=True'] if part.open_ended else operands)})"
+    if part.kind in CONSTRAINTS:
+        method = dialect.type_constraint if part.kind is PartKind.TYPE else f"has_{part.kind}"
+        return f"{args[0]}.{method}({part.spelled})"
+    if part.kind in _OPERATORS:
+        return f"({_OPERATORS[part.kind].join(args)})"
+    listed = "None" if part.any_arity else f"[{', '.join(args[:-1] if part.kind is PartKind.FUNCTION else args)}]"
+    spellings = {
+        PartKind.WILDCARD: "wildcard()",
+        PartKind.CONST: "is_constant()" if dialect.name is DialectName.RELAY else "is_const()",
+        PartKind.OP: f"is_op({json.dumps(part.text)})",
+        PartKind.TUPLE: f"is_tuple({listed})",
+        PartKind.UNORDERED: f"is_tuple({listed}, unordered=True)",
+        PartKind.FIELD: f"is_tuple_get_item({', '.join(args if part.text == '-1' else [*args, part.text])})",
+        PartKind.FUNCTION: f"FunctionPattern({listed}, {''.join(args[-1:])})",
+        PartKind.NOT: f"(~{''.join(args)})",
+        PartKind.DOMINATOR: f"dominates({', '.join(args)})",
+    }
+    return part.spelled or spellings.get(part.kind) or f"is_{part.kind}({', '.join(args)})"
+
+
+def one_line(part: Part, dialect: Dialect) -> str:
+    """For a message. Operands that have operands of their own are left out."""
+    args = [
+        one_line(child, dialect) if position == 0 or not child.children else "..."
+        for position, child in enumerate(part.children)
+    ]
+    return _expression(part, args, dialect)
+
+
+def _statements(pattern: Pattern, root: Part, annotations: dict[str, Part], links: list[Link] | None) -> list[str]:
+    """Calls and shared parts get a variable each, so that the text stays short and says what is one object."""
+    redirected = {part: part.redirect for part in pattern.parts if part.redirect}
+    parts = in_post_order(*redirected, *redirected.values(), root)
+    uses = Counter(child for part in parts for child in part.children)
+    constrained = {part.children[0] for part in parts if part.kind in CONSTRAINTS}
+    named = {*redirected, *redirected.values(), *annotations.values(), *(root.children if links else ())}
+    names, lines = pattern.names.copy(), []
+    spelled: dict[Part, str] = {}
+    for part in parts:
+        text = spelled[part] = _expression(part, [spelled[child] for child in part.children], pattern.dialect)
+        is_step = (
+            (part.kind is PartKind.CALL or part.kind in CONSTRAINTS) and len(text) > LONG and part not in constrained
+        )
+        if part is root or part in named or (part.kind is not PartKind.OP and (uses[part] > 1 or is_step)):
+            stem = part.operators[0].rpartition(".")[2] if part.operators else "x"
+            spelled[part] = "pattern" if part is root else names.fresh(stem)
+            lines.append(f"{spelled[part]} = {text[1:-1] if part.kind in _OPERATORS else text}")
+    lines += [f"{spelled[part]}.redirect_to({spelled[target]})" for part, target in redirected.items()]
+    if links:  # the root only holds the patterns together
+        lines.pop()
+    for link in links or ():
+        producer, consumer = (pattern.part_of(end) or root for end in (link.producer, link.consumer))
+        if link.is_only or producer not in consumer.children:  # a call's arguments are linked to it anyway
+            index = f", {link.operand}" if link.operand >= 0 else ""
+            lines.append(f"{spelled[producer]}.{'only_' * link.is_only}used_by({spelled[consumer]}{index})")
+    if annotations:
+        pairs = ", ".join(f"{json.dumps(key)}: {spelled[part]}" for key, part in annotations.items())
+        lines.append(f"annotations = {{{pairs}}}")
+    return lines
+
+
+def source_of(
+    pattern: Pattern,
+    root: Part | None = None,
+    annotations: dict[str, Part] | None = None,
+    links: list[Link] | None = None,
+) -> str:
+    """It defines `pattern`, given the names of the dialect's pattern module. `root` may be an edit of the pattern."""
+    literals, lines = pattern.literals, _statements(pattern, root or pattern.root, annotations or {}, links)
+    used = {node.id for node in ast.walk(ast.parse("\n".join(lines))) if isinstance(node, ast.Name)}
+    declared = [f"{name} = {text}" for name, text in literals.declarations.items() if name in used]
+    borrowed = [
+        f"# {name}: the same {kind} as in your own pattern"
+        for name, (_, kind) in literals.borrowed.items()
+        if name in used and name not in literals.declarations
+    ]
+    imports = [line for name, line in _IMPORTS.items() if name in used or (name == "tvm" and declared)]
+    return "\n".join([*imports, *borrowed, *declared, *lines])
+
+
+def with_import(pattern: Pattern, source: str) -> str:
+    """Makes a source stand alone."""
+    module = pattern.dialect.dpl
+    used = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
+    return f"from {module.__name__} import {', '.join(sorted(used.intersection(dir(module)) - {'pattern'}))}\n{source}"
+
+
+def evaluated(pattern: Pattern, source: str) -> dict[str, Any]:
+    names = {name: obj for name, (obj, _) in pattern.literals.borrowed.items()}
+    exec(source, names)
+    return names
+
+
+def describe_table(table: Table, dialect: Dialect, values: Values) -> list[TableEntry]:
+    described = []
+    for entry in table.entries:
+        pattern = Pattern(entry.pattern, dialect, values)
+        parts = [
+            PatternPart(
+                part.kind, "recursive" if part.redirect else part.text, [child.number for child in part.children]
+            )
+            for part in pattern.stored
+        ]
+        described.append(TableEntry(entry.name, parts, source_of(pattern, links=entry.links)))
+    return described

@@ -1,0 +1,125 @@
+"""Builds one candidate of `reduce` and runs it as any source is run, so that the app can look for its fault."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from contextlib import suppress
+from typing import Any, Iterator, NamedTuple
+
+import tvm
+
+from ...protocol.candidate import Candidate, PassOrigin
+from ...protocol.errors import BadInput
+from ...protocol.job import PassChoice, SourcesTask
+from ...protocol.records import CandidateBuilt, InputLoaded, PipelineOpened
+from .. import compat
+from ..catalogue import build_pass, python_of, takes_table
+from ..error_text import TVM_ERRORS
+from ..names import original_name
+from ..outside_calls import guard
+from ..record.loader import Loaded, Loader
+from ..record.pipeline import run_passes
+from ..record.recorder import Recorder
+from .cuts import calls_of, cut, entry_of
+from .module_text import arrays_of, as_text, with_values
+
+
+class FlatPass(NamedTuple):
+    origin: PassOrigin
+    the_pass: Any
+
+
+def try_candidate(recorder: Recorder) -> Iterator[None]:
+    """Yields at the checkpoint. It is resumed in a child, where the recorder has the job with the candidate."""
+    dialect, channel, task = recorder.dialect, recorder.channel, recorder.job.task
+    assert isinstance(task, SourcesTask)
+    loader = Loader(dialect, recorder.snapshots.values, task, recorder.job.scratch)
+    loaded = loader.load(task.sources[0][-1])
+    table = loader.table(task.table) if task.table else loaded.patterns
+    pipeline = [*_pipeline(recorder, loaded, table, task)]
+    shipped = dialect.shipped_table_python(task.table) if isinstance(task.table, str) else ""
+    channel.send(PipelineOpened([each.origin for each in pipeline], shipped))
+    with recorder.aside():
+        mod = _prepared(loaded.mod, pipeline[: task.prepared], task.opt_level)
+    if table and not loaded.passes:
+        with suppress(*TVM_ERRORS):  # as for any source with only a table
+            mod = dialect.typed(mod)
+    if recorder.job.checkpoint:
+        yield
+    candidate = recorder.job.candidate
+    assert candidate
+    with recorder.aside():
+        mod = _built(recorder, mod, candidate, task.sources[0][-1].is_code)
+    channel.send(InputLoaded(recorder.snapshot(mod, thorough=True, is_input=True), []))
+    chosen = pipeline if candidate.passes is None else [pipeline[each] for each in candidate.passes]
+    run_passes(recorder, mod, [(each.origin.name, each.the_pass) for each in chosen], task.context)
+    recorder.finish()
+
+
+def _pipeline(recorder: Recorder, loaded: Loaded, table: list[Any], task: SourcesTask) -> Iterator[FlatPass]:
+    dialect, known = recorder.dialect, recorder.known
+
+    def opened(the_pass: Any, listed: list[int]) -> Iterator[FlatPass]:
+        known.learn(the_pass)
+        info = compat.info_of(the_pass)
+        inner = known.inner_passes(info) if known.is_pipeline(info) and info.opt_level <= task.opt_level else []
+        if inner and all(isinstance(each, tvm.transform.Pass) for each in inner):
+            for at, each in enumerate(inner):
+                yield from opened(each, [*listed, at])
+        else:
+            yield FlatPass(PassOrigin(known.label_of(info), listed=listed), the_pass)
+
+    def chosen(choice: PassChoice) -> Iterator[FlatPass]:
+        if isinstance(choice, int):
+            yield from opened(loaded.passes[choice], [choice])
+            return
+        name, built = build_pass(choice, dialect, table)
+        uses_table = name == dialect.pattern_pass and takes_table(choice, dialect)
+        yield FlatPass(PassOrigin(name, python_of(choice, dialect, table), takes_table=uses_table), built)
+
+    choices: list[PassChoice] = [*range(len(loaded.passes))] if task.passes is None else task.passes
+    given = [each for choice in choices for each in chosen(choice)]
+    yield from given
+    if (
+        table
+        and (task.passes is None or task.partitions)
+        and not any(known.holds_table(each.the_pass) for each in given)
+    ):
+        typing = ["InferType"] * (bool(given) and hasattr(dialect.transform, "InferType"))
+        yield from (each for name in (*typing, *dialect.partitioning) for each in chosen(name))
+
+
+def _prepared(mod: Any, passes: list[FlatPass], opt_level: int) -> Any:
+    if not passes:
+        return mod
+    try:
+        with tvm.transform.PassContext(opt_level=opt_level):
+            return tvm.transform.Sequential([flat.the_pass for flat in passes])(mod)
+    except Exception as error:  # a user's pass may raise anything
+        raise BadInput("the passes before the fault do not run again.") from error
+
+
+def _built(recorder: Recorder, mod: Any, candidate: Candidate, is_code: bool) -> Any:
+    dialect, values, written, stored = recorder.dialect, recorder.snapshots.values, None, ""
+    try:
+        with dialect.diagnostics():
+            for edit in candidate.cuts:
+                mod = cut(mod, edit, dialect, values)
+            mod = dialect.typed(mod) if candidate.cuts else mod
+            if candidate.written:
+                arrays = arrays_of(candidate.written, as_text(mod, dialect)[1])
+                with tempfile.TemporaryDirectory(dir=recorder.job.scratch) as folder:
+                    mod = dialect.read_back(candidate.written.text, arrays, os.path.join(folder, "candidate.py"))
+                written = with_values(candidate.written, arrays)
+            elif candidate.saves_values:
+                stored = tvm.ir.save_json(mod)
+                with suppress(*TVM_ERRORS):  # TVM cannot print every broken module
+                    written = as_text(mod, dialect)[0] if is_code or dialect.prints_safely(mod) else None
+    except Exception as error:  # TVMScript raises anything
+        raise BadInput("TVM does not take this candidate.") from error
+    entry = entry_of(mod, dialect)
+    calls = calls_of(dialect.walk(compat.functions_of(mod)[entry], values)) if entry else []
+    outside_call = guard.first_in(mod) if candidate.saves_values or candidate.written else None
+    recorder.channel.send(CandidateBuilt(original_name(entry), calls, written, stored, str(outside_call or "")))
+    return mod

@@ -1,0 +1,68 @@
+"""One try of `reduce`: a smaller module and pipeline, described by how to make them from the source's."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Union
+
+from .numerics import Draw
+
+
+@dataclass(frozen=True)
+class Keep:
+    """Only these calls of the entry. What they take from others becomes an input, and what none uses an output."""
+
+    calls: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Bypass:
+    """The users of a call in the entry take one of its operands instead."""
+
+    call: int
+    operand: int
+
+
+@dataclass(frozen=True)
+class Promote:
+    """A function becomes the entry, and only what it calls stays."""
+
+    function: str
+    position: int  # of the function itself, or of one that is written inside it
+    keeps_attrs: bool
+
+
+Cut = Union[Keep, Bypass, Promote]
+
+
+@dataclass
+class Constant:
+    shape: list[int]
+    dtype: str
+    draw: Draw | None = None  # without one, it is the leading corner of the original
+    saved: str = ""  # on request, the original's values: a Python list, or else base64 of an .npy file
+    is_list: bool = False
+
+
+@dataclass
+class ModuleText:
+    """As TVM parses it. The constants are those that the text refers to by number."""
+
+    text: str
+    constants: list[Constant]
+
+
+@dataclass
+class Candidate:
+    passes: list[int] | None = None  # positions in the pipeline, with its Sequentials opened; None for all
+    cuts: list[Cut] = field(default_factory=list)
+    written: ModuleText | None = None  # in place of what the cuts leave
+    saves_values: bool = False
+
+
+@dataclass
+class PassOrigin:
+    name: str
+    python: str = ""  # of one of TVM's passes; it may use `patterns`
+    listed: list[int] = field(default_factory=list)  # or else: where in the source's `passes`, and in Sequentials there
+    takes_table: bool = False

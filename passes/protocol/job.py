@@ -1,0 +1,137 @@
+"""What the app asks of the probe."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from typing import Any, Union
+
+from .boundaries import FixScope
+from .candidate import Candidate
+from .kinds import DialectName, SourceFormat
+from .numerics import VerifyOptions
+
+PassChoice = Union[str, int]  # one of TVM's passes as text, or a position in the source's own `passes`
+OLDEST_PICKLE = 5  # Python 3.8's
+MODEL_SUFFIX = ".module"
+
+
+@dataclass
+class ModelCache:
+    folder: str = ""
+    limit: int = 0  # bytes
+
+
+@dataclass
+class SourceFile:
+    path: str
+    folder: str  # where the user's file lies; `path` may be a cleaned copy
+    shown: str
+    format: SourceFormat
+    name: str = ""  # the NAME of FILE.py:NAME
+    title: str = ""  # of one dump among several
+    lines_before: int = 0  # of one dump, in the user's file
+    is_cut_short: bool = False  # by the look of its text
+    is_excerpt: bool = False
+    passed_over: int | None = None  # the first line of the file that lies inside the dump, and is no part of it
+    objects: dict[str, Any] | None = None  # what a Python file would define; only a fork of their process has them
+    dialect: DialectName | None = None  # by the look of its text
+    is_code: bool = False  # the user named it .py or .pt2; anything else is data
+
+    def at(self, line: int | None) -> str:
+        """A line of the probe's copy, as a place in the user's file."""
+        return f"{self.shown}:{self.lines_before + line}" if line and line > 0 else self.shown
+
+
+@dataclass
+class SourcesTask:
+    """One source through a pipeline, or two that are then compared. A log is one source of several files."""
+
+    sources: list[list[SourceFile]] = field(default_factory=list)
+    passes: list[PassChoice] | None = None
+    own_passes: list[str] | None = None  # the names that the source's `passes` had when `passes` was chosen
+    table: SourceFile | str | None = None  # a file, or the name of a table that TVM ships
+    partitions: bool = False  # add the usual partitioning if no pass takes the table
+    only_matching: bool = False  # of that partitioning, run just the pattern pass
+    fuses: bool = False  # add the usual fusion if no pass fuses or forms regions
+    prepared: int = 0  # so many passes run unrecorded, to make the module that a candidate starts from
+    opt_level: int = 3
+    takes_callers_level: bool = False
+    callers_context: dict[str, Any] = field(default_factory=dict)  # a probe that is the caller's fork fills it in
+    shapes: dict[str, list[int]] = field(default_factory=dict)
+    asks_for_shapes: bool = False  # refuse a model that has open ones, with `OpenShapes`
+    cache: ModelCache = field(default_factory=ModelCache)
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """The arguments of the PassContext in which passes run."""
+        own = {"opt_level": self.opt_level}
+        return {**own, **self.callers_context} if self.takes_callers_level else {**self.callers_context, **own}
+
+    @property
+    def holds_objects(self) -> bool:
+        files = [self.table, *(file for source in self.sources for file in source)]
+        return any(isinstance(file, SourceFile) and file.objects for file in files)
+
+
+@dataclass
+class ScriptTask:
+    command: list[str]
+
+
+@dataclass
+class Questions:
+    """What to work out besides the steps. Each costs time, so a command asks only for what it shows or stores."""
+
+    explains: bool = False
+    explains_at_once: bool = True  # as each pattern pass ends
+    only_last_table: bool = False
+    only_for_host: bool = False  # a table that leaves no operator needs no explanation
+    records_inner_steps: bool = True  # of TVM's own passes
+    asks_targets: bool = True
+    locates_errors: bool = True
+    fix_seconds: float = 0
+    fixes_for_entry: str | None = None
+    fixes_for_operator: str | None = None
+    fixes_for_success: bool = True  # also where the entry has matches, and no operator is outside a composite
+    fixes_come_last: bool = False  # so that all the steps can be shown first
+    verify_options: VerifyOptions | None = None  # with it, modules are executed
+    remedies: FixScope | None = None  # to try on TVM's own passes, within `fix_seconds`
+
+
+@dataclass
+class NewEntry:
+    name: str
+    python: str  # defines `pattern`
+    goes_first: bool
+
+
+@dataclass
+class EntryTrial:
+    """In place of the rest of the run: what would these entries match?"""
+
+    step: int | None  # as `StepBegan` numbers it; None for after the last
+    entries: list[NewEntry]
+    keeps_results: bool = False
+
+
+class Checkpoint(Enum):
+    """Where an engine waits, to carry out the rest again and again."""
+
+    BEFORE_SOURCE = auto()
+    BEFORE_TABLE = auto()
+
+
+@dataclass
+class Job:
+    task: SourcesTask | ScriptTask
+    dialect: DialectName
+    questions: Questions
+    parent: int  # the process that the probe must not outlive
+    channel: str
+    scratch: str
+    own_folders: list[str] = field(default_factory=list)  # passlens's, whose files are not the user's
+    checkpoint: Checkpoint | None = None
+    control: int | None = None  # the socket on which a waiting engine gets further jobs
+    trial: EntryTrial | None = None
+    candidate: Candidate | None = None

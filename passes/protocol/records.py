@@ -1,0 +1,274 @@
+"""What the probe tells the app. On the channel a record is one line: its class's name, then its fields as JSON."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from .boundaries import PassFacts
+from .candidate import ModuleText, PassOrigin
+from .ir import (
+    NO_SNAPSHOT,
+    Attrs,
+    AttrsKey,
+    Culprit,
+    Function,
+    FunctionKey,
+    NodeId,
+    Pair,
+    Snapshot,
+    SnapshotKey,
+    TypeKey,
+)
+from .job import PassChoice
+from .kinds import Phase
+from .numerics import Numbers
+from .patterns import EntryResult, Fix, RuleAnswer, TableEntry
+
+
+class Record:
+    pass
+
+
+@dataclass
+class Activity(Record):
+    phase: Phase
+    subject: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.phase} {self.subject}".rstrip()
+
+
+@dataclass
+class EngineStarted(Record):
+    name: str
+    catalogue: list[str]
+
+
+@dataclass
+class TypeStored(Record):
+    key: TypeKey
+    value: Pair
+
+
+@dataclass
+class AttrsStored(Record):
+    key: AttrsKey
+    value: Attrs
+
+
+@dataclass
+class FunctionStored(Record):
+    key: FunctionKey
+    value: Function
+
+
+@dataclass
+class SnapshotStored(Record):
+    key: SnapshotKey
+    value: Snapshot
+
+
+@dataclass
+class InputLoaded(Record):
+    snapshot: SnapshotKey
+    own_passes: list[str]
+
+
+@dataclass
+class PipelineChosen(Record):
+    passes: list[PassChoice]
+    last_may_fail: bool = False  # nobody asked for that pass, so if it fails it is left out
+
+
+@dataclass
+class Equality(Record):
+    """TVM's structural_equal of two modules. As a record of its own, it is about two sources."""
+
+    equal: bool | None = None  # None if TVM could not be asked
+    mismatch: str = ""
+
+
+@dataclass
+class StepBegan(Record):
+    number: int
+    name: str
+    before: SnapshotKey
+    checked: bool
+    comparison: bool
+    table: list[TableEntry]
+    rewrites: bool
+    targets: list[str]
+
+
+@dataclass
+class StepEnded(Record):
+    seconds: float
+    unrecorded: int = 0
+    after: SnapshotKey = NO_SNAPSHOT
+    error: str = ""
+    equality: Equality = field(default_factory=Equality)
+
+
+@dataclass
+class StepSkipped(Record):
+    number: int
+    name: str
+    note: str
+
+
+@dataclass
+class FailureDiagnosed(Record):
+    """A fuller text for the error of the step that failed last."""
+
+    text: str
+    origin: str  # equal for two errors of one kind from one line of code
+
+
+@dataclass
+class StepExplained(Record):
+    number: int
+    entries: list[EntryResult]
+
+
+@dataclass
+class RulesAsked(Record):
+    number: int
+    answers: list[RuleAnswer]
+
+
+@dataclass
+class ReasonsDone(Record):
+    """Only fixes are still to come."""
+
+
+@dataclass
+class EntryTried(Record):
+    number: int  # among the trial's entries
+    matches: int = 0
+    matches_after_the_others: int = 0  # with the trial's earlier entries added too
+    gains: list[int] = field(default_factory=list)  # of each entry of the table, in matches
+    result: SnapshotKey = NO_SNAPSHOT
+    error: str = ""
+
+
+@dataclass
+class CheckpointReached(Record):
+    """The engine now waits for jobs."""
+
+
+@dataclass
+class CheckpointStale(Record):
+    """The table's file changes what the passes before the checkpoint do."""
+
+
+@dataclass
+class FileRead(Record):
+    """One of the user's files has been opened or imported."""
+
+    path: str
+    stamp: str  # as `stamp_of` gave it then
+
+
+@dataclass
+class FileWritten(Record):
+    """The user's code has made or changed this file itself, so a change to it is no reason to run again."""
+
+    path: str
+
+
+@dataclass
+class FixTried(Record):
+    number: int
+    position: int
+    rank: int
+    choice: int  # among the miss's fixes
+    fix: Fix
+    result: SnapshotKey  # what the pass makes with the fix, if the entry then has more matches
+    sites: list[list[NodeId]]  # at each, the operators that must then be one composite
+
+
+@dataclass
+class CulpritFound(Record):
+    number: int
+    culprit: Culprit
+
+
+@dataclass
+class QuestionAwaited(Record):
+    """The probe waits for a file with the next `NumbersQuestion`, or with None."""
+
+    path: str
+
+
+@dataclass
+class NumbersCompared(Record):
+    numbers: Numbers
+
+
+@dataclass
+class PassRead(Record):
+    number: int
+    facts: PassFacts
+
+
+@dataclass
+class FixAwaited(Record):
+    """The probe waits for a file with the next `RemedyQuestion`, or with None."""
+
+    path: str
+
+
+@dataclass
+class ExperimentTried(Record):
+    result: SnapshotKey = NO_SNAPSHOT
+    error: str = ""
+    why_untried: str = ""
+
+
+@dataclass
+class PipelineOpened(Record):
+    passes: list[PassOrigin]
+    shipped_table: str  # Python that defines `patterns`
+
+
+@dataclass
+class CandidateBuilt(Record):
+    entry: str  # the function that is cut
+    calls: list[int]  # the positions in it that can be cut out
+    written: ModuleText | None
+    stored: str  # as TVM's JSON
+    outside_call: str  # that the written module still makes, if it came as data
+
+
+@dataclass
+class Note(Record):
+    text: str
+
+
+@dataclass
+class ScriptExited(Record):
+    status: int
+
+
+@dataclass
+class Refusal(Record):
+    """The user's input cannot be used."""
+
+    text: str
+    open_shapes: dict[str, list[int | str]] = field(default_factory=dict)  # as in `OpenShapes`
+
+
+@dataclass
+class ProbeFault(Record):
+    """An error in the probe's own code. What it was doing is lost, and the rest goes on where it can."""
+
+    doing: str
+    traceback: str
+
+
+@dataclass
+class Done(Record):
+    pass
+
+
+RECORDS = {record.__name__: record for record in Record.__subclasses__()}

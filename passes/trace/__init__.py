@@ -1,0 +1,53 @@
+"""Plain data. The types that also cross the channel are defined in the probe's protocol, and are offered here."""
+
+from passlens.passes.protocol.errors import BadInput, near_name
+from passlens.passes.protocol.ir import (
+    Attrs,
+    AttrsKey,
+    Function,
+    FunctionKey,
+    Node,
+    NodeId,
+    Pair,
+    Place,
+    Problem,
+    SnapshotKey,
+    TypeKey,
+)
+from passlens.passes.protocol.kinds import (
+    CALLS,
+    CONSTRAINTS,
+    LEAVES,
+    VARIABLES,
+    Binding,
+    Cause,
+    DialectName,
+    FixKind,
+    FixStatus,
+    Kind,
+    NodeKind,
+    PartKind,
+)
+from passlens.passes.protocol.numerics import BOUNDLESS, Agreement, Divergence, Gap, Numbers
+from passlens.passes.protocol.patterns import (
+    CheckReason,
+    EntryResult,
+    Fix,
+    Match,
+    Miss,
+    PatternPart,
+    RuleAnswer,
+    TableEntry,
+)
+from passlens.passes.protocol.prose import Piece, PieceKind, Prose, code, joined, mention, name, plain, plural, say
+from passlens.passes.trace.trace import (
+    Finding,
+    FindingCode,
+    Step,
+    StepPath,
+    StepStatus,
+    Trace,
+    depth_of,
+    numbers_of,
+    unquoted,
+)

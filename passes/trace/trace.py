@@ -1,0 +1,197 @@
+"""What happened, as plain data. These fields are the trace format: see docs/trace-format.md before changing one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import NewType
+
+from passlens.passes.protocol.boundaries import Fix, PassFacts
+from passlens.passes.protocol.errors import BadInput, near_name
+from passlens.passes.protocol.ir import (
+    NO_SNAPSHOT,
+    Attrs,
+    AttrsKey,
+    Culprit,
+    Function,
+    FunctionKey,
+    Pair,
+    Snapshot,
+    SnapshotKey,
+    TypeKey,
+)
+from passlens.passes.protocol.kinds import DialectName, Kind
+from passlens.passes.protocol.numerics import Numbers
+from passlens.passes.protocol.patterns import EntryResult, RuleAnswer, TableEntry
+from passlens.passes.protocol.prose import Prose
+
+StepPath = NewType("StepPath", str)  # "3", or "3.1" for the first pass inside it
+
+
+class StepStatus(Kind):
+    INPUT = "input"
+    CHANGED = "changed"
+    UNCHANGED = "unchanged"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+
+
+class FindingCode(Kind):
+    REGION_MISMATCH = "region-mismatch"
+    FUNCTION_SWAPPED = "function-swapped"
+    SIGNATURE_CHANGED = "signature-changed"
+    FREE_VARIABLE = "free-variable"
+    ILL_FORMED = "ill-formed"
+    EMPTY_REGION = "empty-region"
+    BAD_COMPOSITE = "bad-composite"
+
+
+@dataclass
+class Finding:
+    code: FindingCode
+    message: Prose
+    function: str = ""
+    nodes: list[int] = field(default_factory=list)  # positions in that function
+
+
+@dataclass
+class Step:
+    name: str
+    before: SnapshotKey = NO_SNAPSHOT
+    after: SnapshotKey = NO_SNAPSHOT  # none when the pass raised
+    status: StepStatus = StepStatus.UNCHANGED
+    seconds: float = 0.0
+    error: str = ""
+    culprit: Culprit | None = None  # where in `before` it raised
+    note: str = ""
+    equal: bool | None = None  # TVM's structural_equal of before and after
+    mismatch: str = ""
+    checked: bool = False
+    comparison: bool = False  # before and after are two sides, not a pass's input and output
+    unrecorded: int = 0
+    table: list[TableEntry] = field(default_factory=list)
+    explanation: list[EntryResult] = field(default_factory=list)
+    rewrites: bool = False  # its table's matches are replaced by callbacks, and become no composites
+    targets: list[str] = field(default_factory=list)  # of AnnotateTarget
+    rules: list[RuleAnswer] | None = None  # what their rules say of each operator; None if they were not asked
+    facts: PassFacts | None = None  # of a pass of TVM's that passlens has reasons for
+    remedies: list[Fix] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    numbers: Numbers | None = None  # None if its modules were not to be executed
+    children: list[Step] = field(default_factory=list)
+
+    @property
+    def shown(self) -> SnapshotKey:
+        """The snapshot to draw: a failed pass shows what it was given."""
+        return self.after or self.before
+
+    def nested(self, path: StepPath) -> list[tuple[StepPath, Step]]:
+        return [(StepPath(f"{path}.{number}"), child) for number, child in enumerate(self.children, 1)]
+
+    def faulty_nodes(self, trace: Trace) -> set[tuple[str, int]]:
+        """By function and position. A child's count too, in functions that later children left alone."""
+        functions, found = trace.snapshots[self.shown].functions, set()
+        for child in self.children:
+            theirs = trace.snapshots[child.shown].functions
+            found |= {
+                (name, node) for name, node in child.faulty_nodes(trace) if theirs.get(name) == functions.get(name)
+            }
+        return found | {(finding.function, node) for finding in self.findings for node in finding.nodes}
+
+    def all_findings(self) -> list[Finding]:
+        return [finding for _, finding in self.findings_with_steps()]
+
+    def findings_with_steps(self) -> list[tuple[Step, Finding]]:
+        """Its children's and its own, each with the step that has it."""
+        inner = [pair for child in self.children for pair in child.findings_with_steps()]
+        return inner + [(self, finding) for finding in self.findings]
+
+
+@dataclass
+class Trace:
+    dialect: DialectName
+    engine: str
+    source: str
+    steps: list[Step] = field(default_factory=list)  # step 0 is the input
+    runs: list[list[Step]] = field(default_factory=list)  # if `steps` compare two sources: the steps of each
+    first_version: int | None = None  # of the format, if it was recorded in an earlier one
+    notes: list[str] = field(default_factory=list)
+    types: dict[TypeKey, Pair] = field(default_factory=dict)
+    attrs: dict[AttrsKey, Attrs] = field(default_factory=dict)
+    functions: dict[FunctionKey, Function] = field(default_factory=dict)
+    snapshots: dict[SnapshotKey, Snapshot] = field(default_factory=dict)
+
+    def attrs_of(self, key: AttrsKey) -> Attrs:
+        return self.attrs[key] if key else {}
+
+    def type_text(self, key: TypeKey) -> str:
+        return self.types[key][0] if key else ""
+
+    def function(self, snapshot: SnapshotKey, name: str) -> Function:
+        return self.functions[self.snapshots[snapshot].functions[name]]
+
+    def top_level(self) -> list[tuple[StepPath, Step]]:
+        return [(StepPath(str(number)), step) for number, step in enumerate(self.steps)]
+
+    def walk(self) -> Iterator[tuple[StepPath, Step]]:
+        """Every step, parents first."""
+        stack = self.top_level()[::-1]
+        while stack:
+            path, step = stack.pop()
+            yield path, step
+            stack += step.nested(path)[::-1]
+
+    def find(self, choice: str | None) -> tuple[StepPath, Step]:
+        """By number or pass name. A repeated name means its last run; no choice means the last step."""
+        if choice is None:
+            return self.top_level()[-1]
+        steps = dict(self.walk())
+        named = [path for path, step in steps.items() if step.name.lower() == choice.lower()]
+        found = [StepPath(choice)] if choice in steps else named
+        if not found:
+            near = near_name(choice, {step.name for step in steps.values()})
+            raise BadInput(f"there is no step {choice}. The steps run from 0 to {len(self.steps) - 1}.{near}")
+        path = min(reversed(found), key=depth_of)
+        return path, steps[path]
+
+    def has_placeholders(self, snapshot: SnapshotKey) -> bool:
+        keys = self.snapshots[snapshot].functions.values()
+        return any(node.placeholder for key in keys for node in self.functions[key].nodes)
+
+    def with_only(self, steps: list[Step], also: list[SnapshotKey]) -> Trace:
+        """A copy that keeps, of the snapshots and functions, those that these steps refer to."""
+        used = set(also)
+        for _, step in replace(self, steps=steps).walk():
+            used.update([step.before, step.after], (result.snapshot for result in step.explanation))
+        snapshots = {key: snapshot for key, snapshot in self.snapshots.items() if key in used}
+        functions = {key: self.functions[key] for each in snapshots.values() for key in each.functions.values()}
+        return replace(self, snapshots=snapshots, functions=functions)
+
+    def with_tables_of(self, other: Trace) -> Trace:
+        """Keys are digests of content, so two traces' tables can be joined."""
+        return replace(
+            self,
+            types=self.types | other.types,
+            attrs=self.attrs | other.attrs,
+            functions=self.functions | other.functions,
+            snapshots=self.snapshots | other.snapshots,
+        )
+
+    def run_of(self, side: int) -> Trace:
+        """Of two sources that are compared: one's own steps."""
+        return replace(self, source=self.steps[side].name, steps=self.runs[side], runs=[])
+
+    def has_findings(self) -> bool:
+        return any(step.findings for _, step in self.walk())
+
+
+def numbers_of(path: StepPath) -> list[int]:
+    return [int(number) for number in path.split(".")]
+
+
+def depth_of(path: StepPath) -> int:
+    return path.count(".")
+
+
+def unquoted(pair: Pair) -> str:
+    return pair[0][1:-1].replace('\\"', '"').replace("\\\\", "\\") if pair[0].startswith('"') else pair[0]

@@ -1,0 +1,93 @@
+"""Checks every reference in a trace that was read from a file, so that later code need not."""
+
+from __future__ import annotations
+
+from passlens.passes.protocol.ir import Function
+from passlens.passes.protocol.kinds import CONSTRAINTS, LEAVES, NodeKind, PartKind
+from passlens.passes.protocol.patterns import Match, Miss
+from passlens.passes.trace.trace import Step, Trace, depth_of
+
+MAX_NESTING = 100
+
+# The least and most inputs of the kinds whose inputs are read by position.
+_ARITY = {
+    **dict.fromkeys((NodeKind.APPLY, NodeKind.FUNCTION, NodeKind.SCOPE, NodeKind.MATCH), (1, None)),
+    **dict.fromkeys((NodeKind.FIELD, NodeKind.LET, NodeKind.ALIAS, NodeKind.MATCH_CAST, NodeKind.UNPACKED), (1, 1)),
+    **dict.fromkeys((*LEAVES, NodeKind.PARAM, NodeKind.FREE, NodeKind.OPAQUE), (0, 0)),
+    NodeKind.IF: (3, 3),
+}
+_NEVER_STORED = (NodeKind.OP, NodeKind.OUTPUT, NodeKind.IDENTITY)
+_LEAST_PARTS = {
+    **dict.fromkeys((PartKind.CALL, *CONSTRAINTS), 1),
+    PartKind.ALT: 2,
+    PartKind.AND: 2,
+    PartKind.DOMINATOR: 3,
+}
+
+
+def _require(condition: object, what: str) -> None:
+    if not condition:
+        raise ValueError(what)
+
+
+def validate(trace: Trace) -> None:
+    for function in trace.functions.values():
+        _validate_function(trace, function)
+    for snapshot in trace.snapshots.values():
+        _require(snapshot.functions, "a snapshot has no function")
+        _require(all(key in trace.functions for key in snapshot.functions.values()), "a function is missing")
+        _require(not snapshot.attrs or snapshot.attrs in trace.attrs, "a module's attributes are missing")
+    _require(len(trace.runs) in (0, 2) and len(trace.runs) <= len(trace.steps), "its runs do not fit its steps")
+    for each in (trace, *map(trace.run_of, range(len(trace.runs)))):
+        _validate_steps(each)
+
+
+def _validate_steps(trace: Trace) -> None:
+    _require(trace.steps and trace.steps[0].after, "it has no input step")
+    passes = set()
+    for path, step in trace.walk():
+        _require(depth_of(path) < MAX_NESTING, "its steps nest too deeply")
+        _validate_step(trace, step, is_input=path == "0")
+        passes |= {path} if step.before else set()
+        if step.numbers:
+            _require((step.numbers.since or path) in passes, "numbers are of no pass")
+
+
+def _validate_function(trace: Trace, function: Function) -> None:
+    nodes = function.nodes
+    _require(nodes and nodes[-1].kind in (NodeKind.FUNCTION, NodeKind.OPAQUE), "a function has no root")
+    _require(len(function.printed_names) in (0, len(nodes)), "the names do not fit their function")
+    for index, node in enumerate(nodes):
+        _require(node.kind not in _NEVER_STORED, "a node is of no stored kind")
+        least, most = _ARITY.get(node.kind, (0, None))
+        _require(
+            least <= len(node.inputs) <= (len(node.inputs) if most is None else most), "a node has the wrong inputs"
+        )
+        _require(all(0 <= each < index for each in node.inputs), "a node comes before its input")
+        _require(not node.attrs or node.attrs in trace.attrs, "a node's attributes are missing")
+        _require(all(not key or key in trace.types for key in (node.type, node.declared)), "a type is missing")
+        _require(node.kind is not NodeKind.FIELD or node.op[1:].isdecimal(), "a tuple field has no index")
+        if node.kind is NodeKind.FUNCTION:
+            _require(all(nodes[each].kind is NodeKind.PARAM for each in node.inputs[:-1]), "a parameter is not one")
+
+
+def _validate_step(trace: Trace, step: Step, is_input: bool) -> None:
+    _require(is_input or step.before, "a step has no input")
+    _require(all(not key or key in trace.snapshots for key in (step.before, step.after)), "a snapshot is missing")
+    _require(len(step.explanation) in (0, len(step.table)), "an explanation does not fit its table")
+    for entry in step.table:
+        _require(entry.parts, "a pattern is empty")
+        for index, part in enumerate(entry.parts):
+            _require(all(0 <= each < index for each in part.children), "a pattern comes before its parts")
+            _require(len(part.children) >= _LEAST_PARTS.get(part.kind, 0), "a pattern lacks a part")
+    for entry, result in zip(step.table, step.explanation):
+        _require(result.snapshot in trace.snapshots, "an explanation's snapshot is missing")
+        sites: list[Match | Miss] = [*result.sites, *result.misses]
+        for site in sites:
+            _require(site.function in trace.snapshots[result.snapshot].functions, "an explained function is missing")
+            _require(all(0 <= part < len(entry.parts) for part, _ in site.held), "an explanation names no part")
+        _require(all(miss.sites and all(miss.sites) for miss in result.misses), "a miss has no site")
+        _require(all(len(miss.taken) in (0, len(miss.sites)) for miss in result.misses), "a miss lacks a site")
+        for miss in result.misses:
+            _require(all(0 < site < len(miss.sites) for each in miss.variants for site in each.sites), "no such site")
+        _require(all(match.nodes for match in result.sites), "a match has no nodes")

@@ -1,0 +1,1 @@
+"""Work that needs several requests to an engine."""

@@ -1,0 +1,263 @@
+"""Writes a reduced case as Python that needs only TVM, and runs it to see that it shows the fault."""
+
+from __future__ import annotations
+
+import ast
+import hashlib
+import os
+import re
+import subprocess
+import textwrap
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import Source
+from passlens.passes.inputs.tasks import table_source
+from passlens.passes.protocol.candidate import Constant
+from passlens.passes.trace import BadInput, DialectName, NodeKind
+from passlens.passes.trace.files import temporary_folder, write_atomically
+from passlens.passes.trace.sharing import Redactor
+from passlens.passes.workflows.reduce import fault_tests, texts
+from passlens.passes.workflows.reduce.search import FaultyCase
+from passlens.passes.workflows.reduce.user_code import UserCode
+
+CHECKING_SECONDS = 600
+HAS_FAULT = 71  # an exit status that no error in the file would give
+_ASK = f"import runpy, sys; sys.exit({HAS_FAULT} * bool(runpy.run_path(sys.argv.pop())['fault_is_there']()))"
+_ASK_DIGEST = (
+    "import runpy, sys; space = runpy.run_path(sys.argv.pop()); real = space['hashlib'].sha256\n"
+    "space['hashlib'].sha256 = lambda data: sys.exit(print('\\n' + real(data).hexdigest()[:16]))\n"
+    "space['fault_is_there']()"
+)
+_FINDER = "your_folder"
+_DEFINES_FINDER = f'''def {_FINDER}(*steps):
+    """Where your files were, from here. Folders go by digests, to keep their names private. Or put the files here."""
+    here = path = os.path.dirname(os.path.abspath(__file__))
+    for step in steps:
+        names = {{hashlib.sha1(os.fsencode(name)).hexdigest()[:10]: name for name in os.listdir(path)}}
+        path = os.path.join(path, names.get(step, step))
+        if not os.path.isdir(path):
+            return here
+    return path'''
+_IMPORT = re.compile(r"^(?:from|import) .*", re.MULTILINE)
+_OF_THE_MODEL = {"mod", "params"}
+
+
+@dataclass
+class _Passes:
+    imports: list[str]
+    statements: list[str]
+    expressions: list[str]
+    needs: list[Path]  # the user's files or folders
+
+
+@dataclass
+class WrittenCase:
+    is_confirmed: bool  # it has been seen to fail on TVM alone
+    own_constants: int  # of the original
+    is_json: bool
+    needs: list[Path]
+    data: str | None  # the file from which it reads its inputs
+
+
+class CaseFile:
+    def __init__(self, case: FaultyCase, source: Source, options: Options, output: Path) -> None:
+        self.case = case
+        self.source = source
+        self.options = options
+        self.output = output
+        self.redactor = Redactor([str(source.path.absolute())])
+        self.dialect = case.recording.trace.dialect
+        self.origins = [case.recording.origins[each] for each in case.passes]
+        self.written = case.built.written if case.candidate.written else None
+
+    def write(self, python: str, summary: str) -> WrittenCase:
+        """With the user's passes copied in if that works, or else with their file run from where it is."""
+        if call := self.case.built.outside_call:
+            raise BadInput(f"the reduced case would be Python that runs the module, but {call}. Nothing was written.")
+        attempts = [*self._copied_passes(), self._loaded_passes()]
+        working = next((each for each in attempts if self._shows_fault(python, summary, each)), None)
+        if not working:
+            self._save(summary, attempts[0], "", is_confirmed=False)
+        needs = (working or attempts[0]).needs
+        return WrittenCase(bool(working), self._own_constants(), not self.written, needs, self._data())
+
+    def _data(self) -> str | None:
+        numbers, verify_options = self.case.fault.numbers, self.options.verify_options
+        return verify_options.data if verify_options and numbers and not all(numbers.draws.values()) else None
+
+    def _own_constants(self) -> int:
+        if self.written:
+            return sum(not constant.draw for constant in self.written.constants) + len(self.case.learnt_scalars)
+        trace = self.case.recording.trace
+        functions = [trace.functions[key] for key in trace.snapshots[trace.steps[0].after].functions.values()]
+        kernels = "".join(function.text for function in functions if function.nodes[-1].kind is NodeKind.OPAQUE)
+        constants = sum(node.kind is NodeKind.CONST for function in functions for node in function.nodes)
+        return constants + len(texts.learnt_scalars(kernels, DialectName.RELAX))
+
+    def _shows_fault(self, python: str, summary: str, passes: _Passes) -> bool:
+        self._save(summary, passes, "")
+        with suppress(subprocess.TimeoutExpired):
+            if fault_tests.needs_digest(self.case):
+                self._save(summary, passes, "".join(self._run(python, _ASK_DIGEST).stdout.split()[-1:]))
+            return self._run(python, _ASK).returncode == HAS_FAULT
+        return False
+
+    def _run(self, python: str, code: str) -> subprocess.CompletedProcess[str]:
+        with temporary_folder() as folder:
+            command = [python, "-B", "-c", code, str(self.output.absolute())]
+            return subprocess.run(
+                command,
+                cwd=folder,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=CHECKING_SECONDS,
+            )
+
+    def _beside(self, path: Path) -> str:
+        """An expression for a path, from the reduced file. It gives away no folder's name."""
+        steps = Path(os.path.relpath(path.absolute(), self.output.absolute().parent)).parts
+        folders = steps if path.is_dir() else steps[:-1]
+        if set(folders) <= {os.pardir}:
+            return f"os.path.join(os.path.dirname(__file__), {os.path.join(*steps or [os.curdir])!r})"
+        hidden = [name if name == os.pardir else hashlib.sha1(os.fsencode(name)).hexdigest()[:10] for name in folders]
+        folder = f"{_FINDER}({', '.join(map(repr, hidden))})"
+        return folder if path.is_dir() else f"os.path.join({folder}, {path.name!r})"
+
+    def _table(self) -> tuple[Source, str] | None:
+        """The user's file that has the table, and its name there, if one of the passes is given it."""
+        if not any(each.takes_table for each in self.origins) or self.case.recording.shipped_table:
+            return None
+        file = table_source(self.options.patterns) if self.options.patterns else None
+        return (file, file.name or "patterns") if file else (self.source, "patterns")
+
+    def _shipped_table(self) -> list[str]:
+        return (
+            [self.case.recording.shipped_table]
+            if any(each.takes_table for each in self.origins) and not self._table()
+            else []
+        )
+
+    def _has_a_path(self, node: ast.AST) -> bool:
+        text = node.value if isinstance(node, ast.Constant) else None
+        return (
+            isinstance(text, str)
+            and os.path.isabs(os.path.expanduser(text))
+            and self.redactor.from_module(text) != text
+        )
+
+    def _copied_passes(self) -> Iterator[_Passes]:
+        """Nothing if they need the user's model, or name a path of this machine, which no copy should hand on."""
+        own = UserCode(self.source) if any(each.listed for each in self.origins) else None
+        expressions = [own.pass_at(each.listed) if own and each.listed else each.python for each in self.origins]
+        passes = _Passes([], [], expressions, [])
+        wanted = [(own, [text for text, each in zip(expressions, self.origins) if each.listed])] if own else []
+        closing = self._shipped_table()
+        if table := self._table():
+            code = own if own and table[0].path == own.source.path else UserCode(table[0])
+            wanted = [(own, [*wanted[0][1], table[1]])] if code is own else [*wanted, (code, [table[1]])]
+            value = f"{table[1]}()" if code.is_function(table[1]) else table[1]
+            closing += [f"patterns = {value}"] * (value != "patterns")
+        for code, uses in wanted:
+            statements = code.needed_by(uses)
+            if code.binds(statements) & {*_OF_THE_MODEL, self.source.name}:
+                return
+            if any(self._has_a_path(node) for statement in statements for node in ast.walk(statement)):
+                return
+            for statement in statements:
+                neighbours = code.neighbours_imported(statement)
+                finding = f"sys.path.insert(0, {self._beside(code.source.path.parent)})"
+                passes.statements += [finding] * (bool(neighbours) and finding not in passes.statements)
+                passes.needs += neighbours
+                is_at_top = isinstance(statement, ast.Import | ast.ImportFrom) and not passes.statements
+                (passes.imports if is_at_top else passes.statements).append(code.text_of(statement))
+        passes.statements += closing
+        yield passes
+
+    def _loaded_passes(self) -> _Passes:
+        passes = _Passes([], self._shipped_table(), [], [])
+
+        def load(source: Source, name: str) -> str:
+            passes.needs.append(source.path)
+            passes.statements.append(f"sys.path.insert(0, {self._beside(source.path.parent)})")
+            return f"runpy.run_path({self._beside(source.path)})[{name!r}]"
+
+        if any(each.listed for each in self.origins):
+            passes.statements += [
+                f"own = {load(self.source, 'passes')}\nown = own if isinstance(own, (list, tuple)) else [own]"
+            ]
+        if table := self._table():
+            passes.statements += [
+                f"patterns = {load(*table)}\npatterns = patterns() if callable(patterns) else patterns"
+            ]
+        passes.expressions = [
+            each.python or "own" + ".passes".join(f"[{at}]" for at in each.listed) for each in self.origins
+        ]
+        return passes
+
+    def _module(self) -> str:
+        if self.written is None:
+            return f"mod = tvm.ir.load_json({self.case.built.stored!r})"
+        constants = "".join(f"    {self.dialect}.const({_array(each)}),\n" for each in self.written.constants)
+        listed = f"case_constants = [\n{constants}]\n" if constants else ""
+        if self.dialect is DialectName.RELAX:
+            return f"{listed}\n\n{_IMPORT.sub('', self.written.text).strip()}\n\n\nmod = Module".lstrip()
+        table = ', init_meta_table={"relay.Constant": case_constants}' * bool(constants)
+        text = self.written.text.replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
+        return f'{listed}mod = relay.parse(\n    """\n{textwrap.indent(text, "    ")}\n    """{table}\n)'
+
+    def _weights_line(self, passes: _Passes) -> str:
+        if own := self._own_constants():
+            return f"IT HOLDS WEIGHTS OF THE ORIGINAL MODEL, which the fault needs: {own} of its constants."
+        copied = " Code that was copied for the passes keeps any values in it." * bool(passes.statements)
+        return f"Its module holds no weights of the original model.{copied}"
+
+    def _save(self, summary: str, passes: _Passes, digest: str, is_confirmed: bool = True) -> None:
+        options = self.options
+        data = self._beside(Path(given)) if (given := self._data()) else ""
+        listed = "".join(f"    {each},\n" for each in passes.expressions)
+        parts = [
+            *passes.statements,
+            self.redactor.from_module(self._module()) + (f"\npasses = [\n{listed}]" if listed else "\npasses = []"),
+            fault_tests.test_of(self.case, options.opt_level, options.timeout, data, digest).rstrip(),
+            'if __name__ == "__main__":\n    sys.exit(1 if fault_is_there() else 0)',
+        ]
+        if any(f"{_FINDER}(" in part for part in parts):
+            parts.insert(0, _DEFINES_FINDER)
+        body = "".join(
+            part + ("\n\n\n" if "\n" in part or "\n" in following else "\n")
+            for part, following in zip(parts, [*parts[1:], ""])
+        )
+        standard = [
+            name
+            for name in sorted(("base64", "io", "os", "runpy", "sys", *fault_tests.MODULES))
+            if re.search(rf"\b{name}\.\w", body)
+        ]
+        futures = [each for each in passes.imports if each.startswith("from __future__")]
+        libraries = ["import numpy as np"] * ("np." in body) + ["import tvm", f"from tvm import {self.dialect}"]
+        libraries += _IMPORT.findall(self.written.text) if self.written and self.dialect is DialectName.RELAX else []
+        imports = dict.fromkeys([*futures, *(f"import {name}" for name in standard), "", *libraries, *passes.imports])
+        promise = "exits with 1 while the fault is there" if is_confirmed else "DID NOT SHOW THE FAULT on TVM alone"
+        needs = f" It needs {', '.join(dict.fromkeys(each.name for each in passes.needs))}." * bool(passes.needs)
+        lines = [
+            *self.redactor.from_message(summary).splitlines(),
+            "",
+            f"This file {promise}.{needs}",
+            self._weights_line(passes),
+        ]
+        head = "\n".join(textwrap.fill(line, 116) for line in lines).replace("\\", "\\\\").replace('"""', "'''")
+        text = f'"""{head}\n"""\n\n' + "\n".join(imports) + f"\n\n\n{body.rstrip()}\n"
+        write_atomically(self.output, text.encode(errors="replace"))
+
+
+def _array(constant: Constant) -> str:
+    if constant.draw:
+        return fault_tests.python_of(constant.draw)
+    if constant.is_list:
+        return f'np.array({constant.saved}, "{constant.dtype}").reshape({constant.shape})'
+    return f'np.load(io.BytesIO(base64.b64decode("{constant.saved}")))'

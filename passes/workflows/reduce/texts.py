@@ -1,0 +1,91 @@
+"""Edits to a module that is written out: made-up weights, and smaller sizes."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from passlens.passes.graph.functions import is_opaque
+from passlens.passes.protocol.candidate import Constant, ModuleText
+from passlens.passes.protocol.numerics import Draw, Sampler
+from passlens.passes.trace import DialectName, NodeKind, SnapshotKey, Trace
+
+SMALL = 4  # sizes up to this stay, because the same numbers are axes, strides and paddings
+SMALLER_SIZES = (2, 3, 4, 8, 16, 32)
+# A scalar constant is written into the text: R.const(0.73, ...), T.float32(0.73) in a kernel, or 0.73f in Relay.
+_NUMBER = r"\d+(?:\.\d*)?(?:e[-+]?\d+)?"
+_SCALARS = {
+    DialectName.RELAX: re.compile(rf"(?:R\.const|T\.b?float\w+)\(-?({_NUMBER})"),
+    DialectName.RELAY: re.compile(
+        rf'"(?:[^"\\]|\\.)*"|Tensor\[.*?\]|\w+=(?:\[[^=]*\]|[^,)]*)|meta\[.*?\]\[\d+\]|(?<![\w.%@])({_NUMBER})'
+    ),
+}
+_MADE_UP_DIGITS = "357"
+
+
+def _draw(constant: Constant, number: int, is_positive: bool) -> Draw:
+    if "float" not in constant.dtype:
+        narrow = constant.dtype.endswith("int8") and not is_positive
+        return Draw(Sampler.INTEGERS, (0, 100 if narrow else 2), constant.shape, constant.dtype, number)
+    if is_positive:
+        return Draw(Sampler.UNIFORM, (0.5, 1.5), constant.shape, constant.dtype, number)
+    spread = float(f"{max(math.prod(constant.shape[1:]), 1) ** -0.5:.1g}")
+    return Draw(Sampler.NORMAL, (0, spread), constant.shape, constant.dtype, number)
+
+
+def with_made_up_weights(written: ModuleText, only: int | None = None) -> Iterator[ModuleText]:
+    """First of either sign, then positive, as a variance or a scale must be."""
+    for is_positive in (False, True) if written.constants else ():
+        constants = [
+            replace(each, draw=_draw(each, number, is_positive)) if only in (None, number) else each
+            for number, each in enumerate(written.constants)
+        ]
+        yield ModuleText(written.text, constants)
+
+
+def learnt_scalars(text: str, dialect: DialectName) -> list[str]:
+    """The scalar constants that may be weights. A number of one digit, such as 0.5, 6 or 1e-5, is taken for none."""
+    numbers = filter(None, dict.fromkeys(_SCALARS[dialect].findall(text)))
+    return [
+        number for number in numbers if not math.isclose(float(number), float(f"{float(number):.0e}"), rel_tol=1e-6)
+    ]
+
+
+def with_made_up_scalars(written: ModuleText, dialect: DialectName, scalars: list[str]) -> ModuleText:
+    """Each becomes a number of one digit and about its size. An integer becomes smaller, so that it fits its dtype."""
+
+    def made_up(found: re.Match[str]) -> str:
+        if (number := found[1]) not in scalars:
+            return found[0]
+        digit = _MADE_UP_DIGITS[scalars.index(number) % len(_MADE_UP_DIGITS)]
+        exponent = min(math.floor(math.log10(float(number))), 37)
+        new = digit + "0" * (exponent - 1) if number.isdecimal() else repr(float(f"{digit}e{exponent}"))
+        return found[0].removesuffix(number) + new
+
+    return ModuleText(_SCALARS[dialect].sub(made_up, written.text), written.constants)
+
+
+def sizes_in(trace: Trace, snapshot: SnapshotKey) -> list[int]:
+    """Of inputs and constants, the largest first. None where there is TIR, whose indices rest on them."""
+    names = trace.snapshots[snapshot].functions
+    if any(is_opaque(trace, snapshot, name) for name in names):
+        return []
+    given = (node for name in names for node in trace.function(snapshot, name).nodes)
+    shapes = (trace.type_text(node.type) for node in given if node.kind in (NodeKind.PARAM, NodeKind.CONST))
+    sizes = {int(size) for shape in shapes for size in re.findall(r"(?<![^x( ])\d+(?=[x ])", shape)}
+    return sorted((size for size in sizes if size > SMALL), reverse=True)
+
+
+def with_smaller(written: ModuleText, size: int) -> Iterator[ModuleText]:
+    """Wherever that number stands, as in a type and in `channels`. TVM refuses what then no longer fits."""
+    for smaller in (each for each in SMALLER_SIZES if each < size):
+        constants = []
+        for constant in written.constants:
+            shape = [smaller if each == size else each for each in constant.shape]
+            constants.append(replace(constant, shape=shape, draw=constant.draw and replace(constant.draw, shape=shape)))
+        text = re.sub(
+            rf"(?<![\w.%])(?<!Constant\]\[)(?<!constants\[){size}(?=i64\b|[^\w.])", str(smaller), written.text
+        )
+        yield ModuleText(text, constants)

@@ -1,0 +1,116 @@
+"""Makes suggestions from a recording, and has the engine count their matches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from passlens.passes.analysis.offload import suggestions
+from passlens.passes.analysis.offload.suggestions import Suggestion
+from passlens.passes.analysis.patterns import fixes
+from passlens.passes.analysis.placement import annotates
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.engine.recording import Recording
+from passlens.passes.graph.correspondence import Correspondence
+from passlens.passes.graph.graph import Graph, GroupKind
+from passlens.passes.graph.timeline import ModuleVersion
+from passlens.passes.protocol.job import EntryTrial, NewEntry
+from passlens.passes.trace import BadInput, NodeKind, PartKind, Place, StepPath
+
+DEFAULT_TARGET = "npu"
+
+
+class Suggester:
+    """A new entry would meet the input of the last pattern pass; or of AnnotateTarget; or else the last module."""
+
+    def __init__(self, analysis: TraceAnalysis, near: StepPath | None = None, target: str | None = None) -> None:
+        self.analysis = analysis
+        self.correspondence = analysis.correspondence
+        self.placements = analysis.placements(near)
+        deciding, timeline = self.placements.deciding, self.correspondence.timeline
+        tables = [path for path, step in deciding.items() if step.table]
+        self.path = next(iter(tables[-1:] or [path for path, step in deciding.items() if annotates(step)]), None)
+        self.version = timeline.before[self.path] if self.path else self.placements.end
+        self.step = deciding[self.path] if self.path else None
+        self.table = [entry.name for entry in self.step.table] if self.step else []
+        known = [name.partition(".")[0] for name in self.table if "." in name]
+        self.target = target or next(
+            iter(known or [target for step in deciding.values() for target in step.targets]), DEFAULT_TARGET
+        )
+
+    def _met(self, place: Place, version: ModuleVersion) -> tuple[Graph, int] | None:
+        followed = self.correspondence.follow(place, version, self.version)
+        return (
+            self.correspondence.node_at(self.version, followed.place) if followed.place and not followed.loss else None
+        )
+
+    def for_host(self, function: str | None = None) -> list[Suggestion]:
+        free: dict[Graph, set[int]] = {}
+        for graph, index in self.placements.calls():
+            is_loose = not self.placements.target_of(graph, index) and not graph.title_around(
+                index, GroupKind.COMPOSITE
+            )
+            place = Place(graph.function, graph.nodes[index].id)
+            if is_loose and function in (None, graph.function) and (met := self._met(place, self.placements.end)):
+                free.setdefault(met[0], set()).add(met[1])
+        made = suggestions.for_host(free)
+        entries = {
+            frozenset(part.text for part in entry.parts if part.kind is PartKind.OP): entry.name
+            for entry in reversed(self.step.table if self.step else [])
+        }
+        for each in made:
+            graph, members = each.sites[0]
+            calls = (graph.nodes[index] for index in members if graph.nodes[index].kind is NodeKind.CALL)
+            each.resembles = entries.get(frozenset(node.op for node in calls), "")
+        return self._named_apart(made)
+
+    def for_nodes(self, places: Sequence[tuple[Place, ModuleVersion]]) -> Suggestion:
+        met = [self._met(*each) for each in places]
+        if None in met:
+            place, version = places[met.index(None)]
+            found = self.correspondence.node_at(version, place)
+            where = f"the input of step {self.path}, {self.step.name}," if self.step else "the last module,"
+            lost = found[0].nodes[found[1]].title if found else "one of these nodes"
+            raise BadInput(f"a pattern would be matched in {where} where {lost} is gone. Choose the nodes there.")
+        calls = [each for each in met if each and each[0].nodes[each[1]].kind is NodeKind.CALL]
+        if len({graph for graph, _ in calls}) != 1:
+            raise BadInput("choose one or more operators, all in one function.")
+        graph, chosen = calls[0][0], {index for _, index in calls}
+        names = {index: self.analysis.naming.name(graph, index) for index in chosen}
+        described = {index: f"{name.title} ({name.printed or 'the result'})" for index, name in names.items()}
+        suggestion = suggestions.for_nodes(graph, chosen, described)
+        operator_reports = (
+            self.placements.placement_of(Place(graph.function, graph.nodes[index].id), self.version) for index in chosen
+        )
+        suggestion.goes_first = any(placement.composite for placement in operator_reports)
+        return self._named_apart([suggestion])[0]
+
+    def _named_apart(self, made: list[Suggestion]) -> list[Suggestion]:
+        taken = set(self.table)
+        for each in made:
+            spellings = (each.name + (f"_{number}" if number > 1 else "") for number in range(1, len(taken) + 2))
+            each.name = next(name for name in spellings if f"{self.target}.{name}" not in taken)
+            taken.add(f"{self.target}.{each.name}")
+        return made
+
+    def count(
+        self, made: list[Suggestion], numbers: dict[StepPath, int], run: Callable[[EntryTrial], Recording]
+    ) -> None:
+        """`numbers` says how the engine numbers the steps."""
+        entries = [NewEntry(f"{self.target}.{each.name}", each.python, each.goes_first) for each in made]
+        answer = run(EntryTrial(numbers[self.path] if self.path else None, entries, keeps_results=len(made) == 1))
+        if answer.interrupted:
+            raise KeyboardInterrupt
+        for number, suggestion in enumerate(made):
+            if (tried := answer.tried_entries.get(number)) is None:
+                suggestion.error = " ".join(answer.trace.notes[-1:]) or "The engine did not get as far as trying it."
+                continue
+            suggestion.matches, suggestion.error = None if tried.error else tried.matches, tried.error
+            suggestion.matches_after_the_others = None if tried.error else tried.matches_after_the_others
+            suggestion.costs = {name: -gain for name, gain in zip(self.table, tried.gains) if gain < 0}
+            if tried.result:
+                graph, members = suggestion.sites[0]
+                site = [graph.nodes[index].id for index in members if graph.nodes[index].kind is NodeKind.CALL]
+                both = Correspondence(answer.trace.with_tables_of(self.analysis.trace))
+                suggestion.takes_its_site = fixes.is_one_composite(
+                    both, graph.snapshot, graph.function, site, tried.result, entries[number].name
+                )

@@ -1,0 +1,142 @@
+"""Which modules `verify` has the engine compare. The engine executes; the pairing of their nodes comes from here."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator
+from dataclasses import replace
+
+from passlens.passes.engine.recording import Recording
+from passlens.passes.graph.correspondence import Correspondence
+from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.graph.functions import is_opaque, mentioned_names, own_entry_names, reached_from
+from passlens.passes.protocol.numerics import NumbersQuestion, VerifyOptions
+from passlens.passes.trace import Agreement, Numbers, SnapshotKey, Step, StepPath, StepStatus, Trace, numbers_of
+
+Asking = Generator[NumbersQuestion, Numbers, None]
+_PLACEHOLDERS = "omitted constants are placeholders, not the model's weights. Print the module with its metadata."
+
+
+def unchecked(note: str) -> Numbers:
+    return Numbers(Agreement.UNCHECKED, note=note)
+
+
+def mark_unreached(trace: Trace, verify_options: VerifyOptions, note: str) -> None:
+    """A step that was to be checked and was not must not pass for one that was."""
+    for step in trace.steps[1:] if verify_options.step is None or trace.runs else [trace.find(verify_options.step)[1]]:
+        step.numbers = step.numbers or unchecked(note)
+
+
+def _roots(trace: Trace, snapshot: SnapshotKey) -> list[str]:
+    """The functions whose results someone gets. A pass may change what a helper returns, along with its callers."""
+    names = trace.snapshots[snapshot].functions
+    called = {callee for name in names for callee in mentioned_names(trace, snapshot, name) - {name}}
+    entries = (name for name in own_entry_names(trace, snapshot) if not is_opaque(trace, snapshot, name))
+    return [name for name in entries if name == "main" or name not in called]
+
+
+def _entries(diff: ModuleDiff) -> list[tuple[str, str]]:
+    before, after = _roots(diff.trace, diff.left), _roots(diff.trace, diff.right)
+    common = [(diff.old_name(name), name) for name in after if diff.old_name(name) in before]
+    return common or ([(before[0], after[0])] if len(before) == len(after) == 1 else [])
+
+
+def _is_untouched(diff: ModuleDiff, names: tuple[str, str]) -> bool:
+    before, after = (
+        {each: diff.trace.snapshots[side].functions.get(each) for each in reached_from(diff.trace, side, name)}
+        for side, name in zip((diff.left, diff.right), names)
+    )
+    return before == after
+
+
+class Verification:
+    def __init__(
+        self, correspondence: Correspondence, verify_options: VerifyOptions, progress: Callable[[str], object]
+    ) -> None:
+        self.correspondence = correspondence
+        self.trace = correspondence.trace
+        self.progress = progress
+        self.verify_options = verify_options
+
+    def of_run(self, first_pass: int) -> Asking:
+        """The steps before `first_pass` are the dumps of a log."""
+        steps = self.trace.top_level()
+        if self.verify_options.step:
+            path, step = self.trace.find(self.verify_options.step)
+            yield from self._sequence([(path, step)] if step.before else [], numbers_of(path)[0] >= first_pass)
+            return
+        yield from self._sequence(steps[1:first_pass], are_passes=False)
+        yield from self._sequence(steps[first_pass:], are_passes=True)
+
+    def of_two_sources(self, recording: Recording) -> Asking:
+        sides = (replace(self.trace, steps=steps) for steps in (recording.earlier, self.trace.steps))
+        before, after = (side.find(self.verify_options.step)[1].shown for side in sides)
+        self.progress("both sources")
+        recording.numbers = yield from self._compared(before, after, is_pass=False)
+
+    def _sequence(self, steps: list[tuple[StepPath, Step]], are_passes: bool) -> Asking:
+        """Where a module cannot be executed, the last one that could is held against the next that can."""
+        last_good: tuple[StepPath, SnapshotKey] | None = None
+        handed_on = None
+        for path, step in steps:
+            yield from self._step(path, step, are_passes and not step.comparison)
+            assert step.numbers
+            last_good, handed_on = last_good if step.before == handed_on else None, step.after
+            if last_good and step.numbers.unexecutable == step.before and step.after:
+                across = yield from self._compared(last_good[1], step.after, are_passes)
+                if across.verdict is Agreement.DIFFERS:
+                    step.numbers = replace(across, since=last_good[0])
+                elif across.verdict is Agreement.SAME:
+                    step.numbers.note += f" Steps {last_good[0]} to {path} together keep the numbers."
+                last_good = last_good if across.unexecutable else None
+            elif step.numbers.unexecutable == step.after and step.after:
+                last_good = last_good or (path, step.before)
+
+    def _step(self, path: StepPath, step: Step, is_pass: bool) -> Asking:
+        inner = step.nested(path)
+        if main_line := [each for each in inner if each[1].checked or each[1].status is StepStatus.SKIPPED]:
+            yield from self._sequence(main_line, is_pass)  # a later pass may hide what an earlier one did
+        if not step.after:
+            step.numbers = unchecked("The pass failed, so it has no result.")
+        elif step.status in (StepStatus.UNCHANGED, StepStatus.SKIPPED) and (
+            is_pass or not self.trace.has_placeholders(step.after)
+        ):
+            step.numbers = Numbers(Agreement.SAME, 0.0)
+        else:
+            self.progress(step.name)
+            step.numbers = yield from self._compared(step.before, step.after, is_pass)
+        if step.numbers.verdict is Agreement.DIFFERS:
+            own = [each for each in inner if not each[1].numbers and self._takes_the_same(step, each[1])]
+            yield from self._sequence(own, is_pass)
+
+    def _takes_the_same(self, step: Step, inner: Step) -> bool:
+        """A pass also runs others on scraps, such as a constant that it folds."""
+
+        def parameters(snapshot: SnapshotKey) -> list[list[str]]:
+            functions = (self.trace.function(snapshot, name).nodes for name in _roots(self.trace, snapshot))
+            return [[nodes[each].name for each in nodes[-1].inputs[:-1]] for nodes in functions]
+
+        return parameters(inner.before) == parameters(step.before)
+
+    def _compared(
+        self, before: SnapshotKey, after: SnapshotKey, is_pass: bool
+    ) -> Generator[NumbersQuestion, Numbers, Numbers]:
+        has_placeholders = self.trace.has_placeholders(before) or self.trace.has_placeholders(after)
+        if has_placeholders and not is_pass:
+            return unchecked(f"A comparison would prove nothing: {_PLACEHOLDERS}")
+        diff = self.correspondence.any_diff(before, after)
+        wanted = self.verify_options.function
+        if not (
+            entries := _entries(diff)
+            if wanted is None
+            else [(diff.old_name(wanted), wanted)] * diff.is_on_both_sides(wanted)
+        ):
+            return unchecked(f"The two modules do not both have {f'@{wanted}' if wanted else 'any graph function'}.")
+        if not (touched := [names for names in entries if not _is_untouched(diff, names)]):
+            return Numbers(Agreement.SAME, 0.0, note="No function that gives results has changed.")
+        pairs = self.correspondence.crossing(before, after).all_pairs()
+        numbers = yield NumbersQuestion(before, after, touched, pairs)
+        if has_placeholders and numbers.verdict is Agreement.DIFFERS:
+            return replace(numbers, note=f"This is with made-up weights: {_PLACEHOLDERS}")
+        if has_placeholders and not numbers.unexecutable:
+            return unchecked(f"The comparison proves nothing: {_PLACEHOLDERS}")
+        return numbers

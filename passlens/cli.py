@@ -1,0 +1,307 @@
+"""The command line. With no arguments it opens the page on an example."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import math
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from passlens import commands
+from passlens.commands.streams import guard_streams
+from passlens.passes.engine.signals import endings
+from passlens.passes.inputs import examples as shipped
+from passlens.passes.inputs.data import verify_options_of
+from passlens.passes.inputs.options import Options, parse_passes, parse_shapes
+from passlens.passes.probe.collector import collect_rarely
+from passlens.passes.trace import BadInput, DialectName
+from passlens.passes.trace.files import naming_a_full_disk
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class Number(click.FloatRange):
+    """Every comparison with NaN is false, so a range alone lets it in."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if math.isnan(number := super().convert(value, param, ctx)):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+def combined(*decorators: Decorator) -> Decorator:
+    return lambda function: functools.reduce(lambda inner, decorator: decorator(inner), reversed(decorators), function)
+
+
+def carry_out(command: str, /, **given: Any) -> None:
+    """Gathers the shared flags, and exits with the command's status. Only that command's module is imported."""
+    passes, dialect = given.pop("passes", None), given.pop("dialect", None)
+    if "seed" in given:
+        numeric = {name: given.pop(name) for name in ("seed", "data", "rtol", "atol")}
+        is_wanted = given.pop("verifies", True) or any(value is not None for value in numeric.values())
+        given["verify_options"] = verify_options_of(**numeric) if is_wanted else None
+    given["options"] = Options(
+        passes=None if passes is None else [*parse_passes(passes)],
+        shapes=parse_shapes(given.pop("inputs", ())),
+        dialect=DialectName(dialect) if dialect else None,
+        **{name: given.pop(name) for name in Options.__dataclass_fields__ if name in given},
+    )
+    if "as_json" in given:
+        from passlens.commands.common import Reporting  # with it comes the engine, for which the page does not wait
+
+        given["reporting"] = Reporting(**{name: given.pop(name) for name in Reporting.__dataclass_fields__})
+    sys.exit(getattr(importlib.import_module(f".{command}", commands.__name__), command)(**given))
+
+
+python = click.option("--python", envvar="PASSLENS_PYTHON", metavar="PATH", help="An interpreter with your own TVM.")
+engine = combined(
+    python,
+    click.option("--dialect", type=click.Choice(["relay", "relax"]), help="Settles a model file, or a doubt."),
+    click.option("--timeout", type=Number(0, min_open=True), metavar="SECONDS", help="Stop a pass that takes longer."),
+    click.option(
+        "--fix-seconds",
+        type=Number(0),
+        default=Options.fix_seconds,
+        help="Time for trying fixes; 0 for none.",
+    ),
+)
+pipeline = combined(
+    click.option("--passes", metavar="LIST", help='TVM\'s passes, as in "FoldConstant,FuseOps(fuse_opt_level=2)".'),
+    click.option("--patterns", metavar="TABLE", help="FILE.py[:NAME], or a table that TVM ships, such as dnnl."),
+    click.option("--opt-level", type=click.IntRange(0, 99), default=3, show_default=True, metavar="N"),
+    click.option(
+        "--step", metavar="STEP", help="A number or a pass name. The last by default; for verify and reduce, all."
+    ),
+    click.option("--function", metavar="NAME", help="Look at this function only."),
+    click.option("--input", "inputs", multiple=True, metavar="NAME=1x3x224x224", help="The shape of a model's input."),
+    engine,
+    click.option("--verbose", is_flag=True, help="Show what TVM writes to standard error."),
+)
+strict = click.option("--strict", is_flag=True, help="Exit with 1 if there is any finding.")
+reporting = combined(
+    click.option("--json", "as_json", is_flag=True, help="Print JSON alone."),
+    click.option("--all", "shows_all", is_flag=True, help="Fold nothing away."),
+    strict,
+)
+serving = combined(
+    click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="A free one by default."),
+    click.option("--browser/--no-browser", default=True, help="Open the page in a browser."),
+)
+numeric = combined(
+    click.option("--seed", type=click.IntRange(0), metavar="N", help="Of the inputs that are made up. 0 by default."),
+    click.option("--data", metavar="FILE.npz", help="Inputs, by the names of the parameters."),
+    click.option("--rtol", type=Number(0), help="The error allowed, as a share of a tensor's largest value."),
+    click.option("--atol", type=Number(0), help="The difference allowed besides."),
+)
+verifying = combined(
+    click.option("--verify", "verifies", is_flag=True, help="Also execute each step, as `verify` does."), numeric
+)
+against = click.option("--against", metavar="STEP", help="Compare with this step, not with the one before.")
+base_patterns = click.option(
+    "--base-patterns", metavar="TABLE", help="Compare with what this table does to the source."
+)
+one_or_two = combined(click.argument("source"), click.argument("other", required=False))
+
+
+@click.group(
+    invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@serving
+@click.pass_context
+def cli(context: click.Context, port: int, browser: bool) -> None:
+    """See what TVM's passes did to a graph, and why a pattern did not match.
+
+    A SOURCE is a Python file, a printed or serialised module, a model file, a saved trace, or an example's name.
+    """
+    if context.invoked_subcommand is None:
+        context.invoke(view, port=port, browser=browser)
+
+
+@cli.command()
+@click.argument("source", required=False)
+@click.argument("other", required=False)
+@click.option("--watch", is_flag=True, help="Run again when the source or the pattern file is saved.")
+@serving
+@verifying
+@pipeline
+def view(source: str | None, other: str | None, **given: Any) -> None:
+    """Open the page; with two sources, on their diff."""
+    carry_out("view", sources=[each for each in (source, other) if each], **given)
+
+
+@cli.command()
+@click.argument("source")
+@reporting
+@pipeline
+def info(**given: Any) -> None:
+    """List the steps, what each changed, and the findings."""
+    carry_out("info", **given)
+
+
+@cli.command()
+@click.argument("source")
+@click.option("--pattern", metavar="NAME", help="Explain this entry only.")
+@click.option("--op", metavar="NAME", help="Why is this operator, or this node, not offloaded, fused or folded?")
+@click.option("--boundaries", is_flag=True, help="Why do fused functions and regions end where they do?")
+@click.option("--require", multiple=True, metavar="NAME", help="Exit with 1 if this pattern has no match.")
+@reporting
+@pipeline
+def explain(**given: Any) -> None:
+    """Say why a pattern did not match, or why one of TVM's own passes did not act."""
+    carry_out("explain", **given)
+
+
+@cli.command()
+@one_or_two
+@click.option(
+    "--at-least", type=Number(0, 100), metavar="PERCENT", help="Exit with 1 if fewer operators are offloaded."
+)
+@base_patterns
+@reporting
+@pipeline
+def coverage(source: str, other: str | None, **given: Any) -> None:
+    """Say what is offloaded, and why the rest is on the host; with two sources, what changed."""
+    carry_out("coverage", sources=[each for each in (source, other) if each], **given)
+
+
+@cli.command()
+@click.argument("source")
+@click.option(
+    "--nodes", metavar="NAME,NAME", help="The nodes to match, as in %12,%13. By default, what the host runs most."
+)
+@click.option("--target", metavar="NAME", help="What the entries' names begin with. By default, as in the table.")
+@reporting
+@pipeline
+def suggest(**given: Any) -> None:
+    """Print patterns as Python to paste, each with its match count on TVM."""
+    carry_out("suggest", **given)
+
+
+@cli.command()
+@one_or_two
+@against
+@reporting
+@pipeline
+def diff(source: str, other: str | None, **given: Any) -> None:
+    """Compare two modules, or one step with the one before. Exits with 1 if they differ."""
+    carry_out("diff", sources=[each for each in (source, other) if each], **given)
+
+
+@cli.command()
+@one_or_two
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Also write what `export` would.")
+@numeric
+@reporting
+@pipeline
+def verify(source: str, other: str | None, **given: Any) -> None:
+    """Find the first pass and node that change the results. Exits with 1 if any does, 3 if nothing could be checked."""
+    carry_out("verify", sources=[each for each in (source, other) if each], **given)
+
+
+@cli.command()
+@click.argument("source")
+@click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FILE.py")
+@click.option(
+    "--keep",
+    type=click.Choice(["failure", "numbers", "finding", "miss"]),
+    help="By default, the first that the source shows.",
+)
+@click.option("--pattern", metavar="NAME", help="Keep a miss of this entry.")
+@click.option(
+    "--budget",
+    type=Number(0),
+    default=600,
+    show_default=True,
+    metavar="SECONDS",
+    help="Then write the best so far.",
+)
+@click.option("--json", "as_json_alone", is_flag=True, help="Print JSON alone.")
+@numeric
+@pipeline
+def reduce(**given: Any) -> None:
+    """Shrink the module and the pipeline to a short file that shows the same fault on TVM alone."""
+    carry_out("reduce", **given)
+
+
+@cli.command()
+@one_or_two
+@click.option(
+    "-o", "--output", required=True, type=click.Path(path_type=Path), help=".png, .svg, .html, .md or .passlens"
+)
+@click.option(
+    "--view",
+    type=click.Choice(["graph", "diff", "explain", "numbers", "boundaries"]),
+    help="graph, or diff for two sources.",
+)
+@click.option("--pattern", metavar="NAME", help="The entry to explain. By default, the miss that matters most.")
+@click.option("--whole", is_flag=True, help="In a diff, draw unchanged operators too.")
+@click.option("--weights", is_flag=True, help="Draw weights as nodes.")
+@click.option("--misses", is_flag=True, help="In a graph, mark the nodes at which patterns miss.")
+@click.option("--pictures/--no-pictures", default=True, help="Whether a comment has PNGs. A job summary cannot.")
+@click.option("--theme", type=click.Choice(["light", "dark"]), default="light")
+@against
+@base_patterns
+@strict
+@verifying
+@pipeline
+def export(source: str, other: str | None, **given: Any) -> None:
+    """Write a picture, a comment, an offline page or a trace."""
+    carry_out("export", sources=[each for each in (source, other) if each], **given)
+
+
+@cli.command(context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True})
+@click.option("-o", "--output", type=click.Path(path_type=Path), help="Save the trace, or a picture, and open no page.")
+@click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="SCRIPT [ARGS]...")
+@strict
+@serving
+@verifying
+@engine
+def run(command: tuple[str, ...], **given: Any) -> None:
+    """Record an unmodified script, or `-m MODULE`."""
+    carry_out("run", command=list(command), **given)
+
+
+@cli.command()
+@click.option("--repair", is_flag=True, help="Set passlens's own engines up afresh, even if they work.")
+@python
+def doctor(**given: Any) -> None:
+    """Show the engines, and set up or repair passlens's own. With --python, try that TVM and say what works."""
+    carry_out("doctor", **given)
+
+
+@cli.command()
+@click.option("--clear", is_flag=True, help="Remove them.")
+def cache(**given: Any) -> None:
+    """Show how much room the imported models take."""
+    carry_out("cache", **given)
+
+
+@cli.command()
+def examples() -> None:
+    """List the examples. Each name is a SOURCE."""
+    for name, example in shipped.catalogue().items():
+        click.echo(f"{name:20}{example.title}")
+
+
+def main() -> None:
+    collect_rarely()
+    guard_streams()
+    for number in endings():  # unwind, so that scratch folders are removed
+        signal.signal(number, lambda heard, _: sys.exit(128 + heard))
+    try:
+        try:
+            with naming_a_full_disk():
+                cli(prog_name="passlens")
+        finally:
+            print(end="", flush=True)
+    except BadInput as error:
+        click.echo(f"passlens: {error}", err=True)
+        sys.exit(2)

@@ -1,0 +1,74 @@
+"""Records each test with its fixtures, and keeps the trace of one that fails."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Generator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from passlens.interface.functions import diff, trace_of
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.engine.in_place import InPlace, hold_hooks, imported_dialects
+from passlens.passes.inputs.options import Options
+from passlens.passes.trace import BadInput
+
+LONGEST_NAME = 120
+
+
+class FailingTests:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._listening: InPlace | None = None
+        self._hooks: ExitStack | None = None
+
+    def pytest_sessionfinish(self) -> None:
+        if self._hooks:
+            self._hooks.close()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_protocol(self) -> Generator[None, Any, None]:
+        """Trying fixes would add seconds to each failure."""
+        self._listening = InPlace(Options(explain=True, fix_seconds=0)) if imported_dialects() else None
+        if self._listening and not self._hooks:
+            self._hooks = ExitStack()
+            hold_hooks(self._hooks)
+        yield
+        if self._listening:
+            self._listening.close()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if not (report.failed and self._listening):
+            return
+        listening, self._listening = self._listening, None
+        frames = call.excinfo.traceback if call.excinfo else ()
+        try:
+            said = self._kept(listening, item.nodeid, any(each.name == "assert_structural_equal" for each in frames))
+        except (BadInput, OSError) as error:
+            said = f"No trace was kept: {error}"
+        finally:
+            listening.close()
+        if said:
+            report.sections.append(("passlens", said))
+
+    def _kept(self, listening: InPlace, test: str, ended_in_comparison: bool) -> str:
+        recording = listening.recording(test)
+        if not (recording and (trace := trace_of(recording))):
+            return ""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        path = trace.save(self._folder / _file_name(test))
+        failed = [at for at, step in TraceAnalysis(recording.trace).steps.items() if step.comparison]
+        diffs = [repr(diff(trace, step=at)) for at in failed[-1:] if ended_in_comparison]  # the test caught any other
+        return "\n\n".join([*diffs, f"passlens view {path}"])
+
+
+def _file_name(test: str) -> str:
+    """The digest keeps apart tests whose names differ only in signs, in case or far from their end."""
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", test).strip("-")[-LONGEST_NAME:]
+    return f"{readable}-{hashlib.sha256(test.encode(errors='replace')).hexdigest()[:6]}.passlens"

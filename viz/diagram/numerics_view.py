@@ -1,0 +1,89 @@
+"""One function after a step, with each node coloured by how far its value is from what it was before."""
+
+from __future__ import annotations
+
+from passlens.passes.analysis.numerics.verdicts import CheckedStep
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.graph import Graph
+from passlens.passes.trace import CALLS, Agreement, BadInput, NodeId, StepPath, plain, plural
+from passlens.viz.diagram import folding
+from passlens.viz.diagram.diagram import Diagram, mark
+from passlens.viz.diagram.from_graph import draw
+from passlens.viz.diagram.graph_view import shortened_for
+from passlens.viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, collapsed, function_to_show
+from passlens.viz.reports import captions, numerics
+
+AROUND_FIRST = 3  # edges, in a picture of a graph that is too long to show whole
+SHORT_ENOUGH = 24
+FAR_OFF = 0.1
+
+
+def step_to_show(analysis: TraceAnalysis) -> StepPath:
+    """The first that differs; or else one that could not be checked; or else the one that drifts most."""
+    verdicts = analysis.verdicts
+    if not verdicts.steps:
+        raise BadInput("no step of this trace was executed. Run `verify`, or give --verify.")
+    steps = verdicts.main_line or verdicts.steps.values()
+    gravest = max(steps, key=lambda each: (each.numbers.verdict is Agreement.UNCHECKED, each.numbers.error or 0))
+    return (verdicts.first or gravest).path
+
+
+def numbers_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> View:
+    step, checked = analysis.steps[path], analysis.verdicts.steps.get(path)
+    first = checked.nodes[1] if checked else None
+    likeliest = [first[0].function] if first else [checked.numbers.function] if checked else []
+    name = function_to_show(analysis.trace, [step.shown], request.function, likeliest)
+    graph, version = analysis.graph(step.shown, name), analysis.correspondence.timeline.after[path]
+    drawn = DrawnGraph(graph, version, analysis.naming.names(graph))
+    diagram = collapsed(draw(graph, drawn.names, request.weights), request, graph)
+    focus = _colour(analysis, checked, graph, diagram) if checked else None
+    view = View(path, step, name, captions.step_heading(path, step), numerics.caption(analysis, path), focus=focus)
+    at = diagram.index_of().get(focus or "")
+    if (
+        at is not None
+        and request.budget
+        and not (request.around or request.whole)
+        and len(diagram.nodes) > SHORT_ENOUGH
+    ):
+        near = folding.with_neighbours(diagram, {at}, AROUND_FIRST)
+        diagram = folding.fold_all_but(diagram, {*near, len(diagram.nodes) - 2, len(diagram.nodes) - 1}, (), "left out")
+    view.panes = [Pane(f"@{name}", shortened_for(diagram, request), drawn)]
+    if folded := sum(node.operators for node in view.panes[0].diagram.nodes if node.style == "folded"):
+        view.left_out.append(f"Folded or left out: {plural(folded, 'operator')}.")
+    if checked and not checked.numbers.note and any(each.style == "apart" for each in diagram.nodes):
+        view.caption.append(plain("Some inner values are other than they were, and later nodes make up for it."))
+    if len(analysis.verdicts.main_line) > 1:
+        view.left_out.append(f"By step: {numerics.by_step(analysis, path)}")
+    return view
+
+
+def _colour(analysis: TraceAnalysis, checked: CheckedStep, graph: Graph, diagram: Diagram) -> NodeId | None:
+    """Returns the node at which the values first differ, if it is in this graph."""
+    found, correspondence = checked.numbers, analysis.correspondence
+    first = checked.nodes[1]
+    first_place = correspondence.places(first[0])[first[1]] if first else None
+    focus, index = None, diagram.index_of()
+    errors: dict[int, float] = {}  # by box; a collapsed group has the largest of its nodes'
+    calls: set[int] = set()
+    for node, place in zip(graph.nodes, correspondence.places(graph)):
+        focus = node.id if place == first_place else focus
+        if (box := index.get(node.id)) is None:
+            continue
+        if (error := found.errors.get(place.function, {}).get(place.node)) is not None:
+            errors[box] = max(errors.get(box, 0), error)
+        elif found.errors and node.kind in CALLS:
+            calls.add(box)
+    styles = {diagram.nodes[box].id: "uncompared" for box in calls - errors.keys()}
+    for box, error in (each for each in errors.items() if each[1]):
+        styles[diagram.nodes[box].id] = _style(error, found.limit or 0, found.verdict)
+        diagram.nodes[box].chips.append((f"error {numerics.error_text(error)}", "chip.note"))
+    if focus in index:
+        styles[diagram.nodes[index[focus]].id] = "first"
+    mark(diagram, styles)
+    return focus
+
+
+def _style(error: float, limit: float, verdict: Agreement) -> str:
+    if error <= limit:
+        return "drift"
+    return "apart" if verdict is not Agreement.DIFFERS else "far" if error >= FAR_OFF else "off"

@@ -1,0 +1,27 @@
+"""The part of a comment that says where one of TVM's own passes stopped."""
+
+from __future__ import annotations
+
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.viz.diagram.boundaries_view import chosen_boundary
+from passlens.viz.diagram.view import View, ViewRequest
+from passlens.viz.reports import boundaries, boundary_reasons
+from passlens.viz.reports.markdown import code, table, words
+
+
+def boundary_section(analysis: TraceAnalysis, request: ViewRequest, view: View) -> list[str]:
+    pass_report = analysis.pass_reports.chosen(request.boundary.step if request.boundary else view.path)
+    sites = [(each, each.sites[0]) for each in pass_report.listed_in(request.function)]
+    rows = [
+        [
+            code(boundaries.edge_title(pass_report, alike)),
+            alike.rule.cause,
+            words(boundaries.extent(alike)),
+            words(boundary_reasons.reason(pass_report, boundary)),
+            words(boundaries.own_fix(pass_report, alike)),
+        ]
+        for alike, boundary in ([chosen_boundary(analysis, request.boundary)[1:]] if request.boundary else sites)
+    ]
+    notes = [f"- {words(line)}" for line in (*boundaries.caveats(pass_report), *boundaries.splitters(pass_report))]
+    heading = f"### {words(pass_report.step.name)}: {words(boundaries.headline(pass_report).removesuffix('.'))}"
+    return [heading, *([""] if notes else []), *notes, *table(["at", "cause", "size", "why", "fix"], rows)]

@@ -1,0 +1,162 @@
+"""A pull-request comment: a summary, a table, and pictures."""
+
+from __future__ import annotations
+
+from urllib.parse import quote
+
+from msgspec.structs import replace
+
+from passlens.passes.analysis.patterns.explanations import Explanation, SiteOfMiss
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.trace import Agreement, StepStatus, joined, plural
+from passlens.viz.diagram.view import View, ViewKind, ViewRequest
+from passlens.viz.diagram.views import build_view
+from passlens.viz.export.boundaries_comment import boundary_section
+from passlens.viz.export.figure import figure_png
+from passlens.viz.export.offload_comment import table_change
+from passlens.viz.render.svg import Window
+from passlens.viz.reports import captions, changes, misses, numerics, offload
+from passlens.viz.reports.markdown import MAX_ROWS, code, document, folded, table, words
+from passlens.viz.reports.misses import LineRole
+
+MAX_PICTURES = 3
+Section = tuple[list[str], list[ViewRequest]]  # lines of Markdown, and the pictures that go with them
+
+
+def comment(
+    analysis: TraceAnalysis, request: ViewRequest, stem: str | None, theme: str, windows: list[Window] | None = None
+) -> tuple[str, dict[str, bytes]]:
+    """The text, and its pictures by file name. Without a `stem` for those names it has no pictures."""
+    trace, change = analysis.trace, analysis.offload_change
+    if (
+        change
+        and request.kind in (ViewKind.DIFF, ViewKind.EXPLAIN)
+        and (change.differs or request.kind is ViewKind.EXPLAIN)
+    ):
+        analysis = analysis.sides[1]
+        lines, wanted = table_change(analysis, change)
+        explain = replace(request, kind=ViewKind.EXPLAIN, step=None)
+        if request.kind is ViewKind.EXPLAIN and analysis.pattern_steps and analysis.chosen_explanation(None).headline:
+            more, requests = _misses(analysis, explain, build_view(analysis, explain))
+            lines, wanted = [*lines, "", *more], wanted | _titled(requests)
+    else:
+        lines, requests = _section(analysis, request, build_view(analysis, replace(request, budget=8)))
+        wanted = _titled([request] if windows or not requests else requests)
+    findings = [
+        [kind, code(step.name), words(said)]
+        for step in analysis.trace.steps
+        for kind, said in changes.findings_by_code(analysis.naming, step)
+    ]
+    lines += table(["finding", "pass", "what to do"], findings)
+    if trace.has_placeholders(trace.steps[-1].shown):
+        lines += ["", words(captions.PLACEHOLDER_NOTE)]
+    pictures = {}
+    for number, (title, each) in enumerate(wanted.items() if stem else (), 1):
+        pictures[f"{stem}-{number}.png"] = figure_png(analysis, each, theme, windows if each == request else None)
+        lines += ["", f"![{words(title)}]({quote(f'{stem}-{number}.png')})"]
+    credit = f"{code(captions.source_name(trace.source))} · {words(captions.engine_line(trace))} · passlens"
+    return document([*lines, "", f"<sub>{credit}</sub>"]), pictures
+
+
+def _titled(requests: list[ViewRequest]) -> dict[str, ViewRequest]:
+    return {f"{each.kind} {number}": each for number, each in enumerate(requests[:MAX_PICTURES], 1)}
+
+
+def _section(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Section:
+    if request.kind is ViewKind.EXPLAIN:
+        return _misses(analysis, request, view)
+    if request.kind is ViewKind.BOUNDARIES or request.boundary:
+        return boundary_section(analysis, request, view), []
+    if request.kind is ViewKind.NUMBERS:
+        return _numbers(analysis, request, view)
+    return _changes(analysis, request, view, view.diff) if view.diff else (_steps(analysis, view), [])
+
+
+def _misses(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Section:
+    """Of the whole table; or of the entry that was asked for; or of one of its misses or matches."""
+    explanation, step, chosen = analysis.explanation(view.path), view.step, view.chosen
+    subject, matches = words(step.name), sum(result.matches for result in step.explanation)
+    near = explanation.headline
+    listed = [SiteOfMiss(each, 0) for each in near]
+    if chosen and request.entry is not None:
+        subject, matches = f"{subject}, {code(step.table[chosen.entry].name)}", step.explanation[chosen.entry].matches
+        own = explanation.misses_of(chosen.entry)
+        near = [*filter(explanation.matters, own)]
+        drawn = [] if chosen.miss is None else [SiteOfMiss(own[chosen.miss], chosen.site)]
+        is_one = request.miss is not None or request.match is not None
+        listed = drawn if is_one or not near else [SiteOfMiss(each, 0) for each in near]
+    sites = sum(each.miss.count for each in near)
+    heading = f"### {subject}: {plural(matches, 'match')}, {plural(sites, 'near miss')}"
+    coverage = [] if step.rewrites else ["", offload.coverage_line(analysis.coverage(explanation.placements.path))]
+    requests = [replace(request, entry=each.position, miss=each.rank, site=site) for each, site in listed]
+    return [heading, *coverage, *_miss_table(explanation, listed)], requests
+
+
+def _miss_table(explanation: Explanation, listed: list[SiteOfMiss]) -> list[str]:
+    """With the patterns of its fixes below it."""
+    rows, patterns = [], []
+    for each, site in listed:
+        report = misses.miss_report(explanation, each, site)
+        for line in report.with_role(LineRole.PYTHON):
+            patterns += folded(f"{each.name}, with the fix for {report.cause}", str(line.text))
+        why, where, fix = (
+            words(joined(" ", (getattr(line, part) for line in report.with_role(*roles))))
+            for part, roles in (
+                ("text", [LineRole.REASON]),
+                ("text", [LineRole.SITES]),
+                ("labelled", [LineRole.FIX, LineRole.VERIFIED_FIX]),
+            )
+        )
+        rows.append([code(each.name), report.cause, f"{each.miss.count}{where and f': {where}'}", why, fix])
+    return [*table(["pattern", "cause", "sites", "why", "fix"], rows), *patterns]
+
+
+def _changes(analysis: TraceAnalysis, request: ViewRequest, view: View, diff: ModuleDiff) -> Section:
+    rows = [
+        [
+            change.kind,
+            str(change.count),
+            words(change.message),
+            words(changes.change_place(analysis.naming, diff, change)),
+        ]
+        for change in diff.causes
+    ]
+    lines = [
+        f"### {words(view.heading)}",
+        "",
+        words(view.caption[0]),
+        *table(["kind", "count", "change", "where"], rows),
+    ]
+    for change in (each for each in diff.causes[:MAX_ROWS] if each.text_diff):
+        lines += folded(f"@{change.function}", "\n".join(change.text_diff), "diff")
+    functions = dict.fromkeys(change.drawn_in for change in diff.causes if change.drawn_in)
+    is_one_picture = request.function or request.around or len(functions) < 2
+    return lines, [] if is_one_picture else [replace(request, function=function) for function in functions]
+
+
+def _numbers(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Section:
+    verdicts = analysis.verdicts
+    shown = verdicts.steps.get(view.path)
+    differs = shown is not None and shown.numbers.verdict is Agreement.DIFFERS
+    steps = sorted(verdicts.main_line, key=lambda each: each.numbers.verdict is Agreement.SAME)[:MAX_ROWS]
+    rows = [
+        [each.path, code(each.step.name), each.numbers.verdict, words(numerics.step_line(each))]
+        for each in verdicts.main_line
+        if each in steps
+    ]
+    found = [f"- {words(line)}" for line in numerics.sentences(analysis, shown)] if shown and differs else []
+    lines = [f"### {words(numerics.headline(analysis))}", *([""] if found else []), *found]
+    lines += table(["step", "pass", "results", "measured"], rows)
+    lines += ["", f"And {len(verdicts.main_line) - len(rows)} more."] * (len(rows) < len(verdicts.main_line))
+    return lines, [request, ViewRequest(ViewKind.DIFF, view.path)] if differs else []
+
+
+def _steps(analysis: TraceAnalysis, view: View) -> list[str]:
+    rows = [
+        [path, code(step.name), words(captions.what_happened(analysis, path))]
+        for path, step in analysis.trace.top_level()
+        if step.status not in (StepStatus.UNCHANGED, StepStatus.INPUT)
+    ]
+    module = words(captions.module_line(analysis, view.step.shown))
+    return [f"### {words(view.heading)}", "", module, *table(["step", "pass", "what happened"], rows)]

@@ -1,0 +1,85 @@
+"""Writes a view of a trace in the format that a file's name asks for."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.trace import BadInput, Kind, trace_file
+from passlens.passes.trace.files import refuse_to_replace, write_atomically
+from passlens.passes.trace.sharing import for_sharing
+from passlens.viz.diagram.view import ViewRequest
+from passlens.viz.export.comment import comment
+from passlens.viz.export.figure import figure_png, figure_svg
+from passlens.viz.export.offline import offline_page, opening_on
+from passlens.viz.page.messages import Bookmark
+from passlens.viz.render.png import is_own_png
+from passlens.viz.render.svg import Window
+
+
+class FileFormat(Kind):
+    PNG = "png"
+    SVG = "svg"
+    HTML = "html"
+    MARKDOWN = "md"
+    TRACE = "passlens"
+
+
+def format_of(path: Path, sources: Iterable[str] = ()) -> FileFormat:
+    """Also checks the folder, and that the file is no source, so that a command can fail before its slow part."""
+    refuse_to_replace(path, map(Path, sources))
+    *others, last = suffixes = [f".{each}" for each in FileFormat]
+    if path.suffix.lower() not in suffixes:
+        raise BadInput(f"cannot tell a format from {path.name}. Name it {', '.join(others)} or {last}.")
+    if not path.parent.is_dir():
+        raise BadInput(f"cannot write {path}: there is no folder {path.parent}.")
+    return FileFormat(path.suffix[1:].lower())
+
+
+@dataclass
+class Export:
+    request: ViewRequest = field(default_factory=ViewRequest)
+    theme: str = "light"
+    windows: list[Window] | None = None  # what each pane of the page has in view
+    has_pictures: bool = True  # of a comment
+    opening: Bookmark | None = None  # of an offline page; by default the request's view
+    tour: list[Bookmark] = field(default_factory=list)
+
+
+def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, bytes]:
+    """The files to write, by name, the one that was asked for last."""
+    if (shared := for_sharing(analysis.trace)) is not analysis.trace:
+        analysis = TraceAnalysis(shared)
+    request, theme, windows = export.request, export.theme, export.windows
+    match format_of(Path(name)):
+        case FileFormat.TRACE:
+            return {name: trace_file.encode(analysis.trace)}
+        case FileFormat.HTML:
+            return {name: offline_page(analysis, export.opening or opening_on(analysis, request), export.tour).encode()}
+        case FileFormat.MARKDOWN:
+            text, pictures = comment(
+                analysis, request, Path(name).stem if export.has_pictures else None, theme, windows
+            )
+            return {**pictures, name: text.encode()}
+        case FileFormat.SVG:
+            return {name: figure_svg(analysis, request, theme, windows).encode()}
+        case FileFormat.PNG:
+            return {name: figure_png(analysis, request, theme, windows)}
+
+
+def write(analysis: TraceAnalysis, export: Export, output: Path, inputs: Collection[Path]) -> Iterator[Path]:
+    """Yields each file once it is written. If one of them would replace a file that must stay, none is written."""
+    files = {output.with_name(name): data for name, data in render(analysis, export, output.name).items()}
+    for path in files:
+        refuse_to_replace(path, inputs)
+        if path != output and os.path.lexists(path) and not (path.is_file() and is_own_png(path.read_bytes())):
+            raise BadInput(
+                f"the comment's picture would replace {path}, which passlens did not write, or which was edited since. "
+                "Move that file, or give the comment another name."
+            )
+    for path, data in files.items():
+        write_atomically(path, data)
+        yield path

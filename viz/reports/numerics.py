@@ -1,0 +1,235 @@
+"""The words for what `verify` found, for the terminal, the page, pictures, comments and JSON alike."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from passlens.passes.analysis.numerics.verdicts import CheckedStep
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.names import NodeName
+from passlens.passes.trace import (
+    BOUNDLESS,
+    Agreement,
+    Gap,
+    NodeId,
+    Prose,
+    StepPath,
+    StepStatus,
+    joined,
+    mention,
+    name,
+    numbers_of,
+    plain,
+    plural,
+    say,
+)
+from passlens.viz.reports import nodes
+from passlens.viz.reports.json_reports import Json, header, node_json
+
+SIGNS = {Agreement.SAME: "=", Agreement.DIFFERS: "≠", Agreement.UNCHECKED: "?"}
+_TOLD_CHANGES = 2
+_LISTED_STEPS = 10
+
+
+def error_text(error: float | None) -> str:
+    if error is None:
+        return ""
+    if error == BOUNDLESS:
+        return "unbounded"
+    return f"{error:.3g}" if error >= 0.001 or not error else f"{error:.1e}".replace(".0e", "e").replace("e-0", "e-")
+
+
+def step_line(checked: CheckedStep) -> str:
+    """What follows the verdict."""
+    numbers, error = checked.numbers, error_text(checked.numbers.error)
+    if numbers.verdict is Agreement.UNCHECKED or numbers.limit is None:
+        is_skipped = checked.step.status is StepStatus.SKIPPED
+        return numbers.note or (f"Skipped. {checked.step.note}" if is_skipped else "The module is unchanged.")
+    word = "Error" if numbers.verdict is Agreement.DIFFERS else "Drift"
+    measured = f"{word} {error}, limit {error_text(numbers.limit)}." if numbers.error else "Identical results."
+    since = f"Against the input of step {numbers.since}." if numbers.since else ""
+    return " ".join(filter(None, [measured, since, numbers.note if numbers.verdict is Agreement.SAME else ""]))
+
+
+def _subject(checked: CheckedStep) -> Prose:
+    step, since = checked.step, checked.numbers.since
+    if since:
+        return say("One of steps {} to {}, which cannot be executed apart,", since, checked.path)
+    return say("{} (step {})", name(step.name), checked.path)
+
+
+def headline(analysis: TraceAnalysis) -> Prose:
+    verdicts = analysis.verdicts
+    same, left = verdicts.count(Agreement.SAME), verdicts.count(Agreement.UNCHECKED)
+    if first := verdicts.first:
+        if first.step.comparison:
+            return plain("The two modules give different results.")
+        return say("{} changes the results.", _subject(first))
+    if verdicts.is_blank:
+        has_steps = len(analysis.trace.steps) > 1
+        return plain(
+            "Nothing could be checked." + ("" if has_steps else " No pass ran: give --passes or a second source.")
+        )
+    if left:
+        return plain(f"Of {same + left} steps, {same} kept the results and {left} could not be checked.")
+    if not same:
+        return plain("No step changed the module.")
+    drift = max(each.numbers.error or 0 for each in verdicts.main_line)
+    measure = f"with a drift of at most {error_text(drift)}" if drift else "bit for bit"
+    if analysis.trace.runs:
+        return plain(f"The two modules give the same results, {measure}.")
+    if all(step.numbers for step in analysis.trace.steps[1:]):
+        return plain(f"Every step keeps the results, {measure}.")
+    return say("{} keeps the results, {}.", _subject(next(iter(verdicts.steps.values()))), measure)
+
+
+def _region(gap: Gap) -> str:
+    return ", ".join(str(first) if first == last else f"{first}:{last + 1}" for first, last in gap.box)
+
+
+def gap_words(gap: Gap) -> str:
+    if gap.is_of_forms:
+        return "it was {} and is {}".format(*gap.values)
+    place = f"at {gap.index} " if gap.index else ""
+    values = "{}it was {} and is {}".format(place, *gap.values) if any(gap.values) else f"most {place}".strip()
+    if gap.size == 1:
+        return values if gap.error == BOUNDLESS else f"error {error_text(gap.error)}; {values}"
+    within = f", all within [{_region(gap)}]" if gap.box and gap.beyond > 1 else ""
+    count = f"{gap.beyond:,} of {plural(gap.size, 'element')} {'differs' if gap.beyond == 1 else 'differ'}{within}"
+    return f"{count}; {values}" if gap.error == BOUNDLESS else f"error {error_text(gap.error)}; {count}; {values}"
+
+
+def node_names(analysis: TraceAnalysis, checked: CheckedStep) -> list[NodeName | None]:
+    return [analysis.naming.name(*each) if each else None for each in checked.nodes]
+
+
+def _node_words(node: NodeName) -> Prose:
+    return nodes.with_names(name(node.title) + mention(NodeId("")), lambda _: node, "main")
+
+
+def _first_node(analysis: TraceAnalysis, checked: CheckedStep) -> Prose:
+    old, new = (each and _node_words(each) for each in node_names(analysis, checked))
+    if old and not checked.blamed_side:
+        return say("{} is gone, and {} stands in for it", old, new or "an input")
+    return say("{}, which was {}", new, old) if old and new and old != new else new or Prose()
+
+
+def details(analysis: TraceAnalysis, checked: CheckedStep) -> list[tuple[str, Prose]]:
+    """Labelled lines on what was compared, and where it differs."""
+    numbers, lines = checked.numbers, []
+    if numbers.divergence and (node := _first_node(analysis, checked)):
+        lines += [("first at", node), ("its value", plain(gap_words(numbers.divergence.gap)))]
+    elif numbers.gap and not numbers.gap.is_of_forms:
+        lines += [("first at", plain("no node can be named, because a module runs only as a whole"))]
+    if checked.changes:
+        lines += [("the change", plain("; ".join(each.message for each in checked.changes[:_TOLD_CHANGES])))]
+    if numbers.gap:
+        which = "result" if numbers.output is None else f"output {numbers.output}"
+        lines += [(which, say("in {}, {}", name(f"@{numbers.function}"), gap_words(numbers.gap)))]
+    note = numbers.note if numbers.verdict is Agreement.DIFFERS else ""
+    return lines + [(label, plain(text)) for label, text in (("inputs", numbers.inputs), ("note", note)) if text]
+
+
+def sentences(analysis: TraceAnalysis, checked: CheckedStep) -> list[Prose]:
+    return [
+        f"{label.capitalize()}: " + words + ("" if label == "note" else ".")
+        for label, words in details(analysis, checked)
+    ]
+
+
+def verdict_line(analysis: TraceAnalysis, checked: CheckedStep) -> str:
+    return inner_note(analysis, checked) or step_line(checked)
+
+
+def mark_text(analysis: TraceAnalysis, checked: CheckedStep) -> str:
+    """A few characters, for a list of steps."""
+    verdict, error = analysis.verdicts.shown_verdict(checked.path), checked.numbers.error
+    measure = f", {error_text(error)}" if error and verdict is checked.numbers.verdict else ""
+    return f"{SIGNS[verdict]} {verdict}{measure}"
+
+
+def by_step(analysis: TraceAnalysis, path: StepPath) -> str:
+    """For a picture, which has no list of steps beside it. Those nearest to the one that it shows."""
+    steps = analysis.verdicts.main_line
+    at = next((number for number, each in enumerate(steps) if each.path == path), 0)
+    start = max(min(at - _LISTED_STEPS // 2, len(steps) - _LISTED_STEPS), 0)
+    marks = [f"{each.path} {each.step.name} {mark_text(analysis, each)}" for each in steps[start:][:_LISTED_STEPS]]
+    return " · ".join(["…"] * (start > 0) + marks + ["…"] * (start + _LISTED_STEPS < len(steps)))
+
+
+def caption(analysis: TraceAnalysis, path: StepPath) -> list[Prose]:
+    checked = analysis.verdicts.steps.get(path)
+    if checked is None:
+        return [
+            plain(
+                "This step was not executed." if analysis.steps[path].before else "The input, which no step has made."
+            )
+        ]
+    line = plain(f"{analysis.verdicts.shown_verdict(path).capitalize()}. {verdict_line(analysis, checked)}")
+    return [line, *(sentences(analysis, checked) if checked.numbers.verdict is Agreement.DIFFERS else ())]
+
+
+def _gap_json(gap: Gap | None) -> Json | None:
+    if gap is None:
+        return None
+    fields: dict[str, Any] = {"error": gap.error, "differing": gap.beyond, "size": gap.size, "index": gap.index}
+    return {**fields, "before": gap.values[0], "after": gap.values[1], "within": gap.box}
+
+
+def _first_json(analysis: TraceAnalysis, checked: CheckedStep) -> Json:
+    numbers, names = checked.numbers, node_names(analysis, checked)
+    blamed = names[checked.blamed_side]
+    return {
+        "step": numbers_of(checked.path)[0],
+        "path": checked.path,
+        "name": checked.step.name,
+        "since": numbers.since or None,
+        "function": numbers.function,
+        "op": blamed and blamed.title,
+        "error": numbers.error,
+        "message": str(joined(" ", [headline(analysis), *sentences(analysis, checked)])),
+        "before": node_json(names[0]),
+        "after": node_json(names[1]),
+        "changes": [change.message for change in checked.changes],
+        "at_node": _gap_json(numbers.divergence.gap if numbers.divergence else None),
+        "output": numbers.output or 0,
+        "at_output": _gap_json(numbers.gap),
+    }
+
+
+def _step_json(analysis: TraceAnalysis, checked: CheckedStep) -> Json:
+    numbers, verdicts = checked.numbers, analysis.verdicts
+    inner = (verdicts.steps[path] for path, _ in checked.step.nested(checked.path) if path in verdicts.steps)
+    return {
+        "step": numbers_of(checked.path)[-1],
+        "path": checked.path,
+        "name": checked.step.name,
+        "verdict": verdicts.shown_verdict(checked.path),
+        "error": numbers.error,
+        "limit": numbers.limit,
+        "note": numbers.note or inner_note(analysis, checked) or None,
+        "inputs": numbers.inputs or None,
+        "steps": [_step_json(analysis, each) for each in inner],
+    }
+
+
+def inner_note(analysis: TraceAnalysis, checked: CheckedStep) -> str:
+    """For a pipeline whose verdict is that of one of its passes."""
+    shown = analysis.verdicts.shown_verdict(checked.path)
+    if shown is checked.numbers.verdict:
+        return ""
+    if shown is Agreement.DIFFERS:
+        return "A pass inside changes the results."
+    return "As a whole it keeps the results, but a pass inside could not be checked."
+
+
+def verify_json(analysis: TraceAnalysis) -> Json:
+    verdicts = analysis.verdicts
+    outermost = (each for path, each in verdicts.steps.items() if path.rpartition(".")[0] not in verdicts.steps)
+    return {
+        **header(analysis),
+        "verdict": verdicts.verdict,
+        "message": str(headline(analysis)),
+        "first": verdicts.first and _first_json(analysis, verdicts.first),
+        "steps": [_step_json(analysis, each) for each in outermost],
+    }

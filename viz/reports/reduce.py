@@ -1,0 +1,91 @@
+"""The words for what `reduce` has kept, and its JSON."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from passlens.passes.inputs.options import Options
+from passlens.passes.trace import plural
+from passlens.passes.workflows.reduce.case_file import WrittenCase
+from passlens.passes.workflows.reduce.faults import FaultKind
+from passlens.passes.workflows.reduce.reduction import Reduced
+from passlens.passes.workflows.reduce.search import FaultyCase
+from passlens.viz.reports import captions, nodes
+from passlens.viz.reports.json_reports import Json
+
+
+def size_line(case: FaultyCase) -> str:
+    return f"{plural(case.operators, 'operator')} and {plural(len(case.passes), 'pass')}"
+
+
+def whole_size_line(case: FaultyCase) -> str:
+    """With the passes after the faulty one."""
+    return f"{plural(case.operators, 'operator')} and {plural(len(case.recording.origins), 'pass')}"
+
+
+def fault_line(case: FaultyCase) -> str:
+    fault, step = case.fault, case.fault.step
+    message = nodes.with_names(fault.message, lambda _: None, "main")
+    match fault.kind:
+        case FaultKind.FAILURE:
+            first = step.error.splitlines()[0][:300]
+            return first if case.recording.raised_at is None else f"{step.name} raises {first}"
+        case FaultKind.NUMBERS:
+            return f"{step.name} changes the results" + (
+                f", at {' and '.join(sorted(fault.operators))}." if fault.operators else "."
+            )
+        case FaultKind.FINDING:
+            return f"{step.name if step.before else 'The input'} has the finding {fault.subject}: {message}"
+        case FaultKind.MISS:
+            return f"{fault.subject} does not match in {step.name}. {message.capitalised()}"
+
+
+def _passes_before(reduced: Reduced) -> int:
+    return len(reduced.original.recording.origins)
+
+
+def summary(reduced: Reduced, opt_level: int) -> str:
+    """For the top of the file. It names nothing of the user's machine."""
+    before = whole_size_line(reduced.original)
+    level = f" Open it in passlens with --opt-level {opt_level}." if opt_level != Options.opt_level else ""
+    engine = captions.engine_line(reduced.case.recording.trace)
+    return f"{fault_line(reduced.case)}\n\nReduced by passlens from {before}, in {engine}.{level}"
+
+
+def _notes(reduced: Reduced, written: WrittenCase) -> list[str]:
+    notes = ["It was stopped early, so a smaller case may exist."] * reduced.is_stopped
+    notes += ["TVM's text for the module does not keep the fault, so it is JSON."] * written.is_json
+    if written.own_constants:
+        notes.append(
+            f"It holds weights of the original, which the fault needs: {plural(written.own_constants, 'constant')}."
+        )
+    notes += [f"It runs your code from {path}." for path in dict.fromkeys(written.needs)]
+    notes += [f"It reads its inputs from {written.data}."] * bool(written.data)
+    if not written.is_confirmed:
+        notes.append("Run on TVM alone, the file did not show the fault, though passlens sees it in this case.")
+    return notes
+
+
+def closing_lines(reduced: Reduced, written: WrittenCase, output: Path) -> list[str]:
+    lines = [
+        f"Wrote {output}: {size_line(reduced.case)}, from {reduced.original.operators:,} and {_passes_before(reduced)}."
+    ]
+    lines += ["Confirmed: the file shows the fault on TVM alone."] * written.is_confirmed
+    lines += ["Its module holds no weights of the original."] * (written.own_constants == 0)
+    return lines + _notes(reduced, written)
+
+
+def reduced_json(reduced: Reduced, written: WrittenCase, output: Path) -> Json:
+    return {
+        "kept": reduced.case.fault.kind,
+        "name": reduced.case.fault.step.name,
+        "message": fault_line(reduced.case),
+        "operators": {"before": reduced.original.operators, "after": reduced.case.operators},
+        "passes": {"before": _passes_before(reduced), "after": len(reduced.case.passes)},
+        "file": str(output),
+        "confirmed": written.is_confirmed,
+        "holds_weights": written.own_constants != 0,
+        "stopped": reduced.is_stopped,
+        "tried": reduced.tried,
+        "notes": _notes(reduced, written),
+    }

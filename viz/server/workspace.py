@@ -1,0 +1,270 @@
+"""The traces that a server has open. An upload or an edited pipeline is a new document, so tabs stay apart."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import gc
+import re
+import secrets
+import shutil
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import msgspec
+
+from passlens.passes.engine.recording import Recording
+from passlens.passes.inputs import examples
+from passlens.passes.inputs.options import Options, parse_passes
+from passlens.passes.inputs.sources import Source, identify, open_source
+from passlens.passes.inputs.tasks import named_files
+from passlens.passes.protocol.kinds import SourceFormat
+from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.trace import BadInput, DialectName, trace_file
+from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
+from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, Topic
+from passlens.viz.server import openings
+from passlens.viz.server.document import PASSES_WITH_PATHS, Document, ShownRun
+from passlens.viz.server.watched_files import WatchedFiles
+from passlens.viz.server.workers import Workers
+
+if TYPE_CHECKING:
+    from passlens.viz.server.recorder import DocumentRecorder
+
+MAX_UPLOAD = 2 << 30
+MAX_PASSES = 500
+MAX_DOCUMENTS = 32
+HEAD_START_SECONDS = 1.5  # at most, of a kept picture over the engine, which would take the processor from it
+
+
+class Workspace:
+    def __init__(self, options: Options, announce: Callable[[str], None]) -> None:
+        self.options = options
+        self.announce = announce
+        self._temporary = temporary_folder()
+        self.folder = Path(self._temporary.name)
+        self.documents: dict[str, Document] = {}  # the longest unused first
+        self._files = WatchedFiles()
+        self._lock = threading.RLock()  # for `documents`, and for starting and ending their runs
+        self.followed: Document | None = None  # by the page that asked last
+        self.workers = Workers()
+        self._kept: dict[tuple[Path, bytes], bytes] = {}  # the answers of an earlier opening
+        self._cached = functools.lru_cache(maxsize=32)(
+            lambda path, question: self.workers.ask(path, msgspec.json.decode(question, type=Question))
+        )
+        self._recorder: DocumentRecorder | None = None
+        self._making_recorder = threading.Lock()
+        self._closing = threading.Event()
+        self._threads: list[threading.Thread] = []
+
+    def __enter__(self) -> Workspace:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._closing.set()
+        self.stop_recordings()
+        for document in self._all():
+            document.drawn.set()  # for those that wait for it
+        for thread in self._threads:
+            thread.join(2)
+        if self._recorder:
+            self._recorder.close()
+        self.workers.close()
+        self._temporary.cleanup()
+
+    @property
+    def recorder(self) -> DocumentRecorder:
+        """It is slow to import, and a kept picture does not wait for that."""
+        from passlens.viz.server.recorder import DocumentRecorder
+
+        with self._making_recorder:
+            self._recorder = self._recorder or DocumentRecorder(self.announce, self._closing, self.adopt)
+        return self._recorder
+
+    def _all(self) -> list[Document]:
+        with self._lock:
+            return list(self.documents.values())
+
+    def document(self, key: str) -> Document:
+        with self._lock:
+            if key not in self.documents:
+                raise BadInput(
+                    f"This address is from an earlier run of passlens, or from before the last {MAX_DOCUMENTS} "
+                    "sources and pipelines that you opened. Open the address that passlens printed."
+                )
+            self.documents[key] = self.documents.pop(key)
+            return self.documents[key]
+
+    def follow(self, document: Document) -> Document:
+        """A watched document that no page follows runs again only when a page comes back to it."""
+        self.followed = document
+        return self._start(document) if document.is_outdated else document
+
+    def answer(self, document: Document, revision: int | None, question: Question) -> bytes:
+        if revision is None:
+            document.loaded.wait()
+        path, place = document.trace_path(revision), question.earlier
+        if question.topic not in (Topic.SUMMARY, Topic.VIEW):
+            earlier = self.document(place.document).trace_path(place.revision) if place else None
+            return self.workers.ask(path, question, earlier)
+        key = path, msgspec.json.encode(question)
+        answer = self._kept.get(key) or self._cached(*key)
+        if question.topic is Topic.VIEW:
+            document.drawn.set()
+        return answer
+
+    def stop_recordings(self) -> bool:
+        running = [runner for document in self._all() if (runner := document.runner)]
+        for runner in running:
+            runner.stop()
+        return bool(running)
+
+    def _add(
+        self, options: Options, sources: Callable[[], list[Source]] | None, upload: Path | None = None
+    ) -> Document:
+        with self._lock:
+            key = secrets.token_hex(4) if self.documents else "main"
+            added = Document(key, self.folder, options, sources, upload=upload, progress="Starting" if sources else "")
+            self.documents[key] = added
+            idle = [document for document in self._all()[:-1] if document.id != "main" and not document.is_running]
+            for document in idle[: max(0, len(self.documents) - MAX_DOCUMENTS)]:
+                self._discard(document)
+        return added
+
+    def _discard(self, document: Document) -> None:
+        self.documents.pop(document.id).discard()
+        if document.upload and all(other.upload != document.upload for other in self._all()):
+            document.upload.unlink(missing_ok=True)
+
+    def _in_background(self, work: Callable[[], None]) -> None:
+        thread = threading.Thread(target=work, daemon=True)
+        with self._lock:
+            thread.start()
+            self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
+
+    def _start(self, document: Document) -> Document:
+        with self._lock:
+            if not document.is_running:
+                document.is_running, document.progress = True, "Starting"
+                self._in_background(lambda: self._run(document))
+        return document
+
+    def _run(self, document: Document) -> None:
+        """Again and again, for as long as a save outdates the run that is under way."""
+        if document.is_partial:
+            document.drawn.wait(HEAD_START_SECONDS)
+        while not self._closing.is_set():
+            document.is_outdated = False
+            self.workers.warm_up()
+            self.recorder.record(document, self._files)
+            with self._lock:
+                if not document.is_outdated:
+                    document.is_running = False
+                    break
+        gc.collect()  # a run's objects form cycles, and the collector is set to run rarely
+
+    def _watch(self, first: Document) -> None:
+        """One watcher serves the source and all its edited pipelines."""
+        for _ in self._files.saves(self._closing, lambda: bool((self.followed or first).error)):
+            with self._lock:
+                for document in (document for document in self._all() if document.is_watched):
+                    document.is_outdated = True
+                    if runner := document.runner:  # nobody wants its result any more
+                        runner.stop()
+                if (shown := self.followed or first).is_watched:
+                    self._start(shown)
+
+    def open(self, arguments: list[str], step: str | None, function: str | None, watch: bool) -> Document:
+        sources = [open_source(each) for each in arguments]  # a missing file is a usage error, before any page
+        document = self._add(self.options, lambda: [open_source(each) for each in arguments])
+        document.step, document.function, document.is_watched = step, function, watch
+        if kept_at := openings.place_for(sources, self.options):
+            self._reopen(document, kept_at)
+        if not watch:
+            return self._start(document)
+        self._files.add(named_files(sources, self.options))
+        self._in_background(lambda: self._watch(document))
+        return document
+
+    def _reopen(self, document: Document, kept_at: Path) -> None:
+        """Shows the model as it was last time, until the engine has loaded it; and keeps that for next time."""
+        if kept := openings.read(kept_at):
+            document.show(kept.trace, is_partial=True)
+            self._kept = {(document.trace_path(), question): answer for question, answer in kept.answers.items()}
+
+        def keep(path: Path) -> None:
+            document.drawn.wait()  # by then the page has asked the same, most likely
+            with suppress(BadInput, OSError):  # it costs only the next opening
+                if not self._closing.is_set() and not (kept and kept.trace == path.read_bytes()):
+                    answers = {question: self._cached(path, question) for question in openings.FIRST_QUESTIONS}
+                    openings.write(kept_at, openings.Opening(path.read_bytes(), answers))
+
+        document.on_input = lambda path: self._in_background(lambda: keep(path))
+
+    def adopt(self, recording: Recording) -> Document:
+        document = self._add(self.options, None)
+        document.shown_run = ShownRun(0, recording.step_numbers, has_failed=False)
+        document.show(trace_file.encode(recording.trace, level=1), is_partial=False)
+        document.loaded.set()
+        return document
+
+    def _plain_options(self) -> Options:
+        return Options(python=self.options.python, timeout=self.options.timeout, explain=True, scope=self.options.scope)
+
+    def open_example(self, name: str) -> Document:
+        if name not in examples.catalogue():
+            raise BadInput("there is no such example.")
+        source = identify(examples.catalogue()[name].path, name)
+        return self._start(self._add(dataclasses.replace(self._plain_options(), python=None), lambda: [source]))
+
+    def open_upload(self, name: str, content: IO[bytes], beside: Document | None) -> Document:
+        path = self.folder / f"upload-{secrets.token_hex(8)}"
+        try:
+            with naming_a_full_disk(), path.open("wb") as file:
+                shutil.copyfileobj(content, file)
+            source = identify(path, name, is_upload=True)
+        except BadInput:
+            path.unlink(missing_ok=True)
+            raise
+        options = dataclasses.replace(self._plain_options(), asks_for_shapes=True)
+        fits_table = beside and beside.pipeline and beside.pipeline.dialect is (source.dialect or DialectName.RELAY)
+        if fits_table and source.format is not SourceFormat.TRACE:
+            options.patterns = self.options.patterns
+        return self._start(self._add(options, lambda: [source], path))
+
+    def open_with_shapes(self, request: ShapesRequest) -> Document:
+        asking = self.document(request.upload)
+        if not asking.open_shapes:
+            raise BadInput("That source has no open shapes.")
+        options = dataclasses.replace(asking.options, shapes=request.shapes, asks_for_shapes=False)
+        return self._start(self._add(options, asking.sources, asking.upload))
+
+    def run_again(self, document: Document, request: PipelineRequest) -> Document:
+        passes, opt_level = request.passes, request.opt_level
+        if not document.pipeline:
+            raise BadInput("this trace has no source that could be run again.")
+        if not re.fullmatch(r"[0-9]{1,2}", opt_level.strip()):
+            raise BadInput("opt_level must be a whole number from 0 to 99.")
+        if len(passes) > MAX_PASSES:
+            raise BadInput(f"A pipeline may have at most {MAX_PASSES} passes.")
+        chosen: list[str | int] = []
+        for each in passes:
+            chosen += parse_passes(each) if isinstance(each, str) else [max(each, 0)]
+        for each in chosen:
+            if isinstance(each, str) and each.startswith(PASSES_WITH_PATHS):
+                raise BadInput(f"{each.partition('(')[0]} takes a path, so it can be given on the command line only.")
+        options = dataclasses.replace(
+            document.options,
+            passes=chosen,
+            own_passes=document.pipeline.own,
+            opt_level=int(opt_level),
+            exact_pipeline=True,
+            verify_options=document.options.verify_options or (VerifyOptions() if request.verifies else None),
+        )
+        edited = self._add(options, document.sources, document.upload)
+        edited.is_watched = document.is_watched
+        edited.shows_steps_early = False  # the page is to keep its place, in a step that may come last
+        return self._start(edited)
