@@ -44,7 +44,7 @@ def test_equal_boundaries_are_counted_and_the_most_bytes_come_first(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("setting", "said", "remedy"),
+    ("setting", "said", "fix"),
     [
         (
             'PassContext(config={"relay.FuseOps.max_depth": 2})',
