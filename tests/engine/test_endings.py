@@ -39,6 +39,7 @@ def is_running(pid):
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
 @pytest.mark.parametrize("command", [["run", "-o", "t.passlens", "s.py"], ["export", "s.py", "-o", "t.passlens"]])
+@pytest.mark.fresh
 def test_a_request_to_end_leaves_the_trace_and_nothing_else(tmp_path, command, ending):
     hang = 'os.symlink(str(subprocess.Popen(["sleep", "600"]).pid), "child"); time.sleep(600)'
     write(tmp_path, "s.py", pipeline(hang))

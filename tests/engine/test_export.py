@@ -67,6 +67,7 @@ def test_a_colour_depends_on_the_name_alone():
     assert [colour_of(name) for name in ("dnnl", "dnnl.conv2d_bias_relu")] == [0, 2]
 
 
+@pytest.mark.fresh
 def test_the_same_input_gives_the_same_bytes(tmp_path):
     for suffix in ("png", "html"):
         for name in "ab":

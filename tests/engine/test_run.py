@@ -17,6 +17,7 @@ def run(folder, text, *arguments):
     return result, trace_file.load(folder / "out.passlens")
 
 
+@pytest.mark.fresh
 def test_the_script_runs_as_under_plain_python(tmp_path):
     write(tmp_path, "helper.py", "VALUE = 7")
     script = f"""{RELAY}
@@ -78,6 +79,7 @@ def test_a_crash_leaves_what_happened_before(tmp_path, ending, note):
     assert note in "".join(trace.notes) and "probe" not in result.stderr
 
 
+@pytest.mark.fresh
 def test_an_interrupted_script_leaves_a_trace(tmp_path):
     ending = "import os, signal, time; os.killpg(0, signal.SIGINT); time.sleep(60)"
     write(tmp_path, "script.py", f"{RELAY}\nrelay.transform.InferType()(tvm.IRModule.from_expr(x))\n{ending}")

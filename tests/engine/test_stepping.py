@@ -66,6 +66,7 @@ def is_running(pid):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.fresh
 def test_stopping_passlens_stops_the_engine(tmp_path, stop):
     marker = tmp_path / "pid"
     source = pipeline(tmp_path, f"pathlib.Path({str(marker)!r}).write_text(str(os.getpid())); time.sleep(600)")
@@ -100,6 +101,7 @@ def test_opt_level_skips_are_said_also_inside_a_sequential(tmp_path):
     assert [child.status for child in trace.steps[3].children] == ["skipped", "skipped", "unchanged"]
 
 
+@pytest.mark.fresh
 def test_prints_and_a_local_passes_module_do_no_harm_and_nothing_is_left(tmp_path):
     write(tmp_path, "passes.py", "NAME = 'tanh'")
     write(tmp_path, "model.py", f"{RELAY}\nimport passes\nprint('noise')\nmod = getattr(relay, passes.NAME)(x)")
@@ -163,6 +165,7 @@ def test_a_chain_20000_deep(tmp_path):
     assert (tmp_path / "deep.png").stat().st_size < 10 << 20
 
 
+@pytest.mark.fresh
 def test_an_interrupt_is_not_lost_when_the_source_is_refused_meanwhile(tmp_path):
     """`reduce` goes on after a candidate that is refused."""
     pipe = tmp_path / "pid"
