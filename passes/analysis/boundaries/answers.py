@@ -1,13 +1,14 @@
-"""Which of TVM's own passes are asked about, and what each has to say of an operator that the user names."""
+"""Finds the steps that fuse, merge, fold or convert layouts, and what each did with an operator that the user names."""
 
 from __future__ import annotations
 
 import bisect
 import functools
+from collections import Counter
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from passlens.passes.analysis.boundaries.layouts import is_left_out
+from passlens.passes.analysis.boundaries.convert_layout import is_left_out
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries, ancestors, goal_of, outermost
 from passlens.passes.analysis.boundaries.reasons import Boundary, Goal
 from passlens.passes.analysis.boundaries.rules import Rule
@@ -21,7 +22,7 @@ GROUPING = (Goal.FUSE, Goal.MERGE)
 
 
 class Aside(Enum):
-    """What a pass did with an operator that nothing held up."""
+    """What a pass did with an operator that is at no boundary."""
 
     REPLACED = auto()
     SKIPPED = auto()
@@ -34,18 +35,20 @@ class Aside(Enum):
 
 @dataclass
 class Answer:
+    """What one pass did with the calls of the operator."""
+
     pass_report: PassReport
     alike: list[SimilarBoundaries]
-    asides: dict[Aside, int]  # with how many of the operators each is true of
+    asides: dict[Aside, int]  # the number of calls that had each outcome
 
 
 @dataclass
 class Asked:
-    version: ModuleVersion  # at which they have the name that was asked for
+    version: ModuleVersion  # where the calls have the name that was asked for
     found: list[Found]
     answers: list[Answer]
-    other: StepPath | None = None  # a pass that was named, and that we have no reasons for
-    touched: int = 0  # how many of the operators it changed
+    other: StepPath | None = None  # the step that the user named, if its pass is not one that we explain
+    touched: int = 0  # how many of the calls that step changed
 
 
 class PassReports:
@@ -57,19 +60,19 @@ class PassReports:
         self.of = functools.cache(lambda path: PassReport(naming, steps, path, self.goals[path]))
 
     def around(self, path: StepPath | None) -> StepPath | None:
-        """The run of such a pass that a step is, or is the inner half of."""
-        outer = (each for each in (*ancestors(path), path) if each in self.goals) if path else ()
-        return next((each for each in outer if path and self.steps[each].name == self.steps[path].name), None)
+        """The explained step that `path` is, or that holds `path` under the same name (see `outermost`)."""
+        outer = (step for step in (*ancestors(path), path) if step in self.goals) if path else ()
+        return next((step for step in outer if path and self.steps[step].name == self.steps[path].name), None)
 
     def latest(self, near: StepPath | None) -> list[StepPath]:
-        """The last run for each aim, up to a step."""
+        """For each goal, the last step that has run by step `near`."""
         ends = (bisect.bisect(paths, False, key=lambda path: not is_reached(path, near)) for paths in self._by_goal)
         return sorted((paths[end - 1] for paths, end in zip(self._by_goal, ends) if end), key=numbers_of)
 
     def default(self, near: StepPath | None) -> StepPath | None:
-        """The step itself; or else the last before it that fuses or forms regions."""
+        """The step `near` if we explain its pass, or else the last step before it that fuses or forms regions."""
         return self.around(near) or next(
-            (each for each in self.latest(near)[::-1] if self.goals[each] in GROUPING), None
+            (path for path in self.latest(near)[::-1] if self.goals[path] in GROUPING), None
         )
 
     def chosen(self, step: str | None) -> PassReport:
@@ -80,7 +83,7 @@ class PassReports:
         return self.of(path)
 
     def about(self, op: str, step: str | None, function: str | None, only_telling: bool = False) -> Asked | None:
-        """None if no such pass has run. Answers that go without saying are given only if there are no others."""
+        """None if no pass that we explain has run. Obvious answers are a last resort, which `only_telling` forbids."""
         near = None if step is None else self.trace.find(step)[0]
         named, timeline = self.around(near), self.naming.correspondence.timeline
         paths = [named] if named else self.latest(near)
@@ -88,17 +91,17 @@ class PassReports:
         if not paths and not other:
             return None
         versions = [
-            each[path] for path in filter(None, (near, *paths[::-1])) for each in (timeline.after, timeline.before)
+            end[path] for path in filter(None, (near, *paths[::-1])) for end in (timeline.after, timeline.before)
         ]
         present = [
-            each
-            for each in (*versions, timeline.versions[0])
-            if function in (None, *self.trace.snapshots[each.snapshot].functions)
+            version
+            for version in (*versions, timeline.versions[0])
+            if function in (None, *self.trace.snapshots[version.snapshot].functions)
         ]
         version, found = find_calls(self.naming, op, function, present)
         answers = [self._answer(self.of(path), version, found) for path in paths]
-        telling = answers if named else [*filter(_is_telling, answers)]
-        asked = Asked(version, found, telling if telling or only_telling or other else answers, other)
+        shown = answers if named else [*filter(_is_telling, answers)]
+        asked = Asked(version, found, shown if shown or only_telling or other else answers, other)
         asked.touched = sum(self._is_touched(other, place, version) for _, _, place in found) if other else 0
         return asked
 
@@ -107,36 +110,35 @@ class PassReports:
         history = correspondence.history(correspondence.everywhere(place, version))
         return any(f"{step}.".startswith(f"{path}.") for step, _ in history)
 
-    def _answer(self, pass_report: PassReport, version: ModuleVersion, found: list[Found]) -> Answer:
-        correspondence, given = pass_report.correspondence, pass_report.correspondence.timeline.before[pass_report.path]
-        at: dict[Place, list[Boundary]] = {}
-        for boundary in pass_report.boundaries:
+    def _answer(self, report: PassReport, version: ModuleVersion, found: list[Found]) -> Answer:
+        correspondence, start = report.correspondence, report.correspondence.timeline.before[report.path]
+        by_place: dict[Place, list[Boundary]] = {}
+        for boundary in report.boundaries:
             for index in dict.fromkeys(boundary.edge_path):
-                at.setdefault(Place(boundary.graph.function, boundary.graph.nodes[index].id), []).append(boundary)
+                by_place.setdefault(Place(boundary.graph.function, boundary.graph.nodes[index].id), []).append(boundary)
         boundaries: dict[int, Boundary] = {}
-        asides: dict[Aside, int] = {}
+        asides: Counter[Aside] = Counter()
         for _, _, place in found:
-            before, after = (correspondence.follow(place, version, end) for end in (given, pass_report.result))
-            if after.place and not after.loss and after.place in at:
-                boundaries.update((id(each), each) for each in at[after.place])
+            before, after = (correspondence.follow(place, version, end) for end in (start, report.result))
+            if after.place and not after.loss and after.place in by_place:
+                boundaries.update((id(boundary), boundary) for boundary in by_place[after.place])
             elif after.place and not after.loss:
-                aside = _aside(pass_report, after.place)
-                asides[aside] = asides.get(aside, 0) + 1
+                asides[_aside(report, after.place)] += 1
             elif before.place and not before.loss:
-                asides[Aside.REPLACED] = asides.get(Aside.REPLACED, 0) + 1
-        return Answer(pass_report, pass_report.merged(boundaries.values()), asides)
+                asides[Aside.REPLACED] += 1
+        return Answer(report, report.merged(boundaries.values()), asides)
 
 
-def _aside(pass_report: PassReport, place: Place) -> Aside:
-    if pass_report.step.status is StepStatus.SKIPPED:
+def _aside(report: PassReport, place: Place) -> Aside:
+    if report.step.status is StepStatus.SKIPPED:
         return Aside.SKIPPED
-    if pass_report.goal is not Goal.CONVERT:
+    if report.goal is not Goal.CONVERT:
         return Aside.JOINED
-    graph = pass_report.correspondence.graph(pass_report.result.snapshot, place.function)
-    sides, index, facts = pass_report.sides(graph), graph.position[place.node], pass_report.step.facts
-    if index not in sides.earlier:
+    graph = report.correspondence.graph(report.result.snapshot, place.function)
+    sides, index, facts = report.sides(graph), graph.position[place.node], report.step.facts
+    if index not in sides.to_before:
         return Aside.ADDED
-    if _layout_of(sides.given, sides.earlier[index]) != _layout_of(graph, index):
+    if _layout_of(sides.before, sides.to_before[index]) != _layout_of(graph, index):
         return Aside.CONVERTED
     return Aside.NOT_DESIRED if facts and is_left_out(sides, facts, index) else Aside.UNCHANGED
 
@@ -147,7 +149,7 @@ def _layout_of(graph: Graph, index: int) -> list[object]:
 
 
 def _is_telling(answer: Answer) -> bool:
-    """That it is on another target than its neighbour is what "is it offloaded?" answers."""
+    """False for the obvious: an operator depends on the input, or has a neighbour on another target."""
     obvious = (Rule.INPUT, Rule.OTHER_TARGET)
     has_changed = answer.pass_report.goal in (Goal.FOLD, Goal.CONVERT) and answer.asides.keys() - {Aside.UNCHANGED}
-    return any(each.rule not in obvious for each in answer.alike) or bool(has_changed)
+    return any(similar.rule not in obvious for similar in answer.alike) or bool(has_changed)

@@ -1,4 +1,8 @@
-"""Why FuseOps left two operators in different groups."""
+"""Why FuseOps left two operators in different groups.
+
+The boundaries come from TVM's real result, and the reasons from our GraphPartitioner, run on the pass's input.
+Where the two group an operator differently, the reason is DISAGREES.
+"""
 
 from __future__ import annotations
 
@@ -6,11 +10,18 @@ import functools
 from collections.abc import Hashable
 from dataclasses import replace
 
+from passlens.passes.analysis.boundaries.before_after import STOP_FUSION, BeforeAfter, InputEdge
 from passlens.passes.analysis.boundaries.fusion_graph import exact_shape, fusion_graph, own_bindings
-from passlens.passes.analysis.boundaries.partitioner import Blockage, Partitioner
-from passlens.passes.analysis.boundaries.reasons import Boundary, KindSource, NodeWithKind, OpKind, Reading, Reason
+from passlens.passes.analysis.boundaries.graph_partitioner import BlockedEdge, GraphPartitioner
+from passlens.passes.analysis.boundaries.reasons import (
+    Boundary,
+    FunctionReport,
+    KindSource,
+    NodeWithKind,
+    OpKind,
+    Reason,
+)
 from passlens.passes.analysis.boundaries.rules import Rule
-from passlens.passes.analysis.boundaries.sides import STOP_FUSION, Sides, WrittenEdge
 from passlens.passes.graph.edge_paths import EdgePath, all_edge_paths
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.protocol.boundaries import PassFacts
@@ -28,166 +39,160 @@ _MISSING = {KindSource.NOT_LOWERED: Rule.NOT_LOWERED, KindSource.NOT_ANNOTATED: 
 def kernel_of(graph: Graph, index: int) -> Hashable:
     """Equal for operators that run as one. Relay fuses inside a composite that is in no region, and Relax does not."""
     around = graph.enclosing(graph.nodes[index].group)
-    wanted = (GroupKind.REGION, GroupKind.FUSED, *[GroupKind.COMPOSITE] * (graph.trace.dialect is DialectName.RELAX))
+    wanted = [GroupKind.REGION, GroupKind.FUSED]
+    if graph.trace.dialect is DialectName.RELAX:
+        wanted.append(GroupKind.COMPOSITE)
     found = (graph.groups[number] for number in reversed(around))
     return next((group for group in found if group.kind in wanted and group.is_function), index)
 
 
-def read_fusion(sides: Sides, facts: PassFacts | None) -> Reading:
-    kernels = [kernel_of(sides.result, index) for index in range(len(sides.result.nodes))]
-    edge_paths = [
-        edge_path for edge_path in all_edge_paths(sides.result) if kernels[edge_path[0]] != kernels[edge_path[-1]]
-    ]
+def explain_fusion(sides: BeforeAfter, facts: PassFacts | None) -> FunctionReport:
+    kernels = [kernel_of(sides.after, index) for index in range(len(sides.after.nodes))]
+    paths = [path for path in all_edge_paths(sides.after) if kernels[path[0]] != kernels[path[-1]]]
     if facts is None:
-        return Reading([Boundary(sides.result, edge_path, Reason(Rule.NOT_RECORDED)) for edge_path in edge_paths])
-    reader = _FusionReader(sides, facts)
-    doubtful = sides.disagreeing(kernels.__getitem__, reader.group_of)
+        return FunctionReport([Boundary(sides.after, path, Reason(Rule.NOT_RECORDED)) for path in paths])
+    explainer = _Explainer(sides, facts)
+    disputed = sides.disagreeing(kernels.__getitem__, explainer.group_of)
 
-    def reason(edge_path: EdgePath) -> Reason:
-        edge = (
-            None
-            if edge_path[0] in doubtful or edge_path[-1] in doubtful
-            else sides.written(edge_path[0], edge_path[-1])
-        )
-        return (edge and reader.reason(edge)) or Reason(Rule.DISAGREES)
+    def reason(path: EdgePath) -> Reason:
+        edge = None if path[0] in disputed or path[-1] in disputed else sides.input_edge(path[0], path[-1])
+        return (edge and explainer.reason(edge)) or Reason(Rule.DISAGREES)
 
-    return Reading([Boundary(sides.result, edge_path, reason(edge_path)) for edge_path in edge_paths], len(doubtful))
+    return FunctionReport([Boundary(sides.after, path, reason(path)) for path in paths], len(disputed))
 
 
-class _FusionReader:
-    def __init__(self, sides: Sides, facts: PassFacts) -> None:
+class _Explainer:
+    def __init__(self, sides: BeforeAfter, facts: PassFacts) -> None:
         self.sides, self.facts, self.trace = sides, facts, sides.trace
         self.is_relax = self.trace.dialect is DialectName.RELAX
-        self.partitioner = functools.cache(self._partitioned)
-        self._bindings = functools.cache(lambda holder: own_bindings(self.partitioner(holder).nodes))
+        self.partitioner = functools.cache(self._partition)
+        self._bindings = functools.cache(lambda function: own_bindings(self.partitioner(function).nodes))
 
-    def _partitioned(self, holder: str) -> Partitioner:
-        snapshot = self.sides.given.snapshot
-        facts = replace(self.facts, level=0) if self._is_skipped(holder) else self.facts
-        nodes, graph = self.trace.function(snapshot, holder).nodes, fusion_graph(self.trace, snapshot, holder, facts)
-        return Partitioner(self.trace, nodes, graph, facts)
+    def _partition(self, function: str) -> GraphPartitioner:
+        snapshot = self.sides.before.snapshot
+        facts = replace(self.facts, level=0) if self._skip_attribute(function) else self.facts
+        nodes, graph = (
+            self.trace.function(snapshot, function).nodes,
+            fusion_graph(self.trace, snapshot, function, facts),
+        )
+        return GraphPartitioner(self.trace, nodes, graph, facts)
 
-    def _is_skipped(self, holder: str) -> str:
-        """The attribute for which the pass leaves a function alone."""
-        attrs = self.trace.attrs_of(self.trace.function(self.sides.given.snapshot, holder).nodes[-1].attrs)
+    def _skip_attribute(self, function: str) -> str:
+        """The attribute that makes the pass skip a function, or "" if it has none."""
+        attrs = self.trace.attrs_of(self.trace.function(self.sides.before.snapshot, function).nodes[-1].attrs)
         keys = ("Primitive", "Codegen") if self.is_relax else ("Primitive", "Compiler", "SkipOptimization")
         return next((key for key in keys if attrs.get(key, ("0",))[0] not in ("0", "False")), "")
 
     def group_of(self, index: int) -> Hashable:
-        given = self.sides.given
+        given = self.sides.before
         if (kernel := kernel_of(given, index)) != index:
             return kernel
         node = given.nodes[index]
         return node.id.rpartition("/")[0], self.partitioner(node.origin.function).root(node.origin.position)
 
-    def reason(self, edge: WrittenEdge) -> Reason | None:
-        partitioner = self.partitioner(edge.frame.holder)
-        if skipped := self._is_skipped(edge.frame.holder):
-            return Reason(Rule.SKIPPED_FUNCTION, names=(edge.frame.holder, skipped))
+    def reason(self, edge: InputEdge) -> Reason | None:
+        partitioner = self.partitioner(edge.frame.function)
+        if skipped := self._skip_attribute(edge.frame.function):
+            return Reason(Rule.SKIPPED_FUNCTION, names=(edge.frame.function, skipped))
         if not self.facts.level:
             return Reason(Rule.LEVEL)
-        if reason := self._unprepared(edge) or self._barrier(edge):
+        if reason := self._missing_pass(edge) or self._barrier(edge):
             return reason
         breaks = [
-            pair
-            for pair in zip(edge.edge_path, edge.edge_path[1:])
-            if partitioner.root(pair[0]) != partitioner.root(pair[1])
+            pair for pair in zip(edge.path, edge.path[1:]) if partitioner.root(pair[0]) != partitioner.root(pair[1])
         ]
-        reasons = [self._at_break(edge, *pair) for pair in breaks]
-        # Fields join a tuple only after it has joined its user, so what kept that apart is the reason.
-        return next(
-            (each for each in reasons if not each or each.rule is not Rule.INTO_TUPLE), next(iter(reasons), None)
-        )
+        reasons = [self._reason_between(edge, *pair) for pair in breaks]
+        # Fields join a tuple only after the tuple has joined its user, so prefer the reason at the tuple's user.
+        others = [reason for reason in reasons if not reason or reason.rule is not Rule.INTO_TUPLE]
+        return next(iter(others or reasons), None)
 
-    def _unprepared(self, edge: WrittenEdge) -> Reason | None:
-        """Unless one of the two would be opaque whatever ran before."""
-        ends = self._kinded(edge, edge.edge_path[0]), self._kinded(edge, edge.edge_path[-1])
-        missing = [_MISSING.get(each.source) for each in ends if each.kind is OpKind.OPAQUE]
+    def _missing_pass(self, edge: InputEdge) -> Reason | None:
+        """Blames a missing LegalizeOps or AnnotateTIROpPattern, unless an end would be opaque after them too."""
+        ends = self._with_kind(edge, edge.path[0]), self._with_kind(edge, edge.path[-1])
+        missing = [_MISSING.get(end.source) for end in ends if end.kind is OpKind.OPAQUE]
         if not missing or None in missing:
             return None
         return Reason(Rule.NOT_LOWERED if Rule.NOT_LOWERED in missing else Rule.NOT_ANNOTATED, ends)
 
-    def _barrier(self, edge: WrittenEdge) -> Reason | None:
+    def _barrier(self, edge: InputEdge) -> Reason | None:
         nodes = self.sides.nodes_of(edge.frame)
-        for position in edge.edge_path:
+        for position in edge.path:
             is_let_in_relax = self.is_relax and nodes[position].kind is NodeKind.SCOPE
             if (rule := _barrier_rule(nodes[position])) and not is_let_in_relax:
-                return Reason(rule, at=self.sides.spot(edge, position))
+                return Reason(rule, at=self.sides.node_ref(edge, position))
         if not self.is_relax:
             return None
-        bindings = self._bindings(edge.frame.holder)
-        if edge.edge_path[0] not in bindings or edge.edge_path[-1] not in bindings:
+        bindings = self._bindings(edge.frame.function)
+        if edge.path[0] not in bindings or edge.path[-1] not in bindings:
             return Reason(Rule.CONTROL_FLOW)
-        if not all(nodes[bindings[end]].is_dataflow_block for end in (edge.edge_path[0], edge.edge_path[-1])):
+        if not all(nodes[bindings[end]].is_dataflow_block for end in (edge.path[0], edge.path[-1])):
             return Reason(Rule.NO_DATAFLOW)
-        return Reason(Rule.BLOCK_ENDS) if bindings[edge.edge_path[0]] != bindings[edge.edge_path[-1]] else None
+        return Reason(Rule.BLOCK_ENDS) if bindings[edge.path[0]] != bindings[edge.path[-1]] else None
 
-    def _at_break(self, edge: WrittenEdge, source: int, user: int) -> Reason | None:
-        partitioner, spot = self.partitioner(edge.frame.holder), functools.partial(self.sides.spot, edge)
+    def _reason_between(self, edge: InputEdge, source: int, user: int) -> Reason | None:
+        partitioner, ref = self.partitioner(edge.frame.function), functools.partial(self.sides.node_ref, edge)
         graph, nodes = partitioner.graph, partitioner.nodes
-        if self.is_relax and user not in self._bindings(edge.frame.holder):  # a tuple that is written in its user
-            user = next(each for each in edge.edge_path[edge.edge_path.index(user) :] if nodes[each].bound)
+        if self.is_relax and user not in self._bindings(edge.frame.function):  # a tuple with no binding of its own
+            user = next(position for position in edge.path[edge.path.index(user) :] if nodes[position].bound)
         if OpKind.OPAQUE in (graph[source].kind, graph[user].kind):
-            return Reason(Rule.OPAQUE, self._along(edge, {source: source, user: user}))
-        if excess := partitioner.excesses.get(source):
+            return Reason(Rule.OPAQUE, self._kinds_along(edge, {source: source, user: user}))
+        if excess := partitioner.over_limit.get(source):
             return Reason(excess.rule, numbers=(excess.limit, excess.wanted))
-        stopping = partitioner.stoppings.get(source)
-        if stopping is None:
+        refusal = partitioner.refusals.get(source)
+        if refusal is None:
             return None
-        if direct := stopping.direct.get(user):
+        if direct := refusal.direct.get(user):
             return self._blocked(
-                edge, source, direct, self._along(edge, {source: direct.source_giver, user: direct.user_giver})
+                edge, source, direct, self._kinds_along(edge, {source: direct.source_anchor, user: direct.user_anchor})
             )
-        if graph[source].is_extern:
-            return self._also_held(edge, source, user)
-        blockage, others = stopping.blockage, [each for each, _ in graph[source].uses if each != user]
+        if graph[source].extern_ref:
+            return self._extern_ref(edge, source, user)
+        blocked, others = refusal.blocked, [position for position, _ in graph[source].outputs if position != user]
         if not others:
             return None
-        if blockage is None or stopping.post_dominator is None:
-            return Reason(Rule.PATHS_NEVER_MEET, at=spot(others[0]))
-        kinded = (
-            self._kinded(edge, source, blockage.source_giver),
-            self._kinded(edge, blockage.user, blockage.user_giver),
+        if blocked is None or refusal.post_dominator is None:
+            return Reason(Rule.PATHS_NEVER_MEET, at=ref(others[0]))
+        kinds = (
+            self._with_kind(edge, source, blocked.source_anchor),
+            self._with_kind(edge, blocked.user, blocked.user_anchor),
         )
-        other = blockage.first_user if blockage.first_user != user else others[0]
-        shapes = self._blocked(edge, source, blockage, ()).names
-        return Reason(
-            Rule.BLOCKED_PATH, kinded, at=spot(other), post_dominator=spot(stopping.post_dominator), names=shapes
-        )
+        other = blocked.first_user if blocked.first_user != user else others[0]
+        shapes = self._blocked(edge, source, blocked, ()).names
+        return Reason(Rule.BLOCKED_PATH, kinds, at=ref(other), post_dominator=ref(refusal.post_dominator), names=shapes)
 
-    def _blocked(self, edge: WrittenEdge, source: int, blockage: Blockage, kinded: tuple[NodeWithKind, ...]) -> Reason:
-        if blockage.rule is not Rule.BROADCASTS:
-            return Reason(blockage.rule, kinded)
-        pair = [self.sides.nodes_of(edge.frame)[each] for each in (blockage.used, blockage.user)]
+    def _blocked(self, edge: InputEdge, source: int, blocked: BlockedEdge, kinds: tuple[NodeWithKind, ...]) -> Reason:
+        if blocked.rule is not Rule.BROADCASTS:
+            return Reason(blocked.rule, kinds)
+        pair = [self.sides.nodes_of(edge.frame)[position] for position in (blocked.used, blocked.user)]
         shapes = [self.trace.type_text(node.type).rpartition(" ")[0] for node in pair]
-        if shapes[0] == shapes[1] and self.is_relax:  # which goes by the function's kind alone
-            return Reason(Rule.AFTER_ANCHOR, kinded)
+        if shapes[0] == shapes[1] and self.is_relax:  # Relax looks only at the TIR function's op_pattern
+            return Reason(Rule.AFTER_ANCHOR, kinds)
         exact = [exact_shape(self.trace, node) or "" for node in pair]
-        return Reason(Rule.BROADCASTS, kinded, names=tuple(exact if shapes[0] == shapes[1] else shapes))
+        return Reason(Rule.BROADCASTS, kinds, names=tuple(exact if shapes[0] == shapes[1] else shapes))
 
-    def _also_held(self, edge: WrittenEdge, source: int, user: int) -> Reason | None:
-        """By something that needs its value in memory."""
+    def _extern_ref(self, edge: InputEdge, source: int, user: int) -> Reason | None:
+        """Why `source` is an extern_ref: some other user needs its value in memory."""
         nodes = self.sides.nodes_of(edge.frame)
         if self.is_relax:
             return Reason(Rule.BLOCK_ENDS) if nodes[source].bound is Binding.PLAIN else None
-        holder = next(
+        barrier = next(
             (at for at in range(source, len(nodes)) if source in nodes[at].inputs and _barrier_rule(nodes[at])), None
         )
-        if holder is None:
-            return Reason(Rule.THROUGH_TUPLE, at=self.sides.spot(edge, user))
-        return Reason(_BARRIERS.get(nodes[holder].kind, Rule.STOPPED), at=self.sides.spot(edge, holder))
+        if barrier is None:
+            return Reason(Rule.THROUGH_TUPLE, at=self.sides.node_ref(edge, user))
+        return Reason(_BARRIERS.get(nodes[barrier].kind, Rule.STOPPED), at=self.sides.node_ref(edge, barrier))
 
-    def _along(self, edge: WrittenEdge, givers: dict[int, int]) -> tuple[NodeWithKind, ...]:
-        """The edge's two operators, and what lies between them if the rule is about that."""
-        told = (each for each in edge.edge_path if each in givers or each in (edge.edge_path[0], edge.edge_path[-1]))
-        return tuple(self._kinded(edge, each, givers.get(each)) for each in told)
+    def _kinds_along(self, edge: InputEdge, anchors: dict[int, int]) -> tuple[NodeWithKind, ...]:
+        """The kinds of the edge's two ends, and of the nodes between them that are keys of `anchors`."""
+        shown = (position for position in edge.path if position in anchors or position in (edge.path[0], edge.path[-1]))
+        return tuple(self._with_kind(edge, position, anchors.get(position)) for position in shown)
 
-    def _kinded(self, edge: WrittenEdge, position: int, giver: int | None = None) -> NodeWithKind:
-        graph = self.partitioner(edge.frame.holder).graph
+    def _with_kind(self, edge: InputEdge, position: int, anchor: int | None = None) -> NodeWithKind:
+        graph = self.partitioner(edge.frame.function).graph
         node = graph[position]
-        is_lent = giver is not None and graph[giver].kind > max(node.kind, OpKind.BROADCAST)
-        lender = self._kinded(edge, giver) if giver is not None and is_lent else None
-        return NodeWithKind(self.sides.spot(edge, position), node.kind, node.source, node.kernel, lender)
+        is_inherited = anchor is not None and graph[anchor].kind > max(node.kind, OpKind.BROADCAST)
+        inherited = self._with_kind(edge, anchor) if anchor is not None and is_inherited else None
+        return NodeWithKind(self.sides.node_ref(edge, position), node.kind, node.source, node.kernel, inherited)
 
 
 def _barrier_rule(node: Node) -> Rule | None:

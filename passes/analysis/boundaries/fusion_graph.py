@@ -1,4 +1,4 @@
-"""A function as FuseOps sees it: each node's kind, and the kind of each use of it."""
+"""TVM's IndexedForwardGraph, which FuseOps works on: each node's OpPatternKind, and the kind of each edge out of it."""
 
 from __future__ import annotations
 
@@ -11,21 +11,21 @@ from passlens.passes.graph.graph import CALLS_TO_TIR
 from passlens.passes.protocol.boundaries import PassFacts, Trait
 from passlens.passes.trace import CALLS, VARIABLES, Binding, DialectName, Node, NodeKind, SnapshotKey, Trace
 
-_SCALARS = {"int32", "int64", "float32", "float64", "bool"}  # which Relay writes into a kernel
+_SCALARS = {"int32", "int64", "float32", "float64", "bool"}  # Relay inlines scalar constants of these dtypes
 _PLAIN_SIZE = re.compile(r"int32\((\d+)\)")
 
 
 @dataclass(slots=True)
-class FusionNode:
+class ForwardNode:
     kind: OpKind = OpKind.OPAQUE
     source: KindSource = KindSource.FORM
     kernel: str = ""
-    is_extern: bool = False  # it is used where nothing can be fused
-    uses: list[tuple[int, OpKind]] = field(default_factory=list)
+    extern_ref: bool = False  # its value is needed outside any fused group
+    outputs: list[tuple[int, OpKind]] = field(default_factory=list)  # each user, with the edge's kind
 
 
-def fusion_graph(trace: Trace, snapshot: SnapshotKey, function: str, facts: PassFacts) -> list[FusionNode]:
-    """By position in the function."""
+def fusion_graph(trace: Trace, snapshot: SnapshotKey, function: str, facts: PassFacts) -> list[ForwardNode]:
+    """One entry for each node of the function, in the same order."""
     nodes = trace.function(snapshot, function).nodes
     if trace.dialect is DialectName.RELAY:
         return _of_relay(trace, nodes, facts)
@@ -40,15 +40,15 @@ def kernel_kind(trace: Trace, snapshot: SnapshotKey, kernel: str) -> OpKind | No
 
 
 def exact_shape(trace: Trace, node: Node) -> str | None:
-    """A size of 64 bits is not the same size of 32, for TVM. None for what is no tensor."""
+    """The shape with its dtypes, since TVM tells int64(4) from int32(4). None if the node is not a tensor."""
     text = trace.types[node.type][1] if node.type else "("
     return None if text.startswith(("(", "fn ", "Ref[")) else _PLAIN_SIZE.sub(r"\1", text.rpartition(" ")[0])
 
 
-def _of_relay(trace: Trace, nodes: list[Node], facts: PassFacts) -> list[FusionNode]:
-    graph = [FusionNode() for _ in nodes]
+def _of_relay(trace: Trace, nodes: list[Node], facts: PassFacts) -> list[ForwardNode]:
+    graph = [ForwardNode() for _ in nodes]
     shapes = {key: exact_shape(trace, node) for key, node in {node.type: node for node in nodes}.items()}
-    for position in _from_the_result(trace, nodes):
+    for position in _preorder(trace, nodes):
         node, own = nodes[position], graph[position]
         if node.kind is NodeKind.CONST and trace.type_text(node.type) in _SCALARS:
             own.kind = OpKind.ELEMENTWISE
@@ -67,16 +67,16 @@ def _of_relay(trace: Trace, nodes: list[Node], facts: PassFacts) -> list[FusionN
             shape = shapes[nodes[operand].type]
             if node.kind in CALLS:
                 keeps_shape = own.kind is OpKind.BROADCAST and shape is not None and shape == shapes[node.type]
-                graph[operand].uses.append((position, OpKind.ELEMENTWISE if keeps_shape else own.kind))
+                graph[operand].outputs.append((position, OpKind.ELEMENTWISE if keeps_shape else own.kind))
             elif own.kind is OpKind.INJECTIVE or (own.kind is OpKind.TUPLE and shape is not None):
-                graph[operand].uses.append((position, OpKind.INJECTIVE))
+                graph[operand].outputs.append((position, OpKind.INJECTIVE))
             else:
-                graph[operand].is_extern = True
+                graph[operand].extern_ref = True
     return graph
 
 
-def _from_the_result(trace: Trace, nodes: list[Node]) -> Iterator[int]:
-    """In the order in which TVM lists uses, which decides whom fusing waits for. It does not look into regions."""
+def _preorder(trace: Trace, nodes: list[Node]) -> Iterator[int]:
+    """Visits nodes in the order in which TVM lists uses, which affects postponed fusing. Skips regions, as TVM does."""
     pending, seen = [len(nodes) - 1], set()
     while pending:
         node = nodes[position := pending.pop()]
@@ -91,19 +91,19 @@ def _type_text(trace: Trace, nodes: list[Node], field_node: Node) -> str:
 
 
 def own_bindings(nodes: list[Node]) -> dict[int, int]:
-    """Each with its block. Those in a branch or an inner function are not the function's own."""
+    """The block of each top-level binding of a Relax function. Branches and inner functions are left out."""
     body = nodes[nodes[-1].inputs[-1]]
     blocks = body.inputs[:-1] if body.kind is NodeKind.SCOPE else ()
     return {binding: block for block in blocks for binding in nodes[block].inputs}
 
 
-def _of_relax(trace: Trace, snapshot: SnapshotKey, nodes: list[Node], facts: PassFacts) -> list[FusionNode]:
-    graph, bindings = [FusionNode() for _ in nodes], own_bindings(nodes)
+def _of_relax(trace: Trace, snapshot: SnapshotKey, nodes: list[Node], facts: PassFacts) -> list[ForwardNode]:
+    graph, bindings = [ForwardNode() for _ in nodes], own_bindings(nodes)
     inputs = trace.attrs_of(nodes[-1].attrs).get("num_input")
     weights = set(nodes[-1].inputs[int(inputs[0]) : -1]) if inputs and inputs[0].isdecimal() else set()
     for position in bindings:
         node, own = nodes[position], graph[position]
-        own.is_extern, operands = node.bound is not Binding.DATAFLOW, list(node.inputs)
+        own.extern_ref, operands = node.bound is not Binding.DATAFLOW, list(node.inputs)
         if node.op in CALLS_TO_TIR:
             own.kernel, operands = nodes[node.inputs[0]].op, operands[1:2]
             kind = kernel_kind(trace, snapshot, own.kernel)
@@ -116,11 +116,11 @@ def _of_relax(trace: Trace, snapshot: SnapshotKey, nodes: list[Node], facts: Pas
         elif node.kind is NodeKind.FIELD and node.inputs[0] not in weights:
             own.kind = OpKind.INJECTIVE
         elif node.kind is NodeKind.MATCH_CAST:
-            operands = []  # TVM draws no edge to one
+            operands = []  # TVM adds no edge into a match_cast
         seen = set(operands)
-        for operand in operands:  # grows by what is written inside an operand
+        for operand in operands:  # grows by the unbound expressions inside an operand
             if operand in bindings:
-                graph[operand].uses.append((position, own.kind))
+                graph[operand].outputs.append((position, own.kind))
             elif nodes[operand].kind not in VARIABLES:
                 fresh = set(nodes[operand].inputs) - seen
                 seen |= fresh

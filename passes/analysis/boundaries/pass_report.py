@@ -1,4 +1,4 @@
-"""What one run of one of TVM's own passes left undone, and why. The groups are always TVM's."""
+"""The boundaries that one step left, with their reasons. The groups always come from TVM's real result."""
 
 from __future__ import annotations
 
@@ -7,13 +7,13 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from passlens.passes.analysis.boundaries.folding import read_folding
-from passlens.passes.analysis.boundaries.fusion import kernel_of, read_fusion
-from passlens.passes.analysis.boundaries.layouts import read_layouts
-from passlens.passes.analysis.boundaries.merging import read_regions
-from passlens.passes.analysis.boundaries.reasons import Boundary, Goal, NodeRef, Reading, Reason
+from passlens.passes.analysis.boundaries.before_after import BeforeAfter
+from passlens.passes.analysis.boundaries.convert_layout import explain_layouts
+from passlens.passes.analysis.boundaries.fold_constant import explain_folding
+from passlens.passes.analysis.boundaries.fusion import explain_fusion, kernel_of
+from passlens.passes.analysis.boundaries.merging import explain_regions
+from passlens.passes.analysis.boundaries.reasons import Boundary, FunctionReport, Goal, NodeRef, Reason
 from passlens.passes.analysis.boundaries.rules import BoundaryCause, Rule
-from passlens.passes.analysis.boundaries.sides import Sides
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.functions import is_opaque, own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
@@ -22,7 +22,7 @@ from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.protocol.boundaries import BUILT_INS, BuiltIn, Fix
 from passlens.passes.trace import CALLS, FixStatus, NodeKind, SnapshotKey, Step, StepPath, StepStatus, Trace
 
-_AIMS = {BuiltIn.FUSE_OPS: Goal.FUSE, BuiltIn.FOLD_CONSTANT: Goal.FOLD, BuiltIn.CONVERT_LAYOUT: Goal.CONVERT}
+_GOALS = {BuiltIn.FUSE_OPS: Goal.FUSE, BuiltIn.FOLD_CONSTANT: Goal.FOLD, BuiltIn.CONVERT_LAYOUT: Goal.CONVERT}
 _MERGERS = (BuiltIn.MERGE_REGIONS, BuiltIn.MERGE_COMPOSITES)
 
 
@@ -30,7 +30,7 @@ def goal_of(trace: Trace, step: Step) -> Goal | None:
     if not step.before or not step.after or step.comparison:
         return None
     if step.name in BUILT_INS:
-        return _AIMS.get(BUILT_INS[step.name], Goal.MERGE)
+        return _GOALS.get(BUILT_INS[step.name], Goal.MERGE)
     if not step.table or step.rewrites:
         return None
     # With annotate_codegen, FuseOpsByPattern makes a region of each match.
@@ -41,7 +41,7 @@ def goal_of(trace: Trace, step: Step) -> Goal | None:
 
 @dataclass(eq=False)
 class SimilarBoundaries:
-    """Places with the same operators and the same reason. The one that most bytes cross is first."""
+    """Boundaries with the same operators and the same reason, ordered by the bytes that cross them."""
 
     producer: str
     consumer: str
@@ -79,7 +79,7 @@ class PassReport:
 
     @functools.cached_property
     def region_passes(self) -> list[StepPath]:
-        """That led to this step's regions, from the last that marked them. This step is the last."""
+        """The steps that made this step's regions: from the last one that assigned targets, up to this step."""
         timeline, past = self.correspondence.timeline, set()
         version: ModuleVersion | None = timeline.before[self.path]
         while version:
@@ -96,96 +96,89 @@ class PassReport:
         ran = (path for path in reversed(self.region_passes) if self.steps[path].status is not StepStatus.SKIPPED)
         return next((path for path in ran if self.steps[path].name in _MERGERS), None)
 
-    def _sides(self, graph: Graph) -> Sides:
+    def _sides(self, graph: Graph) -> BeforeAfter:
         deciding = self.steps[self.merger] if self.goal is Goal.MERGE and self.merger else self.step
-        return Sides(self.correspondence, deciding.before, graph)
+        return BeforeAfter(self.correspondence, deciding.before, graph)
 
     @functools.cached_property
-    def readings(self) -> list[Reading]:
-        return [self._reading(graph) for graph in self.graphs]
+    def function_reports(self) -> list[FunctionReport]:
+        return [self._explain(graph) for graph in self.graphs]
 
-    def _reading(self, graph: Graph) -> Reading:
+    def _explain(self, graph: Graph) -> FunctionReport:
         facts = self.step.facts
         if self.goal is Goal.MERGE:
-            return read_regions(self.sides(graph), has_merged=bool(self.merger))
+            return explain_regions(self.sides(graph), has_merged=bool(self.merger))
         if self.goal is Goal.CONVERT:
-            return read_layouts(self.sides(graph), facts)
-        found = read_folding(graph, facts) if self.goal is Goal.FOLD else read_fusion(self.sides(graph), facts)
+            return explain_layouts(self.sides(graph), facts)
+        found = explain_folding(graph, facts) if self.goal is Goal.FOLD else explain_fusion(self.sides(graph), facts)
         if self.step.status is StepStatus.SKIPPED:
             skipped = Reason(Rule.SKIPPED_PASS)
-            return Reading(
-                [each if each.reason.rule is Rule.INPUT else replace(each, reason=skipped) for each in found.boundaries]
+            return FunctionReport(
+                [site if site.reason.rule is Rule.INPUT else replace(site, reason=skipped) for site in found.boundaries]
             )
         return found
 
     @property
     def boundaries(self) -> list[Boundary]:
-        return [boundary for reading in self.readings for boundary in reading.boundaries]
+        return [boundary for report in self.function_reports for boundary in report.boundaries]
 
     @property
     def disagreements(self) -> int:
-        return sum(reading.disagreements for reading in self.readings)
+        return sum(report.disagreements for report in self.function_reports)
 
     @property
     def empty_regions(self) -> int:
-        groups = ((graph, *each) for graph in self.graphs for each in zip(graph.groups, graph.members))
+        if self.goal is not Goal.MERGE:
+            return 0
         return sum(
-            group.kind is GroupKind.REGION and all(graph.nodes[each].kind not in CALLS for each in members)
-            for graph, group, members in (groups if self.goal is Goal.MERGE else ())
+            group.kind is GroupKind.REGION and all(graph.nodes[member].kind not in CALLS for member in members)
+            for graph in self.graphs
+            for group, members in zip(graph.groups, graph.members)
         )
 
     @functools.cached_property
     def listed(self) -> list[SimilarBoundaries]:
-        """The most bytes first. That an operator on the model's input is not folded goes without saying."""
-        return self.merged(each for each in self.boundaries if each.reason.rule is not Rule.INPUT)
+        """Ordered by bytes. Leaves out operators that are not folded because they depend on the model's input."""
+        return self.merged(site for site in self.boundaries if site.reason.rule is not Rule.INPUT)
 
     def listed_in(self, function: str | None) -> list[SimilarBoundaries]:
-        sites = (site for alike in self.listed for site in alike.sites if function and site.lies_in(function))
+        sites = (site for similar in self.listed for site in similar.sites if function and site.lies_in(function))
         return self.merged(sites) if function else self.listed
 
     def merged(self, boundaries: Iterable[Boundary]) -> list[SimilarBoundaries]:
-        alike: dict[Hashable, SimilarBoundaries] = {}
-        for boundary in sorted(boundaries, key=lambda each: -each.bytes):
+        groups: dict[Hashable, SimilarBoundaries] = {}
+        for boundary in sorted(boundaries, key=lambda site: -site.bytes):
             graph, reason = boundary.graph, boundary.reason
             ends = [self.title(graph, NodeRef(end, "")) for end in (boundary.edge_path[0], boundary.edge_path[-1])]
-            kinds = [(each.kind, each.source, each.giver and each.giver.kind) for each in reason.kinded]
-            named = {self.title(graph, spot) for spot in reason.spots}
+            kinds = [(node.kind, node.source, node.giver and node.giver.kind) for node in reason.kinded]
+            named = [] if self.goal is Goal.FOLD else [self.title(graph, ref) for ref in reason.spots]
             targets = reason.names if reason.rule.cause is BoundaryCause.OTHER_TARGET else (bool(reason.names),)
-            key = (
-                graph.function,
-                *ends,
-                reason.rule,
-                *kinds,
-                *targets,
-                frozenset(() if self.goal is Goal.FOLD else named),
-            )
-            alike.setdefault(key, SimilarBoundaries(ends[0], ends[1], [])).sites.append(boundary)
-        for each in alike.values():
-            each.fix = self._fix_for(each)
-        return sorted(alike.values(), key=lambda each: -each.bytes)
+            key = (graph.function, *ends, reason.rule, *kinds, *targets, frozenset(named))
+            groups.setdefault(key, SimilarBoundaries(ends[0], ends[1], [])).sites.append(boundary)
+        for similar in groups.values():
+            similar.fix = self._fix_for(similar)
+        return sorted(groups.values(), key=lambda similar: -similar.bytes)
 
-    def title(self, graph: Graph, spot: NodeRef) -> str:
-        """As it is drawn."""
-        title = spot.title if spot.node is None else self.naming.title(graph, spot.node)
+    def title(self, graph: Graph, ref: NodeRef) -> str:
+        """The node's title as it is drawn."""
+        title = ref.title if ref.node is None else self.naming.title(graph, ref.node)
         return title.removeprefix("relax.")
 
-    def _fix_for(self, alike: SimilarBoundaries) -> Fix | None:
-        """One that mends its first site; or else one that was meant to."""
-        first = alike.sites[0].ends
-        meant = [each for each in self.step.remedies if first in each.meant_for]
-        return min(meant, key=lambda each: (first not in each.mended, each.status is FixStatus.FAILED), default=None)
+    def _fix_for(self, similar: SimilarBoundaries) -> Fix | None:
+        """A fix that removes the first boundary of the group, or else a fix that was meant to."""
+        first = similar.sites[0].ends
+        meant = [fix for fix in self.step.remedies if first in fix.meant_for]
+        return min(meant, key=lambda fix: (first not in fix.mended, fix.status is FixStatus.FAILED), default=None)
 
     @functools.cached_property
     def host_operators(self) -> list[tuple[str, int]]:
-        """With the number of boundaries that each is at, or on whose cycle it lies. The most first."""
+        """Each host operator, with the number of boundaries that it is at or causes by a cycle. Most frequent first."""
         counts: Counter[str] = Counter()
         for boundary in self.boundaries if self.goal is Goal.MERGE else ():
-            graph, indices = (
-                boundary.graph,
-                (boundary.edge_path[0], boundary.edge_path[-1], *(each.node for each in boundary.reason.path)),
-            )
-            calls = [each for each in indices if each is not None and graph.nodes[each].kind is NodeKind.CALL]
-            counts.update([*dict.fromkeys(graph.nodes[each].op for each in calls if not graph.target_of(each))])
+            graph, path = boundary.graph, boundary.edge_path
+            indices = (path[0], path[-1], *(ref.node for ref in boundary.reason.path))
+            calls = [index for index in indices if index is not None and graph.nodes[index].kind is NodeKind.CALL]
+            counts.update([*dict.fromkeys(graph.nodes[index].op for index in calls if not graph.target_of(index))])
         return counts.most_common()
 
 
@@ -196,8 +189,8 @@ def graphs_of(correspondence: Correspondence, snapshot: SnapshotKey) -> list[Gra
 
 
 def outermost(steps: dict[StepPath, Step], paths: Iterable[StepPath]) -> list[StepPath]:
-    """TVM's PartitionGraph is a Sequential that holds a pass of the same name."""
-    return [path for path in paths if all(steps[each].name != steps[path].name for each in ancestors(path))]
+    """Drops a step nested in one of the same name: TVM's PartitionGraph is a Sequential that holds such a pass."""
+    return [path for path in paths if all(steps[outer].name != steps[path].name for outer in ancestors(path))]
 
 
 def ancestors(path: StepPath) -> list[StepPath]:
@@ -205,7 +198,7 @@ def ancestors(path: StepPath) -> list[StepPath]:
 
 
 def count_for(goal: Goal, graphs: list[Graph]) -> int:
-    """What there should be fewer of: kernels, regions, or operators."""
+    """The number that the pass tries to lower: of kernels, regions or operators."""
     if goal is Goal.MERGE:
         return sum(group.kind is GroupKind.REGION for graph in graphs for group in graph.groups)
     calls = [(graph, index) for graph in graphs for index, node in enumerate(graph.nodes) if node.kind in CALLS]

@@ -1,4 +1,4 @@
-"""Why one of TVM's own passes stopped at a place: the rule, and the values that it saw."""
+"""A boundary is a place where one of TVM's own passes stopped. Its reason is the rule, and the values involved."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Goal(Kind):
 
 
 class OpKind(IntEnum):
-    """TVM's OpPatternKind, whose rules compare the numbers."""
+    """TVM's OpPatternKind, with the same numbers. ANCHOR is kOutEWiseFusable."""
 
     ELEMENTWISE = 0
     BROADCAST = 1
@@ -39,22 +39,24 @@ def op_kind(number: int | str | None) -> OpKind:
     return _KINDS.get(str(number), OpKind.OPAQUE)
 
 
-_KINDS = {str(each.value): each for each in OpKind}
+_KINDS = {str(kind.value): kind for kind in OpKind}
 
 
 class KindSource(Enum):
+    """Where a node's OpKind comes from."""
+
     OPERATOR = auto()  # its TOpPattern
     KERNEL = auto()  # the op_pattern of its TIR function
-    FORM = auto()  # every tuple, field or variable has it
+    FORM = auto()  # fixed for every tuple, field or variable
     DYNAMIC = auto()  # its shape depends on data
-    FUNCTION = auto()  # it is a call to one
-    NOT_TIR = auto()  # and no pass would make it a call_tir
+    FUNCTION = auto()  # it calls a function
+    NOT_TIR = auto()  # a Relax operator that LegalizeOps does not turn into a call_tir
     NOT_LOWERED = auto()
     NOT_ANNOTATED = auto()
 
 
 class NodeRef(NamedTuple):
-    """What a reason names. It has no node if the step's result lacks it, as it lacks a `stop_fusion`."""
+    """A node that a reason names. `node` is None if the pass removed the node, as it removes a `stop_fusion`."""
 
     node: int | None
     title: str
@@ -65,7 +67,7 @@ class NodeWithKind(NamedTuple):
     kind: OpKind
     source: KindSource
     kernel: str = ""
-    giver: NodeWithKind | None = None  # the node whose kind its group had, if that was another kind
+    giver: NodeWithKind | None = None  # the anchor of its group, if the group's kind differs from its own
 
 
 @dataclass(frozen=True)
@@ -80,17 +82,14 @@ class Reason:
 
     @property
     def spots(self) -> list[NodeRef]:
-        givers = [each.giver for each in self.kinded if each.giver]
-        return [
-            each
-            for each in (*(k.spot for k in (*self.kinded, *givers)), self.at, self.post_dominator, *self.path)
-            if each
-        ]
+        anchors = [node.giver for node in self.kinded if node.giver]
+        refs = [node.spot for node in (*self.kinded, *anchors)]
+        return [ref for ref in (*refs, self.at, self.post_dominator, *self.path) if ref]
 
 
 @dataclass(frozen=True)
 class Boundary:
-    """One place in a step's result: an edge that the pass left, or with a way of one node, an operator."""
+    """An edge in a step's result that the pass did not fuse or merge. For FoldConstant, a path of one operator."""
 
     graph: Graph
     edge_path: EdgePath
@@ -104,14 +103,14 @@ class Boundary:
 
     @property
     def named(self) -> list[int]:
-        """The other nodes that its reason names."""
-        nodes = dict.fromkeys(spot.node for spot in self.reason.spots)
-        return [each for each in nodes if each is not None and each not in (self.edge_path[0], self.edge_path[-1])]
+        """The nodes that the reason names, other than the two ends."""
+        nodes = dict.fromkeys(ref.node for ref in self.reason.spots)
+        return [index for index in nodes if index is not None and index not in (self.edge_path[0], self.edge_path[-1])]
 
     def lies_in(self, function: str) -> bool:
-        """Or has an end in it."""
-        groups = (each for end in self.edge_path for each in self.graph.enclosing(self.graph.nodes[end].group))
-        return function in (self.graph.function, *(self.graph.groups[each].function for each in groups))
+        """Whether the boundary is in the function, or has an end in it."""
+        groups = (group for end in self.edge_path for group in self.graph.enclosing(self.graph.nodes[end].group))
+        return function in (self.graph.function, *(self.graph.groups[group].function for group in groups))
 
     @property
     def bytes(self) -> int:
@@ -120,8 +119,8 @@ class Boundary:
 
 
 @dataclass
-class Reading:
-    """What our rules make of a step, after TVM's result has been held against them."""
+class FunctionReport:
+    """The boundaries that one step left in one function."""
 
     boundaries: list[Boundary] = field(default_factory=list)
     disagreements: int = 0  # operators that our rules and TVM group differently

@@ -26,7 +26,7 @@ class BoundaryCause(Kind):
 
 
 class Rule(Enum):
-    """Finer than a cause: each has a sentence of its own."""
+    """Finer than a cause: each rule has its own sentence in viz/reports/."""
 
     OPAQUE = auto()
     REDUCTION = auto()

@@ -1,4 +1,4 @@
-"""Faults that TVM lets through in silence, each laid at the first step that shows it."""
+"""Finds faults that TVM does not report, and attaches each to the first step that shows it."""
 
 from __future__ import annotations
 
@@ -9,27 +9,27 @@ from passlens.passes.trace import FindingCode, Step, Trace
 
 
 def lay_findings(trace: Trace) -> None:
-    standing = SnapshotFindings(trace)
+    by_snapshot = SnapshotFindings(trace)
     for step in trace.steps:
-        _check(trace, step, standing)
+        _check(trace, step, by_snapshot)
 
 
-def _check(trace: Trace, step: Step, standing: SnapshotFindings) -> None:
+def _check(trace: Trace, step: Step, by_snapshot: SnapshotFindings) -> None:
     if not step.checked or step.comparison:
         return
     for child in step.children:
-        _check(trace, child, standing)
+        _check(trace, child, by_snapshot)
     if not step.after or step.before == step.after:
         return
     findings = list(swapped_functions(trace, step)) if step.before else []
-    swapped = {each.function for each in findings}
+    swapped = {finding.function for finding in findings}
     if step.before and not any(child.checked for child in step.children):
-        findings += (each for each in changed_signatures(trace, step) if each.function not in swapped)
-    findings += only_new(standing.of(step.before) if step.before else [], standing.of(step.after))
+        findings += (finding for finding in changed_signatures(trace, step) if finding.function not in swapped)
+    findings += only_new(by_snapshot.of(step.before) if step.before else [], by_snapshot.of(step.after))
     if step.table and not step.rewrites:
         findings += only_new(bad_composites(trace, step, step.before), bad_composites(trace, step, step.after))
-    # A child has already been given its own, and being ill-formed is only a symptom of these two.
-    dropped = {each.code for child in step.children for each in child.all_findings()}
-    if {FindingCode.FUNCTION_SWAPPED, FindingCode.FREE_VARIABLE} & {each.code for each in findings}:
+    # Inner steps already have their findings. Ill-formedness is only a symptom of the two faults below.
+    dropped = {finding.code for child in step.children for finding in child.all_findings()}
+    if {FindingCode.FUNCTION_SWAPPED, FindingCode.FREE_VARIABLE} & {finding.code for finding in findings}:
         dropped.add(FindingCode.ILL_FORMED)
-    step.findings = [each for each in findings if each.code not in dropped]
+    step.findings = [finding for finding in findings if finding.code not in dropped]

@@ -29,23 +29,23 @@ def bad_composites(trace: Trace, step: Step, snapshot: SnapshotKey) -> Iterator[
             ]
             inside = set(members)
             if patterns and not any(
-                _covers(each, len(each) - 1, graph, root, inside) for each in patterns for root in members
+                _covers(parts, len(parts) - 1, graph, root, inside) for parts in patterns for root in members
             ):
-                calls = [graph.nodes[each] for each in members if graph.nodes[each].kind is NodeKind.CALL]
-                held = ", ".join(node.op for node in calls) or "no operator"
+                calls = [graph.nodes[index] for index in members if graph.nodes[index].kind is NodeKind.CALL]
+                ops = ", ".join(node.op for node in calls) or "no operator"
                 message = (
-                    f"A composite named {group.title} holds only {held}, which is not what its pattern describes. "
+                    f"A composite named {group.title} holds only {ops}, which is not what its pattern describes. "
                     "Two matches shared a node, or one crossed a dataflow block. Refuse such matches in the check."
                 )
                 nodes = [node.origin.position for node in calls]
                 yield (
-                    (group.title, held),
+                    (group.title, ops),
                     Finding(FindingCode.BAD_COMPOSITE, plain(message), group.origin.function, nodes),
                 )
 
 
 def _covers(parts: list[PatternPart], number: int, graph: Graph, index: int, inside: set[int]) -> bool:
-    """Whether a pattern's operators are all in the composite. Its leaves and constraints speak of the outside."""
+    """Whether all of a pattern's operators are inside the composite. Leaves and constraints match what is outside."""
     part, node = parts[number], graph.nodes[index]
 
     def covers(child: int, target: int = index) -> bool:

@@ -51,7 +51,7 @@ def _rewritten(trace: Trace, step: Step) -> list[str]:
 
 
 def _parameters(trace: Trace, nodes: list[Node]) -> list[tuple[str, str]]:
-    return [(nodes[each].name, trace.type_text(nodes[each].type)) for each in nodes[-1].inputs[:-1]]
+    return [(nodes[at].name, trace.type_text(nodes[at].type)) for at in nodes[-1].inputs[:-1]]
 
 
 def swapped_functions(trace: Trace, step: Step) -> Iterator[Finding]:
@@ -60,7 +60,7 @@ def swapped_functions(trace: Trace, step: Step) -> Iterator[Finding]:
     graph = functools.cache(lambda snapshot, name: flatten(trace, snapshot, name))
     names = functools.cache(lambda key: [name for name, _ in _parameters(trace, trace.functions[key].nodes)])
     for name in _rewritten(trace, step) if len(before) > 1 else ():
-        others = [each for each in before if each != name and names(before[each]) == names(after[name])]
+        others = [other for other in before if other != name and names(before[other]) == names(after[name])]
         if not others or graph(step.before, name).result_hash == graph(step.after, name).result_hash:
             continue
         nodes, new = trace.functions[after[name]].nodes, graph(step.after, name)
@@ -68,7 +68,7 @@ def swapped_functions(trace: Trace, step: Step) -> Iterator[Finding]:
             had_it = graph(step.before, other).result_hash == new.result_hash
             if not had_it and not (other in after and graph(step.after, other).result_hash == new.result_hash):
                 continue
-            # Inlining, or simplifying two functions, may honestly make them equal. A swap brings something foreign.
+            # Inlining or simplifying can also make two functions equal, so look for a sign of a real swap.
             old = flatten(trace, step.before, name, also_inline=before.keys() - set(prelude))
             symbol = trace.attrs_of(nodes[-1].attrs).get("global_symbol", ("", ""))
             signs = (
@@ -90,18 +90,18 @@ def _spans(graph: Graph) -> set[str]:
 
 
 def _is_entry(trace: Trace, snapshot: SnapshotKey, name: str) -> bool:
-    held, root = trace.snapshots[snapshot], trace.function(snapshot, name).nodes[-1]
-    if name == "main" or name in held.prelude or is_outlined(trace, root):
+    module, root = trace.snapshots[snapshot], trace.function(snapshot, name).nodes[-1]
+    if name == "main" or name in module.prelude or is_outlined(trace, root):
         return name == "main"
     if trace.dialect is DialectName.RELAX:
         return "global_symbol" in trace.attrs_of(root.attrs)
-    others = (trace.functions[key].nodes for other, key in held.functions.items() if other != name)
+    others = (trace.functions[key].nodes for other, key in module.functions.items() if other != name)
     return not any(node.kind is NodeKind.GLOBAL and node.op == name for nodes in others for node in nodes)
 
 
 def changed_signatures(trace: Trace, step: Step) -> Iterator[Finding]:
     for name in _rewritten(trace, step) if step.name not in _CHANGES_SIGNATURES else ():
-        old, new = (trace.function(each, name).nodes for each in (step.before, step.after))
+        old, new = (trace.function(side, name).nodes for side in (step.before, step.after))
         change = _signature_change(trace, old, new)
         if change and _is_entry(trace, step.before, name):
             template = "@{} {}. Its callers still use the old signature. Keep its own {} and its result type."
@@ -113,17 +113,16 @@ def changed_signatures(trace: Trace, step: Step) -> Iterator[Finding]:
 def _signature_change(trace: Trace, old: list[Node], new: list[Node]) -> str:
     before, after = _parameters(trace, old), _parameters(trace, new)
     if len(before) != len(after):
-        lost, gained = (
-            [each for each in own if each[0] not in names]
-            for own, names in ((before, dict(after)), (after, dict(before)))
-        )
+        old_types, new_types = dict(before), dict(after)
+        lost = [(name, ty) for name, ty in before if name not in new_types]
+        gained = [(name, ty) for name, ty in after if name not in old_types]
         constants = [
             Counter(trace.type_text(node.type) for node in nodes if node.kind is NodeKind.CONST) for nodes in (old, new)
         ]
         if not gained and Counter(ty for _, ty in lost) <= constants[1] - constants[0]:
-            return ""  # they were bound
+            return ""  # the lost parameters were bound to constants
         sides = (("lost", lost), ("gained", gained))
-        which = " and ".join(f"{verb} {', '.join(name for name, _ in each[:5])}" for verb, each in sides if each)
+        which = " and ".join(f"{verb} {', '.join(name for name, _ in params[:5])}" for verb, params in sides if params)
         return f"went from {len(before)} to {len(after)} parameters" + (f": it {which}" if which else "")
     if before != after and sorted(before) == sorted(after):
         return f"takes its parameters in another order: {', '.join(name for name, _ in after[:8])}"
@@ -135,8 +134,8 @@ def _signature_change(trace: Trace, old: list[Node], new: list[Node]) -> str:
 
 
 def _differ(before: str, after: str) -> bool:
-    """Learning more about a type is no change."""
+    """A type that only became more or less precise does not count as different."""
     vague = any(
-        not each or "?" in each or "..." in each or "R.Any" in each or "Object" in each for each in (before, after)
+        not text or "?" in text or "..." in text or "R.Any" in text or "Object" in text for text in (before, after)
     )
     return before != after and not vague

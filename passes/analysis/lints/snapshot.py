@@ -22,7 +22,7 @@ from passlens.passes.trace import (
     plain,
 )
 
-Keyed = tuple[object, Finding]  # the key says when two snapshots show the same fault
+Keyed = tuple[object, Finding]  # two snapshots show the same fault if the keys are equal
 
 
 def only_new(before: Iterable[Keyed], after: Iterable[Keyed]) -> list[Finding]:
@@ -41,9 +41,9 @@ class SnapshotFindings:
         self._in_function = functools.cache(lambda name, key: list(_in_function(trace, name, trace.functions[key])))
 
     def of(self, snapshot: SnapshotKey) -> list[Keyed]:
-        held = self.trace.snapshots[snapshot]
-        found = [each for name, key in held.functions.items() for each in self._in_function(name, key)]
-        return found + [(FindingCode.ILL_FORMED, _ill_formed(problem)) for problem in held.problems]
+        module = self.trace.snapshots[snapshot]
+        found = [keyed for name, key in module.functions.items() for keyed in self._in_function(name, key)]
+        return found + [(FindingCode.ILL_FORMED, _ill_formed(problem)) for problem in module.problems]
 
 
 def _ill_formed(problem: Problem) -> Finding:
@@ -63,7 +63,7 @@ def _in_function(trace: Trace, name: str, function: Function) -> Iterator[Keyed]
             targets = " and ".join(region.begins), " and ".join(region.ends)
             mismatched.setdefault(targets, []).extend(region.members)
     for (begins, ends), members in mismatched.items():
-        what = ", ".join(dict.fromkeys(nodes[each].op or nodes[each].kind for each in members[:4])) or "a value"
+        what = ", ".join(dict.fromkeys(nodes[at].op or nodes[at].kind for at in members[:4])) or "a value"
         message = (
             f"In @{name}, the region around {what} begins as {begins} and ends as {ends}; a later pass will fail "
             "on it. Give AnnotateTarget all targets in one call, or pass include_non_call_ops=False each time."

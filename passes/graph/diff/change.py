@@ -1,4 +1,4 @@
-"""One difference, and the merging of equal ones."""
+"""One difference between two modules, and helpers that word and merge such differences."""
 
 from __future__ import annotations
 
@@ -52,11 +52,11 @@ class Change:
     before: str | None = None
     after: str | None = None
     consequence: bool = False
-    placeholder: bool = False  # it rests on a made-up constant's value
+    placeholder: bool = False  # it depends on the value of a placeholder constant
     regrouping: Regrouping | None = None
-    left: list[int] = field(default_factory=list)  # nodes of the two graphs of `drawn_in`
+    left: list[int] = field(default_factory=list)  # node indices in the two graphs of `drawn_in`
     right: list[int] = field(default_factory=list)
-    groups: tuple[int | None, int | None] = None, None  # in those graphs, if it is a change to a group
+    groups: tuple[int | None, int | None] = None, None  # group numbers in those graphs, for a change to a group
     origin: Hashable = None  # equal for copies of one edit in a function that is called from several places
     drawn_in: str | None = None  # the function in whose picture it shows
     text_diff: list[str] = field(default_factory=list)  # of a TIR function
@@ -68,6 +68,7 @@ class Change:
 
 
 def merged(changes: Iterable[Change]) -> list[Change]:
+    """Counts equal changes as one. Causes come before consequences."""
     first: dict[Hashable, Change] = {}
     origins: set[Hashable] = set()
     for change in changes:
@@ -82,17 +83,16 @@ def merged(changes: Iterable[Change]) -> list[Change]:
     return sorted(first.values(), key=lambda change: (change.consequence, order.index(change.kind)))
 
 
-def told_apart(before: Pair, after: Pair) -> tuple[str, str]:
-    """As people read them, unless only what TVM does not print differs."""
-    side = int(before[0] == after[0])
-    return before[side], after[side]
+def distinct_texts(before: Pair, after: Pair) -> tuple[str, str]:
+    """The readable texts of two values, or their exact texts if the readable ones are equal."""
+    return (before[1], after[1]) if before[0] == after[0] else (before[0], after[0])
 
 
 def attribute_differences(before: Attrs, after: Attrs) -> Iterator[tuple[str, str, str]]:
     for name in {**before, **after}:
         old, new = before.get(name, (ABSENT, ABSENT)), after.get(name, (ABSENT, ABSENT))
         if old[1] != new[1]:
-            yield name, *told_apart(old, new)
+            yield name, *distinct_texts(old, new)
 
 
 def attribute_sentence(owner: str, name: str, before: str, after: str) -> str:
@@ -104,7 +104,7 @@ def attribute_sentence(owner: str, name: str, before: str, after: str) -> str:
 
 
 def values_compared(trace: Trace, old: Node, new: Node) -> str:
-    """Of two constants. Nothing if their values are not known, or are of different dtypes."""
+    """Words for how two constants' values relate; "" if the values are unknown or the dtypes differ."""
     dtypes = {trace.type_text(node.type).split()[-1] for node in (old, new)}
     if not old.elements or not new.elements or len(dtypes) > 1:
         return ""

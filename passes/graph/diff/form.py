@@ -1,4 +1,4 @@
-"""What TVM counts beyond the dataflow: lets, aliases, the kind of a variable, and the order of bindings."""
+"""Differences that TVM counts although the dataflow is equal: lets, aliases, kinds of variable, binding order."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _BOUND = {
 
 
 def form_changes(pairing: Pairing, is_regrouped: bool, is_patched: bool) -> Iterator[Change]:
-    """Regrouping moves bindings about, and so does a patch in Relax. Then these are consequences."""
+    """These changes are only consequences after a regrouping, or in Relax after a patch, since both move bindings."""
     function, is_relay = pairing.right.function, pairing.right.trace.dialect is DialectName.RELAY
     words = {**_BOUND, Binding.NONE: "in graph form"} if is_relay else _BOUND
     bound = []

@@ -1,4 +1,4 @@
-"""The diff of one function, with all that is drawn inside it."""
+"""The diff of one function, including the functions that are inlined into its graph."""
 
 from __future__ import annotations
 

@@ -41,13 +41,15 @@ class GroupChanges:
         self.unpaired: tuple[list[int], list[int]] = ([], [])
 
     def _content(self, side: int, group: int) -> Hashable:
-        """A group is known by the paired nodes in it, or failing those by the patches that it holds."""
+        """A key for a group: the paired nodes in it, or if there are none, the patches in it."""
         graph, paired, inside = self.patches.graphs[side], self.patches.paired[side], self.members[side][group]
-        kept = [each for each in inside if each in paired and graph.nodes[each].kind not in (*LEAVES, NodeKind.PARAM)]
+        kept = [
+            index for index in inside if index in paired and graph.nodes[index].kind not in (*LEAVES, NodeKind.PARAM)
+        ]
         if kept:
-            return frozenset(kept if side else (paired[each] for each in kept))
+            return frozenset(kept if side else (paired[index] for index in kept))
         return "patches", frozenset(
-            self.patches.number_of[side, each] for each in inside if (side, each) in self.patches.number_of
+            self.patches.number_of[side, index] for index in inside if (side, index) in self.patches.number_of
         )
 
     def all(self) -> Iterator[Change]:
@@ -62,9 +64,7 @@ class GroupChanges:
                 _are_both_functions,
             ):
                 for left in list(old):
-                    right = next(
-                        (each for each in new[:20] if fits(self.left.groups[left], self.right.groups[each])), None
-                    )
+                    right = next((at for at in new[:20] if fits(self.left.groups[left], self.right.groups[at])), None)
                     if right is not None:
                         old.remove(left)
                         new.remove(right)
@@ -75,20 +75,12 @@ class GroupChanges:
             yield from (self._one_sided(side, number) for number in self.unpaired[side])
 
     def _one_sided(self, side: int, number: int) -> Change:
-        group, inside, paired = (
-            self.patches.graphs[side].groups[number],
-            self.members[side][number],
-            self.patches.paired[side],
-        )
-        across = [paired[each] for each in inside if each in paired]
+        group, inside = self.patches.graphs[side].groups[number], self.members[side][number]
+        paired = self.patches.paired[side]
+        across = [paired[index] for index in inside if index in paired]
         verb = (("inlined", "outlined") if group.kind is GroupKind.FUNCTION else ("dissolved", "formed"))[side]
-        event = (
-            GroupEvent.DISSOLVED
-            if side == 0
-            else GroupEvent.PARTITIONED
-            if _is_partitioned(group)
-            else GroupEvent.FORMED
-        )
+        formed = GroupEvent.PARTITIONED if _is_partitioned(group) else GroupEvent.FORMED
+        event = formed if side else GroupEvent.DISSOLVED
         came_with_its_nodes = bool(inside) and not across and bool(self.patches.found)
         return Change(
             ChangeKind.REGROUPED,
@@ -105,7 +97,7 @@ class GroupChanges:
     def _compare(self, left: int, right: int) -> Iterator[Change]:
         old, new = self.left.groups[left], self.right.groups[right]
         inside = self.members[0][left], self.members[1][right]
-        is_edited = any((side, each) in self.patches.number_of for side in (0, 1) for each in inside[side])
+        is_edited = any((side, index) in self.patches.number_of for side in (0, 1) for index in inside[side])
         for change in self._differences(old, new, is_edited, inside):
             (change.left, change.right), change.groups = inside, (left, right)
             yield change
@@ -142,7 +134,7 @@ class GroupChanges:
             )
         if old.parameters != new.parameters:
             had, has = (
-                sum(graph.nodes[each].kind is NodeKind.CONST for each in side)
+                sum(graph.nodes[index].kind is NodeKind.CONST for index in side)
                 for graph, side in zip(self.patches.graphs, inside)
             )
             message = f"{describe(new)} takes {new.parameters} arguments, not {old.parameters}"

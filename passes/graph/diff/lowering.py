@@ -1,4 +1,7 @@
-"""Which `call_tir` is which operator. The diff tells them as replaced, and they are still one node to follow."""
+"""Pairs each `call_tir` with the operator that it was lowered from.
+
+The diff reports such a pair as replaced, but a selection follows it as one node.
+"""
 
 from __future__ import annotations
 
@@ -17,13 +20,11 @@ def lowered_pairs(pairing: Pairing) -> dict[int, int]:
     if not kernels:
         return {}
     calls = (index for index, node in enumerate(left.nodes) if node.kind is NodeKind.CALL and not node.kernel)
-    old, new = _by_variable(left, (each for each in calls if each not in pairing.forward)), _by_variable(right, kernels)
-    alike = (pair for key in old if len(old[key]) == len(new.get(key, ())) for pair in zip(new[key], old[key]))
+    old, new = _by_variable(left, (at for at in calls if at not in pairing.forward)), _by_variable(right, kernels)
+    candidates = (pair for key in old if len(old[key]) == len(new.get(key, ())) for pair in zip(new[key], old[key]))
     origins: dict[int, int] = {}
-    for kernel, call in sorted(alike):
-        known = {
-            origins.get(edge_path[0], pairing.backward.get(edge_path[0])) for edge_path in paths_into(right, kernel)
-        } - {None}
+    for kernel, call in sorted(candidates):
+        known = {origins.get(path[0], pairing.backward.get(path[0])) for path in paths_into(right, kernel)} - {None}
         if known <= {edge_path[0] for edge_path in paths_into(left, call)}:
             origins[kernel] = call
     return {call: kernel for kernel, call in origins.items()}

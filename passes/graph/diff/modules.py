@@ -63,7 +63,7 @@ class ModuleDiff:
         return next((old for old, new in self.functions.renamed.items() if new == function), function)
 
     def is_on_both_sides(self, function: str) -> bool:
-        """Here and in `graph_diff`, a function goes by its name on the right."""
+        """`function` is the name on the right side, here and in `graph_diff`."""
         snapshots = self.trace.snapshots
         return self.old_name(function) in snapshots[self.left].functions and function in snapshots[self.right].functions
 
@@ -74,7 +74,7 @@ class ModuleDiff:
         return self._graphs[function]
 
     def within(self, function: str) -> ModuleDiff:
-        """One function, with the functions that are drawn inside it."""
+        """The part of this diff that is in one function, or in the functions drawn inside it."""
         changes = [change for change in self.changes if function in (change.function, change.drawn_in)]
         lists = (self.functions.added, self.functions.removed, self.functions.rewritten, self.functions.unchanged)
         added, removed, rewritten, unchanged = ([name for name in names if name == function] for names in lists)
@@ -160,8 +160,10 @@ def _function_changes(diff: ModuleDiff) -> Iterator[Change]:
         inside = {group.function for graph in graph_diff.graphs for group in graph.groups}
         explained |= inside
         if not graph_diff.changes:
-            rewritten = (each for each in functions.rewritten if each == name or each in inside)
-            graph_diff.changes += [change for each in rewritten for change in _in_what_dissolves(diff, each)]
+            rewritten = (other for other in functions.rewritten if other == name or other in inside)
+            graph_diff.changes += [
+                change for other in rewritten for change in _changes_hidden_by_flattening(diff, other)
+            ]
         for change in graph_diff.changes:
             change.drawn_in = name
             yield change
@@ -198,8 +200,8 @@ def _text_diff(diff: ModuleDiff, name: str) -> list[str]:
     )
 
 
-def _in_what_dissolves(diff: ModuleDiff, name: str) -> Iterator[Change]:
-    """A function differs, and the flattened graphs do not show why."""
+def _changes_hidden_by_flattening(diff: ModuleDiff, name: str) -> Iterator[Change]:
+    """Describes a function that differs only in what flattening leaves out."""
     trace = diff.trace
     old, new = (trace.function(snapshot, name).nodes for snapshot in (diff.left, diff.right))
     had, has = (sum(node.kind is NodeKind.FUNCTION for node in nodes) for nodes in (old, new))

@@ -10,7 +10,7 @@ from passlens.passes.graph.diff.change import (
     ChangeKind,
     attribute_differences,
     attribute_sentence,
-    told_apart,
+    distinct_texts,
     values_compared,
 )
 from passlens.passes.graph.diff.patches import Patches
@@ -23,19 +23,19 @@ from passlens.passes.trace import LEAVES, NodeKind
 class NodeChanges:
     def __init__(self, patches: Patches) -> None:
         self.patches = patches
-        self.pairing, self.paired, self.twins = patches.pairing, patches.paired, patches.twins
+        self.pairing, self.paired, self.duplicates = patches.pairing, patches.paired, patches.duplicates
         self.left, self.right = self.graphs = patches.graphs
         self.trace = self.left.trace
 
     def all(self) -> Iterator[Change]:
-        unsettled: set[int] = set()  # right nodes whose type has a reason to differ
+        affected: set[int] = set()  # right nodes whose type may differ as a consequence of another change
         for right, left in sorted(self.pairing.backward.items()):
             old, new = self.left.nodes[left], self.right.nodes[right]
-            changes = [*self._content(old, new), *self._wiring(old, new)]
-            has_reason = bool(changes) or any(each in unsettled for each in new.inputs) or bool(new.callee)
-            changes += self._typing(old, new, has_reason)
+            changes = [*self._content(old, new), *self._operands(old, new)]
+            has_reason = bool(changes) or any(operand in affected for operand in new.inputs) or bool(new.callee)
+            changes += self._types(old, new, has_reason)
             if changes or (has_reason and (not old.raw.type or not new.raw.type or new.kind is NodeKind.TUPLE)):
-                unsettled.add(right)
+                affected.add(right)
             for change in changes:
                 change.left, change.right, change.origin = [left], [right], (old.origin, new.origin)
                 yield change
@@ -52,11 +52,11 @@ class NodeChanges:
         elif old.op != new.op:
             message = f"a reference to {old.op} is now one to {new.op}"
             yield Change(ChangeKind.REWIRED, function, message, before=old.op, after=new.op)
-        elif old.raw.attrs != new.raw.attrs and new.kind is not NodeKind.FUNCTION:  # a closure's go with its group
-            op = (
-                None if new.kind is NodeKind.OUTPUT else self._user_of(new) if new.kind is NodeKind.VALUE else new.title
-            )
-            kind = ChangeKind.FUNCTION_ATTR if op is None else ChangeKind.ATTR
+        elif (
+            old.raw.attrs != new.raw.attrs and new.kind is not NodeKind.FUNCTION
+        ):  # a closure's are compared with its group
+            owner = self._user_of(new) if new.kind is NodeKind.VALUE else new.title
+            kind, op = (ChangeKind.FUNCTION_ATTR, None) if new.kind is NodeKind.OUTPUT else (ChangeKind.ATTR, owner)
             for name, before, after in attribute_differences(*(trace.attrs_of(node.raw.attrs) for node in (old, new))):
                 message = attribute_sentence(op or f"@{function}", name, before, after)
                 yield Change(kind, function, message, op=op, name=name, before=before, after=after)
@@ -79,8 +79,8 @@ class NodeChanges:
         placeholder = old.raw.placeholder or new.raw.placeholder
         user, is_retyped = self._user_of(new), old.raw.type != new.raw.type
         before, after = (
-            each["value"][0] if "value" in each and not is_retyped else trace.type_text(node.raw.type)
-            for node, each in zip((old, new), attrs)
+            own["value"][0] if "value" in own and not is_retyped else trace.type_text(node.raw.type)
+            for node, own in zip((old, new), attrs)
         )
         if placeholder and not is_retyped:
             message = f"a constant of {user} is a placeholder, so its values cannot be compared"
@@ -104,79 +104,68 @@ class NodeChanges:
             placeholder=placeholder,
         )
 
-    def _wiring(self, old: GraphNode, new: GraphNode) -> Iterator[Change]:
+    def _operands(self, old: GraphNode, new: GraphNode) -> Iterator[Change]:
         forward = self.pairing.forward
-        expected = [forward.get(self.twins[0].get(each, each)) for each in old.inputs]
-        actual = [self.twins[1].get(each, each) for each in new.inputs]
+        expected = [forward.get(self.duplicates[0].get(at, at)) for at in old.inputs]
+        actual = [self.duplicates[1].get(at, at) for at in new.inputs]
         if expected == actual:
             if any(
-                forward.get(a) != b and a not in self.twins[0] and b not in self.twins[1]
+                forward.get(a) != b and a not in self.duplicates[0] and b not in self.duplicates[1]
                 for a, b in zip(old.inputs, new.inputs)
             ):
-                yield Change(
-                    ChangeKind.SHARING,
-                    new.origin.function,
-                    f"{new.title} takes another copy of its operand",
-                    op=new.title,
-                )
+                message = f"{new.title} takes another copy of its operand"
+                yield Change(ChangeKind.SHARING, new.origin.function, message, op=new.title)
             return
         differing = [(a, b) for a, b, want, got in zip(old.inputs, new.inputs, expected, actual) if want != got]
         if len(expected) == len(actual):
             follows = all(self._follows_from_patch(a, b) for a, b in differing)
         else:
-            kept = [each for each in actual if each in self.pairing.backward]
-            follows = [each for each in expected if each is not None] == kept and all(
-                graph.nodes[each].kind not in LEAVES
+            kept = [at for at in actual if at in self.pairing.backward]
+            follows = [at for at in expected if at is not None] == kept and all(
+                graph.nodes[at].kind not in LEAVES
                 for graph, node, paired in zip(self.graphs, (old, new), self.paired)
-                for each in node.inputs
-                if each not in paired
+                for at in node.inputs
+                if at not in paired
             )
-        before = ", ".join(self.left.nodes[each].title for each in old.inputs[:6])
-        after = ", ".join(self.right.nodes[each].title for each in new.inputs[:6])
+        before = ", ".join(self.left.nodes[at].title for at in old.inputs[:6])
+        after = ", ".join(self.right.nodes[at].title for at in new.inputs[:6])
         title = "the result" if new.kind is NodeKind.OUTPUT else new.title
         places = [
             Counter(
-                ("patch", self.patches.number_of[side, each]) if (side, each) in self.patches.number_of else known
-                for each, known in zip(node.inputs, side_nodes)
+                ("patch", self.patches.number_of[side, at]) if (side, at) in self.patches.number_of else known
+                for at, known in zip(node.inputs, side_nodes)
             )
             for side, node, side_nodes in ((0, old, expected), (1, new, actual))
         ]
         if places[0] == places[1] and not follows:
             was = f"({before}) → " if Counter(expected) == Counter(actual) and before != after else ""
             message = f"{title} takes its operands in another order: {was}({after})"
+        elif before != after:
+            message = f"{title} takes other operands: ({before}) → ({after})"
         else:
-            message = (
-                f"{title} takes other operands: ({before}) → ({after})"
-                if before != after
-                else f"{title} takes another {after}"
-            )
+            message = f"{title} takes another {after}"
+        function = new.origin.function
         yield Change(
-            ChangeKind.REWIRED,
-            new.origin.function,
-            message,
-            op=new.title,
-            before=before,
-            after=after,
-            consequence=follows,
+            ChangeKind.REWIRED, function, message, op=new.title, before=before, after=after, consequence=follows
         )
 
     def _follows_from_patch(self, old: int, new: int) -> bool:
-        """An operand differs only because nodes came or went there, and not because it now comes from elsewhere."""
+        """Whether an operand differs only because nodes were added or removed there, rather than by rewiring."""
         gone, came = old not in self.pairing.forward, new not in self.pairing.backward
         if gone == came:
             return gone
         side, start, other = (0, old, self.pairing.backward[new]) if gone else (1, new, self.pairing.forward[old])
         graph, seen, stack = self.graphs[side], {start}, [start]
         while stack and len(seen) < 1000:
-            for each in graph.nodes[stack.pop()].inputs:
-                if self.twins[side].get(each, each) == other:
+            for operand in graph.nodes[stack.pop()].inputs:
+                if self.duplicates[side].get(operand, operand) == other:
                     return True
-                if each not in seen and each not in self.paired[side]:
-                    seen.add(each)
-                    stack.append(each)
+                if operand not in seen and operand not in self.paired[side]:
+                    seen.add(operand)
+                    stack.append(operand)
         return bool(stack)
 
-    def _typing(self, old: GraphNode, new: GraphNode, has_reason: bool) -> Iterator[Change]:
+    def _types(self, old: GraphNode, new: GraphNode, has_reason: bool) -> Iterator[Change]:
         trace, function = self.trace, new.origin.function
         is_signature = new.kind in (NodeKind.OUTPUT, NodeKind.PARAM, NodeKind.FUNCTION)
         keys = (old.raw.declared, new.raw.declared) if is_signature else (old.raw.type, new.raw.type)
@@ -186,7 +175,7 @@ class NodeChanges:
             or not (is_signature or all(keys))
         ):
             return
-        before, after = told_apart(*(trace.types[key] if key else ("not declared", "not declared") for key in keys))
+        before, after = distinct_texts(*(trace.types[key] if key else ("not declared", "not declared") for key in keys))
         change = Change(ChangeKind.SIGNATURE, function, "", before=before, after=after)
         if not is_signature:
             change.kind, change.op, change.consequence = ChangeKind.TYPE, new.title, has_reason

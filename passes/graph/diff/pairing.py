@@ -1,4 +1,9 @@
-"""Which node on the left is which on the right: anchor on what is unique, grow from there, align the rest."""
+"""Pairs the nodes of two graphs, in stages.
+
+1. Anchor: pair nodes whose value, context, weights or span is unique on both sides.
+2. Grow: pair the operands and users of paired nodes.
+3. Align: pair what is left between anchors, as a text diff would.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +16,7 @@ from passlens.passes.graph.graph import Graph
 from passlens.passes.protocol.operators import moves_data
 from passlens.passes.trace import LEAVES, NodeId, NodeKind
 
-MAX_ALIGNED = 300  # nodes a side in one alignment; a longer gap is aligned window by window
+MAX_ALIGNED = 300  # nodes on each side of one alignment; a longer gap is aligned window by window
 MAX_USERS = 64
 MAX_MOVES = 3
 
@@ -33,29 +38,24 @@ def increasing_run(values: Sequence[int]) -> list[int]:
 
 
 def parameter_pairings(left: Graph, right: Graph) -> list[dict[int, int]]:
-    """By name and by position. If parameters were renamed or reordered the two differ, and both are tried."""
-    names = unique((right.nodes[each].name, each) for each in right.parameters)
-    by_name = {
-        each: names[name]
-        for name, each in unique((left.nodes[each].name, each) for each in left.parameters).items()
-        if name in names
-    }
+    """The pairings to try: by name, and also by position if parameters were renamed or reordered."""
+    old, new = (unique((graph.nodes[index].name, index) for index in graph.parameters) for graph in (left, right))
+    by_name = {index: new[name] for name, index in old.items() if name in new}
     taken = set(by_name.values())
-    rest = [each for each in right.parameters if each not in taken]
+    rest = [index for index in right.parameters if index not in taken]
     same_count = len(left.parameters) == len(right.parameters)
-    for each in left.parameters:
-        twin = next(
-            (other for other in rest[:50] if same_count or right.nodes[other].raw.type == left.nodes[each].raw.type),
-            None,
-        )
-        if each not in by_name and twin is not None:
-            by_name[each] = twin
-            rest.remove(twin)
+    for param in left.parameters:
+        ty = left.nodes[param].raw.type
+        match = next((other for other in rest[:50] if same_count or right.nodes[other].raw.type == ty), None)
+        if param not in by_name and match is not None:
+            by_name[param] = match
+            rest.remove(match)
     by_position = dict(zip(left.parameters, right.parameters))
     return [by_position, by_name] if same_count and by_position != by_name else [by_name]
 
 
 def unique(keyed: Iterable[tuple[Hashable, int]]) -> dict[Hashable, int]:
+    """The keys that occur exactly once, each with its index."""
     found: dict[Hashable, int] = {}
     for key, index in keyed:
         found[key] = -1 if key in found else index
@@ -63,7 +63,7 @@ def unique(keyed: Iterable[tuple[Hashable, int]]) -> dict[Hashable, int]:
 
 
 def _behind_moves(graph: Graph, index: int) -> list[int]:
-    """A node, and what it is but for a change of layout, shape or dtype."""
+    """A node, followed by its operands back through changes of layout, shape or dtype."""
     chain = [index]
     while len(chain) <= MAX_MOVES and graph.nodes[chain[-1]].inputs and moves_data(graph.nodes[chain[-1]].op):
         chain.append(graph.nodes[chain[-1]].inputs[0])
@@ -76,8 +76,8 @@ def _context_hashes(graph: Graph) -> list[int]:
     hashes = [0] * len(graph.nodes)
     for index in reversed(range(len(graph.nodes))):
         hashes[index] = hash((graph.labels[index], *sorted(uses[index])))
-        for position, each in enumerate(graph.nodes[index].inputs):
-            uses[each].append(hash((hashes[index], position)))
+        for position, operand in enumerate(graph.nodes[index].inputs):
+            uses[operand].append(hash((hashes[index], position)))
     return hashes
 
 
@@ -93,9 +93,9 @@ class Pairing:
         self._pair(len(left.nodes) - 1, len(right.nodes) - 1)
         self.values = (
             left.value_hashes(
-                {each: f"r{parameters[each]}" if each in parameters else f"l{each}" for each in left.parameters}
+                {param: f"r{parameters[param]}" if param in parameters else f"l{param}" for param in left.parameters}
             ),
-            right.value_hashes({each: f"r{each}" for each in right.parameters}),
+            right.value_hashes({param: f"r{param}" for param in right.parameters}),
         )
         self._anchor(*self.values)
         if len(self.forward) < max(len(left.nodes), len(right.nodes)):
@@ -129,12 +129,12 @@ class Pairing:
         return old.kind == new.kind and is_same and self._renamed.get(old.callee, old.callee) == new.callee
 
     def _own_weights(self, graph: Graph, index: int) -> Hashable:
-        """An operator is known by the constants and parameters that it alone takes, however they are laid out."""
+        """A key for an operator: the constants and parameters after its first operand, in whatever layout."""
         node, values = graph.nodes[index], self.values[graph is self.right]
         weights = [
-            graph.nodes[each].raw.elements or values[each]
-            for each in (_behind_moves(graph, operand)[-1] for operand in node.inputs[1:])
-            if graph.nodes[each].kind in (NodeKind.CONST, NodeKind.PARAM) and not graph.nodes[each].raw.placeholder
+            graph.nodes[at].raw.elements or values[at]
+            for at in (_behind_moves(graph, operand)[-1] for operand in node.inputs[1:])
+            if graph.nodes[at].kind in (NodeKind.CONST, NodeKind.PARAM) and not graph.nodes[at].raw.placeholder
         ]
         return (node.op, *weights) if weights else None
 
@@ -169,8 +169,8 @@ class Pairing:
 
     def _grow_to_inputs(self, left: int) -> None:
         old, new = self.left.nodes[left].inputs, self.right.nodes[self.forward[left]].inputs
-        same_value = {self.values[1][each]: each for each in reversed(new)}
-        candidates = [(each, same_value[self.values[0][each]]) for each in old if self.values[0][each] in same_value]
+        same_value = {self.values[1][at]: at for at in reversed(new)}
+        candidates = [(at, same_value[self.values[0][at]]) for at in old if self.values[0][at] in same_value]
         in_place = list(zip(old, new)) if len(old) == len(new) else [*zip(old, new), *zip(old[::-1], new[::-1])]
         in_place.sort(key=lambda pair: self.values[0][pair[0]] != self.values[1][pair[1]])
         exact = [pair for pair in in_place if self.values[0][pair[0]] == self.values[1][pair[1]]]
@@ -180,29 +180,29 @@ class Pairing:
 
     def _grow_to_users(self, left: int) -> None:
         right = self.forward[left]
-        old = [each for each in self.left.users[left] if each not in self.forward]
-        new = [each for each in self.right.users[right] if each not in self.backward]
+        old = [user for user in self.left.users[left] if user not in self.forward]
+        new = [user for user in self.right.users[right] if user not in self.backward]
         if not old or not new or len(old) + len(new) > MAX_USERS:
             return
-        for describe in (lambda graph, each: graph.labels[each], lambda graph, each: graph.nodes[each].title):
+        for describe in (lambda graph, user: graph.labels[user], lambda graph, user: graph.nodes[user].title):
             theirs = unique(
-                ((describe(self.right, each), self.right.nodes[each].inputs.index(right)), each)
-                for each in new
-                if each not in self.backward
+                ((describe(self.right, user), self.right.nodes[user].inputs.index(right)), user)
+                for user in new
+                if user not in self.backward
             )
             ours = unique(
-                ((describe(self.left, each), self.left.nodes[each].inputs.index(left)), each)
-                for each in old
-                if each not in self.forward
+                ((describe(self.left, user), self.left.nodes[user].inputs.index(left)), user)
+                for user in old
+                if user not in self.forward
             )
-            for key, each in ours.items():
-                if key in theirs and self._may_pair(each, theirs[key]):
-                    self._pair(each, theirs[key])
+            for key, user in ours.items():
+                if key in theirs and self._may_pair(user, theirs[key]):
+                    self._pair(user, theirs[key])
 
     def _align(self, describe: Callable[[Graph, int], Hashable]) -> None:
-        """What is left between two anchors, in topological order."""
+        """Pairs the unpaired nodes between each two anchors, in topological order."""
         anchors = sorted(pair for pair in self.forward.items() if self.left.nodes[pair[0]].kind is not NodeKind.PARAM)
-        fence = [(-1, -1), *(anchors[each] for each in increasing_run([right for _, right in anchors]))]
+        fence = [(-1, -1), *(anchors[at] for at in increasing_run([right for _, right in anchors]))]
         for (left_from, right_from), (left_to, right_to) in zip(fence, fence[1:]):
             if left_to - left_from < 2 or right_to - right_from < 2:
                 continue
@@ -214,11 +214,10 @@ class Pairing:
                     for side, done in ((old, self.forward), (new, self.backward))
                 ]
                 keys = [
-                    [describe(graph, each) for each in window]
-                    for graph, window in zip((self.left, self.right), windows)
+                    [describe(graph, at) for at in window] for graph, window in zip((self.left, self.right), windows)
                 ]
                 blocks = difflib.SequenceMatcher(None, keys[0], keys[1], autojunk=False).get_matching_blocks()
-                for block in sorted(blocks, key=lambda each: -each.size):
+                for block in sorted(blocks, key=lambda block: -block.size):
                     for pair in zip(windows[0][block.a : block.a + block.size], windows[1][block.b :]):
                         if self._may_pair(*pair):
                             self._pair(*pair)
@@ -244,5 +243,7 @@ class Pairing:
 
 
 def _leaves_of(graph: Graph, index: int) -> list[tuple[int, int]]:
-    """With their places among the operands."""
-    return [(at, each) for at, each in enumerate(graph.nodes[index].inputs) if graph.nodes[each].kind in LEAVES]
+    """The operands that are leaves, as (position among the operands, node index)."""
+    return [
+        (at, operand) for at, operand in enumerate(graph.nodes[index].inputs) if graph.nodes[operand].kind in LEAVES
+    ]

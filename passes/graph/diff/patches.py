@@ -1,4 +1,7 @@
-"""What a pairing leaves over: parameters, repeats of paired nodes, and patches of added or removed operators."""
+"""The nodes that a pairing leaves over: parameters, duplicates of paired nodes, and patches.
+
+A patch is a connected set of removed nodes, of added nodes, or of both if the one replaced the other.
+"""
 
 from __future__ import annotations
 
@@ -27,16 +30,16 @@ class Patches:
         self.pairing = pairing
         self.left, self.right = self.graphs = pairing.left, pairing.right
         self.paired = (pairing.forward, pairing.backward)
-        self.twins = (self._twins(0), self._twins(1))
+        self.duplicates = (self._duplicates(0), self._duplicates(1))
         self._parameter_sets = (set(self.left.parameters), set(self.right.parameters))
         self.found: list[tuple[list[int], list[int]]] = []
         self.number_of: dict[tuple[int, int], int] = {}  # the patch that holds a node, by side and node
         self._find()
 
-    def _twins(self, side: int) -> dict[int, int]:
+    def _duplicates(self, side: int) -> dict[int, int]:
         """Unpaired nodes that repeat the computation of a paired one on their own side."""
         graph, paired, values = self.graphs[side], self.paired[side], self.pairing.values[side]
-        originals = {values[each]: each for each in paired if graph.nodes[each].inputs}
+        originals = {values[index]: index for index in paired if graph.nodes[index].inputs}
         return {i: originals[value] for i, value in enumerate(values) if i not in paired and value in originals}
 
     def changes(self) -> Iterator[Change]:
@@ -50,34 +53,30 @@ class Patches:
         name, forward = self.right.function, self.pairing.forward
         for side, verb in ((0, "loses"), (1, "gains")):
             graph = self.graphs[side]
-            for index in (each for each in graph.parameters if each not in self.paired[side]):
+            for index in (param for param in graph.parameters if param not in self.paired[side]):
                 node, stand_in = graph.nodes[index], self._constant_in_place_of(side, index)
                 change = Change(ChangeKind.SIGNATURE, name, f"@{name} {verb} the parameter {node.name}", name=node.name)
                 if stand_in:
-                    change.name = None
-                    change.message = (
-                        f"@{name}: a parameter became a constant"
-                        if side == 0
-                        else f"@{name}: a constant became a parameter"
-                    )
+                    became = "a constant became a parameter" if side else "a parameter became a constant"
+                    change.name, change.message = None, f"@{name}: {became}"
                 change.left, change.right = ([index], stand_in) if side == 0 else (stand_in, [index])
                 yield change
-        kept = [forward[each] for each in self.left.parameters if each in forward]
+        kept = [forward[param] for param in self.left.parameters if param in forward]
         if kept != sorted(kept):
             yield Change(ChangeKind.SIGNATURE, name, f"@{name} takes its parameters in another order", right=kept)
 
     def _constant_in_place_of(self, side: int, index: int) -> list[int]:
         graph, other, found = self.graphs[side], self.graphs[1 - side], []
-        for user in (each for each in graph.users[index] if each in self.paired[side]):
+        for user in (at for at in graph.users[index] if at in self.paired[side]):
             for own, theirs in zip(graph.nodes[user].inputs, other.nodes[self.paired[side][user]].inputs):
                 if own == index and other.nodes[theirs].kind is NodeKind.CONST:
                     found.append(theirs)
         return found
 
     def _sharing(self) -> Iterator[Change]:
-        for side, twins in enumerate(self.twins):
+        for side, duplicates in enumerate(self.duplicates):
             graph = self.graphs[side]
-            for index, original in twins.items():
+            for index, original in duplicates.items():
                 node = graph.nodes[index]
                 sentence = (
                     "is computed again instead of being shared"
@@ -85,43 +84,40 @@ class Patches:
                     else "is now shared instead of being computed again"
                 )
                 # A repeated chain is one change, reported at its end.
-                is_inner = all(user in twins for user in graph.users[index]) and bool(graph.users[index])
-                change = Change(
-                    ChangeKind.SHARING,
-                    node.origin.function,
-                    f"{node.title} {sentence}",
-                    op=node.title,
-                    consequence=is_inner,
-                )
+                is_inner = all(user in duplicates for user in graph.users[index]) and bool(graph.users[index])
+                message = f"{node.title} {sentence}"
+                change = Change(ChangeKind.SHARING, node.origin.function, message, op=node.title, consequence=is_inner)
                 nodes = [[index, original], [self.paired[side][original]]]
                 change.left, change.right = nodes[::-1] if side else nodes
                 yield change
 
     def _is_left_over(self, side: int, index: int) -> bool:
         node = self.graphs[side].nodes[index]
-        if index in self.paired[side] or index in self.twins[side] or index in self._parameter_sets[side]:
+        if index in self.paired[side] or index in self.duplicates[side] or index in self._parameter_sets[side]:
             return False
-        return node.kind not in LEAVES or not any(user in self.twins[side] for user in self.graphs[side].users[index])
+        return node.kind not in LEAVES or not any(
+            user in self.duplicates[side] for user in self.graphs[side].users[index]
+        )
 
     def _find(self) -> None:
         """Connected leftovers form a patch. Patches of the two sides that feed the same operand replace each other."""
-        loose = {
+        unpaired = {
             (side, i) for side in (0, 1) for i in range(len(self.graphs[side].nodes)) if self._is_left_over(side, i)
         }
-        if not loose:
+        if not unpaired:
             return
         from networkx.utils import UnionFind  # slow to import, and most commands never get here
 
-        patches = UnionFind(loose)
-        for side, index in loose:
-            for each in self.graphs[side].nodes[index].inputs:
-                if (side, each) in loose:
-                    patches.union((side, index), (side, each))
+        patches = UnionFind(unpaired)
+        for side, index in unpaired:
+            for operand in self.graphs[side].nodes[index].inputs:
+                if (side, operand) in unpaired:
+                    patches.union((side, index), (side, operand))
         bound = set()
         for left, right in self.pairing.forward.items():
             old, new = self.left.nodes[left].inputs, self.right.nodes[right].inputs
-            for pair in zip(((0, each) for each in old), ((1, each) for each in new)) if len(old) == len(new) else ():
-                if loose.issuperset(pair):
+            for pair in zip(((0, at) for at in old), ((1, at) for at in new)) if len(old) == len(new) else ():
+                if unpaired.issuperset(pair):
                     patches.union(*pair)
                 for (side, own), (_, theirs) in (pair, pair[::-1]):
                     if (
@@ -138,17 +134,17 @@ class Patches:
         for border, firsts in by_border.items():
             if border and sorted(side for side, _ in firsts) == [0, 1]:
                 patches.union(*firsts)
-        for patch in sorted(sorted(each) for each in patches.to_sets()):
+        for patch in sorted(sorted(members) for members in patches.to_sets()):
             if not bound.issuperset(patch):
                 self.number_of.update(dict.fromkeys(patch, len(self.found)))
                 self.found.append(([i for side, i in patch if side == 0], [i for side, i in patch if side == 1]))
 
     def _border(self, patch: list[tuple[int, int]]) -> object:
-        """The paired nodes that feed a one-sided patch and that it feeds, as the right side numbers them."""
+        """The paired nodes that feed a one-sided patch, and those that it feeds, as indices in the right graph."""
         side = patch[0][0]
         graph, paired = self.graphs[side], self.paired[side]
         inputs, users = (
-            frozenset(each if side else paired[each] for _, index in patch for each in around(index) if each in paired)
+            frozenset(at if side else paired[at] for _, index in patch for at in around(index) if at in paired)
             for around in (lambda index: graph.nodes[index].inputs, graph.users.__getitem__)
         )
         return (inputs, users) if inputs and users else None
@@ -178,46 +174,45 @@ class Patches:
         return change
 
     def _inherited_attributes(self, left: list[int], right: list[int]) -> Iterator[Change]:
-        """Where it is plain which new operators carry on an old one's work, what they do not keep of it."""
-        trace, calls = self.left.trace, [each for each in left if self.left.nodes[each].kind is NodeKind.CALL]
-        by_work = unique((_work(trace, self.left.nodes[each]), each) for each in calls)
-        for heir in right:
-            new = self.right.nodes[heir]
-            work = _work(trace, new)
-            if new.kind is not NodeKind.CALL or not work or work not in by_work:
+        """The attributes that a new operator did not keep from the old operator that it clearly replaces."""
+        trace, calls = self.left.trace, [index for index in left if self.left.nodes[index].kind is NodeKind.CALL]
+        by_computation = unique((_computation(trace, self.left.nodes[index]), index) for index in calls)
+        for successor in right:
+            new = self.right.nodes[successor]
+            work = _computation(trace, new)
+            if new.kind is not NodeKind.CALL or not work or work not in by_computation:
                 continue
-            old = self.left.nodes[by_work[work]]
+            old = self.left.nodes[by_computation[work]]
             had, has = (trace.attrs_of(node.raw.attrs) for node in (old, new))
             for name, before, after in attribute_differences(had, has):
                 if old.op == new.op or name == _ACCUMULATOR:
                     message = attribute_sentence(f"the new {new.op}", name, before, after)
                     change = Change(ChangeKind.ATTR, new.origin.function, message, op=new.op, name=name)
                     change.before, change.after, change.origin = before, after, (old.origin, new.origin)
-                    change.left, change.right = [by_work[work]], [heir]
+                    change.left, change.right = [by_computation[work]], [successor]
                     yield change
 
 
-def _work(trace: Trace, node: GraphNode) -> str:
-    """Equal for two products, and for two calls of one operator that computes."""
+def _computation(trace: Trace, node: GraphNode) -> str:
+    """Equal for two calls of one computing operator, and for any two that accumulate, such as conv2d and dense."""
     if _ACCUMULATOR in trace.attrs_of(node.raw.attrs):
         return _ACCUMULATOR
     return "" if moves_data(node.op) else node.op
 
 
 def _principal(nodes: list[GraphNode]) -> list[GraphNode]:
-    """The nodes by which a patch is known."""
+    """The nodes that a patch is named after: its calls, if it has any."""
     return [n for n in nodes if n.kind in CALLS] or [n for n in nodes if n.kind not in LEAVES] or nodes
 
 
+def _title(node: GraphNode) -> str:
+    if node.kind is NodeKind.FIELD:
+        return f"tuple field {node.op[1:]}"
+    return "a constant" if node.kind is NodeKind.CONST else node.title
+
+
 def _listed(nodes: list[GraphNode]) -> str:
-    titles = [
-        f"tuple field {node.op[1:]}"
-        if node.kind is NodeKind.FIELD
-        else "a constant"
-        if node.kind is NodeKind.CONST
-        else node.title
-        for node in _principal(nodes)
-    ]
+    titles = [_title(node) for node in _principal(nodes)]
     counts = Counter(titles)
     names = ", ".join(f"{count} × {title}" if count > 1 else title for title, count in list(counts.items())[:7])
     return (
