@@ -1,4 +1,4 @@
-"""The words around the reasons of one of TVM's own passes: the count, each kind of place, and the remedies."""
+"""The words for a pass report: its headline, the title of each kind of boundary, and the fixes."""
 
 from __future__ import annotations
 
@@ -30,64 +30,62 @@ _ASIDES = {
 }
 
 
-def headline(pass_report: PassReport) -> str:
-    sites, size = (
-        sum(len(each.sites) for each in pass_report.listed),
-        amount(sum(each.bytes for each in pass_report.listed), "B"),
-    )
-    if pass_report.goal is Goal.FOLD:
-        return f"{plural(sites, 'operator')} left unfolded, though computed from weights and constants alone."
-    if pass_report.goal is Goal.CONVERT:
-        return f"The layout is transformed back for {plural(sites, 'use')}."
-    groups, empty = (
-        plural(count_for(pass_report.goal, pass_report.graphs), _COUNTED[pass_report.goal]),
-        pass_report.empty_regions,
-    )
-    boundaries = f"{sites:,} {'boundary' if sites == 1 else 'boundaries'}" + f", with {size} crossing" * bool(sites)
-    return f"{groups}{f' ({empty} with no operator)' * bool(empty)} and {boundaries}."
+def headline(report: PassReport) -> str:
+    count = sum(len(similar.sites) for similar in report.listed)
+    if report.goal is Goal.FOLD:
+        return f"{plural(count, 'operator')} left unfolded, though computed from weights and constants alone."
+    if report.goal is Goal.CONVERT:
+        return f"The layout is transformed back for {plural(count, 'use')}."
+    groups = plural(count_for(report.goal, report.graphs), _COUNTED[report.goal])
+    empty = f" ({report.empty_regions} with no operator)" if report.empty_regions else ""
+    size = amount(sum(similar.bytes for similar in report.listed), "B")
+    crossing = f", with {size} crossing" if count else ""
+    return f"{groups}{empty} and {count:,} {'boundary' if count == 1 else 'boundaries'}{crossing}."
 
 
-def caveats(pass_report: PassReport) -> list[Prose]:
-    doubt = f"Our reading of the pass groups {plural(pass_report.disagreements, 'operator')} otherwise than TVM did."
-    is_earlier = pass_report.goal is Goal.MERGE and pass_report.merger not in (None, pass_report.path)
-    merger = pass_report.steps[pass_report.merger or pass_report.path]
-    decided = f"The regions are as step {pass_report.merger}, {merger.name}, left them." if is_earlier else ""
-    skipped = pass_report.step.note * (pass_report.step.status is StepStatus.SKIPPED)
-    return [plain(each) for each in (skipped, doubt * bool(pass_report.disagreements), decided) if each]
+def caveats(report: PassReport) -> list[Prose]:
+    lines = []
+    if report.step.status is StepStatus.SKIPPED and report.step.note:
+        lines.append(report.step.note)
+    if report.disagreements:
+        lines.append(
+            f"Our reading of the pass groups {plural(report.disagreements, 'operator')} otherwise than TVM did."
+        )
+    if report.goal is Goal.MERGE and report.merger and report.merger != report.path:
+        lines.append(f"The regions are as step {report.merger}, {report.steps[report.merger].name}, left them.")
+    return [plain(line) for line in lines]
 
 
-def splitters(pass_report: PassReport) -> list[Prose]:
-    """Which host operators split the regions, and what TVM makes of a target that takes them."""
+def splitters(report: PassReport) -> list[Prose]:
+    """Which host operators split the regions, and how many regions TVM makes if the target supports them."""
     counted = [
         say("{} ({})", name(op.removeprefix("relax.")), count)
-        for op, count in pass_report.host_operators[:LISTED_HOST_OPERATORS]
+        for op, count in report.host_operators[:LISTED_HOST_OPERATORS]
     ]
-    supports = (each for each in pass_report.step.remedies if each.experiment.operators)
-    return [say("Host operators at the most boundaries: {}.", joined(", ", counted))] * bool(counted) + [
-        fix_words(pass_report, each) for each in supports
-    ]
+    lines = [say("Host operators at the most boundaries: {}.", joined(", ", counted))] if counted else []
+    return lines + [fix_words(report, fix) for fix in report.step.remedies if fix.experiment.operators]
 
 
-def edge_title(pass_report: PassReport, alike: SimilarBoundaries) -> str:
-    title = alike.producer if pass_report.goal is Goal.FOLD else f"{alike.producer} → {alike.consumer}"
-    return title + captions.times(len(alike.sites))
+def edge_title(report: PassReport, similar: SimilarBoundaries) -> str:
+    title = similar.producer if report.goal is Goal.FOLD else f"{similar.producer} → {similar.consumer}"
+    return title + captions.times(len(similar.sites))
 
 
-def extent(alike: SimilarBoundaries) -> str:
-    return amount(alike.bytes, "B") + ("" if alike.function == "main" else f", in @{alike.function}")
+def extent(similar: SimilarBoundaries) -> str:
+    return amount(similar.bytes, "B") + ("" if similar.function == "main" else f", in @{similar.function}")
 
 
-def places(pass_report: PassReport, alike: SimilarBoundaries) -> Prose:
-    """Of the producers. Nothing for one site, which the reason names, unless that has a layer."""
-    producers = list(dict.fromkeys(site.edge_path[0] for site in alike.sites))
-    names = [pass_report.naming.name(alike.sites[0].graph, each) for each in producers[: nodes.LISTED]]
-    return nodes.listing(names, alike.function, len(producers)) if len(names) > 1 or names[0].layer else Prose()
+def places(report: PassReport, similar: SimilarBoundaries) -> Prose:
+    """The producers' names. A single producer with no layer is left out, because the reason names it."""
+    producers = list(dict.fromkeys(site.edge_path[0] for site in similar.sites))
+    names = [report.naming.name(similar.sites[0].graph, index) for index in producers[: nodes.LISTED]]
+    return nodes.listing(names, similar.function, len(producers)) if len(names) > 1 or names[0].layer else Prose()
 
 
-def aside_words(pass_report: PassReport, aside: Aside, count: int, total: int) -> Prose:
-    template = "{} folded {}." if aside is Aside.REPLACED and pass_report.goal is Goal.FOLD else _ASIDES[aside]
-    words = say(template, name(pass_report.step.name), _which(count, total))
-    return words + f" {pass_report.step.note}" * (aside is Aside.SKIPPED)
+def aside_words(report: PassReport, aside: Aside, count: int, total: int) -> Prose:
+    template = "{} folded {}." if aside is Aside.REPLACED and report.goal is Goal.FOLD else _ASIDES[aside]
+    words = say(template, name(report.step.name), _which(count, total))
+    return words + f" {report.step.note}" if aside is Aside.SKIPPED else words
 
 
 def _which(count: int, total: int) -> str:
@@ -95,7 +93,7 @@ def _which(count: int, total: int) -> str:
 
 
 def other_pass_words(steps: dict[StepPath, Step], asked: Asked) -> Prose:
-    """Of a pass that was asked about, and whose rules passlens does not know."""
+    """The answer when `--step` names a pass whose rules passlens does not know."""
     if asked.other is None:
         return Prose()
     the_pass, total = name(steps[asked.other].name), len(asked.found)
@@ -107,8 +105,8 @@ def other_pass_words(steps: dict[StepPath, Step], asked: Asked) -> Prose:
     return say("{} left {}. passlens does not know the rules of this pass, so it cannot say why.", the_pass, left)
 
 
-def _proposal(pass_report: PassReport, experiment: Experiment) -> Prose:
-    the_pass = name(pass_report.step.name)
+def _proposal(report: PassReport, experiment: Experiment) -> Prose:
+    the_pass = name(report.step.name)
     if experiment.operators:
         return say("support {} on {}", some(experiment.operators), name(experiment.target))
     if experiment.parameters:
@@ -119,7 +117,7 @@ def _proposal(pass_report: PassReport, experiment: Experiment) -> Prose:
     if experiment.max_depth:
         return say(
             "set {} in the PassContext",
-            code(f'config={{"{pass_report.trace.dialect}.FuseOps.max_depth": {experiment.max_depth}}}'),
+            code(f'config={{"{report.trace.dialect}.FuseOps.max_depth": {experiment.max_depth}}}'),
         )
     if experiment.lifts_argument_limit:
         return say("use a target without {}", name("max_function_args"))
@@ -129,33 +127,31 @@ def _proposal(pass_report: PassReport, experiment: Experiment) -> Prose:
     return say("run {} directly {} {}", passes, "before" if experiment.earlier else "after", the_pass)
 
 
-def fix_status(alike: SimilarBoundaries) -> FixStatus | None:
-    """For these places. A remedy may work elsewhere and not here."""
-    if alike.fix is None or alike.fix.status is not FixStatus.VERIFIED:
-        return alike.fix.status if alike.fix else None
-    return FixStatus.VERIFIED if alike.sites[0].ends in alike.fix.mended else FixStatus.FAILED
+def fix_status(similar: SimilarBoundaries) -> FixStatus | None:
+    """The fix's status at these boundaries: a fix may be verified elsewhere and fail here."""
+    if similar.fix is None or similar.fix.status is not FixStatus.VERIFIED:
+        return similar.fix.status if similar.fix else None
+    return FixStatus.VERIFIED if similar.sites[0].ends in similar.fix.mended else FixStatus.FAILED
 
 
-def own_fix(pass_report: PassReport, alike: SimilarBoundaries) -> Prose:
-    """Support for an operator is told once, for the whole step."""
-    is_own = alike.fix and not alike.fix.experiment.operators
-    return fix_words(pass_report, alike.fix, alike) if alike.fix and is_own else Prose()
+def own_fix(report: PassReport, similar: SimilarBoundaries) -> Prose:
+    """Empty for a fix that supports an operator, which `splitters` gives once for the whole step."""
+    is_own = similar.fix and not similar.fix.experiment.operators
+    return fix_words(report, similar.fix, similar) if similar.fix and is_own else Prose()
 
 
-def fix_words(pass_report: PassReport, fix: Fix, alike: SimilarBoundaries | None = None) -> Prose:
-    proposal, status = _proposal(pass_report, fix.experiment), fix_status(alike) if alike else fix.status
+def fix_words(report: PassReport, fix: Fix, similar: SimilarBoundaries | None = None) -> Prose:
+    proposal, status = _proposal(report, fix.experiment), fix_status(similar) if similar else fix.status
     if status is FixStatus.UNTRIED:
         return say("Not tried: {}{}.", proposal, f", because {fix.error}" if fix.error else "")
     if status is FixStatus.FAILED:
-        unchanged = (
-            "this stays as it is" if alike else f"there are then {plural(fix.after, _COUNTED[pass_report.goal])}"
-        )
+        unchanged = "this stays as it is" if similar else f"there are then {plural(fix.after, _COUNTED[report.goal])}"
         return say("Tried: {}, but {}.", proposal, f"TVM raises {fix.error}" if fix.error else unchanged)
     values = " (tried with made-up values)" if fix.experiment.parameters else ""
     verb = "becomes" if fix.before == 1 else "become"
-    count = f"{plural(fix.before, _COUNTED[pass_report.goal])} {verb} {fix.after:,}"
-    if alike is None:
+    count = f"{plural(fix.before, _COUNTED[report.goal])} {verb} {fix.after:,}"
+    if similar is None:
         return say("Verified: {}, and {}.", proposal, count)
-    done = {Goal.FOLD: "folded", Goal.CONVERT: "no longer transformed back"}.get(pass_report.goal, "joined")
-    which = "it is" if len(alike.sites) == 1 else f"{alike.mended:,} of these {len(alike.sites):,} are"
+    done = {Goal.FOLD: "folded", Goal.CONVERT: "no longer transformed back"}.get(report.goal, "joined")
+    which = "it is" if len(similar.sites) == 1 else f"{similar.mended:,} of these {len(similar.sites):,} are"
     return say("Verified: {}{}. Then {} {}, and {}.", proposal, values, which, done, count)

@@ -1,4 +1,4 @@
-"""The words for why one of TVM's own passes stopped at a place. Every medium renders these."""
+"""The sentences that say why one of TVM's own passes stopped at a boundary."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from passlens.viz.reports import nodes
 from passlens.viz.reports.op_kinds import kind_words, setters
 
 LISTED = 4
-_OF_KINDS = {
+_KIND_RULES = {
     Rule.OPAQUE: "What is opaque fuses with nothing.",
     Rule.REDUCTION: "A reduction ends its group: nothing is fused after it.",
     Rule.AFTER_ANCHOR: "What is out-elementwise-fusable takes only followers that work element by element.",
@@ -34,7 +34,7 @@ _NOT_FOLDED = {
     Rule.IN_FUNCTION: "gets an operand through a function's parameter, and FoldConstant does not fold across a call",
     Rule.CLOSED_FUNCTION: "is in a region's function or a fused one, which FoldConstant skips. Fold earlier",
 }
-_WANTS_IT_BACK = {
+_NEEDS_OLD_LAYOUT = {
     Rule.NO_LAYOUT_RULE: "has no rule for inferring a layout, so it gets its operands as they were",
     Rule.NOT_DESIRED: "has a layout of its own and no entry in desired_layouts",
     Rule.WANTS_OLD_LAYOUT: "has a rule for inferring a layout, and here that rule asked for the old one",
@@ -42,46 +42,42 @@ _WANTS_IT_BACK = {
 }
 
 
-def reason(pass_report: PassReport, boundary: Boundary) -> Prose:
-    return _Wording(pass_report, boundary).sentences()
+def reason(report: PassReport, boundary: Boundary) -> Prose:
+    return _Sentences(report, boundary).sentences()
 
 
 def some(names: tuple[str, ...]) -> Prose:
-    shown = [name(each.removeprefix("relax.")) for each in names[: LISTED + (len(names) == LISTED + 1)]]
+    """As in "a, b and c", or "a, b, c, d and 5 more"."""
+    shown = [name(text.removeprefix("relax.")) for text in (names if len(names) <= LISTED + 1 else names[:LISTED])]
     last = plain(f"{len(names) - LISTED} more") if len(shown) < len(names) else shown.pop()
     return joined(" and ", filter(None, [joined(", ", shown), last]))
 
 
-class _Wording:
-    def __init__(self, pass_report: PassReport, boundary: Boundary) -> None:
-        self.pass_report, self.boundary, self.reason, self.graph = (
-            pass_report,
-            boundary,
-            boundary.reason,
-            boundary.graph,
-        )
-        self.the_pass = name(
-            pass_report.steps[pass_report.merger].name
-            if pass_report.goal is Goal.MERGE and pass_report.merger
-            else pass_report.step.name
-        )
+class _Sentences:
+    def __init__(self, report: PassReport, boundary: Boundary) -> None:
+        self.report = report
+        self.boundary = boundary
+        self.reason = boundary.reason
+        self.graph = boundary.graph
+        step = report.steps[report.merger] if report.goal is Goal.MERGE and report.merger else report.step
+        self.the_pass = name(step.name)
         self.first, self.last = (NodeRef(end, "") for end in (boundary.edge_path[0], boundary.edge_path[-1]))
         self._introduced: set[NodeRef] = set()
 
-    def call(self, spot: NodeRef | None) -> Prose:
-        """With the name that TVM prints, the first time."""
-        assert spot
-        title = self.pass_report.title(self.graph, spot)
-        if spot.node is None:
+    def call(self, ref: NodeRef | None) -> Prose:
+        """A node's title. At its first mention, or if another node has that title, also the name that TVM prints."""
+        assert ref
+        title = self.report.title(self.graph, ref)
+        if ref.node is None:
             return plain(title) if " " in title else name(title)
-        node, key = self.graph.nodes[spot.node], NodeRef(spot.node, "")
+        node, key = self.graph.nodes[ref.node], NodeRef(ref.node, "")
         label = {NodeKind.TUPLE: plain("the tuple"), NodeKind.FIELD: plain(f"field {node.op[1:]}")}.get(
             node.kind, name(title)
         )
-        printed = nodes.printed(self.pass_report.naming.name(self.graph, spot.node), self.graph.function)
+        printed = nodes.printed(self.report.naming.name(self.graph, ref.node), self.graph.function)
         is_new = key not in self._introduced
         self._introduced.add(key)
-        has_twin = any(each != key and self.pass_report.title(self.graph, each) == title for each in self._introduced)
+        has_twin = any(other != key and self.report.title(self.graph, other) == title for other in self._introduced)
         return say("{} ({})", label, printed) if printed and (is_new or has_twin) else label
 
     def sentences(self) -> Prose:
@@ -89,24 +85,24 @@ class _Wording:
         if rule is Rule.NOT_RECORDED:
             return say("This trace does not hold what {} read. Record it again from its source.", self.the_pass)
         if rule is Rule.SKIPPED_PASS:
-            return say("{} did not run. {}", self.the_pass, self.pass_report.step.note)
+            return say("{} did not run. {}", self.the_pass, self.report.step.note)
         by_goal = {Goal.FUSE: self._not_fused, Goal.MERGE: self._not_merged, Goal.FOLD: self._not_folded}
-        return by_goal.get(self.pass_report.goal, self._transformed_back)().capitalised()
+        return by_goal.get(self.report.goal, self._transformed_back)().capitalised()
 
-    def _kinded(self, kinded: NodeWithKind) -> Prose:
-        own = say("{} is {}", self.call(kinded.spot), kind_words(kinded))
-        if kinded.giver is None:
+    def _with_kind(self, node: NodeWithKind) -> Prose:
+        own = say("{} is {}", self.call(node.spot), kind_words(node))
+        if node.giver is None:
             return own
-        giver = self.call(kinded.giver.spot), kind_words(kinded.giver)
+        giver = self.call(node.giver.spot), kind_words(node.giver)
         return say("{} but in the group of {}, which is {}", own, *giver)
 
     def _kinds(self) -> Prose:
-        return joined("; ", map(self._kinded, self.reason.kinded)) + "." + setters(self.pass_report, self.reason.kinded)
+        return joined("; ", map(self._with_kind, self.reason.kinded)) + "." + setters(self.report, self.reason.kinded)
 
     def _not_fused(self) -> Prose:
-        rule, reason, facts = self.reason.rule, self.reason, self.pass_report.step.facts
-        if rule in _OF_KINDS:
-            return say("{} Here, {}", _OF_KINDS[rule], self._kinds())
+        rule, reason, facts = self.reason.rule, self.reason, self.report.step.facts
+        if rule in _KIND_RULES:
+            return say("{} Here, {}", _KIND_RULES[rule], self._kinds())
         if rule is Rule.BROADCASTS:
             return say("{} Here, {}", self._broadcast(), self._kinds())
         if rule in (Rule.BLOCKED_PATH, Rule.PATHS_NEVER_MEET):
@@ -124,7 +120,7 @@ class _Wording:
         return self._limit() if reason.numbers else self._barrier()
 
     def _broadcast(self) -> Prose:
-        before, after = (name(each or "a scalar") for each in self.reason.names)
+        before, after = (name(shape or "a scalar") for shape in self.reason.names)
         template = "A follower must keep the shape, and the value is broadcast from {} to {}."
         differ = " To TVM, equal sizes of different integer types differ." if "(" in "".join(self.reason.names) else ""
         return say(template, before, after) + differ
@@ -148,7 +144,7 @@ class _Wording:
     def _limit(self) -> Prose:
         (limit, wanted), pair = self.reason.numbers, say("{} and {}", self.call(self.first), self.call(self.last))
         if self.reason.rule is Rule.DEPTH:
-            setting = name(f"{self.pass_report.trace.dialect}.FuseOps.max_depth")
+            setting = name(f"{self.report.trace.dialect}.FuseOps.max_depth")
             return say(
                 "By TVM's count, a group with {} would have {} nodes, and {} is {}.", pair, wanted, setting, limit
             )
@@ -188,9 +184,9 @@ class _Wording:
             return say(
                 "{} is on {}, and {} on {}.",
                 self.call(self.first),
-                _place(targets[0]),
+                _target(targets[0]),
                 self.call(self.last),
-                _place(targets[1]),
+                _target(targets[1]),
             )
         if rule is Rule.EMPTY_REGION:
             template = (
@@ -207,21 +203,21 @@ class _Wording:
         )
         if rule is Rule.ALREADY_WRAPPED:
             return say("{}, but one was a region's function already, and {} does not open those.", both, self.the_pass)
-        if rule is Rule.NOT_MERGED and self.pass_report.trace.dialect is DialectName.RELAX:
+        if rule is Rule.NOT_MERGED and self.report.trace.dialect is DialectName.RELAX:
             advice = "MergeCompositeFunctions merges composites that were made without it."
             return say("{}, but annotate_codegen makes a region of each match. {}", both, advice)
         if rule is Rule.NOT_MERGED:
             return say("{}, but MergeCompilerRegions has not run, so each is a region by itself.", both)
         if rule is Rule.TUPLE_ELSEWHERE:
-            return say("{}, but {} between them is on {}.", both, self.call(self.reason.at), _place(targets[1]))
+            return say("{}, but {} between them is on {}.", both, self.call(self.reason.at), _target(targets[1]))
         return self._cycle(both)
 
     def _cycle(self, both: Prose) -> Prose:
         path = self.reason.path
-        shown = [self.call(each) for each in (path if len(path) <= LISTED + 1 else (*path[: LISTED - 1], path[-1]))]
+        shown = [self.call(ref) for ref in (path if len(path) <= LISTED + 1 else (*path[: LISTED - 1], path[-1]))]
         if len(shown) < len(path):
             shown.insert(-1, plain(f"{len(path) - LISTED} more"))
-        edge_path, elsewhere = joined(" → ", shown), _place(self.reason.names[1])
+        edge_path, elsewhere = joined(" → ", shown), _target(self.reason.names[1])
         if self.reason.rule is Rule.CYCLE:
             template = (
                 "{}, but another path between their regions goes through {}: {}. "
@@ -263,8 +259,8 @@ class _Wording:
         )
         if self.reason.rule is Rule.KEEPS_RESULT:
             return opening + ", because what leaves a function, a dataflow block or a branch keeps its layout."
-        return say("{}, because {} {}.", opening, self.call(self.last), _WANTS_IT_BACK[self.reason.rule])
+        return say("{}, because {} {}.", opening, self.call(self.last), _NEEDS_OLD_LAYOUT[self.reason.rule])
 
 
-def _place(target: str) -> Prose:
+def _target(target: str) -> Prose:
     return name(target) if target else plain("the host")

@@ -1,4 +1,4 @@
-"""Steps and modules in a line each, for the terminal, the page and the pictures alike."""
+"""One-line summaries of steps and modules, shared by the terminal, the page and the pictures."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ _CHANGE_NOUNS = {
 
 
 def source_names(sources: list[str]) -> list[str]:
-    """Without the folders that tell nothing apart: they say nothing to a reviewer, and differ between machines."""
+    """The shortest paths that tell the sources apart. Full paths would differ between machines."""
     short = shortest_names(word for source in sources for word in source.split(" "))
     return [" ".join(short[word] for word in source.split(" ")) for source in sources]
 
@@ -69,7 +69,7 @@ def module_line(analysis: TraceAnalysis, snapshot: SnapshotKey) -> str:
 
 
 def counts_line(trace: Trace, step: Step) -> str:
-    """Of a pattern pass, from its two modules alone, so that it can be said before anything is explained."""
+    """A pattern pass's matches, counted from its input and output, so that no explanation need be waited for."""
     before, after = (op_counts.own_graphs(trace, snapshot) for snapshot in (step.before, step.after))
     made = op_counts.group_counts(after, GroupKind.COMPOSITE) - op_counts.group_counts(before, GroupKind.COMPOSITE)
     listed = ", ".join(name + times(count) for name, count in made.items())
@@ -77,12 +77,12 @@ def counts_line(trace: Trace, step: Step) -> str:
 
 
 def failure_line(analysis: TraceAnalysis) -> str:
-    """Of the first pass that failed. Its explanation knows the line of a check function that raised."""
+    """The first failed pass and its error. If a check function raised, the miss's message names the line."""
     path, step = next((path, step) for path, step in analysis.trace.top_level() if step.error)
-    inside = (each for inner, each in analysis.steps.items() if f"{inner}.".startswith(f"{path}."))
-    misses = (miss for each in inside for result in each.explanation for miss in result.misses)
-    said = next((str(miss.message) for miss in misses if miss.cause is Cause.ERROR and miss.check), step.error)
-    return f"{step.name} (step {path}) failed. {said}"
+    inside = (inner for at, inner in analysis.steps.items() if f"{at}.".startswith(f"{path}."))
+    misses = (miss for inner in inside for result in inner.explanation for miss in result.misses)
+    error = next((str(miss.message) for miss in misses if miss.cause is Cause.ERROR and miss.check), step.error)
+    return f"{step.name} (step {path}) failed. {error}"
 
 
 def _regroupings(changes: list[Change]) -> list[str]:
@@ -124,5 +124,6 @@ def what_happened(analysis: TraceAnalysis, path: StepPath) -> str:
     if near := sum(listed.miss.count for listed in analysis.explanation(path).headline) if step.explanation else 0:
         parts.append(plural(near, "near miss"))
     if findings := step.all_findings():
-        parts.append(f"{plural(len(findings), 'finding')} ({', '.join(dict.fromkeys(each.code for each in findings))})")
+        codes = ", ".join(dict.fromkeys(finding.code for finding in findings))
+        parts.append(f"{plural(len(findings), 'finding')} ({codes})")
     return ", ".join(parts) or "no change"

@@ -27,8 +27,8 @@ MAX_NAMED_SITES = 100
 SiteNames = tuple[NodeName | None, NodeName | None]
 
 
-def _principal(graph: Graph, indices: list[int]) -> int | None:
-    """The node by which a site is known: its last call. A constant has no name, and goes by its user's."""
+def _node_to_name(graph: Graph, indices: list[int]) -> int | None:
+    """A site is named after its last call. A constant has no name, so its user stands in for it."""
     if not indices:
         return None
     last = max(indices, key=lambda index: (graph.nodes[index].kind in CALLS, index))
@@ -42,15 +42,16 @@ def site_names(naming: Naming, diff: ModuleDiff, change: Change) -> list[SiteNam
     graphs = diff.graph_diff(change.drawn_in).graphs
 
     def name_on(side: int, site: tuple[list[int], list[int]]) -> NodeName | None:
-        index = _principal(graphs[side], site[side])
-        is_nameless = index is None or graphs[side].nodes[index].kind is NodeKind.OUTPUT
-        return None if index is None or is_nameless else naming.name(graphs[side], index)
+        index = _node_to_name(graphs[side], site[side])
+        if index is None or graphs[side].nodes[index].kind is NodeKind.OUTPUT:
+            return None
+        return naming.name(graphs[side], index)
 
     return [(name_on(0, site), name_on(1, site)) for site in change.sites[:MAX_NAMED_SITES]]
 
 
 def change_place(naming: Naming, diff: ModuleDiff, change: Change) -> Prose:
-    """By the names after the change, or for what is gone by those before it."""
+    """As in "at %3", with the names after the change; for nodes that are gone, "was %3"."""
     sites = site_names(naming, diff, change)
     after, before = ([node for site in sites if (node := site[side])] for side in (1, 0))
     if listed := nodes.listing(after or before, "main", max(change.count, len(change.sites))):
@@ -63,7 +64,7 @@ def change_line(change: Change) -> str:
 
 
 def finding_nodes(naming: Naming, step: Step, finding: Finding) -> list[tuple[Graph, int]]:
-    """`step` is the one that has the finding, not a pass around it."""
+    """`step` must hold the finding itself, and not be a pass around the step that does."""
     if finding.function not in naming.correspondence.trace.snapshots[step.shown].functions:
         return []
     graph, positions = naming.correspondence.graph(step.shown, finding.function), set(finding.nodes)
@@ -77,7 +78,7 @@ def finding_nodes(naming: Naming, step: Step, finding: Finding) -> list[tuple[Gr
 
 
 def finding_names(naming: Naming, step: Step, finding: Finding) -> list[NodeName]:
-    return [naming.name(*each) for each in finding_nodes(naming, step, finding)]
+    return [naming.name(*found) for found in finding_nodes(naming, step, finding)]
 
 
 def finding_words(naming: Naming, step: Step, finding: Finding) -> Prose:
@@ -86,13 +87,13 @@ def finding_words(naming: Naming, step: Step, finding: Finding) -> Prose:
 
 
 def findings_by_code(naming: Naming, step: Step) -> list[tuple[FindingCode, Prose]]:
-    """The words for the first of each kind, and how many more there are."""
-    alike: dict[FindingCode, list[tuple[Step, Finding]]] = {}
+    """For each code, the words for its first finding, and how many more findings have that code."""
+    by_code: dict[FindingCode, list[tuple[Step, Finding]]] = {}
     for holder, finding in step.findings_with_steps():
-        alike.setdefault(finding.code, []).append((holder, finding))
+        by_code.setdefault(finding.code, []).append((holder, finding))
     return [
         (code, finding_words(naming, *first) + (f" And {len(rest):,} more of this kind." if rest else ""))
-        for code, (first, *rest) in alike.items()
+        for code, (first, *rest) in by_code.items()
     ]
 
 

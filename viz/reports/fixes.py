@@ -20,11 +20,11 @@ def fix_sentence(step: Step, position: int, miss: Miss, fix: Fix) -> Prose:
     values = " (tried with made-up values)" if fix.parameters else ""
     sites = f", at {fix.sites:,} of these {miss.count:,} sites" if fix.sites < miss.count else ""
     gain = f"matches go from {before} to {after} (+{after - before}){sites}"
-    return say("{}{}: {}.{}", fix.proposal, values, gain, _others(step, position, fix))
+    return say("{}{}: {}.{}", fix.proposal, values, gain, _other_entries(step, position, fix))
 
 
-def _others(step: Step, position: int, fix: Fix) -> Prose:
-    """What it does to the other entries, losses first."""
+def _other_entries(step: Step, position: int, fix: Fix) -> Prose:
+    """How the fix changes the other entries' match counts, losses first."""
     changes = [
         (after > result.matches, say("{} goes from {} to {}", name(entry.name), result.matches, after))
         for number, (entry, result, after) in enumerate(zip(step.table, step.explanation, fix.counts))

@@ -52,10 +52,10 @@ def folded(summary: str, text: str, language: str = "python") -> list[str]:
 
 
 def document(parts: list[str]) -> str:
-    """Each part is a line, or a block that stands or goes as one. The longest go until GitHub would take it."""
-    sizes = [len(part.encode(errors="replace")) + 1 for part in parts]  # no way of counting characters gives more
+    """Joins lines and blocks. The longest are dropped whole until the text fits a GitHub comment."""
+    sizes = [len(part.encode(errors="replace")) + 1 for part in parts]  # bytes: never fewer than characters
     excess, dropped = sum(sizes) - (MAX_COMMENT - 200), set()
-    for position in sorted(range(len(parts)), key=lambda each: (-sizes[each], -each)):
+    for position in sorted(range(len(parts)), key=lambda at: (-sizes[at], -at)):
         if excess <= 0:
             break
         excess -= sizes[position]

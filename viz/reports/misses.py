@@ -47,9 +47,9 @@ class MissReport:
     cause: Cause
     extent: str
     lines: list[Line]
-    site: int  # the one that its lines are about
-    sites: int  # that the trace holds
-    passes: list[str]  # of a verified fix that needs nothing else
+    site: int  # which site the lines are about
+    sites: int  # how many sites the trace holds
+    passes: list[str]  # the passes of a verified fix that binds no parameters
     matters: bool
 
     def with_role(self, *roles: LineRole) -> list[Line]:
@@ -57,7 +57,7 @@ class MissReport:
 
 
 def named(explanation: Explanation, listed: ListedMiss, text: Prose) -> Prose:
-    """One of a miss's sentences, with its nodes as the pass's input calls them."""
+    """One of a miss's sentences, with the names that its nodes have in the pass's input."""
     function = listed.miss.function
     return nodes.with_names(text, functools.partial(explanation.name_of, listed.position, function), function)
 
@@ -67,7 +67,7 @@ def reason_at(explanation: Explanation, listed: ListedMiss, site: int) -> Prose:
 
 
 def site_names(explanation: Explanation, listed: ListedMiss) -> list[NodeName]:
-    """Of the node at which each site ends."""
+    """The name of each site's root."""
     roots = (site[0] for site in listed.miss.sites[:MAX_NAMED_SITES])
     return list(filter(None, (explanation.name_of(listed.position, listed.miss.function, root) for root in roots)))
 
@@ -75,13 +75,14 @@ def site_names(explanation: Explanation, listed: ListedMiss) -> list[NodeName]:
 def miss_report(explanation: Explanation, listed: ListedMiss, site: int = 0) -> MissReport:
     miss, words = explanation.at_site(listed, site), functools.partial(named, explanation, listed)
     reason = words(miss.message) + (" This rests on a placeholder's made-up values." if miss.placeholder else "")
-    reason += VALUES_VARY * any(each.check != listed.miss.check for each in miss.variants)
+    if any(variant.check != listed.miss.check for variant in miss.variants):
+        reason += VALUES_VARY
     lines = [Line(LineRole.REASON, "", reason)]
     if sites := nodes.listing(site_names(explanation, listed), miss.function, miss.count):
         lines.append(Line(LineRole.SITES, "ends at" if miss.count == 1 else "sites end at", sites))
     if miss.check:
-        way = say(" (through {})", joined(" → ", map(code, miss.check.via))) if miss.check.via else ""
-        lines.append(Line(LineRole.DETAIL, "check", plain(f"{miss.check.file}:{miss.check.line}") + way))
+        via = say(" (through {})", joined(" → ", map(code, miss.check.via))) if miss.check.via else ""
+        lines.append(Line(LineRole.DETAIL, "check", plain(f"{miss.check.file}:{miss.check.line}") + via))
     lines += [Line(LineRole.ALSO, "also", words(text)) for text in miss.also[:3]]
     lines += [Line(LineRole.DETAIL, "other branch", words(text)) for text in miss.other_branches[:3] if not site]
     lines += _fix_lines(explanation, listed)
@@ -109,7 +110,7 @@ def fix_words(explanation: Explanation, listed: ListedMiss, fix: Fix) -> Prose:
 
 
 def _fix_lines(explanation: Explanation, listed: ListedMiss) -> Iterator[Line]:
-    """The best fix and its text. Then those that were likelier and failed, or if none works all the others."""
+    """The best fix, then the likelier fixes that failed. If no fix is verified, all the others follow."""
     fixes, best = listed.miss.fixes, listed.miss.fix
     if best is None:
         return
@@ -121,5 +122,5 @@ def _fix_lines(explanation: Explanation, listed: ListedMiss) -> Iterator[Line]:
         yield Line(LineRole.DETAIL, "parameters", plain(", ".join(best.parameters)))
     others = fixes[: fixes.index(best)] if best.verified else [fix for fix in fixes if fix is not best]
     # Variants of one fix often fail for one reason.
-    for _, alike in itertools.groupby(others, lambda fix: (fix.kind, fix.obstacle or fix.proposal)):
-        yield Line(LineRole.DETAIL, "", fix_words(explanation, listed, next(alike)))
+    for _, similar in itertools.groupby(others, lambda fix: (fix.kind, fix.obstacle or fix.proposal)):
+        yield Line(LineRole.DETAIL, "", fix_words(explanation, listed, next(similar)))

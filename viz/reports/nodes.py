@@ -1,4 +1,4 @@
-"""How words point at a node."""
+"""How a sentence names nodes, as in "%3 (conv1), %7 in @helper and 5 more"."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def _with_layer(node: NodeName, within: str | None) -> Prose:
 
 
 def listing(nodes: Sequence[NodeName], within: str | None, total: int | None = None) -> Prose:
-    """The first few, and how many more there are. Nothing if none has a name."""
+    """The first few nodes, and how many more there are. Empty if none has a name."""
     limit = LISTED_WITH_LAYERS if any(node.layer for node in nodes[:LISTED]) else LISTED
     named = [words for node in nodes[:limit] if (words := _with_layer(node, within))]
     rest = (len(nodes) if total is None else total) - len(named)

@@ -1,4 +1,4 @@
-"""The words for what `verify` found, for the terminal, the page, pictures, comments and JSON alike."""
+"""The words for what `verify` found: each step's verdict, and the first node whose value differs."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ from passlens.viz.reports import nodes
 from passlens.viz.reports.json_reports import Json, header, node_json
 
 SIGNS = {Agreement.SAME: "=", Agreement.DIFFERS: "≠", Agreement.UNCHECKED: "?"}
-_TOLD_CHANGES = 2
+_LISTED_CHANGES = 2
 _LISTED_STEPS = 10
 
 
@@ -40,7 +40,7 @@ def error_text(error: float | None) -> str:
 
 
 def step_line(checked: CheckedStep) -> str:
-    """What follows the verdict."""
+    """The words after a step's verdict, as in "Error 0.42, limit 1e-4"."""
     numbers, error = checked.numbers, error_text(checked.numbers.error)
     if numbers.verdict is Agreement.UNCHECKED or numbers.limit is None:
         is_skipped = checked.step.status is StepStatus.SKIPPED
@@ -74,7 +74,7 @@ def headline(analysis: TraceAnalysis) -> Prose:
         return plain(f"Of {same + left} steps, {same} kept the results and {left} could not be checked.")
     if not same:
         return plain("No step changed the module.")
-    drift = max(each.numbers.error or 0 for each in verdicts.main_line)
+    drift = max(checked.numbers.error or 0 for checked in verdicts.main_line)
     measure = f"with a drift of at most {error_text(drift)}" if drift else "bit for bit"
     if analysis.trace.runs:
         return plain(f"The two modules give the same results, {measure}.")
@@ -100,7 +100,7 @@ def gap_words(gap: Gap) -> str:
 
 
 def node_names(analysis: TraceAnalysis, checked: CheckedStep) -> list[NodeName | None]:
-    return [analysis.naming.name(*each) if each else None for each in checked.nodes]
+    return [analysis.naming.name(*node) if node else None for node in checked.nodes]
 
 
 def _node_words(node: NodeName) -> Prose:
@@ -108,7 +108,7 @@ def _node_words(node: NodeName) -> Prose:
 
 
 def _first_node(analysis: TraceAnalysis, checked: CheckedStep) -> Prose:
-    old, new = (each and _node_words(each) for each in node_names(analysis, checked))
+    old, new = (node and _node_words(node) for node in node_names(analysis, checked))
     if old and not checked.blamed_side:
         return say("{} is gone, and {} stands in for it", old, new or "an input")
     return say("{}, which was {}", new, old) if old and new and old != new else new or Prose()
@@ -122,7 +122,7 @@ def details(analysis: TraceAnalysis, checked: CheckedStep) -> list[tuple[str, Pr
     elif numbers.gap and not numbers.gap.is_of_forms:
         lines += [("first at", plain("no node can be named, because a module runs only as a whole"))]
     if checked.changes:
-        lines += [("the change", plain("; ".join(each.message for each in checked.changes[:_TOLD_CHANGES])))]
+        lines += [("the change", plain("; ".join(change.message for change in checked.changes[:_LISTED_CHANGES])))]
     if numbers.gap:
         which = "result" if numbers.output is None else f"output {numbers.output}"
         lines += [(which, say("in {}, {}", name(f"@{numbers.function}"), gap_words(numbers.gap)))]
@@ -149,12 +149,15 @@ def mark_text(analysis: TraceAnalysis, checked: CheckedStep) -> str:
 
 
 def by_step(analysis: TraceAnalysis, path: StepPath) -> str:
-    """For a picture, which has no list of steps beside it. Those nearest to the one that it shows."""
+    """The verdicts of the steps around `path`, for a picture, which has no list of steps beside it."""
     steps = analysis.verdicts.main_line
-    at = next((number for number, each in enumerate(steps) if each.path == path), 0)
+    at = next((number for number, checked in enumerate(steps) if checked.path == path), 0)
     start = max(min(at - _LISTED_STEPS // 2, len(steps) - _LISTED_STEPS), 0)
-    marks = [f"{each.path} {each.step.name} {mark_text(analysis, each)}" for each in steps[start:][:_LISTED_STEPS]]
-    return " · ".join(["…"] * (start > 0) + marks + ["…"] * (start + _LISTED_STEPS < len(steps)))
+    marks = [
+        f"{checked.path} {checked.step.name} {mark_text(analysis, checked)}"
+        for checked in steps[start:][:_LISTED_STEPS]
+    ]
+    return ("… · " if start else "") + " · ".join(marks) + (" · …" if start + _LISTED_STEPS < len(steps) else "")
 
 
 def caption(analysis: TraceAnalysis, path: StepPath) -> list[Prose]:
@@ -209,12 +212,12 @@ def _step_json(analysis: TraceAnalysis, checked: CheckedStep) -> Json:
         "limit": numbers.limit,
         "note": numbers.note or inner_note(analysis, checked) or None,
         "inputs": numbers.inputs or None,
-        "steps": [_step_json(analysis, each) for each in inner],
+        "steps": [_step_json(analysis, child) for child in inner],
     }
 
 
 def inner_note(analysis: TraceAnalysis, checked: CheckedStep) -> str:
-    """For a pipeline whose verdict is that of one of its passes."""
+    """The note for a pipeline that takes its verdict from a pass inside it."""
     shown = analysis.verdicts.shown_verdict(checked.path)
     if shown is checked.numbers.verdict:
         return ""
@@ -225,11 +228,11 @@ def inner_note(analysis: TraceAnalysis, checked: CheckedStep) -> str:
 
 def verify_json(analysis: TraceAnalysis) -> Json:
     verdicts = analysis.verdicts
-    outermost = (each for path, each in verdicts.steps.items() if path.rpartition(".")[0] not in verdicts.steps)
+    outermost = (checked for path, checked in verdicts.steps.items() if path.rpartition(".")[0] not in verdicts.steps)
     return {
         **header(analysis),
         "verdict": verdicts.verdict,
         "message": str(headline(analysis)),
         "first": verdicts.first and _first_json(analysis, verdicts.first),
-        "steps": [_step_json(analysis, each) for each in outermost],
+        "steps": [_step_json(analysis, checked) for checked in outermost],
     }

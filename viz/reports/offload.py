@@ -25,7 +25,7 @@ def amount(number: float, unit: str = "") -> str:
 
 
 def percent(part: int, whole: int) -> str:
-    """Only all is 100%, and only nothing 0%."""
+    """Never rounds to 0% or to 100%."""
     share = 100 * part / whole if whole else 0
     return "<0.1%" if 0 < share < 0.1 else ">99.9%" if 99.9 < share < 100 else f"{share:.1f}%".replace(".0%", "%")
 
@@ -48,7 +48,7 @@ def traffic_line(coverage: Coverage) -> str:
 
 def caveats(coverage: Coverage) -> list[str]:
     counts_composites = not coverage.placements.has_regions and coverage.offloaded.operators
-    return [*[NO_REGIONS] * bool(counts_composites), *[UNKNOWN_SIZES] * coverage.has_unknown_sizes]
+    return ([NO_REGIONS] if counts_composites else []) + ([UNKNOWN_SIZES] if coverage.has_unknown_sizes else [])
 
 
 def target_rows(coverage: Coverage) -> list[list[str]]:
@@ -60,7 +60,7 @@ def target_rows(coverage: Coverage) -> list[list[str]]:
             f"{amount(share.work)} ({percent(share.work, coverage.total.work)})",
             f"{coverage.regions[target]:,}" if coverage.regions[target] else "",
         ]
-        for target, share in sorted(coverage.shares.items(), key=lambda each: (each[0] == HOST, -each[1].work))
+        for target, share in sorted(coverage.shares.items(), key=lambda item: (item[0] == HOST, -item[1].work))
     ]
 
 
@@ -78,7 +78,7 @@ def change_line(change: OffloadChange) -> str:
 
 
 def change_rows(change: OffloadChange) -> list[list[str]]:
-    """What is counted, before and after."""
+    """Rows of a label, the value before and the value after."""
     sides = change.before, change.after
     return [
         ["host operators", *(f"{side.on_host.operators:,} of {side.total.operators:,}" for side in sides)],
@@ -97,22 +97,19 @@ def placement_words(analysis: TraceAnalysis, placement: Placement, pattern_pass:
         would = say(" {} would have taken it.", name(placement.composite)) if placement.composite else ""
         return say("{} raised, so nothing was offloaded.{}", name(pattern_pass), would)
     if placement.ending is Ending.COMPOSITE:
-        target = (
-            ", offloaded to " + name(placement.target) if placement.target else ", on the host" * placement.is_on_host
-        )
+        on_host = ", on the host" if placement.is_on_host else ""
+        target = ", offloaded to " + name(placement.target) if placement.target else on_host
         return say("It is in composite {}{}.", name(placement.composite), target)
     if placement.ending is Ending.OFFLOADED:
         template = "It is offloaded to {} without a composite: that target takes this operator by itself."
         return say(template, name(placement.target))
-    return (
-        "It is not offloaded. " + nodes.loss_words(analysis, placement.loss)
-        if placement.loss
-        else plain("It stays on the host.")
-    )
+    if placement.loss:
+        return "It is not offloaded. " + nodes.loss_words(analysis, placement.loss)
+    return plain("It stays on the host.")
 
 
 def decision_words(analysis: TraceAnalysis, placements: Placements, op: str, decision: Decision) -> Prose:
-    reason = _reason(analysis, placements, op, decision) + misses.VALUES_VARY * decision.varies
+    reason = _reason(analysis, placements, op, decision) + (misses.VALUES_VARY if decision.varies else "")
     if not decision.obstructs:
         return reason
     path, (listed, number) = decision.obstructs
@@ -145,12 +142,12 @@ def _reason(analysis: TraceAnalysis, placements: Placements, op: str, decision: 
         return say("This trace does not hold why {} left it. Record it again from its source.", the_pass)
     rule = _no_rule(placements, decision)
     if decision.names:
-        more = f" and {len(decision.names) - LISTED_ENTRIES} more" * (len(decision.names) > LISTED_ENTRIES)
+        more = f" and {len(decision.names) - LISTED_ENTRIES} more" if len(decision.names) > LISTED_ENTRIES else ""
         entries = joined(", ", map(name, decision.names[:LISTED_ENTRIES])) + more
         return say(
             "The table has {} only among other operators than those around it, in {}{}.", name(op), entries, rule
         )
-    if any(each.table for each in placements.deciding.values()):
+    if any(deciding.table for deciding in placements.deciding.values()):
         return say("No entry mentions {}{}.", name(op), rule)
     return say("No pattern pass ran{}.", rule) if rule else plain("No pass that offloads ran.")
 
@@ -168,7 +165,7 @@ def _missed(analysis: TraceAnalysis, placements: Placements, op: str, decision: 
 
 
 def _no_rule(placements: Placements, decision: Decision) -> Prose:
-    """To end a sentence with. Nothing if no target's rules were asked."""
+    """A clause such as ", and npu has no rule for it". Empty if no target's rules were asked."""
     asked = (step for step in placements.deciding.values() if annotates(step) and step.rules is not None)
     targets = list(dict.fromkeys(target for step in asked for target in step.targets))
     if not targets:

@@ -24,29 +24,29 @@ _SOURCES = {
 }
 
 
-def kind_words(kinded: NodeWithKind) -> Prose:
-    """To follow "is"."""
-    kind = KIND_NAMES[kinded.kind]
-    if kinded.source is KindSource.OPERATOR:
-        return plain(f"{kind} (TOpPattern {kinded.kind.value})")
-    if kinded.source is KindSource.NOT_ANNOTATED:
-        return say("{}, because {} has no op_pattern", kind, name(f"@{kinded.kernel}"))
-    if kinded.source is not KindSource.KERNEL:
-        return plain(kind + _SOURCES.get(kinded.source, ""))
-    return say("{} (op_pattern {} of {})", kind, kinded.kind.value, name(f"@{kinded.kernel}"))
+def kind_words(node: NodeWithKind) -> Prose:
+    """The words that follow "nn.relu is", as in "elementwise (TOpPattern 0)"."""
+    kind = KIND_NAMES[node.kind]
+    if node.source is KindSource.OPERATOR:
+        return plain(f"{kind} (TOpPattern {node.kind.value})")
+    if node.source is KindSource.NOT_ANNOTATED:
+        return say("{}, because {} has no op_pattern", kind, name(f"@{node.kernel}"))
+    if node.source is not KindSource.KERNEL:
+        return plain(kind + _SOURCES.get(node.source, ""))
+    return say("{} (op_pattern {} of {})", kind, node.kind.value, name(f"@{node.kernel}"))
 
 
-def setters(pass_report: PassReport, told: tuple[NodeWithKind, ...]) -> Prose:
-    """The passes that gave TIR functions these kinds. Nothing for kinds that came with the input."""
-    kernels = (each.kernel for each in told if each.source is KindSource.KERNEL)
-    paths = dict.fromkeys(filter(None, (_annotating_step(pass_report, kernel) for kernel in kernels)))
-    passes = joined(" and ", (name(pass_report.steps[path].name) for path in paths))
+def setters(report: PassReport, nodes: tuple[NodeWithKind, ...]) -> Prose:
+    """Names the passes that set op_pattern on these nodes' TIR functions. Empty if the input had it already."""
+    kernels = (node.kernel for node in nodes if node.source is KindSource.KERNEL)
+    paths = dict.fromkeys(filter(None, (_annotating_step(report, kernel) for kernel in kernels)))
+    passes = joined(" and ", (name(report.steps[path].name) for path in paths))
     return say(" {} set op_pattern.", passes) if passes else passes
 
 
-def _annotating_step(pass_report: PassReport, kernel: str) -> StepPath | None:
-    version = pass_report.correspondence.timeline.before[pass_report.path]
-    kind = kernel_kind(pass_report.trace, version.snapshot, kernel)
-    while version.parent and kernel_kind(pass_report.trace, version.parent.snapshot, kernel) is kind:
+def _annotating_step(report: PassReport, kernel: str) -> StepPath | None:
+    version = report.correspondence.timeline.before[report.path]
+    kind = kernel_kind(report.trace, version.snapshot, kernel)
+    while version.parent and kernel_kind(report.trace, version.parent.snapshot, kernel) is kind:
         version = version.parent
     return version.step

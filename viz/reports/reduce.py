@@ -19,7 +19,7 @@ def size_line(case: FaultyCase) -> str:
 
 
 def whole_size_line(case: FaultyCase) -> str:
-    """With the passes after the faulty one."""
+    """Also counts the passes after the faulty pass."""
     return f"{plural(case.operators, 'operator')} and {plural(len(case.recording.origins), 'pass')}"
 
 
@@ -45,7 +45,7 @@ def _passes_before(reduced: Reduced) -> int:
 
 
 def summary(reduced: Reduced, opt_level: int) -> str:
-    """For the top of the file. It names nothing of the user's machine."""
+    """The reduced file's docstring. It names nothing on the user's machine."""
     before = whole_size_line(reduced.original)
     level = f" Open it in passlens with --opt-level {opt_level}." if opt_level != Options.opt_level else ""
     engine = captions.engine_line(reduced.case.recording.trace)
@@ -53,14 +53,16 @@ def summary(reduced: Reduced, opt_level: int) -> str:
 
 
 def _notes(reduced: Reduced, written: WrittenCase) -> list[str]:
-    notes = ["It was stopped early, so a smaller case may exist."] * reduced.is_stopped
-    notes += ["TVM's text for the module does not keep the fault, so it is JSON."] * written.is_json
+    notes = ["It was stopped early, so a smaller case may exist."] if reduced.is_stopped else []
+    if written.is_json:
+        notes.append("TVM's text for the module does not keep the fault, so it is JSON.")
     if written.own_constants:
         notes.append(
             f"It holds weights of the original, which the fault needs: {plural(written.own_constants, 'constant')}."
         )
     notes += [f"It runs your code from {path}." for path in dict.fromkeys(written.needs)]
-    notes += [f"It reads its inputs from {written.data}."] * bool(written.data)
+    if written.data:
+        notes.append(f"It reads its inputs from {written.data}.")
     if not written.is_confirmed:
         notes.append("Run on TVM alone, the file did not show the fault, though passlens sees it in this case.")
     return notes
@@ -70,8 +72,10 @@ def closing_lines(reduced: Reduced, written: WrittenCase, output: Path) -> list[
     lines = [
         f"Wrote {output}: {size_line(reduced.case)}, from {reduced.original.operators:,} and {_passes_before(reduced)}."
     ]
-    lines += ["Confirmed: the file shows the fault on TVM alone."] * written.is_confirmed
-    lines += ["Its module holds no weights of the original."] * (written.own_constants == 0)
+    if written.is_confirmed:
+        lines.append("Confirmed: the file shows the fault on TVM alone.")
+    if not written.own_constants:
+        lines.append("Its module holds no weights of the original.")
     return lines + _notes(reduced, written)
 
 

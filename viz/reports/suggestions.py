@@ -31,37 +31,36 @@ def result_line(suggestion: Suggestion) -> str:
 
 
 def as_python(suggestions: list[Suggestion], target: str) -> str:
-    """To append to a file that defines `patterns`."""
+    """Python to append to a file that defines `patterns`."""
     imports: dict[str, set[str]] = {}
     lines = []
-    for each in (each for each in suggestions if each.matches_after_the_others != 0 or len(suggestions) == 1):
-        first, *statements = each.python.splitlines()
+    for suggestion in suggestions:
+        if suggestion.matches_after_the_others == 0 and len(suggestions) > 1:
+            continue
+        first, *statements = suggestion.python.splitlines()
         module, _, names = first.partition(" import ")
         imports.setdefault(module, set()).update(names.split(", "))
-        row = f"({json.dumps(f'{target}.{each.name}')}, pattern)"
-        adding = f"patterns.insert(0, {row})" if each.goes_first else f"patterns.append({row})"
-        # What raises would break the table that it is appended to.
-        lines += [
-            "",
-            "# " + " ".join(result_line(each).split()),
-            *("# " * bool(each.error) + line for line in (*statements, adding)),
-        ]
+        row = f"({json.dumps(f'{target}.{suggestion.name}')}, pattern)"
+        adding = f"patterns.insert(0, {row})" if suggestion.goes_first else f"patterns.append({row})"
+        prefix = "# " if suggestion.error else ""  # a pattern that raises would break the user's table
+        lines += ["", "# " + " ".join(result_line(suggestion).split())]
+        lines += [prefix + line for line in (*statements, adding)]
     return "\n".join([*(f"{module} import {', '.join(sorted(names))}" for module, names in imports.items()), *lines])
 
 
 def what_is_in_its_place(explanation: Explanation, position: int) -> Prose:
-    """For an entry that asks for an operator which the module lacks. Nothing if no other spelling is there either."""
+    """If the module lacks an entry's operator, names the operators that importers write for it. Else empty."""
     correspondence, snapshot = explanation.correspondence, explanation.input.snapshot
-    graphs = [correspondence.graph(snapshot, each) for each in own_entry_names(correspondence.trace, snapshot)]
+    graphs = [correspondence.graph(snapshot, entry) for entry in own_entry_names(correspondence.trace, snapshot)]
     present = {node.op for graph in graphs for node in graph.nodes if node.kind is NodeKind.CALL}
     wanted = (part.text for part in explanation.step.table[position].parts if part.kind is PartKind.OP)
-    for op in (each for each in wanted if each not in present):
+    for op in (op for op in wanted if op not in present):
         if found := [(graph, block) for graph in graphs for block in in_place_of(graph, op)]:
             graph, block = found[0]
             ops = joined(", ", (name(graph.nodes[index].op) for index in block))
             spelled = say("{}: {}", plural(len(block), "operator"), ops) if len(block) > 1 else ops
             names = [explanation.naming.name(graph, index) for index in block]
-            listed = ",".join(each.printed or f"@{each.function}" for each in names)
+            listed = ",".join(node.printed or f"@{node.function}" for node in names)
             command = code(f"passlens suggest --nodes {shlex.quote(listed)}")
             template = "The module has no {}. In {}, it has what that is often imported as, {}. {} prints that pattern."
             return say(template, name(op), plural(len(found), "place"), spelled, command)

@@ -1,1 +1,1 @@
-"""The reports of `info`, `explain` and `diff`, as a terminal shows them."""
+"""Each command's report, as a terminal shows it."""

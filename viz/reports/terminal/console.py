@@ -19,7 +19,7 @@ Phrase = str | Prose | tuple[str | Prose, str]  # alone, or with its style
 
 
 class Terminal:
-    """Opens with the source and its notes."""
+    """Prints one report, whose first lines are the source, the engine and the trace's notes."""
 
     def __init__(self, trace: Trace) -> None:
         self.trace = trace
@@ -30,7 +30,7 @@ class Terminal:
 
     def say(self, *phrases: Phrase, indent: int = 0, wraps: bool = True) -> None:
         text = Text.assemble(
-            *(self._styled(*each) if isinstance(each, tuple) else self._styled(each) for each in phrases)
+            *(self._styled(*phrase) if isinstance(phrase, tuple) else self._styled(phrase) for phrase in phrases)
         )
         if self.console.is_terminal and wraps:
             self.console.print(Padding(text, (0, 0, 0, indent), expand=False))
@@ -43,7 +43,7 @@ class Terminal:
         if isinstance(words, str) or not has_colours:
             return Text(_CONTROL.sub("?", str(words)), style)
         pieces = (
-            (_CONTROL.sub("?", each.text), "" if each.kind is PieceKind.TEXT else "cyan") for each in words.pieces
+            (_CONTROL.sub("?", piece.text), "" if piece.kind is PieceKind.TEXT else "cyan") for piece in words.pieces
         )
         return Text.assemble(*pieces, style=style)
 

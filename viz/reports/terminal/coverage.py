@@ -23,8 +23,11 @@ def print_change(terminal: Terminal, change: OffloadChange, shows_all: bool) -> 
     terminal.say()
     terminal.say((offload.change_line(change) + ".", "bold"))
     _columns(terminal, ["", "before", "after"], offload.change_rows(change))
-    entries = [each for each in change.entries if shows_all or each.before != each.after or each.is_edited]
-    rows = [[each.name + " (edited)" * each.is_edited, *map(offload.count_text, each[1:3])] for each in entries]
+    entries = [entry for entry in change.entries if shows_all or entry.before != entry.after or entry.is_edited]
+    rows = [
+        [entry.name + (" (edited)" if entry.is_edited else ""), *map(offload.count_text, (entry.before, entry.after))]
+        for entry in entries
+    ]
     for header, listed in (("matches", rows), ("on the host", [list(map(str, row)) for row in change.host])):
         if listed:
             terminal.say()
@@ -57,12 +60,7 @@ def print_coverage(terminal: Terminal, analysis: TraceAnalysis, coverage: Covera
             say(("at " + listed, "dim"), indent=4)
     if rest := coverage.host[len(shown) :]:
         ops = ", ".join(dict.fromkeys(group.op for group in rest))
-        say(
-            (
-                f"And {plural(sum(len(group.names) for group in rest), 'more operator')} ({ops}); --all lists them.",
-                "dim",
-            ),
-            indent=2,
-        )
+        count = plural(sum(len(group.names) for group in rest), "more operator")
+        say((f"And {count} ({ops}); --all lists them.", "dim"), indent=2)
     if shown:
         say(("`explain --op NAME` tries fixes for one of these, and `suggest` prints patterns for them.", "dim"))

@@ -1,4 +1,4 @@
-"""A table's matches and misses, and the fate of an operator."""
+"""A table's matches and misses, and where an operator ends up."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ _PLAIN_ROLES = (LineRole.REASON, LineRole.FIX)
 
 
 def _print_miss(terminal: Terminal, explanation: Explanation, listed: ListedMiss, stands_alone: bool) -> None:
-    """Away from its entry, a miss gives the entry's name and leaves the details out."""
+    """A miss that is not printed under its entry names the entry, and leaves the details out."""
     say, report = terminal.say, misses.miss_report(explanation, listed)
     name = f"{report.name}  " if stands_alone else ""
     say(("✗ ", "red"), (name, "bold"), (report.cause, "bold red"), (f"  {report.extent}", "dim"), indent=2)
@@ -48,10 +48,8 @@ def _print_ir(terminal: Terminal, analysis: TraceAnalysis, version: ModuleVersio
 
 
 def print_place(terminal: Terminal, analysis: TraceAnalysis, asked: Asked) -> None:
-    names, function = (
-        [analysis.naming.name(graph, index) for graph, index, _ in asked.found],
-        asked.found[0][0].function,
-    )
+    names = [analysis.naming.name(graph, index) for graph, index, _ in asked.found]
+    function = asked.found[0][0].function
     listed = nodes.listing(names, function)
     terminal.say()
     terminal.say(
@@ -87,9 +85,9 @@ def print_operators(
         if decision and decision.site and decision.step and not decision.site.listed.miss.is_far:
             miss = misses.miss_report(analysis.explanation(decision.step), *decision.site)
             _print_lines(terminal, miss.with_role(LineRole.ALSO, LineRole.FIX, LineRole.VERIFIED_FIX, LineRole.PYTHON))
-        for other in report.misses if shows_all and explanation else ():
-            assert explanation
-            _print_miss(terminal, explanation, other, stands_alone=True)
+        if shows_all and explanation:
+            for other in report.misses:
+                _print_miss(terminal, explanation, other, stands_alone=True)
 
 
 class TablePrinter:
@@ -133,12 +131,12 @@ class TablePrinter:
         for listed in headline:
             self.say()
             _print_miss(self.terminal, self.explanation, listed, stands_alone=True)
-        told = {listed.position for listed in headline}
-        unmatched = (at for at, result in enumerate(self.step.explanation) if not result.matches and at not in told)
+        shown = {listed.position for listed in headline}
+        unmatched = (at for at, result in enumerate(self.step.explanation) if not result.matches and at not in shown)
         in_place = {
             what_is_in_its_place(self.explanation, at): self.step.table[at].name for at in reversed([*unmatched])
         }
-        for words, name in [each for each in in_place.items() if each[0]][:LISTED_MISSES]:
+        for words, name in [item for item in in_place.items() if item[0]][:LISTED_MISSES]:
             self.say()
             self.say((f"{name}  ", "bold"), words, indent=2)
         if rest := len(self.explanation.listed) - len(headline):
@@ -150,7 +148,7 @@ class TablePrinter:
     def _entry(self, position: int, is_asked_for: bool) -> None:
         entry, result, explanation = self.step.table[position], self.step.explanation[position], self.explanation
         listed = explanation.misses_of(position)
-        wanted = (each for each in listed if each in explanation.headline or (is_asked_for and not each.miss.is_far))
+        wanted = (miss for miss in listed if miss in explanation.headline or (is_asked_for and not miss.miss.is_far))
         shown = listed if self.shows_all else [*wanted][:LISTED_MISSES]
         matches = (plural(result.matches, "match"), "green" if result.matches else "red")
         self.say()
@@ -164,7 +162,7 @@ class TablePrinter:
                 self.say(("✓ ", "green"), f"A constant {placement}: {why}.", indent=2)
         for miss in shown:
             _print_miss(self.terminal, explanation, miss, stands_alone=False)
-        if not result.matches and not any(not each.miss.is_far for each in listed):
+        if not result.matches and all(miss.miss.is_far for miss in listed):
             self._nothing_is_near(position, listed)
         if (rest := len(listed) - len(shown)) and (shown or is_asked_for):
             self.say((f"--all lists {plural(rest, 'other miss')}.", "dim"), indent=2)

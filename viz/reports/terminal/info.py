@@ -84,6 +84,6 @@ def _is_quiet(step: Step) -> bool:
 
 
 def _adds_to(step: Step, child: Step) -> bool:
-    """Many of TVM's passes only wrap another of nearly the same name."""
+    """Whether a nested step is worth listing. Many of TVM's passes only wrap a pass of nearly the same name."""
     is_namesake = (child.name == step.name and not child.error) or child.name == f"{step.name}Func"
     return child.status is not StepStatus.UNCHANGED and not is_namesake

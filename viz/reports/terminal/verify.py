@@ -14,22 +14,22 @@ _STYLES = {Agreement.SAME: "green", Agreement.DIFFERS: "bold red", Agreement.UNC
 def print_verdicts(terminal: Terminal, analysis: TraceAnalysis, shows_all: bool) -> None:
     verdicts, say = analysis.verdicts, terminal.say
     steps = [
-        each
-        for each in verdicts.steps.values()
-        if shows_all or each.step.checked or not depth_of(each.path) or each in verdicts.faulty
+        checked
+        for checked in verdicts.steps.values()
+        if shows_all or checked.step.checked or not depth_of(checked.path) or checked in verdicts.faulty
     ]
     is_long = len(steps) > MANY_STEPS and not shows_all
     listed = [
-        each
-        for each in steps
-        if not is_long or each.numbers.error or verdicts.shown_verdict(each.path) is not Agreement.SAME
+        checked
+        for checked in steps
+        if not is_long or checked.numbers.error or verdicts.shown_verdict(checked.path) is not Agreement.SAME
     ]
-    width = min(40, max((len(each.step.name) + 2 * depth_of(each.path) for each in listed), default=0))
+    width = min(40, max((len(checked.step.name) + 2 * depth_of(checked.path) for checked in listed), default=0))
     say()
-    for each in listed:
-        verdict, title = verdicts.shown_verdict(each.path), "  " * depth_of(each.path) + each.step.name
-        line = numerics.verdict_line(analysis, each)
-        say(f"{each.path:>7}  ", (f"{title:{width}}  ", "bold"), (f"{verdict:11}", _STYLES[verdict]), line)
+    for checked in listed:
+        verdict, title = verdicts.shown_verdict(checked.path), "  " * depth_of(checked.path) + checked.step.name
+        line = numerics.verdict_line(analysis, checked)
+        say(f"{checked.path:>7}  ", (f"{title:{width}}  ", "bold"), (f"{verdict:11}", _STYLES[verdict]), line)
     if len(listed) < len(steps):
         say(
             (f"{plural(len(steps) - len(listed), 'more step')} with identical results; --all lists them.", "dim"),
@@ -38,11 +38,11 @@ def print_verdicts(terminal: Terminal, analysis: TraceAnalysis, shows_all: bool)
     if steps:
         say()
     say((numerics.headline(analysis), _STYLES[verdicts.verdict]))
-    for position, each in enumerate(verdicts.faulty if shows_all else verdicts.faulty[:1]):
+    for position, checked in enumerate(verdicts.faulty if shows_all else verdicts.faulty[:1]):
         if position:
-            say((f"So does {each.step.name} (step {each.path}).", "bold red"))
-        for label, words in numerics.details(analysis, each):
+            say((f"So does {checked.step.name} (step {checked.path}).", "bold red"))
+        for label, words in numerics.details(analysis, checked):
             say((f"{label:12}", "dim"), words, indent=2)
-    inputs = dict.fromkeys(each.numbers.inputs for each in verdicts.main_line if each.numbers.inputs)
+    inputs = dict.fromkeys(checked.numbers.inputs for checked in verdicts.main_line if checked.numbers.inputs)
     if inputs and not verdicts.faulty:
         say((f"{'inputs':12}", "dim"), "; ".join(inputs), indent=2)
