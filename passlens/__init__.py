@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from passlens.interface.functions import BadInput, RecordedBlock, Result, diff, explain, record, show, trace, verify
 
+__version__ = "0.1.0"
 __all__ = ["BadInput", "RecordedBlock", "Result", "diff", "explain", "record", "show", "trace", "verify"]
 
 

@@ -10,6 +10,7 @@ from passlens.passes.inputs import examples
 from passlens.viz.theme import FONT, font_file, styles
 
 ASSETS = Path(__file__).resolve().parents[2] / "assets"
+NOTICES = ASSETS.parent / "THIRD_PARTY_NOTICES.md"
 
 
 def _data_url(kind: str, path: Path) -> str:
@@ -38,7 +39,9 @@ def page_html(stored: str = "", plotly: str = "") -> str:
         f'<script type="importmap">{json.dumps({"imports": modules})}</script>',
         '<script type="application/json" id="settings">' + json.dumps(settings).replace("<", "\\u003c") + "</script>",
     ]
-    if not stored:  # all at once, and not one level of imports after another
+    if stored:  # the licences of the font and of plotly.js ask that their notices go with every copy
+        head += [f'<script type="text/plain" id="third-party-notices">{NOTICES.read_text(encoding="utf-8")}</script>']
+    else:  # all at once, and not one level of imports after another
         head += [f'<link rel="modulepreload" href="{url}">' for url in modules.values()]
     page = (ASSETS / "page.html").read_text(encoding="utf-8")
     return page.replace("<!--head-->", "\n".join(head))
