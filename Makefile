@@ -1,15 +1,20 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python
+PYTEST := $(BIN)/python -m pytest -q -rfE --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run test test-unit golden lint bench
+.PHONY: run test test-all test-unit golden lint bench
 
 run: .venv/installed
 	$(BIN)/python app.py $(ARGS)
 
 test: .venv/installed-dev
 	$(BIN)/python app.py doctor
-	$(BIN)/python -m pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-all: .venv/installed-dev
+	$(BIN)/python app.py doctor
+	$(PYTEST) $(ARGS)
 
 test-unit: .venv/installed-dev
 	$(BIN)/python -m pytest -q tests/unit $(ARGS)

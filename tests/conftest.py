@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections import Counter
 
 import pytest
 import warm
@@ -14,6 +15,12 @@ from passlens.passes.trace import DialectName
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: left out of `make test`; `make test-all` runs it")
     config.addinivalue_line("markers", "fresh: starts new processes, not forks of warm ones (see warm.py)")
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Prints one line for each reason to skip, where pytest's `-rs` would print one for each test."""
+    for reason, count in Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", ())).items():
+        terminalreporter.write_line(f"{reason} ({count} tests)", yellow=True)
 
 
 @pytest.fixture(scope="session", autouse=True)

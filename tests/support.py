@@ -1,11 +1,13 @@
 """What several test files need."""
 
 import json
+import os
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
+import pytest
 from click.testing import CliRunner
 
 import passlens.cli
@@ -23,6 +25,16 @@ BLOCKS = ROOT / "tests" / "browser" / "models" / "blocks.py"
 
 def expected(folder):
     return json.loads((CASES / folder / "expected.json").read_text())
+
+
+def slow(*values, **options):
+    """One case of a parametrised test, which only `make test-all` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow, **options)
+
+
+def counts(variable, quick, full):
+    """How many random cases a property test gets: a few in `make test`, and all in `make test-all`."""
+    return [int(os.environ[variable])] if variable in os.environ else [quick, slow(full)]
 
 
 def record(*sources, **options):

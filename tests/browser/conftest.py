@@ -3,7 +3,7 @@ import os
 import pytest
 from chromium import chromium, faults_of, find_chromium, find_firefox, firefox, serving
 from playwright.sync_api import expect
-from support import BLOCKS, cli
+from support import BLOCKS, cli, slow
 
 expect.set_options(timeout=60_000)
 
@@ -11,12 +11,12 @@ expect.set_options(timeout=60_000)
 BROWSERS = {"chromium": (find_chromium, chromium), "firefox": (find_firefox, firefox)}
 
 
-@pytest.fixture(scope="module", params=BROWSERS)
+@pytest.fixture(scope="module", params=["chromium", slow("firefox")])
 def browser(request):
     find, launched = BROWSERS[request.param]
     if not find():
         assert not os.environ.get("CI"), f"CI must have {request.param}"
-        pytest.skip(f"NO {request.param.upper()} ON PATH: THE PAGE WAS NOT TESTED IN IT")
+        pytest.skip(f"{request.param} is not on PATH, so the page was not tested in it")
     with launched() as running:
         yield running
 

@@ -8,6 +8,8 @@ from installed import THEIRS, run_in, uv, wheel
 from playwright.sync_api import expect
 from support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def executed(tmp_path_factory):

@@ -3,9 +3,10 @@
 import os
 import random
 
+import pytest
 from chromium import opened, press, screen, select, settled, until, viewer
+from support import counts
 
-ACTIONS = int(os.environ.get("PASSLENS_ACTIONS", "200"))
 OPERATORS = ["nn.dense", "nn.relu", "sum", "softmax", "clip", "tanh"]
 
 
@@ -58,7 +59,8 @@ def act(page, rng):
     return name
 
 
-def test_random_actions(page, either):
+@pytest.mark.parametrize("actions", counts("PASSLENS_ACTIONS", 12, 200))
+def test_random_actions(page, either, actions):
     rng, done = random.Random(int(os.environ.get("PASSLENS_SEED", "0"))), []
     opened(page, either, "4")
     select(page, "nn.dense", 2)
@@ -66,7 +68,7 @@ def test_random_actions(page, either):
     chosen, other = screen(page), page.context.browser.new_page(viewport=page.viewport_size)
     opened(other, either)
     known = {chosen["lasting"]: chosen["title"]}
-    for _ in range(ACTIONS):
+    for _ in range(actions):
         done.append(act(page, rng))
         state, now, story = viewer(page, "return viewer.state"), screen(page), f"{done[-6:]} to {page.url}"
         if done[-1] == "select" and now["lasting"]:
@@ -98,4 +100,4 @@ def test_random_actions(page, either):
         restored = screen(other)
         assert {**restored, "colours": 0} == {**now, "colours": 0}, story
     other.close()
-    assert len(set(done)) == 13
+    assert len(set(done)) == 13 or actions < 200  # a full run draws every kind of action

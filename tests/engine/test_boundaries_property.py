@@ -10,7 +10,7 @@ from collections import Counter
 
 import networkx
 import pytest
-from support import SCRIPTS
+from support import SCRIPTS, counts
 
 from passlens.passes.analysis.boundaries.fusion import kernel_of
 from passlens.passes.analysis.boundaries.merging import RegionReader, region_of
@@ -23,7 +23,7 @@ from passlens.passes.inputs.options import Options
 from passlens.passes.trace import DialectName, NodeKind
 from passlens.viz.reports import boundary_reasons
 
-GRAPHS, BATCH = int(os.environ.get("PASSLENS_GRAPHS", "80")), 200
+BATCH = 200
 FIRST = int(os.environ.get("PASSLENS_FIRST_CASE", "0"))
 MET = {
     Goal.FUSE: {"op_kind", "other_user", "limit", "barrier", "disabled"},
@@ -31,9 +31,9 @@ MET = {
 }
 
 
-def pass_reports_with_truths(dialect, goal, folder):
-    for first in range(FIRST, FIRST + GRAPHS, BATCH):
-        count = min(BATCH, FIRST + GRAPHS - first)
+def pass_reports_with_truths(dialect, goal, graphs, folder):
+    for first in range(FIRST, FIRST + graphs, BATCH):
+        count = min(BATCH, FIRST + graphs - first)
         command = [SCRIPTS / "random_groups.py", dialect, goal, first, count, folder / "truth"]
         recording = Runner(Options(dialect=dialect, fix_seconds=0)).record_script([*map(str, command)])
         assert not recording.ended_badly, recording.trace.notes
@@ -67,11 +67,12 @@ def would_close_a_cycle(boundary):
     return not networkx.is_directed_acyclic_graph(networkx.DiGraph(edges))
 
 
+@pytest.mark.parametrize("graphs", counts("PASSLENS_GRAPHS", 30, 80))
 @pytest.mark.parametrize("goal", [Goal.FUSE, Goal.MERGE])
 @pytest.mark.parametrize("dialect", list(DialectName))
-def test_our_groups_are_the_real_ones_and_every_boundary_has_a_reason(dialect, goal, tmp_path):
+def test_our_groups_are_the_real_ones_and_every_boundary_has_a_reason(dialect, goal, graphs, tmp_path):
     rules, wrong, judged = Counter(), [], 0
-    for number, pass_report, truth in pass_reports_with_truths(dialect, goal, tmp_path):
+    for number, pass_report, truth in pass_reports_with_truths(dialect, goal, graphs, tmp_path):
         judged += 1
         assert groups_of(pass_report) == sorted(sorted(each) for each in truth if each), number
         merger = (
@@ -95,5 +96,5 @@ def test_our_groups_are_the_real_ones_and_every_boundary_has_a_reason(dialect, g
                 wrong.append((number, rule.name))
     print(judged, {rule.name: count for rule, count in rules.most_common()})
     assert not wrong, sorted(set(wrong))
-    assert judged > GRAPHS * 0.7
+    assert judged > graphs * 0.7
     assert {rule.cause for rule in rules} >= MET[goal]

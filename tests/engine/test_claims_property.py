@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pytest
-from support import RELAX, SCRIPTS, explained, write
+from support import RELAX, SCRIPTS, counts, explained, write
 
 from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
@@ -23,10 +23,10 @@ from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.trace import DialectName, Node, NodeKind
 
-PAIRS, CLAIMS = int(os.environ.get("PASSLENS_PAIRS", "120")), int(os.environ.get("PASSLENS_CLAIMS", "60"))
 FIRST, BATCH = int(os.environ.get("PASSLENS_FIRST_CASE", "0")), 60
 ABOUT_THE_PASS = {"check", "claimed", "escape", "overlap"}
 both_dialects = pytest.mark.parametrize("dialect", list(DialectName))
+many_claims = pytest.mark.parametrize("wanted", counts("PASSLENS_CLAIMS", 15, 60))
 
 
 class Run(NamedTuple):
@@ -70,8 +70,8 @@ def batch(dialect, first, count, fix_seconds):
     return [Run(number, *run) for number, run in enumerate(runs, first)]
 
 
-def batches(dialect, is_enough, fix_seconds=0):
-    size, first = min(max(BATCH, CLAIMS // 10), 500), FIRST
+def batches(dialect, wanted, is_enough, fix_seconds=0):
+    size, first = min(max(BATCH, wanted // 10), 500), FIRST
     while not is_enough():
         yield [run for run in batch(dialect, first, size, fix_seconds) if run.truth is not None]
         first += size
@@ -98,9 +98,10 @@ def stated_roots(run):
 
 
 @both_dialects
-def test_verdicts_equal_the_real_pass(dialect):
-    causes, wrong, size = Counter(), [], BATCH if PAIRS < 1000 else 1000
-    for run in (run for first in range(FIRST, FIRST + PAIRS, size) for run in batch(dialect, first, size, 0)):
+@pytest.mark.parametrize("pairs", counts("PASSLENS_PAIRS", 120, 600))
+def test_verdicts_equal_the_real_pass(dialect, pairs):
+    causes, wrong, size = Counter(), [], BATCH if pairs < 1000 else 1000
+    for run in (run for first in range(FIRST, FIRST + pairs, size) for run in batch(dialect, first, size, 0)):
         found = Counter(miss.cause for _, miss in run.misses())
         causes += found + Counter(match=sum(result.matches for result in run.step.explanation))
         if run.truth is None:
@@ -109,16 +110,17 @@ def test_verdicts_equal_the_real_pass(dialect):
             is_right = stated_roots(run) == sorted((name, spans[-1]) for name, spans in run.truth)
         if "unexplained" in found or not is_right:
             wrong.append(str(run))
-    print(dialect, PAIRS, "cases", dict(causes))
+    print(dialect, pairs, "cases", dict(causes))
     assert not wrong, f"{len(wrong)} differ, such as " + "\n".join(wrong[:3])
-    assert causes["match"] > PAIRS / 3
+    assert causes["match"] > pairs / 3
     assert {"op", "attr", "check", "overlap", "claimed", "identity", "constant"} <= set(causes)
 
 
 @both_dialects
-def test_a_printed_table_matches_what_the_original_matches(dialect, tmp_path):
+@many_claims
+def test_a_printed_table_matches_what_the_original_matches(dialect, wanted, tmp_path):
     judged = []
-    for runs in batches(dialect, lambda: len(judged) >= CLAIMS):
+    for runs in batches(dialect, wanted, lambda: len(judged) >= wanted):
         advice = [(run.number, {"sources": [entry.source for entry in run.step.table]}) for run in runs]
         for run, composites in zip(runs, followed(dialect, advice, tmp_path), strict=True):
             assert composites == run.truth, str(run)
@@ -127,16 +129,17 @@ def test_a_printed_table_matches_what_the_original_matches(dialect, tmp_path):
 
 
 @both_dialects
-def test_a_verified_fix_applied_as_printed_gives_the_stated_counts_and_takes_its_site(dialect, tmp_path):
+@many_claims
+def test_a_verified_fix_applied_as_printed_gives_the_stated_counts_and_takes_its_site(dialect, wanted, tmp_path):
     kinds, wrong = Counter(), []
-    for runs in batches(dialect, lambda: kinds.total() >= CLAIMS, fix_seconds=300):
+    for runs in batches(dialect, wanted, lambda: kinds.total() >= wanted, fix_seconds=300):
         claims = [(run, *each) for run in runs for each in run.misses() if each[1].fix and each[1].fix.verified]
         advice = [(run.number, as_advice(position, miss.fix)) for run, position, miss in claims]
         for (run, position, miss), made in zip(claims, followed(dialect, advice, tmp_path), strict=True):
-            counts, table = Counter(name for name, _ in made or ()), run.step.table
+            made_counts, table = Counter(name for name, _ in made or ()), run.step.table
             site = {run.span(position, node) for part, node in miss.held if table[position].parts[part].kind == "call"}
             takes_site = any(name == table[position].name and site <= set(spans) for name, spans in made or ())
-            if not takes_site or [counts[entry.name] for entry in table] != miss.fix.counts:
+            if not takes_site or [made_counts[entry.name] for entry in table] != miss.fix.counts:
                 wrong.append(f"{run}\nentry {position}, {site}: {miss.message}\n{miss.fix}\n{made}")
             kinds[miss.fix.kind] += 1
     print(dialect, dict(kinds))
@@ -169,10 +172,11 @@ def as_claim(run, position, miss):
 
 
 @both_dialects
-def test_without_its_stated_cause_a_site_matches_or_has_another(dialect, tmp_path):
+@many_claims
+def test_without_its_stated_cause_a_site_matches_or_has_another(dialect, wanted, tmp_path):
     outcomes, wrong = Counter(), []
-    for runs in batches(dialect, lambda: outcomes.total() >= CLAIMS):
-        stated = [(run, *each) for run in runs for each in run.misses() if is_judged(run, *each)][: max(CLAIMS, 150)]
+    for runs in batches(dialect, wanted, lambda: outcomes.total() >= wanted):
+        stated = [(run, *each) for run in runs for each in run.misses() if is_judged(run, *each)][: max(wanted, 150)]
         claims = [(run.number, as_claim(run, *rest)) for run, *rest in stated]
         (tmp_path / "claims").write_text(json.dumps(claims))
         again = explained_runs(dialect, "remove_causes.py", tmp_path / "claims")
@@ -183,7 +187,7 @@ def test_without_its_stated_cause_a_site_matches_or_has_another(dialect, tmp_pat
                 wrong.append(f"{outcome}: {run}\nentry {position}: {miss.message}\n{claim}\nthen {Run(0, *second)}")
     print(dialect, dict(outcomes))
     assert not wrong, f"{len(wrong)} are wrong, such as " + "\n".join(wrong[:6])
-    assert min(outcomes["matches"], outcomes["another cause"]) > CLAIMS / 10
+    assert min(outcomes["matches"], outcomes["another cause"]) > wanted / 10
 
 
 def is_judged(run, position, miss):

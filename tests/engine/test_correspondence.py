@@ -2,12 +2,11 @@
 
 import copy
 import json
-import os
 import re
 from collections import Counter
 
 import pytest
-from support import SCRIPTS, cli
+from support import SCRIPTS, cli, counts, slow
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.runner import Runner
@@ -15,14 +14,24 @@ from passlens.passes.graph.op_counts import own_graphs
 from passlens.passes.inputs.options import Options
 from passlens.passes.trace import DialectName, NodeKind, StepStatus
 
-PIPELINES = os.environ.get("PASSLENS_PIPELINES", "4")
+NETWORKS = [
+    slow(("relay", "resnet18")),
+    ("relay", "transformer"),
+    ("relax", "resnet18"),
+    slow(("relax", "transformer")),
+]
 
 
-@pytest.fixture(scope="module", params=[(d, n) for d in DialectName for n in ("resnet18", "transformer")], ids="-".join)
-def run(request, tmp_path_factory):
+@pytest.fixture(scope="module", params=counts("PASSLENS_PIPELINES", 1, 4))
+def pipelines(request):
+    return request.param
+
+
+@pytest.fixture(scope="module", params=NETWORKS, ids="-".join)
+def run(request, pipelines, tmp_path_factory):
     output = tmp_path_factory.mktemp("pipelines") / "printed"
-    command = [str(SCRIPTS / "random_pipelines.py"), *request.param, "5", PIPELINES, str(output)]
-    recording = Runner(Options(dialect=request.param[0])).record_script(command)
+    command = [str(SCRIPTS / "random_pipelines.py"), *request.param, "5", str(pipelines), str(output)]
+    recording = Runner(Options(dialect=DialectName(request.param[0]))).record_script(command)
     assert not recording.ended_badly
     return recording.trace, json.loads(output.read_text())
 
@@ -42,7 +51,7 @@ def is_lowered(call, op, types):
 
 
 @pytest.mark.parametrize("hides_spans", [True, False])
-def test_each_operator_is_itself_or_the_pass_that_ended_it_is_named(run, hides_spans):
+def test_each_operator_is_itself_or_the_pass_that_ended_it_is_named(run, pipelines, hides_spans):
     trace = run[0]
     truth = TraceAnalysis(trace).correspondence
     ours = TraceAnalysis(without_spans(trace) if hides_spans else trace).correspondence
@@ -74,10 +83,10 @@ def test_each_operator_is_itself_or_the_pass_that_ended_it_is_named(run, hides_s
                 wrong.append((node.op, node.raw.span, path, trace.find(path)[1].name, followed))
                 break
     assert not wrong, f"{len(wrong)} operators, such as {wrong[:3]}"
-    assert kept > 1000
+    assert kept > 250 * min(pipelines, 4)
 
 
-def test_each_name_is_the_one_that_tvm_prints(run):
+def test_each_name_is_the_one_that_tvm_prints(run, pipelines):
     trace, printed = run
     analysis, named = TraceAnalysis(trace), 0
     steps = [step for step in trace.steps if step.name == "Drawn" and step.after]
@@ -96,9 +105,10 @@ def test_each_name_is_the_one_that_tvm_prints(run):
                 ):
                     assert (name.printed, node.op.removeprefix("relax.")) in lines
                     named += 1
-    assert named > 500
+    assert named > 125 * min(pipelines, 4)
 
 
+@pytest.mark.slow
 def test_an_operator_below_a_rewrite_is_not_said_to_be_rewritten():
     arguments = ["resnet18", "--patterns", "arm_compute_lib", "--op", "nn.softmax", "--fix-seconds", "0", "--json"]
     [softmax] = json.loads(cli("explain", *arguments).stdout)["operators"]

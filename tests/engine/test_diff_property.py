@@ -1,27 +1,23 @@
 """One random edit in ResNet, MobileNet or Inception is reported as exactly that edit."""
 
-import os
-
 import pytest
-from support import ROOT
+from support import SCRIPTS, counts
 
 from passlens.passes.engine.runner import Runner
 from passlens.passes.graph.diff.graphs import diff_graphs
 from passlens.passes.graph.diff.modules import diff_snapshots
 from passlens.passes.inputs.options import Options
 
-EDITS = os.environ.get("PASSLENS_EDITS", "20")
 
-
-@pytest.fixture(scope="module")
-def trace():
-    return Runner(Options()).record_script([str(ROOT / "tests/engine/scripts/random_edits.py"), "11", EDITS]).trace
+@pytest.fixture(scope="module", params=counts("PASSLENS_EDITS", 3, 20))
+def trace(request):
+    trace = Runner(Options()).record_script([str(SCRIPTS / "random_edits.py"), "11", str(request.param)]).trace
+    assert len(edits(trace)) == 3 * request.param
+    return trace
 
 
 def edits(trace):
-    found = [step for step in trace.steps if step.name.startswith("edit ")]
-    assert len(found) == 3 * int(EDITS)
-    return found
+    return [step for step in trace.steps if step.name.startswith("edit ")]
 
 
 def test_a_module_against_itself_is_empty(trace):

@@ -42,6 +42,7 @@ def own(folder, dialect):
     return {case: answer for case, answer in expected(folder).items() if case.startswith(dialect)}
 
 
+@pytest.mark.slow
 def test_doctor_finds_every_ability(engine):
     dialect, options = engine
     result = cli("doctor", *options)
@@ -49,6 +50,7 @@ def test_doctor_finds_every_ability(engine):
     assert result.returncode == 0 and [line.split()[0] for line in lines] == ["yes"] * 6, result.stdout
 
 
+@pytest.mark.slow
 def test_the_cases_of_patterns(engine):
     dialect, options = engine
     for case, answers in list(own("explain", dialect).items())[:: 1 if YOURS else 3]:
@@ -57,6 +59,7 @@ def test_the_cases_of_patterns(engine):
         assert found == [(answer["matches"], answer["cause"]) for answer in answers.values()], case
 
 
+@pytest.mark.slow
 def test_the_cases_of_diffs_boundaries_and_numbers(engine):
     dialect, options = engine
     for case, answer in list(own("diff", dialect).items())[:: 1 if YOURS else 2]:
@@ -72,6 +75,7 @@ def test_the_cases_of_diffs_boundaries_and_numbers(engine):
         assert (first and first["step"]) == answer["step"], case
 
 
+@pytest.mark.slow
 def test_a_dump_with_omitted_constants(engine):
     dialect, options = engine
     case = {"relax": "relax_script_metadata_omitted.py", "relay": "relay_astext_metadata_omitted.txt"}[dialect]

@@ -11,6 +11,7 @@ from support import ROOT, cli, json_of, write
 from passlens.passes.engine.own_engines import cache_folder
 from passlens.passes.inputs.sources import open_source
 
+pytestmark = pytest.mark.slow
 TABLE = """
 from tvm.relax.dpl import is_op, wildcard
 linear = is_op("relax.add")(wildcard(), is_op("relax.matmul")(wildcard(), wildcard()))

@@ -1,10 +1,10 @@
 """The shortcuts in Relay's ONNX importer, with the importer itself as the judge."""
 
 import json
-import os
 import subprocess
 
-from support import SCRIPTS
+import pytest
+from support import SCRIPTS, counts
 
 from benchmarks.workloads.onnx_transformer import write_transformer
 from passlens.passes.engine.interpreters import interpreter
@@ -12,10 +12,12 @@ from passlens.passes.engine.listener import Listener
 from passlens.passes.trace import DialectName
 
 
-def test_a_model_is_imported_as_tvm_imports_it_with_less_typing(tmp_path):
+@pytest.mark.parametrize("count", counts("PASSLENS_IMPORTS", 1, 25))
+def test_a_model_is_imported_as_tvm_imports_it_with_less_typing(count, tmp_path):
     model = str(write_transformer(tmp_path / "model.onnx", 60))
-    python, count = interpreter(DialectName.RELAY, None, Listener()), os.environ.get("PASSLENS_IMPORTS", "25")
-    output = subprocess.run([python, SCRIPTS / "both_importers.py", count, model], stdout=subprocess.PIPE, check=True)
+    python = interpreter(DialectName.RELAY, None, Listener())
+    command = [python, SCRIPTS / "both_importers.py", str(count), model]
+    output = subprocess.run(command, stdout=subprocess.PIPE, check=True)
     results = {name: each for name, each in json.loads(output.stdout).items() if each}
     assert [name for name, each in results.items() if not each["is_equal"]] == []
     assert sum(each["is_imported"] for each in results.values()) > len(results) / 2

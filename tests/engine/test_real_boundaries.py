@@ -3,6 +3,8 @@
 import pytest
 from support import SCRIPTS, cli, json_of, minilm
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("model", ["resnet", "inception", "minilm"])
 @pytest.mark.parametrize("pipeline", ["build", "dnnl", "relax"])

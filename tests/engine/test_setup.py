@@ -9,11 +9,13 @@ import time
 import zipfile
 from urllib.request import urlopen
 
+import pytest
 from chromium import serving
 from support import CASES, ROOT, TRACES, cli
 from uv import find_uv_bin
 
 
+@pytest.mark.fresh
 def test_doctor_names_each_engine_and_judges_the_users_own():
     result = cli("doctor", "--python", sys.executable)
     lines = {line[:14].strip(): line[15:] for line in result.stdout.splitlines()}
@@ -23,6 +25,7 @@ def test_doctor_names_each_engine_and_judges_the_users_own():
     assert cli("doctor", "--python", "/bin/false").returncode == 1
 
 
+@pytest.mark.slow
 def test_an_interrupted_set_up_is_made_again(tmp_path):
     environment = {**os.environ, "PASSLENS_CACHE": str(tmp_path)}
     arguments = ["info", CASES / "inputs/relay_bare_fn.txt", "--json"]
@@ -39,6 +42,7 @@ def test_an_interrupted_set_up_is_made_again(tmp_path):
     assert json.loads(second.stdout)["engine"].startswith("TVM 0.16")
 
 
+@pytest.mark.slow
 def test_the_wheel_adds_one_name_and_runs_anywhere(tmp_path):
     subprocess.run([find_uv_bin(), "build", "--wheel", "-o", tmp_path, ROOT], check=True, capture_output=True)
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:

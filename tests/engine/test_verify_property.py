@@ -1,18 +1,15 @@
 """One wrong rewrite, at a random place in a network and its pipeline, is found. The planting script is the oracle."""
 
 import json
-import os
 
 import pytest
-from support import SCRIPTS
+from support import SCRIPTS, counts
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import DialectName
-
-FAULTS = int(os.environ.get("PASSLENS_FAULTS", "10"))
 
 
 def is_the_planted_node(checked, planted):
@@ -21,17 +18,18 @@ def is_the_planted_node(checked, planted):
     return is_there and (after.op.endswith(planted["made"]) if planted["made"] else not checked.blamed_side)
 
 
+@pytest.mark.parametrize("faults", counts("PASSLENS_FAULTS", 1, 10))
 @pytest.mark.parametrize("dialect", DialectName)
-def test_the_pass_is_always_named_and_the_node_19_times_in_20(dialect, tmp_path):
-    wrong = []
-    for network in ("resnet18", "transformer"):
-        command = [str(SCRIPTS / "planted_faults.py"), dialect, network, "7", str(FAULTS), str(tmp_path / "planted")]
+def test_the_pass_is_always_named_and_the_node_19_times_in_20(dialect, faults, tmp_path):
+    wrong, networks = [], ["resnet18", "transformer"] if faults > 1 else ["transformer"]
+    for network in networks:
+        command = [str(SCRIPTS / "planted_faults.py"), dialect, network, "7", str(faults), str(tmp_path / "planted")]
         recording = Runner(Options(dialect=dialect, verify_options=VerifyOptions())).record_script(command)
         assert not recording.ended_badly
         faulty = TraceAnalysis(recording.trace).verdicts.faulty
-        assert [each.step.name for each in faulty] == ["Planted"] * FAULTS
+        assert [each.step.name for each in faulty] == ["Planted"] * faults
         planted = json.loads((tmp_path / "planted").read_text())
         wrong += [
             (network, each.path, truth) for each, truth in zip(faulty, planted) if not is_the_planted_node(each, truth)
         ]
-    assert len(wrong) <= 2 * FAULTS / 20, wrong
+    assert len(wrong) <= len(networks) * faults / 20, wrong
