@@ -1,4 +1,4 @@
-"""What a trace keeps of an array in place of its values, and arrays that stand in for unknown ones."""
+"""Digests of arrays, which a trace keeps in place of their values, and random arrays for unknown values."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ def _view(array: Any) -> np.ndarray:
 
 
 def numbers_in(array: Any) -> np.ndarray:
-    """In a dtype that numpy can compute with."""
+    """The array's values, in a dtype that numpy can compute with."""
     view, dtype = _view(array), str(array.dtype)
     if dtype == "bfloat16" and view.dtype == np.uint16:
         return (view.astype(np.uint32) << 16).view(np.float32)
@@ -61,7 +61,7 @@ def digests_of(array: Any) -> Digests:
 
 
 def _mixed_sum(bits: Any) -> int:
-    """A plain sum would be the same for [1, 4] and [2, 3]."""
+    """A hash that ignores order. The bits are mixed first, since a plain sum is the same for [1, 4] and [2, 3]."""
     mixed = bits.astype(np.uint64 if bits.itemsize == 8 else np.uint32)
     word = mixed.dtype.type
     for factor in (0x85EBCA6B, 0xC2B2AE35):

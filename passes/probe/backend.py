@@ -1,4 +1,4 @@
-"""What executing needs of a dialect. `dialects/*/backend.py` implement it."""
+"""What `verify` needs from a dialect in order to execute it. Each `dialects/*/backend.py` implements this."""
 
 from __future__ import annotations
 
@@ -11,15 +11,15 @@ Symbols = Dict[str, int]
 
 
 class Unexecutable(Exception):
-    """With the reason, as a clause."""
+    """The function cannot be executed. The message is a clause that says why."""
 
 
 class NeedsWholeModule(Exception):
-    """The function cannot be taken one operator at a time."""
+    """The function cannot be executed one operator at a time."""
 
 
 class TensorForm(NamedTuple):
-    sizes: tuple[int | str, ...]  # a symbolic one by its name
+    sizes: tuple[int | str, ...]  # a symbolic size is its name
     dtype: str
 
 
@@ -45,7 +45,7 @@ class Backend(ABC):
 
     @abstractmethod
     def compile(self, call: Any, operands: Sequence[Any], symbols: Symbols) -> Kernel:
-        """One call. An operand is a TensorForm, a Literal, or a list of operands."""
+        """Compiles one call. An operand is a TensorForm, a Literal, or a list of operands."""
 
     @abstractmethod
     def run_whole(self, mod: Any, function: str, arguments: Sequence[Any]) -> Any: ...
@@ -58,7 +58,7 @@ class Backend(ABC):
         return None
 
     def result_key(self, call: Any, symbols: Symbols) -> object:
-        """What a call says of its result that its operands do not."""
+        """Whatever fixes a call's result type besides its operands, for the key of the kernel cache."""
         return None
 
     def has_effects(self, walked: Walked) -> bool:

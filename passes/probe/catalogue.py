@@ -15,7 +15,7 @@ from .error_text import error_text
 from .outside_calls import guard
 
 ANNOTATING = "AnnotateTarget"
-_TUNING = ("MetaScheduleTune", "FewShotTuning")  # these build in other processes, where no guard stands
+_TUNING = ("MetaScheduleTune", "FewShotTuning")  # these build in other processes, which are not guarded
 _NOT_PASSES = {"Sequential", "FusionPattern", "LayoutConfig", "PatternCheckContext", "FlexibleShapeDispatch"}
 
 
@@ -31,6 +31,7 @@ def pass_catalogue(dialect: Dialect) -> dict[str, Any]:
 
 
 def takes_table(text: str, dialect: Dialect) -> bool:
+    """Whether the pass needs the pattern table, or its targets, as an argument that `text` does not give."""
     name, _, arguments = text.partition("(")
     call: Any = ast.parse(f"call({arguments or ')'}", mode="eval").body
     is_given = call.args or any(keyword.arg == "targets" for keyword in call.keywords)
@@ -38,7 +39,7 @@ def takes_table(text: str, dialect: Dialect) -> bool:
 
 
 def build_pass(text: str, dialect: Dialect, table: list[Any]) -> tuple[str, Any]:
-    """`text` is a name with literal arguments; the host has checked that much."""
+    """Builds a pass from text such as `FuseOps(fuse_opt_level=2)`. The app has checked that arguments are literals."""
     name, _, arguments = text.partition("(")
     catalogue = pass_catalogue(dialect)
     if name not in catalogue:
@@ -68,7 +69,7 @@ def targets_of(table: list[Any]) -> list[str]:
 
 
 def python_of(text: str, dialect: Dialect, table: list[Any]) -> str:
-    """What `build_pass` does, as an expression."""
+    """The Python expression that builds the same pass as `build_pass`."""
     name, _, arguments = text.partition("(")
     if takes_table(text, dialect):
         first = "patterns" if name == dialect.pattern_pass else repr(targets_of(table))

@@ -1,6 +1,6 @@
-"""What TVM's releases spell differently. Each ability is asked for by itself, because they moved at different times.
+"""Hides the differences between TVM's releases. docs/engines.md says which release has what.
 
-docs/engines.md says which release has which.
+Each feature is detected on its own, not by version, because they changed at different times.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import tvm
 
 
 def first_of(*paths: str) -> Any:
-    """The first that this TVM has. A package that it has not imported itself, as tvm_ffi may be, is not its own."""
+    """The first of the dotted names that exists. Imports nothing: a tvm_ffi that TVM did not import is not TVM's."""
     for path in paths:
         package, *names = path.split(".")
         found = functools.reduce(lambda owner, name: getattr(owner, name, None), names, sys.modules.get(package))
@@ -35,7 +35,7 @@ global_function_names = first_of(
     "tvm.ffi.registry.list_global_func_names",
 )
 TIR = "tirx" if first_of("tvm.tirx") else "tir"
-# Python's numbers, and dtypes, then reach native code as they are, and not as IntImm, FloatImm and strings.
+# With tvm-ffi, Python's numbers and dtypes reach native code as they are, not as IntImm, FloatImm and strings.
 HAS_FFI = hasattr(Object, "__chandle__")
 _own_mismatch = first_of("tvm.ir.base.get_first_structural_mismatch")
 COMPARES_IN_FFI = _own_mismatch is None
@@ -85,24 +85,24 @@ def attr_items(attrs: Any) -> list[tuple[str, Any]]:
 
 
 def without_attrs(function: Any) -> Any:
-    """None if this TVM cannot take them off."""
+    """The function without its attributes, or None if this TVM cannot remove them."""
     if not hasattr(type(function), "without_attr"):
         return None
     return functools.reduce(lambda bare, item: bare.without_attr(item[0]), attr_items(function.attrs), function)
 
 
 def module_part(mod: Any, name: str) -> Any:
-    """Its `global_infos` or `type_definitions`; None in a release that has none."""
+    """A module's `global_infos` or `type_definitions`; None in a release that has no such field."""
     return getattr(mod, name) if name in _MODULE_PARTS else None
 
 
 def copy_module(mod: Any) -> Any:
-    """A new function table over the same functions: passes that edit their input leave it alone."""
+    """A shallow copy, so that a pass that edits its input in place leaves the original as it was."""
     return with_functions(mod, mod.functions) if "type_definitions" in _MODULE_PARTS else mod.clone()
 
 
 def with_functions(mod: Any, functions: dict[Any, Any]) -> Any:
-    """A module like `mod`, of other functions."""
+    """A module with `mod`'s attributes and the given functions."""
     built = tvm.IRModule(functions, **{name: getattr(mod, name) for name in _MODULE_PARTS})
     for key, value in () if "attrs" in _MODULE_PARTS else attr_items(mod.attrs):
         built = built.with_attr(key, value)
@@ -123,7 +123,7 @@ def relax_constant(array: Any, ty: Any) -> Any:
 
 
 def functions_of(mod: Any) -> dict[str, Any]:
-    """By name, in TVM's own order."""
+    """The functions by name, in TVM's own order."""
     return {str(var.name_hint): function for var, function in mod.functions.items()}
 
 
@@ -134,12 +134,15 @@ def without_preamble(script: str) -> str:
 
 
 def info_of(the_pass: Any) -> Any:
-    """Also of a pass that is one only in native code, as Relax's PatternMatchingRewriter is."""
+    """The PassInfo, also of a pass whose Python class is no Pass, such as Relax's PatternMatchingRewriter."""
     return tvm.transform._ffi_transform_api.Info(the_pass)
 
 
 def leave_open_context() -> dict[str, Any]:
-    """Its settings, or nothing if none is open. Only leaving tells one from TVM's default, so this is for a fork."""
+    """Exits the open PassContext and returns its settings, or {} if none is open. Call it only in a fork.
+
+    Trying to exit is the only way to tell an open context from TVM's default.
+    """
     settings = context_settings()
     try:
         tvm.transform.PassContext.current().__exit__(None, None, None)

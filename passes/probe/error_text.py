@@ -1,4 +1,4 @@
-"""What TVM and users' code raise, as text."""
+"""Turns exceptions from TVM and from the user's code into short messages."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import traceback
 from ..protocol.errors import BadInput
 from ..protocol.job import SourceFile
 
-# A failed check in TVM's native code reaches Python as one of these, by the name that the check gives itself.
+# A failed check in TVM's native code reaches Python as one of these.
 TVM_ERRORS = (RuntimeError, ValueError, TypeError, IndexError)
 
 _NOISE = re.compile(
@@ -42,12 +42,12 @@ def located_error_text(error: BaseException, source: SourceFile) -> str:
 
 
 def last_line(error: BaseException) -> str:
-    """What a failed check in TVM says comes last."""
+    """The message's last line, which is where TVM puts the text of a failed check."""
     return error_text(error).splitlines()[-1].strip().rstrip(".")[:200]
 
 
 def origin_of(error: BaseException) -> str:
-    """One line of TVM raises all that its native code does, so there the start of the text counts too."""
+    """A key for "the same error". All native errors share one Python line, so theirs includes the message's start."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     is_users = frame.filename.endswith(".py") and not re.search(r"[/\\](tvm|tvm_ffi|probe)[/\\]", frame.filename)
     beginning = "" if is_users else re.sub(r"0x\w+|\d+|%\S+", "", error_text(error).splitlines()[0])[:60]

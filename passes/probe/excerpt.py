@@ -1,4 +1,4 @@
-"""A part of a function as a module of its own, for experiments that the whole would make slow or unclear."""
+"""Cuts some nodes out of a function into a small module, on which an experiment is faster and clearer."""
 
 from __future__ import annotations
 
@@ -13,24 +13,24 @@ from .values import Values
 
 REBUILT = CALLS | {NodeKind.TUPLE, NodeKind.FIELD, NodeKind.ALIAS}
 _REUSED = LEAVES | {NodeKind.FUNCTION}
-_ONLY_ORDER = (NodeKind.SCOPE, NodeKind.BLOCK, NodeKind.PARAM)
+_CONTAINERS = (NodeKind.SCOPE, NodeKind.BLOCK, NodeKind.PARAM)
 
 
 def dataflow_positions(walked: Walked) -> list[int] | None:
-    """A function's own computations, in order. None if it has control flow or binders, which an excerpt would lose."""
+    """A function's own computations, in order. None if it has control flow or `let`, which an excerpt would lose."""
     nodes, found, stack = walked.nodes, set(), [walked.nodes[-1].inputs[-1]]
     while stack:
         position = stack.pop()
         if position not in found and nodes[position].kind not in _REUSED:
             found.add(position)
             stack += nodes[position].inputs
-    if any(nodes[position].kind not in (*REBUILT, *_ONLY_ORDER) for position in found):
+    if any(nodes[position].kind not in (*REBUILT, *_CONTAINERS) for position in found):
         return None
     return sorted(position for position in found if nodes[position].kind in REBUILT)
 
 
 def excerpt(dialect: Dialect, walked: Walked, kept: Collection[int], is_tidy: bool = False) -> Any:
-    """A function of the kept nodes. What they take from others is a parameter; what none of them uses, a result."""
+    """A function of the kept nodes. Values from other nodes become parameters, and unused values become results."""
     nodes, order = walked.nodes, sorted(kept)
     operands = dict.fromkeys(operand for position in order for operand in nodes[position].inputs)
     outside = [operand for operand in operands if operand not in kept]
@@ -45,16 +45,16 @@ def excerpt(dialect: Dialect, walked: Walked, kept: Collection[int], is_tidy: bo
 
 
 def alone(dialect: Dialect, values: Values, mod: Any, name: str, function: Any) -> Any:
-    """A module of one function, and of those in `mod` that it refers to."""
-    others = {str(var.name_hint): (var, each) for var, each in mod.functions.items()}
+    """A module of `function` and of the functions in `mod` that it calls, directly or not."""
+    others = {str(var.name_hint): (var, other) for var, other in mod.functions.items()}
     own_var, _ = others.pop(name, (tvm.ir.GlobalVar(name), None))
     table, pending = {own_var: function}, [function]
     while pending:
         current = pending.pop()
         nodes = dialect.walk(current, values).nodes if isinstance(current, dialect.function_class) else []
-        for var, called in (
-            others.pop(node.op) for node in nodes if node.kind is NodeKind.GLOBAL and node.op in others
-        ):
-            table[var] = called
-            pending.append(called)
+        for node in nodes:
+            if node.kind is NodeKind.GLOBAL and node.op in others:
+                var, called = others.pop(node.op)
+                table[var] = called
+                pending.append(called)
     return compat.with_functions(mod, table)

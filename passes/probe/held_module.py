@@ -1,4 +1,4 @@
-"""A snapshot, as it is held for executing."""
+"""A recorded module, kept in memory so that `verify` can execute it."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class HeldModule(NamedTuple):
 
 
 class ModuleInliner(Inliner[Value, str], ABC):
-    """Opens the calls that a picture opens. A frame's context is the function in whose picture it is drawn."""
+    """Inlines the same calls as the viewer, so node ids agree. A frame's context is the function it is drawn in."""
 
     def __init__(self, module: HeldModule, function: str) -> None:
         super().__init__(function)

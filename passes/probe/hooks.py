@@ -1,4 +1,4 @@
-"""Gets between TVM's Python functions and their callers."""
+"""Wraps TVM's Python functions so that passlens sees their calls, and unwraps them again."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
 
 
 def _unwrap(owner: Any, name: str, wrapped: Any) -> None:
-    """Also from under the wrappers of a recording that began later and goes on."""
+    """Removes one wrapper, even if a later recording has wrapped the same function on top of it."""
     with lock:
         while (current := getattr(owner, name, None)) is not None and current is not wrapped:
             owner, name = current, "passlens_original"
@@ -35,7 +35,7 @@ def _unwrap(owner: Any, name: str, wrapped: Any) -> None:
 
 @contextmanager
 def undone_by(stack: ExitStack) -> Iterator[None]:
-    """What is wrapped inside is put back when the stack closes."""
+    """Every `wrap` inside this block is undone when `stack` closes."""
     with lock:
         _undoing.append(stack)
         try:

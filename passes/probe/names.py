@@ -1,4 +1,4 @@
-"""Importers make names that TVM's parser refuses, such as `input.1`. They travel through it in a reversible form."""
+"""Reversibly encodes the names that importers make and TVM's parser refuses, such as `input.1`."""
 
 from __future__ import annotations
 

@@ -1,8 +1,8 @@
 """Keeps a module that came as data from calling code outside TVM.
 
-Such a module may name any function of libc or of TVM's registry, and may import C or LLVM. It is drawn and
-transformed like any other, but these calls never run. TVM runs a module's code only after compiling it, so the guard
-stands before TVM's code generators. `verify`, whose virtual machine also calls packed functions, asks it beforehand.
+Such a module may name any function of libc or of TVM's registry, and may import C or LLVM. passlens draws and
+transforms it like any other, but these calls never run. TVM must compile code to run it, so the guard wraps TVM's code
+generators. Relax's virtual machine also calls packed functions, so `verify` asks the guard before it executes.
 """
 
 from __future__ import annotations
@@ -19,10 +19,10 @@ from .compat import class_name
 from .hooks import wrap
 
 ANY_NAME = "a function whose name is computed"
-# Relax's own packed calls take an ExternFunc, which is found by itself.
+# Operators that call a function by name. Relax's packed calls take an ExternFunc, which is detected separately.
 _CALLS_BY_NAME = re.compile(r"^tirx?\..*(extern|packed|call_llvm|call_ffi|func_call)|call_py_func")
 _IMPORTS = ("pragma_import_", "c_source", "external_mods")
-# The built-ins that are left out read files, or call a further function by its name.
+# TVM's harmless built-ins. The excluded ones read files, or call another function by name.
 _OWN = re.compile(r"(vm\.builtin|relax\.run)\.(?!.*(py_func|debug_func|cache\.load|from_cache))[\w.]+")
 _HOLDS_NO_CODE = ("Op", "Span", "SequentialSpan", "SourceMap", "Target", "NDArray", "Tensor", "Module", "String")
 # In TVM's JSON: a reference to a packed function other than those with which TVM infers types.
@@ -30,7 +30,7 @@ _ENV_FUNC = re.compile(r'EnvFunc"(?!,\s*"(repr_str|data)":\s*"tvm\.rela[xy]\.[\w
 
 
 class OutsideCall(NamedTuple):
-    function: str  # that holds it; empty for the module's own attributes
+    function: str  # the caller; empty for the module's own attributes
     callee: str
     how: str  # the operator or attribute through which it is called
 
@@ -70,7 +70,7 @@ def _literal(argument: Any) -> str:
 
 
 def _callees(root: Any, defined: set[str]) -> Iterator[tuple[str, str]]:
-    """What `root` calls by name, and how. `defined` has the functions that it may refer to."""
+    """Each name that `root` calls, and how. Calls to the functions in `defined` are allowed."""
     for name, value in _fields(root):
         kind = class_name(value)
         if (key := str(value) if name == "attr_key" else name).startswith(_IMPORTS):
@@ -99,7 +99,7 @@ def outside_calls(mod: Any) -> list[OutsideCall]:
 
 
 def refuse_function_references(text: str, shown: str) -> None:
-    """In TVM's JSON, before TVM loads it. TVM calls such a function as it infers types, so it cannot even be drawn."""
+    """Rejects JSON that holds an EnvFunc, before TVM loads it: TVM would call that function as it infers types."""
     unescaped = re.sub(r"\\u00([4-7][0-9a-fA-F])", lambda escape: chr(int(escape[1], 16)), text)
     if _ENV_FUNC.search(unescaped):
         raise BadInput(
@@ -108,16 +108,16 @@ def refuse_function_references(text: str, shown: str) -> None:
 
 
 class _BuildGuard:
-    """One for the process, as TVM's registry is. It does nothing until it is given a module that came as data."""
+    """Stops builds that contain outside calls. It is global, like TVM's registry, and idle until `distrust`."""
 
     def __init__(self) -> None:
         self._modules: dict[str, Any] = {}
-        self._calls: list[OutsideCall] | None = None  # looked for at the first build
+        self._calls: list[OutsideCall] | None = None  # computed on first use
         self._stopped: OutsideCall | None = None
         self._depth = 0  # of passes
 
     def distrust(self, source: str, mod: Any) -> None:
-        """Passes run on a source's last module, so that replaces its earlier ones."""
+        """Guards against this module's calls. It replaces the source's earlier module, as passes run on the last."""
         if not self._modules:
             wrap(tvm.transform.Pass, "__call__", self._run_pass)
             for name in (name for name in compat.global_function_names() if name.startswith("target.build.")):
@@ -131,16 +131,16 @@ class _BuildGuard:
         return self._calls
 
     def first_in(self, mod: Any) -> OutsideCall | None:
-        """The call for which a module must not be executed. A pass such as RunCodegen may have made it."""
+        """The first outside call in `mod`, if any source is distrusted. A pass such as RunCodegen may have added it."""
         return next(iter(outside_calls(mod)), None) if self._modules else None
 
     def raise_if_stopped(self) -> None:
-        """Relax's FoldConstant takes a build that fails for a kernel that it cannot fold, and goes on."""
+        """Raises again for a stopped build, because Relax's FoldConstant swallows a build's error and goes on."""
         if self._stopped:
             raise OutsideCallStopped(self._stopped)
 
     def _build(self, original: Any, lowered: Any, *rest: Any) -> Any:
-        """Lowering adds calls of TVM's own, as to libm, so only those that the data named count."""
+        """Lowering adds TVM's own outside calls, such as to libm, so only the calls that the source named count."""
         named = {ANY_NAME, *(call.callee for call in outside_calls(lowered))} if self.calls else set()
         self._stopped = self._stopped or next((call for call in self.calls if call.callee in named), None)
         self.raise_if_stopped()
@@ -152,7 +152,9 @@ class _BuildGuard:
             return original(the_pass, mod)
         finally:
             self._depth -= 1
-            stopped, self._stopped = self._stopped, self._stopped if self._depth else None
+            stopped = self._stopped
+            if not self._depth:
+                self._stopped = None
             if stopped:
                 raise OutsideCallStopped(stopped)
 

@@ -1,4 +1,4 @@
-"""A pattern table as TVM was given it."""
+"""A pattern table, with the user's live patterns and check functions."""
 
 from __future__ import annotations
 
@@ -7,12 +7,12 @@ from typing import Any, Callable, NamedTuple
 
 from ..protocol.patterns import CheckReason
 
-# Gets a match's root, a call of the user's callback on it, and how to tell that the callback's result is a rewrite.
+# Called for each match of a dry run with: its root, a call of the user's callback, and a test for "was rewritten".
 Hear = Callable[[Any, Callable[[], Any], Callable[[Any], bool]], None]
 
 
 class Link(NamedTuple):
-    """One pattern's node must be used by another's."""
+    """A `used_by` or `only_used_by` constraint of a PatternContext."""
 
     producer: Any
     consumer: Any
@@ -21,7 +21,7 @@ class Link(NamedTuple):
 
 
 class Rewriting(NamedTuple):
-    counts: Callable[[Any], list[int]]  # given the input: the matches that each entry rewrote; nothing if not known
+    counts: Callable[[Any], list[int]]  # from the input, each entry's number of rewrites; empty if unknown
 
 
 @dataclass
@@ -31,14 +31,14 @@ class Entry:
     check: Callable[[Any], Any] | None = None
     annotations: dict[str, Any] = field(default_factory=dict)
     attrs_getter: Any = None
-    dry_run: Callable[[Any, Hear], None] | None = None  # of a rewrite: TVM finds the matches, and changes nothing
-    links: list[Link] | None = None  # with these, `pattern` is a tuple of patterns that must all match
-    compares_shapes: bool = False  # those must also satisfy a same_shape_as
+    dry_run: Callable[[Any, Hear], None] | None = None  # for a rewrite: finds the matches, changes nothing
+    links: list[Link] | None = None  # if set, `pattern` is a tuple of patterns that must all match
+    compares_shapes: bool = False  # the linked patterns also have a same_shape_as constraint
 
 
 @dataclass(frozen=True)
 class PassOptions:
-    """What decides the outcome besides the entries."""
+    """The pattern pass's arguments, other than its entries."""
 
     is_partition_call: bool = False  # Relay: `pattern.partition`, which skips no function and infers no types
     bind_constants: bool = True  # the rest are FuseOpsByPattern's arguments
@@ -51,7 +51,7 @@ class CheckAnswer:
     accepted: bool
     reason: CheckReason | None = None
     error: str = ""
-    returned: Any = True  # as the check gave it: TVM refuses some types
+    returned: Any = True  # the check's raw result, since TVM raises on some types
 
 
 @dataclass
@@ -60,4 +60,4 @@ class Table:
     options: PassOptions = field(default_factory=PassOptions)
     # What each entry's check answered in the real pass, in order. Replays reuse the answers.
     answers: list[list[CheckAnswer]] = field(default_factory=list)
-    rewriting: Rewriting | None = None  # its matches are replaced by callbacks, and become no composites
+    rewriting: Rewriting | None = None  # set for a rewrite, whose callbacks replace matches and make no composites

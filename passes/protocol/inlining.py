@@ -1,4 +1,7 @@
-"""Opens calls into the functions that they call. The matcher and the drawing both do so here, so their ids agree."""
+"""Evaluates a function with some of its calls inlined. The matcher and the viewer share this, so their ids agree.
+
+Node 3 of a function that is inlined at node 7 gets the id `7/3`.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ MAX_NESTING = 100
 BEGIN, END = "annotation.compiler_begin", "annotation.compiler_end"
 
 Value = TypeVar("Value")  # what an inliner makes of a node
-Context = TypeVar("Context")  # what it keeps for each call
+Context = TypeVar("Context")  # what an inliner keeps for each inlined call
 
 
 def is_annotation(node: Node) -> bool:
@@ -25,13 +28,13 @@ def passes_value_on(node: Node) -> bool:
 
 
 def is_outlined_by(attrs: Attrs) -> bool:
-    """Of a composite, a region or a fused function: a part of its caller that a pass has wrapped."""
+    """Whether a function with these attributes is a composite, a region or a fused function."""
     is_primitive = attrs.get("Primitive", ("0", "0"))[0] not in ("0", "False")
     return is_primitive or any(key in attrs for key in ("Composite", "Compiler", "Codegen"))
 
 
 class Callee(NamedTuple):
-    holder: str  # the global function that it is, or that it is written in
+    holder: str  # the global function that is the callee, or that contains it
     nodes: list[Node]  # the holder's
     position: int
     is_global: bool
@@ -63,27 +66,27 @@ class Inliner(ABC, Generic[Value, Context]):
 
     @abstractmethod
     def nodes_of(self, function: str) -> list[Node] | None:
-        """None for a function that cannot be looked into."""
+        """A global function's nodes, or None if it cannot be inlined."""
 
     @abstractmethod
     def opens(self, callee: Callee) -> bool: ...
 
     @abstractmethod
     def value_of(self, frame: CallFrame[Value, Context], position: int) -> Value:
-        """For a node whose inputs have their values."""
+        """The value of a node whose inputs have been evaluated."""
 
     @abstractmethod
     def value_of_call(self, frame: CallFrame[Value, Context], position: int, callee: Callee) -> Value:
-        """For a call that opens. It calls `enter`."""
+        """The value of an inlined call. An implementation calls `enter`."""
 
     def needs_inputs(self, node: Node) -> bool:
         return True
 
     def prepare(self, frame: CallFrame[Value, Context], positions: list[int]) -> None:
-        """Sees all the nodes of a frame before any has its value."""
+        """A hook that is called before the nodes at `positions` are evaluated."""
 
     def evaluate(self, frame: CallFrame[Value, Context], roots: list[int]) -> None:
-        """Gives a value to the roots and to all that they use, inputs first. Only calls recurse."""
+        """Evaluates the roots and everything they use, inputs first. It recurses only at inlined calls."""
         nodes, values, outer = frame.nodes, frame.values, frame.outer
         callees: dict[int, Callee | None] = {}
         stack = list(roots)
@@ -112,7 +115,7 @@ class Inliner(ABC, Generic[Value, Context]):
     ) -> CallFrame[Value, Context]:
         """Evaluates the body of the function that the node at `position` calls."""
         *parameters, body = callee.node.inputs
-        arguments = [frame.values[each] for each in frame.nodes[position].inputs[1:]]
+        arguments = [frame.values[operand] for operand in frame.nodes[position].inputs[1:]]
         inner = CallFrame(
             holder=callee.holder,
             nodes=callee.nodes,
@@ -127,7 +130,7 @@ class Inliner(ABC, Generic[Value, Context]):
         return inner
 
     def least_size(self, holder: str, nodes: list[Node], function: int, known: dict[tuple[str, int], int]) -> int:
-        """The operators that a function has once it is inlined, and the calls that are opened for that."""
+        """A lower bound on a function's size once inlined: its operators, plus the calls that are inlined."""
         if (holder, function) not in known:
             known[holder, function] = total = 0
             pending, seen = [nodes[function].inputs[-1]], set()
@@ -146,13 +149,13 @@ class Inliner(ABC, Generic[Value, Context]):
             known[holder, function] = total
         return known[holder, function]
 
-    def _opened_callee(self, holder: str, written: list[Node], call: Node) -> Callee | None:
+    def _opened_callee(self, holder: str, caller_nodes: list[Node], call: Node) -> Callee | None:
         if len(self._active) > MAX_NESTING:
             return None
         position = call.inputs[0]
-        while passes_value_on(written[position]):
-            position = written[position].inputs[0]
-        target = written[position]
+        while passes_value_on(caller_nodes[position]):
+            position = caller_nodes[position].inputs[0]
+        target = caller_nodes[position]
         if target.kind is NodeKind.GLOBAL:
             nodes = None if target.op in self._active else self.nodes_of(target.op)
             if nodes is None:
@@ -160,6 +163,6 @@ class Inliner(ABC, Generic[Value, Context]):
             callee = Callee(target.op, nodes, len(nodes) - 1, is_global=True, is_written_in_place=False)
         else:
             in_place = position == call.inputs[0] and not target.bound
-            callee = Callee(holder, written, position, is_global=False, is_written_in_place=in_place)
+            callee = Callee(holder, caller_nodes, position, is_global=False, is_written_in_place=in_place)
         fits = callee.node.kind is NodeKind.FUNCTION and len(callee.node.inputs) == len(call.inputs)
         return callee if fits and self.opens(callee) else None

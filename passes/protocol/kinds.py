@@ -1,4 +1,4 @@
-"""The closed sets that code decides on. Their values are what traces and JSON hold, so none may be renamed."""
+"""The enums that the app and the probe share. Traces and JSON store their values, so none may be renamed."""
 
 from __future__ import annotations
 
@@ -44,9 +44,9 @@ class NodeKind(Kind):
     BLOCK = "block"
     OPAQUE = "opaque"  # a TIR function
     # The rest are never stored.
-    OP = "op"  # an operator as the callee that a matcher meets
+    OP = "op"  # an Op as a call's callee, in the matcher's graph
     OUTPUT = "output"  # what a flattened function returns
-    IDENTITY = "identity"  # stands in the group of a function that computes nothing
+    IDENTITY = "identity"  # the placeholder in the group of a function that computes nothing
 
 
 CALLS = frozenset({NodeKind.CALL, NodeKind.APPLY})
@@ -64,7 +64,7 @@ class Binding(Kind):
 
 
 class PartKind(Kind):
-    """Of one object in a pattern."""
+    """The kind of one DFPattern object."""
 
     WILDCARD = "wildcard"
     CONST = "const"
@@ -93,7 +93,7 @@ CONSTRAINTS = frozenset({PartKind.ATTR, PartKind.DTYPE, PartKind.SHAPE, PartKind
 
 
 class Cause(Kind):
-    """Of a miss, or of an operator's staying on the host. docs/causes.md has an example of each."""
+    """Why a pattern misses, or why an operator stays on the host. docs/causes.md has an example of each."""
 
     OP = "op"
     KIND = "kind"

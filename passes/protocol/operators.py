@@ -1,4 +1,4 @@
-"""What both sides know about operators, by the last word of their names."""
+"""Classes of operators that the app and the probe share, by the last part of their names."""
 
 from __future__ import annotations
 

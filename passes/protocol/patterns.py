@@ -1,4 +1,4 @@
-"""A pattern table and what became of each entry. These fields are part of the trace format."""
+"""A pattern table, and each entry's matches and misses. These fields are part of the trace format."""
 
 from __future__ import annotations
 
@@ -59,9 +59,9 @@ class CheckReason:
 
 @dataclass
 class Variant:
-    """Further sites of a miss, at which its words have other values or other parts hold. It is about the first."""
+    """Sites of a miss whose message or matching parts differ from the first site's. It describes its own first."""
 
-    sites: list[int]
+    sites: list[int]  # indices into the miss's sites
     message: Prose
     also: list[Prose] = field(default_factory=list)
     check: CheckReason | None = None
@@ -71,7 +71,7 @@ class Variant:
 
 @dataclass
 class Miss:
-    """Sites at which an entry fails alike. Its words are about the first."""
+    """Sites at which an entry fails for the same reasons. The message describes the first site."""
 
     cause: Cause
     count: int
@@ -80,25 +80,25 @@ class Miss:
     expected: str
     found: str
     message: Prose
-    holds: float
+    holds: float  # the fraction of the pattern that matches
     size: int  # operators in common with the pattern
     sites: list[list[NodeId]]  # the nodes of each, root first
     taken: list[int] = field(default_factory=list)  # how many of each site's first nodes a match would take
     held: list[tuple[int, NodeId]] = field(default_factory=list)  # at the first site: pattern part, node
-    failed: list[tuple[int, NodeId]] = field(default_factory=list)  # the same for each reason; or NO_PART
-    covered: bool = False  # what it has in common with the pattern is inside other composites anyway
+    failed: list[tuple[int, NodeId]] = field(default_factory=list)  # likewise for each reason; the part may be NO_PART
+    covered: bool = False  # all of its matching nodes are inside other composites
     also: list[Prose] = field(default_factory=list)
     other_branches: list[Prose] = field(default_factory=list)
     check: CheckReason | None = None
     placeholder: bool = False
     fixes: list[Fix] = field(default_factory=list)  # likeliest first
-    is_obstructed: bool = False  # the node that failed stands between two that hold
+    is_obstructed: bool = False  # an extra node stands between two that match
     is_far: bool = False  # no small change to the pattern, the table or the pipeline would make it match
     variants: list[Variant] = field(default_factory=list)
 
     @property
     def fix(self) -> Fix | None:
-        """The one that works; or else the first that still may; or else the first."""
+        """The best fix: a verified one, else an untried one, else a failed one."""
         order = (FixStatus.VERIFIED, FixStatus.UNTRIED, FixStatus.FAILED)
         return min(self.fixes, key=lambda fix: order.index(fix.status), default=None)
 
@@ -133,7 +133,7 @@ class Match:
 
 @dataclass
 class EntryResult:
-    snapshot: SnapshotKey  # the module that this entry saw, in which its node ids hold
+    snapshot: SnapshotKey  # the module that this entry saw, which its node ids refer to
     matches: int
     sites: list[Match] = field(default_factory=list)
     misses: list[Miss] = field(default_factory=list)

@@ -1,4 +1,7 @@
-"""Sentences that know which of their words are code, so that each medium can show those in its own way."""
+"""Sentences that mark their names and code, so that the terminal, Markdown and the page can each style them.
+
+say("Expected {}, found {}.", name("nn.relu"), name("clip"))
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ class PieceKind(Kind):
     TEXT = "text"
     NAME = "name"  # of an operator, a variable, an entry or a pass
     CODE = "code"  # an expression, which plain text must set off from the words around it
-    NODE = "node"  # no text: a report puts here what the reader's module calls this node
+    NODE = "node"  # has no text: a report inserts the node's name in the reader's module
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,7 @@ class Prose:
         return self._opening_with(str.lower)
 
     def _opening_with(self, change: Callable[[str], str]) -> Prose:
-        """A name keeps its spelling."""
+        """Changes the first letter's case, unless the sentence starts with a name or code."""
         if not self.pieces or self.pieces[0].kind is not PieceKind.TEXT:
             return self
         text = self.pieces[0].text

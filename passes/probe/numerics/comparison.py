@@ -1,4 +1,4 @@
-"""Executes the functions of two modules on the same inputs, and judges the results."""
+"""Executes two modules on the same inputs, and decides whether their results agree."""
 
 from __future__ import annotations
 
@@ -11,17 +11,18 @@ from ..backend import Backend, Unexecutable
 from ..held_module import HeldModule
 from ..outside_calls import OutsideCall, guard
 from .computed import Computed, Execution
+from .differences import Tolerance, changed_values, gap_between, outputs_by_tolerance, tolerance_between
 from .divergence import PairedRuns
-from .evidence import has_nan, hidden_error, is_rounding_noise, jumps, weakness
-from .gaps import Tolerance, gap_between, new_computations, outputs_by_tolerance, tolerance_between
+from .evidence import has_nan, hidden_error, is_discontinuous, is_rounding_noise, why_inconclusive
 from .inputs import SIZINGS, Arguments, Inputs, Variation, parameters_of
 from .interpreter import Adjustment, Interpreter
 from .kernels import Kernels
 
 SIDES = ("the earlier module", "the later module")
+# A change to these operators may show only on large inputs, or only on negative ones.
 _BOUNDING = ("clip", "minimum", "maximum", "relu6")
 _ROUNDING_BY_SIGN = ("divide", "floor_divide", "trunc_divide", "mod", "floor_mod", "trunc_mod", "right_shift")
-_GRAVITY = (Agreement.SAME, Agreement.UNCHECKED, Agreement.DIFFERS)
+_SEVERITY = (Agreement.SAME, Agreement.UNCHECKED, Agreement.DIFFERS)
 
 
 class _SideFailed(Exception):
@@ -35,13 +36,13 @@ def cannot_execute(question: NumbersQuestion, side: int, reason: str) -> Numbers
     return Numbers(Agreement.UNCHECKED, note=note, unexecutable=(question.before, question.after)[side])
 
 
-def _gravest(found: list[Numbers]) -> Numbers:
-    return max(found, key=lambda each: (_GRAVITY.index(each.verdict), each.error or 0))
+def _worst(found: list[Numbers]) -> Numbers:
+    return max(found, key=lambda numbers: (_SEVERITY.index(numbers.verdict), numbers.error or 0))
 
 
 @dataclass
 class Comparer:
-    """What lasts from one question to the next."""
+    """Compares pairs of modules, and keeps the compiled kernels and the inputs from one pair to the next."""
 
     modules: dict[SnapshotKey, HeldModule]
     backend: Backend
@@ -59,18 +60,22 @@ class Comparer:
     def answer(self, question: NumbersQuestion) -> Numbers:
         self.kernels.forget_unused_results()
         found = [_FunctionCheck(self, question, names).numbers() for names in question.functions]
-        return replace(_gravest(found), errors={name: own for each in found for name, own in each.errors.items()})
+        return replace(
+            _worst(found), errors={name: errors for numbers in found for name, errors in numbers.errors.items()}
+        )
 
 
 class _FunctionCheck:
-    def __init__(self, bench: Comparer, question: NumbersQuestion, names: tuple[str, str]) -> None:
-        self.bench = bench
+    def __init__(self, comparer: Comparer, question: NumbersQuestion, names: tuple[str, str]) -> None:
+        self.comparer = comparer
         self.question = question
         self.names = names
-        self.modules = bench.modules[question.before], bench.modules[question.after]
+        self.modules = comparer.modules[question.before], comparer.modules[question.after]
         self.branches: tuple[dict[int, bool], dict[int, bool]] = {}, {}
-        self.wanted: set[Variation] = set()  # even if the usual data shows no difference
-        self.doubt: Numbers | None = None  # which agreement on other data does not lift
+        self.extra_variations: set[Variation] = set()  # inputs to try even if the usual ones agree
+        self.inconclusive: Numbers | None = (
+            None  # an inconclusive result, which agreement on other inputs does not override
+        )
 
     def numbers(self) -> Numbers:
         try:
@@ -86,27 +91,29 @@ class _FunctionCheck:
         return numbers
 
     def _order_of_arguments(self) -> list[int]:
-        """For each later parameter, the earlier one. One that a pass has bound needs its value from --data."""
-        old, new = (parameters_of(*each, self.bench.backend) for each in zip(self.modules, self.names))
-        positions = {each.name: at for at, each in enumerate(old)}
-        if all(each.name in positions for each in new):
-            order = [positions[each.name] for each in new]
+        """For each later parameter, the index of the earlier one. A parameter that a pass bound needs --data."""
+        old, new = (
+            parameters_of(module, name, self.comparer.backend) for module, name in zip(self.modules, self.names)
+        )
+        positions = {param.name: index for index, param in enumerate(old)}
+        if all(param.name in positions for param in new):
+            order = [positions[param.name] for param in new]
         elif len(old) == len(new):
             order = [*range(len(old))]
         else:
             raise Unexecutable("the two functions take different parameters")
         nodes = self.modules[0].functions[self.names[0]].nodes
         used = {operand for node in nodes[:-1] for operand in node.inputs} | {nodes[-1].inputs[-1]}
-        for at, each in enumerate(old):
-            if at not in order and nodes[-1].inputs[at] in used and each.name not in self.bench.inputs.given:
-                raise Unexecutable(f"only the earlier function takes {each.name}. Give its value with --data")
-        for at, each in zip(order, new):
-            if not _can_take(each.form, old[at].form):
-                raise Unexecutable(f"no input fits both, since the parameter {each.name} has another shape or dtype")
+        for index, param in enumerate(old):
+            if index not in order and nodes[-1].inputs[index] in used and param.name not in self.comparer.inputs.given:
+                raise Unexecutable(f"only the earlier function takes {param.name}. Give its value with --data")
+        for index, param in zip(order, new):
+            if not _can_take(param.form, old[index].form):
+                raise Unexecutable(f"no input fits both, since the parameter {param.name} has another shape or dtype")
         return order
 
     def _arguments(self, variation: Variation, sizing: int | None) -> Arguments:
-        return self.bench.inputs.arguments(self.modules[0], self.names[0], variation, sizing)
+        return self.comparer.inputs.arguments(self.modules[0], self.names[0], variation, sizing)
 
     def _sizing(self) -> int | None:
         """The first choice of symbolic sizes that both sides take."""
@@ -120,45 +127,50 @@ class _FunctionCheck:
                 return sizing
             except _SideFailed as failure:
                 failures.append(failure)
-        raise max(failures, key=lambda each: each.side)
+        raise max(failures, key=lambda failure: failure.side)
 
     def _execute(self, side: int, arguments: Arguments, adjust: Adjustment | None = None) -> Execution:
-        bench = self.bench
-        if call := bench.outside_call((self.question.before, self.question.after)[side]):
+        comparer = self.comparer
+        if call := comparer.outside_call((self.question.before, self.question.after)[side]):
             raise _SideFailed(side, str(call))
-        bench.note_side(side)
-        values = [arguments.values[at] for at in self.order] if side else arguments.values
+        comparer.note_side(side)
+        values = [arguments.values[index] for index in self.order] if side else arguments.values
         try:
-            return Interpreter(self.modules[side], self.names[side], bench.backend, bench.kernels, adjust).run(values)
+            return Interpreter(self.modules[side], self.names[side], comparer.backend, comparer.kernels, adjust).run(
+                values
+            )
         except Unexecutable as error:
             raise _SideFailed(side, str(error)) from error
         except RecursionError as error:
             raise _SideFailed(side, "its calls nest too deeply") from error
 
     def _over_variations(self, sizing: int | None) -> Numbers:
-        """Goes on to other data for as long as the comparisons leave something open."""
+        """Tries one variation of the inputs after another, until the results differ or no doubt is left."""
         attempts: list[Numbers] = []
         is_settled = False
         for variation in Variation:
-            if is_settled and not (self._untaken() or variation in self.wanted):
+            if is_settled and not (self._has_untaken_branch() or variation in self.extra_variations):
                 continue
             arguments = self._arguments(variation, sizing)
             before = self._execute(0, arguments)
             numbers = self._compare(before, self._execute(1, arguments), arguments)
             numbers.inputs = arguments.words
             if numbers.verdict is Agreement.DIFFERS:
-                return replace(numbers, draws=arguments.draws if self.bench.verify_options.wants_draws else {})
+                return replace(numbers, draws=arguments.draws if self.comparer.verify_options.wants_draws else {})
             attempts.append(numbers)
             is_settled |= numbers.verdict is Agreement.SAME and not has_nan(before)
             if arguments.are_all_given:
                 break
-        best = self.doubt or next((each for each in attempts if each.verdict is Agreement.SAME), attempts[0])
-        if best.verdict is Agreement.SAME and self._untaken():
+        best = self.inconclusive or next(
+            (attempt for attempt in attempts if attempt.verdict is Agreement.SAME), attempts[0]
+        )
+        if best.verdict is Agreement.SAME and self._has_untaken_branch():
             note = "The inputs never take a branch that has changed. Give some that do with --data."
             return replace(best, verdict=Agreement.UNCHECKED, note=note)
         return best
 
-    def _untaken(self) -> bool:
+    def _has_untaken_branch(self) -> bool:
+        """Whether either module has a branch that the other lacks and that no input has taken."""
         before, after = self.branches
         return any(
             not taken and arm not in other
@@ -169,61 +181,64 @@ class _FunctionCheck:
     def _compare(self, before: Execution, after: Execution, arguments: Arguments) -> Numbers:
         for seen, execution in zip(self.branches, (before, after)):
             seen.update({arm: taken or seen.get(arm, False) for arm, taken in execution.branches.items()})
-        verify_options = self.bench.verify_options
+        verify_options = self.comparer.verify_options
         if len(before.outputs) != len(after.outputs):
-            counts = [
-                f"{len(each.outputs)} tensors" if len(each.outputs) != 1 else "1 tensor" for each in (before, after)
-            ]
+            counts = ["1 tensor" if len(run.outputs) == 1 else f"{len(run.outputs)} tensors" for run in (before, after)]
             gap = Gap(BOUNDLESS, 1, values=(counts[0], counts[1]), is_of_forms=True)
             return Numbers(
                 Agreement.DIFFERS, BOUNDLESS, tolerance_between(before, after, verify_options).limit, gap=gap
             )
         groups = outputs_by_tolerance(before, after, verify_options)
-        changed = (*new_computations(before, after), *new_computations(after, before))
-        if not any(each.is_coarse for each in groups) and any(each.short_op in _BOUNDING for each in changed):
-            self.wanted.add(Variation.LARGE)
-        if any(each.short_op in _ROUNDING_BY_SIGN and not (each.is_float or each.is_constant) for each in changed):
-            self.wanted.add(Variation.NEGATIVE)
-        paired = ((PairedRuns(before, after, self.question.pairs, each), own) for each, own in groups.items())
-        return _gravest([self._judge(runs, outputs, arguments) for runs, outputs in paired])
+        changed = (*changed_values(before, after), *changed_values(after, before))
+        is_coarse = any(tolerance.is_coarse for tolerance in groups)
+        if not is_coarse and any(value.short_op in _BOUNDING for value in changed):
+            self.extra_variations.add(Variation.LARGE)
+        if any(value.short_op in _ROUNDING_BY_SIGN and not (value.is_float or value.is_constant) for value in changed):
+            self.extra_variations.add(Variation.NEGATIVE)
+        return _worst(
+            [
+                self._judge(PairedRuns(before, after, self.question.pairs, tolerance), outputs, arguments)
+                for tolerance, outputs in groups.items()
+            ]
+        )
 
     def _judge(self, runs: PairedRuns, outputs: list[int], arguments: Arguments) -> Numbers:
         tolerance = runs.tolerance
         gaps = _output_gaps(runs.before, runs.after, outputs, tolerance)
-        numbers = Numbers(Agreement.SAME, max((each.error for each in gaps.values()), default=0.0), tolerance.limit)
+        numbers = Numbers(Agreement.SAME, max((gap.error for gap in gaps.values()), default=0.0), tolerance.limit)
         numbers.errors = runs.errors()
-        wrong = [at for at, each in gaps.items() if each.beyond]
+        wrong = [output for output, gap in gaps.items() if gap.beyond]
         if wrong and not self._is_only_rounding(runs, gaps, arguments):
             numbers.verdict, numbers.gap = Agreement.DIFFERS, gaps[wrong[0]]
             numbers.output = wrong[0] if len(runs.after.outputs) > 1 else None
             numbers.divergence = runs.divergence(wrong[0], gaps[wrong[0]])
-        elif reason := weakness(runs):
-            _prove_nothing(numbers, reason)
+        elif reason := why_inconclusive(runs):
+            _mark_inconclusive(numbers, reason)
         elif wrong:
             numbers.note = "No node adds more than rounding allows, but later operators enlarge it."
         elif not tolerance.is_given and (hidden := hidden_error(runs, outputs)):
-            self.wanted.update(each for each in Variation if each is not Variation.LARGE or not tolerance.is_coarse)
+            self.extra_variations.update(set(Variation) - {Variation.LARGE} if tolerance.is_coarse else Variation)
             size = "an unbounded error" if hidden.error == BOUNDLESS else f"an error of {hidden.error:.2g}"
             found = f"the result of {hidden.value.op or 'a replaced node'} has {size}"
             if hidden.is_cancelled:
                 numbers.note = f"On the way, {found}, which later operators cancel."
             else:
-                _prove_nothing(numbers, f"{found}, which shrinks to {numbers.error:.2g} in the results")
-                self.doubt = self.doubt or numbers
+                _mark_inconclusive(numbers, f"{found}, which shrinks to {numbers.error:.2g} in the results")
+                self.inconclusive = self.inconclusive or numbers
         elif tolerance.allows_one_step and (numbers.error or 0) > tolerance.limit:
             numbers.note = "That is within one quantisation step, which is allowed too."
         return numbers
 
     def _is_only_rounding(self, runs: PairedRuns, gaps: dict[int, Gap], arguments: Arguments) -> bool:
-        """Runs the later module again, with values that are close enough put back to the earlier ones."""
+        """Whether the difference goes when the later module runs again with its nearly equal values reset."""
         tolerance = runs.tolerance
-        if tolerance.is_given or any(each.error == BOUNDLESS for each in gaps.values()):
+        if tolerance.is_given or any(gap.error == BOUNDLESS for gap in gaps.values()):
             return False
         anchors = {}
         for new, old in runs.earlier.items():
             if tolerance.is_coarse:
                 anchors[new.visit] = old
-            if jumps(new) and new.kernel == old.kernel:
+            if is_discontinuous(new) and new.kernel == old.kernel:
                 anchors.update((later.visit, earlier) for earlier, later in zip(old.operands, new.operands))
         anchors.pop(None, None)
 
@@ -234,10 +249,10 @@ class _FunctionCheck:
             return value.with_numbers_of(old)
 
         again = self._execute(1, arguments, anchored) if anchors else runs.after
-        return not any(each.beyond for each in _output_gaps(runs.before, again, [*gaps], tolerance).values())
+        return not any(gap.beyond for gap in _output_gaps(runs.before, again, [*gaps], tolerance).values())
 
 
-def _prove_nothing(numbers: Numbers, reason: str) -> None:
+def _mark_inconclusive(numbers: Numbers, reason: str) -> None:
     numbers.verdict, numbers.error = Agreement.UNCHECKED, None
     numbers.note = f"The comparison proves nothing: {reason}. Give real inputs with --data."
 
@@ -247,13 +262,13 @@ def _output_gaps(before: Execution, after: Execution, outputs: list[int], tolera
         is_noise = old.shape == new.shape and is_rounding_noise(old) and is_rounding_noise(new)
         return Gap() if is_noise else gap_between(old, new, tolerance)
 
-    return {at: gap(before.outputs[at], after.outputs[at]) for at in outputs}
+    return {output: gap(before.outputs[output], after.outputs[output]) for output in outputs}
 
 
-def _can_take(taken: Any, given: Any) -> bool:
-    if taken is None or given is None or isinstance(taken, list) or isinstance(given, list):
-        return not isinstance(taken, list) or (
-            isinstance(given, list) and len(taken) == len(given) and all(map(_can_take, taken, given))
+def _can_take(param: Any, argument: Any) -> bool:
+    if param is None or argument is None or isinstance(param, list) or isinstance(argument, list):
+        return not isinstance(param, list) or (
+            isinstance(argument, list) and len(param) == len(argument) and all(map(_can_take, param, argument))
         )
-    sizes_fit = all(isinstance(own, str) or own == other for own, other in zip(taken.sizes, given.sizes))
-    return taken.dtype == given.dtype and len(taken.sizes) == len(given.sizes) and sizes_fit
+    sizes_fit = all(isinstance(own, str) or own == other for own, other in zip(param.sizes, argument.sizes))
+    return param.dtype == argument.dtype and len(param.sizes) == len(argument.sizes) and sizes_fit

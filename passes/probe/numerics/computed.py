@@ -1,4 +1,4 @@
-"""The values of one run of one function, each with where it came from."""
+"""The values of one execution of a function, each with the operator and operands that produced it."""
 
 from __future__ import annotations
 
@@ -19,11 +19,13 @@ class Visit(NamedTuple):
 
 @dataclass(eq=False)
 class Computed:
+    """A tensor, and how it was computed."""
+
     tensor: Any
     digest: str
-    lineage: int  # equal for values that are computed in the same way, whatever the inputs are
+    expr_hash: int  # equal for values that are computed in the same way, whatever the inputs
     is_constant: bool = False
-    op: str = ""  # nothing for a parameter or a constant
+    op: str = ""  # empty for a parameter or a constant
     kernel: object = None
     operands: tuple[Computed, ...] = ()
     visit: Visit | None = None
@@ -59,15 +61,16 @@ class Computed:
 class Execution:
     outputs: list[Computed] = field(default_factory=list)
     values: dict[Visit, Computed] = field(default_factory=dict)  # in the order in which they were computed
-    branches: dict[int, bool] = field(default_factory=dict)  # by a hash of its content: whether it was taken
+    branches: dict[int, bool] = field(default_factory=dict)  # by each branch's hash: whether it was taken
 
-    def behind(self, output: int) -> Execution:
-        """The part of it that one output depends on."""
+    def upstream_of(self, output: int) -> Execution:
+        """The part of the execution that one output depends on."""
         found, pending = {self.outputs[output]}, [self.outputs[output]]
         for value in pending:
             pending += (fresh := set(value.operands) - found)
             found |= fresh
-        return Execution([self.outputs[output]], {visit: each for visit, each in self.values.items() if each in found})
+        values = {visit: value for visit, value in self.values.items() if value in found}
+        return Execution([self.outputs[output]], values)
 
 
 def tensors_in(value: Any) -> Iterator[Computed]:

@@ -14,39 +14,38 @@ NOISE = 1e-6
 LARGE_ERROR = 0.01
 MERE_ROUNDING = 0.02  # of the limit
 FEW_DECISIONS = 64  # an output of fewer integers or booleans may well survive a fault
-_JUMPING = ("round", "floor", "ceil", "trunc", "sign", "simulated_quantize", "floor_divide", "floor_mod", "mod")
+_DISCONTINUOUS = ("round", "floor", "ceil", "trunc", "sign", "simulated_quantize", "floor_divide", "floor_mod", "mod")
 _SELECTING = ("where", "one_hot", "cast", "astype", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like")
 
 
-def jumps(value: Computed) -> bool:
-    """Whether the least change of an operand can change it by a whole step."""
-    return value.short_op in _JUMPING or (not value.is_float and any(each.is_float for each in value.operands))
+def is_discontinuous(value: Computed) -> bool:
+    """Whether a tiny change to an operand can change the value by a whole step."""
+    return value.short_op in _DISCONTINUOUS or (not value.is_float and any(arg.is_float for arg in value.operands))
 
 
 def has_nan(execution: Execution) -> bool:
     """Inner values count, because relu turns NaN into 0."""
     values = (*execution.outputs, *execution.values.values())
-    return any(each.is_float and np.isnan(each.numbers).any() for each in values if not each.is_constant)
+    return any(value.is_float and np.isnan(value.numbers).any() for value in values if not value.is_constant)
 
 
 def is_rounding_noise(value: Computed) -> bool:
-    """What is left when large terms cancel, as in the mean of centred values."""
-    sizes = [float(np.abs(each.numbers).max(initial=0)) for each in (value, *value.operands) if each.is_float]
+    """Whether the value is only what is left when large terms cancel, as in the mean of centred values."""
+    sizes = [float(np.abs(term.numbers).max(initial=0)) for term in (value, *value.operands) if term.is_float]
     return value.is_float and len(sizes) > 1 and sizes[0] <= NOISE * min(max(sizes[1:]), 1)
 
 
-def _emptiness(output: Computed) -> str:
+def _degeneracy(output: Computed) -> str:
+    """Why an output's values say nothing, such as "all zero". Empty for an informative output."""
     numbers = output.numbers
     if not numbers.size:
         return "empty"
     if not output.is_float:
         if numbers.size > 1 and numbers.min() == numbers.max():
             return "all one value"
-        if (
-            output.dtype.endswith("int8")
-            and np.isin(numbers, [0, np.iinfo(output.dtype).min, np.iinfo(output.dtype).max]).all()
-        ):
-            return "all saturated" if numbers.size > 1 else ""
+        if output.dtype.endswith("int8") and numbers.size > 1:
+            limits = np.iinfo(output.dtype)
+            return "all saturated" if np.isin(numbers, [0, limits.min, limits.max]).all() else ""
         return ""
     finite = np.abs(numbers[np.isfinite(numbers)])
     if not finite.size:
@@ -55,28 +54,33 @@ def _emptiness(output: Computed) -> str:
         return "all zero"
     is_extreme = finite.max() > NOISE and ((finite <= NOISE) | (np.abs(finite - 1) <= NOISE)).all()
     is_flat = finite.size > 1 and numbers.min() == numbers.max()
-    return "all saturated" if is_flat or (is_extreme and not (jumps(output) or output.short_op in _SELECTING)) else ""
+    return (
+        "all saturated"
+        if is_flat or (is_extreme and not (is_discontinuous(output) or output.short_op in _SELECTING))
+        else ""
+    )
 
 
 def _hides_a_difference(runs: PairedRuns, old: Computed, new: Computed) -> bool:
-    while new.op and old.op == new.op and not jumps(new) and not new.is_float and len(new.operands) == 1:
+    """Whether a few discrete outputs, such as an argmax's, agree while the values they come from differ."""
+    while new.op and old.op == new.op and not is_discontinuous(new) and not new.is_float and len(new.operands) == 1:
         old, new = old.operands[0], new.operands[0]
-    is_thin = jumps(new) and old.op == new.op and new.numbers.size < FEW_DECISIONS
+    is_thin = is_discontinuous(new) and old.op == new.op and new.numbers.size < FEW_DECISIONS
     return is_thin and any(runs.gap(*pair).beyond for pair in zip(old.operands, new.operands))
 
 
 class HiddenError(NamedTuple):
     value: Computed
     error: float
-    is_cancelled: bool  # as a shift is by a softmax, and not merely made small
+    is_cancelled: bool  # removed, as softmax removes a shift, and not only made small
 
 
 def hidden_error(runs: PairedRuns, outputs: list[int]) -> HiddenError | None:
-    """A large error with only unchanged operators between it and an output: the pass does not make up for it."""
-    pending = [(runs.before.outputs[at], runs.after.outputs[at], math.inf) for at in outputs]
+    """A large error that reaches an output only through unchanged operators, so the pass cannot be offsetting it."""
+    pending = [(runs.before.outputs[index], runs.after.outputs[index], math.inf) for index in outputs]
     seen, found = set(), []
     for old, new, least in pending:
-        if (old, new) in seen or old.lineage == new.lineage or (gap := runs.gap(old, new)).is_of_forms:
+        if (old, new) in seen or old.expr_hash == new.expr_hash or (gap := runs.gap(old, new)).is_of_forms:
             continue
         seen.add((old, new))
         if gap.error > max(LARGE_ERROR, 10 * runs.tolerance.limit):
@@ -84,19 +88,20 @@ def hidden_error(runs: PairedRuns, outputs: list[int]) -> HiddenError | None:
         elif new.op and old.kernel == new.kernel:
             operands = [*zip(old.operands, new.operands)]
             wrong = [later for earlier, later in operands if runs.gap(earlier, later).beyond]
-            may_offset = any(each.is_constant for each in wrong) or (len(wrong) > 1 and not gap.beyond)
-            pending += [] if may_offset else [(*pair, min(least, gap.error)) for pair in operands]
-    return min(found, key=lambda each: each.is_cancelled, default=None)
+            may_offset = any(operand.is_constant for operand in wrong) or (len(wrong) > 1 and not gap.beyond)
+            if not may_offset:
+                pending += [(*pair, min(least, gap.error)) for pair in operands]
+    return min(found, key=lambda hidden: hidden.is_cancelled, default=None)
 
 
-def weakness(runs: PairedRuns) -> str:
-    """Nothing if the agreement is evidence."""
+def why_inconclusive(runs: PairedRuns) -> str:
+    """Why the agreement of the outputs proves nothing. Empty if it is good evidence."""
     outputs = [*zip(runs.before.outputs, runs.after.outputs)]
-    live = [pair for pair in outputs if not all(each.is_constant for each in pair)]
-    faults = {pair: _emptiness(pair[0]) for pair in live}
+    live = [pair for pair in outputs if not all(value.is_constant for value in pair)]
+    faults = {pair: _degeneracy(pair[0]) for pair in live}
     for number, (old, new) in enumerate(outputs):
         which = "the output" if len(outputs) == 1 else f"output {number}"
-        if (old, new) in faults and faults[old, new] and (old.lineage != new.lineage or all(faults.values())):
+        if (old, new) in faults and faults[old, new] and (old.expr_hash != new.expr_hash or all(faults.values())):
             return f"{which} is {faults[old, new]}"
         if _hides_a_difference(runs, old, new):
             return f"{which} agrees, but the values that it is chosen from do not"

@@ -1,4 +1,4 @@
-"""The arguments of a function: from the user's file, or made up to fit their use."""
+"""The arguments for executing a function: from --data, or random values that suit how each parameter is used."""
 
 from __future__ import annotations
 
@@ -18,14 +18,14 @@ from ..arrays import drawn, tensor_of
 from ..backend import Backend, Form, Symbols, TensorForm, Unexecutable
 from ..held_module import HeldModule
 from .computed import Computed
-from .kernels import held
+from .kernels import with_digests
 from .uses import Role, Use, Uses
 
-UNKNOWN_INTEGERS = 8  # how many values an integer takes that indexes nothing
+UNKNOWN_INTEGERS = 8  # how many distinct values an integer input takes if it is no index
 
 
 class Variation(Enum):
-    """Of the data, in the order in which they are tried. Weights stay as they are."""
+    """The kinds of input data, in the order in which they are tried. Weights do not vary."""
 
     USUAL = ""
     SMALL = "small"
@@ -41,7 +41,7 @@ _DATA = {
     Variation.NEGATIVE: (Sampler.UNIFORM, -2, -0.25),
     Variation.LARGE: (Sampler.NORMAL, 0, 16),
 }
-SIZINGS = (None, 32, 1)  # of every symbolic size; None gives each its own
+SIZINGS = (None, 32, 1)  # values to try for all symbolic sizes; None gives each symbol a different one
 
 
 class Parameter(NamedTuple):
@@ -53,7 +53,7 @@ class Parameter(NamedTuple):
 class Arguments:
     values: list[Any] = field(default_factory=list)
     draws: dict[str, Draw | None] = field(default_factory=dict)
-    symbols: Symbols = field(default_factory=dict)  # those that were chosen
+    symbols: Symbols = field(default_factory=dict)  # the sizes that passlens chose
     words: str = ""
 
     @property
@@ -63,14 +63,14 @@ class Arguments:
 
 def parameters_of(module: HeldModule, function: str, backend: Backend) -> list[Parameter]:
     walked = module.functions[function]
-    names = [walked.nodes[each].name for each in walked.nodes[-1].inputs[:-1]]
+    names = [walked.nodes[position].name for position in walked.nodes[-1].inputs[:-1]]
     return [
-        Parameter(f"{name}#{at}" if name in names[:at] else name, backend.form_of(walked, position))
-        for at, (name, position) in enumerate(zip(names, walked.nodes[-1].inputs))
+        Parameter(f"{name}#{index}" if name in names[:index] else name, backend.form_of(walked, position))
+        for index, (name, position) in enumerate(zip(names, walked.nodes[-1].inputs))
     ]
 
 
-def _how(name: str, dtype: str, use: Use, variation: Variation) -> tuple[Sampler, float, float]:
+def _distribution(name: str, dtype: str, use: Use, variation: Variation) -> tuple[Sampler, float, float]:
     if dtype == "bool" or "mask" in name.lower():
         return Sampler.BINOMIAL, 1, {Variation.POSITIVE: 1, Variation.NEGATIVE: 0}.get(variation, 0.8)
     if "float" in dtype:
@@ -105,7 +105,7 @@ class Inputs:
     def __init__(self, verify_options: VerifyOptions, backend: Backend) -> None:
         self.verify_options = verify_options
         self.backend = backend
-        self._uses: dict[tuple[str, str, str], Use] = {}  # as first seen: lowering hides them
+        self._uses: dict[tuple[str, str, str], Use] = {}  # the first use seen wins, because lowering hides uses
         self._made = functools.lru_cache(4096)(self._make)
         self.given: dict[str, Any] = _arrays_in(verify_options.data) if verify_options.data else {}
 
@@ -116,12 +116,12 @@ class Inputs:
 
     def arguments(self, module: HeldModule, function: str, variation: Variation, sizing: int | None) -> Arguments:
         parameters, arguments = parameters_of(module, function, self.backend), Arguments()
-        keys = [(function, each.name, str(each.form)) for each in parameters]
+        keys = [(function, param.name, str(param.form)) for param in parameters]
         if not self._uses.keys() >= set(keys):
             found = Uses(module, function, self.backend).found
-            self._uses = {**{key: found.get(at, Use()) for at, key in enumerate(keys)}, **self._uses}
+            self._uses = {**{key: found.get(index, Use()) for index, key in enumerate(keys)}, **self._uses}
         sizes: Symbols = {}
-        for name, form in (each for each in parameters if each.name in self.given):
+        for name, form in (param for param in parameters if param.name in self.given):
             _check_fit(name, form, self.given[name], sizes)
         own_sizes = itertools.count(3)
 
@@ -129,31 +129,33 @@ class Inputs:
             if form is None:
                 raise Unexecutable(f"passlens cannot make up {name}, which is not a tensor of known rank and dtype")
             if not isinstance(form, TensorForm):
-                return [value(f"{name}.{at}", part, use) for at, part in enumerate(form)]
+                return [value(f"{name}.{index}", part, use) for index, part in enumerate(form)]
             if name in self.given:
                 arguments.draws[name] = None
                 return self._made(name, form.dtype)
-            for symbol in (each for each in form.sizes if isinstance(each, str) and each not in sizes):
+            for symbol in (size for size in form.sizes if isinstance(size, str) and size not in sizes):
                 sizes[symbol] = arguments.symbols[symbol] = sizing or next(own_sizes)
-            shape = tuple(sizes[each] if isinstance(each, str) else each for each in form.sizes)
-            sampler, *numbers = _how(name, form.dtype, use, variation)
+            shape = tuple(sizes[size] if isinstance(size, str) else size for size in form.sizes)
+            sampler, *numbers = _distribution(name, form.dtype, use, variation)
             seed = zlib.crc32(f"{self.verify_options.seed} {name}".encode(errors="replace")) % 10_000
             arguments.draws[name] = Draw(sampler, (numbers[0], numbers[1]), list(shape), form.dtype, seed)
             return self._made(name, form.dtype, (sampler, tuple(numbers), shape, form.dtype, seed))
 
-        arguments.values = [value(*each, self._uses[key]) for each, key in zip(parameters, keys)]
-        arguments.words = self._words(arguments, variation)
+        arguments.values = [value(*param, self._uses[key]) for param, key in zip(parameters, keys)]
+        arguments.words = self._description(arguments, variation)
         return arguments
 
     def _make(self, name: str, dtype: str, draw: tuple[Any, ...] | None = None) -> Computed:
-        tensor, digest = held(drawn(Draw(*draw)) if draw else tensor_of(self.given[name], dtype))
+        tensor, digest = with_digests(drawn(Draw(*draw)) if draw else tensor_of(self.given[name], dtype))
         return Computed(tensor, digest, hash(digest))
 
-    def _words(self, arguments: Arguments, variation: Variation) -> str:
+    def _description(self, arguments: Arguments, variation: Variation) -> str:
         made_up = sum(map(bool, arguments.draws.values()))
         parts = [f"{len(arguments.draws) - made_up} from --data"] if made_up < len(arguments.draws) else []
-        parts += [f"{made_up} made up from seed {self.verify_options.seed}"] if made_up else []
-        parts += [f"with {variation.value} data"] if variation.value else []
+        if made_up:
+            parts.append(f"{made_up} made up from seed {self.verify_options.seed}")
+        if variation.value:
+            parts.append(f"with {variation.value} data")
         parts += [f"{name} = {size}" for name, size in arguments.symbols.items()]
         return ", ".join(parts) or "none"
 
@@ -162,10 +164,10 @@ def _check_fit(name: str, form: Form, array: Any, sizes: Symbols) -> None:
     if not isinstance(form, TensorForm):
         raise BadInput(f"--data has {name}, but that parameter is not one tensor of known rank.")
     wanted = [
-        sizes.setdefault(each, size) if isinstance(each, str) else each for each, size in zip(form.sizes, array.shape)
+        sizes.setdefault(dim, size) if isinstance(dim, str) else dim for dim, size in zip(form.sizes, array.shape)
     ]
     if len(form.sizes) != array.ndim or wanted != list(array.shape):
-        shapes = ("x".join(map(str, each)) or "a scalar" for each in (array.shape, form.sizes))
+        shapes = ("x".join(map(str, shape)) or "a scalar" for shape in (array.shape, form.sizes))
         raise BadInput("--data has {} as {}, and the module takes {}.".format(name, *shapes))
     is_real = np.can_cast(array.dtype, float, "same_kind")
     if not is_real or ("float" not in form.dtype and not (array.astype(form.dtype) == array).all()):

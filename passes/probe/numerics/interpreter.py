@@ -20,7 +20,7 @@ from ..error_text import TVM_ERRORS, last_line
 from ..held_module import HeldModule, ModuleInliner
 from ..values import data_of
 from .computed import Computed, Execution, Visit, tensors_in
-from .kernels import Held, Kernels, held
+from .kernels import HashedTensor, Kernels, with_digests
 
 Frame = CallFrame[Any, str]
 Adjustment = Callable[[Computed], Computed]
@@ -68,11 +68,11 @@ class Interpreter(ModuleInliner[Any]):
             return [bare(part) for part in value] if isinstance(value, list) else value.tensor
 
         try:
-            result = held(self.backend.run_whole(self.module.mod, self.function, bare(arguments)))
+            result = with_digests(self.backend.run_whole(self.module.mod, self.function, bare(arguments)))
         except (*TVM_ERRORS, AttributeError, AssertionError) as error:
             raise Unexecutable(f"TVM cannot build and run @{self.function} ({last_line(error)})") from error
         leaves = _leaves(result)
-        return [Computed(*each, id(each)) if isinstance(each, Held) else _as_tensor(each) for each in leaves]
+        return [Computed(*leaf, id(leaf)) if isinstance(leaf, HashedTensor) else _as_tensor(leaf) for leaf in leaves]
 
     def needs_inputs(self, node: Node) -> bool:
         return node.kind not in _LAZY
@@ -105,14 +105,14 @@ class Interpreter(ModuleInliner[Any]):
         *parameters, body = nodes[position].inputs
         if len(parameters) != len(arguments):
             raise Unexecutable(f"a function in @{holder} is called with the wrong number of arguments")
-        path, picture = (outer.path, outer.context) if outer else ("", holder)
+        path, drawn_in = (outer.path, outer.context) if outer else ("", holder)
         self._begin_call(holder, position, arguments)
-        result = self._value_at(CallFrame(holder, nodes, path, dict(zip(parameters, arguments)), picture, outer), body)
+        result = self._value_at(CallFrame(holder, nodes, path, dict(zip(parameters, arguments)), drawn_in, outer), body)
         self._symbols.pop()
         return result
 
     def value_of_call(self, frame: Frame, position: int, callee: Callee) -> Any:
-        arguments = [frame.values[each] for each in frame.nodes[position].inputs[1:]]
+        arguments = [frame.values[operand] for operand in frame.nodes[position].inputs[1:]]
         self._begin_call(callee.holder, callee.position, arguments)
         result = self.enter(frame, position, callee, frame.context).values[callee.node.inputs[-1]]
         self._symbols.pop()
@@ -127,7 +127,7 @@ class Interpreter(ModuleInliner[Any]):
             return self._scope(frame, position)
         if kind is NodeKind.IF:
             return self._branch(frame, node)
-        inputs = [frame.values[each] for each in node.inputs]
+        inputs = [frame.values[operand] for operand in node.inputs]
         if passes_value_on(node) or (kind is NodeKind.CALL and node.op in self.backend.passes_on):
             return inputs[0]
         if kind is NodeKind.CALL:
@@ -164,17 +164,17 @@ class Interpreter(ModuleInliner[Any]):
         nodes = frame.nodes
         while nodes[position].kind is NodeKind.SCOPE:
             *blocks, position = nodes[position].inputs
-            bound = (each for block in blocks if nodes[block].kind is NodeKind.BLOCK for each in nodes[block].inputs)
-            self.evaluate(frame, [each for each in bound if nodes[each].kind is NodeKind.MATCH_CAST])  # they name sizes
+            bound = [inner for block in blocks if nodes[block].kind is NodeKind.BLOCK for inner in nodes[block].inputs]
+            # A match_cast defines symbolic sizes, so it runs even if its value is unused.
+            self.evaluate(frame, [binding for binding in bound if nodes[binding].kind is NodeKind.MATCH_CAST])
         return self._value_at(frame, position)
 
     def _branch(self, frame: Frame, node: Node) -> Any:
         condition, *arms = node.inputs
         taken = arms[0 if _as_tensor(self._value_at(frame, condition)).numbers.all() else 1]
         for arm in arms:
-            content = hash(
-                (arm == arms[0], compat.structural_hash(self.module.functions[frame.holder].exprs[arm], True))
-            )
+            expr = self.module.functions[frame.holder].exprs[arm]
+            content = hash((arm == arms[0], compat.structural_hash(expr, True)))
             self.execution.branches[content] = self.execution.branches.get(content) or arm == taken
         return self._value_at(frame, taken)
 
@@ -201,20 +201,20 @@ class Interpreter(ModuleInliner[Any]):
         except (*TVM_ERRORS, AttributeError, AssertionError, KeyError) as error:  # TOPI's Python raises these too
             raise Unexecutable(f"TVM cannot run {node.op} on the CPU ({last_line(error)})") from error
         operands, place = tuple(tensors_in(inputs)), Place(frame.context, frame.id_of(position))
-        lineage = hash((key, *(each.lineage for each in operands)))
-        is_constant = all(each.is_constant for each in operands)
-        like = Computed(None, "", lineage, is_constant, node.op, key, operands, attrs=node.attrs)
+        expr_hash = hash((key, *(operand.expr_hash for operand in operands)))
+        is_constant = all(operand.is_constant for operand in operands)
+        base = Computed(None, "", expr_hash, is_constant, node.op, key, operands, attrs=node.attrs)
         self._times[place] += 1
-        return self._recorded(result, like, Visit(place, self._times[place], 0))
+        return self._recorded(result, base, Visit(place, self._times[place], 0))
 
-    def _recorded(self, result: Any, like: Computed, visit: Visit) -> Any:
+    def _recorded(self, result: Any, base: Computed, visit: Visit) -> Any:
         if isinstance(result, list):
-            return [self._recorded(part, like, visit._replace(part=at)) for at, part in enumerate(result)]
-        if not isinstance(result, Held):
+            return [self._recorded(part, base, visit._replace(part=index)) for index, part in enumerate(result)]
+        if not isinstance(result, HashedTensor):
             return result
-        values, lineage = self.execution.values, hash((like.lineage, visit.part))
+        values, expr_hash = self.execution.values, hash((base.expr_hash, visit.part))
         value = replace(
-            like, tensor=result.tensor, digest=result.digest, lineage=lineage, visit=visit, order=len(values)
+            base, tensor=result.tensor, digest=result.digest, expr_hash=expr_hash, visit=visit, order=len(values)
         )
         values[visit] = self.adjust(value) if self.adjust else value
         return values[visit]
@@ -233,5 +233,5 @@ def _as_tensor(value: Any) -> Computed:
         return value
     if not isinstance(value, Literal) or not value.numbers:
         raise Unexecutable("it returns something other than tensors, shapes and numbers")
-    tensor, digest = held(compat.tensor(np.array(value.numbers)))
+    tensor, digest = with_digests(compat.tensor(np.array(value.numbers)))
     return Computed(tensor, digest, hash(value.key), is_constant=True)

@@ -1,4 +1,4 @@
-"""Compiles each distinct call once, and runs it once on the same operands. Most of a step is the step before."""
+"""Caches compiled kernels and their results, since a pass leaves most of a module's calls as they were."""
 
 from __future__ import annotations
 
@@ -10,15 +10,15 @@ from ..values import is_tensor
 from .computed import Computed
 
 
-class Held(NamedTuple):
+class HashedTensor(NamedTuple):
     tensor: Any
     digest: str
 
 
-def held(result: Any) -> Any:
+def with_digests(result: Any) -> Any:
     if isinstance(result, list):
-        return [held(part) for part in result]
-    return Held(result, digest_of(result)) if is_tensor(result) else result
+        return [with_digests(part) for part in result]
+    return HashedTensor(result, digest_of(result)) if is_tensor(result) else result
 
 
 class Kernels:
@@ -28,15 +28,15 @@ class Kernels:
         self._earlier_results: dict[object, Any] = {}
 
     def run(self, key: object, build: Callable[[], Kernel], operands: list[Computed]) -> Any:
-        call = key, *(each.digest for each in operands)
+        call = key, *(operand.digest for operand in operands)
         if call in self._earlier_results:
             self._results[call] = self._earlier_results.pop(call)
         if call not in self._results:
             if key not in self._compiled:
                 self._compiled[key] = build()
-            self._results[call] = held(self._compiled[key]([each.tensor for each in operands]))
+            self._results[call] = with_digests(self._compiled[key]([operand.tensor for operand in operands]))
         return self._results[call]
 
     def forget_unused_results(self) -> None:
-        """Keeps those that were asked for since the last time."""
+        """Drops the results that have not been used since the last call of this method."""
         self._results, self._earlier_results = {}, self._results

@@ -1,4 +1,4 @@
-"""What each parameter of a function is used as, so that a value can be made up that fits."""
+"""Finds how each parameter is used (as a weight, an index, a divisor ...), so that its random values can suit that."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from ...protocol.kinds import NodeKind
 from ..backend import Backend, TensorForm
 from ..held_module import HeldModule, ModuleInliner
 
-Sources = FrozenSet[int]  # the parameters of which a value is little more than a copy
+Sources = FrozenSet[int]  # the parameters that a value is a copy or a rearrangement of
 Frame = CallFrame[Sources, str]
 
 _REARRANGES = re.compile(
@@ -32,7 +32,7 @@ _BIAS_OPERANDS = {"bias_add": (1,), "batch_norm": (2, 3), "layer_norm": (2,), "g
 
 
 class Role(Enum):
-    """A parameter with several takes the last."""
+    """A parameter with several roles takes the one listed last."""
 
     DATA = auto()
     BIAS = auto()
@@ -67,7 +67,7 @@ class Uses(ModuleInliner[Sources]):
 
     def value_of(self, frame: Frame, position: int) -> Sources:
         node = frame.nodes[position]
-        inputs = [frame.values[each] for each in node.inputs] if self.needs_inputs(node) else []
+        inputs = [frame.values[operand] for operand in node.inputs] if self.needs_inputs(node) else []
         if node.kind is not NodeKind.CALL:
             return frozenset().union(*(inputs[-1:] if node.kind is NodeKind.SCOPE else inputs))
         op = node.op.rpartition(".")[2]
@@ -77,7 +77,7 @@ class Uses(ModuleInliner[Sources]):
                 self.found[source] = max(self.found.get(source, use), use, key=lambda u: (u.role.value, -u.size))
         form = self._form(frame, position)
         is_index_arithmetic = form is not None and "int" in form.dtype and not _INDEXES.fullmatch(op)
-        adds_epsilon = op == "add" and any(frame.nodes[each].kind is NodeKind.CONST for each in node.inputs)
+        adds_epsilon = op == "add" and any(frame.nodes[operand].kind is NodeKind.CONST for operand in node.inputs)
         if is_index_arithmetic or adds_epsilon:
             return frozenset().union(*inputs)
         return inputs[0] if inputs and _REARRANGES.fullmatch(op) else frozenset()

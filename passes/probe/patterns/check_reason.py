@@ -1,4 +1,7 @@
-"""From the lines that a check ran to the one condition that made it say no."""
+"""Finds the condition that made a check function reject a match, from the lines that the check ran.
+
+For `return is_nhwc(conv) and conv.attrs.groups == 1`, that may be `conv.attrs.groups == 1`, where groups is 4.
+"""
 
 from __future__ import annotations
 
@@ -11,20 +14,20 @@ from types import CodeType
 from typing import Any
 
 from ...protocol.patterns import CheckReason
-from .check_values import UNKNOWN, evaluate, guarded, shown, shown_beside_weights
+from .check_values import UNKNOWN, evaluate, guarded, shown, shown_without_numbers
 
 
 @dataclass
-class Activation:
-    """One call of one Python function."""
+class TracedCall:
+    """One call of a Python function, as `sys.settrace` saw it."""
 
     code: CodeType | None
     globals: dict[str, Any] = field(default_factory=dict)
     lines: list[tuple[int, dict[str, Any]]] = field(default_factory=list)  # each with the locals before it ran
-    calls: list[tuple[int, Activation]] = field(default_factory=list)  # each with the position in `lines` of its call
+    calls: list[tuple[int, TracedCall]] = field(default_factory=list)  # each with the position in `lines` of its call
     result: Any = None
     last_locals: dict[str, Any] = field(default_factory=dict)
-    is_beside_weights: bool = False  # the check read some, here or in another call
+    read_weights: bool = False  # the check read weights, in this call or in another
 
 
 @functools.lru_cache(maxsize=None)
@@ -42,7 +45,7 @@ def _definition(code: CodeType, path: str) -> Any:
         for node in ast.walk(_parsed(path)[1])
         if isinstance(node, kinds.get(code.co_name, ast.FunctionDef))
         and getattr(node, "name", code.co_name) == code.co_name
-        and code.co_firstlineno in [getattr(each, "lineno", 0) for each in [node, *getattr(node, "decorator_list", ())]]
+        and code.co_firstlineno in [getattr(part, "lineno", 0) for part in [node, *getattr(node, "decorator_list", ())]]
     ]
     if len(found) > 1:  # several lambdas on a line
         found = [node for node in found if _names_in(node) == {*code.co_names, *code.co_varnames, *code.co_freevars}]
@@ -59,6 +62,7 @@ def _spans(node: Any, line: int) -> bool:
 
 
 def _own_nodes(root: Any) -> list[Any]:
+    """The AST nodes of a function, without the bodies of nested functions."""
     nodes, stack = [], list(ast.iter_child_nodes(root))
     while stack:
         nodes.append(stack.pop())
@@ -68,36 +72,38 @@ def _own_nodes(root: Any) -> list[Any]:
 
 
 class _DecidingCondition:
-    def __init__(self, activation: Activation) -> None:
-        assert activation.code
-        self.activation = activation
-        self.path = activation.code.co_filename
-        self.function = activation.code.co_name
+    """Searches one traced call. In every method, `end` limits the search to the lines that ran before that index."""
+
+    def __init__(self, traced: TracedCall) -> None:
+        assert traced.code
+        self.traced = traced
+        self.path = traced.code.co_filename
+        self.function = traced.code.co_name
         self.source, _, self.parents = _parsed(self.path)
-        self.definition = _definition(activation.code, self.path)
+        self.definition = _definition(traced.code, self.path)
 
     def reason(self) -> CheckReason | None:
-        definition, outcome = self.definition, bool(self.activation.result)
-        end = len(self.activation.lines)
+        definition, outcome = self.definition, bool(self.traced.result)
+        end = len(self.traced.lines)
         if definition is None:
             return None
         if not isinstance(definition, ast.FunctionDef):
             return self._narrow(definition.body if isinstance(definition, ast.Lambda) else definition.elt, outcome, end)
-        last = self.activation.lines[-1][0]
+        last = self.traced.lines[-1][0]
         returns = [node for node in _own_nodes(definition) if isinstance(node, ast.Return) and _spans(node, last)]
         if not returns:
             return self._at(last, f"{self.function} ends without a return")
         return self._from_statement(returns[0], outcome, end)
 
     def reason_for_branch(self) -> CheckReason | None:
-        """Of a function that returns a node: why it took this way out."""
+        """For a rewrite callback, which returns a node: the condition that chose the `return` that ran."""
         if self.definition is None:
             return None
-        last, end = self.activation.lines[-1][0], len(self.activation.lines)
+        last, end = self.traced.lines[-1][0], len(self.traced.lines)
         returns = [node for node in _own_nodes(self.definition) if isinstance(node, ast.Return) and _spans(node, last)]
         value = returns[0].value if returns else self.definition.body
         if isinstance(value, ast.IfExp):
-            taken = self._truth(value.test, self.activation.last_locals, end)
+            taken = self._truth(value.test, self.traced.last_locals, end)
             return None if taken is None else self._narrow(value.test, taken, end)
         return self._from_branches(returns[0], False, end) if returns else None
 
@@ -107,15 +113,15 @@ class _DecidingCondition:
         return CheckReason(self.path, line, condition, outcome, self.function, values or {})
 
     def _last_run(self, node: Any, end: int) -> int | None:
-        """Where in the executed lines, before `end`, the latest run of a statement or an expression began."""
-        lines = self.activation.lines
+        """The index in the executed lines at which the last run of `node` began."""
+        lines = self.traced.lines
         position = next((i for i in range(end - 1, -1, -1) if _spans(node, lines[i][0])), None)
         while position and _spans(node, lines[position - 1][0]) and lines[position - 1][0] != lines[position][0]:
             position -= 1
         return position
 
     def _from_statement(self, statement: Any, outcome: bool, end: int) -> CheckReason | None:
-        """A return or an assignment. A bare False was decided by the `if` that led to it."""
+        """For a return or an assignment. If the value is a constant, the `if` that led here decided it."""
         if statement.value is not None and not isinstance(statement.value, ast.Constant):
             return self._narrow(statement.value, outcome, end)
         return self._from_branches(statement, outcome, end)
@@ -128,15 +134,15 @@ class _DecidingCondition:
             if isinstance(parent, ast.ExceptHandler):
                 return self._at(parent.lineno, "an exception was caught")
             child, parent = parent, self.parents[parent]
-        # It fell through: the nearest `if` that would have given the other answer was not taken.
-        for line, _ in reversed(self.activation.lines[:end]):
+        # No enclosing `if`: blame the last `if` that ran and whose body would have given the other answer.
+        for line, _ in reversed(self.traced.lines[:end]):
             for node in _own_nodes(self.definition):
                 if (
                     isinstance(node, ast.If)
                     and _spans(node.test, line)
                     and self._would_differ(node, statement, outcome)
                 ):
-                    entered = any(_spans(node.body[0], each) for each, _ in self.activation.lines[:end])
+                    entered = any(_spans(node.body[0], ran) for ran, _ in self.traced.lines[:end])
                     return self._narrow(node.test, entered and node.body[0].lineno > node.test.end_lineno, end)  # type: ignore[operator]
         return self._at(statement.lineno, self._text(statement))
 
@@ -148,10 +154,11 @@ class _DecidingCondition:
         )
 
     def _narrow(self, expr: Any, outcome: bool, end: int) -> CheckReason | None:
+        """The smallest sub-expression that gave `expr` its outcome, through `not`, `and`, `or`, variables and calls."""
         start = self._last_run(expr, end)
-        names = self.activation.last_locals if start is None else self.activation.lines[start][1]
+        names = self.traced.last_locals if start is None else self.traced.lines[start][1]
         if not isinstance(self.definition, ast.FunctionDef):
-            names = self.activation.last_locals
+            names = self.traced.last_locals
         if isinstance(expr, ast.UnaryOp) and isinstance(expr.op, ast.Not):
             return self._narrow(expr.operand, not outcome, end)
         if isinstance(expr, ast.BoolOp) and isinstance(expr.op, ast.Or) == outcome:
@@ -177,41 +184,43 @@ class _DecidingCondition:
             if isinstance(node, ast.Name) and node.id == expr.id and isinstance(node.ctx, ast.Store)
         ]
         ran = [(position, self.parents[node]) for position, node in runs if position is not None]
-        latest = max(ran, key=lambda each: each[0])[1] if ran else None
+        latest = max(ran, key=lambda assignment: assignment[0])[1] if ran else None
         return self._from_statement(latest, outcome, end) if isinstance(latest, ast.Assign) else None
 
-    def _helper(self, expr: Any, names: dict[str, Any], end: int) -> Activation | None:
-        """The recorded call that this expression made, if there is no doubt which."""
+    def _helper(self, expr: Any, names: dict[str, Any], end: int) -> TracedCall | None:
+        """The traced call that this expression made, or None if that is ambiguous."""
         if not isinstance(expr, ast.Call):
             return None
-        made, callee = self._calls_from(expr, end), self._evaluate(expr.func, names, end)
+        calls, callee = self._calls_from(expr, end), self._evaluate(expr.func, names, end)
         if callee is bool and len(expr.args) == 1:
             return self._helper(expr.args[0], names, end)
         if callee in (all, any) and len(expr.args) == 1 and isinstance(expr.args[0], ast.GeneratorExp):
             yields = [
-                each for each in made if each.code and each.code.co_name == "<genexpr>" and each.result is not None
+                call for call in calls if call.code and call.code.co_name == "<genexpr>" and call.result is not None
             ]
             return yields[-1] if yields and bool(yields[-1].result) == (callee is any) else None
         return self._own_call(expr, names, end)
 
-    def _own_call(self, expr: Any, names: dict[str, Any], end: int) -> Activation | None:
-        made, callee = self._calls_from(expr, end), self._evaluate(expr.func, names, end)
+    def _own_call(self, expr: Any, names: dict[str, Any], end: int) -> TracedCall | None:
+        calls, callee = self._calls_from(expr, end), self._evaluate(expr.func, names, end)
         code = getattr(getattr(callee, "func", callee), "__code__", None)
         name = getattr(expr.func, "attr", None)
         same = [
-            each for each in made if each.code and (each.code is code or code is None and each.code.co_name == name)
+            call for call in calls if call.code and (call.code is code or code is None and call.code.co_name == name)
         ]
-        # Short-circuiting calls them in the order written.
+        # Where a statement calls one function several times, the calls ran in source order.
         statement = self.parents[expr]
         while not isinstance(statement, (ast.stmt, ast.Lambda)):
             statement = self.parents[statement]
-        twins = [
+        siblings = [
             node
             for node in ast.walk(getattr(statement, "test", statement))
             if isinstance(node, ast.Call) and ast.dump(node.func) == ast.dump(expr.func) and _spans(expr, node.lineno)
         ]
-        rank = sum((node.lineno, node.col_offset) < (expr.lineno, expr.col_offset) for node in twins)
-        return same[-1] if len(twins) == 1 and same else same[rank] if rank < len(same) else None
+        rank = sum((node.lineno, node.col_offset) < (expr.lineno, expr.col_offset) for node in siblings)
+        if len(siblings) == 1 and same:
+            return same[-1]
+        return same[rank] if rank < len(same) else None
 
     def _through_call(self, expr: Any, outcome: bool, names: dict[str, Any], end: int) -> CheckReason | None:
         helper = self._helper(expr, names, end)
@@ -222,7 +231,7 @@ class _DecidingCondition:
             return replace(reason, via=[self._text(expr), *reason.via])
         if reason.via:
             return reason
-        # The element that failed means little without what it is an element of.
+        # For all() and any(), show the iterable as well as the element that failed.
         values = {**reason.values, **self._values(expr.args[0].generators[0].iter, names, end)}
         return self._at(expr.lineno, self._text(expr), outcome, values)
 
@@ -236,21 +245,21 @@ class _DecidingCondition:
         return None if truth is UNKNOWN else truth
 
     def _evaluate(self, expr: Any, names: dict[str, Any], end: int) -> Any:
-        return evaluate(expr, {**self.activation.globals, **names}, lambda node: self._returned(node, names, end))
+        return evaluate(expr, {**self.traced.globals, **names}, lambda node: self._returned(node, names, end))
 
     def _returned(self, node: Any, names: dict[str, Any], end: int) -> Any:
-        """What a call to the user's own function, or a read of their property, gave."""
+        """What a call to the user's function, or a read of their property, returned when the check ran."""
         if isinstance(node, ast.Call):
-            made = self._own_call(node, names, end)
+            call = self._own_call(node, names, end)
         else:
             is_called = getattr(self.parents.get(node), "func", None) is node
-            reads = [each for each in self._calls_from(node, end) if each.code and each.code.co_name == node.attr]
-            made = reads[0] if len(reads) == 1 and not is_called else None
-        return UNKNOWN if made is None else made.result
+            reads = [read for read in self._calls_from(node, end) if read.code and read.code.co_name == node.attr]
+            call = reads[0] if len(reads) == 1 and not is_called else None
+        return UNKNOWN if call is None else call.result
 
-    def _calls_from(self, expr: Any, end: int) -> list[Activation]:
-        start, lines = self._last_run(expr, end) or 0, self.activation.lines
-        return [each for at, each in self.activation.calls if start <= at < end and _spans(expr, lines[at][0])]
+    def _calls_from(self, expr: Any, end: int) -> list[TracedCall]:
+        start, lines = self._last_run(expr, end) or 0, self.traced.lines
+        return [call for index, call in self.traced.calls if start <= index < end and _spans(expr, lines[index][0])]
 
     def _values(self, expr: Any, names: dict[str, Any], end: int) -> dict[str, str]:
         values, stack = {}, [expr]
@@ -261,11 +270,11 @@ class _DecidingCondition:
             )
             value = self._evaluate(node, names, end) if is_read else UNKNOWN
             is_unread = value is UNKNOWN or inspect.isroutine(value) or type(value).__name__ == "ufunc"
-            if is_unread or any(self._is_users_call(each, names, end) for each in ast.walk(node)):
-                stack += [each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr)][::-1]
+            if is_unread or any(self._is_users_call(child, names, end) for child in ast.walk(node)):
+                stack += [child for child in ast.iter_child_nodes(node) if isinstance(child, ast.expr)][::-1]
             if not (is_unread or inspect.isclass(value) or inspect.ismodule(value)):
-                is_private = self.activation.is_beside_weights
-                values[self._text(node)] = shown_beside_weights(value, node) if is_private else shown(value)
+                is_private = self.traced.read_weights
+                values[self._text(node)] = shown_without_numbers(value, node) if is_private else shown(value)
         return values
 
     def _is_users_call(self, node: Any, names: dict[str, Any], end: int) -> bool:
@@ -278,14 +287,14 @@ class _DecidingCondition:
         return " ".join(b" ".join(lines).decode().split())
 
 
-def deciding_condition(activation: Activation, returns_a_truth: bool = True) -> CheckReason | None:
-    """None only where there is no Python to point at."""
-    if activation.code is None or not activation.lines:
+def deciding_condition(traced: TracedCall, returns_a_truth: bool = True) -> CheckReason | None:
+    """The condition that decided a traced call. None if there is no Python source to point at."""
+    if traced.code is None or not traced.lines:
         return None
     try:
-        deciding = _DecidingCondition(activation)
+        deciding = _DecidingCondition(traced)
         reason = deciding.reason() if returns_a_truth else deciding.reason_for_branch()
     except (SyntaxError, LookupError):  # source that has changed since it was imported
         reason = None
-    path, line = activation.code.co_filename, activation.lines[-1][0]
+    path, line = traced.code.co_filename, traced.lines[-1][0]
     return reason or CheckReason(path, line, linecache.getline(path, line).strip())

@@ -1,4 +1,4 @@
-"""Watches a check function as it runs, without changing what it does."""
+"""Traces a check function with `sys.settrace` as it runs, without changing what it does."""
 
 from __future__ import annotations
 
@@ -11,16 +11,16 @@ from typing import Any, Callable
 from ...protocol.patterns import CheckReason
 from ..error_text import error_text
 from ..table import CheckAnswer, Entry, Table
-from .check_reason import Activation, deciding_condition
-from .check_values import is_plumbing, is_weight
+from .check_reason import TracedCall, deciding_condition
+from .check_values import is_library_code, is_weight
 
-MAX_ACTIVATIONS = 2000
+MAX_CALLS = 2000
 _READING_VALUES = ("numpy", "asnumpy")  # methods of TVM's tensors
 
 
 class _Tracer:
     def __init__(self) -> None:
-        self.top = Activation(None)
+        self.top = TracedCall(None)
         self._stack = [self.top]
         self._count = 0
         self._reads_weights = False
@@ -29,32 +29,32 @@ class _Tracer:
         self._count += 1
         if frame.f_code.co_name in _READING_VALUES:
             self._reads_weights |= is_weight(frame.f_locals.get("self"))
-        self._reads_weights |= "from_dlpack" in frame.f_code.co_names  # which is native, and gives no event
-        if self._count > MAX_ACTIVATIONS or is_plumbing(frame.f_code.co_filename):
+        self._reads_weights |= "from_dlpack" in frame.f_code.co_names  # from_dlpack is native: no event
+        if self._count > MAX_CALLS or is_library_code(frame.f_code.co_filename):
             return None
-        activation = Activation(frame.f_code, frame.f_globals)
+        traced = TracedCall(frame.f_code, frame.f_globals)
         caller = self._stack[-1]
-        caller.calls.append((len(caller.lines) - 1, activation))
-        self._stack.append(activation)
+        caller.calls.append((len(caller.lines) - 1, traced))
+        self._stack.append(traced)
         return self._on_event
 
     def _on_event(self, frame: FrameType, event: str, arg: Any) -> Any:
-        activation = self._stack[-1]
-        if event == "line" or (event == "return" and not activation.lines):
-            activation.lines.append((frame.f_lineno, dict(frame.f_locals)))
+        traced = self._stack[-1]
+        if event == "line" or (event == "return" and not traced.lines):
+            traced.lines.append((frame.f_lineno, dict(frame.f_locals)))
         if event == "return":
-            activation.result, activation.last_locals = arg, dict(frame.f_locals)
+            traced.result, traced.last_locals = arg, dict(frame.f_locals)
             self._stack.pop()
         return self._on_event
 
     def finish(self, outer: Any) -> None:
-        """Where two recordings overlap, each watches the check, and only the inner tracer gets events."""
-        activations = [self.top]
-        for activation in activations:
-            activations += (called for _, called in activation.calls)
-            self._reads_weights |= any(map(is_weight, activation.last_locals.values()))
-        for activation in activations:
-            activation.is_beside_weights |= self._reads_weights
+        """Marks the calls if weights were read, and passes them to an outer tracer, which got no events meanwhile."""
+        traced_calls = [self.top]
+        for traced in traced_calls:
+            traced_calls += (called for _, called in traced.calls)
+            self._reads_weights |= any(map(is_weight, traced.last_locals.values()))
+        for traced in traced_calls:
+            traced.read_weights |= self._reads_weights
         if isinstance(tracer := getattr(outer, "__self__", None), _Tracer):
             tracer.top.calls[:0] = self.top.calls
 
@@ -65,15 +65,15 @@ def ask(
     report: Callable[[CheckAnswer], None],
     accepts: Callable[[Any], bool] = bool,
 ) -> Any:
-    """Calls the check once. Returns what it returns and raises what it raises. `accepts` reads a callback's result."""
+    """Calls the check once, reports its answer, and returns or raises as it does. `accepts` judges the result."""
     tracer, previous = _Tracer(), sys.gettrace()
     sys.settrace(tracer.on_call)
     try:
         result = check(argument)
     except Exception as error:
         sys.settrace(previous)
-        frames = [each for each in traceback.extract_tb(error.__traceback__) if each.filename.endswith(".py")]
-        place = [each for each in frames if not is_plumbing(each.filename)][-1:]
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.endswith(".py")]
+        place = [frame for frame in frames if not is_library_code(frame.filename)][-1:]
         reason = CheckReason(place[0].filename, place[0].lineno or 0, place[0].line or "") if place else None
         report(CheckAnswer(False, reason, error_text(error), False))
         raise
@@ -87,7 +87,7 @@ def ask(
 
 
 def observed(table: Table) -> list[Entry]:
-    """The table's entries, with checks that also leave their answers in the table."""
+    """The table's entries, with each check wrapped so that its answers are kept in `table.answers`."""
     table.answers = [[] for _ in table.entries]
 
     def observe(entry: Entry, answers: list[CheckAnswer]) -> Entry:

@@ -1,4 +1,4 @@
-"""Reads again the values that a check saw, without running any of the user's code a second time."""
+"""Evaluates and prints the values that a check saw, without running any of the user's code a second time."""
 
 from __future__ import annotations
 
@@ -30,31 +30,31 @@ _PURE_METHODS = {
     "get_int_tuple",
     "same_as",
 }
-_OF_FORM = {"shape", "ndim", "size", "dtype", "attrs", "op", "checked_type", "struct_info", "ty"}
+_METADATA_FIELDS = {"shape", "ndim", "size", "dtype", "attrs", "op", "checked_type", "struct_info", "ty"}
 _HAS_EFFECTS = (ast.Lambda, ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom, ast.comprehension)
 # Code that a check only passes through: TVM's object system, numpy and the standard library.
-_PLUMBING = re.compile(r"[/\\](tvm[/\\](_ffi|runtime|ir|tirx?)|tvm_ffi|numpy)[/\\]|^<frozen|\.pxi$")
+_LIBRARY_CODE = re.compile(r"[/\\](tvm[/\\](_ffi|runtime|ir|tirx?)|tvm_ffi|numpy)[/\\]|^<frozen|\.pxi$")
 _PASSLENS = os.path.dirname(os.path.dirname(os.path.dirname(__file__))) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__)
 
 
 class _WouldRunUsersCode(BaseException):
-    """Not an Exception, so that nothing on the way catches it."""
+    """Not an Exception, so that no `except Exception` in library code catches it."""
 
 
 @functools.lru_cache(maxsize=None)
-def is_plumbing(path: str) -> bool:
+def is_library_code(path: str) -> bool:
     in_library = path.startswith(_STANDARD_LIBRARY) and "-packages" not in path
-    return in_library or bool(_PLUMBING.search(path)) or path == _HERE or path.startswith(_PASSLENS)
+    return in_library or bool(_LIBRARY_CODE.search(path)) or path == _HERE or path.startswith(_PASSLENS)
 
 
 def _refuse_users_code(frame: FrameType, event: str, arg: Any) -> None:
-    if not is_plumbing(frame.f_code.co_filename):
+    if not is_library_code(frame.f_code.co_filename):
         raise _WouldRunUsersCode
 
 
 def guarded(work: Callable[[], Any]) -> Any:
-    """UNKNOWN if it raises, or comes to a property, an operator or any other function of the user's."""
+    """Calls `work`. Returns UNKNOWN if it raises or reaches the user's code, such as a property or an operator."""
     previous = sys.gettrace()
     sys.settrace(_refuse_users_code)
     try:
@@ -66,7 +66,7 @@ def guarded(work: Callable[[], Any]) -> Any:
 
 
 def evaluate(expr: Any, names: dict[str, Any], returned: Callable[[Any], Any]) -> Any:
-    """`returned` gives what a call or a property inside `expr` returned when the check ran, or UNKNOWN."""
+    """The value of `expr`, or UNKNOWN. `returned` gives the traced result of a call or a property inside it."""
     scope = {**vars(builtins), **names}
     expr = _with_results(expr, scope, returned)
     if any(isinstance(node, _HAS_EFFECTS) or not _is_pure(node, scope) for node in ast.walk(expr)):
@@ -76,8 +76,9 @@ def evaluate(expr: Any, names: dict[str, Any], returned: Callable[[Any], Any]) -
 
 
 def _with_results(node: Any, scope: dict[str, Any], returned: Callable[[Any], Any]) -> Any:
+    """A copy of the AST in which each traced call is replaced by a variable that holds its result."""
     if isinstance(node, list):
-        return [_with_results(each, scope, returned) for each in node]
+        return [_with_results(item, scope, returned) for item in node]
     if not isinstance(node, ast.AST):
         return node
     result = returned(node) if isinstance(node, (ast.Call, ast.Attribute)) else UNKNOWN
@@ -92,14 +93,14 @@ def _with_results(node: Any, scope: dict[str, Any], returned: Callable[[Any], An
 
 
 def _is_pure(node: Any, scope: dict[str, Any]) -> bool:
-    """The guard sees only Python. Native code, such as `list.pop`, or `list` on an iterator, must not be reached."""
+    """`guarded` stops only Python code, so this rules out native effects: `list.pop`, or consuming an iterator."""
     if isinstance(node, ast.Name):
         return not hasattr(type(scope.get(node.id)), "__next__")
     if not isinstance(node, ast.Call):
         return True
     if isinstance(node.func, ast.Attribute):
         return node.func.attr in _PURE_METHODS
-    return isinstance(node.func, ast.Name) and any(scope.get(node.func.id) is each for each in _PURE_BUILTINS)
+    return isinstance(node.func, ast.Name) and any(scope.get(node.func.id) is builtin for builtin in _PURE_BUILTINS)
 
 
 def is_weight(value: Any) -> bool:
@@ -107,11 +108,13 @@ def is_weight(value: Any) -> bool:
     return is_array and all(isinstance(size, int) for size in value.shape) and math.prod(value.shape) > TINY_CONSTANT
 
 
-def shown_beside_weights(value: Any, expr: Any) -> str:
-    """Once a check has read weights, any number of its own may be one of them. Types and attributes are not."""
-    is_about_form = any(getattr(node, "attr", None) in _OF_FORM for node in ast.walk(expr))
-    is_of_tvm = type(value).__module__.startswith("tvm") and type(value).__name__ not in ("IntImm", "FloatImm")
-    is_safe = is_about_form or is_of_tvm or is_weight(value) or value is None or type(value).__name__.startswith("bool")
+def shown_without_numbers(value: Any, expr: Any) -> str:
+    """Like `shown`, but hides numbers, which may come from weights. Types and attributes are still shown."""
+    is_metadata = any(getattr(node, "attr", None) in _METADATA_FIELDS for node in ast.walk(expr))
+    is_tvm_object = type(value).__module__.startswith("tvm") and type(value).__name__ not in ("IntImm", "FloatImm")
+    is_safe = (
+        is_metadata or is_tvm_object or is_weight(value) or value is None or type(value).__name__.startswith("bool")
+    )
     return shown(value) if is_safe else "not shown (the check read weights)"
 
 

@@ -1,4 +1,4 @@
-"""The words for a no from the user's own code: a check function, a target's rule or a rewrite's callback."""
+"""The message for a rejection by the user's code: a check function, a target's rule or a rewrite's callback."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ def place_of(check: CheckReason | None) -> str:
     return f"{os.path.basename(check.file)}:{check.line}" if check else ""
 
 
-def condition_words(check: CheckReason) -> Prose:
+def describe_condition(check: CheckReason) -> Prose:
     found = code(check.condition) + {True: " is true", False: " is false", None: ""}[check.outcome]
     outermost = [
         code(text) + f" is {value}"
@@ -29,5 +29,5 @@ def refusal_words(answer: CheckAnswer, who: Words, did: str = "said no") -> Pros
         return say("{} failed{}: {}", who, f" at {place}" if place else "", answer.error)
     if not check:
         return say("{} {}. It is not Python that can be read.", who, did)
-    call = next((", in " + code(each) for each in check.via[-1:] if len(each) < 60), Prose())
-    return say("{} {} at {}{}: {}.", who, did, place, call, condition_words(check))
+    call = next((", in " + code(text) for text in check.via[-1:] if len(text) < 60), Prose())
+    return say("{} {} at {}{}: {}.", who, did, place, call, describe_condition(check))

@@ -1,4 +1,4 @@
-"""Changes to a pattern, and which of them keep its purpose."""
+"""Edits to a pattern, and which edits leave it describing the same kernel."""
 
 from __future__ import annotations
 
@@ -29,19 +29,19 @@ _FAMILIES = (
 class Edit:
     part: Part
     text: Prose
-    apply: Callable[[Part], Part]  # what takes the part's place, given the part over its edited children
-    # It puts other nodes in the part's place, of which the part's constraints and annotation do not speak.
+    apply: Callable[[Part], Part]  # gets the part with its children already edited, and returns its replacement
+    # The edit lets another node stand in the part's place. Constraints and annotations stay on the original part.
     moves_node: bool = False
 
 
-def are_kin(wanted: Iterable[str], found: str, is_root: bool) -> bool:
-    """A pattern that takes `clip` for `nn.relu` is the same kernel. One that takes `reshape` for `erf` is not."""
+def is_interchangeable(wanted: Iterable[str], found: str, is_root: bool) -> bool:
+    """Whether `found` does the job of a wanted operator: `clip` for `nn.relu` does, `reshape` for `erf` does not."""
     families = (*_FAMILIES, _ACTIVATIONS) if is_root else _FAMILIES
     return any({short_name(op), short_name(found)} <= family for op in wanted for family in families)
 
 
 def can_be_left_out(part: Part, kept: Part, is_root: bool) -> bool:
-    """A bias, a closing rectifier and a move of data are a kernel's options. Anything else is what it computes."""
+    """Whether a part may be made optional: only a bias, a final rectifier or a data movement may."""
     if any(child.size >= 1 for child in part.children if child is not kept):
         return False
     options = _BIASES | DATA_MOVES | (_RECTIFIERS if is_root else set())
@@ -49,17 +49,19 @@ def can_be_left_out(part: Part, kept: Part, is_root: bool) -> bool:
 
 
 def edited(root: Part, annotated: dict[str, Part], edits: list[Edit]) -> tuple[Part, dict[str, Part]]:
-    """The new root, and the parts that the annotations now name."""
+    """Applies the edits. Returns the new root, and the parts that the annotations now name."""
     built: dict[Part, Part] = {}
     named: dict[Part, Part] = {}
     for part in in_post_order(root):
         built[part] = named[part] = unedited = part.over([built[child] for child in part.children])
-        for edit in sorted((each for each in edits if each.part is part), key=lambda each: each.moves_node):
-            own = built[part]
-            if own is not unedited and own.kind is PartKind.ALT and not edit.moves_node:  # it refines the new branch
-                built[part] = own.children[0] | edit.apply(own.children[1])
+        for edit in sorted((edit for edit in edits if edit.part is part), key=lambda edit: edit.moves_node):
+            current = built[part]
+            if (
+                current is not unedited and current.kind is PartKind.ALT and not edit.moves_node
+            ):  # it refines the new branch
+                built[part] = current.children[0] | edit.apply(current.children[1])
             else:
-                built[part] = edit.apply(own)
+                built[part] = edit.apply(current)
             named[part] = named[part] if edit.moves_node else built[part]
     present = set(in_post_order(built[root]))
     return built[root], {key: named[part] for key, part in annotated.items() if named.get(part) in present}

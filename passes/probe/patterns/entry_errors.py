@@ -24,7 +24,7 @@ def raised_at(site: Site, error: str, reasons: Reasons, remark: Remark | None = 
 
 
 def raised_by_matcher(matcher: Matcher, rules: PassRules, reasons: Reasons, error: str) -> tuple[Site, Reason] | None:
-    """The site that the entry is meant for, and the smallest part of its pattern that raises on a node."""
+    """Where TVM's matcher raises: the site that the entry is meant for, and the smallest sub-pattern that raises."""
     graph, pattern = matcher.graph, matcher.pattern
     raises = rules.matcher_raises(graph)
     first = next((site for site in rules.visited_in_order(graph) if raises(pattern.root, site)), None)
@@ -77,9 +77,8 @@ def _on_attributes(part: Part, site: Site, reasons: Reasons) -> Prose:
     present = reasons.values.pairs(site.expr.attrs)
     if not present:
         return plain("has_attr raises on an operator that has no attributes.")
-    unset = [
-        key for key in reasons.values.pairs(part.obj.attrs) if key in present and getattr(site.expr.attrs, key) is None
-    ]
-    return (
-        say("has_attr raises on an attribute that was left unset, as {} is here.", name(unset[0])) if unset else Prose()
-    )
+    asked = reasons.values.pairs(part.obj.attrs)
+    unset = [key for key in asked if key in present and getattr(site.expr.attrs, key) is None]
+    if not unset:
+        return Prose()
+    return say("has_attr raises on an attribute that was left unset, as {} is here.", name(unset[0]))

@@ -1,4 +1,4 @@
-"""What to try for a miss, likeliest first."""
+"""Proposes fixes for a miss, likeliest first: reorder the table, run passes beforehand, or edit the pattern."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from .pattern import Pattern
 from .pattern_source import source_of, with_import
 from .sites import Site
 
-MAX_REASONS = 4  # an edit that must mend more is another pattern
+MAX_REASONS = 4  # with more, the edited pattern would be a different one
 _FOLD = "FoldConstant"
 _NORMS = {"batch_norm", "layer_norm", "instance_norm", "group_norm", "dropout"}
 _SIMPLIFIABLE = {"reshape", "transpose", "cast", "layout_transform", "squeeze", "expand_dims"}
@@ -36,8 +36,8 @@ _ADVICE = {
 
 
 @dataclass
-class Surroundings:
-    """What a fix has to fit."""
+class FixContext:
+    """The entry that a fix is for, and its place in the table."""
 
     rules: PassRules
     entry: Entry
@@ -46,20 +46,20 @@ class Surroundings:
     weights_are_bound: bool
 
 
-def fix_candidates(miss: MissedSite, around: Surroundings) -> list[Fix]:
-    reason, dialect = miss.reason, around.rules.dialect.name
+def fix_candidates(miss: MissedSite, context: FixContext) -> list[Fix]:
+    reason, dialect = miss.reason, context.rules.dialect.name
     if miss.covered:
         return []
     if reason.cause is Cause.CLAIMED:
         owner = reason.site.owner
-        if not owner or owner.name not in around.earlier_entries:
+        if not owner or owner.name not in context.earlier_entries:
             return []
-        place = around.earlier_entries.index(owner.name)
+        place = context.earlier_entries.index(owner.name)
         return [Fix(FixKind.ORDER, FixStatus.UNTRIED, "Move this entry above " + name(owner.name), position=place)]
     if miss.partial.holds < HALF and len(miss.partial.reasons) > 1:
         return []
-    pipeline = [*_bindings(miss, around), *_layouts(miss, dialect), *_passes(miss, dialect)]
-    return [*pipeline, *_edits(miss, around)]
+    pipeline = [*_bindings(miss, context), *_layouts(miss, dialect), *_passes(miss, dialect)]
+    return [*pipeline, *_edits(miss, context)]
 
 
 def advice_for(miss: MissedSite) -> list[Fix]:
@@ -75,44 +75,45 @@ def _run(*passes: str) -> Fix:
     return Fix(FixKind.PIPELINE, FixStatus.UNTRIED, proposal, passes=list(passes))
 
 
-def _parameters_behind(site: Site) -> set[Site] | None:
-    """None if too much lies behind it for it to be a prepared weight."""
+def _upstream_parameters(site: Site) -> set[Site] | None:
+    """The parameters that a site is computed from. None if it depends on too many nodes to be a weight."""
     found, stack = {site}, [site]
     while stack and len(found) < 50:
         fresh = [operand for operand in stack.pop().inputs if operand not in found]
         found.update(fresh)
         stack += fresh
-    return None if stack else {each for each in found if each.kind is NodeKind.PARAM}
+    return None if stack else {node for node in found if node.kind is NodeKind.PARAM}
 
 
 def _may_be_a_weight(ty: Any) -> bool:
-    """It must be a tensor of a known size, for values to be made up."""
+    """A weight must be a tensor of static shape, so that a trial can make up its values."""
     sizes = dimensions_of(ty) if class_name(ty).startswith("Tensor") else None
     is_static = class_name(sizes) == "Array" and all(class_name(size) in ("IntImm", "int") for size in sizes or ())
     return is_static and dtype_of(ty) not in _NO_WEIGHT_HAS
 
 
-def _weights_behind(site: Site, root: Site, around: Surroundings) -> set[Site] | None:
+def _upstream_weights(site: Site, root: Site, context: FixContext) -> set[Site] | None:
     """The parameters that would have to be bound, if they can all be weights."""
-    parameters, everything = _parameters_behind(site), _parameters_behind(root)
+    parameters, everything = _upstream_parameters(site), _upstream_parameters(root)
     if not parameters:
         return parameters
-    is_input = any(each.is_first_parameter or not _may_be_a_weight(around.rules.type_of(each)) for each in parameters)
-    return None if around.weights_are_bound or is_input or parameters == everything else parameters
+    type_of = context.rules.type_of
+    is_input = any(param.is_first_parameter or not _may_be_a_weight(type_of(param)) for param in parameters)
+    return None if context.weights_are_bound or is_input or parameters == everything else parameters
 
 
-def _bindings(miss: MissedSite, around: Surroundings) -> list[Fix]:
+def _bindings(miss: MissedSite, context: FixContext) -> list[Fix]:
     if any(reason.cause is not Cause.CONSTANT or reason.is_order for reason in miss.partial.reasons):
         return []
-    wanted = [(reason.site, each.root) for each in (miss, *miss.twins) for reason in each.partial.reasons]
-    behind = [_weights_behind(site, root, around) for site, root in wanted]
+    wanted = [(reason.site, missed.root) for missed in (miss, *miss.twins) for reason in missed.partial.reasons]
+    behind = [_upstream_weights(site, root, context) for site, root in wanted]
     if None in behind[: len(miss.partial.reasons)]:
         return []
-    names = sorted({each.node.name for parameters in behind for each in parameters or ()})
+    names = sorted({param.node.name for parameters in behind for param in parameters or ()})
     if any(site.kind is not NodeKind.PARAM for site, _ in wanted):
         passes = [_FOLD]
     else:  # binding leaves a Relay function without types
-        passes = ["InferType"] if around.rules.dialect.name is DialectName.RELAY else []
+        passes = ["InferType"] if context.rules.dialect.name is DialectName.RELAY else []
     if not names:
         return [_run(*passes)]
     listed = joined(", ", map(name, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
@@ -131,7 +132,7 @@ def _layouts(miss: MissedSite, dialect: DialectName) -> list[Fix]:
     layouts = [layout for layout in _LAYOUT.findall(asked) if layout not in present] or sorted(filter(None, present))
     if not movable or not layouts:
         return []
-    also_asked = " ".join(str(each.expected) for each in miss.partial.reasons[1:])
+    also_asked = " ".join(str(other.expected) for other in miss.partial.reasons[1:])
     kernels = [*_KERNEL_LAYOUT.findall(f"{asked} {also_asked}"), "default" if dialect is DialectName.RELAY else "OHWI"]
     found = []
     for kernel in dict.fromkeys(kernels):
@@ -151,16 +152,16 @@ def _passes(miss: MissedSite, dialect: DialectName) -> Iterator[Fix]:
         yield _run("ConvertToDataflow(min_size=1)")
     if reason.cause not in (Cause.OP, Cause.KIND):
         return
-    obstacles = [site for each in partial.reasons for site in (each.involved or [each.site])]
+    obstacles = [site for other in partial.reasons for site in (other.involved or [other.site])]
     obstacles += [site.inputs[0] for site in obstacles if site.kind is NodeKind.FIELD]
     obstacles = [site for site in obstacles if site not in partial.anchors]
-    ops, kinds = (
-        {site.op.rpartition(".")[2] for site in obstacles if site.kind in CALLS},
-        {site.kind for site in obstacles},
-    )
+    ops = {site.op.rpartition(".")[2] for site in obstacles if site.kind in CALLS}
+    kinds = {site.kind for site in obstacles}
     if dialect is DialectName.RELAX:
-        yield from (_run("DecomposeOpsForInference"), _run("FoldBatchnormToConv2D", _FOLD)) if ops & _NORMS else ()
-        yield from [_run("CanonicalizeBindings")] if NodeKind.MATCH_CAST in kinds else ()
+        if ops & _NORMS:
+            yield from (_run("DecomposeOpsForInference"), _run("FoldBatchnormToConv2D", _FOLD))
+        if NodeKind.MATCH_CAST in kinds:
+            yield _run("CanonicalizeBindings")
         return
     if NodeKind.LET in kinds:
         yield _run("ToGraphNormalForm")
@@ -174,19 +175,19 @@ def _passes(miss: MissedSite, dialect: DialectName) -> Iterator[Fix]:
         yield _run("SimplifyExpr")
 
 
-def _edits(miss: MissedSite, around: Surroundings) -> Iterator[Fix]:
-    """One edit for each reason: first the narrowest of each, then the next."""
+def _edits(miss: MissedSite, context: FixContext) -> Iterator[Fix]:
+    """Each fix has one edit for every reason. The first takes the narrowest edits, and later ones wider edits."""
     # Several attributes of one constraint share their edits.
     choices = list({(reason.part, reason.cause): reason.edits for reason in miss.partial.reasons}.values())
-    if not all(choices) or len(choices) > MAX_REASONS or around.pattern.is_recursive:
+    if not all(choices) or len(choices) > MAX_REASONS or context.pattern.is_recursive:
         return
     for rank in range(max(map(len, choices))):
-        yield _edit_fix([edits[min(rank, len(edits) - 1)] for edits in choices], around)
+        yield _edit_fix([edits[min(rank, len(edits) - 1)] for edits in choices], context)
 
 
-def _edit_fix(edits: list[Edit], around: Surroundings) -> Fix:
-    pattern = around.pattern
-    annotated = {str(key): pattern.part_of(obj) for key, obj in around.entry.annotations.items()}
+def _edit_fix(edits: list[Edit], context: FixContext) -> Fix:
+    pattern = context.pattern
+    annotated = {str(key): pattern.part_of(obj) for key, obj in context.entry.annotations.items()}
     root, annotations = edited(pattern.root, {key: part for key, part in sorted(annotated.items()) if part}, edits)
     proposal = joined("; ", [edits[0].text, *(edit.text.lowered() for edit in edits[1:])]) + " in the pattern"
     return Fix(

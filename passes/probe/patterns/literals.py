@@ -1,4 +1,4 @@
-"""The values inside a pattern as Python that builds them again, exactly enough for TVM's matcher."""
+"""Prints the values inside a pattern as Python source, exactly enough that TVM matches the rebuilt pattern alike."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from .python_names import PythonNames
 
 
 class Literals:
-    """Also keeps what the spelled values need: imports, symbols to declare, and objects that have no spelling."""
+    """Also collects what the source needs: symbols to declare, and objects that cannot be written as source."""
 
     def __init__(self, dialect: DialectName, names: PythonNames) -> None:
         self.dialect = dialect
@@ -45,7 +45,7 @@ class Literals:
         return "relay.Any()" if kind == "Any" else self._borrow(value)
 
     def _number(self, number: Any) -> str:
-        """Before tvm-ffi, a plain number becomes one of 32 bits. Since, it stays a plain number."""
+        """Without tvm-ffi, TVM turns a Python number into a 32-bit IntImm or FloatImm, so those need no constructor."""
         dtype = str(number.ty.dtype if hasattr(number, "ty") else number.dtype)
         if dtype in ("int32", "float32") and not compat.HAS_FFI:
             return self.value(number.value)
@@ -103,7 +103,7 @@ class Literals:
         return variable
 
     def _borrow(self, obj: Any) -> str:
-        """For what matches only as the very object, such as a variable of the model, or may be a weight."""
+        """A variable for an object that cannot be printed: a Var, which matches by identity, or a possible weight."""
         stem = getattr(obj, "name_hint", None) or getattr(obj, "name", None) or "value"
         variable = self._variable(obj, str(stem))
         self.borrowed[variable] = obj, compat.class_name(obj)

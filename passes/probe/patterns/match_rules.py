@@ -1,4 +1,4 @@
-"""Where the matchers of the dialects differ, and the questions that are put to TVM."""
+"""How Relay's and Relax's matchers differ, and a cache of TVM's answers for leaves and constraints."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ..error_text import TVM_ERRORS
 from .pattern import Part, wanted_type
 from .sites import Site
 
-_ASKED = {PartKind.ATTR: "attrs", PartKind.DTYPE: "dtype", PartKind.SHAPE: "shape"}
+_CONSTRAINT_FIELDS = {PartKind.ATTR: "attrs", PartKind.DTYPE: "dtype", PartKind.SHAPE: "shape"}
 
 
 class MatchRules(ABC):
@@ -24,14 +24,14 @@ class MatchRules(ABC):
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
         self._answers: dict[Any, bool] = {}
-        self._held: list[Any] = []
+        self._keep_alive: list[Any] = []
 
     def holds(self, part: Part, site: Site, attribute: str | None = None) -> bool:
-        """TVM's answer to a leaf or a constraint. What makes TVM raise does not hold; the real pass reports it."""
-        about = (site.node.attrs if part.kind is PartKind.ATTR else site.node.type) if part.children else None
-        key = (compat.handle(part.obj), attribute, site.kind, site.op, about or compat.handle(site.expr))
+        """Whether TVM matches a leaf or a constraint. An error counts as no match; the real pass reports it."""
+        tested = (site.node.attrs if part.kind is PartKind.ATTR else site.node.type) if part.children else None
+        key = (compat.handle(part.obj), attribute, site.kind, site.op, tested or compat.handle(site.expr))
         if key not in self._answers:
-            self._held.append((part.obj, site.expr))  # a freed object's handle could come back as another's
+            self._keep_alive.append((part.obj, site.expr))  # a freed object's handle could be reused
             try:
                 self._answers[key] = bool(self.ask(part, site, attribute))
             except TVM_ERRORS:
@@ -52,16 +52,18 @@ class MatchRules(ABC):
         """The pairs, in order, of the matcher's second try at a commutative operator."""
 
     def hold_together(self, constraints: list[tuple[Part, Site]]) -> bool:
-        """For type constraints that each hold, and may share a symbolic size."""
+        """Whether type constraints that each match alone also agree on their symbolic sizes."""
         return True
 
     def is_hidden_default(self, site: Site, attribute: str) -> bool:
         return False
 
     def on_anything(self, constraint: Part, attribute: str | None = None) -> Any:
-        """A TVM pattern of the constraint alone, or of one of the attributes that it asks for."""
+        """The constraint, or one of its attributes, as a TVM pattern on a wildcard."""
         obj, anything = constraint.obj, self.dialect.dpl.wildcard()
         if attribute:
             return anything.has_attr({attribute: obj.attrs[attribute]})
-        asked = wanted_type(obj) if constraint.kind is PartKind.TYPE else getattr(obj, _ASKED[constraint.kind])
+        asked = (
+            wanted_type(obj) if constraint.kind is PartKind.TYPE else getattr(obj, _CONSTRAINT_FIELDS[constraint.kind])
+        )
         return type(obj)(anything, asked)

@@ -1,4 +1,7 @@
-"""Our reading of TVM's matchers: greedy, in their order, with their memo. Leaves and constraints are put to TVM."""
+"""A Python model of TVM's DFPatternMatcher: greedy, in the same order, with the same memo.
+
+TVM only says whether a pattern matches; this model shows where it stops. TVM itself tests leaves and constraints.
+"""
 
 from __future__ import annotations
 
@@ -10,7 +13,7 @@ from .match_rules import MatchRules
 from .pattern import Part, Pattern
 from .sites import MATCHED_AS_VARIABLES, Site, SiteGraph
 
-# What a part that has structure matches, calls aside.
+# The kind of node that each structural part, other than a call, matches.
 NODE_KINDS = {
     PartKind.TUPLE: NodeKind.TUPLE,
     PartKind.UNORDERED: NodeKind.TUPLE,
@@ -27,40 +30,40 @@ class Matcher:
         self.pattern = pattern
         self.graph = graph
         self.rules = rules
-        self.bound: dict[Part, list[Site]] = {}
-        self.trail: list[Part] = []
+        self.memo: dict[Part, list[Site]] = {}  # DFPatternMatcher's memo_
+        self.matched_parts: list[Part] = []  # the memo's keys in order, for rolling back
         self.off_path: Site | None = None  # where a dominator's path last broke
-        self.sized: list[tuple[Part, Site]] = []  # the type constraints so far, which may have fixed a symbolic size
-        self._binds_once = True
+        self.type_matches: list[tuple[Part, Site]] = []  # the matched type constraints, which may fix symbolic sizes
+        self._memoize = True
 
     def match(self, site: Site) -> dict[Part, list[Site]] | None:
         root = self.pattern.root
         if root.operators and site.op not in root.operators and site.op not in (self.rules.multiply, self.rules.divide):
             return None
         self.reset()
-        return self.bound if self.visit(root, site) else None
+        return self.memo if self.visit(root, site) else None
 
     def reset(self) -> None:
-        self.bound, self.trail, self.sized, self._binds_once = {}, [], [], True
+        self.memo, self.matched_parts, self.type_matches, self._memoize = {}, [], [], True
 
     def state(self) -> MatcherState:
-        return dict(self.bound), list(self.trail), self.sized
+        return dict(self.memo), list(self.matched_parts), self.type_matches
 
     def restore(self, state: MatcherState) -> None:
-        self.bound, self.trail, self.sized = dict(state[0]), list(state[1]), state[2]
+        self.memo, self.matched_parts, self.type_matches = dict(state[0]), list(state[1]), state[2]
 
     def visit(self, part: Part, site: Site) -> bool:
-        if self._binds_once and part in self.bound:
-            first = self.bound[part][0]
-            # Each composite that has taken a constant shows a copy of it.
+        if self._memoize and part in self.memo:
+            first = self.memo[part][0]
+            # An inlined composite has its own copy of each constant, so constants are compared by expression.
             return first is site or (site.kind is NodeKind.CONST and first.expr.same_as(site.expr))
-        mark, sized = len(self.trail), self.sized
-        if self._test(part, site):
-            self.bound[part] = [*self.bound.get(part, ()), site]
-            self.trail.append(part)
+        watermark, type_matches = len(self.matched_parts), self.type_matches
+        if self._dispatch(part, site):
+            self.memo[part] = [*self.memo.get(part, ()), site]
+            self.matched_parts.append(part)
             return True
-        self._undo(mark)
-        self.sized = sized  # only here: a first try at the operands of an add leaves its sizes fixed, as in TVM
+        self._clear_map(watermark)
+        self.type_matches = type_matches  # As in TVM, swapping the operands of an add does not roll this back.
         return False
 
     def satisfies(self, constraint: Part, site: Site) -> bool:
@@ -68,25 +71,25 @@ class Matcher:
             return False
         if constraint.kind is not PartKind.TYPE or not self.pattern.literals.declarations:
             return True
-        together = [*self.sized, (constraint, site)]
+        together = [*self.type_matches, (constraint, site)]
         if len(together) > 1 and not self.rules.hold_together(together):
             return False
-        self.sized = together
+        self.type_matches = together
         return True
 
-    def _undo(self, mark: int) -> None:
-        for part in self.trail[mark:]:
-            self.bound.pop(part, None)
-        del self.trail[mark:]
+    def _clear_map(self, watermark: int) -> None:
+        for part in self.matched_parts[watermark:]:
+            self.memo.pop(part, None)
+        del self.matched_parts[watermark:]
 
-    def _all(self, pairs: Iterable[tuple[Part, Site]]) -> bool:
-        mark = len(self.trail)
+    def _visit_all(self, pairs: Iterable[tuple[Part, Site]]) -> bool:
+        watermark = len(self.matched_parts)
         if all(self.visit(part, site) for part, site in pairs):
             return True
-        self._undo(mark)
+        self._clear_map(watermark)
         return False
 
-    def _test(self, part: Part, site: Site) -> bool:
+    def _dispatch(self, part: Part, site: Site) -> bool:
         kind, children = part.kind, part.children
         if kind is PartKind.WILDCARD:
             return part.redirect is None or self.visit(part.redirect, site)
@@ -114,7 +117,7 @@ class Matcher:
             may_hold = site.kind in MATCHED_AS_VARIABLES if kind is PartKind.VAR else True
             return may_hold and self.rules.holds(part, site)
         pairs = structure_pairs(part, site)
-        return pairs is not None and self._all(pairs)
+        return pairs is not None and self._visit_all(pairs)
 
     def _call(self, part: Part, site: Site) -> bool:
         callee, *args = part.children
@@ -125,9 +128,9 @@ class Matcher:
             return True
         if not self.arity_fits(part, site):
             return False
-        if self._all(zip(args, site.inputs)):
+        if self._visit_all(zip(args, site.inputs)):
             return True
-        return self.rules.commutes(part, site) and self._all(self.rules.swapped(args, site.inputs))
+        return self.rules.commutes(part, site) and self._visit_all(self.rules.swapped(args, site.inputs))
 
     def arity_fits(self, part: Part, site: Site) -> bool:
         extra = len(site.inputs) - len(part.children) + 1
@@ -137,14 +140,14 @@ class Matcher:
         """(a * b) / c matches a * (b / c), and the other way round."""
         multiply, divide = self.rules.multiply, self.rules.divide
 
-        def is_call(each: Part, op: str) -> bool:
-            return each.kind is PartKind.CALL and len(each.children) == 3 and each.children[0].text == op
+        def is_call(candidate: Part, op: str) -> bool:
+            return candidate.kind is PartKind.CALL and len(candidate.children) == 3 and candidate.children[0].text == op
 
         def call(like: Part, left: Part, right: Part) -> Part:
             return like.over([like.children[0], left, right], number=NO_PART)
 
         # In Relax the operands are variables, which this test in TVM does not look through.
-        operands = [each.op for each in site.inputs if each.kind is NodeKind.CALL and not each.node.bound]
+        operands = [operand.op for operand in site.inputs if operand.kind is NodeKind.CALL and not operand.node.bound]
         if is_call(part, divide) and is_call(part.children[1], multiply) and site.op == multiply and divide in operands:
             product, divisor = part.children[1:]
             factors = product.children[1:]
@@ -158,7 +161,7 @@ class Matcher:
         return False
 
     def _any_order(self, parts: list[Part], sites: list[Site]) -> bool:
-        # TVM keeps what a failed arrangement bound, and so do we.
+        # Like TVM, this keeps the bindings of a failed arrangement.
         return not parts or any(
             self.visit(parts[0], site) and self._any_order(parts[1:], sites[:i] + sites[i + 1 :])
             for i, site in enumerate(sites)
@@ -169,8 +172,8 @@ class Matcher:
         self.off_path = None
         if not self.visit(child, site):
             return False
-        on_path = self._paths_lead_to(parent, path, site)
-        self._binds_once = True
+        on_path = self._matches_path(parent, path, site)
+        self._memoize = True
         if not on_path:
             return False
         stack = [site]
@@ -181,14 +184,16 @@ class Matcher:
                 stack.append(below)
         return False
 
-    def _paths_lead_to(self, parent: Part, path: Part, site: Site) -> bool:
-        def operands(each: Site) -> list[Site]:
+    def _matches_path(self, parent: Part, path: Part, site: Site) -> bool:
+        """Whether every path back from `site` reaches `parent` through nodes that match `path`."""
+
+        def operands(user: Site) -> list[Site]:
             skipped = (
                 (NodeKind.CONST, *MATCHED_AS_VARIABLES)
-                if self.rules.dominator_skips_leaves and each.kind in CALLS
+                if self.rules.dominator_skips_leaves and user.kind in CALLS
                 else ()
             )
-            return [operand for operand in reversed(each.flow_inputs()) if operand.kind not in skipped]
+            return [operand for operand in reversed(user.flow_inputs()) if operand.kind not in skipped]
 
         stack, current = operands(site), site
         while True:
@@ -197,12 +202,12 @@ class Matcher:
                 return False
             while stack:
                 current = stack.pop()
-                self._binds_once = True
+                self._memoize = True
                 if not self.visit(parent, current):
                     break
             else:
                 return True
-            self._binds_once = False
+            self._memoize = False
             if not self.visit(path, current):
                 self.off_path = current
                 return False
@@ -210,7 +215,7 @@ class Matcher:
 
 
 def structure_pairs(part: Part, site: Site) -> list[tuple[Part, Site]] | None:
-    """For a tuple, field, function, if or let: its children beside the node's, or None if the two differ in form."""
+    """Pairs the children of a tuple, field, function, if or let pattern with the node's. None if they cannot pair."""
     if site.kind is not NODE_KINDS.get(part.kind):
         return None
     if part.kind is PartKind.UNORDERED:

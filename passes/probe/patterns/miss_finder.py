@@ -1,4 +1,4 @@
-"""Finds one entry's misses in one function: refusals, claims and near misses."""
+"""Finds one entry's misses in one function: matches that the pass refused, nodes already taken, and near misses."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import Callable, Iterator
 from ...protocol.kinds import CALLS, Cause, NodeKind, PartKind
 from ...protocol.prose import name, plain, say
 from ..table import CheckAnswer
-from .check_words import condition_words, place_of, refusal_words
+from .check_words import describe_condition, place_of, refusal_words
 from .matcher import Matcher
 from .misses import MissedSite, refused
 from .partial_match import PartialMatcher
@@ -20,31 +20,31 @@ CHECK_FUNCTION = ("The check function", "said no")
 _MAY_END_A_PATTERN = CALLS | {NodeKind.FIELD, NodeKind.TUPLE}
 
 
-def check_refusal(answer: CheckAnswer, site: Site, refuser: tuple[str, str] = CHECK_FUNCTION) -> Reason:
-    check, message = answer.reason, refusal_words(answer, *refuser)
+def check_refusal(answer: CheckAnswer, site: Site, rejected_by: tuple[str, str] = CHECK_FUNCTION) -> Reason:
+    check, message = answer.reason, refusal_words(answer, *rejected_by)
     if answer.error:
-        return Reason(Cause.ERROR, site, message, "an answer", answer.error, likeness=place_of(check), check=check)
+        return Reason(Cause.ERROR, site, message, "an answer", answer.error, merge_key=place_of(check), check=check)
     if not check:
         return Reason(Cause.CHECK, site, message, "True", "False")
-    found, likeness = condition_words(check), place_of(check) + check.condition
-    return Reason(Cause.CHECK, site, message, "the check to accept", found, likeness=likeness, check=check)
+    found, merge_key = describe_condition(check), place_of(check) + check.condition
+    return Reason(Cause.CHECK, site, message, "the check to accept", found, merge_key=merge_key, check=check)
 
 
 class MissFinder:
-    """`matcher` sees through the composites made so far, which the pass does not."""
+    """`matcher` works on a graph with the earlier composites inlined, so it also sees nodes that the pass cannot."""
 
     def __init__(
-        self, matcher: Matcher, reasons: Reasons, claimant: Callable[[str], str], refuser: tuple[str, str]
+        self, matcher: Matcher, reasons: Reasons, describe_owner: Callable[[str], str], rejected_by: tuple[str, str]
     ) -> None:
         self.function = matcher.graph.function
         self.matcher = matcher
         self.reasons = reasons
-        self.claimant = claimant
-        self.refuser = refuser
+        self.describe_owner = describe_owner
+        self.rejected_by = rejected_by
 
     def refusals(self, verdicts: list[Verdict], answer: AnswerAt) -> Iterator[MissedSite]:
-        asked = [verdict for verdict in verdicts if verdict.refusal in (None, Cause.CHECK)]
-        larger = {site: verdict for verdict in asked for site in verdict.members if site is not verdict.root}
+        checked = [verdict for verdict in verdicts if verdict.refusal in (None, Cause.CHECK)]
+        larger = {site: verdict for verdict in checked for site in verdict.members if site is not verdict.root}
         # A shorter alternative inside a match is part of that match.
         inside = {
             verdict.root: larger[verdict.root].root
@@ -53,7 +53,9 @@ class MissFinder:
             and verdict.root in larger
             and set(verdict.members) <= set(larger[verdict.root].members)
         }
-        for verdict in (each for each in verdicts if each.refusal and each.root not in inside):
+        for verdict in verdicts:
+            if not verdict.refusal or verdict.root in inside:
+                continue
             miss = refused(self.function, verdict.root, verdict.bound, self._refusal(verdict, answer))
             if verdict.refusal is Cause.CHECK and verdict.root in inside.values():
                 text = "TVM does not fall back to a shorter alternative: it gives out the nodes before it asks."
@@ -63,7 +65,7 @@ class MissFinder:
     def _refusal(self, verdict: Verdict, answer: AnswerAt) -> Reason:
         culprit, other, phrase = verdict.culprit or verdict.root, verdict.other, self.reasons.phrase
         if verdict.refusal is Cause.CHECK:
-            return check_refusal(answer(verdict.root), verdict.root, self.refuser)
+            return check_refusal(answer(verdict.root), verdict.root, self.rejected_by)
         if other is None:
             return _skip(culprit, "a place that the pass visits", verdict.remark)
         if verdict.refusal is Cause.ESCAPE:
@@ -77,7 +79,7 @@ class MissFinder:
             message += " The check function rejected that one, but TVM gives out the nodes before it asks."
         found = "the match that ends at " + phrase(other)
         expected = plain("nodes that no other match has")
-        return Reason(Cause.OVERLAP, culprit, message, expected, found, involved=[other], likeness=str(message))
+        return Reason(Cause.OVERLAP, culprit, message, expected, found, involved=[other], merge_key=str(message))
 
     def in_skipped_function(self, remark: Remark) -> Iterator[MissedSite]:
         for site in self.matcher.graph.sites:
@@ -96,16 +98,16 @@ class MissFinder:
                     failing.append(site)
                 elif claim := self._claim(site, bound):
                     misses.append(claim)
-        spoken_for = {site.id for verdict in verdicts for site in verdict.members}
-        spoken_for.update(site.id for claim in misses for site in claim.nodes)
+        reported = {site.id for verdict in verdicts for site in verdict.members}
+        reported.update(site.id for claim in misses for site in claim.nodes)
         candidates = self._partial_matches([site for site in failing if not site.owner])
         found = [candidate for candidate in candidates if not candidate.covered]
-        if not (verdicts or misses or found):  # what other composites hold is of interest only now
+        if not (verdicts or misses or found):  # look inside other composites only if nothing else was found
             found = candidates + self._partial_matches([site for site in failing if site.owner])
-        for miss in sorted(found, key=lambda each: each.rank):
+        for miss in sorted(found, key=lambda miss: miss.rank):
             common = {site.id for site in miss.partial.anchors}
-            if not common <= spoken_for and not common & matched:
-                spoken_for |= common
+            if not common <= reported and not common & matched:
+                reported |= common
                 misses.append(miss)
         return misses
 
@@ -117,9 +119,9 @@ class MissFinder:
                 continue
             partial = partial_matcher.match(site)
             anchors = partial.anchors
-            if partial.reasons and any(each.kind is NodeKind.CALL or not pattern.operators for each in anchors):
-                taken = sorted((each for each in anchors if each.owner), key=lambda each: each.id)
-                partial.reasons += [self._claimed(each) for each in taken[:1]]
+            if partial.reasons and any(anchor.kind is NodeKind.CALL or not pattern.operators for anchor in anchors):
+                taken = sorted((anchor for anchor in anchors if anchor.owner), key=lambda anchor: anchor.id)
+                partial.reasons += [self._claimed(anchor) for anchor in taken[:1]]
                 covered = len(taken) == len(anchors)
                 misses.append(MissedSite(self.function, site, partial, covered))
         return misses
@@ -130,17 +132,17 @@ class MissFinder:
             for part, sites in bound.items()
             if part.kind in (PartKind.CALL, PartKind.FIELD) and sites[0].kind is not NodeKind.OP
         ]
-        taken = [each for each in inner if each.owner]
+        taken = [node for node in inner if node.owner]
         if not taken:
             return None
         miss = refused(self.function, site, bound, self._claimed(taken[0]))
-        miss.covered = len(taken) == len(inner) and len({each.owner for each in taken}) == 1
+        miss.covered = len(taken) == len(inner) and len({node.owner for node in taken}) == 1
         return miss
 
     def _claimed(self, site: Site) -> Reason:
         assert site.owner
         owner, what = site.owner.name, self.reasons.phrase(site).capitalised()
-        message = say("{} was already taken by {}, {}.", what, name(owner), self.claimant(owner))
+        message = say("{} was already taken by {}, {}.", what, name(owner), self.describe_owner(owner))
         return Reason(Cause.CLAIMED, site, message, "nodes outside any composite", owner)
 
 
@@ -149,6 +151,6 @@ def _skip(site: Site, expected: str, remark: Remark) -> Reason:
 
 
 def _around(site: Site) -> list[Site]:
-    """A site has something in common with a pattern only if one of these does."""
+    """The site and its operands. A partial match needs one of them to be an operator of the pattern."""
     wrappers = (NodeKind.FIELD, NodeKind.LET)
     return [site, *site.inputs, *(operand.inputs[0] for operand in site.inputs if operand.kind in wrappers)]

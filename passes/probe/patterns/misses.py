@@ -1,4 +1,4 @@
-"""The sites at which an entry fails, and the merging of those that fail alike."""
+"""The sites at which an entry does not match. Sites that fail for the same reasons are merged into one miss."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from .pattern import Part
 from .reasons import Reason
 from .sites import Site
 
-# Among equally near misses, what decides comes before what follows from it.
+# Breaks ties between equally near misses: a root cause ranks before its consequences.
 _CAUSE_ORDER = (Cause.UNEXPLAINED, Cause.ERROR, Cause.CHECK, Cause.ESCAPE, Cause.SKIPPED, Cause.CLAIMED, Cause.OVERLAP)
 MAX_SITES = 2000
 HALF, NEARLY_ALL = 0.5, 0.75
@@ -26,8 +26,8 @@ class MissedSite:
     function: str
     root: Site
     partial: PartialMatch
-    covered: bool = False  # what it has in common with the pattern is inside other composites anyway
-    is_one_of_several: bool = False  # of linked patterns, some of which hold
+    covered: bool = False  # all of its matching nodes are inside other composites
+    is_one_of_several: bool = False  # part of a PatternContext in which some patterns match
     twins: list[MissedSite] = field(default_factory=list)  # the other sites that fail alike
 
     @property
@@ -35,11 +35,11 @@ class MissedSite:
         return self.partial.reasons[0]
 
     @property
-    def likeness(self) -> tuple[Any, ...]:
-        """Sites are one miss if they fail in all the same ways; where little holds, if they first fail alike."""
-        is_faint = self.partial.holds < HALF
-        reasons = self.partial.reasons[:1] if is_faint else self.partial.reasons
-        return self.function, self.covered, is_faint, *(reason.signature for reason in reasons)
+    def merge_key(self) -> tuple[Any, ...]:
+        """Sites merge if all their reasons are equal. Where under half matches, only the first reason counts."""
+        is_weak = self.partial.holds < HALF
+        reasons = self.partial.reasons[:1] if is_weak else self.partial.reasons
+        return self.function, self.covered, is_weak, *(reason.signature for reason in reasons)
 
     @property
     def rank(self) -> tuple[Any, ...]:
@@ -49,26 +49,26 @@ class MissedSite:
 
     @property
     def nodes(self) -> list[Site]:
-        inner = [site for part, site in self.partial.held.items() if part.children and site.kind is not NodeKind.OP]
+        inner = [site for part, site in self.partial.matched.items() if part.children and site.kind is not NodeKind.OP]
         failing = [site for reason in self.partial.reasons for site in (reason.site, *reason.involved)]
         return list(dict.fromkeys([*self.taken, *inner, *failing]))
 
     @property
     def taken(self) -> list[Site]:
-        """What a match would take, if the reasons were gone. Not what only feeds it or uses it."""
-        held = [site for part, site in self.partial.held.items() if part.kind is PartKind.CALL]
+        """The nodes that would be inside the composite if the site matched."""
+        calls = [site for part, site in self.partial.matched.items() if part.kind is PartKind.CALL]
         return list(
-            dict.fromkeys([self.root, *held, *(reason.site for reason in self.partial.reasons if reason.stands_in)])
+            dict.fromkeys([self.root, *calls, *(reason.site for reason in self.partial.reasons if reason.stands_in)])
         )
 
     def as_miss(self, fixes: list[Fix]) -> Miss:
         reason, partial = self.reason, self.partial
-        everywhere = [self, *self.twins]
-        own, *variants = _variants(everywhere[:MAX_SITES])
-        read = [*self.nodes, *(operand for site in self.nodes for operand in site.inputs)]
+        group = [self, *self.twins]
+        own, *variants = _variants(group[:MAX_SITES])
+        nodes_read = [*self.nodes, *(operand for site in self.nodes for operand in site.inputs)]
         return Miss(
             cause=reason.cause,
-            count=len(everywhere),
+            count=len(group),
             function=self.function,
             at=reason.at,
             expected=str(reason.expected),
@@ -76,25 +76,26 @@ class MissedSite:
             message=reason.message,
             holds=round(partial.holds, 3),
             size=len(partial.anchors),
-            sites=[[site.id for site in missed.nodes] for missed in everywhere[:MAX_SITES]],
+            sites=[[site.id for site in missed.nodes] for missed in group[:MAX_SITES]],
             is_obstructed=reason.stands_between,
-            taken=[len(missed.taken) for missed in everywhere[:MAX_SITES]],
+            taken=[len(missed.taken) for missed in group[:MAX_SITES]],
             held=own.held,
             failed=own.failed,
             covered=self.covered,
             also=own.also,
-            other_branches=list(dict.fromkeys(each.message for each in partial.other_branches))[:8],
+            other_branches=list(dict.fromkeys(branch.message for branch in partial.other_branches))[:8],
             check=reason.check,
             fixes=fixes,
             variants=variants,
             is_far=not self._is_near(fixes),
-            placeholder=reason.cause in (Cause.VALUE, Cause.CHECK) and any(site.node.placeholder for site in read),
+            placeholder=reason.cause in (Cause.VALUE, Cause.CHECK)
+            and any(site.node.placeholder for site in nodes_read),
         )
 
     def _is_near(self, fixes: list[Fix]) -> bool:
-        """All of the structure holds, or something small can be done, or a long pattern fails in one place."""
+        """True if the whole structure matches, or half does and there is a fix or only one small mismatch."""
         partial = self.partial
-        # With an unrelated operator in the place of its last, a short pattern is another kernel.
+        # A short pattern whose last operator is another one is a different kernel, not a near miss.
         is_enough = partial.holds > NEARLY_ALL if self.reason.stands_in else partial.holds >= NEARLY_ALL
         is_one_detail = len(partial.reasons) == 1 and (is_enough or self.reason.cause not in _OTHER_NODES)
         return (
@@ -102,17 +103,17 @@ class MissedSite:
         )
 
 
-def _variants(everywhere: list[MissedSite]) -> list[Variant]:
-    """Sites share one if a renaming of their nodes is all that tells them apart."""
+def _variants(group: list[MissedSite]) -> list[Variant]:
+    """Groups the sites of a miss. Two sites share a variant if they differ only in their node ids."""
     found: dict[Any, Variant] = {}
-    for number, missed in enumerate(everywhere):
-        reasons, held = missed.partial.reasons, numbered(missed.partial.held)
-        failed = [(each.part.number if each.part else NO_PART, each.site.id) for each in reasons]
+    for number, missed in enumerate(group):
+        reasons, held = missed.partial.reasons, numbered(missed.partial.matched)
+        failed = [(reason.part.number if reason.part else NO_PART, reason.site.id) for reason in reasons]
         order = {site.id: place for place, site in enumerate(missed.nodes)}
         marks = [(part, order.get(node)) for part, node in (*held, *failed)]
-        key = len(order), *marks, *(str(each.message) for each in reasons)
+        key = len(order), *marks, *(str(reason.message) for reason in reasons)
         if key not in found:
-            message, *also = dict.fromkeys(each.message for each in reasons)
+            message, *also = dict.fromkeys(reason.message for reason in reasons)
             found[key] = Variant([], message, also, missed.reason.check, held, failed)
         found[key].sites.append(number)
     return list(found.values())
@@ -124,15 +125,15 @@ def numbered(held: dict[Part, Site]) -> list[tuple[int, NodeId]]:
 
 def merged(misses: list[MissedSite]) -> list[MissedSite]:
     first: dict[Any, MissedSite] = {}
-    for miss in sorted(misses, key=lambda each: each.rank):
-        if miss.likeness in first:
-            first[miss.likeness].twins.append(miss)
+    for miss in sorted(misses, key=lambda miss: miss.rank):
+        if miss.merge_key in first:
+            first[miss.merge_key].twins.append(miss)
         else:
-            first[miss.likeness] = miss
-    return sorted(first.values(), key=lambda each: each.rank)
+            first[miss.merge_key] = miss
+    return sorted(first.values(), key=lambda miss: miss.rank)
 
 
 def refused(function: str, root: Site, bound: dict[Part, list[Site]], reason: Reason) -> MissedSite:
-    """A site at which all of the structure holds."""
+    """A site whose structure matches, but which the pass does not turn into a composite."""
     held = {part: sites[0] for part, sites in bound.items()} or {_WHOLE_PATTERN: root}
     return MissedSite(function, root, PartialMatch(held, reasons=[reason]))

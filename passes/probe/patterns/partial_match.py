@@ -1,4 +1,7 @@
-"""Goes on where the matcher gave up, to learn how much of a pattern holds at a site and what does not."""
+"""Keeps matching past a mismatch, to find how much of a pattern matches at a site and why the rest does not.
+
+For the pattern relu(conv2d) on relu(cast(conv2d)), both operators match and the reason is that cast stands between.
+"""
 
 from __future__ import annotations
 
@@ -18,13 +21,13 @@ BETWEEN_COST = 0.6  # less than a missing operator: everything that the pattern 
 
 @dataclass
 class PartialMatch:
-    held: dict[Part, Site] = field(default_factory=dict)
-    missed: float = 0.0
+    matched: dict[Part, Site] = field(default_factory=dict)
+    missed: float = 0.0  # the weight of the parts that do not match
     reasons: list[Reason] = field(default_factory=list)
     other_branches: list[Reason] = field(default_factory=list)
 
     def __iadd__(self, other: PartialMatch) -> PartialMatch:
-        self.held.update(other.held)
+        self.matched.update(other.matched)
         self.missed += other.missed
         known = {(reason.part, reason.site) for reason in self.reasons}
         self.reasons += [reason for reason in other.reasons if (reason.part, reason.site) not in known]
@@ -33,19 +36,20 @@ class PartialMatch:
 
     @property
     def weight(self) -> float:
-        return sum(part.weight for part in self.held)
+        return sum(part.weight for part in self.matched)
 
     @property
     def holds(self) -> float:
+        """The fraction of the pattern that matches, by weight."""
         return self.weight / ((self.weight + self.missed) or 1)
 
     @property
     def anchors(self) -> set[Site]:
         """The nodes that the site has in common with the pattern."""
-        calls = {site for part, site in self.held.items() if part.kind is PartKind.CALL}
+        calls = {site for part, site in self.matched.items() if part.kind is PartKind.CALL}
         return calls or {
             site
-            for part, site in self.held.items()
+            for part, site in self.matched.items()
             if part.kind in (PartKind.TUPLE, PartKind.FIELD, PartKind.IF, PartKind.LET)
         }
 
@@ -63,25 +67,24 @@ class PartialMatcher:
         return self._match(part or self.matcher.pattern.root, site, None, MAX_DETOURS)
 
     def continued(self, part: Part, site: Site) -> PartialMatch:
-        """With what the matcher has bound so far."""
+        """Like `match`, but keeps the matcher's bindings so far."""
         return self._match(part, site, None, 0)
 
     def _match(self, part: Part, site: Site, user: Site | None, detours: int) -> PartialMatch:
         matcher, reasons = self.matcher, self.reasons
-        mark = len(matcher.trail)
+        watermark = len(matcher.matched_parts)
         if matcher.visit(part, site):
-            return PartialMatch(
-                {each: matcher.bound[each][0] for each in matcher.trail[mark:] if each in matcher.bound}
-            )
-        if part in matcher.bound:
-            return PartialMatch(missed=DETAIL, reasons=[reasons.identity(part, matcher.bound[part][0], site, user)])
+            added = matcher.matched_parts[watermark:]
+            return PartialMatch({inner: matcher.memo[inner][0] for inner in added if inner in matcher.memo})
+        if part in matcher.memo:
+            return PartialMatch(missed=DETAIL, reasons=[reasons.identity(part, matcher.memo[part][0], site, user)])
         if part.redirect:
             return self._match(part.redirect, site, user, 0)
         children = part.children
         if part.kind is PartKind.ALT:
             return self._furthest_branch(part, site, user, detours)
         if part.kind is PartKind.AND:
-            return self._each([(child, site) for child in children], user, detours)
+            return self._match_all([(child, site) for child in children], user, detours)
         if part.kind is PartKind.NOT:
             return PartialMatch(missed=DETAIL, reasons=[reasons.rejected(part, site)])
         if part.kind in CONSTRAINTS:
@@ -91,7 +94,7 @@ class PartialMatcher:
             partial = self._match(children[2], site, user, 0)
             if not partial.reasons:
                 partial += PartialMatch(
-                    missed=part.weight, reasons=[reasons.dominator(part, site, off_path, self._leak(part, site))]
+                    missed=part.weight, reasons=[reasons.dominator(part, site, off_path, self._outside_use(part, site))]
                 )
                 if off_path is not None and off_path.kind is not NodeKind.CALL:
                     partial.missed += children[0].size  # no parent is anywhere on that path
@@ -104,20 +107,20 @@ class PartialMatcher:
             return self._detour(part, site, user, detours)
         return self._call(part, site, detours) if part.kind is PartKind.CALL else self._structure(part, site, detours)
 
-    def _leak(self, dominator: Part, child: Site) -> Site | None:
-        """A user of the parent, or of the path, that is not on the way to the child."""
+    def _outside_use(self, dominator: Part, child: Site) -> Site | None:
+        """A use that keeps `child` from post-dominating: it takes the parent's or the path's value elsewhere."""
         between, stack = {child: True}, [child]
         while stack and len(between) < 1000:
             site = stack.pop()
             if site is child or site.op not in dominator.children[0].operators:
-                fresh = [each for each in site.flow_inputs() if each not in between]
+                fresh = [operand for operand in site.flow_inputs() if operand not in between]
                 between.update(dict.fromkeys(fresh, True))
                 stack += fresh
         users = self.matcher.graph.users
-        inner = (each for each in between if each is not child and each.kind in CALLS)
-        return next((user for each in inner for user in users[each] if user not in between), None)
+        inner = (node for node in between if node is not child and node.kind in CALLS)
+        return next((user for node in inner for user in users[node] if user not in between), None)
 
-    def _each(self, pairs: Iterable[tuple[Part, Site]], user: Site | None, detours: int) -> PartialMatch:
+    def _match_all(self, pairs: Iterable[tuple[Part, Site]], user: Site | None, detours: int) -> PartialMatch:
         partial = PartialMatch()
         for part, site in pairs:
             partial += self._match(part, site, user, detours)
@@ -132,9 +135,9 @@ class PartialMatcher:
             partial = option()
             if partial is not None:
                 tried.append((partial, matcher.state()))
-        tried.sort(key=lambda each: (each[0].missed - each[0].weight, len(each[0].reasons)))
+        tried.sort(key=lambda attempt: (attempt[0].missed - attempt[0].weight, len(attempt[0].reasons)))
         matcher.restore(tried[0][1])
-        return [each[0] for each in tried]
+        return [partial for partial, _ in tried]
 
     def _furthest_branch(self, part: Part, site: Site, user: Site | None, detours: int) -> PartialMatch:
         before = self.matcher.state()
@@ -143,20 +146,21 @@ class PartialMatcher:
         def read(branch: Part) -> PartialMatch:
             return partials.setdefault(branch, self._match(branch, site, user, detours))
 
-        best, other = self._ranked(functools.partial(read, each) for each in part.children)
-        if other.missed >= 1:  # for a losing branch, say where TVM gave up, not which detours would save it
+        best, other = self._ranked(functools.partial(read, branch) for branch in part.children)
+        if other.missed >= 1:  # for the losing branch, report where TVM stopped and try no detours
             after = self.matcher.state()
             self.matcher.restore(before)
-            other = self._match(next(each for each in part.children if partials[each] is other), site, user, 0)
+            other = self._match(next(branch for branch in part.children if partials[branch] is other), site, user, 0)
             self.matcher.restore(after)
-        said = {reason.message for reason in best.reasons + best.other_branches}
-        best.other_branches += [each for each in other.reasons[:1] + other.other_branches if each.message not in said]
+        known = {reason.message for reason in best.reasons + best.other_branches}
+        losing = other.reasons[:1] + other.other_branches
+        best.other_branches += [reason for reason in losing if reason.message not in known]
         return best
 
     def _constrained(self, part: Part, site: Site, user: Site | None, detours: int) -> PartialMatch:
         inner = part.children[0]
         partial = self._match(inner, site, user, detours)
-        for reason in partial.reasons:  # the constraint is about the node that is wanted, not about one that is let in
+        for reason in partial.reasons:  # an edit that lets another node in must keep the constraint on the wanted node
             reason.edits = [
                 replace(edit, part=part) if edit.part is inner and edit.moves_node else edit for edit in reason.edits
             ]
@@ -164,16 +168,16 @@ class PartialMatcher:
         while subject.kind in CONSTRAINTS:
             subject = subject.children[0]
         # With something in between, the constraint is about the node that the inner pattern found.
-        target = partial.held.get(subject, site)
+        target = partial.matched.get(subject, site)
         if any(
             reason.site is target and reason.cause in (Cause.OP, Cause.KIND, Cause.CONSTANT)
             for reason in partial.reasons
         ):
             partial.missed += part.weight
         elif self.matcher.satisfies(part, target):
-            partial.held[part] = target
+            partial.matched[part] = target
         elif self.matcher.rules.holds(part, target):
-            shared = self.reasons.shared_size(part, target, self.matcher.sized[-1][1])
+            shared = self.reasons.shared_size(part, target, self.matcher.type_matches[-1][1])
             partial += PartialMatch(missed=part.weight, reasons=[shared])
         else:
             partial += PartialMatch(missed=part.weight, reasons=self.reasons.constraint(part, target))
@@ -182,13 +186,13 @@ class PartialMatcher:
     def _operands(self, part: Part, site: Site, detours: int) -> PartialMatch:
         args, rules = part.children[1:], self.matcher.rules
         orders = [list(zip(args, site.inputs))]
-        # Another operator that stands here is read in either order if it commutes.
+        # If the site has another operator than the pattern's and it commutes, try both orders too.
         is_stand_in = site.op not in part.operators and site.op in (rules.add, rules.multiply)
         if (rules.commutes(part, site) or is_stand_in) and len(args) == len(site.inputs):
             orders.append(rules.swapped(args, site.inputs))
         if len(orders) == 1:
-            return self._each(orders[0], site, detours)
-        return self._ranked(functools.partial(self._each, pairs, site, detours) for pairs in orders)[0]
+            return self._match_all(orders[0], site, detours)
+        return self._ranked(functools.partial(self._match_all, pairs, site, detours) for pairs in orders)[0]
 
     def _call(self, part: Part, site: Site, detours: int) -> PartialMatch:
         assert site.callee
@@ -198,17 +202,17 @@ class PartialMatcher:
         if partial.reasons and not part.operators and not partial.weight:
             partial.missed += part.weight
         else:
-            partial.held[part] = site
+            partial.matched[part] = site
         if not self.matcher.arity_fits(part, site):
             partial += PartialMatch(missed=DETAIL, reasons=[self.reasons.arity(part, site)])
             if takes_one_tuple(part, site):
-                partial += self._each(zip(part.children[1:], site.inputs[0].inputs), site.inputs[0], detours)
+                partial += self._match_all(zip(part.children[1:], site.inputs[0].inputs), site.inputs[0], detours)
                 return partial
         partial += self._reversed(part, site) or self._operands(part, site, detours)
         return partial
 
     def _reversed(self, part: Part, site: Site) -> PartialMatch | None:
-        """Both operands are there, the other way round, at an operator that does not commute."""
+        """The match with the two operands swapped, where TVM does not try that order. None if it does not help."""
         matcher, args = self.matcher, part.children[1:]
         if len(args) != 2 or len(site.inputs) != 2 or matcher.rules.commutes(part, site):
             return None
@@ -216,12 +220,12 @@ class PartialMatcher:
         partials = []
         for operands in (site.inputs, site.inputs[::-1]):
             matcher.restore(start)
-            partials.append(self._each(zip(args, operands), site, 0))
+            partials.append(self._match_all(zip(args, operands), site, 0))
         straight, swapped = partials
         if swapped.reasons or not straight.reasons:
             matcher.restore(start)
             return None
-        return PartialMatch(swapped.held, 2 * DETAIL, [self.reasons.reversed(part, site, straight.reasons[0])])
+        return PartialMatch(swapped.matched, 2 * DETAIL, [self.reasons.reversed(part, site, straight.reasons[0])])
 
     def _structure(self, part: Part, site: Site, detours: int) -> PartialMatch:
         partial = PartialMatch({part: site})
@@ -232,18 +236,18 @@ class PartialMatcher:
             elif len(part.children) != len(site.inputs):
                 partial += PartialMatch(missed=DETAIL, reasons=[self.reasons.arity(part, site)])
             pairs = [] if part.kind is PartKind.FUNCTION else list(zip(part.children, site.inputs))
-        partial += self._each(pairs, site, detours)
+        partial += self._match_all(pairs, site, detours)
         return partial
 
     def _detour(self, part: Part, site: Site, user: Site | None, detours: int) -> PartialMatch:
-        """Another node stands here. It replaces the wanted one, stands in front of it, or the wanted one is absent."""
+        """The site is the wrong node. Returns the best of three explanations: replaced, in between or absent."""
 
         def replaced() -> PartialMatch:
             partial = PartialMatch(missed=part.size, reasons=[self.reasons.other_node(part, site, user)])
             if detours and part.kind is PartKind.CALL and site.kind is NodeKind.CALL:
                 operands = self._operands(part, site, detours - 1)
                 if operands.anchors:
-                    after = next((each for each in site.inputs if each in operands.anchors), None)
+                    after = next((operand for operand in site.inputs if operand in operands.anchors), None)
                     partial = PartialMatch(
                         missed=part.weight, reasons=[self.reasons.other_node(part, site, user, after)]
                     )
@@ -252,18 +256,18 @@ class PartialMatcher:
 
         def in_between(chain: list[Site], target: Site) -> PartialMatch:
             assert user
-            cost = sum(BETWEEN_COST if each.kind in CALLS else DETAIL / 2 for each in chain)
+            cost = sum(BETWEEN_COST if node.kind in CALLS else DETAIL / 2 for node in chain)
             partial = PartialMatch(missed=cost, reasons=[self.reasons.in_between(part, chain, target, user)])
             partial += self._match(part, target, chain[-1], detours - 1)
             return partial
 
         def absent(position: int) -> PartialMatch | None:
-            if user is None and any(_is_alike(part, each) for each in self.matcher.graph.users.get(site, ())):
-                return None  # it is there, and that node's own partial match says what is wrong
+            if user is None and any(_is_alike(part, consumer) for consumer in self.matcher.graph.users.get(site, ())):
+                return None  # a user of the site is the wanted node, and gets its own partial match
             inner = self._match(part.children[position], site, user, 0)
             if site not in inner.anchors:
                 return None
-            missed = part.size - part.children[position].size + 0.01  # at a tie, another operator says more
+            missed = part.size - part.children[position].size + 0.01  # loses a tie to `replaced`
             partial = PartialMatch(
                 missed=missed,
                 reasons=[self.reasons.absent(part, position, site, user, self.matcher.graph.users.get(site, []))],
@@ -273,14 +277,14 @@ class PartialMatcher:
 
         options: list[Option] = [replaced]
         if detours and user is not None and (part.operators or part.kind is not PartKind.CALL):
-            for chain, target in _ways_to(part, site):
-                # Through two of the pattern's own operators, the way leads into the next layer, not past an obstacle.
-                calls = [each.op for each in chain if each.kind in CALLS]
+            for chain, target in _chains_to(part, site):
+                # A chain through two calls, one of them the pattern's, is the next layer and not an obstacle.
+                calls = [node.op for node in chain if node.kind in CALLS]
                 if len(calls) < 2 or self.matcher.pattern.operators.isdisjoint(calls):
                     options.append(functools.partial(in_between, chain, target))
         if detours and part.kind in (PartKind.CALL, PartKind.FIELD):
-            positions = range(part.kind is PartKind.CALL, len(part.children))
-            options += [functools.partial(absent, each) for each in positions if part.children[each].size >= 1]
+            positions = range(1 if part.kind is PartKind.CALL else 0, len(part.children))
+            options += [functools.partial(absent, index) for index in positions if part.children[index].size >= 1]
         return self._ranked(options)[0] if len(options) > 1 else replaced()
 
 
@@ -290,7 +294,7 @@ def _is_alike(part: Part, site: Site) -> bool:
     return site.kind is NODE_KINDS.get(part.kind)
 
 
-def _ways_to(part: Part, site: Site) -> list[tuple[list[Site], Site]]:
+def _chains_to(part: Part, site: Site) -> list[tuple[list[Site], Site]]:
     """The shortest chains of nodes from `site` up to a node like `part`."""
     chains = [[site]]
     for _ in range(3):
@@ -298,10 +302,10 @@ def _ways_to(part: Part, site: Site) -> list[tuple[list[Site], Site]]:
             chain
             for chain in chains
             if chain[-1].kind in (*CALLS, NodeKind.FIELD, NodeKind.LET, NodeKind.MATCH_CAST)
-            and sum(s.kind in CALLS for s in chain) <= 2
+            and sum(node.kind in CALLS for node in chain) <= 2
         ]
-        ways = [(chain, each) for chain in chains for each in chain[-1].inputs[:4] if _is_alike(part, each)]
-        if ways:
-            return ways[:2]
-        chains = [[*chain, each] for chain in chains for each in chain[-1].inputs[:4]]
+        found = [(chain, operand) for chain in chains for operand in chain[-1].inputs[:4] if _is_alike(part, operand)]
+        if found:
+            return found[:2]
+        chains = [[*chain, operand] for chain in chains for operand in chain[-1].inputs[:4]]
     return []

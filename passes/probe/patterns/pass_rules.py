@@ -1,4 +1,4 @@
-"""What a dialect's pattern pass does with the sites at which a pattern's structure holds."""
+"""What a pattern pass does with a structural match: Relay's PatternGrouper, or Relax's FuseOpsByPattern."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .sites import Site, SiteGraph
 
 
 class Obstacle(Enum):
-    """What makes the pass skip a site or raise at it, where that suggests a fix."""
+    """Why the pass skips a site or raises at it, for the cases that have a known fix."""
 
     FUNCTION_ATTRIBUTE = auto()
     NO_DATAFLOW_BLOCK = auto()
@@ -26,6 +26,8 @@ class Obstacle(Enum):
 
 
 class Remark(NamedTuple):
+    """A sentence that explains a refusal or an error."""
+
     text: Prose = Prose()
     obstacle: Obstacle | None = None
 
@@ -39,7 +41,7 @@ class ConstantUse(NamedTuple):
 
 @dataclass
 class Verdict:
-    """What becomes of a site at which the structure matches."""
+    """Whether a structural match becomes a composite, and if not, why."""
 
     root: Site
     bound: dict[Part, list[Site]]
@@ -75,23 +77,23 @@ class PassRules(MatchRules):
 
     @abstractmethod
     def apply(self, mod: Any, entry: Entry, check: SiteCheck, options: PassOptions, order: list[str]) -> Any:
-        """Real TVM applies one entry."""
+        """Applies one entry with TVM's own pass."""
 
     @abstractmethod
     def verdicts(self, matcher: Matcher, answer: AnswerAt, options: PassOptions) -> list[Verdict]:
-        """Our reading of what the pass does with every site at which the structure matches."""
+        """Predicts what the pass does with each structural match."""
 
     def rewrite_verdicts(self, matcher: Matcher, answer: AnswerAt) -> list[Verdict]:
-        """The same for a rewrite, whose callback stands in for the check."""
+        """Like `verdicts`, for a rewrite. Its callback takes the place of the check."""
         return self.verdicts(matcher, answer, PassOptions(is_partition_call=True))
 
     @abstractmethod
     def composite_name(self, function: Any) -> str | None:
-        """For a function that a pattern pass has made, and inside which it matches nothing more."""
+        """The name of a composite that the pass does not look into; None for any other function."""
 
     @abstractmethod
     def matches(self, graph: SiteGraph) -> Callable[[Any, Site], bool]:
-        """TVM's own matcher, for a pattern of TVM's at a node of this graph. It may raise."""
+        """TVM's own matcher, as a function of a DFPattern and a site of this graph. It may raise."""
 
     @abstractmethod
     def visited_in_order(self, graph: SiteGraph) -> list[Site]:

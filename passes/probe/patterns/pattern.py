@@ -1,4 +1,7 @@
-"""A TVM pattern as a small graph of our own, which can be matched, edited and printed."""
+"""A TVM DFPattern copied into a graph of `Part`s, which can be matched, edited and printed.
+
+`is_op("nn.relu")(wildcard())` has three parts: a CALL whose children are an OP and a WILDCARD.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +20,7 @@ from ..values import Values, is_constant
 from .literals import Literals
 from .python_names import PythonNames
 
-# By class, without its "Pattern": our kind, and the fields that hold sub-patterns, in the matcher's order.
+# For each DFPattern class, less the suffix "Pattern": its kind, and its sub-pattern fields in matching order.
 _CLASSES = {
     "Wildcard": (PartKind.WILDCARD, ()),
     "Constant": (PartKind.CONST, ()),
@@ -43,7 +46,8 @@ _CLASSES = {
     "Dominator": (PartKind.DOMINATOR, ("parent", "path", "child")),
 }
 MAX_PRINTED_PARTS = 5000  # TVM prints a shared part once for each use
-DETAIL = 0.25
+# A part's weight is its share in how much of a pattern matches at a site. An ordinary call weighs 1.
+DETAIL = 0.25  # a leaf or a constraint
 ANCHOR = 1.5  # the operator that a pattern starts from says more about a site than those that follow it
 _WEIGHTS = {
     **dict.fromkeys((PartKind.CALL, PartKind.IF), 1.0),
@@ -54,13 +58,15 @@ _WEIGHTS = {
 
 @dataclass(eq=False)
 class Part:
+    """One DFPattern object."""
+
     kind: PartKind
     children: list[Part] = field(default_factory=list)
     text: str = ""  # an operator's or a variable's name, an index, or what a constraint asks for, as people read it
-    spelled: str = ""  # as Python: what a constraint asks for, or the whole of a leaf that has no other spelling
+    spelled: str = ""  # Python source of a constraint's argument, or of a whole leaf such as `is_var("x")`
     any_arity: bool = False  # Relay's None for the arguments
     open_ended: bool = False  # Relax's varg_default_wildcard
-    obj: Any = None  # TVM's, unless an edit made this part
+    obj: Any = None  # TVM's DFPattern; None for a new part that an edit added
     number: int = NO_PART
     redirect: Part | None = None  # what a wildcard stands for in a recursive pattern
 
@@ -69,13 +75,13 @@ class Part:
         if self.kind is PartKind.CALL and all(child.size < 1 for child in self.children):
             self.weight = ANCHOR
         sizes = [child.size for child in self.children]
-        # How much there is to hold: all of it, but only the smaller side of an alternative.
+        # The total weight of this sub-pattern. An alternative counts only its smaller branch.
         self.size: float = min(sizes) if self.kind is PartKind.ALT else self.weight + sum(sizes)
         self.unshared_parts: int = 1 + sum(child.unshared_parts for child in self.children)
         self.operators: tuple[str, ...] = self._operators()
 
     def _operators(self) -> tuple[str, ...]:
-        """The operators that can stand at this part's root. Empty when it takes any, or none."""
+        """The operators that this part's root can match. Empty if it matches any operator, or is no call."""
         if self.kind is PartKind.OP:
             return (self.text,)
         if self.kind is PartKind.CALL or self.kind in CONSTRAINTS:
@@ -103,7 +109,7 @@ def call_to(op: str, operands: list[Part]) -> Part:
 
 
 def in_post_order(*roots: Part) -> list[Part]:
-    """Each after its children. A wildcard's redirect is not followed."""
+    """The parts under the roots, children first. A wildcard's redirect is not followed."""
     seen: dict[Part, None] = {}
 
     def visit(part: Part) -> None:
@@ -126,7 +132,7 @@ class Pattern:
         self._values = values
         self._by_handle: dict[int, Part] = {}
         self.root = self._read(obj)
-        for part in self.parts:  # grows by what the wildcards lead to
+        for part in self.parts:  # the list grows as redirects are read
             target = dialect.redirect_of(part.obj) if part.kind is PartKind.WILDCARD else None
             part.redirect = None if target is None else self._read(target)
         self.is_recursive = any(part.redirect for part in self.parts)
@@ -135,7 +141,7 @@ class Pattern:
             part.number = number
         self.operators = {part.text for part in self.parts if part.kind is PartKind.OP}
         self.calls_anything = any(part.kind is PartKind.CALL and not part.operators for part in self.parts)
-        # Such a pattern is about composites, so it must see their calls and not their contents.
+        # A pattern that matches composites must see their calls, so they are not inlined for it.
         self.wants_functions = any(part.kind is PartKind.FUNCTION or _asks_for_composite(part) for part in self.parts)
 
     def part_of(self, obj: Any) -> Part | None:
@@ -147,11 +153,12 @@ class Pattern:
         kind, fields = _CLASSES.get(compat.class_name(obj)[: -len("Pattern")], (PartKind.LEAF, ()))
         if kind is PartKind.EXPR and isinstance(obj.expr, tvm.ir.Op):
             kind = PartKind.OP
-        children, any_arity = [], False
+        children: list[Part] = []
+        any_arity = False
         for value in (getattr(obj, name) for name in fields):
             any_arity = any_arity or value is None
-            held = () if value is None else value if compat.class_name(value) == "Array" else (value,)
-            children += [self._read(each) for each in held]
+            sub_patterns = () if value is None else value if compat.class_name(value) == "Array" else (value,)
+            children += map(self._read, sub_patterns)
         text, spelled = self._texts(kind, obj)
         part = Part(kind, children, text, spelled, any_arity, obj=obj)
         if kind is PartKind.CALL and part.unshared_parts < MAX_PRINTED_PARTS:
@@ -161,6 +168,7 @@ class Pattern:
         return part
 
     def _texts(self, kind: PartKind, obj: Any) -> tuple[str, str]:
+        """A part's `text` and `spelled`."""
         pair, literals = self._values.pair, self.literals
         if kind is PartKind.OP:
             return str(obj.expr.name), ""
@@ -172,9 +180,9 @@ class Pattern:
         if kind is PartKind.DTYPE:
             return str(obj.dtype), json.dumps(str(obj.dtype))
         if kind is PartKind.ATTR:
-            asked = dict(compat.attr_items(obj.attrs))
-            text = ", ".join(f'"{key}": {pair(value)[0]}' for key, value in asked.items())
-            return f"{{{text}}}", literals.attributes(asked)
+            attrs = dict(compat.attr_items(obj.attrs))
+            text = ", ".join(f'"{key}": {pair(value)[0]}' for key, value in attrs.items())
+            return f"{{{text}}}", literals.attributes(attrs)
         if kind is PartKind.TYPE:
             return self._values.type_pair(wanted_type(obj))[0], literals.type(wanted_type(obj))
         if kind is PartKind.SHAPE:

@@ -1,4 +1,4 @@
-"""A pattern as the Python that builds it. What is printed is also what is run, when a fix is tried."""
+"""Prints a pattern as the Python that builds it. A trial of a fix runs this same source."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ..table import Link, Table
 from ..values import Values
 from .pattern import Part, Pattern, in_post_order
 
-LONG = 30  # a call that is spelled longer gets a variable
+LONG = 30  # characters; a longer call gets its own variable
 _IMPORTS = {
     "np": "import numpy as np",
     "tvm": "import tvm",
@@ -24,7 +24,7 @@ _OPERATORS = {PartKind.ALT: " | ", PartKind.AND: " & "}
 
 
 def _expression(part: Part, args: list[str], dialect: Dialect) -> str:
-    """Builds a part, given the expressions for its children."""
+    """The source of one part, from the sources of its children."""
     if part.kind is PartKind.CALL:
         operands = ["None"] if part.any_arity else args[1:]
         return f"{args[0]}({', '.join([*operands, 'varg_default_wildcard=True'] if part.open_ended else operands)})"
@@ -49,7 +49,7 @@ def _expression(part: Part, args: list[str], dialect: Dialect) -> str:
 
 
 def one_line(part: Part, dialect: Dialect) -> str:
-    """For a message. Operands that have operands of their own are left out."""
+    """A short form for messages, with `...` for nested operands."""
     args = [
         one_line(child, dialect) if position == 0 or not child.children else "..."
         for position, child in enumerate(part.children)
@@ -58,7 +58,7 @@ def one_line(part: Part, dialect: Dialect) -> str:
 
 
 def _statements(pattern: Pattern, root: Part, annotations: dict[str, Part], links: list[Link] | None) -> list[str]:
-    """Calls and shared parts get a variable each, so that the text stays short and says what is one object."""
+    """Long calls and shared parts get a variable each, which keeps lines short and shared objects shared."""
     redirected = {part: part.redirect for part in pattern.parts if part.redirect}
     parts = in_post_order(*redirected, *redirected.values(), root)
     uses = Counter(child for part in parts for child in part.children)
@@ -82,7 +82,8 @@ def _statements(pattern: Pattern, root: Part, annotations: dict[str, Part], link
         producer, consumer = (pattern.part_of(end) or root for end in (link.producer, link.consumer))
         if link.is_only or producer not in consumer.children:  # a call's arguments are linked to it anyway
             index = f", {link.operand}" if link.operand >= 0 else ""
-            lines.append(f"{spelled[producer]}.{'only_' * link.is_only}used_by({spelled[consumer]}{index})")
+            method = "only_used_by" if link.is_only else "used_by"
+            lines.append(f"{spelled[producer]}.{method}({spelled[consumer]}{index})")
     if annotations:
         pairs = ", ".join(f"{json.dumps(key)}: {spelled[part]}" for key, part in annotations.items())
         lines.append(f"annotations = {{{pairs}}}")
@@ -95,7 +96,7 @@ def source_of(
     annotations: dict[str, Part] | None = None,
     links: list[Link] | None = None,
 ) -> str:
-    """It defines `pattern`, given the names of the dialect's pattern module. `root` may be an edit of the pattern."""
+    """Source that defines `pattern`, without the import of TVM's pattern functions. `root` may be an edited root."""
     literals, lines = pattern.literals, _statements(pattern, root or pattern.root, annotations or {}, links)
     used = {node.id for node in ast.walk(ast.parse("\n".join(lines))) if isinstance(node, ast.Name)}
     declared = [f"{name} = {text}" for name, text in literals.declarations.items() if name in used]
@@ -109,7 +110,7 @@ def source_of(
 
 
 def with_import(pattern: Pattern, source: str) -> str:
-    """Makes a source stand alone."""
+    """Adds the import of the pattern functions that the source uses."""
     module = pattern.dialect.dpl
     used = {node.id for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)}
     return f"from {module.__name__} import {', '.join(sorted(used.intersection(dir(module)) - {'pattern'}))}\n{source}"

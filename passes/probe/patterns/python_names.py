@@ -1,4 +1,4 @@
-"""Variables for printed Python."""
+"""Unique variable names for generated Python."""
 
 from __future__ import annotations
 
@@ -17,6 +17,10 @@ class PythonNames:
     def fresh(self, stem: str) -> str:
         stem = re.sub(r"\W|^(?=\d)", "_", stem, flags=re.A)
         numbered = (f"{stem}_{number}" for number in range(2, len(self._taken) + 3))
-        name = stem if stem not in self._taken else next(each for each in numbered if each not in self._taken)
+        name = (
+            stem
+            if stem not in self._taken
+            else next(candidate for candidate in numbered if candidate not in self._taken)
+        )
         self._taken.add(name)
         return name

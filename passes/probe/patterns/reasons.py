@@ -1,4 +1,4 @@
-"""One failed comparison in words: expected beside found, and the edits to the pattern that would let it hold."""
+"""Describes one mismatch: what was expected, what was found, and the pattern edits that would remove it."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ...protocol.prose import Prose, Words, code, joined, name, plain, plural, s
 from .. import compat
 from ..error_text import TVM_ERRORS
 from ..values import Values, data_of, dimensions_of, dtype_of, is_constant, twice
-from .edits import Edit, are_kin, can_be_left_out
+from .edits import Edit, can_be_left_out, is_interchangeable
 from .literals import Literals
 from .match_rules import MatchRules
 from .pass_rules import Obstacle
@@ -42,17 +42,17 @@ class Reason:
     at: str | None = None
     edits: list[Edit] = field(default_factory=list)
     involved: list[Site] = field(default_factory=list)  # further nodes that are in the way
-    stands_in: bool = False  # its site is where the wanted operator would be, amid nodes that hold
-    stands_between: bool = False
-    # What equal reasons at other sites have in common, where `found` holds a name or a size.
-    likeness: str | None = None
+    stands_in: bool = False  # the site is another operator in the wanted one's place, and its operands match
+    stands_between: bool = False  # the site is an extra node between two that match
+    # Replaces `found` when sites are merged into one miss, where `found` holds a node's own name or size.
+    merge_key: str | None = None
     check: CheckReason | None = None
     obstacle: Obstacle | None = None
-    is_order: bool = False  # all that is wanted is there, in another order
+    is_order: bool = False  # the operands match, but in the other order
 
     @property
     def signature(self) -> tuple[Any, ...]:
-        alike = str(self.found) if self.likeness is None else self.likeness
+        alike = str(self.found) if self.merge_key is None else self.merge_key
         return self.cause, self.part, self.at, alike, bool(self.involved)
 
 
@@ -73,7 +73,7 @@ def wanted(part: Part) -> Prose:
 
 
 class Reasons:
-    """Words each way in which a part of a pattern can fail at a node."""
+    """Builds a Reason for each way in which a part can fail to match a node."""
 
     def __init__(self, rules: MatchRules, values: Values, literals: Literals) -> None:
         self.rules = rules
@@ -95,14 +95,16 @@ class Reasons:
         found = self.phrase(site)
         place = " after " + self.phrase(after) if after else self._place(site, user)
         message = say("Expected {}{}, found {}.", wanted(part), place, found)
-        reason = Reason(Cause.KIND, site, message, wanted(part), found, part, site.operator, likeness=site.kind)
+        reason = Reason(Cause.KIND, site, message, wanted(part), found, part, site.operator, merge_key=site.kind)
         if site.kind is NodeKind.CALL and part.kind is PartKind.CALL:
-            reason.cause, reason.likeness = Cause.OP, None
+            reason.cause, reason.merge_key = Cause.OP, None
         reason.stands_in = after is not None
-        if reason.cause is Cause.OP and are_kin(part.operators, site.op, is_root=user is None and after is not None):
+        if reason.cause is Cause.OP and is_interchangeable(
+            part.operators, site.op, is_root=user is None and after is not None
+        ):
             text = say("Allow {} beside {}", name(site.op), wanted(part))
             reason.edits = [
-                Edit(part, text, lambda own: own | call_to(site.op, _fitted(own.children[1:], len(site.inputs))))
+                Edit(part, text, lambda old: old | call_to(site.op, _fitted(old.children[1:], len(site.inputs))))
             ]
         return reason
 
@@ -117,17 +119,17 @@ class Reasons:
         cause = Cause.OP if named[0].kind is NodeKind.CALL else Cause.KIND
         reason = Reason(cause, named[0], message, wanted(part), found, part, named[0].operator, involved=chain)
         reason.stands_between = True
-        reason.likeness = " ".join(site.op or site.kind for site in chain)
+        reason.merge_key = " ".join(site.op or site.kind for site in chain)
 
-        def or_through_chain(own: Part) -> Part:
-            inner, below = own, target
+        def or_through_chain(old: Part) -> Part:
+            inner, below = old, target
             for site in reversed(chain):
                 if site.kind is NodeKind.FIELD:
                     inner = Part(PartKind.FIELD, [inner], str(site.node.index))
                 else:
                     inner = call_to(site.op, [inner if operand is below else wildcard() for operand in site.inputs])
                 below = site
-            return own | inner
+            return old | inner
 
         if all(site.kind in (NodeKind.CALL, NodeKind.FIELD) for site in chain):
             steps = (name(site.operator or f"is_tuple_get_item(..., {site.node.index})") for site in reversed(chain))
@@ -140,18 +142,20 @@ class Reasons:
         if user:
             message = say("Expected {} between {} and {}, and there is none.", wanted(part), found, self.phrase(user))
         else:
-            others = [self.phrase(each) for each in users if each.kind in (*CALLS, NodeKind.TUPLE, NodeKind.FIELD)]
+            others = [
+                self.phrase(consumer) for consumer in users if consumer.kind in (*CALLS, NodeKind.TUPLE, NodeKind.FIELD)
+            ]
             goes_to = "goes to " + joined(" and ", others[:3]) if others else plain("is returned")
             message = say("Expected {} after {}, whose result {}.", wanted(part), found, goes_to)
         cause = Cause.OP if part.kind is PartKind.CALL else Cause.KIND
-        reason = Reason(cause, site, message, wanted(part), found, part, site.operator, likeness=f"no {found}")
+        reason = Reason(cause, site, message, wanted(part), found, part, site.operator, merge_key=f"no {found}")
         if can_be_left_out(part, part.children[position], is_root=user is None):
 
-            def or_without(own: Part) -> Part:
-                bare = own
+            def or_without(old: Part) -> Part:
+                bare = old
                 while bare.kind in CONSTRAINTS:
                     bare = bare.children[0]
-                return own | bare.children[position]
+                return old | bare.children[position]
 
             reason.edits = [Edit(part, say("Make {} optional", wanted(part)), or_without, moves_node=True)]
         return reason
@@ -164,8 +168,8 @@ class Reasons:
         what = self.phrase(site) if is_call else f"The {site.kind}"
         message = say("{} has {} here; the pattern gives it {}.", what, counted, expected)
 
-        def or_fitted(own: Part) -> Part:
-            return own | own.over(own.children[:is_call] + _fitted(own.children[is_call:], count))
+        def or_fitted(old: Part) -> Part:
+            return old | old.over(old.children[:is_call] + _fitted(old.children[is_call:], count))
 
         keeps_operators = all(child.size < 1 for child in part.children[is_call + count :])
         edits = [Edit(part, plain(f"Allow {counted}"), or_fitted)] if keeps_operators and not is_function else []
@@ -173,8 +177,8 @@ class Reasons:
             fields = len(site.inputs[0].inputs)
             message += say(" It takes them as one tuple, of {}, which needs {}.", fields, name("is_tuple([...])"))
 
-            def wrapped(own: Part) -> Part:
-                return own.over([own.children[0], Part(PartKind.TUPLE, _fitted(own.children[1:], fields))])
+            def wrapped(old: Part) -> Part:
+                return old.over([old.children[0], Part(PartKind.TUPLE, _fitted(old.children[1:], fields))])
 
             edit = Edit(part, say("Put {} around the arguments", name("is_tuple([...])")), wrapped)
             edits = [edit] if fields >= expected else []
@@ -183,7 +187,7 @@ class Reasons:
         return Reason(Cause.ARITY, site, message, expected, count, part, site.operator, edits)
 
     def reversed(self, part: Part, site: Site, first: Reason) -> Reason:
-        """`first` is where TVM gave up."""
+        """The operands match only when swapped. `first` is the mismatch in the written order."""
         why = plain("only add and multiply commute")
         if site.op in (self.rules.add, self.rules.multiply):
             callee = part.children[0].kind
@@ -191,13 +195,13 @@ class Reasons:
             why = say("TVM tries both orders only under a bare {}, not under {}", code(f'is_op("{site.op}")'), other)
         note = say(" The operands of {} are the other way round, and {}.", self.phrase(site), why)
         text = plain("Allow the other operand order")
-        edit = Edit(part, text, lambda own: own | own.over([own.children[0], own.children[2], own.children[1]]))
+        edit = Edit(part, text, lambda old: old | old.over([old.children[0], old.children[2], old.children[1]]))
         return dataclasses.replace(first, part=part, message=first.message + note, edits=[edit], is_order=True)
 
     def index(self, part: Part, site: Site) -> Reason:
         found, whole = site.node.index, self.phrase(site.inputs[0])
         message = say("The pattern takes field {} of {}; the graph takes field {}.", part.text, whole, found)
-        edit = Edit(part, plain(f"Allow index {found}"), lambda own: own | own.over(own.children, text=str(found)))
+        edit = Edit(part, plain(f"Allow index {found}"), lambda old: old | old.over(old.children, text=str(found)))
         return Reason(Cause.INDEX, site, message, part.text, found, part, edits=[edit])
 
     def identity(self, part: Part, first: Site, site: Site, user: Site | None) -> Reason:
@@ -208,15 +212,15 @@ class Reasons:
             "another node, also " + found if str(expected) == str(found) else found,
             self._place(site, user),
         )
-        return Reason(Cause.IDENTITY, site, message, expected, found, part, likeness="")
+        return Reason(Cause.IDENTITY, site, message, expected, found, part, merge_key="")
 
     def leaf(self, part: Part, site: Site, user: Site | None) -> Reason:
         place = self._place(site, user)
-        loosen = Edit(part, say("Allow {}{}", name("wildcard()"), place), lambda own: own | wildcard())
+        loosen = Edit(part, say("Allow {}{}", name("wildcard()"), place), lambda old: old | wildcard())
 
-        def mismatch(cause: Cause, expected: Words, likeness: str, at: str | None = site.operator) -> Reason:
+        def mismatch(cause: Cause, expected: Words, merge_key: str, at: str | None = site.operator) -> Reason:
             message = say("Expected {}{}, found {}.", expected, place, self.phrase(site))
-            return Reason(cause, site, message, expected, self.phrase(site), part, at, [loosen], likeness=likeness)
+            return Reason(cause, site, message, expected, self.phrase(site), part, at, [loosen], merge_key=merge_key)
 
         wants_value = part.kind is PartKind.EXPR and is_constant(part.obj.expr)
         if wants_value and site.kind is NodeKind.CONST:
@@ -227,7 +231,7 @@ class Reasons:
             found = site.node.name
             message = say('Expected a variable named "{}"{}; this one is named "{}".', part.text, place, found)
             other = Part(PartKind.VAR, spelled=f"is_var({self.literals.value(found)})")
-            edit = Edit(part, "Allow " + name(other.spelled), lambda own: own | other)
+            edit = Edit(part, "Allow " + name(other.spelled), lambda old: old | other)
             return Reason(Cause.NAME, site, message, part.text, found, part, edits=[edit])
         if part.kind is PartKind.VAR:
             noun = "a dataflow variable" if compat.class_name(part.obj) == "DataflowVarPattern" else "a variable"
@@ -268,10 +272,10 @@ class Reasons:
         found = self.phrase(off_path)
         template = "On the way back from {}, {} matches neither the path pattern nor the parent ({})."
         message, expected = say(template, child, found, parent), "the path pattern or " + parent
-        return Reason(Cause.DOMINATOR, off_path, message, expected, found, part, likeness=off_path.op or off_path.kind)
+        return Reason(Cause.DOMINATOR, off_path, message, expected, found, part, merge_key=off_path.op or off_path.kind)
 
     def constraint(self, part: Part, site: Site) -> list[Reason]:
-        drop = Edit(part, "Drop " + name(f"has_{part.kind}({part.text})"), lambda own: own.children[0])
+        drop = Edit(part, "Drop " + name(f"has_{part.kind}({part.text})"), lambda old: old.children[0])
         if part.kind is PartKind.ATTR:
             keys = [key for key, _ in compat.attr_items(part.obj.attrs)]
             failing = [key for key in keys if not self.rules.holds(part, site, key)] or keys
@@ -305,7 +309,7 @@ class Reasons:
         message = say(
             template, self.phrase(site).capitalised(), name(found), name(asked), self.phrase(earlier), fixed_by
         )
-        drop = Edit(part, "Drop " + name(f"has_type({asked})"), lambda own: own.children[0])
+        drop = Edit(part, "Drop " + name(f"has_type({asked})"), lambda old: old.children[0])
         return Reason(Cause.TYPE, site, message, asked, found, part, site.operator, [drop])
 
     def _attribute(self, part: Part, site: Site, key: str, failing: list[str], drop: Edit) -> Reason:
@@ -326,13 +330,13 @@ class Reasons:
         message += self._attribute_note(site, key, asked[key][0], present[key][0])
         values = dict(compat.attr_items(part.obj.attrs))
         actual = dict(compat.attr_items(site.expr.attrs)) if site.kind is not NodeKind.OP else {}
-        values.update({each: actual.get(each) for each in failing})
+        values.update({failed: actual.get(failed) for failed in failing})
         can_be_asked = all(value is not None for value in values.values())  # has_attr raises on what is unset
         edits = [_allow(part, self.literals.attributes(values)), drop] if can_be_asked else [drop]
         return Reason(Cause.ATTR, site, message, f"{key}={expected}", f"{key}={found}", part, site.operator, edits)
 
     def _attributes_of(self, site: Site, key: str) -> Attrs:
-        """Of an operator, whose attributes cannot be listed, only the one under `key`."""
+        """The site's attributes. An Op's cannot be listed, so for an Op only `key` is looked up."""
         if site.kind is not NodeKind.OP:
             return self.values.pairs(site.expr.attrs) if site.kind in (*CALLS, NodeKind.FUNCTION) else {}
         try:
@@ -359,4 +363,4 @@ class Reasons:
 
 def _allow(constraint: Part, spelled: str) -> Edit:
     text = "Allow " + name(f"has_{constraint.kind}({spelled})")
-    return Edit(constraint, text, lambda own: own | own.over(own.children, spelled=spelled))
+    return Edit(constraint, text, lambda old: old | old.over(old.children, spelled=spelled))

@@ -1,4 +1,4 @@
-"""Applies a table one entry at a time with real TVM, because entry k never saw the module that the pass was given."""
+"""Applies a table one entry at a time with TVM's pass, because each entry sees the result of the entries before it."""
 
 from __future__ import annotations
 
@@ -20,18 +20,18 @@ from .sites import SiteGraph
 
 @dataclass
 class PatternRun:
-    """One run of a pattern pass, with all that it takes to run it again."""
+    """One run of a pattern pass, with everything needed to repeat it."""
 
     number: int
     name: str
     table: Table
     snapshot: SnapshotKey
     before: Any
-    order: list[str]  # in which TVM visits the functions
+    order: list[str]  # the functions, in the order in which TVM visits them
     after: Any  # None when the pass raised
     error: str
     context: dict[str, Any]
-    weights_are_bound: bool  # so that each parameter is an input of the model
+    weights_are_bound: bool  # if so, every remaining parameter is a real input
 
 
 class EntryInput:
@@ -52,13 +52,13 @@ class EntryInput:
 
     @functools.cached_property
     def walks(self) -> dict[str, Walked]:
-        """Prelude's are added only when they are asked for."""
+        """The walked functions. `walk` adds a Prelude function on demand."""
         own = (name for name in self.functions if name not in self.prelude)
         return {name: self.rules.dialect.walk(self.functions[name], self.values) for name in own}
 
     @property
     def size(self) -> int:
-        """About how many nodes it has. A module that was made from another passes for as large, which saves a walk."""
+        """Roughly the number of nodes. A derived module inherits its input's size, which saves a walk."""
         if self._size is None:
             self._size = sum(len(walked.nodes) for walked in self.walks.values())
         return self._size
@@ -76,7 +76,7 @@ class EntryInput:
         return self._graphs[function, opens_composites]
 
     def has_loose_operators(self) -> bool:
-        """Any that are in no composite."""
+        """Whether any operator call is outside every composite."""
         own = (name for name in self.walks if self.rules.composite_name(self.functions[name]) is None)
         sites = (site for name in own for site in self.graph(name, opens_composites=True).sites)
         return any(site.kind is NodeKind.CALL and not site.owner for site in sites)
@@ -89,11 +89,12 @@ class EntryInput:
                     callee, expr = walked.nodes[node.inputs[0]], walked.exprs[node.inputs[0]]
                     function = expr if callee.kind is NodeKind.FUNCTION else self.functions.get(callee.op)
                     name = None if function is None else self.rules.composite_name(function)
-                    calls.update([] if name is None else [name])
+                    if name is not None:
+                        calls[name] += 1
         return calls
 
     def after(self, entry: Entry, check: SiteCheck, options: PassOptions, order: list[str]) -> tuple[EntryInput, int]:
-        """What the next entry is applied to, and how many composites TVM made for this one."""
+        """Applies an entry. Returns the next entry's input, and the number of composites that TVM made."""
         accepted = 0
 
         def counting(root: Any, argument: Any) -> Any:

@@ -1,4 +1,4 @@
-"""Explains a rewrite. TVM rewrites until nothing changes, so what each pattern saw last is the result."""
+"""Explains a pattern rewrite. TVM rewrites to a fixed point, so the misses are looked for in the result."""
 
 from __future__ import annotations
 
@@ -17,9 +17,9 @@ from ..error_text import TVM_ERRORS
 from ..snapshots import Snapshots
 from ..table import CheckAnswer, Entry
 from .check_trace import ask
-from .linked_patterns import LinkedMatcher
 from .matcher import Matcher
 from .pass_rules import AnswerAt, PassRules, Remark, Verdict
+from .pattern_context import GraphMatcher
 from .replay import EntryInput, PatternRun
 from .table import Answers, EntryOutcome, TableExplainer, miss_at_no_site
 
@@ -30,7 +30,7 @@ _TOO_LATE = (
 
 
 def explain_rewrite(run: PatternRun, rules: PassRules, snapshots: Snapshots) -> None:
-    """In a child, because it calls the user's callbacks again to hear why they leave a match alone."""
+    """Runs in a child process, because it calls the user's callbacks again to see why they decline a match."""
 
     def work() -> None:
         channel, dialect = snapshots.channel, rules.dialect
@@ -38,45 +38,46 @@ def explain_rewrite(run: PatternRun, rules: PassRules, snapshots: Snapshots) -> 
             mod = run.before if run.after is None else run.after
             with suppress(*TVM_ERRORS):  # patterns also match expressions that have no types
                 mod = dialect.typed(mod)
-            seen = dataclasses.replace(run, before=mod, snapshot=snapshots.take_aside(mod))
-            explainer = RewriteExplainer(seen, rules, snapshots, run.before)
+            on_result = dataclasses.replace(run, before=mod, snapshot=snapshots.take_aside(mod))
+            explainer = RewriteExplainer(on_result, rules, snapshots, run.before)
             outcomes = explainer.outcomes()
             cases = [explainer.cases(position, outcome) for position, outcome in enumerate(outcomes)]
-            channel.send(StepExplained(run.number, [explainer.result(*each) for each in zip(outcomes, cases)]))
+            results = [explainer.result(outcome, its_cases) for outcome, its_cases in zip(outcomes, cases)]
+            channel.send(StepExplained(run.number, results))
 
     in_child(work, MAX_SECONDS)
 
 
 class RewriteExplainer(TableExplainer):
-    refuser = ("The callback", "left the match as it was")
+    rejected_by = ("The callback", "left the match as it was")
 
-    def __init__(self, seen: PatternRun, rules: PassRules, snapshots: Snapshots, given: Any) -> None:
-        super().__init__(seen, rules, snapshots)
-        self._input = given
+    def __init__(self, run: PatternRun, rules: PassRules, snapshots: Snapshots, original: Any) -> None:
+        super().__init__(run, rules, snapshots)
+        self._input = original
 
-    def _explain_entry(self, entry: Entry, given_in_real_pass: list[CheckAnswer], outcome: EntryOutcome) -> EntryInput:
+    def _explain_entry(self, entry: Entry, real_answers: list[CheckAnswer], outcome: EntryOutcome) -> EntryInput:
         answers: Answers = {}
 
-        def hear(root: Any, call_back: Callable[[], Any], is_rewrite: Callable[[Any], bool]) -> None:
+        def on_match(root: Any, call_back: Callable[[], Any], is_rewrite: Callable[[Any], bool]) -> None:
             def note(answer: CheckAnswer) -> None:
                 answers[compat.handle(root)] = answer
 
             with suppress(Exception):  # the answer holds the error
                 ask(lambda _: call_back(), None, note, is_rewrite)
 
-        given = outcome.given
-        for name in given.walks:
+        module = outcome.input
+        for name in module.walks:
             assert entry.dry_run
             with suppress(*TVM_ERRORS):  # the real rewrite then raised too, which is reported below
-                entry.dry_run(given.functions[name], hear)
+                entry.dry_run(module.functions[name], on_match)
         if entry.links is None:
             outcome.count = sum(answer.accepted for answer in answers.values())
-            self._read_functions(outcome, answers)
+            self._collect_sites(outcome, answers)
         else:
-            for name in given.walks:
-                matcher = LinkedMatcher(Matcher(outcome.pattern, given.graph(name), self.rules), outcome.reasons, entry)
-                outcome.misses += matcher.misses(answers, self.refuser)
-        return given
+            for name in module.walks:
+                matcher = GraphMatcher(Matcher(outcome.pattern, module.graph(name), self.rules), outcome.reasons, entry)
+                outcome.misses += matcher.misses(answers, self.rejected_by)
+        return module
 
     def _verdicts(self, matcher: Matcher, answer: AnswerAt) -> list[Verdict]:
         verdicts = self.rules.rewrite_verdicts(matcher, answer)

@@ -1,4 +1,4 @@
-"""One function as a matcher meets it, and the words for its nodes."""
+"""One function as the graph that patterns are matched on, and how messages name its nodes."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ CompositeName = Callable[[Any], Optional[str]]
 def reaches(site: Site, targets: set[Site]) -> bool:
     seen, stack = {site}, [site]
     while stack and not seen & targets:
-        fresh = [each for each in stack.pop().inputs if each not in seen]
+        fresh = [operand for operand in stack.pop().inputs if operand not in seen]
         seen.update(fresh)
         stack += fresh
     return bool(seen & targets)
@@ -93,17 +93,17 @@ class _SiteBuilder(Inliner[Site, "Owner | None"]):
 
     def value_of(self, frame: CallFrame[Site, Owner | None], position: int) -> Site:
         node, walked, owner = frame.nodes[position], self.walks[frame.holder], frame.context
-        inputs = [frame.values[each] for each in node.inputs]
+        inputs = [frame.values[operand] for operand in node.inputs]
         if node.kind is NodeKind.ALIAS:
             return inputs[0]
         if node.kind is NodeKind.FIELD and inputs[0].kind is NodeKind.TUPLE and inputs[0].owner not in (None, owner):
             result = inputs[0].inputs[node.index]  # one of a composite's several results
-            if result.kind is NodeKind.FIELD:  # Relax takes a matched field before the call, and hands it through
+            if result.kind is NodeKind.FIELD:  # Relax moves a matched field out, in front of the call
                 result.owner = result.owner or inputs[0].owner
             return result
         site = Site(frame.id_of(position), node.kind, node.op, walked.exprs[position], node, inputs, owner=owner)
         site.typed_expr = (walked.typed_exprs or walked.exprs)[position]
-        site.aliased = any(frame.nodes[each].kind is NodeKind.ALIAS for each in node.inputs)
+        site.aliased = any(frame.nodes[operand].kind is NodeKind.ALIAS for operand in node.inputs)
         if node.kind is NodeKind.APPLY:
             site.callee, *site.inputs = inputs
         elif node.kind is NodeKind.CALL:
@@ -121,7 +121,7 @@ class _SiteBuilder(Inliner[Site, "Owner | None"]):
 
 
 class SiteGraph:
-    """Given how to tell a composite, calls to composites are replaced by their contents, which remember their owner."""
+    """A function's sites. With `composite_name`, composites are inlined and each of their nodes gets an `owner`."""
 
     def __init__(self, walks: dict[str, Walked], function: str, composite_name: CompositeName | None) -> None:
         builder, nodes = _SiteBuilder(walks, function, composite_name), walks[function].nodes
@@ -199,9 +199,8 @@ def phrase(site: Site, values: Values) -> Prose:
     if site.kind is NodeKind.FIELD:
         return say("tuple field {} of {}", site.node.index, phrase(site.inputs[0], values))
     if site.kind is NodeKind.APPLY and site.callee:
-        called = (
-            site.callee.kind is NodeKind.FUNCTION and text_attribute(site.callee.expr, "Composite")
-        ) or site.callee.op
+        composite = site.callee.kind is NodeKind.FUNCTION and text_attribute(site.callee.expr, "Composite")
+        called = composite or site.callee.op
         return say("a call to {}{}", name(called) if called else "a function", mention(site.id))
     if site.kind is NodeKind.TUPLE:
         return f"a tuple of {len(site.inputs)}" + mention(site.id)

@@ -1,4 +1,4 @@
-"""Explains a pattern pass, entry by entry. TVM's answers are the facts; our matcher only supplies the reasons."""
+"""Explains a pattern pass, entry by entry. TVM decides what matches; the Python matcher only supplies the reasons."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from ..snapshots import Snapshots
 from ..table import CheckAnswer, Entry
 from .check_trace import ask
 from .entry_errors import raised_at, raised_by_matcher
-from .fix_candidates import Surroundings, advice_for, fix_candidates
+from .fix_candidates import FixContext, advice_for, fix_candidates
 from .fix_trials import Baseline, Case, FixTrials
 from .matcher import Matcher
 from .miss_finder import CHECK_FUNCTION, MissFinder, check_refusal
@@ -41,7 +41,7 @@ Answers = Dict[int, CheckAnswer]  # by the handle of the candidate's root
 def explain_run(
     run: PatternRun, rules: PassRules, snapshots: Snapshots, questions: Questions
 ) -> Callable[[], None] | None:
-    """Returns the trying of its fixes, if there is any to do."""
+    """Sends the explanation. Returns a function that tries the proposed fixes, or None if there are none to try."""
     with tvm.transform.PassContext(**run.context), rules.dialect.diagnostics():
         result = None if run.after is None else EntryInput(run.after, rules, snapshots.values)
         if questions.only_for_host and result and not result.has_loose_operators():
@@ -49,17 +49,20 @@ def explain_run(
         explainer = TableExplainer(run, rules, snapshots, result)
         outcomes = explainer.outcomes()
         cases = [explainer.cases(position, outcome) for position, outcome in enumerate(outcomes)]
-        snapshots.channel.send(StepExplained(run.number, [explainer.result(*each) for each in zip(outcomes, cases)]))
-    waiting = [case for each in cases for case in each if case.fixes and explainer.is_asked_for(case, questions)]
+        results = [explainer.result(outcome, its_cases) for outcome, its_cases in zip(outcomes, cases)]
+        snapshots.channel.send(StepExplained(run.number, results))
+    waiting = [case for case in itertools.chain(*cases) if case.fixes and explainer.is_asked_for(case, questions)]
     if not waiting or questions.fix_seconds <= 0:
         return None
-    baselines = [Baseline(outcome.given, outcome.count, outcome.has(Cause.ERROR)) for outcome in outcomes]
+    baselines = [Baseline(outcome.input, outcome.count, outcome.has(Cause.ERROR)) for outcome in outcomes]
     return functools.partial(FixTrials(run, baselines, snapshots, questions.fix_seconds).try_all, waiting)
 
 
 @dataclass
 class EntryOutcome:
-    given: EntryInput
+    """One entry's matches and misses, while they are being collected."""
+
+    input: EntryInput
     pattern: Pattern
     reasons: Reasons
     count: int = 0
@@ -71,7 +74,7 @@ class EntryOutcome:
 
 
 class TableExplainer:
-    refuser = CHECK_FUNCTION
+    rejected_by = CHECK_FUNCTION
 
     def __init__(
         self, run: PatternRun, rules: PassRules, snapshots: Snapshots, real_result: EntryInput | None = None
@@ -83,55 +86,54 @@ class TableExplainer:
         self.values = snapshots.values
         self.first = EntryInput(compat.copy_module(run.before), rules, self.values)
         self.last = self.first
-        self._lend_types(self.first)
+        self._add_types(self.first)
         self._outcomes: list[EntryOutcome] = []
         self._keys: dict[EntryInput, SnapshotKey] = {self.first: run.snapshot}
 
-    def _lend_types(self, given: EntryInput) -> None:
-        """The first entry may meet an untyped module, whose types TVM's matcher infers as it goes."""
+    def _add_types(self, module: EntryInput) -> None:
+        """Adds types to an untyped module's walks, since TVM's matcher infers them as it goes."""
         dialect = self.rules.dialect
-        untyped = [name for name in given.walks if not dialect.is_typed(given.functions[name])]
+        untyped = [name for name in module.walks if not dialect.is_typed(module.functions[name])]
         if not untyped:
             return
         try:
-            typed = dialect.typed(given.mod)
+            typed = dialect.typed(module.mod)
         except TVM_ERRORS:  # a module that does not type-check makes the real pass raise
             return
-        twin = EntryInput(typed, self.rules, self.values)
+        typed_module = EntryInput(typed, self.rules, self.values)
         for name in untyped:
-            given.walks[name].borrow_types(twin.walks[name])
+            module.walks[name].borrow_types(typed_module.walks[name])
 
     def outcomes(self) -> list[EntryOutcome]:
-        given = self.first
+        module = self.first
         for position, entry in enumerate(self.run.table.entries):
             pattern = Pattern(entry.pattern, self.rules.dialect, self.values)
-            self._outcomes.append(EntryOutcome(given, pattern, Reasons(self.rules, self.values, pattern.literals)))
-            given = self._explain_entry(
-                entry, [*itertools.chain(*self.run.table.answers[position : position + 1])], self._outcomes[-1]
-            )
-        self.last = given
-        self._compare_with_real_pass(given)
+            self._outcomes.append(EntryOutcome(module, pattern, Reasons(self.rules, self.values, pattern.literals)))
+            real_answers = [*itertools.chain(*self.run.table.answers[position : position + 1])]
+            module = self._explain_entry(entry, real_answers, self._outcomes[-1])
+        self.last = module
+        self._compare_with_real_pass(module)
         return self._outcomes
 
     def cases(self, position: int, outcome: EntryOutcome) -> list[Case]:
         entries = self.run.table.entries
         earlier = [entry.name for entry in entries[:position]]
-        around = Surroundings(self.rules, entries[position], outcome.pattern, earlier, self.run.weights_are_bound)
+        context = FixContext(self.rules, entries[position], outcome.pattern, earlier, self.run.weights_are_bound)
         listed = enumerate(merged(outcome.misses)[:MAX_MISSES])
-        return [Case(position, rank, miss, outcome.pattern, fix_candidates(miss, around)) for rank, miss in listed]
+        return [Case(position, rank, miss, outcome.pattern, fix_candidates(miss, context)) for rank, miss in listed]
 
     def is_asked_for(self, case: Case, questions: Questions) -> bool:
-        """Whether its fix will be shown."""
+        """Whether the report will show this case's fix."""
         entry, op = questions.fixes_for_entry, questions.fixes_for_operator
         if entry is not None and self.run.table.entries[case.position].name != entry:
             return False
         if op is not None and self._has_operator(op):
-            sites = (site for each in (case.miss, *case.miss.twins) for site in each.nodes)
+            sites = (site for miss in (case.miss, *case.miss.twins) for site in miss.nodes)
             return any(f".{site.op}".endswith(f".{op}") for site in sites)
         return questions.fixes_for_success or not self._outcomes[case.position].count or self._leaves_operators
 
     def _has_operator(self, op: str) -> bool:
-        """Otherwise it is the name of a node."""
+        """False if `op` names a node and not an operator."""
         return any(f".{node.op}".endswith(f".{op}") for walked in self.first.walks.values() for node in walked.nodes)
 
     @functools.cached_property
@@ -140,28 +142,28 @@ class TableExplainer:
 
     def result(self, outcome: EntryOutcome, cases: list[Case]) -> EntryResult:
         misses = [case.miss.as_miss(case.fixes or advice_for(case.miss)) for case in cases]
-        given = outcome.given if outcome.matches or misses else self.first
-        if given not in self._keys:
-            self._keys[given] = self.snapshots.take_aside(given.mod, given.walks)
-        return EntryResult(self._keys[given], outcome.count, outcome.matches[:MAX_SITES], misses)
+        module = outcome.input if outcome.matches or misses else self.first
+        if module not in self._keys:
+            self._keys[module] = self.snapshots.take_aside(module.mod, module.walks)
+        return EntryResult(self._keys[module], outcome.count, outcome.matches[:MAX_SITES], misses)
 
-    def _explain_entry(self, entry: Entry, given_in_real_pass: list[CheckAnswer], outcome: EntryOutcome) -> EntryInput:
+    def _explain_entry(self, entry: Entry, real_answers: list[CheckAnswer], outcome: EntryOutcome) -> EntryInput:
         """Fills in the outcome, and returns what the next entry is applied to."""
         answers: Answers = {}
-        recorded = iter(given_in_real_pass)
+        recorded = iter(real_answers)
 
         def check(root: Any, argument: Any) -> Any:
-            # The user's check ran in the real pass. It runs here only for what that pass, having raised, never reached.
-            heard = [CheckAnswer(True)] if entry.check is None else list(itertools.islice(recorded, 1))
-            if not heard and entry.check is not None:
+            # Reuse the real pass's answers. The check runs again only on matches that a pass that raised never reached.
+            replies = [CheckAnswer(True)] if entry.check is None else list(itertools.islice(recorded, 1))
+            if not replies and entry.check is not None:
                 with suppress(Exception):  # its answer holds the error
-                    ask(entry.check, argument, heard.append)
-            answers[compat.handle(root)] = heard[0]
-            return heard[0].returned
+                    ask(entry.check, argument, replies.append)
+            answers[compat.handle(root)] = replies[0]
+            return replies[0].returned
 
         error = ""
         try:
-            following, count = outcome.given.after(
+            following, count = outcome.input.after(
                 replace(entry, attrs_getter=None), check, self.run.table.options, self.run.order
             )
         except TVM_ERRORS as raised:
@@ -172,12 +174,12 @@ class TableExplainer:
                 last.error = f"it returned {kind}, and TVM raises on anything but a bool."
         if error or any(answer.error for answer in answers.values()):
             outcome.misses = self._errors(entry, outcome, answers, error)
-            return outcome.given
+            return outcome.input
         outcome.count = count
-        self._read_functions(outcome, answers)
+        self._collect_sites(outcome, answers)
         return following
 
-    def _claimant(self, composite: str) -> str:
+    def _describe_owner(self, composite: str) -> str:
         earlier = [
             str(position)
             for position, (entry, outcome) in enumerate(zip(self.run.table.entries, self._outcomes[:-1]))
@@ -185,43 +187,46 @@ class TableExplainer:
         ]
         return f"entry {' or '.join(earlier)} of the table" if earlier else "a composite from before this pass"
 
-    def _read_functions(self, outcome: EntryOutcome, answers: Answers) -> None:
-        pattern, options, given = outcome.pattern, self.run.table.options, outcome.given
+    def _collect_sites(self, outcome: EntryOutcome, answers: Answers) -> None:
+        """Collects the entry's matches and misses. A site on which TVM and our matcher disagree is `unexplained`."""
+        pattern, options, module = outcome.pattern, self.run.table.options, outcome.input
         expected, unseen = 0, set(answers)
 
         def answer(site: Site) -> CheckAnswer:
             return answers.get(compat.handle(site.expr)) or CheckAnswer(True)
 
         # Prelude is read only if TVM found something there.
-        for name in sorted(given.functions, key=lambda each: (each in given.prelude, each)):
-            if (name in given.prelude and not unseen) or self.rules.composite_name(given.functions[name]) is not None:
+        for name in sorted(module.functions, key=lambda name: (name in module.prelude, name)):
+            if (name in module.prelude and not unseen) or self.rules.composite_name(module.functions[name]) is not None:
                 continue
-            opened = given.graph(name, opens_composites=not pattern.wants_functions)
-            finder = MissFinder(Matcher(pattern, opened, self.rules), outcome.reasons, self._claimant, self.refuser)
-            skip = None if self.run.table.rewriting else self.rules.why_skipped(name, given.functions[name], options)
+            opened = module.graph(name, opens_composites=not pattern.wants_functions)
+            finder = MissFinder(
+                Matcher(pattern, opened, self.rules), outcome.reasons, self._describe_owner, self.rejected_by
+            )
+            skip = None if self.run.table.rewriting else self.rules.why_skipped(name, module.functions[name], options)
             if skip:
                 outcome.misses += finder.in_skipped_function(skip)
                 continue
-            sites = given.graph(name).sites
-            verdicts = self._verdicts(Matcher(pattern, given.graph(name), self.rules), answer)
-            theirs = {site for site in sites if answers and compat.handle(site.expr) in answers}
-            disputed = theirs ^ {verdict.root for verdict in verdicts if verdict.reaches_check}
-            unseen -= {compat.handle(site.expr) for site in theirs}
-            outcome.misses += [self._dispute(name, site, site in theirs) for site in sites if site in disputed]
+            sites = module.graph(name).sites
+            verdicts = self._verdicts(Matcher(pattern, module.graph(name), self.rules), answer)
+            tvm_roots = {site for site in sites if answers and compat.handle(site.expr) in answers}
+            disputed = tvm_roots ^ {verdict.root for verdict in verdicts if verdict.reaches_check}
+            unseen -= {compat.handle(site.expr) for site in tvm_roots}
+            outcome.misses += [self._disagreement(name, site, site in tvm_roots) for site in sites if site in disputed]
             verdicts = [verdict for verdict in verdicts if verdict.root not in disputed]
             expected += sum(verdict.composites for verdict in verdicts)
             outcome.matches += [_as_match(name, verdict) for verdict in verdicts if not verdict.refusal]
             outcome.misses += finder.refusals(verdicts, answer)
-            if name not in given.prelude:
-                silenced = {site.id for site in disputed}
-                outcome.misses += [miss for miss in finder.near_misses(verdicts) if miss.root.id not in silenced]
+            if name not in module.prelude:
+                disputed_ids = {site.id for site in disputed}
+                outcome.misses += [miss for miss in finder.near_misses(verdicts) if miss.root.id not in disputed_ids]
         if expected != outcome.count and not outcome.has(Cause.UNEXPLAINED):
-            outcome.misses.append(_miscount(given, "Our reading of this entry", expected, outcome.count))
+            outcome.misses.append(_miscount(module, "Our reading of this entry", expected, outcome.count))
 
     def _verdicts(self, matcher: Matcher, answer: AnswerAt) -> list[Verdict]:
         return self.rules.verdicts(matcher, answer, self.run.table.options)
 
-    def _dispute(self, function: str, site: Site, tvm_matched: bool) -> MissedSite:
+    def _disagreement(self, function: str, site: Site, tvm_matched: bool) -> MissedSite:
         ours, theirs = ("no match", "a match") if tvm_matched else ("a match", "no match")
         template = "At {}, TVM finds {} and our reading finds {}. TVM is right; we cannot say why."
         message = say(template, phrase(site, self.values), theirs, ours)
@@ -230,22 +235,22 @@ class TableExplainer:
     def _compare_with_real_pass(self, last: EntryInput) -> None:
         run, outcomes = self.run, self._outcomes
         if run.after is None and outcomes and not any(outcome.has(Cause.ERROR) for outcome in outcomes):
-            outcomes[0].misses.append(_unlocated(self.first, run.error))  # between entries, where it type-checks
+            outcomes[0].misses.append(_unlocated(self.first, run.error))  # the pass raised while type-checking
         if self.real_result is None or not self.rules.keeps_call_sites(run.table.options):
             return
         real, replayed = self.real_result.composite_calls(), last.composite_calls()
         before = self.first.composite_calls()
         for name in {*real, *replayed}:
-            outcome = next((each for entry, each in zip(run.table.entries, outcomes) if entry.name == name), None)
+            outcome = next((outcome for entry, outcome in zip(run.table.entries, outcomes) if entry.name == name), None)
             if outcome and real[name] != replayed[name]:
                 ours, theirs = replayed[name] - before[name], real[name] - before[name]
-                outcome.misses.append(_miscount(outcome.given, "Applying the entries one at a time", ours, theirs))
+                outcome.misses.append(_miscount(outcome.input, "Applying the entries one at a time", ours, theirs))
                 outcome.count = max(0, outcome.count + theirs - ours)
 
     def _errors(self, entry: Entry, outcome: EntryOutcome, answers: Answers, error: str) -> list[MissedSite]:
-        given, misses, options = outcome.given, [], self.run.table.options
-        visited = [name for name in given.walks if not self.rules.why_skipped(name, given.functions[name], options)]
-        matchers = [Matcher(outcome.pattern, given.graph(name), self.rules) for name in visited]
+        module, misses, options = outcome.input, [], self.run.table.options
+        visited = [name for name in module.walks if not self.rules.why_skipped(name, module.functions[name], options)]
+        matchers = [Matcher(outcome.pattern, module.graph(name), self.rules) for name in visited]
 
         def miss_at(matcher: Matcher, site: Site, reason: Reason) -> MissedSite:
             return refused(matcher.graph.function, site, matcher.match(site) or {}, reason)
@@ -262,37 +267,39 @@ class TableExplainer:
                 return [miss_at(matcher, *found)]
             if known := self.rules.raising_match(matcher):
                 return [miss_at(matcher, known[0], raised_at(known[0], error, outcome.reasons, known[1]))]
-        return [self._by_leaving_out(entry, outcome, error)]
+        return [self._locate_error(entry, outcome, error)]
 
-    def _by_leaving_out(self, entry: Entry, outcome: EntryOutcome, error: str) -> MissedSite:
+    def _locate_error(self, entry: Entry, outcome: EntryOutcome, error: str) -> MissedSite:
+        """Locates an error by removing nodes until the entry no longer raises."""
+
         def attempt(mod: Any) -> None:
             self.rules.apply(mod, entry, own_check(entry), self.run.table.options, list(compat.functions_of(mod)))
 
-        culprit = find_culprit(self.snapshots, outcome.given.mod, attempt)
-        sites = outcome.given.graph(culprit.function).sites if culprit else []
+        culprit = find_culprit(self.snapshots, outcome.input.mod, attempt)
+        sites = outcome.input.graph(culprit.function).sites if culprit else []
         site = next((site for site in sites if culprit and site.id == culprit.node), None)
         if culprit is None or site is None:
-            return _unlocated(outcome.given, error, culprit.function if culprit else None)
+            return _unlocated(outcome.input, error, culprit.function if culprit else None)
         remark = Remark(plain("Without this node, and what follows it, the entry does not raise."))
         return refused(culprit.function, site, {}, raised_at(site, error, outcome.reasons, remark))
 
 
 def miss_at_no_site(
-    given: EntryInput, cause: Cause, message: str, expected: str, found: str, function: str | None = None
+    module: EntryInput, cause: Cause, message: str, expected: str, found: str, function: str | None = None
 ) -> MissedSite:
-    function = function or ("main" if "main" in given.functions else next(iter(given.functions)))
-    root = given.graph(function).root
+    function = function or ("main" if "main" in module.functions else next(iter(module.functions)))
+    root = module.graph(function).root
     return refused(function, root, {}, Reason(cause, root, plain(message), expected, found))
 
 
-def _miscount(given: EntryInput, what: str, ours: int, theirs: int) -> MissedSite:
+def _miscount(module: EntryInput, what: str, ours: int, theirs: int) -> MissedSite:
     message = f"{what} gives {ours} composites, and TVM made {theirs}. TVM is right; we cannot say why."
-    return miss_at_no_site(given, Cause.UNEXPLAINED, message, str(ours), str(theirs))
+    return miss_at_no_site(module, Cause.UNEXPLAINED, message, str(ours), str(theirs))
 
 
-def _unlocated(given: EntryInput, error: str, function: str | None = None) -> MissedSite:
+def _unlocated(module: EntryInput, error: str, function: str | None = None) -> MissedSite:
     where = f" in @{function}" if function else ""
-    return miss_at_no_site(given, Cause.ERROR, f"TVM raised{where}: {error}", "an answer", error, function)
+    return miss_at_no_site(module, Cause.ERROR, f"TVM raised{where}: {error}", "an answer", error, function)
 
 
 def _as_match(function: str, verdict: Verdict) -> Match:

@@ -1,4 +1,4 @@
-"""A module as text with its constants beside it, which is how a reduced case holds it."""
+"""A module as text with its constants beside it, the form in which a reduced case stores it."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ LONGEST_LIST = 64
 
 def as_text(mod: Any, dialect: Dialect) -> tuple[ModuleText, list[Any]]:
     text, arrays = dialect.written_out(mod)
-    return ModuleText(text, [Constant([*map(int, each.shape)], str(each.dtype)) for each in arrays]), arrays
+    return ModuleText(text, [Constant([*map(int, array.shape)], str(array.dtype)) for array in arrays]), arrays
 
 
 def arrays_of(written: ModuleText, originals: list[Any]) -> list[Any]:

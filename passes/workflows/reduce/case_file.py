@@ -1,4 +1,4 @@
-"""Writes a reduced case as Python that needs only TVM, and runs it to see that it shows the fault."""
+"""Writes a reduced case as a Python file that needs only TVM, and runs the file to confirm that it shows the fault."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ from passlens.passes.workflows.reduce.user_code import UserCode
 
 CHECKING_SECONDS = 600
 HAS_FAULT = 71  # an exit status that no error in the file would give
-_ASK = f"import runpy, sys; sys.exit({HAS_FAULT} * bool(runpy.run_path(sys.argv.pop())['fault_is_there']()))"
-_ASK_DIGEST = (
+_RUN_TEST = f"import runpy, sys; sys.exit({HAS_FAULT} * bool(runpy.run_path(sys.argv.pop())['fault_is_there']()))"
+_PRINT_DIGEST = (
     "import runpy, sys; space = runpy.run_path(sys.argv.pop()); real = space['hashlib'].sha256\n"
     "space['hashlib'].sha256 = lambda data: sys.exit(print('\\n' + real(data).hexdigest()[:16]))\n"
     "space['fault_is_there']()"
@@ -43,7 +43,7 @@ _DEFINES_FINDER = f'''def {_FINDER}(*steps):
             return here
     return path'''
 _IMPORT = re.compile(r"^(?:from|import) .*", re.MULTILINE)
-_OF_THE_MODEL = {"mod", "params"}
+_MODEL_NAMES = {"mod", "params"}
 
 
 @dataclass
@@ -56,8 +56,8 @@ class _Passes:
 
 @dataclass
 class WrittenCase:
-    is_confirmed: bool  # it has been seen to fail on TVM alone
-    own_constants: int  # of the original
+    is_confirmed: bool  # the file was run, and showed the fault
+    own_constants: int  # how many of the original model's constants it holds
     is_json: bool
     needs: list[Path]
     data: str | None  # the file from which it reads its inputs
@@ -71,15 +71,15 @@ class CaseFile:
         self.output = output
         self.redactor = Redactor([str(source.path.absolute())])
         self.dialect = case.recording.trace.dialect
-        self.origins = [case.recording.origins[each] for each in case.passes]
+        self.origins = [case.recording.origins[index] for index in case.passes]
         self.written = case.built.written if case.candidate.written else None
 
     def write(self, python: str, summary: str) -> WrittenCase:
-        """With the user's passes copied in if that works, or else with their file run from where it is."""
+        """Copies the user's passes into the file. If the fault then does not show, loads them from the user's file."""
         if call := self.case.built.outside_call:
             raise BadInput(f"the reduced case would be Python that runs the module, but {call}. Nothing was written.")
         attempts = [*self._copied_passes(), self._loaded_passes()]
-        working = next((each for each in attempts if self._shows_fault(python, summary, each)), None)
+        working = next((passes for passes in attempts if self._shows_fault(python, summary, passes)), None)
         if not working:
             self._save(summary, attempts[0], "", is_confirmed=False)
         needs = (working or attempts[0]).needs
@@ -102,8 +102,8 @@ class CaseFile:
         self._save(summary, passes, "")
         with suppress(subprocess.TimeoutExpired):
             if fault_tests.needs_digest(self.case):
-                self._save(summary, passes, "".join(self._run(python, _ASK_DIGEST).stdout.split()[-1:]))
-            return self._run(python, _ASK).returncode == HAS_FAULT
+                self._save(summary, passes, "".join(self._run(python, _PRINT_DIGEST).stdout.split()[-1:]))
+            return self._run(python, _RUN_TEST).returncode == HAS_FAULT
         return False
 
     def _run(self, python: str, code: str) -> subprocess.CompletedProcess[str]:
@@ -119,8 +119,8 @@ class CaseFile:
                 timeout=CHECKING_SECONDS,
             )
 
-    def _beside(self, path: Path) -> str:
-        """An expression for a path, from the reduced file. It gives away no folder's name."""
+    def _path_expression(self, path: Path) -> str:
+        """An expression for a path, relative to the reduced file. It reveals no folder's name."""
         steps = Path(os.path.relpath(path.absolute(), self.output.absolute().parent)).parts
         folders = steps if path.is_dir() else steps[:-1]
         if set(folders) <= {os.pardir}:
@@ -130,18 +130,15 @@ class CaseFile:
         return folder if path.is_dir() else f"os.path.join({folder}, {path.name!r})"
 
     def _table(self) -> tuple[Source, str] | None:
-        """The user's file that has the table, and its name there, if one of the passes is given it."""
-        if not any(each.takes_table for each in self.origins) or self.case.recording.shipped_table:
+        """The user's file that defines the pattern table, and the table's name in it. None if no pass takes it."""
+        if not any(origin.takes_table for origin in self.origins) or self.case.recording.shipped_table:
             return None
         file = table_source(self.options.patterns) if self.options.patterns else None
         return (file, file.name or "patterns") if file else (self.source, "patterns")
 
     def _shipped_table(self) -> list[str]:
-        return (
-            [self.case.recording.shipped_table]
-            if any(each.takes_table for each in self.origins) and not self._table()
-            else []
-        )
+        takes_table = any(origin.takes_table for origin in self.origins)
+        return [self.case.recording.shipped_table] if takes_table and not self._table() else []
 
     def _has_a_path(self, node: ast.AST) -> bool:
         text = node.value if isinstance(node, ast.Constant) else None
@@ -152,27 +149,31 @@ class CaseFile:
         )
 
     def _copied_passes(self) -> Iterator[_Passes]:
-        """Nothing if they need the user's model, or name a path of this machine, which no copy should hand on."""
-        own = UserCode(self.source) if any(each.listed for each in self.origins) else None
-        expressions = [own.pass_at(each.listed) if own and each.listed else each.python for each in self.origins]
+        """The passes as copied code. Yields nothing if that code needs the user's model, or names an absolute path."""
+        own = UserCode(self.source) if any(origin.listed for origin in self.origins) else None
+        expressions = [
+            own.pass_at(origin.listed) if own and origin.listed else origin.python for origin in self.origins
+        ]
         passes = _Passes([], [], expressions, [])
-        wanted = [(own, [text for text, each in zip(expressions, self.origins) if each.listed])] if own else []
+        wanted = [(own, [text for text, origin in zip(expressions, self.origins) if origin.listed])] if own else []
         closing = self._shipped_table()
         if table := self._table():
             code = own if own and table[0].path == own.source.path else UserCode(table[0])
             wanted = [(own, [*wanted[0][1], table[1]])] if code is own else [*wanted, (code, [table[1]])]
             value = f"{table[1]}()" if code.is_function(table[1]) else table[1]
-            closing += [f"patterns = {value}"] * (value != "patterns")
+            if value != "patterns":
+                closing.append(f"patterns = {value}")
         for code, uses in wanted:
             statements = code.needed_by(uses)
-            if code.binds(statements) & {*_OF_THE_MODEL, self.source.name}:
+            if code.binds(statements) & {*_MODEL_NAMES, self.source.name}:
                 return
             if any(self._has_a_path(node) for statement in statements for node in ast.walk(statement)):
                 return
             for statement in statements:
                 neighbours = code.neighbours_imported(statement)
-                finding = f"sys.path.insert(0, {self._beside(code.source.path.parent)})"
-                passes.statements += [finding] * (bool(neighbours) and finding not in passes.statements)
+                add_path = f"sys.path.insert(0, {self._path_expression(code.source.path.parent)})"
+                if neighbours and add_path not in passes.statements:
+                    passes.statements.append(add_path)
                 passes.needs += neighbours
                 is_at_top = isinstance(statement, ast.Import | ast.ImportFrom) and not passes.statements
                 (passes.imports if is_at_top else passes.statements).append(code.text_of(statement))
@@ -184,10 +185,10 @@ class CaseFile:
 
         def load(source: Source, name: str) -> str:
             passes.needs.append(source.path)
-            passes.statements.append(f"sys.path.insert(0, {self._beside(source.path.parent)})")
-            return f"runpy.run_path({self._beside(source.path)})[{name!r}]"
+            passes.statements.append(f"sys.path.insert(0, {self._path_expression(source.path.parent)})")
+            return f"runpy.run_path({self._path_expression(source.path)})[{name!r}]"
 
-        if any(each.listed for each in self.origins):
+        if any(origin.listed for origin in self.origins):
             passes.statements += [
                 f"own = {load(self.source, 'passes')}\nown = own if isinstance(own, (list, tuple)) else [own]"
             ]
@@ -196,31 +197,31 @@ class CaseFile:
                 f"patterns = {load(*table)}\npatterns = patterns() if callable(patterns) else patterns"
             ]
         passes.expressions = [
-            each.python or "own" + ".passes".join(f"[{at}]" for at in each.listed) for each in self.origins
+            origin.python or "own" + ".passes".join(f"[{index}]" for index in origin.listed) for origin in self.origins
         ]
         return passes
 
     def _module(self) -> str:
         if self.written is None:
             return f"mod = tvm.ir.load_json({self.case.built.stored!r})"
-        constants = "".join(f"    {self.dialect}.const({_array(each)}),\n" for each in self.written.constants)
+        constants = "".join(f"    {self.dialect}.const({_array(constant)}),\n" for constant in self.written.constants)
         listed = f"case_constants = [\n{constants}]\n" if constants else ""
         if self.dialect is DialectName.RELAX:
             return f"{listed}\n\n{_IMPORT.sub('', self.written.text).strip()}\n\n\nmod = Module".lstrip()
-        table = ', init_meta_table={"relay.Constant": case_constants}' * bool(constants)
+        table = ', init_meta_table={"relay.Constant": case_constants}' if constants else ""
         text = self.written.text.replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
         return f'{listed}mod = relay.parse(\n    """\n{textwrap.indent(text, "    ")}\n    """{table}\n)'
 
     def _weights_line(self, passes: _Passes) -> str:
         if own := self._own_constants():
             return f"IT HOLDS WEIGHTS OF THE ORIGINAL MODEL, which the fault needs: {own} of its constants."
-        copied = " Code that was copied for the passes keeps any values in it." * bool(passes.statements)
+        copied = " Code that was copied for the passes keeps any values in it." if passes.statements else ""
         return f"Its module holds no weights of the original model.{copied}"
 
     def _save(self, summary: str, passes: _Passes, digest: str, is_confirmed: bool = True) -> None:
         options = self.options
-        data = self._beside(Path(given)) if (given := self._data()) else ""
-        listed = "".join(f"    {each},\n" for each in passes.expressions)
+        data = self._path_expression(Path(data_file)) if (data_file := self._data()) else ""
+        listed = "".join(f"    {expression},\n" for expression in passes.expressions)
         parts = [
             *passes.statements,
             self.redactor.from_module(self._module()) + (f"\npasses = [\n{listed}]" if listed else "\npasses = []"),
@@ -238,12 +239,15 @@ class CaseFile:
             for name in sorted(("base64", "io", "os", "runpy", "sys", *fault_tests.MODULES))
             if re.search(rf"\b{name}\.\w", body)
         ]
-        futures = [each for each in passes.imports if each.startswith("from __future__")]
-        libraries = ["import numpy as np"] * ("np." in body) + ["import tvm", f"from tvm import {self.dialect}"]
-        libraries += _IMPORT.findall(self.written.text) if self.written and self.dialect is DialectName.RELAX else []
+        futures = [line for line in passes.imports if line.startswith("from __future__")]
+        libraries = ["import tvm", f"from tvm import {self.dialect}"]
+        if "np." in body:
+            libraries.insert(0, "import numpy as np")
+        if self.written and self.dialect is DialectName.RELAX:
+            libraries += _IMPORT.findall(self.written.text)
         imports = dict.fromkeys([*futures, *(f"import {name}" for name in standard), "", *libraries, *passes.imports])
         promise = "exits with 1 while the fault is there" if is_confirmed else "DID NOT SHOW THE FAULT on TVM alone"
-        needs = f" It needs {', '.join(dict.fromkeys(each.name for each in passes.needs))}." * bool(passes.needs)
+        needs = f" It needs {', '.join(dict.fromkeys(path.name for path in passes.needs))}." if passes.needs else ""
         lines = [
             *self.redactor.from_message(summary).splitlines(),
             "",

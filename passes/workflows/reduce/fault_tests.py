@@ -1,4 +1,4 @@
-"""The part of a reduced file that tells, with TVM alone, whether the fault is there."""
+"""Generates `fault_is_there()`, the function in a reduced file that tests for the fault with TVM alone."""
 
 from __future__ import annotations
 
@@ -124,26 +124,24 @@ MODULES = ("hashlib", "re", "subprocess", "traceback")
 
 def python_of(draw: Draw) -> str:
     arguments = ", ".join(
-        f"{each:g}" if isinstance(each, float) and each % 1 else str(int(each)) for each in draw.arguments
+        f"{number:g}" if isinstance(number, float) and number % 1 else str(int(number)) for number in draw.arguments
     )
     return f'np.random.default_rng({draw.seed}).{draw.sampler}({arguments}, {tuple(draw.shape)}).astype("{draw.dtype}")'
 
 
 def needs_digest(case: FaultyCase) -> bool:
-    return case.fault.kind is FaultKind.FINDING and case.fault.subject not in (
-        FindingCode.ILL_FORMED,
-        FindingCode.FREE_VARIABLE,
-    )
+    has_tvm_check = case.fault.subject in (FindingCode.ILL_FORMED, FindingCode.FREE_VARIABLE)
+    return case.fault.kind is FaultKind.FINDING and not has_tvm_check
 
 
 def test_of(case: FaultyCase, opt_level: int, timeout: float | None, data: str, digest: str = "") -> str:
-    """The function `fault_is_there`."""
+    """The source of `fault_is_there`."""
     fault, recording = case.fault, case.recording
     match fault.kind:
         case FaultKind.FAILURE if recording.death is None and not recording.timed_out:
             body = _RAISES
         case FaultKind.FAILURE:
-            body = _DIES.format(seconds=timeout and recording.timed_out and timeout + 20 or None)
+            body = _DIES.format(seconds=timeout + 20 if timeout and recording.timed_out else None)
         case FaultKind.NUMBERS:
             body = _of_numbers(case, data)
         case FaultKind.MISS:
@@ -160,21 +158,22 @@ def _of_numbers(case: FaultyCase, data: str) -> str:
     assert numbers
     graphs = [graph for snapshot in (step.before, step.after) for graph in own_graphs(trace, snapshot)]
     is_wrapped = any(
-        graph.dissolved[Dissolved.ANNOTATION] or any(each.is_function for each in graph.groups) for graph in graphs
+        graph.dissolved[Dissolved.ANNOTATION] or any(group.is_function for group in graph.groups) for graph in graphs
     )
     if trace.dialect is DialectName.RELAX:
         function = json.dumps(numbers.function, ensure_ascii=False)
-        run = _RUN_RELAX.format(unwrap=_UNWRAP_RELAX.format(function=function) * is_wrapped, function=function)
+        unwrap = _UNWRAP_RELAX.format(function=function) if is_wrapped else ""
+        run = _RUN_RELAX.format(unwrap=unwrap, function=function)
     else:
         is_quantised = any(node.op.startswith("qnn.") for graph in graphs for node in graph.nodes)
-        run = _UNWRAP_RELAY[:-1] * is_wrapped + _RUN_RELAY.format(
-            unwrap=_FOR_THE_HOST * is_wrapped,
-            lower="\n        module = relay.qnn.transform.CanonicalizeOps()(module)" * is_quantised,
+        run = (_UNWRAP_RELAY[:-1] if is_wrapped else "") + _RUN_RELAY.format(
+            unwrap=_FOR_THE_HOST if is_wrapped else "",
+            lower="\n        module = relay.qnn.transform.CanonicalizeOps()(module)" if is_quantised else "",
             function="" if numbers.function == "main" else f"module.get_global_var({numbers.function!r})",
         )
     inputs = (python_of(draw) if draw else f"np.load({data})[{name!r}]" for name, draw in numbers.draws.items())
     return run + _DIFFERS.format(
         limit=numbers.limit or 0,
-        inputs="".join(f"\n    {each}," for each in inputs),
+        inputs="".join(f"\n    {source}," for source in inputs),
         given="apply(mod, passes[:-1])" if len(case.passes) > 1 else "mod",
     ).lstrip("\n")

@@ -1,4 +1,4 @@
-"""How far apart two values are, and how far they may be."""
+"""Measures the difference between two values, and chooses the tolerance for it."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from ...protocol.numerics import BOUNDLESS, Gap, VerifyOptions
 from .computed import Computed, Execution
 
 LIMITS = {"float64": 1e-10, "float32": 1e-4, "float16": 2e-2, "bfloat16": 1e-1}
-COARSEST = 0.3  # of floats with 8 bits or fewer
-OF_QUANTISING = 2e-2
+SMALL_FLOAT_LIMIT = 0.3  # of floats with 8 bits or fewer
+QUANTISATION_LIMIT = 2e-2
 MASKED = -1e4  # attention masks write this or less, which must not set the scale of a tensor
 _NARROW_INTEGERS = ("int8", "uint8", "int16", "uint16")
 _MAX_TRANSPOSED_AXES = 5
@@ -40,53 +40,53 @@ class Tolerance:
         return max(relative, 1) if value.dtype in _NARROW_INTEGERS else relative
 
 
-def new_computations(own: Execution, other: Execution) -> list[Computed]:
-    """Those that the pass wrote, and not those that merely get other operands from them."""
+def changed_values(own: Execution, other: Execution) -> list[Computed]:
+    """The values in `own` whose computation the pass changed, not those that only get changed operands."""
     theirs = other.values.values()
-    kernels, lineages = {each.kernel for each in theirs}, {each.lineage for each in theirs}
+    kernels, hashes = {value.kernel for value in theirs}, {value.expr_hash for value in theirs}
     return [
         value
         for value in own.values.values()
-        if value.lineage not in lineages
-        and (value.kernel not in kernels or all(not each.op or each.lineage in lineages for each in value.operands))
+        if value.expr_hash not in hashes
+        and (value.kernel not in kernels or all(not arg.op or arg.expr_hash in hashes for arg in value.operands))
     ]
 
 
-def tolerance_between(before: Execution, after: Execution, verify_options: VerifyOptions) -> Tolerance:
-    """By the dtypes in which the pass has changed the arithmetic."""
-    if verify_options.rtol is not None or verify_options.atol is not None:
-        return Tolerance(verify_options.rtol or 0.0, verify_options.atol or 0.0, is_given=True)
-    gone, made = new_computations(before, after), new_computations(after, before)
-    touched = [each for value in (*gone, *made) for each in (value, *value.operands)]
+def tolerance_between(before: Execution, after: Execution, options: VerifyOptions) -> Tolerance:
+    """The tolerance that suits the dtypes of the computations that the pass changed."""
+    if options.rtol is not None or options.atol is not None:
+        return Tolerance(options.rtol or 0.0, options.atol or 0.0, is_given=True)
+    gone, made = changed_values(before, after), changed_values(after, before)
+    touched = [tensor for value in (*gone, *made) for tensor in (value, *value.operands)]
     if not before.values or not after.values:
         touched += [*before.values.values(), *after.values.values(), *before.outputs, *after.outputs]
-    floats = (LIMITS.get(each.dtype, COARSEST) for each in touched if each.is_float)
+    floats = (LIMITS.get(tensor.dtype, SMALL_FLOAT_LIMIT) for tensor in touched if tensor.is_float)
     limit = max(floats, default=LIMITS["float32"])
-    if any(map(_is_integer_arithmetic, made)) and any(each.is_float for each in gone):
-        return Tolerance(max(limit, OF_QUANTISING), allows_one_step=True)
+    if any(map(_is_integer_arithmetic, made)) and any(tensor.is_float for tensor in gone):
+        return Tolerance(max(limit, QUANTISATION_LIMIT), allows_one_step=True)
     return Tolerance(limit)
 
 
-def outputs_by_tolerance(
-    before: Execution, after: Execution, verify_options: VerifyOptions
-) -> dict[Tolerance, list[int]]:
-    """Half precision on the way to one output excuses no error in another."""
-    overall, outputs = tolerance_between(before, after, verify_options), [*range(len(after.outputs))]
+def outputs_by_tolerance(before: Execution, after: Execution, options: VerifyOptions) -> dict[Tolerance, list[int]]:
+    """Groups the outputs by tolerance, so that float16 on the way to one output excuses no error in another."""
+    overall, outputs = tolerance_between(before, after, options), [*range(len(after.outputs))]
     if len(outputs) < 2 or overall.is_given or not overall.is_coarse or not (before.values and after.values):
         return {overall: outputs}
     groups: dict[Tolerance, list[int]] = {}
-    for at in outputs:
-        groups.setdefault(tolerance_between(before.behind(at), after.behind(at), verify_options), []).append(at)
+    for index in outputs:
+        groups.setdefault(tolerance_between(before.upstream_of(index), after.upstream_of(index), options), []).append(
+            index
+        )
     return groups
 
 
 def _is_integer_arithmetic(value: Computed) -> bool:
-    takes_narrow = any(each.dtype in _NARROW_INTEGERS for each in value.operands)
+    takes_narrow = any(operand.dtype in _NARROW_INTEGERS for operand in value.operands)
     return takes_narrow and not value.is_float and (len(value.operands) > 1 or value.dtype not in _NARROW_INTEGERS)
 
 
 def gap_between(before: Computed, after: Computed, tolerance: Tolerance, is_inner: bool = False) -> Gap:
-    """A pass may lay an inner value out anew, or write another mask into it."""
+    """The difference between two values. An inner value may also have another layout, or another mask value."""
     if before.digest == after.digest:
         return Gap()
     old, new = before.numbers, after.numbers
@@ -94,23 +94,22 @@ def gap_between(before: Computed, after: Computed, tolerance: Tolerance, is_inne
     if is_inner and old.size == new.size and (gap is None or gap.beyond):
         other = _rearranged_gap(old, new, before, tolerance)
         gap = other if gap is None or not other.beyond else gap
-    forms = [f"{'x'.join(map(str, each.shape))} {each.dtype}".strip() for each in (before, after)]
+    forms = [f"{'x'.join(map(str, value.shape))} {value.dtype}".strip() for value in (before, after)]
     return gap or Gap(BOUNDLESS, max(old.size, 1), old.size, values=(forms[0], forms[1]), is_of_forms=True)
 
 
 def _transpositions(old: np.ndarray, new: np.ndarray) -> Iterator[np.ndarray]:
     if old.ndim == new.ndim <= _MAX_TRANSPOSED_AXES:
-        yield from (
-            each for axes in itertools.permutations(range(new.ndim)) if (each := new.transpose(axes)).shape == old.shape
-        )
+        views = (new.transpose(axes) for axes in itertools.permutations(range(new.ndim)))
+        yield from (view for view in views if view.shape == old.shape)
     yield new.reshape(old.shape)
 
 
 def _rearranged_gap(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance) -> Gap:
-    """A change of layout keeps a value. Blocked layouts are no transposition, so those are compared sorted."""
+    """The difference, allowing for a layout change. A blocked layout is no transposition, so it is compared sorted."""
     sample = np.unravel_index(np.arange(0, old.size, old.size // 257 + 1), old.shape) if old.ndim and old.size else ()
     with np.errstate(all="ignore"):
-        closest = min(_transpositions(old, new), key=lambda each: np.nansum(np.abs(each[sample] * 1.0 - old[sample])))
+        closest = min(_transpositions(old, new), key=lambda view: np.nansum(np.abs(view[sample] * 1.0 - old[sample])))
     gap = _gap(old, closest, value, tolerance)
     if gap.beyond and old.ndim != new.ndim:
         in_order = _gap(np.sort(old, axis=None), np.sort(new, axis=None), value, tolerance)
@@ -127,7 +126,7 @@ def _gap(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance
     with np.errstate(all="ignore"):
         apart, magnitudes = np.abs(left - right), np.abs(left)
         if not np.isfinite(apart.max()) or left.min() <= MASKED:
-            ignored = _alike_beyond_measure(left, right, np.inf if is_inner else tolerance.limit)
+            ignored = _ignored_elements(left, right, np.inf if is_inner else tolerance.limit)
             apart = np.where(ignored, 0, np.where(np.isfinite(apart), apart, np.inf))
             magnitudes = np.where(ignored | ~np.isfinite(left), 0, magnitudes)
     if not value.is_float and "float" not in new.dtype.name:
@@ -137,16 +136,17 @@ def _gap(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance
     error = min(largest / (scale or largest), BOUNDLESS) if 0 < largest < np.inf else BOUNDLESS if largest else 0.0
     gap = Gap(error, int(is_beyond.sum()), int(old.size))
     if gap.beyond:
-        gap.index = [int(each) for each in np.unravel_index(worst, old.shape)] if old.ndim else []
+        gap.index = [int(index) for index in np.unravel_index(worst, old.shape)] if old.ndim else []
         at = tuple(gap.index)
         gap.values = _text(old[at]), _text(new[at])
         gap.is_of_weights = value.is_constant and old.size > TINY_CONSTANT
-        box = [(int(each.min()), int(each.max())) for each in np.nonzero(is_beyond)][: old.ndim]
+        box = [(int(indices.min()), int(indices.max())) for indices in np.nonzero(is_beyond)][: old.ndim]
         gap.box = [] if box == [(0, size - 1) for size in old.shape] else box
     return gap
 
 
-def _alike_beyond_measure(left: np.ndarray, right: np.ndarray, between_masks: float) -> np.ndarray:
+def _ignored_elements(left: np.ndarray, right: np.ndarray, between_masks: float) -> np.ndarray:
+    """The elements to leave out: NaN or the same infinity on both sides, or attention-mask values on both."""
     alike = (np.isnan(left) & np.isnan(right)) | (np.isinf(left) & (left == right))
     masked = (left <= MASKED * 0.9) & (right <= MASKED * 0.9)
     rest = np.abs(left[~masked & np.isfinite(left)])

@@ -1,4 +1,4 @@
-"""Patterns that must match together, as in Relax's PatternContext: how far they get, and which of them fails."""
+"""Explains patterns that must match together, as in Relax's PatternContext: which of them fails, and why."""
 
 from __future__ import annotations
 
@@ -18,55 +18,58 @@ from .sites import Site, reaches
 
 MAX_TRIES = 20_000
 MAX_STARTS = 200
-_ONLY_ORDER = (NodeKind.BLOCK, NodeKind.SCOPE, NodeKind.FUNCTION)
+_CONTAINERS = (NodeKind.BLOCK, NodeKind.SCOPE, NodeKind.FUNCTION)
 
 
-class Demand(NamedTuple):
+class UseEdge(NamedTuple):
+    """A `used_by` or `only_used_by` constraint between two patterns."""
+
     producer: Part
     consumer: Part
     is_only: bool
     operand: int
 
 
-class LinkedMatcher:
-    """The entry's pattern is a tuple of all the patterns, which each stand for a variable of one block."""
+class GraphMatcher:
+    """Models Relax's `match_graph`. The entry's pattern is a tuple of patterns, each matching one variable."""
 
     def __init__(self, matcher: Matcher, reasons: Reasons, entry: Entry) -> None:
         self.matcher = matcher
         self.reasons = reasons
         self.graph = matcher.graph
         self.entry = entry
-        links = [
-            (matcher.pattern.part_of(each.producer), matcher.pattern.part_of(each.consumer), each)
-            for each in entry.links or ()
-        ]
-        self.edges = [Demand(a, b, link.is_only, link.operand) for a, b, link in links if a and b]
+        part_of = matcher.pattern.part_of
+        links = [(part_of(link.producer), part_of(link.consumer), link) for link in entry.links or ()]
+        self.edges = [UseEdge(a, b, link.is_only, link.operand) for a, b, link in links if a and b]
         self.parts = self._in_order(matcher.pattern.root.children)
         self.variables = [site for site in self.graph.sites if site.node.bound or site.kind is NodeKind.PARAM]
         self._tries = 0
 
     def _in_order(self, parts: list[Part]) -> list[Part]:
-        """The one that asks most comes first, and each other one as soon as an edge leads to it."""
+        """The matching order: the largest pattern first, then patterns with an edge to an earlier one."""
         waiting = sorted(dict.fromkeys(parts), key=lambda part: -part.size)
         order: list[Part] = []
         while waiting:
-            linked = (each for each in waiting if any(self._edges_between(each, other) for other in order))
+            linked = (part for part in waiting if any(self._edges_between(part, other) for other in order))
             order.append(next(linked, waiting[0]))
             waiting.remove(order[-1])
         return order
 
-    def _edges_between(self, one: Part, other: Part) -> list[Demand]:
+    def _edges_between(self, one: Part, other: Part) -> list[UseEdge]:
         return [edge for edge in self.edges if {edge.producer, edge.consumer} == {one, other}]
 
-    def misses(self, answers: dict[int, CheckAnswer], refuser: tuple[str, str]) -> list[MissedSite]:
-        """`answers` has a node of each match that TVM finds."""
+    def misses(self, answers: dict[int, CheckAnswer], rejected_by: tuple[str, str]) -> list[MissedSite]:
+        """`answers` holds one node of each match that TVM found."""
         function = self.graph.function
         found = [
             (site, answers[compat.handle(site.expr)]) for site in self.variables if compat.handle(site.expr) in answers
         ]
         if found:
-            declined = (each for each in found if not each[1].accepted)
-            return [refused(function, site, {}, check_refusal(answer, site, refuser)) for site, answer in declined]
+            return [
+                refused(function, site, {}, check_refusal(answer, site, rejected_by))
+                for site, answer in found
+                if not answer.accepted
+            ]
         if not self.parts:
             return []
         starts = [site for site in self.variables if self._fits(self.parts[0], site)][:MAX_STARTS]
@@ -74,8 +77,10 @@ class LinkedMatcher:
             return list(self._as_miss({}, self._nearest(self.parts[0], self.variables, None)))
         furthest = [self._furthest({self.parts[0]: site}) for site in starts]
         most = max(map(len, furthest))
-        distinct = {frozenset(held.values()): held for held in reversed(furthest) if len(held) == most}
-        return [miss for held in reversed(distinct.values()) for miss in self._as_miss(held, self._obstacle(held))]
+        distinct = {frozenset(matched.values()): matched for matched in reversed(furthest) if len(matched) == most}
+        return [
+            miss for matched in reversed(distinct.values()) for miss in self._as_miss(matched, self._obstacle(matched))
+        ]
 
     def _fits(self, part: Part, site: Site) -> bool:
         self.matcher.reset()
@@ -83,97 +88,100 @@ class LinkedMatcher:
 
     def _operands(self, site: Site) -> list[Site]:
         """The variables that a binding reads, also through a tuple that is written in place."""
-        nested = ([each] if each in self.variables else self._operands(each) for each in site.inputs)
-        return [variable for each in nested for variable in each]
+        nested = ([operand] if operand in self.variables else self._operands(operand) for operand in site.inputs)
+        return [variable for variables in nested for variable in variables]
 
     def _users(self, site: Site) -> list[Site]:
-        direct = (user for user in self.graph.users.get(site, ()) if user.kind not in _ONLY_ORDER)
-        return list(
-            dict.fromkeys(each for user in direct for each in ([user] if user.node.bound else self._users(user)))
-        )
+        direct = (user for user in self.graph.users.get(site, ()) if user.kind not in _CONTAINERS)
+        nested = ([user] if user.node.bound else self._users(user) for user in direct)
+        return list(dict.fromkeys(binding for bindings in nested for binding in bindings))
 
-    def _beside(self, part: Part, held: dict[Part, Site]) -> tuple[list[Site], Site | None]:
-        """Where the edges let it be, and the neighbour that they lead from."""
-        for other, site in held.items():
+    def _candidates(self, part: Part, matched: dict[Part, Site]) -> tuple[list[Site], Site | None]:
+        """The sites that an edge from a matched pattern allows for `part`, and the site at the edge's other end."""
+        for other, site in matched.items():
             for edge in self._edges_between(part, other):
                 return (self._users(site) if edge.producer is other else self._operands(site)), site
         return self.variables, None
 
-    def _broken_edge(self, part: Part, site: Site, held: dict[Part, Site]) -> Reason | None:
+    def _broken_edge(self, part: Part, site: Site, matched: dict[Part, Site]) -> Reason | None:
         if not self.edges:
-            return self._clash(part, site, held)
-        places, phrase = {**held, part: site}, self.reasons.phrase
-        for edge in (each for other in held for each in self._edges_between(part, other)):
+            return self._clash(part, site, matched)
+        places, phrase = {**matched, part: site}, self.reasons.phrase
+        for edge in (edge for other in matched for edge in self._edges_between(part, other)):
             producer, consumer = places[edge.producer], places[edge.consumer]
-            operands, others = (
-                self._operands(consumer),
-                [each for each in self._users(producer) if each is not consumer],
-            )
+            operands = self._operands(consumer)
+            others = [user for user in self._users(producer) if user is not consumer]
             if producer not in operands:
                 message = say("{} must use {}, and does not.", phrase(consumer).capitalised(), phrase(producer))
-                return Reason(Cause.IDENTITY, site, message, phrase(producer), "another operand", part, likeness="")
+                return Reason(Cause.IDENTITY, site, message, phrase(producer), "another operand", part, merge_key="")
             if edge.operand >= 0 and operands[edge.operand : edge.operand + 1] != [producer]:
                 at = operands.index(producer)
                 template = "{} is operand {} of {}; the pattern asks for operand {}. TVM counts only variables here."
                 message = say(template, phrase(producer).capitalised(), at, phrase(consumer), edge.operand)
                 return Reason(Cause.INDEX, site, message, edge.operand, at, part)
-            if edge.is_only and (others := [each for each in others if each.block is consumer.block]):
+            if edge.is_only and (others := [user for user in others if user.block is consumer.block]):
                 template = "The result of {} is also used by {}, and the pattern has {}."
                 message = say(template, phrase(producer), phrase(others[0]), code("only_used_by"))
                 return Reason(Cause.ESCAPE, producer, message, "one user", phrase(others[0]), part, involved=others[:1])
         return None
 
-    def _clash(self, part: Part, site: Site, held: dict[Part, Site]) -> Reason | None:
-        """The patterns of a tuple have no links. They share their parts, and none may feed another."""
+    def _clash(self, part: Part, site: Site, matched: dict[Part, Site]) -> Reason | None:
+        """For patterns without edges: shared sub-patterns must match one node, and no match may feed another."""
         self.matcher.reset()
-        for other, other_site in held.items():
+        for other, other_site in matched.items():
             self.matcher.visit(other, other_site)
         together = PartialMatcher(self.matcher, self.reasons).continued(part, site)
         if together.reasons:
             return together.reasons[0]
-        for first, last in (sorted((site, other), key=self.graph.sites.index) for other in held.values()):
+        for first, last in (sorted((site, other), key=self.graph.sites.index) for other in matched.values()):
             if reaches(last, {first}):
                 template = "{} is computed from {}, so the two cannot be replaced at once."
                 message = say(template, self.reasons.phrase(last).capitalised(), self.reasons.phrase(first))
                 return Reason(Cause.OVERLAP, site, message, "independent nodes", "a dependency", part)
         return None
 
-    def _furthest(self, held: dict[Part, Site]) -> dict[Part, Site]:
-        best = held
-        for part in self.parts[len(held) : len(held) + 1]:
-            for site in self._beside(part, held)[0]:
+    def _furthest(self, matched: dict[Part, Site]) -> dict[Part, Site]:
+        """Extends a match by backtracking, and returns the longest extension."""
+        best = matched
+        for part in self.parts[len(matched) : len(matched) + 1]:
+            for site in self._candidates(part, matched)[0]:
                 self._tries += 1
                 if len(best) == len(self.parts) or self._tries > MAX_TRIES:
                     break
-                if site not in held.values() and self._fits(part, site) and not self._broken_edge(part, site, held):
-                    best = max(best, self._furthest({**held, part: site}), key=len)
+                if (
+                    site not in matched.values()
+                    and self._fits(part, site)
+                    and not self._broken_edge(part, site, matched)
+                ):
+                    best = max(best, self._furthest({**matched, part: site}), key=len)
         return best
 
-    def _obstacle(self, held: dict[Part, Site]) -> PartialMatch:
-        first = held[self.parts[0]]
-        if len(held) == len(self.parts) or self._tries > MAX_TRIES:
-            cause, text = self._beyond_the_edges()
+    def _obstacle(self, matched: dict[Part, Site]) -> PartialMatch:
+        """Why the next pattern cannot be added to the match."""
+        first = matched[self.parts[0]]
+        if len(matched) == len(self.parts) or self._tries > MAX_TRIES:
+            cause, text = self._why_no_match()
             return PartialMatch(missed=DETAIL, reasons=[Reason(cause, first, text, "a match", "no match")])
-        part = self.parts[len(held)]
-        sites, neighbour = self._beside(part, held)
-        free = [site for site in sites if site not in held.values()]
+        part = self.parts[len(matched)]
+        sites, neighbour = self._candidates(part, matched)
+        free = [site for site in sites if site not in matched.values()]
         broken = next(
-            filter(None, (self._broken_edge(part, site, held) for site in free if self._fits(part, site))), None
+            filter(None, (self._broken_edge(part, site, matched) for site in free if self._fits(part, site))), None
         )
         if broken:
             return PartialMatch(missed=DETAIL, reasons=[broken])
         nearest = self._nearest(part, free, neighbour)
         if nearest.reasons:
             return nearest
-        taken = [site for site in sites if site in held.values() and self._fits(part, site)]
+        taken = [site for site in sites if site in matched.values() and self._fits(part, site)]
         beside = say(" next to {}", self.reasons.phrase(neighbour)) if neighbour else Prose()
         message = say("Expected {}{}{}, and there is none.", "one more " if taken else "", wanted(part), beside)
         return PartialMatch(
             missed=part.weight,
-            reasons=[Reason(Cause.OP, neighbour or first, message, wanted(part), "none", part, likeness="")],
+            reasons=[Reason(Cause.OP, neighbour or first, message, wanted(part), "none", part, merge_key="")],
         )
 
-    def _beyond_the_edges(self) -> tuple[Cause, Prose]:
+    def _why_no_match(self) -> tuple[Cause, Prose]:
         if self.entry.compares_shapes and self._tries <= MAX_TRIES:
             text = say(
                 "Each pattern and each use holds here, but {} asks for shapes that are provably equal.",
@@ -183,15 +191,17 @@ class LinkedMatcher:
         return Cause.UNEXPLAINED, plain("TVM finds no match, and our reading finds no reason. TVM is right.")
 
     def _nearest(self, part: Part, sites: list[Site], neighbour: Site | None) -> PartialMatch:
-        """Among the nodes that have something in common with the part, or else the one user that there is."""
+        """The best partial match among the sites that resemble `part`, or at the neighbour's only candidate."""
         partial_matcher = PartialMatcher(self.matcher, self.reasons)
         partials = [partial_matcher.match(site, part) for site in sites if site.kind in CALLS]
-        alike = [each for each in partials if each.reasons and (each.anchors or (neighbour and len(sites) == 1))]
-        return max(alike, key=lambda each: each.holds, default=PartialMatch())
+        alike = [
+            partial for partial in partials if partial.reasons and (partial.anchors or (neighbour and len(sites) == 1))
+        ]
+        return max(alike, key=lambda partial: partial.holds, default=PartialMatch())
 
-    def _as_miss(self, held: dict[Part, Site], obstacle: PartialMatch) -> Iterator[MissedSite]:
-        partial = PartialMatch(dict(held), missed=sum(part.weight for part in self.parts[len(held) + 1 :]))
+    def _as_miss(self, matched: dict[Part, Site], obstacle: PartialMatch) -> Iterator[MissedSite]:
+        partial = PartialMatch(dict(matched), missed=sum(part.weight for part in self.parts[len(matched) + 1 :]))
         partial += obstacle
         if partial.reasons:
             root = max((*partial.anchors, partial.reasons[0].site), key=self.graph.sites.index)
-            yield MissedSite(self.graph.function, root, partial, is_one_of_several=bool(held))
+            yield MissedSite(self.graph.function, root, partial, is_one_of_several=bool(matched))
