@@ -18,7 +18,7 @@ class Ending(Kind):
     OFFLOADED = "offloaded"  # by itself, in no composite
     HOST = "host"
     REWRITTEN = "rewritten"  # on the host, until a later pass replaced or removed it
-    RAISED = "raised"  # the pattern pass did
+    RAISED = "raised"  # the pattern pass raised an error
 
 
 @dataclass
@@ -40,9 +40,9 @@ def decides_targets(step: Step) -> bool:
 
 
 def end_of_pipeline(correspondence: Correspondence, path: StepPath) -> StepPath:
-    """The last step that carries on from this one, short of lowering, after which there are no operators to count."""
+    """The last step that continues from this step's result, stopping before lowering removes the operators."""
     trace = correspondence.trace
-    if correspondence.timeline.before[path].is_aside:
+    if correspondence.timeline.before[path].on_side_branch:
         return path
     (end, last), *later = trace.top_level()[numbers_of(path)[0] :]
     for following, step in later:
@@ -59,7 +59,7 @@ def _lowered(trace: Trace, snapshot: SnapshotKey) -> int:
 
 
 class Placements:
-    """In the module that the step at `path` leaves."""
+    """The placement of each operator in the result of the step at `path`."""
 
     def __init__(self, correspondence: Correspondence, path: StepPath) -> None:
         self.correspondence = correspondence
@@ -69,7 +69,7 @@ class Placements:
 
     @functools.cached_property
     def deciding(self) -> dict[StepPath, Step]:
-        """The pattern passes and AnnotateTargets on the way there, in order."""
+        """The pattern passes and AnnotateTarget steps that led to this result, in order."""
         timeline, past = self.correspondence.timeline, set()
         version: ModuleVersion | None = self.end
         while version:
@@ -79,9 +79,9 @@ class Placements:
         return {path: step for path, step in steps if timeline.after[path] in past or self._is_just_inside(path, past)}
 
     def _is_just_inside(self, path: StepPath, past: set[ModuleVersion]) -> bool:
-        """A pass of the user's may run one of these, and then do more to its result."""
+        """Whether the step ran inside a user's pass that is on the way here, and that went on to change its result."""
         timeline, outer = self.correspondence.timeline, StepPath(str(numbers_of(path)[0]))
-        return timeline.before[path].is_aside and not self.end.is_aside and timeline.after[outer] in past
+        return timeline.before[path].on_side_branch and not self.end.on_side_branch and timeline.after[outer] in past
 
     @functools.cached_property
     def graphs(self) -> list[Graph]:
@@ -90,7 +90,7 @@ class Placements:
 
     @functools.cached_property
     def has_regions(self) -> bool:
-        """Whether any pass was to form them. If not, a composite counts for the target in its name."""
+        """Whether the pipeline forms regions. If it does not, a composite counts for the target in its name."""
         is_formed = any(group.kind is GroupKind.REGION for graph in self.graphs for group in graph.groups)
         return is_formed or any(annotates(step) and step.after for step in self.deciding.values())
 
@@ -99,13 +99,13 @@ class Placements:
             yield from ((graph, index) for index, node in enumerate(graph.nodes) if node.kind is NodeKind.CALL)
 
     def target_of(self, graph: Graph, index: int) -> str:
-        """Nothing for the host."""
+        """The operator's target, or "" for the host."""
         kind, own_target = role_of(self.trace, graph.nodes[-1].raw)
         named = "" if self.has_regions else graph.title_around(index, GroupKind.COMPOSITE).partition(".")[0]
         return graph.target_of(index) or (own_target if kind is GroupKind.REGION else named)
 
     def last_seen(self, place: Place, start: ModuleVersion) -> tuple[ModuleVersion, Place, Loss | None]:
-        """At the end; or else just before the pass that replaced it."""
+        """Where the node is at the end, or else just before the pass that replaced it."""
         last = start, place
         for version, followed in self.correspondence.journey(place, start, self.end):
             if followed.loss or not followed.place:

@@ -1,4 +1,4 @@
-"""One trace, with all that has been worked out from it so far. Reports, pictures and the page share it."""
+"""One trace, with a cache of everything computed from it. Reports, pictures and the page share this object."""
 
 from __future__ import annotations
 
@@ -43,11 +43,11 @@ class TraceAnalysis:
         return self.correspondence.diff(step.before or step.after, step.shown, step.equal, step.mismatch)
 
     def pattern_step(self, near: StepPath | None = None, entry: str | None = None) -> StepPath | None:
-        """The pattern pass that is meant: the latest in or before a step, or else the first after it.
+        """The pattern pass that the user means: the latest in or before step `near`, or else the first after it.
 
-        With an entry's name, passes whose table has it go first. A rewrite goes last, unless it is that very step.
+        Passes whose table has `entry` are preferred. A rewrite is the last choice, unless it is step `near` itself.
         """
-        having = [path for path in self.pattern_steps if any(each.name == entry for each in self.steps[path].table)]
+        having = [path for path in self.pattern_steps if any(own.name == entry for own in self.steps[path].table)]
         matching = [path for path in self.pattern_steps if not self.steps[path].rewrites or path == near]
         earlier = [
             [path for path in paths if is_reached(path, near)] for paths in (having, matching, self.pattern_steps)
@@ -72,12 +72,12 @@ class TraceAnalysis:
 
     @functools.cached_property
     def sides(self) -> list[TraceAnalysis]:
-        """Of two sources that are compared: each one's own run."""
+        """When two sources are compared, the analysis of each one's own run."""
         return [TraceAnalysis(self.trace.run_of(side)) for side in range(len(self.trace.runs))]
 
     @functools.cached_property
     def offload_change(self) -> OffloadChange | None:
-        """Of two sources, either of which offloads."""
+        """When two sources are compared and either offloads, the difference in coverage."""
         sides = self.sides
         return OffloadChange(*(side.coverage() for side in sides)) if any(side.offloads for side in sides) else None
 
@@ -94,7 +94,7 @@ class TraceAnalysis:
         return bool(self._deciding)
 
     def chosen_explanation(self, step: str | None, entry: str | None = None) -> Explanation:
-        """For `--step` and `--pattern`, which must not be answered with a later step."""
+        """The explanation that `--step` and `--pattern` select. A pattern pass after `--step` is never chosen."""
         near = None if step is None else self.trace.find(step)[0]
         path = self.pattern_step(near, entry)
         if path is None and (unseen := unseen_tables(self.trace)):
@@ -111,8 +111,8 @@ class TraceAnalysis:
 
 
 def entry_positions(explanation: Explanation, name: str) -> list[int]:
-    """Names repeat in TVM's own tables."""
+    """All positions of the entry, since names repeat in TVM's own tables."""
     names = [entry.name for entry in explanation.step.table]
     if name not in names:
         raise BadInput(f"the table has no entry named {name}.{near_name(name, names)}")
-    return [position for position, each in enumerate(names) if each == name]
+    return [position for position, other in enumerate(names) if other == name]

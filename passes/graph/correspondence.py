@@ -1,4 +1,4 @@
-"""The one answer to "which node is this, at that step?". Selection, history, names and explanations all ask here."""
+"""Follows a node from one step to another. Selection, history, names and explanations all use this one mapping."""
 
 from __future__ import annotations
 
@@ -17,11 +17,13 @@ from passlens.passes.graph.node_map import NodeMap, place_in
 from passlens.passes.graph.timeline import ModuleVersion, Timeline
 from passlens.passes.trace import NodeId, Place, SnapshotKey, StepPath, Trace
 
-# Equal at every step for one node, and for no other. It names the moment and the place at which the node first is.
+# Identifies one node at every step. It encodes the module version and the place where the node first appears.
 LastingId = NewType("LastingId", str)
 
 
 class Birth(NamedTuple):
+    """Where a node first appears."""
+
     version: int
     place: Place
 
@@ -32,17 +34,17 @@ class Birth(NamedTuple):
 
 @dataclass(frozen=True)
 class Loss:
-    """Where a node stopped being itself."""
+    """The step that replaced, removed or created a node, and past which the node cannot be followed."""
 
     step: StepPath | None  # None where two steps were given unrelated modules
-    is_forwards: bool = True  # otherwise the step made the node, and we looked before it
+    is_forwards: bool = True  # False if the step created the node, and we followed it backwards
     change: Change | None = None
 
 
 @dataclass(frozen=True)
 class Followed:
     place: Place | None
-    loss: Loss | None = None  # with one, `place` is only what stands in for the node
+    loss: Loss | None = None  # if set, `place` is only the node that took this one's place
 
     @property
     def is_itself_or_a_copy(self) -> bool:
@@ -55,7 +57,7 @@ class Correspondence:
         self.trace = trace
         self.graph = functools.cache(self._graph)
         self.diff = functools.cache(functools.partial(diff_snapshots, trace))
-        # Unbounded: following one node crosses them all, so a bounded cache would never hit.
+        # Unbounded: following one node uses every map, so a bounded cache would never hit.
         self.crossing = functools.cache(lambda left, right: NodeMap(self.any_diff(left, right)))
         self.places = functools.cache(self._places)
         self.lasting_ids = functools.lru_cache(64)(self._lasting_ids)
@@ -70,7 +72,7 @@ class Correspondence:
         return flatten(self.trace, snapshot, function, mark_empty=True)
 
     def any_diff(self, left: SnapshotKey, right: SnapshotKey) -> ModuleDiff:
-        """A step's own where there is one, so that it is made once."""
+        """Passes TVM's verdict if a step compared these snapshots, so that the step's cached diff is reused."""
         return self.diff(left, right, *self._verdicts.get((left, right), ()))
 
     def _callers_of_outlined(self, snapshot: SnapshotKey) -> dict[str, str]:
@@ -81,11 +83,11 @@ class Correspondence:
         }
 
     def caller_of(self, graph: Graph) -> str | None:
-        """For an outlined function: the function in whose picture it is drawn."""
+        """The function inside which an outlined function is drawn."""
         return self._callers(graph.snapshot).get(graph.function)
 
     def _places(self, graph: Graph) -> list[Place]:
-        """Of each node. Those of an outlined function, drawn by itself, are where its first call has them."""
+        """The Place of each node. The nodes of an outlined function are placed at the function's first call."""
         own = [place_in(graph, index) for index in range(len(graph.nodes))]
         caller = self.caller_of(graph)
         whole = self.graph(graph.snapshot, caller) if caller else None
@@ -103,7 +105,7 @@ class Correspondence:
         return None if index is None else (graph, index)
 
     def _link(self, version: ModuleVersion) -> tuple[NodeMap, int] | None:
-        """What lies between a moment and its parent, and the moment's side of it. None if they are one snapshot."""
+        """The map between a version and its parent, and the version's side of it. None if their snapshots are equal."""
         if version.parent is None or version.parent.snapshot == version.snapshot:
             return None
         if version.precedes_parent:
@@ -111,11 +113,11 @@ class Correspondence:
         return self.crossing(version.parent.snapshot, version.snapshot), 1
 
     def _cross(self, followed: Followed, version: ModuleVersion, arrives: bool) -> Followed:
-        """Over the link of `moment`, which is the end that we arrive at or the one that we leave."""
+        """Follows a node between `version` and its parent: towards `version` if `arrives`, or else away from it."""
         link = self._link(version) if followed.place else None
         if link is None or followed.place is None:
             return followed
-        crossing, side = link[0], link[1] ^ arrives
+        crossing, side = link[0], 1 - link[1] if arrives else link[1]
         if counterpart := crossing.counterpart(followed.place, side):
             return Followed(counterpart, followed.loss)
         stand_in, change = crossing.stand_in(followed.place, side)
@@ -124,12 +126,12 @@ class Correspondence:
     def journey(
         self, place: Place, start: ModuleVersion, end: ModuleVersion
     ) -> Iterator[tuple[ModuleVersion, Followed]]:
-        """The node at each moment on the way, the first and the last included."""
-        followed, way = Followed(place), start.path_to(end)
+        """The node at each version from `start` to `end`, both included."""
+        followed, links = Followed(place), start.path_to(end)
         yield start, followed
-        if way is None:
+        if links is None:
             yield end, Followed(None, Loss(None))
-        for version, arrives in way or ():
+        for version, arrives in links or ():
             followed = self._cross(followed, version, arrives)
             yield version if arrives or not version.parent else version.parent, followed
 
@@ -142,25 +144,26 @@ class Correspondence:
         while version.parent:
             found[version.parent] = self._cross(found[version], version, arrives=False)
             version = version.parent
-        for version in (each for each in self.timeline.versions if each not in found):  # parents come first
-            found[version] = (
-                self._cross(found[version.parent], version, True) if version.parent else Followed(None, Loss(None))
-            )
+        for version in self.timeline.versions:  # parents come first
+            if version not in found and version.parent:
+                found[version] = self._cross(found[version.parent], version, arrives=True)
+            elif version not in found:
+                found[version] = Followed(None, Loss(None))
         return found
 
     def births(self, places: list[Place], version: ModuleVersion) -> list[Birth]:
         births: dict[int, Birth] = {}
-        alive = dict(enumerate(places))
-        while alive:
-            link, earlier = self._link(version), alive if version.parent else {}
+        pending = dict(enumerate(places))
+        while pending:
+            link, earlier = self._link(version), pending if version.parent else {}
             if link:
-                found = ((number, link[0].counterpart(place, link[1])) for number, place in alive.items())
+                found = ((number, link[0].counterpart(place, link[1])) for number, place in pending.items())
                 earlier = {number: place for number, place in found if place}
-            if earlier is not alive:
+            if earlier is not pending:
                 births.update(
-                    (number, Birth(version.number, alive[number])) for number in alive.keys() - earlier.keys()
+                    (number, Birth(version.number, pending[number])) for number in pending.keys() - earlier.keys()
                 )
-            alive, version = earlier, version.parent or version
+            pending, version = earlier, version.parent or version
         return [births[number] for number in range(len(places))]
 
     def _lasting_ids(self, graph: Graph, version: ModuleVersion) -> list[LastingId]:
@@ -173,13 +176,13 @@ class Correspondence:
         return Birth(int(found[1]), Place(found[2], NodeId(found[3])))
 
     def history(self, everywhere: dict[ModuleVersion, Followed]) -> Iterator[tuple[StepPath, list[Change]]]:
-        """What each pass did to a node, or to what stands in for it."""
+        """What each pass did to a node, or to the node that took its place."""
         for version in self.timeline.versions:
-            if version.is_aside or not version.step or not version.parent:
+            if version.on_side_branch or not version.step or not version.parent:
                 continue
             before, after = everywhere[version.parent], everywhere[version]
             side, place = (0, before.place) if before.place and (after.loss or not before.loss) else (1, after.place)
             link = self._link(version) if place else None
             touching = link[0].changes_at(place, side) if link and place else []
-            if told := [change for change in touching if not change.consequence or change.kind is ChangeKind.TYPE]:
-                yield version.step, told
+            if changes := [change for change in touching if not change.consequence or change.kind is ChangeKind.TYPE]:
+                yield version.step, changes

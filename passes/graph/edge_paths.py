@@ -1,4 +1,4 @@
-"""Edges between operators, seen through the tuples, fields and branches that only hand a value on."""
+"""Edges between operators, followed through the tuples, fields and branches that only pass a value on."""
 
 from __future__ import annotations
 
@@ -7,37 +7,34 @@ from collections.abc import Iterator
 from passlens.passes.graph.graph import Graph
 from passlens.passes.trace import CALLS, NodeKind
 
-EdgePath = tuple[int, ...]  # a call, what hands its value on, and the node that takes it
-_HANDS_ON = {NodeKind.TUPLE, NodeKind.FIELD, NodeKind.IF, NodeKind.MATCH, NodeKind.MATCH_CAST, NodeKind.IDENTITY}
+EdgePath = tuple[int, ...]  # the producing call, the nodes that pass its value on, and the user
+_PASS_THROUGH = {NodeKind.TUPLE, NodeKind.FIELD, NodeKind.IF, NodeKind.MATCH, NodeKind.MATCH_CAST, NodeKind.IDENTITY}
 
 
 def paths_into(graph: Graph, user: int) -> Iterator[EdgePath]:
-    """One for each value that it takes from a call."""
+    """One path for each value that `user` takes from a call."""
     nodes, seen = graph.nodes, set()
-    pending: list[EdgePath] = [(each, user) for each in reversed(nodes[user].inputs)]
+    pending: list[EdgePath] = [(operand, user) for operand in reversed(nodes[user].inputs)]
     while pending:
-        edge_path = pending.pop()
-        node, taker = nodes[edge_path[0]], nodes[edge_path[1]]
-        field = taker.raw.index if taker.kind is NodeKind.FIELD else None
-        if (edge_path[0], field) in seen:
+        path = pending.pop()
+        node, consumer = nodes[path[0]], nodes[path[1]]
+        field = consumer.raw.index if consumer.kind is NodeKind.FIELD else None
+        if (path[0], field) in seen:
             continue
-        seen.add((edge_path[0], field))
+        seen.add((path[0], field))
         if node.kind in CALLS:
-            yield edge_path
-        elif node.kind in _HANDS_ON:
-            taken = node.inputs[field : field + 1] if node.kind is NodeKind.TUPLE and field is not None else node.inputs
-            pending += [(each, *edge_path) for each in reversed(taken)]
+            yield path
+        elif node.kind in _PASS_THROUGH:
+            operands = (
+                node.inputs[field : field + 1] if node.kind is NodeKind.TUPLE and field is not None else node.inputs
+            )
+            pending += [(operand, *path) for operand in reversed(operands)]
 
 
 def all_edge_paths(graph: Graph) -> Iterator[EdgePath]:
-    return (
-        edge_path
-        for user, node in enumerate(graph.nodes)
-        if node.kind in CALLS
-        for edge_path in paths_into(graph, user)
-    )
+    return (path for user, node in enumerate(graph.nodes) if node.kind in CALLS for path in paths_into(graph, user))
 
 
-def value_on(graph: Graph, edge_path: EdgePath) -> int:
+def value_on(graph: Graph, path: EdgePath) -> int:
     """The call's result, or the field of it that is taken."""
-    return edge_path[1] if graph.nodes[edge_path[1]].kind is NodeKind.FIELD else edge_path[0]
+    return path[1] if graph.nodes[path[1]].kind is NodeKind.FIELD else path[0]

@@ -1,4 +1,4 @@
-"""Our reading of structural equality: one hash per function, the same exactly when TVM counts no difference."""
+"""A model of TVM's structural equality: two functions have the same hash exactly when TVM finds them equal."""
 
 from __future__ import annotations
 
@@ -42,7 +42,7 @@ def function_hash(trace: Trace, key: FunctionKey, own_name: str = "") -> int:
                 exact_attrs(trace, node.attrs, without="global_symbol"),
                 exact_type(trace, node.declared),
             )
-        content = hash((label, tuple(references[each] for each in node.inputs)))
+        content = hash((label, tuple(references[operand] for operand in node.inputs)))
         if not node.bound and (node.kind in _BY_VALUE or (node.kind is NodeKind.TUPLE and not node.inputs)):
             references.append(content)
         else:

@@ -1,4 +1,4 @@
-"""Inlines composite, fused and partitioned functions per call site, and dissolves aliases and annotations."""
+"""Builds a Graph: inlines composite, fused and partitioned functions, and elides aliases and annotations."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from passlens.passes.trace import CALLS, LEAVES, BadInput, Binding, Node, NodeId
 
 MAX_NODES = 1_000_000
 _CALLED_BY_NAME = (NodeKind.GLOBAL, NodeKind.EXTERN, NodeKind.CONSTRUCTOR)
-_DISSOLVED = {NodeKind.LET: Dissolved.LET, NodeKind.ALIAS: Dissolved.ALIAS}
+_ELIDED = {NodeKind.LET: Dissolved.LET, NodeKind.ALIAS: Dissolved.ALIAS}
 
 
 @dataclass(slots=True)
 class _Leaf:
-    """A constant or the like. It becomes a node each time that it is used."""
+    """A constant or another leaf. Each use of it becomes a separate node."""
 
     id: NodeId
     raw: Node
@@ -71,7 +71,7 @@ class _Flattener(Inliner[_Value, _Grouping]):
         return graph
 
     def _refuse_too_many(self, nodes: list[Node]) -> None:
-        """Twenty functions that each call the last twice hold a million nodes, so they are counted first."""
+        """Counts before inlining: twenty functions that each call the previous one twice make a million nodes."""
         if self.least_size(self.graph.function, nodes, len(nodes) - 1, {}) > MAX_NODES:
             raise self._too_many()
 
@@ -90,7 +90,7 @@ class _Flattener(Inliner[_Value, _Grouping]):
         return not is_outlined(self.trace, node)
 
     def _register(self, frame: _Call) -> None:
-        """Ids of what has dissolved lead to the node that stands for it."""
+        """Maps the id of each elided node to the node that has its value."""
         for position, value in frame.values.items():
             if isinstance(value, int):
                 self.graph.position.setdefault(frame.id_of(position), value)
@@ -152,7 +152,7 @@ class _Flattener(Inliner[_Value, _Grouping]):
         if node.kind is NodeKind.SCOPE:
             return inputs[-1]
         if passes_value_on(node):
-            self._dissolve(frame, node, inputs[0])
+            self._elide(frame, node, inputs[0])
             return inputs[0]
         if node.kind is NodeKind.FIELD and isinstance(inputs[0], int):
             return self._field(frame, position, inputs[0])
@@ -162,11 +162,11 @@ class _Flattener(Inliner[_Value, _Grouping]):
             return self._call_by_name(frame, position, inputs[0].raw, inputs[1:])
         return self._emit(frame, position, inputs)
 
-    def _dissolve(self, frame: _Call, node: Node, value: _Value) -> None:
+    def _elide(self, frame: _Call, node: Node, value: _Value) -> None:
         if node.kind is NodeKind.LET and isinstance(value, int) and not self.graph.nodes[value].name:
             self.graph.nodes[value].name, self.graph.nodes[value].bound = node.name, Binding.LET
         elif is_annotation(node) or not frame.path:
-            self.graph.dissolved[_DISSOLVED.get(node.kind, Dissolved.ANNOTATION)] += 1
+            self.graph.dissolved[_ELIDED.get(node.kind, Dissolved.ANNOTATION)] += 1
 
     def _call_by_name(self, frame: _Call, position: int, callee: Node, arguments: list[_Value]) -> int:
         index = self._emit(frame, position, arguments)
@@ -229,13 +229,13 @@ class _Flattener(Inliner[_Value, _Grouping]):
         renumbered = {old: new for new, old in enumerate(sorted(used))}
         graph.nodes = [graph.nodes[old] for old in renumbered]
         for node in graph.nodes:
-            node.inputs = [renumbered[each] for each in node.inputs]
+            node.inputs = [renumbered[operand] for operand in node.inputs]
         graph.position = {key: renumbered[old] for key, old in graph.position.items() if old in renumbered}
-        graph.parameters = [renumbered[each] for each in graph.parameters]
+        graph.parameters = [renumbered[parameter] for parameter in graph.parameters]
 
 
 def _closure_members(nodes: list[Node], function: int) -> set[int]:
-    """What depends on its parameters, and what nothing outside it uses."""
+    """The nodes that depend on the closure's parameters, and those that nothing outside the closure uses."""
     members = {function, *nodes[function].inputs[:-1]}
     for index in range(min(members), function):
         if nodes[index].bound or nodes[index].kind is NodeKind.BLOCK or not members.isdisjoint(nodes[index].inputs):
@@ -251,11 +251,11 @@ def _closure_members(nodes: list[Node], function: int) -> set[int]:
 
 def _block_members(nodes: list[Node], block: int) -> list[int]:
     members = list(nodes[block].inputs)
-    for index in members:  # grows by the tuples and fields that are written inside an operand
+    for index in members:  # grows by the unbound tuples and fields among the operands
         members += [
-            each
-            for each in nodes[index].inputs
-            if nodes[each].kind in (NodeKind.TUPLE, NodeKind.FIELD) and not nodes[each].bound
+            at
+            for at in nodes[index].inputs
+            if nodes[at].kind in (NodeKind.TUPLE, NodeKind.FIELD) and not nodes[at].bound
         ]
     return members
 

@@ -1,4 +1,4 @@
-"""What each function of a module is there for, and which are drawn inside their callers."""
+"""The role of each function in a module, and which functions are drawn inside their callers."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def called_names(trace: Trace, snapshot: SnapshotKey, name: str) -> set[str]:
 
 
 def mentioned_names(trace: Trace, snapshot: SnapshotKey, name: str) -> set[str]:
-    """Also those that it passes on, as `call_tir` does."""
+    """The global functions that a function calls, or passes as an argument as `call_tir` does."""
     return {node.op for node in trace.function(snapshot, name).nodes if node.kind is NodeKind.GLOBAL}
 
 
@@ -56,10 +56,10 @@ def outlined_names(trace: Trace, snapshot: SnapshotKey) -> set[str]:
 
 
 def entry_names(trace: Trace, snapshot: SnapshotKey) -> list[str]:
-    """The functions that have a picture of their own: main first, Prelude and TIR last."""
-    held = trace.snapshots[snapshot]
-    names = set(held.functions) - outlined_names(trace, snapshot) or set(held.functions)
-    prelude = set(held.prelude)
+    """The functions that are drawn by themselves: main first, Prelude and TIR last."""
+    module = trace.snapshots[snapshot]
+    names = set(module.functions) - outlined_names(trace, snapshot) or set(module.functions)
+    prelude = set(module.prelude)
     return sorted(names, key=lambda name: (name != "main", name in prelude, is_opaque(trace, snapshot, name), name))
 
 
@@ -80,6 +80,6 @@ def drawn_with(trace: Trace, snapshot: SnapshotKey, name: str, outlined: set[str
 
 
 def require_function(trace: Trace, name: str | None, *snapshots: SnapshotKey) -> None:
-    names = [each for snapshot in snapshots if snapshot for each in trace.snapshots[snapshot].functions]
+    names = [known for snapshot in snapshots if snapshot for known in trace.snapshots[snapshot].functions]
     if name is not None and name not in names:
         raise BadInput(f"there is no function {name} at this step.{near_name(name, names)}")

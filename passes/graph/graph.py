@@ -1,4 +1,4 @@
-"""The one dialect-neutral graph that drawing, diff and checks all read."""
+"""One function as a dialect-neutral dataflow graph. The drawing, the diff and the checks all read this form."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class GroupKind(Kind):
 
 
 class Dissolved(Kind):
-    """What flattening leaves out, by the words that a change uses for it."""
+    """The kinds of node that flattening leaves out. The values are the words that the diff uses."""
 
     ALIAS = "alias"
     LET = "let-bound constant"
@@ -32,7 +32,7 @@ class Dissolved(Kind):
 
 
 class Origin(NamedTuple):
-    """Where a node is written."""
+    """Where a node is in the trace: a global function, and a position among its nodes."""
 
     function: str
     position: int
@@ -47,7 +47,7 @@ class GraphNode:
     group: int
     raw: Node
     origin: Origin
-    name: str = ""  # of the variable that it is, or that holds it
+    name: str = ""  # of the variable, or of the binding that holds the value
     bound: Binding = Binding.NONE
     callee: str = ""  # the function that it calls without being inlined
     returned_by: tuple[Origin, ...] = ()  # the calls whose result it is, innermost first
@@ -70,14 +70,14 @@ _TITLES = {NodeKind.CONST: "constant"}
 
 @dataclass(slots=True, eq=False)
 class Group:
-    id: str  # of a function: the id of the call, which begins its members' ids
+    id: str  # for a function, the id of the call, which is the prefix of its members' ids
     kind: GroupKind
     title: str
     parent: int
     origin: Origin
     attrs: AttrsKey = NO_ATTRS
     function: str = ""  # its name, if it is a global function
-    parameters: int | None = None  # None for what is not a function
+    parameters: int | None = None  # how many; None if the group is not a function
     is_mismatched: bool = False
 
     @property
@@ -87,27 +87,27 @@ class Group:
 
 @dataclass(eq=False)
 class Graph:
-    """Nodes come after their inputs, parents before their groups, and the output is last."""
+    """Nodes come after their inputs, groups after their parents, and the output is last."""
 
     trace: Trace
     snapshot: SnapshotKey
     function: str
     nodes: list[GraphNode] = field(default_factory=list)
     groups: list[Group] = field(default_factory=list)
-    position: dict[NodeId, int] = field(default_factory=dict)  # also of what dissolved into another node
+    position: dict[NodeId, int] = field(default_factory=dict)  # an elided node's id leads to its value's node
     parameters: list[int] = field(default_factory=list)
     dissolved: Counter[Dissolved] = field(default_factory=Counter)
 
     def find(self, node: NodeId) -> int | None:
-        """A matcher leaves most local functions closed, and knows their nodes by their bare positions."""
+        """Also accepts a bare position, which is how the pattern matcher names the nodes of most local functions."""
         if node in self.position:
             return self.position[node]
         return self._first_copies.get(node.rpartition("/")[2])
 
     @cached_property
     def _first_copies(self) -> dict[str, int]:
-        own = (each for each in reversed(list(enumerate(self.nodes))) if each[1].origin.function == self.function)
-        return {str(node.origin.position): index for index, node in own}
+        nodes = reversed(list(enumerate(self.nodes)))
+        return {str(node.origin.position): index for index, node in nodes if node.origin.function == self.function}
 
     @cached_property
     def users(self) -> list[list[int]]:
@@ -137,7 +137,7 @@ class Graph:
 
     @cached_property
     def labels(self) -> list[int]:
-        """What each node is, apart from its inputs and its place."""
+        """A hash for each node of its kind, operator and attributes, but not of its inputs."""
         known: dict[tuple[str, ...], int] = {}
         labels = []
         for node in self.nodes:
@@ -162,10 +162,10 @@ class Graph:
         return self.value_hashes({index: place for place, index in enumerate(self.parameters)})[-1]
 
     def title_around(self, index: int, kind: GroupKind) -> str:
-        """Of the innermost group of that kind around a node; nothing if there is none."""
+        """The title of the innermost group of that kind around a node, or "" if there is none."""
         groups = (self.groups[number] for number in self.enclosing(self.nodes[index].group))
         return next((group.title for group in groups if group.kind is kind), "")
 
     def target_of(self, index: int) -> str:
-        """The compiler whose region holds a node, or nothing for the host."""
+        """The compiler whose region holds a node, or "" for the host."""
         return self.title_around(index, GroupKind.REGION)

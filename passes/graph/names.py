@@ -18,20 +18,21 @@ _TEMPORARY = re.compile(r'"(?:[^"\\\n]|\\.)*"|/\*.*?\*/|%(\d+)\b')
 
 @dataclass(frozen=True, slots=True)
 class NodeName:
-    title: str  # of a `call_tir`: the operator that it came from, or else its TIR function
-    printed: str  # nothing for what TVM prints in place, such as a constant or a function's last expression
-    function: str  # in whose text it stands
+    title: str  # for a `call_tir`, the operator that it was lowered from, or else its TIR function
+    printed: str  # "" if TVM prints it inline, as it does a constant or a function's last expression
+    function: str  # whose printed text contains the node
     layer: str = ""
     is_result: bool = False  # of that function
 
     @property
     def spellings(self) -> list[str]:
-        """What a user may call it."""
-        return [self.printed, self.printed.removeprefix("%"), self.layer, f"@{self.function}" * self.is_result]
+        """The ways in which a user may name the node."""
+        result = f"@{self.function}" if self.is_result else ""
+        return [self.printed, self.printed.removeprefix("%"), self.layer, result]
 
 
 class PrintedNames:
-    """As in `print(mod)`, where Relay's numbers run on from one function to the next."""
+    """The names that `print(mod)` shows. In Relay, the numbers (%0, %1) run on from one function to the next."""
 
     def __init__(self, trace: Trace, snapshot: SnapshotKey) -> None:
         self._is_relay = trace.dialect is DialectName.RELAY
@@ -57,18 +58,17 @@ class PrintedNames:
         return self._variable(function.nodes[origin.position].name)
 
     def lines_around(self, node: NodeName, reach: int = 2) -> list[tuple[str, bool]]:
-        """Of the text, without its comments. Each comes with whether it defines the node."""
+        """The printed lines near a node, without comments. The flag marks the line that defines the node."""
         lines = [_COMMENT.sub("", line).rstrip() for line in self.text(node.function).splitlines()]
         defines = re.compile(rf"\s*(let )?{re.escape(node.printed)}( = |: )")
         found = [at for at, line in enumerate(lines) if node.printed and defines.match(line)]
-        at = found[0] if found else len(lines) - 1 - self._is_relay
+        if not found and not node.is_result:
+            return []
+        end = len(lines) - 1 if self._is_relay else len(lines)  # without Relay's closing brace
+        at = found[0] if found else end - 1
         first = max(at - reach, 1)
-        shown = textwrap.dedent("\n".join(lines[first : min(at + reach + 1, len(lines) - self._is_relay)]))
-        return (
-            [(line, number == at) for number, line in enumerate(shown.splitlines(), first)]
-            if found or node.is_result
-            else []
-        )
+        shown = textwrap.dedent("\n".join(lines[first : min(at + reach + 1, end)]))
+        return [(line, number == at) for number, line in enumerate(shown.splitlines(), first)]
 
     def _variable(self, name: str) -> str:
         return f"%{name}" if name and self._is_relay else name
@@ -83,7 +83,7 @@ class PrintedNames:
 
 
 def _layer(span: str) -> str:
-    """Importers put a layer's name in the span, that of a model's last one after its output's. Parsers put a place."""
+    """The layer's name in an importer's span ("output@@layer" for the last); "" for a parser's source position."""
     return "" if _SOURCE_POSITION.search(span) else span.rpartition("@@")[2]
 
 
@@ -91,13 +91,13 @@ class Naming:
     def __init__(self, correspondence: Correspondence) -> None:
         self.correspondence = correspondence
         self.printed = functools.lru_cache(32)(functools.partial(PrintedNames, correspondence.trace))
-        self._first_nodes = functools.lru_cache(32)(self._at_birth)
+        self._original_nodes = functools.lru_cache(32)(self._original_nodes_of)
 
     def name(self, graph: Graph, index: int) -> NodeName:
         node = graph.nodes[index]
         printed, function = self.printed(graph.snapshot).of(node)
-        first = self._first_nodes(graph)[index] if self._has_layers else node
-        # A node keeps the layer that it began with. Passes drop spans, and Relax gives equal composites the same.
+        first = self._original_nodes(graph)[index] if self._has_layers else node
+        # Prefer the node's original span: passes drop spans, and Relax gives equal composites the same spans.
         layer = _layer(first.raw.span) or _layer(node.raw.span)
         return NodeName(self.title(graph, index), printed, function, layer, is_result=graph.nodes[-1].inputs == [index])
 
@@ -105,7 +105,7 @@ class Naming:
         node = graph.nodes[index]
         if not node.kernel:
             return node.title
-        first = self._first_nodes(graph)[index]
+        first = self._original_nodes(graph)[index]
         return node.kernel if first.kernel else first.op
 
     def names(self, graph: Graph) -> list[NodeName]:
@@ -113,13 +113,10 @@ class Naming:
 
     @functools.cached_property
     def _has_layers(self) -> bool:
-        return any(
-            node.span and _layer(node.span)
-            for each in self.correspondence.trace.functions.values()
-            for node in each.nodes
-        )
+        functions = self.correspondence.trace.functions.values()
+        return any(node.span and _layer(node.span) for function in functions for node in function.nodes)
 
-    def _at_birth(self, graph: Graph) -> list[GraphNode]:
+    def _original_nodes_of(self, graph: Graph) -> list[GraphNode]:
         correspondence, timeline = self.correspondence, self.correspondence.timeline
         version = next(version for version in timeline.versions if version.snapshot == graph.snapshot)
         births = correspondence.births(correspondence.places(graph), version)

@@ -1,4 +1,4 @@
-"""Which node of one module is which node of another: the diff's pairing, for a whole module at once."""
+"""Maps the nodes of one module to those of another, by joining the diff's pairings of all functions."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _ENDS_A_NODE = (ChangeKind.REPLACED, ChangeKind.ADDED, ChangeKind.REMOVED, Chang
 
 
 def place_in(graph: Graph, index: int) -> Place:
-    """A diff may open plain global functions too. Their nodes belong to their own pictures."""
+    """A node's Place. If the diff inlined a plain global function, its nodes still belong to that function."""
     node = graph.nodes[index]
     if node.origin.function != graph.function:
         for group in (graph.groups[number] for number in graph.enclosing(node.group)):
@@ -35,29 +35,29 @@ class NodeMap:
         graph_diffs = []
         for name in filter(diff.is_on_both_sides, entry_names(trace, diff.right)):
             drawn = drawn_with(trace, diff.right, name, diff.outlined)
-            if all(before.get(each) == after[each] for each in drawn) or is_opaque(trace, diff.right, name):
+            if all(before.get(function) == after[function] for function in drawn) or is_opaque(trace, diff.right, name):
                 self._identical.add(name)
             elif not is_opaque(trace, diff.left, diff.old_name(name)):
                 graph_diffs.append(diff.graph_diff(name))
-        borrowed = [pair for graph_diff in graph_diffs for pair in self._add(graph_diff)]
-        for left, right in borrowed:  # a function that is still there goes before its inlined copies
+        inlined = [pair for graph_diff in graph_diffs for pair in self._add(graph_diff)]
+        for left, right in inlined:  # last, so that a function that still exists wins over its inlined copies
             self._pair(left, right)
 
     def _add(self, graph_diff: GraphDiff) -> list[tuple[Place, Place]]:
-        """Returns the pairs that involve another function."""
+        """Adds the pairs within the diffed function, and returns those in which a node belongs to another function."""
         lefts, rights = places = [[place_in(graph, i) for i in range(len(graph.nodes))] for graph in graph_diff.graphs]
         for nodes, own in zip(self._nodes, places):
             for index, place in enumerate(own):
                 nodes.setdefault(place, (graph_diff, index))
-        functions, borrowed = tuple(graph.function for graph in graph_diff.graphs), []
+        functions, inlined = tuple(graph.function for graph in graph_diff.graphs), []
         for left, right in sorted(graph_diff.pairing.forward.items()):
             if (lefts[left].function, rights[right].function) == functions:
                 self._pair(lefts[left], rights[right])
             else:
-                borrowed.append((lefts[left], rights[right]))
+                inlined.append((lefts[left], rights[right]))
         for left, right in lowered_pairs(graph_diff.pairing).items():
             self._pair(lefts[left], rights[right])
-        return borrowed
+        return inlined
 
     def _pair(self, left: Place, right: Place) -> None:
         if self.counterpart(left, 0) is None and self.counterpart(right, 1) is None:
@@ -68,7 +68,7 @@ class NodeMap:
         return place if place.function in self._identical else self._pairs[side].get(place)
 
     def all_pairs(self) -> list[tuple[Place, Place]]:
-        """Of the functions that have changed."""
+        """The pairs in the functions that changed."""
         return [*self._pairs[0].items()]
 
     def changes_at(self, place: Place, side: int) -> list[Change]:
@@ -78,7 +78,7 @@ class NodeMap:
         return graph_diff.touching.get((side, index), [])
 
     def stand_in(self, place: Place, side: int) -> tuple[Place | None, Change | None]:
-        """For a node with no counterpart: what is in its place on the other side, and the change that says so."""
+        """For a node with no counterpart: the node in its place on the other side, and the change that replaced it."""
         if place not in self._nodes[side]:
             return None, None
         graph_diff, index = self._nodes[side][place]
@@ -86,11 +86,11 @@ class NodeMap:
         copied_from = (graph_diff.pairing.backward if side else graph_diff.pairing.forward).get(index)
         if copied_from is not None:
             return place_in(other, copied_from), None
-        change = next((each for each in self.changes_at(place, side) if each.kind in _ENDS_A_NODE), None)
+        change = next((change for change in self.changes_at(place, side) if change.kind in _ENDS_A_NODE), None)
         if change is None or not change.nodes(1 - side):
             return None, change
 
-        def likeness(index: int) -> tuple[bool, bool, int]:
+        def similarity(index: int) -> tuple[bool, bool, int]:
             return other.nodes[index].op == own.op, other.nodes[index].kind in CALLS, index
 
-        return place_in(other, max(change.nodes(1 - side), key=likeness)), change
+        return place_in(other, max(change.nodes(1 - side), key=similarity)), change

@@ -1,4 +1,4 @@
-"""Counts of what a snapshot holds."""
+"""Counts of the operators and groups in a snapshot."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from passlens.passes.trace import NodeKind, SnapshotKey, Trace
 
 
 def own_graphs(trace: Trace, snapshot: SnapshotKey) -> list[Graph]:
-    """Each function that has a picture of its own, Prelude aside."""
+    """The graph of each function that is drawn by itself, except those of the Prelude."""
     return [flatten(trace, snapshot, name) for name in own_entry_names(trace, snapshot)]
 
 
@@ -26,7 +26,7 @@ def group_counts(graphs: list[Graph], kind: GroupKind) -> Counter[str]:
 
 
 def operators_by_target(graphs: list[Graph]) -> Counter[str]:
-    """The host's are under the empty name."""
+    """The host's count is under ""."""
     return Counter(
         graph.target_of(index)
         for graph in graphs

@@ -1,4 +1,4 @@
-"""The regions that `compiler_begin` and `compiler_end` mark in one function."""
+"""TVM's AnnotatedRegionSet: the regions that `compiler_begin` and `compiler_end` mark in one function."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def annotated_regions(trace: Trace, function: Function) -> list[Region]:
     connected = UnionFind()
     annotated: dict[int, None] = {}
     for index, node in enumerate(nodes):
-        inside = [each for each in node.inputs if each in annotated and nodes[each].op != END]
+        inside = [at for at in node.inputs if at in annotated and nodes[at].op != END]
         if node.op == BEGIN or (node.op == END and not inside):
             annotated[index] = None
         elif inside and node.kind not in (NodeKind.FUNCTION, NodeKind.SCOPE, NodeKind.LET):

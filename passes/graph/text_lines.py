@@ -1,4 +1,4 @@
-"""Which node each line of TVM's text for a function is about."""
+"""Maps each line of a function's printed text to the node that the line defines."""
 
 from __future__ import annotations
 
@@ -30,7 +30,8 @@ def _relay_positions(function: Function, lines: list[str], named: dict[str, int]
         position = None
         if line.startswith("}") and opened:
             owner, _ = opened.pop()
-            opened += [(owner, -1)] * line.endswith("{")
+            if line.endswith("{"):  # "} else {"
+                opened.append((owner, -1))
         elif line:
             if found := _RELAY_NAME.match(line):
                 position = named.get(found[1]) if found[1] else bound.get(found[2])

@@ -1,7 +1,11 @@
-"""Finds printed modules in a text, by one rule.
+"""Finds the modules that TVM printed in a text, such as a log.
 
-A dump begins wherever a line has the words that TVM's printers begin with. What stands before them, and also before
-the next lines, is a margin. From there on, a line either belongs to the dump or is passed over.
+    12:01:07 > def @main(%x: Tensor[(4), float32]) {
+    12:01:07 >   nn.relu(%x)
+    12:01:07 > }
+
+A dump begins at any line with the words that TVM's printers start with. Text that precedes those words, and the next
+lines too, is a line prefix. Each later line either belongs to the dump or is skipped.
 """
 
 from __future__ import annotations
@@ -12,13 +16,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from passlens.passes.inputs.damage import Damage, marked_line, message_in_a_line, wrapped_line
-from passlens.passes.inputs.extents import NOT_RELAY_CODE, Extent, RelayExtent, ScriptExtent
-from passlens.passes.inputs.margins import Margin, as_typed
+from passlens.passes.inputs.line_prefix import LinePrefix, plain_text
+from passlens.passes.inputs.scanners import NOT_RELAY_CODE, RelayScanner, Scanner, ScriptScanner
 from passlens.passes.trace import DialectName
 
 MAX_MARGIN = 300  # characters
 MAX_INTERRUPTION = 60  # lines
-# A group's name begins with the dialect.
+# Each regex group is named for its dialect.
 _WHOLE = re.compile(
     r"""(?P<relay>\#\[version|\bdef\ @[^\s(\[]+[(\[]|\bfn\ ?[(\[].*\{\s*$|\bfn\ \(%|\bfree_var\ %
     |\btype\ \w+(?:\[.*\])?\ \{)
@@ -31,7 +35,7 @@ _EXCERPT = re.compile(
     |(?P<relax>\bwith\ R\.dataflow\(\):|\bdef\ \w+\(\w+:\ R\.|\b\w+(?::\ R\.[^=]*(?:=[^ ][^=]*)*)?\ =\ R\.\w)""",
     re.X,
 )
-_UNINDENTED = re.compile(r"( *)(?:# from |@[IR]\.|@tvm\.|class |def )")  # as the first of these in a script is
+_UNINDENTED = re.compile(r"( *)(?:# from |@[IR]\.|@tvm\.|class |def )")  # the first such line of a script has no indent
 _ECHO = re.compile(r"[^\n]*(?:\.\.\.|…) *\n[^%=]*")  # a summary's shortened copy of a first line, with no body
 _NOT_SCRIPT = re.compile(r'""".*?"""|"(?:[^"\\\n]|\\.)*"|#[^\n]*', re.S)
 _TITLES = (
@@ -50,12 +54,12 @@ class Dump:
     title: str = ""
     is_before: bool = False
     is_excerpt: bool = False  # a few lines, with no function around them
-    passed_over: int | None = None  # the first line inside it that is not its own
+    passed_over: int | None = None  # the first foreign line inside the dump
     damage: Damage | None = None
 
     @property
     def is_cut_short(self) -> bool:
-        """It ends inside brackets, a string or a function. That is said only if TVM refuses it."""
+        """Whether the dump ends inside brackets, a string or a function. Reported only if TVM cannot parse the dump."""
         if self.is_excerpt:
             return False
         text = self.text.rstrip()
@@ -68,8 +72,8 @@ class Dump:
 
 
 def find_dumps(text: str, most: int | None = None) -> list[Dump]:
-    """Excerpts count only in a text with no whole dump. It stops at `most`, however many there are."""
-    lines = as_typed(text).split("\n")
+    """At most `most` dumps. Excerpts count only in a text that has no whole dump."""
+    lines = plain_text(text).split("\n")
     whole = list(itertools.islice(_dumps(lines, _WHOLE), most and 2 * most))
     return _without_repeats(whole or list(itertools.islice(_dumps(lines, _EXCERPT), most)))[:most]
 
@@ -91,7 +95,7 @@ def _dumps(lines: list[str], beginning: re.Pattern[str]) -> Iterator[Dump]:
 
 
 def _beginning_in(line: str, beginning: re.Pattern[str]) -> re.Match[str] | None:
-    """Not inside a sentence's quotes or the heading of a diff's hunk, and no inner function of an excerpt."""
+    """Where a dump begins in the line. Ignores quoted words, a diff's hunk heading and an excerpt's inner function."""
     found = beginning.search(line[: 20 * MAX_MARGIN])
     before = line[: found.start()] if found else ""
     is_inner = beginning is _WHOLE and re.search(r"(%\d+|let %.*) = $", before)
@@ -101,21 +105,21 @@ def _beginning_in(line: str, beginning: re.Pattern[str]) -> re.Match[str] | None
 def _read(dump: Dump, lines: list[str], column: int) -> int:
     """Fills in the dump's text, and returns the line after it."""
     start = dump.lines_before
-    extent = (RelayExtent if dump.dialect is DialectName.RELAY else ScriptExtent)(dump.is_excerpt)
-    margin, taken, passed_over = _margin(lines, start, column, extent), [lines[start][column:]], list[int]()
-    extent.take(taken[0])
+    scanner = (RelayScanner if dump.dialect is DialectName.RELAY else ScriptScanner)(dump.is_excerpt)
+    prefix, taken, passed_over = _line_prefix(lines, start, column, scanner), [lines[start][column:]], list[int]()
+    scanner.take(taken[0])
     position = start
     for position in range(start + 1, len(lines)):
-        line = margin.without(lines[position])
-        if line is None and dump.is_excerpt and extent.is_own(bare := margin.shared_with(lines[position])[1]):
+        line = prefix.without(lines[position])
+        if line is None and dump.is_excerpt and scanner.may_be_code(bare := prefix.shared_with(lines[position])[1]):
             line = bare  # it leaves the block in which the excerpt began
         if line is not None and not line.strip():
             continue
-        if (line and extent.is_ended_by(line)) or _is_a_break(lines[position] if line is None else line, passed_over):
+        if (line and scanner.is_ended_by(line)) or _is_a_break(lines[position] if line is None else line, passed_over):
             break
-        if line is not None and extent.goes_on_with(line, is_resuming=bool(passed_over)):
+        if line is not None and scanner.continues_with(line, is_resuming=bool(passed_over)):
             taken += [*[""] * (position - start - len(taken)), line]
-            extent.take(line)
+            scanner.take(line)
             dump.passed_over = dump.passed_over or next(iter(passed_over), None)
             passed_over = []
         elif _beginning_in(lines[position], _WHOLE) or _title(lines[position])[0]:
@@ -124,11 +128,11 @@ def _read(dump: Dump, lines: list[str], column: int) -> int:
             passed_over.append(position + 1)
     dump.text = "\n".join(taken) + "\n"
     dump.damage = message_in_a_line(taken, start) or marked_line(
-        lines[start : position + 1], start, column, extent.is_surely_own
+        lines[start : position + 1], start, column, scanner.is_surely_code
     )
     if not dump.damage and (dump.passed_over or passed_over):
         span = lines[start : start + len(taken) + len(passed_over)]
-        dump.damage = wrapped_line([margin.without(line) or "" for line in span], start)
+        dump.damage = wrapped_line([prefix.without(line) or "" for line in span], start)
     return start + len(taken)
 
 
@@ -136,16 +140,16 @@ def _is_a_break(line: str, passed_over: list[int]) -> bool:
     return line.lstrip().startswith(("```", "~~~")) or len(passed_over) > MAX_INTERRUPTION
 
 
-def _margin(lines: list[str], start: int, column: int, extent: Extent) -> Margin:
-    """As much of what stands before the first line as the dump's next line has too."""
-    margin = Margin(lines[start][:column])
-    following = map(margin.shared_with, lines[start + 1 : start + MAX_INTERRUPTION])
-    own = (count for count, rest in following if rest.strip() and extent.is_own(rest))
-    margin.keep(max(itertools.islice(own, 2), default=0))
-    if isinstance(extent, ScriptExtent) and not extent.is_excerpt:  # pytest indents a message after its first line
-        rests = (margin.without(line) or "" for line in lines[start + 1 : start + MAX_INTERRUPTION])
-        margin.widen(next((len(found[1]) for rest in rests if (found := _UNINDENTED.match(rest))), 0))
-    return margin
+def _line_prefix(lines: list[str], start: int, column: int, scanner: Scanner) -> LinePrefix:
+    """The part of the text before the dump's first line that the following lines have too."""
+    prefix = LinePrefix(lines[start][:column])
+    following = map(prefix.shared_with, lines[start + 1 : start + MAX_INTERRUPTION])
+    own = (count for count, rest in following if rest.strip() and scanner.may_be_code(rest))
+    prefix.keep(max(itertools.islice(own, 2), default=0))
+    if isinstance(scanner, ScriptScanner) and not scanner.is_excerpt:  # pytest indents a message after its first line
+        rests = (prefix.without(line) or "" for line in lines[start + 1 : start + MAX_INTERRUPTION])
+        prefix.widen(next((len(found[1]) for rest in rests if (found := _UNINDENTED.match(rest))), 0))
+    return prefix
 
 
 def _title(heading: str) -> tuple[str, bool]:
@@ -158,10 +162,10 @@ def _title(heading: str) -> tuple[str, bool]:
 
 
 def _without_repeats(dumps: list[Dump]) -> list[Dump]:
-    """With printing on both sides of each pass, a "before" only repeats the dump above it."""
+    """When IR is printed before and after each pass, a "before" dump only repeats the dump above it."""
     return [
         dump
         for position, dump in enumerate(dumps)
         if not (position and dump.is_before and dump.text.strip() == dumps[position - 1].text.strip())
-        or all(each.is_before for each in dumps)
+        or all(other.is_before for other in dumps)
     ]

@@ -15,18 +15,18 @@ def printed_in(notebook: dict[str, Any]) -> str:
 
 
 def _texts(outputs: list[dict[str, Any]]) -> Iterator[str]:
-    """A kernel sends a stream in pieces, which may end anywhere and have the other stream's between them."""
+    """Joins each stream's pieces. Jupyter may cut a stream anywhere, and interleave stdout with stderr."""
     for is_stream, group in itertools.groupby(outputs, lambda output: "name" in output):
         run = list(group)
         if is_stream:
-            names = dict.fromkeys(str(each["name"]) for each in run)
-            yield from ("".join(_text_of(each) for each in run if str(each["name"]) == name) for name in names)
+            names = dict.fromkeys(str(output["name"]) for output in run)
+            yield from ("".join(_text_of(output) for output in run if str(output["name"]) == name) for name in names)
         else:
             yield from map(_text_of, run)
 
 
 def _dicts(value: object) -> list[dict[str, Any]]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def _text_of(output: dict[str, Any]) -> str:

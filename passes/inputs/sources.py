@@ -1,4 +1,4 @@
-"""Tells what a source is by its content, and which dialect it needs. Whether it may be code, only its name tells."""
+"""Identifies a source's format and dialect from its content. Only the file's name can permit running it as code."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from typing import Any
 
 from passlens.passes.inputs import examples
 from passlens.passes.inputs.dumps import Dump, find_dumps
-from passlens.passes.inputs.margins import as_typed
+from passlens.passes.inputs.line_prefix import plain_text
 from passlens.passes.inputs.notebooks import printed_in
 from passlens.passes.protocol.kinds import SourceFormat
 from passlens.passes.trace import BadInput, DialectName, near_name
@@ -37,8 +37,8 @@ class Source:
     name: str = ""  # the NAME of FILE.py:NAME
     dumps: list[Dump] = field(default_factory=list)
     text: str = ""
-    objects: dict[str, Any] | None = None  # of the caller's own process, in place of what a Python file defines
-    is_code: bool = False  # the user has named it so, and loading it may run it
+    objects: dict[str, Any] | None = None  # from the caller's own process, in place of what a Python file defines
+    is_code: bool = False  # the file's suffix marks it as code, so loading may run it
 
 
 def split_name(argument: str) -> tuple[Path, str]:
@@ -55,7 +55,7 @@ def open_source(argument: str) -> Source:
     if not os.path.exists(path) and str(path) in examples.catalogue():
         return identify(examples.catalogue()[str(path)].path, str(path), name)
     if not os.path.exists(path):
-        siblings = [each.name for each in path.parent.glob("*")][:2000]
+        siblings = [sibling.name for sibling in path.parent.glob("*")][:2000]
         raise BadInput(f"{path}: no such file or example.{near_name(path.name, [*siblings, *examples.catalogue()])}")
     return identify(path, str(path), name)
 
@@ -118,7 +118,7 @@ def _identify_text(path: Path, shown: str, data: bytes) -> Source:
         return _json_source(path, shown, content)
     if text.lstrip().startswith("{") and re.search(r'"(cells|nbformat)"\s*:', text[:20_000]):
         return _dumps_source(path, f"{shown} (its outputs)", printed_in(_json_object(shown, text)))
-    for code in dict.fromkeys((text, as_typed(text), content)):
+    for code in dict.fromkeys((text, plain_text(text), content)):
         if _PYTHON_IMPORT.search(code) and _is_python(code):
             if path.suffix.lower() != ".py" and _is_only_tvmscript(code):
                 return _dumps_source(path, shown, _with_imports_as_printed(text))
@@ -170,7 +170,7 @@ def _is_python(text: str) -> bool:
 
 
 def _is_only_tvmscript(text: str) -> bool:
-    """A module or functions below their imports, as people quote them. The engine checks what is inside."""
+    """Whether the text is only imports and TVMScript definitions. The engine checks what the definitions contain."""
     has_definition = False
     for statement in ast.parse(text).body:
         match statement:
@@ -191,13 +191,13 @@ def _is_only_tvmscript(text: str) -> bool:
 
 
 def _with_imports_as_printed(text: str) -> str:
-    """TVM's printer writes its own imports as comments, and has no others."""
-    commented = re.sub(r"^from tvm\.script import ", r"# \g<0>", as_typed(text), flags=re.M)
+    """Rewrites the imports as TVM prints them: those of tvm.script as comments, and no others."""
+    commented = re.sub(r"^from tvm\.script import ", r"# \g<0>", plain_text(text), flags=re.M)
     return re.sub(r"^(import|from) .*", "", commented, flags=re.M)
 
 
 def python_dialect(text: str, path: Path, follow: int = 2) -> DialectName | None:
-    """From what the code imports or reaches through `tvm.`, and failing that from the modules beside it."""
+    """The dialect that the code imports or uses through `tvm.`, or else that of the local modules that it imports."""
     code = re.sub(r"#.*", "", text)
     imports = " ".join(re.findall(r"^\s*(?:from tvm\S* import (?:\([^)]*\)|.*)|import tvm.*)", code, re.M))
     found = set(re.findall(r"\b(rela[xy])\b", imports)) or set(re.findall(r"\btvm\.(rela[xy])\b", code))
@@ -212,13 +212,13 @@ def python_dialect(text: str, path: Path, follow: int = 2) -> DialectName | None
     return DialectName(found.pop()) if len(found) == 1 else None
 
 
-def choose_dialect(sources: list[Source], given: DialectName | None) -> DialectName:
+def choose_dialect(sources: list[Source], requested: DialectName | None) -> DialectName:
     for source in sources:
-        if given and source.dialect not in (None, given) and source.format is not SourceFormat.PYTHON:
-            raise BadInput(f"{source.shown} is {str(source.dialect).title()}, and --dialect says {given}.")
+        if requested and source.dialect not in (None, requested) and source.format is not SourceFormat.PYTHON:
+            raise BadInput(f"{source.shown} is {str(source.dialect).title()}, and --dialect says {requested}.")
     found = {source.dialect for source in sources if source.dialect}
-    if given or len(found) == 1:
-        return given or found.pop()
+    if requested or len(found) == 1:
+        return requested or found.pop()
     if found:
         raise BadInput(f"{sources[0].shown} and {sources[1].shown} are in different dialects, and cannot be compared.")
     for source in sources:

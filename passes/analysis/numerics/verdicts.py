@@ -1,4 +1,4 @@
-"""What the numbers of all steps come to, and the change of the diff at the node where they first go wrong."""
+"""Sums up the numerical checks of all steps, and finds the change in the diff at the node where values first differ."""
 
 from __future__ import annotations
 
@@ -40,20 +40,20 @@ class CheckedStep:
 
     @property
     def blamed_side(self) -> int:
-        """The later node, unless the pass only took one away."""
+        """1 for the node after the pass; 0 for the node before it, if the pass only removed a node."""
         is_dropped = self.numbers.divergence and self.numbers.divergence.is_dropped
         return int(self.nodes[1] is not None and not (is_dropped and self.nodes[0]))
 
     @cached_property
     def changes(self) -> list[Change]:
-        """At those nodes and their constants."""
+        """The diff's changes at those nodes and at their constants."""
         found: list[Change] = []
         for side in (1, 0) if self.blamed_side else (0,):
             if located := self.nodes[side]:
                 graph, index = located
-                around = [index, *(each for each in graph.nodes[index].inputs if graph.nodes[each].kind in LEAVES)]
+                around = [index, *(at for at in graph.nodes[index].inputs if graph.nodes[at].kind in LEAVES)]
                 places, crossing = self.correspondence.places(graph), self.correspondence.crossing(*self.snapshots)
-                found += (change for each in around for change in crossing.changes_at(places[each], side))
+                found += (change for at in around for change in crossing.changes_at(places[at], side))
         causes = {change.message: change for change in found if not change.consequence and not change.regrouping}
         return [*causes.values()]
 
@@ -69,27 +69,27 @@ class Verdicts:
         return [self.steps[path] for path, _ in checked.step.nested(checked.path) if path in self.steps]
 
     def shown_verdict(self, path: StepPath) -> Agreement:
-        """Of a pipeline: the gravest of its own and its passes'."""
+        """For a pipeline, the worst of its own verdict and those of its passes."""
         own = self.steps[path]
         found = {
             own.numbers.verdict,
-            *(self.shown_verdict(each.path) for each in self._inside(own) if each.step.checked),
+            *(self.shown_verdict(inner.path) for inner in self._inside(own) if inner.step.checked),
         }
-        return next(each for each in (Agreement.DIFFERS, Agreement.UNCHECKED, Agreement.SAME) if each in found)
+        return next(verdict for verdict in (Agreement.DIFFERS, Agreement.UNCHECKED, Agreement.SAME) if verdict in found)
 
     @cached_property
     def faulty(self) -> list[CheckedStep]:
-        """The innermost passes that change the numbers, in order. Neither a rewrite nor a namesake is another pass."""
-        differing = [each for each in self.steps.values() if each.numbers.verdict is Agreement.DIFFERS]
+        """The innermost passes that change the numbers. A rewrite or same-named inner pass is part of its parent."""
+        differing = [checked for checked in self.steps.values() if checked.numbers.verdict is Agreement.DIFFERS]
         wrapped = {
             inner.path
-            for each in differing
-            for inner in self._inside(each)
+            for outer in differing
+            for inner in self._inside(outer)
             if not inner.step.checked
-            and (inner.step.table or inner.step.name in (each.step.name, f"{each.step.name}Func"))
+            and (inner.step.table or inner.step.name in (outer.step.name, f"{outer.step.name}Func"))
         }
-        named = [each for each in differing if each.path not in wrapped]
-        return [each for each in named if not any(other.path.startswith(f"{each.path}.") for other in named)]
+        named = [checked for checked in differing if checked.path not in wrapped]
+        return [checked for checked in named if not any(other.path.startswith(f"{checked.path}.") for other in named)]
 
     @property
     def first(self) -> CheckedStep | None:
@@ -99,19 +99,19 @@ class Verdicts:
     def main_line(self) -> list[CheckedStep]:
         """The passes of the pipeline that changed the module or failed, without the Sequentials around them."""
         return [
-            each
-            for each in self.steps.values()
-            if (each.step.checked or "." not in each.path)
-            and not any(inner.step.checked for inner in self._inside(each))
+            checked
+            for checked in self.steps.values()
+            if (checked.step.checked or "." not in checked.path)
+            and not any(inner.step.checked for inner in self._inside(checked))
             and (
-                each.step.status not in (StepStatus.UNCHANGED, StepStatus.SKIPPED)
-                or each.step.comparison
-                or each.numbers.note
+                checked.step.status not in (StepStatus.UNCHANGED, StepStatus.SKIPPED)
+                or checked.step.comparison
+                or checked.numbers.note
             )
         ]
 
     def count(self, verdict: Agreement) -> int:
-        return sum(each.numbers.verdict is verdict for each in self.main_line)
+        return sum(checked.numbers.verdict is verdict for checked in self.main_line)
 
     @property
     def verdict(self) -> Agreement:
@@ -121,5 +121,5 @@ class Verdicts:
 
     @property
     def is_blank(self) -> bool:
-        """Nothing could be checked."""
+        """Whether no step could be checked."""
         return self.verdict is Agreement.UNCHECKED and not self.count(Agreement.SAME)

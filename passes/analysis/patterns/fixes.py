@@ -1,4 +1,4 @@
-"""Whether a fix makes the very sites match that it was offered for. More matches elsewhere do not count."""
+"""Checks that a fix makes the sites match that it was proposed for. More matches elsewhere do not count."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from passlens.passes.trace import FixStatus, NodeId, Place, SnapshotKey, Step
 
 
 def settle(correspondence: Correspondence, step: Step, trial: FixTried) -> None:
-    """Gives its status to a fix with which the entry has more matches."""
+    """Sets the status of a fix that gave its entry more matches."""
     result, name = step.explanation[trial.position], step.table[trial.position].name
     function = result.misses[trial.rank].function
     matched = [
@@ -40,7 +40,5 @@ def is_one_composite(
 def _composite_at(correspondence: Correspondence, snapshot: SnapshotKey, place: Place, name: str) -> int | None:
     graph = correspondence.graph(snapshot, place.function)
     around = graph.enclosing(graph.nodes[graph.position[place.node]].group)
-    return next(
-        (each for each in around if (graph.groups[each].kind, graph.groups[each].title) == (GroupKind.COMPOSITE, name)),
-        None,
-    )
+    wanted = GroupKind.COMPOSITE, name
+    return next((at for at in around if (graph.groups[at].kind, graph.groups[at].title) == wanted), None)

@@ -1,4 +1,4 @@
-"""Pattern passes that ran, but whose tables TVM cannot be asked for."""
+"""Pattern passes that ran, but whose tables were not recorded and cannot be read back from TVM."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ _PATTERN_PASSES = ("MergeComposite", "FuseOpsByPattern")
 
 
 def unseen_tables(trace: Trace) -> list[str]:
-    """A sentence for each."""
+    """A warning for each such pass."""
     ran = (step for _, step in trace.walk() if step.status is not StepStatus.SKIPPED)
     return [
         f"{name} was not made while passlens listened, so its table is not known and its misses cannot be explained. "

@@ -1,4 +1,4 @@
-"""How far a dump goes, and which lines inside it are something else's."""
+"""Decides, line by line, where a dump ends and which lines inside it belong to something else, such as a log."""
 
 from __future__ import annotations
 
@@ -11,54 +11,54 @@ _TEMPORARY = re.compile(r"(%\d+) = ")
 _SCRIPT_HEADER = r"# from (?:tvm|typing)|metadata = tvm|\w+ = TypeVar\("
 
 
-class Extent(ABC):
-    """It is shown a dump's lines in turn, without their margin."""
+class Scanner(ABC):
+    """Is fed the lines of one dump in order, without their prefix."""
 
     @abstractmethod
-    def is_own(self, line: str) -> bool:
-        """Whether it can be a line of such a dump. This is what tells a dump from a log."""
+    def may_be_code(self, line: str) -> bool:
+        """Whether the line could be code of this dialect."""
 
     @abstractmethod
-    def is_surely_own(self, line: str) -> bool:
-        """Whether it could be nothing else."""
+    def is_surely_code(self, line: str) -> bool:
+        """Whether the line could be nothing but code of this dialect."""
 
     @abstractmethod
-    def goes_on_with(self, line: str, is_resuming: bool) -> bool:
-        """After a line that was not its own, it resumes only with one that could be nothing else."""
+    def continues_with(self, line: str, is_resuming: bool) -> bool:
+        """Whether the line is the dump's next. `is_resuming` means that foreign lines came before, so be stricter."""
 
     @abstractmethod
     def is_ended_by(self, line: str) -> bool:
-        """Because that begins another."""
+        """Whether the dump is over at this line, for example because the line begins another dump."""
 
     @abstractmethod
     def take(self, line: str) -> None: ...
 
 
-class RelayExtent(Extent):
-    _OWN = re.compile(
+class RelayScanner(Scanner):
+    _MAYBE_CODE = re.compile(
         r"""\s*(?:[%@(){}\]"]|/[*/]|\#\[|\[\s*$|\[-?\d+[,\]]|meta\[|(?:let|def|fn|if|match|type|free_var)\b
         |-?\w[\w.]*(?:\(|,?\s*$|;|\ =>|\ /\*|,\ -?\d))""",
         re.X,
     )
-    _SURELY_OWN = re.compile(
+    _SURELY_CODE = re.compile(
         r'\s*(?:%\S+ = |let %|free_var %|def @|#\[metadata|[{}\]"]|[\w.@]*\(.*(?:%\w|meta\[)|%\S+(?: /\*|\s*$))'
     )
     _TOP_LEVEL = re.compile(r"def @|type \w|#\[metadata\]|/\* For debugging")
 
     def __init__(self, is_excerpt: bool) -> None:
         self.is_excerpt = is_excerpt
-        self.temporaries: set[str] = set()  # of an excerpt, which has no function to tell it from the next
+        self.temporaries: set[str] = set()  # in an excerpt, a repeated %N starts the next dump
         self.depth, self.expects_more, self.in_comment = 0, True, False
         self.names: set[str] = set()
         self.last_name = ""
 
-    def is_own(self, line: str) -> bool:
-        return bool(self._OWN.match(line))
+    def may_be_code(self, line: str) -> bool:
+        return bool(self._MAYBE_CODE.match(line))
 
-    def is_surely_own(self, line: str) -> bool:
-        return bool(self._SURELY_OWN.match(line))
+    def is_surely_code(self, line: str) -> bool:
+        return bool(self._SURELY_CODE.match(line))
 
-    def goes_on_with(self, line: str, is_resuming: bool) -> bool:
+    def continues_with(self, line: str, is_resuming: bool) -> bool:
         if self.in_comment:
             return True
         if self.depth == 0 and not self.expects_more:
@@ -66,16 +66,16 @@ class RelayExtent(Extent):
             name = _FUNCTION.match(line.strip())
             return bool(self._TOP_LEVEL.match(line.strip())) and not (is_resuming and name and name[1] < self.last_name)
         is_indented = line[:1].isspace() and line.strip(" .…") != ""
-        return self.is_surely_own(line) if is_resuming else is_indented or self.is_own(line)
+        return self.is_surely_code(line) if is_resuming else is_indented or self.may_be_code(line)
 
     def is_ended_by(self, line: str) -> bool:
         if self.temporaries and (temporary := _TEMPORARY.match(line.strip())):
             return temporary[1] in self.temporaries
         name = _FUNCTION.match(line.strip())
         has_begun = bool(self.names) or self.depth > 0
-        return (
-            line.lstrip().startswith("#[version") and has_begun or bool(name and (name[1] in self.names or self.depth))
-        )
+        if has_begun and line.lstrip().startswith("#[version"):
+            return True
+        return bool(name and (name[1] in self.names or self.depth))
 
     def take(self, line: str) -> None:
         line = line.strip()
@@ -95,7 +95,7 @@ class RelayExtent(Extent):
             self.expects_more = code.endswith(";") or code.startswith(("#[", "free_var"))
 
 
-class ScriptExtent(Extent):
+class ScriptScanner(Scanner):
     _TOP_LEVEL = re.compile(
         rf"{_SCRIPT_HEADER}|@[IRT]\.|@tvm\.script|class \w+|def \w+\(|# Metadata omitted|\w+ = [TI]\.|\)"
     )
@@ -109,13 +109,13 @@ class ScriptExtent(Extent):
         self.is_excerpt = is_excerpt
         self.in_string = self.has_body = self.has_class = self.has_returned = self.is_decorated = self.is_over = False
 
-    def is_own(self, line: str) -> bool:
+    def may_be_code(self, line: str) -> bool:
         return bool(self._TOP_LEVEL.match(line) or self._STATEMENT.match(line) or re.match(r'\s+\\?"', line))
 
-    def is_surely_own(self, line: str) -> bool:
+    def is_surely_code(self, line: str) -> bool:
         return bool(self._STATEMENT.match(line))
 
-    def goes_on_with(self, line: str, is_resuming: bool) -> bool:
+    def continues_with(self, line: str, is_resuming: bool) -> bool:
         indent = len(line) - len(line.lstrip())
         if self.in_string:
             return line.lstrip().startswith(('"', '\\"', "{", "}", "]")) or (indent > 0 and not is_resuming)
@@ -127,7 +127,7 @@ class ScriptExtent(Extent):
             return True
         if self.has_class and indent <= 4:
             return line.lstrip().startswith("def " if self.is_decorated else ("@R.", "@T.", "I."))
-        return self.has_body and indent >= 4 and not self.has_returned and self.is_surely_own(line)
+        return self.has_body and indent >= 4 and not self.has_returned and self.is_surely_code(line)
 
     def is_ended_by(self, line: str) -> bool:
         if self.is_over:
@@ -140,5 +140,6 @@ class ScriptExtent(Extent):
         self.is_over = line.startswith("# Metadata omitted")  # the printer's last line
         self.is_decorated = line.lstrip().startswith("@")
         self.has_class |= line.startswith("class ")
-        self.has_returned = line[: 8 + 4 * self.has_class + 3].lstrip().startswith("return ")
+        body_indent = 8 if self.has_class else 4
+        self.has_returned = line[: body_indent + len("return ")].lstrip().startswith("return ")
         self.in_string ^= line.count('"""') % 2 == 1
