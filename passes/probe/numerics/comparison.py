@@ -60,9 +60,8 @@ class Comparer:
     def answer(self, question: NumbersQuestion) -> Numbers:
         self.kernels.forget_unused_results()
         found = [_FunctionCheck(self, question, names).numbers() for names in question.functions]
-        return replace(
-            _worst(found), errors={name: errors for numbers in found for name, errors in numbers.errors.items()}
-        )
+        errors = {name: by_node for numbers in found for name, by_node in numbers.errors.items()}
+        return replace(_worst(found), errors=errors)
 
 
 class _FunctionCheck:
@@ -73,9 +72,7 @@ class _FunctionCheck:
         self.modules = comparer.modules[question.before], comparer.modules[question.after]
         self.branches: tuple[dict[int, bool], dict[int, bool]] = {}, {}
         self.extra_variations: set[Variation] = set()  # inputs to try even if the usual ones agree
-        self.inconclusive: Numbers | None = (
-            None  # an inconclusive result, which agreement on other inputs does not override
-        )
+        self.inconclusive: Numbers | None = None  # agreement on other inputs does not override this
 
     def numbers(self) -> Numbers:
         try:
@@ -92,9 +89,7 @@ class _FunctionCheck:
 
     def _order_of_arguments(self) -> list[int]:
         """For each later parameter, the index of the earlier one. A parameter that a pass bound needs --data."""
-        old, new = (
-            parameters_of(module, name, self.comparer.backend) for module, name in zip(self.modules, self.names)
-        )
+        old, new = (parameters_of(*side, self.comparer.backend) for side in zip(self.modules, self.names))
         positions = {param.name: index for index, param in enumerate(old)}
         if all(param.name in positions for param in new):
             order = [positions[param.name] for param in new]
@@ -135,10 +130,9 @@ class _FunctionCheck:
             raise _SideFailed(side, str(call))
         comparer.note_side(side)
         values = [arguments.values[index] for index in self.order] if side else arguments.values
+        interpreter = Interpreter(self.modules[side], self.names[side], comparer.backend, comparer.kernels, adjust)
         try:
-            return Interpreter(self.modules[side], self.names[side], comparer.backend, comparer.kernels, adjust).run(
-                values
-            )
+            return interpreter.run(values)
         except Unexecutable as error:
             raise _SideFailed(side, str(error)) from error
         except RecursionError as error:
@@ -161,9 +155,8 @@ class _FunctionCheck:
             is_settled |= numbers.verdict is Agreement.SAME and not has_nan(before)
             if arguments.are_all_given:
                 break
-        best = self.inconclusive or next(
-            (attempt for attempt in attempts if attempt.verdict is Agreement.SAME), attempts[0]
-        )
+        agreeing = (attempt for attempt in attempts if attempt.verdict is Agreement.SAME)
+        best = self.inconclusive or next(agreeing, attempts[0])
         if best.verdict is Agreement.SAME and self._has_untaken_branch():
             note = "The inputs never take a branch that has changed. Give some that do with --data."
             return replace(best, verdict=Agreement.UNCHECKED, note=note)
@@ -185,9 +178,8 @@ class _FunctionCheck:
         if len(before.outputs) != len(after.outputs):
             counts = ["1 tensor" if len(run.outputs) == 1 else f"{len(run.outputs)} tensors" for run in (before, after)]
             gap = Gap(BOUNDLESS, 1, values=(counts[0], counts[1]), is_of_forms=True)
-            return Numbers(
-                Agreement.DIFFERS, BOUNDLESS, tolerance_between(before, after, verify_options).limit, gap=gap
-            )
+            limit = tolerance_between(before, after, verify_options).limit
+            return Numbers(Agreement.DIFFERS, BOUNDLESS, limit, gap=gap)
         groups = outputs_by_tolerance(before, after, verify_options)
         changed = (*changed_values(before, after), *changed_values(after, before))
         is_coarse = any(tolerance.is_coarse for tolerance in groups)
@@ -195,12 +187,8 @@ class _FunctionCheck:
             self.extra_variations.add(Variation.LARGE)
         if any(value.short_op in _ROUNDING_BY_SIGN and not (value.is_float or value.is_constant) for value in changed):
             self.extra_variations.add(Variation.NEGATIVE)
-        return _worst(
-            [
-                self._judge(PairedRuns(before, after, self.question.pairs, tolerance), outputs, arguments)
-                for tolerance, outputs in groups.items()
-            ]
-        )
+        paired = (PairedRuns(before, after, self.question.pairs, tolerance) for tolerance in groups)
+        return _worst([self._judge(runs, groups[runs.tolerance], arguments) for runs in paired])
 
     def _judge(self, runs: PairedRuns, outputs: list[int], arguments: Arguments) -> Numbers:
         tolerance = runs.tolerance
@@ -266,9 +254,9 @@ def _output_gaps(before: Execution, after: Execution, outputs: list[int], tolera
 
 
 def _can_take(param: Any, argument: Any) -> bool:
-    if param is None or argument is None or isinstance(param, list) or isinstance(argument, list):
-        return not isinstance(param, list) or (
-            isinstance(argument, list) and len(param) == len(argument) and all(map(_can_take, param, argument))
-        )
+    if isinstance(param, list):
+        return isinstance(argument, list) and len(param) == len(argument) and all(map(_can_take, param, argument))
+    if param is None or argument is None or isinstance(argument, list):
+        return True
     sizes_fit = all(isinstance(own, str) or own == other for own, other in zip(param.sizes, argument.sizes))
     return param.dtype == argument.dtype and len(param.sizes) == len(argument.sizes) and sizes_fit

@@ -74,9 +74,8 @@ def outputs_by_tolerance(before: Execution, after: Execution, options: VerifyOpt
         return {overall: outputs}
     groups: dict[Tolerance, list[int]] = {}
     for index in outputs:
-        groups.setdefault(tolerance_between(before.upstream_of(index), after.upstream_of(index), options), []).append(
-            index
-        )
+        tolerance = tolerance_between(before.upstream_of(index), after.upstream_of(index), options)
+        groups.setdefault(tolerance, []).append(index)
     return groups
 
 

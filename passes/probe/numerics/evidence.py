@@ -54,11 +54,8 @@ def _degeneracy(output: Computed) -> str:
         return "all zero"
     is_extreme = finite.max() > NOISE and ((finite <= NOISE) | (np.abs(finite - 1) <= NOISE)).all()
     is_flat = finite.size > 1 and numbers.min() == numbers.max()
-    return (
-        "all saturated"
-        if is_flat or (is_extreme and not (is_discontinuous(output) or output.short_op in _SELECTING))
-        else ""
-    )
+    is_discrete = is_discontinuous(output) or output.short_op in _SELECTING
+    return "all saturated" if is_flat or (is_extreme and not is_discrete) else ""
 
 
 def _hides_a_difference(runs: PairedRuns, old: Computed, new: Computed) -> bool:

@@ -137,13 +137,10 @@ class _DecidingCondition:
         # No enclosing `if`: blame the last `if` that ran and whose body would have given the other answer.
         for line, _ in reversed(self.traced.lines[:end]):
             for node in _own_nodes(self.definition):
-                if (
-                    isinstance(node, ast.If)
-                    and _spans(node.test, line)
-                    and self._would_differ(node, statement, outcome)
-                ):
+                ran_here = isinstance(node, ast.If) and _spans(node.test, line)
+                if ran_here and self._would_differ(node, statement, outcome):
                     entered = any(_spans(node.body[0], ran) for ran, _ in self.traced.lines[:end])
-                    return self._narrow(node.test, entered and node.body[0].lineno > node.test.end_lineno, end)  # type: ignore[operator]
+                    return self._narrow(node.test, entered and node.body[0].lineno > node.test.end_lineno, end)
         return self._at(statement.lineno, self._text(statement))
 
     def _would_differ(self, branch: Any, statement: Any, outcome: bool) -> bool:
@@ -265,9 +262,8 @@ class _DecidingCondition:
         values, stack = {}, [expr]
         while stack:
             node = stack.pop()
-            is_read = isinstance(node, (ast.Name, ast.Attribute, ast.Subscript)) or (
-                isinstance(node, ast.Call) and node is not expr
-            )
+            is_inner_call = isinstance(node, ast.Call) and node is not expr
+            is_read = is_inner_call or isinstance(node, (ast.Name, ast.Attribute, ast.Subscript))
             value = self._evaluate(node, names, end) if is_read else UNKNOWN
             is_unread = value is UNKNOWN or inspect.isroutine(value) or type(value).__name__ == "ufunc"
             if is_unread or any(self._is_users_call(child, names, end) for child in ast.walk(node)):

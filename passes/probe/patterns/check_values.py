@@ -18,18 +18,8 @@ from ...protocol.ir import TINY_CONSTANT
 UNKNOWN: Any = object()
 _HERE = "<passlens>"
 _PURE_BUILTINS = (len, int, float, str, bool, list, tuple, set, abs, min, max, sum, sorted, isinstance, all, any)
-_PURE_METHODS = {
-    "get",
-    "keys",
-    "values",
-    "items",
-    "startswith",
-    "endswith",
-    "numpy",
-    "item",
-    "get_int_tuple",
-    "same_as",
-}
+_CONTAINER_METHODS = {"get", "keys", "values", "items", "startswith", "endswith"}
+_PURE_METHODS = _CONTAINER_METHODS | {"numpy", "item", "get_int_tuple", "same_as"}
 _METADATA_FIELDS = {"shape", "ndim", "size", "dtype", "attrs", "op", "checked_type", "struct_info", "ty"}
 _HAS_EFFECTS = (ast.Lambda, ast.NamedExpr, ast.Await, ast.Yield, ast.YieldFrom, ast.comprehension)
 # Code that a check only passes through: TVM's object system, numpy and the standard library.
@@ -112,9 +102,8 @@ def shown_without_numbers(value: Any, expr: Any) -> str:
     """Like `shown`, but hides numbers, which may come from weights. Types and attributes are still shown."""
     is_metadata = any(getattr(node, "attr", None) in _METADATA_FIELDS for node in ast.walk(expr))
     is_tvm_object = type(value).__module__.startswith("tvm") and type(value).__name__ not in ("IntImm", "FloatImm")
-    is_safe = (
-        is_metadata or is_tvm_object or is_weight(value) or value is None or type(value).__name__.startswith("bool")
-    )
+    is_flag = value is None or type(value).__name__.startswith("bool")
+    is_safe = is_metadata or is_tvm_object or is_flag or is_weight(value)
     return shown(value) if is_safe else "not shown (the check read weights)"
 
 
@@ -136,7 +125,6 @@ def shown(value: Any) -> str:
         return f"a {kind.replace('GenericConst', 'Constant')}"
     if kind == "Op":
         return str(value.name)
-    is_printable = (
-        type(value).__module__.partition(".")[0] in ("builtins", "numpy", "tvm", "tvm_ffi") and kind != "dict"
-    )
+    package = type(value).__module__.partition(".")[0]
+    is_printable = package in ("builtins", "numpy", "tvm", "tvm_ffi") and kind != "dict"
     return " ".join(str(value).split())[:100] if is_printable else f"a {kind}"

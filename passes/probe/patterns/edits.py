@@ -56,10 +56,8 @@ def edited(root: Part, annotated: dict[str, Part], edits: list[Edit]) -> tuple[P
         built[part] = named[part] = unedited = part.over([built[child] for child in part.children])
         for edit in sorted((edit for edit in edits if edit.part is part), key=lambda edit: edit.moves_node):
             current = built[part]
-            if (
-                current is not unedited and current.kind is PartKind.ALT and not edit.moves_node
-            ):  # it refines the new branch
-                built[part] = current.children[0] | edit.apply(current.children[1])
+            if current is not unedited and current.kind is PartKind.ALT and not edit.moves_node:
+                built[part] = current.children[0] | edit.apply(current.children[1])  # refine the added branch
             else:
                 built[part] = edit.apply(current)
             named[part] = named[part] if edit.moves_node else built[part]

@@ -63,10 +63,9 @@ def fix_candidates(miss: MissedSite, context: FixContext) -> list[Fix]:
 
 
 def advice_for(miss: MissedSite) -> list[Fix]:
-    is_marked = miss.reason.obstacle is Obstacle.FUNCTION_ATTRIBUTE
-    text = (
-        "Run the pattern pass before the function gets that attribute" if is_marked else _ADVICE.get(miss.reason.cause)
-    )
+    text = _ADVICE.get(miss.reason.cause)
+    if miss.reason.obstacle is Obstacle.FUNCTION_ATTRIBUTE:
+        text = "Run the pattern pass before the function gets that attribute"
     return [Fix(FixKind.ADVICE, FixStatus.UNTRIED, plain(text))] if text else []
 
 
@@ -190,6 +189,5 @@ def _edit_fix(edits: list[Edit], context: FixContext) -> Fix:
     annotated = {str(key): pattern.part_of(obj) for key, obj in context.entry.annotations.items()}
     root, annotations = edited(pattern.root, {key: part for key, part in sorted(annotated.items()) if part}, edits)
     proposal = joined("; ", [edits[0].text, *(edit.text.lowered() for edit in edits[1:])]) + " in the pattern"
-    return Fix(
-        FixKind.PATTERN, FixStatus.UNTRIED, proposal, python=with_import(pattern, source_of(pattern, root, annotations))
-    )
+    python = with_import(pattern, source_of(pattern, root, annotations))
+    return Fix(FixKind.PATTERN, FixStatus.UNTRIED, proposal, python=python)

@@ -63,7 +63,6 @@ class MatchRules(ABC):
         obj, anything = constraint.obj, self.dialect.dpl.wildcard()
         if attribute:
             return anything.has_attr({attribute: obj.attrs[attribute]})
-        asked = (
-            wanted_type(obj) if constraint.kind is PartKind.TYPE else getattr(obj, _CONSTRAINT_FIELDS[constraint.kind])
-        )
-        return type(obj)(anything, asked)
+        if constraint.kind is PartKind.TYPE:
+            return type(obj)(anything, wanted_type(obj))
+        return type(obj)(anything, getattr(obj, _CONSTRAINT_FIELDS[constraint.kind]))

@@ -108,11 +108,8 @@ class Matcher:
         if kind is PartKind.DOMINATOR:
             return self._dominator(part, site)
         if kind is PartKind.UNORDERED:
-            return (
-                site.kind is NodeKind.TUPLE
-                and len(children) == len(site.inputs)
-                and self._any_order(children, site.inputs)
-            )
+            fits = site.kind is NodeKind.TUPLE and len(children) == len(site.inputs)
+            return fits and self._any_order(children, site.inputs)
         if kind in (PartKind.CONST, PartKind.VAR, PartKind.EXPR, PartKind.LEAF):
             may_hold = site.kind in MATCHED_AS_VARIABLES if kind is PartKind.VAR else True
             return may_hold and self.rules.holds(part, site)
@@ -155,9 +152,8 @@ class Matcher:
         if is_call(part, multiply) and site.op == divide and multiply in operands:
             for quotient, factor in (part.children[1:], part.children[:0:-1]):
                 if is_call(quotient, divide):
-                    return self.visit(
-                        call(quotient, call(part, quotient.children[1], factor), quotient.children[2]), site
-                    )
+                    product = call(part, quotient.children[1], factor)
+                    return self.visit(call(quotient, product, quotient.children[2]), site)
         return False
 
     def _any_order(self, parts: list[Part], sites: list[Site]) -> bool:
@@ -188,11 +184,8 @@ class Matcher:
         """Whether every path back from `site` reaches `parent` through nodes that match `path`."""
 
         def operands(user: Site) -> list[Site]:
-            skipped = (
-                (NodeKind.CONST, *MATCHED_AS_VARIABLES)
-                if self.rules.dominator_skips_leaves and user.kind in CALLS
-                else ()
-            )
+            skips_leaves = self.rules.dominator_skips_leaves and user.kind in CALLS
+            skipped = (NodeKind.CONST, *MATCHED_AS_VARIABLES) if skips_leaves else ()
             return [operand for operand in reversed(user.flow_inputs()) if operand.kind not in skipped]
 
         stack, current = operands(site), site
@@ -216,9 +209,7 @@ class Matcher:
 
 def structure_pairs(part: Part, site: Site) -> list[tuple[Part, Site]] | None:
     """Pairs the children of a tuple, field, function, if or let pattern with the node's. None if they cannot pair."""
-    if site.kind is not NODE_KINDS.get(part.kind):
-        return None
-    if part.kind is PartKind.UNORDERED:
+    if site.kind is not NODE_KINDS.get(part.kind) or part.kind is PartKind.UNORDERED:
         return None
     operands = site.inputs
     if part.kind is PartKind.LET:

@@ -127,11 +127,8 @@ class MissFinder:
         return misses
 
     def _claim(self, site: Site, bound: dict[Part, list[Site]]) -> MissedSite | None:
-        inner = [
-            sites[0]
-            for part, sites in bound.items()
-            if part.kind in (PartKind.CALL, PartKind.FIELD) and sites[0].kind is not NodeKind.OP
-        ]
+        nodes = (sites[0] for part, sites in bound.items() if part.kind in (PartKind.CALL, PartKind.FIELD))
+        inner = [node for node in nodes if node.kind is not NodeKind.OP]
         taken = [node for node in inner if node.owner]
         if not taken:
             return None

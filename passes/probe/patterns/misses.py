@@ -57,9 +57,8 @@ class MissedSite:
     def taken(self) -> list[Site]:
         """The nodes that would be inside the composite if the site matched."""
         calls = [site for part, site in self.partial.matched.items() if part.kind is PartKind.CALL]
-        return list(
-            dict.fromkeys([self.root, *calls, *(reason.site for reason in self.partial.reasons if reason.stands_in)])
-        )
+        stand_ins = [reason.site for reason in self.partial.reasons if reason.stands_in]
+        return list(dict.fromkeys([self.root, *calls, *stand_ins]))
 
     def as_miss(self, fixes: list[Fix]) -> Miss:
         reason, partial = self.reason, self.partial
@@ -98,9 +97,8 @@ class MissedSite:
         # A short pattern whose last operator is another one is a different kernel, not a near miss.
         is_enough = partial.holds > NEARLY_ALL if self.reason.stands_in else partial.holds >= NEARLY_ALL
         is_one_detail = len(partial.reasons) == 1 and (is_enough or self.reason.cause not in _OTHER_NODES)
-        return (
-            not partial.missed or self.is_one_of_several or (partial.holds >= HALF and (bool(fixes) or is_one_detail))
-        )
+        is_close = partial.holds >= HALF and (bool(fixes) or is_one_detail)
+        return not partial.missed or self.is_one_of_several or is_close
 
 
 def _variants(group: list[MissedSite]) -> list[Variant]:

@@ -47,11 +47,8 @@ class PartialMatch:
     def anchors(self) -> set[Site]:
         """The nodes that the site has in common with the pattern."""
         calls = {site for part, site in self.matched.items() if part.kind is PartKind.CALL}
-        return calls or {
-            site
-            for part, site in self.matched.items()
-            if part.kind in (PartKind.TUPLE, PartKind.FIELD, PartKind.IF, PartKind.LET)
-        }
+        structural = (PartKind.TUPLE, PartKind.FIELD, PartKind.IF, PartKind.LET)
+        return calls or {site for part, site in self.matched.items() if part.kind in structural}
 
 
 Option = Callable[[], "PartialMatch | None"]
@@ -93,9 +90,8 @@ class PartialMatcher:
             off_path = matcher.off_path
             partial = self._match(children[2], site, user, 0)
             if not partial.reasons:
-                partial += PartialMatch(
-                    missed=part.weight, reasons=[reasons.dominator(part, site, off_path, self._outside_use(part, site))]
-                )
+                reason = reasons.dominator(part, site, off_path, self._outside_use(part, site))
+                partial += PartialMatch(missed=part.weight, reasons=[reason])
                 if off_path is not None and off_path.kind is not NodeKind.CALL:
                     partial.missed += children[0].size  # no parent is anywhere on that path
             return partial
@@ -169,10 +165,8 @@ class PartialMatcher:
             subject = subject.children[0]
         # With something in between, the constraint is about the node that the inner pattern found.
         target = partial.matched.get(subject, site)
-        if any(
-            reason.site is target and reason.cause in (Cause.OP, Cause.KIND, Cause.CONSTANT)
-            for reason in partial.reasons
-        ):
+        wrong_node = (Cause.OP, Cause.KIND, Cause.CONSTANT)
+        if any(reason.site is target and reason.cause in wrong_node for reason in partial.reasons):
             partial.missed += part.weight
         elif self.matcher.satisfies(part, target):
             partial.matched[part] = target
@@ -248,9 +242,8 @@ class PartialMatcher:
                 operands = self._operands(part, site, detours - 1)
                 if operands.anchors:
                     after = next((operand for operand in site.inputs if operand in operands.anchors), None)
-                    partial = PartialMatch(
-                        missed=part.weight, reasons=[self.reasons.other_node(part, site, user, after)]
-                    )
+                    reason = self.reasons.other_node(part, site, user, after)
+                    partial = PartialMatch(missed=part.weight, reasons=[reason])
                     partial += operands
             return partial
 
@@ -268,10 +261,8 @@ class PartialMatcher:
             if site not in inner.anchors:
                 return None
             missed = part.size - part.children[position].size + 0.01  # loses a tie to `replaced`
-            partial = PartialMatch(
-                missed=missed,
-                reasons=[self.reasons.absent(part, position, site, user, self.matcher.graph.users.get(site, []))],
-            )
+            reason = self.reasons.absent(part, position, site, user, self.matcher.graph.users.get(site, []))
+            partial = PartialMatch(missed=missed, reasons=[reason])
             partial += inner
             return partial
 
@@ -296,14 +287,10 @@ def _is_alike(part: Part, site: Site) -> bool:
 
 def _chains_to(part: Part, site: Site) -> list[tuple[list[Site], Site]]:
     """The shortest chains of nodes from `site` up to a node like `part`."""
-    chains = [[site]]
+    chains, passable = [[site]], (*CALLS, NodeKind.FIELD, NodeKind.LET, NodeKind.MATCH_CAST)
     for _ in range(3):
-        chains = [
-            chain
-            for chain in chains
-            if chain[-1].kind in (*CALLS, NodeKind.FIELD, NodeKind.LET, NodeKind.MATCH_CAST)
-            and sum(node.kind in CALLS for node in chain) <= 2
-        ]
+        chains = [chain for chain in chains if chain[-1].kind in passable]
+        chains = [chain for chain in chains if sum(node.kind in CALLS for node in chain) <= 2]
         found = [(chain, operand) for chain in chains for operand in chain[-1].inputs[:4] if _is_alike(part, operand)]
         if found:
             return found[:2]

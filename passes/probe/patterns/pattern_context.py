@@ -61,15 +61,11 @@ class GraphMatcher:
     def misses(self, answers: dict[int, CheckAnswer], rejected_by: tuple[str, str]) -> list[MissedSite]:
         """`answers` holds one node of each match that TVM found."""
         function = self.graph.function
-        found = [
-            (site, answers[compat.handle(site.expr)]) for site in self.variables if compat.handle(site.expr) in answers
-        ]
+        handles = {site: compat.handle(site.expr) for site in self.variables}
+        found = [(site, answers[handle]) for site, handle in handles.items() if handle in answers]
         if found:
-            return [
-                refused(function, site, {}, check_refusal(answer, site, rejected_by))
-                for site, answer in found
-                if not answer.accepted
-            ]
+            declined = ((site, answer) for site, answer in found if not answer.accepted)
+            return [refused(function, site, {}, check_refusal(answer, site, rejected_by)) for site, answer in declined]
         if not self.parts:
             return []
         starts = [site for site in self.variables if self._fits(self.parts[0], site)][:MAX_STARTS]
@@ -78,9 +74,7 @@ class GraphMatcher:
         furthest = [self._furthest({self.parts[0]: site}) for site in starts]
         most = max(map(len, furthest))
         distinct = {frozenset(matched.values()): matched for matched in reversed(furthest) if len(matched) == most}
-        return [
-            miss for matched in reversed(distinct.values()) for miss in self._as_miss(matched, self._obstacle(matched))
-        ]
+        return [miss for best in reversed(distinct.values()) for miss in self._as_miss(best, self._obstacle(best))]
 
     def _fits(self, part: Part, site: Site) -> bool:
         self.matcher.reset()
@@ -148,11 +142,8 @@ class GraphMatcher:
                 self._tries += 1
                 if len(best) == len(self.parts) or self._tries > MAX_TRIES:
                     break
-                if (
-                    site not in matched.values()
-                    and self._fits(part, site)
-                    and not self._broken_edge(part, site, matched)
-                ):
+                fits = site not in matched.values() and self._fits(part, site)
+                if fits and not self._broken_edge(part, site, matched):
                     best = max(best, self._furthest({**matched, part: site}), key=len)
         return best
 
@@ -165,10 +156,8 @@ class GraphMatcher:
         part = self.parts[len(matched)]
         sites, neighbour = self._candidates(part, matched)
         free = [site for site in sites if site not in matched.values()]
-        broken = next(
-            filter(None, (self._broken_edge(part, site, matched) for site in free if self._fits(part, site))), None
-        )
-        if broken:
+        edge_reasons = (self._broken_edge(part, site, matched) for site in free if self._fits(part, site))
+        if broken := next(filter(None, edge_reasons), None):
             return PartialMatch(missed=DETAIL, reasons=[broken])
         nearest = self._nearest(part, free, neighbour)
         if nearest.reasons:
@@ -176,27 +165,21 @@ class GraphMatcher:
         taken = [site for site in sites if site in matched.values() and self._fits(part, site)]
         beside = say(" next to {}", self.reasons.phrase(neighbour)) if neighbour else Prose()
         message = say("Expected {}{}{}, and there is none.", "one more " if taken else "", wanted(part), beside)
-        return PartialMatch(
-            missed=part.weight,
-            reasons=[Reason(Cause.OP, neighbour or first, message, wanted(part), "none", part, merge_key="")],
-        )
+        reason = Reason(Cause.OP, neighbour or first, message, wanted(part), "none", part, merge_key="")
+        return PartialMatch(missed=part.weight, reasons=[reason])
 
     def _why_no_match(self) -> tuple[Cause, Prose]:
         if self.entry.compares_shapes and self._tries <= MAX_TRIES:
-            text = say(
-                "Each pattern and each use holds here, but {} asks for shapes that are provably equal.",
-                code("same_shape_as"),
-            )
-            return Cause.SHAPE, text
+            template = "Each pattern and each use holds here, but {} asks for shapes that are provably equal."
+            return Cause.SHAPE, say(template, code("same_shape_as"))
         return Cause.UNEXPLAINED, plain("TVM finds no match, and our reading finds no reason. TVM is right.")
 
     def _nearest(self, part: Part, sites: list[Site], neighbour: Site | None) -> PartialMatch:
         """The best partial match among the sites that resemble `part`, or at the neighbour's only candidate."""
         partial_matcher = PartialMatcher(self.matcher, self.reasons)
         partials = [partial_matcher.match(site, part) for site in sites if site.kind in CALLS]
-        alike = [
-            partial for partial in partials if partial.reasons and (partial.anchors or (neighbour and len(sites) == 1))
-        ]
+        is_only_candidate = neighbour and len(sites) == 1
+        alike = [partial for partial in partials if partial.reasons and (partial.anchors or is_only_candidate)]
         return max(alike, key=lambda partial: partial.holds, default=PartialMatch())
 
     def _as_miss(self, matched: dict[Part, Site], obstacle: PartialMatch) -> Iterator[MissedSite]:

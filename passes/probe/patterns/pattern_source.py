@@ -68,9 +68,8 @@ def _statements(pattern: Pattern, root: Part, annotations: dict[str, Part], link
     spelled: dict[Part, str] = {}
     for part in parts:
         text = spelled[part] = _expression(part, [spelled[child] for child in part.children], pattern.dialect)
-        is_step = (
-            (part.kind is PartKind.CALL or part.kind in CONSTRAINTS) and len(text) > LONG and part not in constrained
-        )
+        is_long = len(text) > LONG and part not in constrained
+        is_step = is_long and (part.kind is PartKind.CALL or part.kind in CONSTRAINTS)
         if part is root or part in named or (part.kind is not PartKind.OP and (uses[part] > 1 or is_step)):
             stem = part.operators[0].rpartition(".")[2] if part.operators else "x"
             spelled[part] = "pattern" if part is root else names.fresh(stem)

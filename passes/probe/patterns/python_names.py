@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import keyword
 import re
 from typing import Iterable
@@ -16,11 +17,7 @@ class PythonNames:
 
     def fresh(self, stem: str) -> str:
         stem = re.sub(r"\W|^(?=\d)", "_", stem, flags=re.A)
-        numbered = (f"{stem}_{number}" for number in range(2, len(self._taken) + 3))
-        name = (
-            stem
-            if stem not in self._taken
-            else next(candidate for candidate in numbered if candidate not in self._taken)
-        )
+        numbered = (f"{stem}_{number}" for number in itertools.count(2))
+        name = next(candidate for candidate in itertools.chain([stem], numbered) if candidate not in self._taken)
         self._taken.add(name)
         return name

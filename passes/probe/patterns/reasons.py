@@ -99,9 +99,8 @@ class Reasons:
         if site.kind is NodeKind.CALL and part.kind is PartKind.CALL:
             reason.cause, reason.merge_key = Cause.OP, None
         reason.stands_in = after is not None
-        if reason.cause is Cause.OP and is_interchangeable(
-            part.operators, site.op, is_root=user is None and after is not None
-        ):
+        is_root = user is None and after is not None
+        if reason.cause is Cause.OP and is_interchangeable(part.operators, site.op, is_root):
             text = say("Allow {} beside {}", name(site.op), wanted(part))
             reason.edits = [
                 Edit(part, text, lambda old: old | call_to(site.op, _fitted(old.children[1:], len(site.inputs))))
@@ -142,9 +141,7 @@ class Reasons:
         if user:
             message = say("Expected {} between {} and {}, and there is none.", wanted(part), found, self.phrase(user))
         else:
-            others = [
-                self.phrase(consumer) for consumer in users if consumer.kind in (*CALLS, NodeKind.TUPLE, NodeKind.FIELD)
-            ]
+            others = [self.phrase(node) for node in users if node.kind in (*CALLS, NodeKind.TUPLE, NodeKind.FIELD)]
             goes_to = "goes to " + joined(" and ", others[:3]) if others else plain("is returned")
             message = say("Expected {} after {}, whose result {}.", wanted(part), found, goes_to)
         cause = Cause.OP if part.kind is PartKind.CALL else Cause.KIND

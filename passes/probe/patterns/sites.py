@@ -149,9 +149,10 @@ class SiteGraph:
                 for user in users[1:]:
                     other: Site | None = user
                     while common is not other and common is not None and other is not None:
-                        common, other = (
-                            (parents[common], other) if order[common] < order[other] else (common, parents[other])
-                        )
+                        if order[common] < order[other]:
+                            common = parents[common]
+                        else:
+                            other = parents[other]
                     common = common if common is other else None
                 parents[site] = common
                 if common is not None:

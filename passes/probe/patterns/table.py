@@ -200,9 +200,8 @@ class TableExplainer:
             if (name in module.prelude and not unseen) or self.rules.composite_name(module.functions[name]) is not None:
                 continue
             opened = module.graph(name, opens_composites=not pattern.wants_functions)
-            finder = MissFinder(
-                Matcher(pattern, opened, self.rules), outcome.reasons, self._describe_owner, self.rejected_by
-            )
+            matcher = Matcher(pattern, opened, self.rules)
+            finder = MissFinder(matcher, outcome.reasons, self._describe_owner, self.rejected_by)
             skip = None if self.run.table.rewriting else self.rules.why_skipped(name, module.functions[name], options)
             if skip:
                 outcome.misses += finder.in_skipped_function(skip)

@@ -142,11 +142,8 @@ class CaseFile:
 
     def _has_a_path(self, node: ast.AST) -> bool:
         text = node.value if isinstance(node, ast.Constant) else None
-        return (
-            isinstance(text, str)
-            and os.path.isabs(os.path.expanduser(text))
-            and self.redactor.from_module(text) != text
-        )
+        is_absolute = isinstance(text, str) and os.path.isabs(os.path.expanduser(text))
+        return is_absolute and self.redactor.from_module(str(text)) != text
 
     def _copied_passes(self) -> Iterator[_Passes]:
         """The passes as copied code. Yields nothing if that code needs the user's model, or names an absolute path."""
@@ -234,11 +231,8 @@ class CaseFile:
             part + ("\n\n\n" if "\n" in part or "\n" in following else "\n")
             for part, following in zip(parts, [*parts[1:], ""])
         )
-        standard = [
-            name
-            for name in sorted(("base64", "io", "os", "runpy", "sys", *fault_tests.MODULES))
-            if re.search(rf"\b{name}\.\w", body)
-        ]
+        modules = sorted(("base64", "io", "os", "runpy", "sys", *fault_tests.MODULES))
+        standard = [name for name in modules if re.search(rf"\b{name}\.\w", body)]
         futures = [line for line in passes.imports if line.startswith("from __future__")]
         libraries = ["import tvm", f"from tvm import {self.dialect}"]
         if "np." in body:
@@ -248,12 +242,8 @@ class CaseFile:
         imports = dict.fromkeys([*futures, *(f"import {name}" for name in standard), "", *libraries, *passes.imports])
         promise = "exits with 1 while the fault is there" if is_confirmed else "DID NOT SHOW THE FAULT on TVM alone"
         needs = f" It needs {', '.join(dict.fromkeys(path.name for path in passes.needs))}." if passes.needs else ""
-        lines = [
-            *self.redactor.from_message(summary).splitlines(),
-            "",
-            f"This file {promise}.{needs}",
-            self._weights_line(passes),
-        ]
+        lines = self.redactor.from_message(summary).splitlines()
+        lines += ["", f"This file {promise}.{needs}", self._weights_line(passes)]
         head = "\n".join(textwrap.fill(line, 116) for line in lines).replace("\\", "\\\\").replace('"""', "'''")
         text = f'"""{head}\n"""\n\n' + "\n".join(imports) + f"\n\n\n{body.rstrip()}\n"
         write_atomically(self.output, text.encode(errors="replace"))

@@ -131,8 +131,7 @@ def _is_registration(statement: ast.stmt) -> bool:
 
 
 def _pruned(statement: ast.stmt, names: set[str]) -> ast.stmt:
-    if isinstance(statement, ast.ImportFrom) and (
-        used := [alias for alias in statement.names if (alias.asname or alias.name) in names]
-    ):
-        return ast.ImportFrom(statement.module, used, statement.level)
-    return statement
+    if not isinstance(statement, ast.ImportFrom):
+        return statement
+    used = [alias for alias in statement.names if (alias.asname or alias.name) in names]
+    return ast.ImportFrom(statement.module, used, statement.level) if used else statement
