@@ -34,8 +34,7 @@ def _seconds_until(is_there: Callable[[], object], since: float) -> float:
 def _watched(model: str, inputs: list[str], table: Path) -> list[tuple[float, float]]:
     """From each save to the counts, and to the trace with its reasons."""
     shapes = parse_shapes(tuple(each.removeprefix("--input=") for each in inputs))
-    options, times = Options(patterns=str(table), shapes=shapes, explain=True), []
-    options.scope.fixes_come_last = True
+    options, times = Options(patterns=str(table), shapes=shapes), []
     with Workspace(options, print) as workspace:
         document = workspace.open([model], None, None, watch=True)
         for number in range(ROUNDS):

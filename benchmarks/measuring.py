@@ -16,10 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from passlens.passes.engine.listener import Listener
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import open_source
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace.trace import Trace
+from passlens.passes.workflows.runner import Runner
 from passlens.viz.layout import scope, slices
 
 WORKLOADS = Path(__file__).with_name("workloads")
@@ -80,7 +81,9 @@ def recorded(workload: str, explain: bool = False, **settings: Any) -> tuple[Tra
     """A workload's trace, and its figures with `seconds`, from the built module to the checked trace."""
     phases: dict[str, float] = {}
     runner = Runner(
-        Options(explain=explain, fix_seconds=0), Listener(lambda activity: phases.update({str(activity): time.time()}))
+        Options(fix_seconds=0),
+        Plan(explains=explain),
+        Listener(lambda activity: phases.update({str(activity): time.time()})),
     )
     with metered(**settings) as figures:
         trace = runner.record([open_source(str(WORKLOADS / f"{workload}.py"))]).trace

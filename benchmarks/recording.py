@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.measuring import WORKLOADS, Row, metered, recorded, seconds
-from passlens.commands.view import ask_everything
 from passlens.passes.engine import interpreters
 from passlens.passes.engine.listener import Listener
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import open_source
 from passlens.passes.trace import DialectName, trace_file
+from passlens.passes.workflows.recording import StepListener
+from passlens.passes.workflows.runner import Runner
+from passlens.viz.server.recorder import page_plan
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -34,8 +35,9 @@ def engine_python(dialect: str) -> str:
 
 def _recorded_as_by_view(**settings: Any) -> dict[str, Any]:
     options, shown_at = Options(), []
-    ask_everything(options)
-    runner = Runner(options, Listener(so_far=lambda _: shown_at.append(time.time())))
+    runner = Runner(
+        options, page_plan(options), step_listener=StepListener(so_far=lambda _: shown_at.append(time.time()))
+    )
     with metered(**settings) as figures:
         runner.record([open_source(str(WORKLOADS / "resnet.py"))])
         ended = time.time()

@@ -12,9 +12,10 @@ from click.testing import CliRunner
 
 import passlens.cli
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import open_source
+from passlens.passes.protocol.plan import Plan
+from passlens.passes.workflows.runner import Runner
 
 ROOT = Path(__file__).resolve().parent.parent
 CASES = ROOT / "tests" / "cases"
@@ -37,8 +38,9 @@ def counts(variable, quick, full):
     return [int(os.environ[variable])] if variable in os.environ else [quick, slow(full)]
 
 
-def record(*sources, **options):
-    return Runner(Options(**options)).record([open_source(str(each)) for each in sources]).trace
+def record(*sources, explain=False, only_matching=False, **options):
+    plan = Plan(explains=explain, only_matching=only_matching, verify=options.get("verify_options"))
+    return Runner(Options(**options), plan).record([open_source(str(each)) for each in sources]).trace
 
 
 def explained(source, **options):

@@ -95,7 +95,7 @@ class LiveEngine:
         is_early = self._reruns_all or (self.expects_edits and not job.task.table)
         task = dataclasses.replace(job.task, sources=[], table=None)
         job = dataclasses.replace(job, checkpoint=Checkpoint.BEFORE_SOURCE if is_early else Checkpoint.BEFORE_TABLE)
-        holds_modules = bool(job.questions.verify_options)
+        holds_modules = bool(job.plan.verify)
         recipe = python, job.dialect, job.checkpoint, holds_modules, None if is_early else (task, source_files)
         waiting = self._waiting if self._is_current(recipe) else None
         if waiting:

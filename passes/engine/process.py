@@ -17,13 +17,13 @@ from typing import IO, Any, Protocol
 
 import psutil
 
-from passlens.passes.engine.assembly import Assembler
 from passlens.passes.engine.own_engines import cache_folder
 from passlens.passes.engine.signals import endings
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.job import OLDEST_PICKLE, Job, ScriptTask
 from passlens.passes.protocol.kinds import Phase
 from passlens.passes.trace import BadInput
+from passlens.passes.workflows.assembly import Assembler
 
 BOOT = Path(__file__).parent.with_name("probe") / "boot.py"
 POLL_SECONDS = 0.01
@@ -147,7 +147,7 @@ class ProbeWatch:
     def _seconds_allowed(self) -> float | None:
         timeout, phase = self.options.timeout, self.assembler.activity.phase
         if phase is Phase.RUNNING:
-            return self.options.pass_timeout or timeout
+            return self.assembler.job.plan.pass_timeout or timeout
         if timeout and phase in (Phase.LOADING, Phase.EXPLAINING) and not self.is_script:
             return max(timeout, LEAST_FOR_LOADING)
         return None

@@ -4,48 +4,32 @@ from __future__ import annotations
 
 import ast
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
-from passlens.passes.protocol.job import PassChoice, Questions
+from passlens.passes.protocol.job import PassChoice
 from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import BadInput, DialectName
 
 
-@dataclass
+@dataclass(frozen=True)
 class Options:
+    """What the user gave. What a command wants worked out is its `Plan`."""
+
     passes: list[PassChoice] | None = None
-    own_passes: list[str] | None = None  # the names of the source's own, to which the numbers in `passes` refer
+    own_passes: list[str] | None = None  # of a pipeline edited in the page: the source's passes, which numbers refer to
     patterns: str | None = None
-    table_object: object = None  # of the caller's own process, in place of `patterns`
+    table_object: object = None  # a table in the caller's own process, in place of `patterns`
     base_patterns: str | None = None  # a table to compare `patterns` with
     opt_level: int = 3
     takes_callers_level: bool = False  # from a PassContext that is open around a call of the Python interface
     shapes: dict[str, list[int]] = field(default_factory=dict)
-    asks_for_shapes: bool = False  # of a model that has open ones, in place of importing it so
+    asks_for_shapes: bool = False  # the user can still be asked for the sizes that a model leaves open
     timeout: float | None = None
-    pass_timeout: float | None = None  # a tighter limit for passes alone; `timeout` then holds for the rest
     python: str | None = None
     dialect: DialectName | None = None
-    explain: bool = False
     fix_seconds: float = 15.0
-    shows_fixes: bool = True
-    always_partition: bool = False  # add the usual partitioning to a pipeline that has no pattern pass
-    only_matching: bool = False  # of the usual partitioning, run just the pattern pass
-    always_fuse: bool = False  # add the usual fusion to a pipeline that neither fuses nor forms regions
-    exact_pipeline: bool = False  # add nothing to `passes`, even if a table goes unused
     verbose: bool = False
-    verify_options: VerifyOptions | None = None  # with it, modules are executed
-    scope: Questions = field(default_factory=Questions)  # narrows what `explain` and `fix_seconds` ask for
-
-    def questions(self) -> Questions:
-        locates_errors = self.fix_seconds > 0  # both run the user's code again
-        return replace(
-            self.scope,
-            explains=self.explain,
-            locates_errors=locates_errors,
-            verify_options=self.verify_options and replace(self.verify_options, seconds=self.timeout),
-            fix_seconds=self.fix_seconds if self.shows_fixes else 0,
-        )
+    verify_options: VerifyOptions | None = None  # --verify, --seed, --data, --rtol and --atol
 
 
 def parse_passes(text: str) -> list[str]:

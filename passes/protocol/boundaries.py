@@ -98,7 +98,7 @@ class FixQuestion:
     experiment: Experiment
 
 
-@dataclass
+@dataclass(frozen=True)
 class FixScope:
     """By default, the last run of each kind of pass."""
 

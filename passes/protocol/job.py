@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Union
 
-from .boundaries import FixScope
 from .candidate import Candidate
 from .kinds import DialectName, SourceFormat
-from .numerics import VerifyOptions
+from .plan import Plan
 
 PassChoice = Union[str, int]  # one of TVM's passes as text, or a position in the source's own `passes`
 OLDEST_PICKLE = 5  # Python 3.8's
@@ -51,9 +50,6 @@ class SourcesTask:
     passes: list[PassChoice] | None = None
     own_passes: list[str] | None = None  # the names that the source's `passes` had when `passes` was chosen
     table: SourceFile | str | None = None  # a file, or the name of a table that TVM ships
-    partitions: bool = False  # add the usual partitioning if no pass takes the table
-    only_matching: bool = False  # of that partitioning, run just the pattern pass
-    fuses: bool = False  # add the usual fusion if no pass fuses or forms regions
     prepared: int = 0  # so many passes run unrecorded, to make the module that a candidate starts from
     opt_level: int = 3
     takes_callers_level: bool = False
@@ -77,26 +73,6 @@ class SourcesTask:
 @dataclass
 class ScriptTask:
     command: list[str]
-
-
-@dataclass
-class Questions:
-    """What to work out besides the steps. Each costs time, so a command asks only for what it shows or stores."""
-
-    explains: bool = False
-    explains_at_once: bool = True  # as each pattern pass ends
-    only_last_table: bool = False
-    only_for_host: bool = False  # a table that leaves no operator needs no explanation
-    records_inner_steps: bool = True  # of TVM's own passes
-    asks_targets: bool = True
-    locates_errors: bool = True
-    fix_seconds: float = 0
-    fixes_for_entry: str | None = None
-    fixes_for_operator: str | None = None
-    fixes_for_success: bool = True  # also where the entry has matches, and no operator is outside a composite
-    fixes_come_last: bool = False  # so that all the steps can be shown first
-    verify_options: VerifyOptions | None = None  # with it, modules are executed
-    remedies: FixScope | None = None  # to try on TVM's own passes, within `fix_seconds`
 
 
 @dataclass
@@ -126,7 +102,9 @@ class Checkpoint(Enum):
 class Job:
     task: SourcesTask | ScriptTask
     dialect: DialectName
-    questions: Questions
+    plan: Plan
+    fix_seconds: float  # the user's allowance; 0 forbids running the user's code again
+    timeout: float | None
     parent: int  # the process that the probe must not outlive
     channel: str
     scratch: str
@@ -135,3 +113,14 @@ class Job:
     control: int | None = None  # the socket on which a waiting engine gets further jobs
     trial: EntryTrial | None = None
     candidate: Candidate | None = None
+
+    @property
+    def fix_allowance(self) -> float:
+        return self.fix_seconds if self.plan.tries_fixes else 0
+
+    @property
+    def adds_partitioning(self) -> bool:
+        """Whether a table that no pass takes gets the usual partitioning. An edited pipeline is run as it stands."""
+        task = self.task
+        assert isinstance(task, SourcesTask)
+        return task.passes is None or (task.own_passes is None and (self.plan.partitions or bool(task.table)))

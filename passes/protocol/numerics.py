@@ -37,7 +37,7 @@ class Draw:
     seed: int
 
 
-@dataclass
+@dataclass(frozen=True)
 class VerifyOptions:
     """The options of `verify`."""
 
@@ -45,7 +45,6 @@ class VerifyOptions:
     data: str | None = None  # an .npz file
     rtol: float | None = None
     atol: float | None = None
-    seconds: float | None = None  # for one comparison
     step: str | None = None  # the only one to check
     function: str | None = None
     wants_draws: bool = False

@@ -10,10 +10,10 @@ from passlens.passes.analysis.boundaries.answers import PassReports
 from passlens.passes.analysis.boundaries.pass_report import PassReport
 from passlens.passes.analysis.boundaries.reasons import Boundary
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.engine.recording import Recording
 from passlens.passes.protocol.boundaries import Fix, FixQuestion, FixScope
 from passlens.passes.protocol.records import ExperimentTried
 from passlens.passes.trace import BadInput, FixStatus
+from passlens.passes.workflows.recording import Recording
 
 # The work allowed is counted, not timed, so that a busy machine tries the same remedies. In seconds:
 COST_OF_A_NODE, COST_OF_FOLDING = 0.0004, 0.05

@@ -9,12 +9,12 @@ from passlens.passes.analysis.offload.suggestions import Suggestion
 from passlens.passes.analysis.patterns import fixes
 from passlens.passes.analysis.placement import annotates
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.engine.recording import Recording
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.protocol.job import EntryTrial, NewEntry
 from passlens.passes.trace import BadInput, NodeKind, PartKind, Place, StepPath
+from passlens.passes.workflows.recording import Recording
 
 DEFAULT_TARGET = "npu"
 

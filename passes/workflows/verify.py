@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Generator
 from dataclasses import replace
 
-from passlens.passes.engine.recording import Recording
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.functions import is_opaque, mentioned_names, own_entry_names, reached_from
 from passlens.passes.protocol.numerics import NumbersQuestion, VerifyOptions
 from passlens.passes.trace import Agreement, Numbers, SnapshotKey, Step, StepPath, StepStatus, Trace, numbers_of
+from passlens.passes.workflows.recording import Recording
 
 Asking = Generator[NumbersQuestion, Numbers, None]
 _PLACEHOLDERS = "omitted constants are placeholders, not the model's weights. Print the module with its metadata."

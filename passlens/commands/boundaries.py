@@ -8,7 +8,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.boundaries import FixScope
-from passlens.passes.protocol.job import Questions
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput
 from passlens.viz.reports.boundaries_json import boundaries_json
 
@@ -22,9 +22,8 @@ def explain_boundaries(
     op: str | None,
     record: RecordSources,
 ) -> int:
-    options.always_partition, options.always_fuse = True, step is None
-    options.scope = Questions(remedies=FixScope(step, function, only_boundaries=True))
-    recording = record([source], options, None)
+    plan = Plan(partitions=True, fuses=step is None, pass_fixes=FixScope(step, function, only_boundaries=True))
+    recording = record([source], options, plan, None)
     analysis, status = TraceAnalysis(recording.trace), exit_status(recording, reporting.strict)
     has_failed_first = exit_status(recording) and not _has_pass_report(analysis, step)
     pass_report = None if has_failed_first else analysis.pass_reports.chosen(step)

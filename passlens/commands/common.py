@@ -13,14 +13,15 @@ from typing import Any
 
 from passlens.commands.streams import tell
 from passlens.passes.engine.listener import Listener
-from passlens.passes.engine.recording import Recording
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import open_source
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import StepStatus
+from passlens.passes.workflows.recording import Recording
+from passlens.passes.workflows.runner import Runner
 from passlens.viz.reports import sink
 
-RecordSources = Callable[[list[str], Options, str | None], Recording]
+RecordSources = Callable[[list[str], Options, Plan, str | None], Recording]
 
 
 @dataclass(frozen=True)
@@ -49,10 +50,10 @@ def listening() -> Iterator[Listener]:
         yield Listener(lambda activity: status.update(Text(str(activity))), tell)
 
 
-def record(arguments: list[str], options: Options, step: str | None = None) -> Recording:
+def record(arguments: list[str], options: Options, plan: Plan, step: str | None = None) -> Recording:
     sources = [open_source(argument) for argument in arguments]
     with listening() as listener:
-        return Runner(options, listener).record(sources, step)
+        return Runner(options, plan, listener).record(sources, step)
 
 
 def print_json(report: dict[str, Any]) -> None:

@@ -6,7 +6,7 @@ from passlens.passes.analysis.offload.comparison import OffloadChange
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.inputs.options import Options
-from passlens.passes.protocol.job import Questions
+from passlens.passes.protocol.plan import Plan
 from passlens.viz.reports import offload
 from passlens.viz.reports.offload_json import coverage_json
 
@@ -19,10 +19,14 @@ def coverage(
     function: str | None,
     at_least: float | None,
 ) -> int:
-    options.explain = options.always_partition = True
-    options.shows_fixes = False
-    options.scope = Questions(only_for_host=True, records_inner_steps=bool(step) or reporting.strict)
-    recording = record(sources, options)
+    plan = Plan(
+        partitions=True,
+        records_inner_steps=bool(step) or reporting.strict,
+        explains=True,
+        only_for_host=True,
+        tries_fixes=False,
+    )
+    recording = record(sources, options, plan)
     whole = TraceAnalysis(recording.trace)
     *before, analysis = runs = whole.sides or [whole]
     found = [run.coverage(run.trace.find(step)[0] if step else None, function) for run in runs]

@@ -4,6 +4,7 @@ from passlens.commands.common import RecordSources, Reporting, exit_status, prin
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput
 from passlens.viz.reports.json_reports import diff_json
 
@@ -17,7 +18,7 @@ def diff(
     against: str | None,
     record: RecordSources = record,
 ) -> int:
-    recording = record(sources, options, step)
+    recording = record(sources, options, Plan(), step)
     trace, analysis = recording.trace, TraceAnalysis(recording.trace)
     path, chosen = trace.find(step if step and len(sources) == 1 else analysis.first_comparison())
     if against is None and not chosen.before:

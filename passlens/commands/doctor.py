@@ -2,11 +2,11 @@ from __future__ import annotations
 
 from passlens.commands.common import listening
 from passlens.passes.engine import interpreters
-from passlens.passes.engine.abilities import abilities
 from passlens.passes.engine.own_engines import OWN_ENGINES, cache_folder
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.trace import BadInput, DialectName
+from passlens.passes.workflows.doctor import abilities
+from passlens.passes.workflows.runner import Runner
 
 
 def doctor(options: Options, repair: bool) -> int:
@@ -50,7 +50,7 @@ def _check_default(dialect: DialectName, repair: bool) -> bool:
 def _check(label: str, dialect: DialectName, python: str | None = None) -> bool:
     try:
         with listening() as listener:
-            name = Runner(Options(python=python), listener).engine_name(dialect)
+            name = Runner(Options(python=python), listener=listener).engine_name(dialect)
             path = interpreters.interpreter(dialect, python, listener)
     except BadInput as error:
         print(f"{label:14} not working: {error}")

@@ -12,7 +12,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis, entry_positio
 from passlens.passes.graph.functions import require_function
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.boundaries import FixScope
-from passlens.passes.protocol.job import Questions
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput, StepPath, near_name
 from passlens.viz.reports.boundaries_json import answers_json, operator_alone_json
 from passlens.viz.reports.json_reports import explain_json, nothing_explained_json
@@ -37,17 +37,18 @@ def explain(
         )
     if boundaries:
         return explain_boundaries(source, options, reporting, step, function, op, record)
-    options.explain = options.always_partition = True
-    options.only_matching = not (op or reporting.strict or step)
-    options.scope = Questions(
+    plan = Plan(
+        partitions=True,
+        only_matching=not (op or reporting.strict or step),
+        explains=True,
         only_last_table=not (op or step or pattern or require),
         asks_targets=bool(op),
         fixes_for_entry=pattern,
         fixes_for_operator=op,
         fixes_for_success=reporting.as_json or reporting.shows_all or bool(pattern),
-        remedies=FixScope(step, function, op) if op else None,
+        pass_fixes=FixScope(step, function, op) if op else None,
     )
-    recording = record([source], options, None)
+    recording = record([source], options, plan, None)
     analysis = TraceAnalysis(recording.trace)
     from passlens.viz.reports.terminal.console import Terminal
 

@@ -9,8 +9,8 @@ from passlens.commands.verify import numbers_status
 from passlens.passes.analysis.trace_analysis import TraceAnalysis, entry_positions
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.boundaries import FixScope
-from passlens.passes.protocol.job import Questions
 from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.protocol.plan import Plan
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.export.files import Export, FileFormat, format_of, write
 
@@ -28,24 +28,27 @@ def export(
     **switches: Any,
 ) -> int:
     file_format, kind = format_of(output, sources), ViewKind(view) if view else None
-    if kind is ViewKind.NUMBERS and not options.verify_options:
-        options.verify_options = VerifyOptions()
-    kind = kind or (ViewKind.NUMBERS if options.verify_options and not pattern else None)
-    options.always_partition = kind is ViewKind.EXPLAIN
+    verify = options.verify_options or (VerifyOptions() if kind is ViewKind.NUMBERS else None)
+    kind = kind or (ViewKind.NUMBERS if verify and not pattern else None)
     holds_everything, is_comment = (
         file_format in (FileFormat.HTML, FileFormat.TRACE),
         file_format is FileFormat.MARKDOWN,
     )
-    options.shows_fixes = holds_everything or kind is ViewKind.EXPLAIN or bool(pattern)
-    is_pair = len(sources) == 2 or bool(options.base_patterns)
-    options.explain = options.shows_fixes or switches["misses"] or (is_comment and (is_pair or not kind))
-    if not holds_everything:
-        options.scope = Questions(asks_targets=is_pair, fixes_for_entry=pattern, fixes_for_success=bool(pattern))
-    if kind is ViewKind.BOUNDARIES:
-        options.always_partition, options.always_fuse, options.shows_fixes = True, step is None, True
-    if holds_everything or kind is ViewKind.BOUNDARIES:
-        options.scope.remedies = FixScope(step, only_boundaries=True) if kind is ViewKind.BOUNDARIES else FixScope()
-    recording = record(sources, options, step)
+    is_pair, is_boundaries = len(sources) == 2 or bool(options.base_patterns), kind is ViewKind.BOUNDARIES
+    shows_fixes = holds_everything or kind is ViewKind.EXPLAIN or bool(pattern)
+    all_fixes = FixScope() if holds_everything else None
+    plan = Plan(
+        partitions=kind is ViewKind.EXPLAIN or is_boundaries,
+        fuses=is_boundaries and step is None,
+        explains=shows_fixes or switches["misses"] or (is_comment and (is_pair or not kind)),
+        asks_targets=holds_everything or is_pair,
+        tries_fixes=shows_fixes or is_boundaries,
+        fixes_for_entry=None if holds_everything else pattern,
+        fixes_for_success=holds_everything or bool(pattern),
+        pass_fixes=FixScope(step, only_boundaries=True) if is_boundaries else all_fixes,
+        verify=verify,
+    )
+    recording = record(sources, options, plan, step)
     analysis, step = TraceAnalysis(recording.trace), None if is_pair else step
     kind = kind or (ViewKind.DIFF if analysis.first_comparison() else ViewKind.EXPLAIN if pattern else ViewKind.GRAPH)
     if analysis.sides and kind is ViewKind.EXPLAIN and (pattern or not (is_comment and analysis.offload_change)):
@@ -62,4 +65,4 @@ def export(
     for number, failed in enumerate(recording.trace.steps):
         if failed.error:
             tell(f"passlens: step {number}, {failed.name}, failed: {failed.error}")
-    return (numbers_status(analysis) if options.verify_options and strict else 0) or exit_status(recording, strict)
+    return (numbers_status(analysis) if verify and strict else 0) or exit_status(recording, strict)

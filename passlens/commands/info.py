@@ -4,6 +4,7 @@ from passlens.commands.common import RecordSources, Reporting, exit_status, prin
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.plan import Plan
 from passlens.viz.reports.json_reports import info_json
 
 
@@ -15,7 +16,7 @@ def info(
     function: str | None,
     record: RecordSources = record,
 ) -> int:
-    recording = record([source], options, None)
+    recording = record([source], options, Plan(), None)
     analysis = TraceAnalysis(recording.trace)
     path, chosen = analysis.trace.find(step)
     require_function(analysis.trace, function, chosen.shown)

@@ -7,10 +7,11 @@ from passlens.commands.verify import numbers_status
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.own_engines import cache_folder
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.boundaries import FixScope
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput
+from passlens.passes.workflows.runner import Runner
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.export.files import Export, FileFormat, format_of, write
 from passlens.viz.reports import numerics
@@ -20,10 +21,14 @@ def run(command: list[str], options: Options, output: Path | None, strict: bool,
     if command == ["-m"]:
         raise BadInput("-m needs the name of a module.")
     file_format = format_of(output) if output else FileFormat.TRACE
-    options.shows_fixes = file_format in (FileFormat.TRACE, FileFormat.HTML)
-    options.explain = options.shows_fixes or file_format is FileFormat.MARKDOWN
-    options.scope.remedies = FixScope()
-    recording = Runner(options, Listener(announce=tell)).record_script(command)
+    shows_fixes = file_format in (FileFormat.TRACE, FileFormat.HTML)
+    plan = Plan(
+        explains=shows_fixes or file_format is FileFormat.MARKDOWN,
+        tries_fixes=shows_fixes,
+        pass_fixes=FixScope(),
+        verify=options.verify_options,
+    )
+    recording = Runner(options, plan, Listener(announce=tell)).record_script(command)
     trace = recording.trace
     if not trace.steps:
         nothing = f"passlens: the script ran no pass on a {trace.dialect.title()} module, so there is no trace."

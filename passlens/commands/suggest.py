@@ -7,12 +7,13 @@ from passlens.commands.streams import tell
 from passlens.passes.analysis.offload.operators import find_calls
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.live import LiveEngine
-from passlens.passes.engine.runner import Runner
 from passlens.passes.graph.functions import require_function
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import open_source
 from passlens.passes.protocol.kinds import SourceFormat
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput, NodeKind, plural
+from passlens.passes.workflows.runner import Runner
 from passlens.passes.workflows.suggest import Suggester
 from passlens.viz.reports.offload_json import suggest_json
 from passlens.viz.reports.suggestions import as_python
@@ -30,10 +31,9 @@ def suggest(
     nodes: str | None,
     target: str | None,
 ) -> int:
-    options.always_partition = options.only_matching = True
     opened = open_source(source)
     with LiveEngine() as engine, listening() as listener:
-        runner = Runner(options, listener, engine)
+        runner = Runner(options, Plan(partitions=True, only_matching=True), listener, engine)
         recording = runner.record([opened])
         if recording.interrupted:  # what is on the host is then not known
             raise KeyboardInterrupt

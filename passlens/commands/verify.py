@@ -8,6 +8,7 @@ from passlens.commands.streams import tell
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import Agreement
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.reports.numerics import verify_json
@@ -34,8 +35,8 @@ def verify(
 
         format_of(output, sources)
     assert options.verify_options
-    options.verify_options = replace(options.verify_options, step=step, function=function)
-    recording = record(sources, options, step)
+    plan = Plan(verify=replace(options.verify_options, step=step, function=function))
+    recording = record(sources, options, plan, step)
     analysis = TraceAnalysis(recording.trace)
     require_function(analysis.trace, function, *(each.shown for each in analysis.trace.steps))
     if reporting.as_json:

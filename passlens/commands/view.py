@@ -3,21 +3,13 @@ from __future__ import annotations
 from passlens.commands.streams import tell
 from passlens.passes.engine.interpreters import can_be_had
 from passlens.passes.inputs.options import Options
-from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.trace import DialectName
 from passlens.viz.server.workspace import Workspace
-
-
-def ask_everything(options: Options) -> None:
-    """The page may be asked anything, and shows the reasons while fixes are still being tried."""
-    options.explain = options.scope.fixes_come_last = True
-    options.scope.remedies = FixScope()
 
 
 def view(
     sources: list[str], options: Options, step: str | None, function: str | None, port: int, browser: bool, watch: bool
 ) -> int:
-    ask_everything(options)
     opening_example = "near-miss" if can_be_had(DialectName.RELAY) else "near-miss-relax"
     with Workspace(options, tell) as workspace:
         document = workspace.open(sources or [opening_example], step, function, watch)

@@ -12,13 +12,14 @@ from typing import Any, TypedDict, TypeVar
 from passlens.commands.streams import tell
 from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
 from passlens.passes.engine.listener import Listener
-from passlens.passes.engine.recording import Recording
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.objects import source_of_objects
 from passlens.passes.inputs.options import Options, parse_passes
 from passlens.passes.inputs.sources import Source, open_source
 from passlens.passes.protocol.job import PassChoice
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput, DialectName
+from passlens.passes.workflows.recording import Recording
+from passlens.passes.workflows.runner import Runner
 
 Number = TypeVar("Number", int, float)
 
@@ -76,10 +77,11 @@ class Given:
         self.options, self.names = options_of(settings), [*modules]
         self._recording: Recording | None = None
         if isinstance(patterns, str | os.PathLike):
-            self.options.patterns = os.fspath(patterns)
+            self.options = dataclasses.replace(self.options, patterns=os.fspath(patterns))
         else:
-            self.options.table_object = patterns
-        self.options.passes, own = _split(passes)
+            self.options = dataclasses.replace(self.options, table_object=patterns)
+        choices, own = _split(passes)
+        self.options = dataclasses.replace(self.options, passes=choices)
         if len(modules) == 1 and isinstance(recording := modules[self.names[0]], Recording):
             if passes is not None or patterns is not None:
                 raise BadInput("a result holds no module, so passes and patterns cannot run on it.")
@@ -87,9 +89,9 @@ class Given:
         else:
             self._sources = [_source(name, module, own, self.options) for name, module in modules.items()]
 
-    def __call__(self, _: list[str], options: Options, step: str | None) -> Recording:
+    def __call__(self, _: list[str], options: Options, plan: Plan, step: str | None) -> Recording:
         if self._recording is None:
-            self._recording = Runner(options, Listener(announce=tell)).record(self._sources, step)
+            self._recording = Runner(options, plan, Listener(announce=tell)).record(self._sources, step)
             if self._recording.interrupted:
                 raise KeyboardInterrupt
             unseen = unseen_tables(self._recording.trace)
@@ -100,7 +102,7 @@ class Given:
 
     @property
     def recording(self) -> Recording:
-        return self(self.names, self.options, None)
+        return self(self.names, self.options, Plan(), None)
 
 
 def _split(passes: Any) -> tuple[list[PassChoice] | None, Any]:

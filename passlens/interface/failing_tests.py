@@ -13,9 +13,10 @@ import pytest
 
 from passlens.interface.functions import diff, trace_of
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.engine.in_place import InPlace, hold_hooks, imported_dialects
 from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput
+from passlens.passes.workflows.in_place import InPlace, hold_hooks, imported_dialects
 
 LONGEST_NAME = 120
 
@@ -33,7 +34,7 @@ class FailingTests:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self) -> Generator[None, Any, None]:
         """Trying fixes would add seconds to each failure."""
-        self._listening = InPlace(Options(explain=True, fix_seconds=0)) if imported_dialects() else None
+        self._listening = InPlace(Options(fix_seconds=0), Plan(explains=True)) if imported_dialects() else None
         if self._listening and not self._hooks:
             self._hooks = ExitStack()
             hold_hooks(self._hooks)

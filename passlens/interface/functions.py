@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import numbers
 import os
@@ -18,12 +19,13 @@ from passlens.interface.arguments import Given, Settings, checked_number, option
 from passlens.interface.results import Command, Result
 from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.engine.in_place import InPlace
-from passlens.passes.engine.recording import Recording
 from passlens.passes.inputs.data import verify_options_of
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.boundaries import FixScope
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput
+from passlens.passes.workflows.in_place import InPlace
+from passlens.passes.workflows.recording import Recording
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.page import browser
 
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 __all__ = ["BadInput", "RecordedBlock", "Result", "diff", "explain", "record", "show", "trace", "verify"]
+EVERYTHING = Plan(explains=True, pass_fixes=FixScope())  # a trace may be saved and asked later, with no engine
 
 
 def explain(
@@ -70,7 +73,7 @@ def explain(
 def trace(mod: Any, passes: Any = None, patterns: Any = None, **settings: Unpack[Settings]) -> Result:
     """Runs the passes one at a time. The fields are those of `passlens info`."""
     given = Given({"mod": _opened(mod)}, passes, patterns, settings)
-    _ask_everything(given.options)
+    given(given.names, given.options, EVERYTHING, None)
     return _steps(given)
 
 
@@ -107,9 +110,8 @@ def verify(
         None if limit is None else checked_number(name, limit, float)
         for name, limit in [("rtol", rtol), ("atol", atol)]
     )
-    given.options.verify_options = verify_options_of(
-        checked_number("seed", seed, int), os.fspath(data) if data else None, rtol, atol
-    )
+    verify_options = verify_options_of(checked_number("seed", seed, int), os.fspath(data) if data else None, rtol, atol)
+    given.options = dataclasses.replace(given.options, verify_options=verify_options)
     asked: dict[str, Any] = {"step": None, "function": None, "output": None}
     command = functools.partial(verify_command, given.names, given.options, record=given, **asked)
     return Result(command, given, lambda _: ViewRequest(ViewKind.NUMBERS))
@@ -134,13 +136,12 @@ class RecordedBlock:
     """What `record` returns."""
 
     def __init__(self, options: Options) -> None:
-        _ask_everything(options)
         self._options = options
         self._trace: Result | None = None
         self._lack = "the trace is there once the `with` block has ended."
 
     def __enter__(self) -> RecordedBlock:
-        self._listening = InPlace(self._options)
+        self._listening = InPlace(self._options, EVERYTHING)
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
@@ -163,11 +164,6 @@ def trace_of(recording: Recording | None) -> Result | None:
         return None
     recording.trace.notes += unseen_tables(recording.trace)
     return _steps(Given({"trace": recording}, None, None, {}))
-
-
-def _ask_everything(options: Options) -> None:
-    """A trace may be saved and asked later, with no engine."""
-    options.explain, options.scope.remedies = True, FixScope()
 
 
 def _steps(given: Given) -> Result:

@@ -18,9 +18,9 @@ from passlens.passes.analysis.boundaries.pass_report import PassReport
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.boundaries.rules import BoundaryCause, Rule
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.trace import DialectName, NodeKind
+from passlens.passes.workflows.runner import Runner
 from passlens.viz.reports import boundary_reasons
 
 BATCH = 200

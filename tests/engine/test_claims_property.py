@@ -19,9 +19,10 @@ from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import DialectName, Node, NodeKind
+from passlens.passes.workflows.runner import Runner
 
 FIRST, BATCH = int(os.environ.get("PASSLENS_FIRST_CASE", "0")), 60
 ABOUT_THE_PASS = {"check", "claimed", "escape", "overlap"}
@@ -58,7 +59,9 @@ class Run(NamedTuple):
 def explained_runs(dialect, script, *arguments, fix_seconds=0):
     with tempfile.TemporaryDirectory() as folder:
         command = [str(SCRIPTS / script), dialect, *map(str, arguments), f"{folder}/truth"]
-        trace = Runner(Options(dialect=dialect, explain=True, fix_seconds=fix_seconds)).record_script(command).trace
+        trace = (
+            Runner(Options(dialect=dialect, fix_seconds=fix_seconds), Plan(explains=True)).record_script(command).trace
+        )
         assert trace.notes == []
         analysis, truths = TraceAnalysis(trace), json.loads(Path(command[-1]).read_text())
     return list(zip(map(analysis.explanation, analysis.pattern_steps), truths, strict=True))

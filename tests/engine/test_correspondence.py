@@ -9,10 +9,10 @@ import pytest
 from support import SCRIPTS, cli, counts, slow
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.engine.runner import Runner
 from passlens.passes.graph.op_counts import own_graphs
 from passlens.passes.inputs.options import Options
 from passlens.passes.trace import DialectName, NodeKind, StepStatus
+from passlens.passes.workflows.runner import Runner
 
 NETWORKS = [
     slow(("relay", "resnet18")),

@@ -3,9 +3,9 @@
 import pytest
 from support import RELAX, RELAY, SCRIPTS, TRACES, record, write
 
-from passlens.passes.engine.runner import Runner
 from passlens.passes.graph.diff.modules import diff_snapshots, diff_step
 from passlens.passes.inputs.options import Options
+from passlens.passes.workflows.runner import Runner
 
 RELAY_HELPERS = f"""{RELAY}
 def module(body, params=None, **functions):

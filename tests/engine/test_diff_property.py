@@ -3,10 +3,10 @@
 import pytest
 from support import SCRIPTS, counts
 
-from passlens.passes.engine.runner import Runner
 from passlens.passes.graph.diff.graphs import diff_graphs
 from passlens.passes.graph.diff.modules import diff_snapshots
 from passlens.passes.inputs.options import Options
+from passlens.passes.workflows.runner import Runner
 
 
 @pytest.fixture(scope="module", params=counts("PASSLENS_EDITS", 3, 20))

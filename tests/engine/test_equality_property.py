@@ -5,11 +5,11 @@ from collections import Counter
 import pytest
 from support import SCRIPTS, counts
 
-from passlens.passes.engine.runner import Runner
 from passlens.passes.graph.diff.modules import diff_step
 from passlens.passes.graph.equality import same_module
 from passlens.passes.inputs.options import Options
 from passlens.passes.trace import DialectName
+from passlens.passes.workflows.runner import Runner
 
 
 @pytest.mark.parametrize("twins", counts("PASSLENS_TWINS", 40, 80))

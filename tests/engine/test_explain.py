@@ -9,6 +9,7 @@ from passlens.passes.analysis.placement import Ending
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph import op_counts
 from passlens.passes.graph.graph import GroupKind
+from passlens.passes.protocol.plan import Plan
 
 CHECKS = f"""{RELAY}
 conv = relay.nn.conv2d(relay.var("d", shape=(1, 2, 8, 8)), relay.var("w", shape=(2, 2, 3, 3)))
@@ -236,11 +237,13 @@ with tvm.transform.PassContext(opt_level=3):
 
 
 def test_shipped_tables_on_prepared_resnet18(tmp_path):
-    from passlens.passes.engine.runner import Runner
     from passlens.passes.inputs.options import Options
+    from passlens.passes.workflows.runner import Runner
 
     trace = (
-        Runner(Options(explain=True, fix_seconds=300)).record_script([str(write(tmp_path, "all.py", PREPARED))]).trace
+        Runner(Options(fix_seconds=300), Plan(explains=True))
+        .record_script([str(write(tmp_path, "all.py", PREPARED))])
+        .trace
     )
     analysis = TraceAnalysis(trace)
     runs = {name: analysis.explanation(path) for name, path in zip(TABLES, analysis.pattern_steps, strict=True)}

@@ -8,9 +8,10 @@ from support import CASES, RELAX, RELAY, SCRIPTS, cli, explained, write
 
 from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import DialectName
+from passlens.passes.workflows.runner import Runner
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ a, b = relay.var("a"), relay.var("b")
 is_op("add")(wildcard(), is_constant()).partition(relay.add(a, b))
 is_op("add")(wildcard(), wildcard()).partition(relay.exp(a + a))
 """
-    trace = Runner(Options(explain=True)).record_script([str(write(tmp_path, "bare.py", script))]).trace
+    trace = Runner(Options(), Plan(explains=True)).record_script([str(write(tmp_path, "bare.py", script))]).trace
     assert (trace.notes, trace.has_findings()) == ([], False)
     assert trace.steps[1].explanation[0].misses[0].cause == "constant"
 

@@ -11,12 +11,13 @@ from support import CASES, RELAY, ROOT, cli, json_of, record, write
 
 from passlens.passes.engine.live import LiveEngine
 from passlens.passes.engine.model_cache import LIMIT_VARIABLE
-from passlens.passes.engine.runner import Runner
 from passlens.passes.graph import op_counts
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import open_source
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput, DialectName
+from passlens.passes.workflows.runner import Runner
 
 
 @pytest.fixture
@@ -145,7 +146,7 @@ mod, passes = tvm.IRModule.from_expr(relay.tanh(relay.exp(x))), [relay.transform
 class Loop:
     def __init__(self, folder, engine):
         self.source, self.table = write(folder, "model.py", SOURCE), folder / "table.py"
-        self.runner = Runner(Options(patterns=str(self.table), explain=True), engine=engine)
+        self.runner = Runner(Options(patterns=str(self.table)), Plan(explains=True), engine=engine)
 
     def run(self, op, more=""):
         """The operators of each target, and how often the pass before the table has run."""

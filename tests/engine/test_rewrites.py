@@ -3,8 +3,9 @@
 import pytest
 from support import RELAX, RELAY, cli, json_of, record, write
 
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.plan import Plan
+from passlens.passes.workflows.runner import Runner
 
 RELAY_CALLBACK = f"""{RELAY}
 class Fuse(DFPatternCallback):
@@ -53,7 +54,9 @@ def results_of(trace):
 
 
 def script(folder, text):
-    return results_of(Runner(Options(explain=True)).record_script([str(write(folder, "script.py", text))]).trace)
+    return results_of(
+        Runner(Options(), Plan(explains=True)).record_script([str(write(folder, "script.py", text))]).trace
+    )
 
 
 def assert_is_explained(result):

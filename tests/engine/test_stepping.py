@@ -13,12 +13,12 @@ import pytest
 from support import CASES, RELAY, ROOT, cli, record, write
 
 from passlens.passes.engine.listener import Listener
-from passlens.passes.engine.runner import Runner
 from passlens.passes.graph.diff.modules import diff_snapshots
 from passlens.passes.graph.op_counts import operator_counts
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import open_source
 from passlens.passes.protocol.kinds import Phase
+from passlens.passes.workflows.runner import Runner
 
 
 def pipeline(folder, body):
@@ -180,7 +180,7 @@ def test_an_interrupt_is_not_lost_when_the_source_is_refused_meanwhile(tmp_path)
                 time.sleep(0.02)
             runner.stop()
 
-    runner = Runner(Options(), Listener(progress=stop_once_refused))
+    runner = Runner(Options(), listener=Listener(progress=stop_once_refused))
     with pytest.raises(KeyboardInterrupt):
         runner.record([open_source(str(source))])
 

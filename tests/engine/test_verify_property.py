@@ -6,10 +6,11 @@ import pytest
 from support import SCRIPTS, counts
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import DialectName
+from passlens.passes.workflows.runner import Runner
 
 
 def is_the_planted_node(checked, planted):
@@ -24,7 +25,7 @@ def test_the_pass_is_always_named_and_the_node_19_times_in_20(dialect, faults, t
     wrong, networks = [], ["resnet18", "transformer"] if faults > 1 else ["transformer"]
     for network in networks:
         command = [str(SCRIPTS / "planted_faults.py"), dialect, network, "7", str(faults), str(tmp_path / "planted")]
-        recording = Runner(Options(dialect=dialect, verify_options=VerifyOptions())).record_script(command)
+        recording = Runner(Options(dialect=dialect), Plan(verify=VerifyOptions())).record_script(command)
         assert not recording.ended_badly
         faulty = TraceAnalysis(recording.trace).verdicts.faulty
         assert [each.step.name for each in faulty] == ["Planted"] * faults

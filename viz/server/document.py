@@ -17,7 +17,7 @@ from passlens.passes.trace.files import naming_a_full_disk
 from passlens.viz.page.messages import DocumentStatus, EditablePipeline
 
 if TYPE_CHECKING:
-    from passlens.passes.engine.runner import Runner
+    from passlens.passes.workflows.runner import Runner
 
 # These take a folder to write in or read from, and the browser names no paths.
 PASSES_WITH_PATHS = ("MetaSchedule",)

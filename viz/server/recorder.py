@@ -13,13 +13,16 @@ from contextlib import contextmanager
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.live import LiveEngine
-from passlens.passes.engine.recording import Recording
-from passlens.passes.engine.runner import Runner
 from passlens.passes.graph.correspondence import LastingId
+from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.protocol.errors import OpenShapes
 from passlens.passes.protocol.kinds import Phase
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.protocol.records import Activity
 from passlens.passes.trace import BadInput, Step, Trace, trace_file
+from passlens.passes.workflows.recording import Recording, StepListener
+from passlens.passes.workflows.runner import Runner
 from passlens.passes.workflows.suggest import Suggester
 from passlens.viz.page.messages import EditablePipeline, SuggestReply, SuggestRequest
 from passlens.viz.reports import captions
@@ -28,6 +31,11 @@ from passlens.viz.server.document import PASSES_WITH_PATHS, Document, ShownRun
 from passlens.viz.server.watched_files import WatchedFiles
 
 PUBLISHING_SECONDS = 1.0  # at least, between two traces of one run
+
+
+def page_plan(options: Options) -> Plan:
+    """The page may be asked anything, and shows the reasons while fixes are still being tried."""
+    return Plan(explains=True, fixes_come_last=True, pass_fixes=FixScope(), verify=options.verify_options)
 
 
 def _is_newly_broken(document: Document, recording: Recording) -> bool:
@@ -119,7 +127,7 @@ class DocumentRecorder:
             with self._engine_for(document) as engine:
                 if document.shown_run and document.shown_run.number != run.number:
                     raise BadInput("The source has been run again since. Ask once more.")
-                runner = Runner(document.options, Listener(announce=self.announce), engine)
+                runner = Runner(document.options, page_plan(document.options), Listener(announce=self.announce), engine)
                 suggester.count(made, run.step_numbers, functools.partial(runner.try_entries, document.sources()[0]))
         return SuggestReply(as_python(made, suggester.target))
 
@@ -141,9 +149,10 @@ class DocumentRecorder:
         try:
             sources = document.sources()
             updates = _Updates(document, len(sources) == 1)
-            listener = Listener(updates.progress, self.announce, updates.matched, updates.so_far, updates.steps_ended)
+            listener = Listener(updates.progress, self.announce)
+            step_listener = StepListener(updates.matched, updates.so_far, updates.steps_ended)
             with self._engine_for(document, may_wait=document.is_watched) as engine:
-                document.runner = Runner(document.options, listener, engine)
+                document.runner = Runner(document.options, page_plan(document.options), listener, engine, step_listener)
                 if document.is_outdated:  # while it waited for the engine
                     return
                 recording = document.runner.record(sources, document.step)

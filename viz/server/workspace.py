@@ -16,7 +16,6 @@ from typing import IO, TYPE_CHECKING
 
 import msgspec
 
-from passlens.passes.engine.recording import Recording
 from passlens.passes.inputs import examples
 from passlens.passes.inputs.options import Options, parse_passes
 from passlens.passes.inputs.sources import Source, identify, open_source
@@ -25,6 +24,7 @@ from passlens.passes.protocol.kinds import SourceFormat
 from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import BadInput, DialectName, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
+from passlens.passes.workflows.recording import Recording
 from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, Topic
 from passlens.viz.server import openings
 from passlens.viz.server.document import PASSES_WITH_PATHS, Document, ShownRun
@@ -212,7 +212,7 @@ class Workspace:
         return document
 
     def _plain_options(self) -> Options:
-        return Options(python=self.options.python, timeout=self.options.timeout, explain=True, scope=self.options.scope)
+        return Options(python=self.options.python, timeout=self.options.timeout)
 
     def open_example(self, name: str) -> Document:
         if name not in examples.catalogue():
@@ -232,7 +232,7 @@ class Workspace:
         options = dataclasses.replace(self._plain_options(), asks_for_shapes=True)
         fits_table = beside and beside.pipeline and beside.pipeline.dialect is (source.dialect or DialectName.RELAY)
         if fits_table and source.format is not SourceFormat.TRACE:
-            options.patterns = self.options.patterns
+            options = dataclasses.replace(options, patterns=self.options.patterns)
         return self._start(self._add(options, lambda: [source], path))
 
     def open_with_shapes(self, request: ShapesRequest) -> Document:
@@ -261,7 +261,6 @@ class Workspace:
             passes=chosen,
             own_passes=document.pipeline.own,
             opt_level=int(opt_level),
-            exact_pipeline=True,
             verify_options=document.options.verify_options or (VerifyOptions() if request.verifies else None),
         )
         edited = self._add(options, document.sources, document.upload)

@@ -21,7 +21,7 @@ from .kernels import Kernels
 MAX_CALL_DEPTH = 20_000  # Python frames
 
 
-def serve_numbers(snapshots: Snapshots, verify_options: VerifyOptions, scratch: str) -> None:
+def serve_numbers(snapshots: Snapshots, verify_options: VerifyOptions, timeout: float | None, scratch: str) -> None:
     channel, path = snapshots.channel, os.path.join(scratch, "question")
     side = mmap.mmap(-1, 1)  # shared with the child, to tell which module it was executing when it died
 
@@ -40,7 +40,7 @@ def serve_numbers(snapshots: Snapshots, verify_options: VerifyOptions, scratch: 
     with channel.reporting_faults("executing"), Worker(answer) as worker:
         bench = _bench(snapshots, verify_options, note_side)
         while question := next_question(channel, path, QuestionAwaited):
-            numbers = worker.ask(question, verify_options.seconds)
+            numbers = worker.ask(question, timeout)
             if isinstance(numbers, BadInput):
                 raise numbers
             if isinstance(numbers, Death):

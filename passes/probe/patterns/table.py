@@ -11,9 +11,9 @@ from typing import Any, Callable, Dict
 import tvm
 
 from ...protocol.ir import SnapshotKey
-from ...protocol.job import Questions
 from ...protocol.kinds import Cause
 from ...protocol.patterns import EntryResult, Match, MatchedConstant
+from ...protocol.plan import Plan
 from ...protocol.prose import plain, say
 from ...protocol.records import StepExplained
 from .. import compat
@@ -39,23 +39,23 @@ Answers = Dict[int, CheckAnswer]  # by the handle of the candidate's root
 
 
 def explain_run(
-    run: PatternRun, rules: PassRules, snapshots: Snapshots, questions: Questions
+    run: PatternRun, rules: PassRules, snapshots: Snapshots, plan: Plan, fix_seconds: float
 ) -> Callable[[], None] | None:
     """Sends the explanation. Returns a function that tries the proposed fixes, or None if there are none to try."""
     with tvm.transform.PassContext(**run.context), rules.dialect.diagnostics():
         result = None if run.after is None else EntryInput(run.after, rules, snapshots.values)
-        if questions.only_for_host and result and not result.has_loose_operators():
+        if plan.only_for_host and result and not result.has_loose_operators():
             return None
         explainer = TableExplainer(run, rules, snapshots, result)
         outcomes = explainer.outcomes()
         cases = [explainer.cases(position, outcome) for position, outcome in enumerate(outcomes)]
         results = [explainer.result(outcome, its_cases) for outcome, its_cases in zip(outcomes, cases)]
         snapshots.channel.send(StepExplained(run.number, results))
-    waiting = [case for case in itertools.chain(*cases) if case.fixes and explainer.is_asked_for(case, questions)]
-    if not waiting or questions.fix_seconds <= 0:
+    waiting = [case for case in itertools.chain(*cases) if case.fixes and explainer.is_asked_for(case, plan)]
+    if not waiting or fix_seconds <= 0:
         return None
     baselines = [Baseline(outcome.input, outcome.count, outcome.has(Cause.ERROR)) for outcome in outcomes]
-    return functools.partial(FixTrials(run, baselines, snapshots, questions.fix_seconds).try_all, waiting)
+    return functools.partial(FixTrials(run, baselines, snapshots, fix_seconds).try_all, waiting)
 
 
 @dataclass
@@ -122,15 +122,15 @@ class TableExplainer:
         listed = enumerate(merged(outcome.misses)[:MAX_MISSES])
         return [Case(position, rank, miss, outcome.pattern, fix_candidates(miss, context)) for rank, miss in listed]
 
-    def is_asked_for(self, case: Case, questions: Questions) -> bool:
+    def is_asked_for(self, case: Case, plan: Plan) -> bool:
         """Whether the report will show this case's fix."""
-        entry, op = questions.fixes_for_entry, questions.fixes_for_operator
+        entry, op = plan.fixes_for_entry, plan.fixes_for_operator
         if entry is not None and self.run.table.entries[case.position].name != entry:
             return False
         if op is not None and self._has_operator(op):
             sites = (site for miss in (case.miss, *case.miss.twins) for site in miss.nodes)
             return any(f".{site.op}".endswith(f".{op}") for site in sites)
-        return questions.fixes_for_success or not self._outcomes[case.position].count or self._leaves_operators
+        return plan.fixes_for_success or not self._outcomes[case.position].count or self._leaves_operators
 
     def _has_operator(self, op: str) -> bool:
         """False if `op` names a node and not an operator."""

@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 import tvm
 
 from ...protocol.boundaries import BUILT_INS
-from ...protocol.job import Questions
+from ...protocol.job import Job
 from ...protocol.kinds import Phase
 from ...protocol.records import Activity, CulpritFound, PassRead, ReasonsDone
 from ..boundaries.experiments import HeldRun, serve_remedies
@@ -30,11 +30,11 @@ class FailedPass(NamedTuple):
 
 
 class FollowUps:
-    def __init__(self, rules: PassRules, snapshots: Snapshots, questions: Questions) -> None:
+    def __init__(self, rules: PassRules, snapshots: Snapshots, job: Job) -> None:
         self.rules = rules
         self.snapshots = snapshots
         self.channel = snapshots.channel
-        self.questions = questions
+        self.job = job
         self.last_failure: FailedPass | None = None
         self.passes_over_tables = False  # while a pattern pass runs of which nothing will be shown
         self.weights_are_bound = False
@@ -44,14 +44,14 @@ class FollowUps:
 
     @property
     def explains_tables(self) -> bool:
-        return self.questions.explains and not self.passes_over_tables
+        return self.job.plan.explains and not self.passes_over_tables
 
     def after_pattern_run(self, run: PatternRun) -> None:
         if self.explains_tables:
             self._explanations.append((run.name, functools.partial(self._explain_table, run)))
 
     def after_annotation(self, number: int, name: str, given: Any, targets: list[str]) -> None:
-        if self.questions.explains and self.questions.asks_targets:
+        if self.job.plan.explains and self.job.plan.asks_targets:
             work = functools.partial(explain_targets, number, given, targets, self.snapshots)
             self._explanations.append((name, work))
 
@@ -60,7 +60,7 @@ class FollowUps:
         facts.weights_are_bound = self.weights_are_bound
         needed = run.the_pass.info.opt_level if run.the_pass else 0
         facts.needed_level = needed if needed > run.context["opt_level"] else 0
-        if not (self.questions.remedies and self.questions.remedies.step):  # only the last of each is then run again
+        if not (self.job.plan.pass_fixes and self.job.plan.pass_fixes.step):  # only the last of each is then run again
             self.built_ins = {at: held for at, held in self.built_ins.items() if held.name != run.name}
         self.built_ins[number] = run
         return PassRead(number, facts)
@@ -68,18 +68,18 @@ class FollowUps:
     def _explain_table(self, run: PatternRun) -> None:
         if run.table.rewriting:
             explain_rewrite(run, self.rules, self.snapshots)
-        elif try_fixes := explain_run(run, self.rules, self.snapshots, self.questions):
+        elif try_fixes := explain_run(run, self.rules, self.snapshots, self.job.plan, self.job.fix_allowance):
             self._fix_trials.append(try_fixes)
 
     def explain(self) -> None:
         """Of the steps that have ended since the last call. A later pass may crash, so this does not wait."""
         self._give_reasons()
-        if not self.questions.fixes_come_last:
+        if not self.job.plan.fixes_come_last:
             self._try_fixes()
 
     def explain_meanwhile(self, running: str = "") -> None:
         """While the user's pipeline or script waits. Fixes take long, and are left for later."""
-        if self._explanations and self.questions.explains_at_once:
+        if self._explanations and self.job.plan.explains_at_once:
             self._give_reasons()
             self.channel.send(Activity(Phase.RUNNING, running) if running else Activity(Phase.RECORDING))
 
@@ -92,13 +92,13 @@ class FollowUps:
 
     def finish(self, scratch: str) -> None:
         self.explain()
-        has_remedies = self.questions.remedies and self.questions.fix_seconds and self.built_ins
+        has_remedies = self.job.plan.pass_fixes and self.job.fix_allowance and self.built_ins
         if self._fix_trials or has_remedies:
             self.channel.send(ReasonsDone())
             self._try_fixes()
         if has_remedies:
             self.channel.send(Activity(Phase.FIXING))
-            serve_remedies(self.built_ins, self.snapshots, scratch, self.questions.fix_seconds)
+            serve_remedies(self.built_ins, self.snapshots, scratch, self.job.fix_allowance)
 
     def _try_fixes(self) -> None:
         while self._fix_trials:
@@ -106,7 +106,7 @@ class FollowUps:
 
     def locate_last_failure(self) -> None:
         failure, self.last_failure = self.last_failure, None
-        if failure is None or not self.questions.locates_errors:
+        if failure is None or not self.job.fix_seconds:
             return
         self.channel.send(Activity(Phase.LOCATING))
         with tvm.transform.PassContext(**failure.context):

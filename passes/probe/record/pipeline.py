@@ -33,7 +33,7 @@ def run_passes(recorder: Recorder, mod: Any, passes: list[NamedPass], context: d
     follow_ups = recorder.follow_ups
     for position, (name, the_pass) in enumerate(passes, 1):
         is_superseded = any(recorder.known.holds_table(later) for _, later in passes[position:])
-        follow_ups.passes_over_tables = is_superseded and follow_ups.questions.only_last_table
+        follow_ups.passes_over_tables = is_superseded and recorder.job.plan.only_last_table
         with tvm.transform.PassContext(**context, instruments=[recorder.instrument]):
             if not _is_enabled(the_pass.info, context):
                 recorder.skip(the_pass, mod)

@@ -67,9 +67,9 @@ class Recorder:
         self.dialect = rules.dialect
         self.channel = channel
         self.job = job
-        self.snapshots = Snapshots(self.dialect, channel, holds_modules=bool(job.questions.verify_options))
+        self.snapshots = Snapshots(self.dialect, channel, holds_modules=bool(job.plan.verify))
         self.known = KnownPasses()
-        self.follow_ups = FollowUps(rules, self.snapshots, job.questions)
+        self.follow_ups = FollowUps(rules, self.snapshots, job)
         self.saw_pattern_pass = False
         self.next_label = ""  # what the user called the next top-level pass
         self.threads = ThreadStates(channel)
@@ -81,7 +81,7 @@ class Recorder:
 
     def resume(self, job: Job) -> None:
         """In a child of a waiting engine."""
-        self.job, self.follow_ups.questions = job, job.questions
+        self.job = self.follow_ups.job = job
         self._process = os.getpid()
         self.threads.move_home()
 
@@ -160,7 +160,7 @@ class Recorder:
         return built
 
     def observed_entries(self, table: Table) -> list[Entry]:
-        return observed(table) if self.job.questions.explains else table.entries
+        return observed(table) if self.job.plan.explains else table.entries
 
     @_in_turn
     def before_pass(self, mod: Any, info: Any, caller: FrameType | None) -> None:
@@ -201,7 +201,7 @@ class Recorder:
         return parent.table is not None or is_busy or self._has_unasked_insides(parent.info)
 
     def _has_unasked_insides(self, info: Any) -> bool:
-        return not self.job.questions.records_inner_steps and self.known.is_of_library(info)
+        return not self.job.plan.records_inner_steps and self.known.is_of_library(info)
 
     @_in_turn
     def after_pass(self, mod: Any, info: Any) -> None:
@@ -395,9 +395,9 @@ class Recorder:
     def finish(self) -> None:
         """Fixes come last, because the page shows all else while they are tried."""
         self.follow_up(self.follow_ups.explain)
-        if verify_options := self.job.questions.verify_options:
+        if verify_options := self.job.plan.verify:
             with self.aside():
-                serve_numbers(self.snapshots, verify_options, self.job.scratch)
+                serve_numbers(self.snapshots, verify_options, self.job.timeout, self.job.scratch)
         self.follow_up(lambda: self.follow_ups.finish(self.job.scratch))
 
     def end_of_source(self, mod: Any) -> None:

@@ -71,14 +71,9 @@ class _SourceRun:
         if mod is not None:
             mod = self._run(mod, later, choices)
         # A table that no pass took would be ignored in silence, unless the user spelled the whole pipeline out.
-        if (
-            mod is not None
-            and table
-            and not recorder.saw_pattern_pass
-            and (self.task.passes is None or self.task.partitions)
-        ):
+        if mod is not None and table and not recorder.saw_pattern_pass and recorder.job.adds_partitioning:
             mod = self._partitioned(mod, table)
-        if mod is not None and self.task.fuses and not self._has_grouped():
+        if mod is not None and recorder.job.plan.fuses and not self._has_grouped():
             mod = self._fused(mod)
         if mod is not None:
             recorder.end_of_source(mod)
@@ -148,10 +143,16 @@ class _SourceRun:
 
     def _partitioned(self, mod: Any, table: list[Any]) -> Any:
         dialect = self.dialect
-        names: list[PassChoice] = [dialect.pattern_pass] if self.task.only_matching else [*dialect.partitioning]
+        names: list[PassChoice] = (
+            [dialect.pattern_pass] if self.recorder.job.plan.only_matching else [*dialect.partitioning]
+        )
         names = names if self._is_typed(mod) else ["InferType", *names]
         mod = self._run(mod, self._built(names, table), [*self.choices, *names])
-        if mod is not None and self.task.only_matching and any(map(dialect.has_target_rules, targets_of(table))):
+        if (
+            mod is not None
+            and self.recorder.job.plan.only_matching
+            and any(map(dialect.has_target_rules, targets_of(table)))
+        ):
             # Only this tells which of the operators that no entry took are on the host.
             mod = self._run(mod, self._built([ANNOTATING], table), [*self.choices, *names, ANNOTATING], may_fail=True)
         return mod

@@ -81,11 +81,7 @@ def _pipeline(recorder: Recorder, loaded: Loaded, table: list[Any], task: Source
     choices: list[PassChoice] = [*range(len(loaded.passes))] if task.passes is None else task.passes
     given = [each for choice in choices for each in chosen(choice)]
     yield from given
-    if (
-        table
-        and (task.passes is None or task.partitions)
-        and not any(known.holds_table(each.the_pass) for each in given)
-    ):
+    if table and recorder.job.adds_partitioning and not any(known.holds_table(each.the_pass) for each in given):
         typing = ["InferType"] * (bool(given) and hasattr(dialect.transform, "InferType"))
         yield from (each for name in (*typing, *dialect.partitioning) for each in chosen(name))
 

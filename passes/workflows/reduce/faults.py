@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.engine.recording import Recording
 from passlens.passes.graph import op_counts
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.trace import CALLS, Cause, Kind, NodeId, Numbers, Prose, Step, numbers_of
+from passlens.passes.workflows.recording import Recording
 
 
 class FaultKind(Kind):

@@ -10,18 +10,18 @@ from dataclasses import dataclass, replace
 
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.live import LiveEngine
-from passlens.passes.engine.recording import Recording
-from passlens.passes.engine.runner import Runner
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import Source
 from passlens.passes.inputs.tasks import named_files
 from passlens.passes.protocol.candidate import Candidate
-from passlens.passes.protocol.job import Questions
 from passlens.passes.protocol.kinds import SourceFormat
 from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput
+from passlens.passes.workflows.recording import Recording
 from passlens.passes.workflows.reduce.faults import Fault, FaultKind, faults_in
 from passlens.passes.workflows.reduce.search import FaultyCase, Search
+from passlens.passes.workflows.runner import Runner
 
 # A candidate may hang where the original does not. It gets a multiple of the original's time, or these seconds.
 PATIENCE, LEAST_FOR_A_PASS, LEAST_FOR_THE_REST = 10, 3, 30
@@ -63,25 +63,22 @@ class Reduction:
         self.files_read = named_files([source], options)
         self._original_seconds = 0.0
 
-    def _options_for(self, kind: FaultKind, is_original: bool) -> Options:
-        options = self.options
-        return replace(
-            options,
-            explain=kind is FaultKind.MISS,
-            verify_options=replace(
-                options.verify_options or VerifyOptions(), wants_draws=True, is_for_a_part=not is_original
-            )
-            if kind is FaultKind.NUMBERS
-            else None,
-            shows_fixes=False,
-            fix_seconds=options.fix_seconds if is_original else 0,
-            scope=Questions(asks_targets=False, records_inner_steps=kind is not FaultKind.FAILURE),
+    def _plan_for(self, kind: FaultKind, is_original: bool) -> Plan:
+        verify = replace(
+            self.options.verify_options or VerifyOptions(), wants_draws=True, is_for_a_part=not is_original
+        )
+        return Plan(
+            explains=kind is FaultKind.MISS,
+            asks_targets=False,
+            tries_fixes=False,
+            records_inner_steps=kind is not FaultKind.FAILURE,
+            verify=verify if kind is FaultKind.NUMBERS else None,
         )
 
     def original(self, kinds: list[FaultKind], entry: str | None, step: str | None) -> FaultyCase:
         """With the first fault, of the first of these kinds, that the source shows."""
         for kind in kinds:
-            runner = Runner(self._options_for(kind, is_original=True), self.listener, self.engine)
+            runner = Runner(self.options, self._plan_for(kind, is_original=True), self.listener, self.engine)
             started = time.monotonic()
             recording = runner.try_candidate(self.source, Candidate(), 0)
             self._original_seconds = time.monotonic() - started
@@ -119,11 +116,13 @@ class Reduction:
         return recording
 
     def reduced(self, original: FaultyCase, seconds: float) -> Reduced:
-        fault, options = original.fault, self._options_for(original.fault.kind, is_original=False)
+        fault = original.fault
+        options, plan = replace(self.options, fix_seconds=0), self._plan_for(fault.kind, is_original=False)
         if not original.recording.timed_out:  # or else the user's limit is what defines the fault
             slowest = max(step.seconds for step in original.recording.trace.steps)
-            options.pass_timeout = max(LEAST_FOR_A_PASS, PATIENCE * slowest)
-            options.timeout = options.timeout or max(LEAST_FOR_THE_REST, PATIENCE * self._original_seconds)
+            plan = replace(plan, pass_timeout=max(LEAST_FOR_A_PASS, PATIENCE * slowest))
+            timeout = options.timeout or max(LEAST_FOR_THE_REST, PATIENCE * self._original_seconds)
+            options = replace(options, timeout=timeout)
         searches: list[Search] = []
 
         def best() -> Search:
@@ -132,7 +131,7 @@ class Reduction:
         def attempt(prepared: int, candidate: Candidate) -> FaultyCase | None:
             self.tried += 1
             self.progress(best().case, self.tried)
-            recording = self._run(Runner(options, Listener(), self.engine), prepared, candidate)
+            recording = self._run(Runner(options, plan, Listener(), self.engine), prepared, candidate)
             found = _same_fault(recording, fault) if recording and recording.built else None
             return FaultyCase(prepared, candidate, recording, found) if recording and found else None
 

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
-from passlens.passes.engine.recording import Recording
 from passlens.passes.graph import op_counts
 from passlens.passes.graph.functions import is_outlined, own_entry_names, reached_from
 from passlens.passes.protocol.candidate import Bypass, Candidate, Cut, Keep, ModuleText, Promote
 from passlens.passes.protocol.records import CandidateBuilt
 from passlens.passes.trace import LEAVES, Node, NodeKind, Trace
+from passlens.passes.workflows.recording import Recording
 from passlens.passes.workflows.reduce import texts
 from passlens.passes.workflows.reduce.faults import Fault
 

@@ -11,14 +11,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from passlens.passes.engine import interpreters
-from passlens.passes.engine.assembly import Assembler
 from passlens.passes.engine.fork import fork_probe
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.live import LiveEngine
 from passlens.passes.engine.model_cache import model_cache
 from passlens.passes.engine.own_engines import cache_folder
 from passlens.passes.engine.process import ProbeWatch, start_probe
-from passlens.passes.engine.recording import Recording
 from passlens.passes.graph.equality import same_module
 from passlens.passes.inputs import examples
 from passlens.passes.inputs.options import Options
@@ -27,14 +25,17 @@ from passlens.passes.inputs.tasks import named_files, script_task, sources_task
 from passlens.passes.probe import main as probe
 from passlens.passes.probe.children import CAN_FORK
 from passlens.passes.protocol.candidate import Candidate
-from passlens.passes.protocol.job import EntryTrial, Job, Questions, ScriptTask, SourcesTask
+from passlens.passes.protocol.job import EntryTrial, Job, ScriptTask, SourcesTask
 from passlens.passes.protocol.kinds import SourceFormat
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.protocol.records import Equality
 from passlens.passes.protocol.stamps import stamp_of
 from passlens.passes.trace import BadInput, DialectName, Step, StepStatus, Trace, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 from passlens.passes.trace.first_version import forget_later_fields
 from passlens.passes.trace.sharing import Redactor
+from passlens.passes.workflows.assembly import Assembler
+from passlens.passes.workflows.recording import Recording, StepListener
 from passlens.passes.workflows.verify import mark_unreached
 
 _OF_TWO_VERSIONS = (
@@ -46,8 +47,17 @@ _ENDED_EARLY = "The engine ended before these modules were executed."
 
 
 class Runner:
-    def __init__(self, options: Options, listener: Listener | None = None, engine: LiveEngine | None = None) -> None:
+    def __init__(
+        self,
+        options: Options,
+        plan: Plan | None = None,
+        listener: Listener | None = None,
+        engine: LiveEngine | None = None,
+        step_listener: StepListener | None = None,
+    ) -> None:
         self.options = options
+        self.plan = plan or Plan()
+        self.step_listener = step_listener or StepListener()
         self.listener = listener or Listener()
         self.engine = engine if CAN_FORK else None
         self._interrupts: list[float] = []
@@ -66,14 +76,14 @@ class Runner:
         return self._completed(self._recorded(sources, step), _IS_SAVED if is_saved else _ENDED_EARLY)
 
     def _completed(self, recording: Recording, why_unchecked: str) -> Recording:
-        if self.options.verify_options and recording.trace.steps:
-            mark_unreached(recording.trace, self.options.verify_options, why_unchecked)
+        if self.plan.verify and recording.trace.steps:
+            mark_unreached(recording.trace, self.plan.verify, why_unchecked)
         recording.files = set(self.files_read)
         return recording
 
     def _recorded(self, sources: list[Source], step: str | None) -> Recording:
         base = self.options.base_patterns
-        if base and self.options.verify_options:
+        if base and self.plan.verify:
             raise BadInput("--base-patterns runs the source twice, and --verify needs one run. Leave one out.")
         if base and len(sources) == 2:
             raise BadInput("--base-patterns compares two tables on one source. Give two sources, or that.")
@@ -81,7 +91,7 @@ class Runner:
             return self._single(sources[0])
         names = [source.shown + (f":{source.name}" if source.name else "") for source in sources]
         if base:
-            with_base = Runner(dataclasses.replace(self.options, patterns=base), self.listener)
+            with_base = Runner(dataclasses.replace(self.options, patterns=base), self.plan, self.listener)
             before = with_base._single(sources[0])
             self.files_read |= with_base.files_read
             names = [f"{names[0]} with {table}" for table in (base, self.options.patterns or "its own table")]
@@ -141,16 +151,22 @@ class Runner:
         options = self.options
         is_own_process = isinstance(task, SourcesTask) and task.holds_objects
         python = sys.executable if is_own_process else interpreters.interpreter(dialect, options.python, self.listener)
-        job = Job(task, dialect, options.questions(), os.getpid(), str(scratch / "records"), str(scratch))
+        job = Job(
+            task,
+            dialect,
+            self.plan,
+            options.fix_seconds,
+            options.timeout,
+            os.getpid(),
+            str(scratch / "records"),
+            str(scratch),
+        )
         job.own_folders = [str(scratch), *(str(cache_folder() / name) for name in ("models", "bytecode"))]
         if isinstance(trial, EntryTrial):
-            job.trial, job.questions = (
-                trial,
-                Questions(verify_options=options.verify_options),
-            )  # as the waiting engine had
+            job.trial, job.plan = trial, dataclasses.replace(self.plan, explains=False, pass_fixes=None)
         else:
             job.candidate = trial
-        assembler = Assembler(Trace(dialect, "", shown, notes=[*notes]), self.listener, job.questions)
+        assembler = Assembler(Trace(dialect, "", shown, notes=[*notes]), self.listener, self.step_listener, job)
         watch = ProbeWatch(python, assembler, options, self._interrupts, isinstance(task, ScriptTask))
         log = scratch / "log"
         try:

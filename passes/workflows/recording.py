@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -47,3 +48,12 @@ class Recording:
     @property
     def ended_badly(self) -> bool:
         return bool(self.script_status) or self.interrupted or self.is_incomplete
+
+
+@dataclass
+class StepListener:
+    """Hears of the results so far, while the run goes on. A result is built only if the listener calls for it."""
+
+    matched: Callable[[Trace, Step], object] = lambda trace, step: None  # a pattern pass has just ended
+    so_far: Callable[[Callable[[], Recording]], object] = lambda recording: None  # only some fixes are missing
+    steps_ended: Callable[[int, Callable[[], Trace]], object] = lambda count, trace: None  # called again and again

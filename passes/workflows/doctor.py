@@ -9,12 +9,13 @@ from pathlib import Path
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.listener import Listener
-from passlens.passes.engine.runner import Runner
 from passlens.passes.graph.op_counts import operator_counts
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import open_source
 from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import Agreement, BadInput, Cause, DialectName, Trace
+from passlens.passes.workflows.runner import Runner
 
 # Written with what every release has. One exp is taken, and one nearly is.
 _EXAMPLES = {
@@ -85,8 +86,8 @@ class _AbilityTrials:
     listener: Listener
     recorded: Trace | None = None
 
-    def _trace(self, source: str, **changes: object) -> Trace:
-        runner = Runner(dataclasses.replace(self.options, **changes), self.listener)  # type: ignore[arg-type]
+    def _trace(self, source: str, plan: Plan | None = None, options: Options | None = None) -> Trace:
+        runner = Runner(options or self.options, plan, self.listener)
         recording = runner.record([open_source(source)])
         errors = [f"{step.name} failed. {step.error}" for step in recording.trace.steps if step.error]
         _expect(not errors and not recording.ended_badly, " ".join(errors or recording.trace.notes[-1:]))
@@ -97,12 +98,16 @@ class _AbilityTrials:
         _expect(self.recorded.steps[0].after != self.recorded.steps[-1].after, "no pass changed the example")
 
     def explains(self) -> None:
-        results = TraceAnalysis(self._trace(self.example, explain=True)).chosen_explanation(None).step.explanation
+        results = (
+            TraceAnalysis(self._trace(self.example, Plan(explains=True))).chosen_explanation(None).step.explanation
+        )
         causes = {miss.cause for result in results for miss in result.misses}
         _expect(causes and Cause.UNEXPLAINED not in causes, "its matcher does not behave as passlens expects")
 
     def fuses(self) -> None:
-        pass_report = TraceAnalysis(self._trace(self.example, passes=[], always_fuse=True)).pass_reports.chosen(None)
+        pass_report = TraceAnalysis(
+            self._trace(self.example, Plan(fuses=True), dataclasses.replace(self.options, passes=[]))
+        ).pass_reports.chosen(None)
         _expect(
             pass_report.listed and not pass_report.disagreements, "its FuseOps forms other groups than passlens expects"
         )
@@ -115,7 +120,7 @@ class _AbilityTrials:
         _expect(counts[0] == counts[1], "what it printed loads as another module")
 
     def executes(self) -> None:
-        for checked in TraceAnalysis(self._trace(self.example, verify_options=VerifyOptions())).verdicts.main_line:
+        for checked in TraceAnalysis(self._trace(self.example, Plan(verify=VerifyOptions()))).verdicts.main_line:
             _expect(checked.numbers.verdict is Agreement.SAME, checked.numbers.note or "the example's results differ")
 
     def imports(self) -> None:

@@ -9,16 +9,17 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from passlens.passes.engine.assembly import Assembler
 from passlens.passes.engine.fork import fork_probe, require_fork
 from passlens.passes.engine.interpreters import is_installed_here
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.process import ProbeWatch
-from passlens.passes.engine.recording import Recording
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.job import Job, ScriptTask
+from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput, DialectName, Trace
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
+from passlens.passes.workflows.assembly import Assembler
+from passlens.passes.workflows.recording import Recording, StepListener
 
 
 def imported_dialects() -> list[DialectName]:
@@ -35,7 +36,7 @@ def hold_hooks(stack: ExitStack) -> None:
 class InPlace:
     """Listens from its creation until `close`. Which dialect the passes are of shows only when they run."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: Options, plan: Plan) -> None:
         require_fork()
         known = imported_dialects() or DialectName
         dialects = [each for each in ([options.dialect] if options.dialect else known) if is_installed_here(each)]
@@ -45,12 +46,21 @@ class InPlace:
             importlib.import_module(f"tvm.{dialect}")
         from passlens.passes.probe.record import in_place
 
-        self._options, questions = options, dataclasses.replace(options.questions(), explains_at_once=False)
+        self._options, plan = options, dataclasses.replace(plan, explains_at_once=False)
         with ExitStack() as stack:
             self._recorders = []
             for dialect in dialects:
                 scratch = stack.enter_context(temporary_folder())
-                job = Job(ScriptTask([]), dialect, questions, os.getpid(), str(Path(scratch, "records")), scratch)
+                job = Job(
+                    ScriptTask([]),
+                    dialect,
+                    plan,
+                    options.fix_seconds,
+                    options.timeout,
+                    os.getpid(),
+                    str(Path(scratch, "records")),
+                    scratch,
+                )
                 self._recorders.append(in_place.start(job, stack))
             self.close = stack.pop_all().close
 
@@ -67,7 +77,7 @@ class InPlace:
             f"Passes also ran on {each.job.dialect.title()}; they are left out." for each in others if each.step_count
         ]
         job, log = recorder.job, Path(recorder.job.scratch, "log")
-        assembler = Assembler(Trace(job.dialect, "", shown, notes=notes), Listener(), job.questions)
+        assembler = Assembler(Trace(job.dialect, "", shown, notes=notes), Listener(), StepListener(), job)
         watch = ProbeWatch(sys.executable, assembler, self._options, [], is_script=False)
         with naming_a_full_disk():
             watch.follow(fork_probe(lambda: in_place.finish(recorder), job, log), job.channel, log)

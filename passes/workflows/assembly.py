@@ -14,26 +14,27 @@ import msgspec
 from passlens.passes.analysis import lints
 from passlens.passes.analysis.patterns import fixes
 from passlens.passes.engine.listener import Listener
-from passlens.passes.engine.recording import Recording
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.equality import same_module
 from passlens.passes.protocol import records
 from passlens.passes.protocol.boundaries import FixQuestion
 from passlens.passes.protocol.errors import OpenShapes
-from passlens.passes.protocol.job import OLDEST_PICKLE, Questions
+from passlens.passes.protocol.job import OLDEST_PICKLE, Job
 from passlens.passes.protocol.kinds import Phase
 from passlens.passes.protocol.numerics import NumbersQuestion
 from passlens.passes.protocol.records import Activity, Equality
 from passlens.passes.trace import BadInput, Numbers, SnapshotKey, Step, StepStatus, Trace
 from passlens.passes.trace.files import write_atomically
 from passlens.passes.workflows.fixes import Trying, try_remedies
+from passlens.passes.workflows.recording import Recording, StepListener
 from passlens.passes.workflows.verify import Asking, Verification
 
 
 class Assembler:
-    def __init__(self, empty: Trace, listener: Listener, questions: Questions) -> None:
+    def __init__(self, empty: Trace, listener: Listener, step_listener: StepListener, job: Job) -> None:
         self.listener = listener
-        self.questions = questions
+        self.step_listener = step_listener
+        self.job = job
         self._empty = empty
         self.reset()
 
@@ -100,7 +101,7 @@ class Assembler:
                 self._numbered[record.number].rules = record.answers
             case records.ReasonsDone():
                 self._only_fixes_remain = True
-                self.listener.so_far(self.finished)
+                self.step_listener.so_far(self.finished)
             case records.EntryTried():
                 recording.tried_entries[record.number] = record
             case records.CheckpointReached():
@@ -143,7 +144,9 @@ class Assembler:
         ended = self.trace.steps
         if self.open or (ended and ended[-1].status is StepStatus.FAILED):
             ended = ended[:-1]
-        self.listener.steps_ended(len(ended), lambda: dataclasses.replace(self.trace.with_only(ended, []), steps=ended))
+        self.step_listener.steps_ended(
+            len(ended), lambda: dataclasses.replace(self.trace.with_only(ended, []), steps=ended)
+        )
 
     def fail_open_steps(self, message: str) -> None:
         elapsed = time.monotonic() - self.since
@@ -192,7 +195,7 @@ class Assembler:
             step.status = StepStatus.SKIPPED
         step.note = " ".join(skipped)
         if step.table and step.after and not step.rewrites:
-            self.listener.matched(self.trace, step)
+            self.step_listener.matched(self.trace, step)
         if not self.open:
             self._start(Activity(Phase.RECORDING))
 
@@ -200,7 +203,7 @@ class Assembler:
         with suppress(StopIteration):
             if self._asking and self._answer:
                 return self._asking.send(self._answer)
-            verify_options = self.questions.verify_options
+            verify_options = self.job.plan.verify
             assert verify_options
             recording = self.recording
             plan = Verification(
@@ -213,8 +216,8 @@ class Assembler:
         return None
 
     def _next_fix(self) -> FixQuestion | None:
-        assert self.questions.remedies
-        self._trying = self._trying or try_remedies(self.recording, self.questions.remedies, self.questions.fix_seconds)
+        assert self.job.plan.pass_fixes
+        self._trying = self._trying or try_remedies(self.recording, self.job.plan.pass_fixes, self.job.fix_allowance)
         tried, self._tried = self._tried, None
         with suppress(StopIteration):
             return self._trying.send(tried)
@@ -226,7 +229,7 @@ class Assembler:
         if trial.result:
             fixes.settle(self._correspondence, step, trial)
             if self._only_fixes_remain:
-                self.listener.so_far(self.finished)
+                self.step_listener.so_far(self.finished)
 
     def finished(self) -> Recording:
         """As it stands, with its findings, and without the modules that were needed only to judge fixes."""
