@@ -58,7 +58,7 @@ class Correspondence:
         self.graph = functools.cache(self._graph)
         self.diff = functools.cache(functools.partial(diff_snapshots, trace))
         # Unbounded: following one node uses every map, so a bounded cache would never hit.
-        self.crossing = functools.cache(lambda left, right: NodeMap(self.any_diff(left, right)))
+        self.node_map = functools.cache(lambda left, right: NodeMap(self.any_diff(left, right)))
         self.places = functools.cache(self._places)
         self.lasting_ids = functools.lru_cache(64)(self._lasting_ids)
         self._callers = functools.cache(self._callers_of_outlined)
@@ -109,18 +109,18 @@ class Correspondence:
         if version.parent is None or version.parent.snapshot == version.snapshot:
             return None
         if version.precedes_parent:
-            return self.crossing(version.snapshot, version.parent.snapshot), 0
-        return self.crossing(version.parent.snapshot, version.snapshot), 1
+            return self.node_map(version.snapshot, version.parent.snapshot), 0
+        return self.node_map(version.parent.snapshot, version.snapshot), 1
 
     def _cross(self, followed: Followed, version: ModuleVersion, arrives: bool) -> Followed:
         """Follows a node between `version` and its parent: towards `version` if `arrives`, or else away from it."""
         link = self._link(version) if followed.place else None
         if link is None or followed.place is None:
             return followed
-        crossing, side = link[0], 1 - link[1] if arrives else link[1]
-        if counterpart := crossing.counterpart(followed.place, side):
+        node_map, side = link[0], 1 - link[1] if arrives else link[1]
+        if counterpart := node_map.counterpart(followed.place, side):
             return Followed(counterpart, followed.loss)
-        stand_in, change = crossing.stand_in(followed.place, side)
+        stand_in, change = node_map.stand_in(followed.place, side)
         return Followed(stand_in, followed.loss or Loss(version.step, side == 0, change))
 
     def journey(

@@ -7,14 +7,14 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from passlens.passes.graph.functions import is_outlined, role_of
-from passlens.passes.graph.graph import NO_GROUP, Dissolved, Graph, GraphNode, Group, GroupKind, Origin
+from passlens.passes.graph.graph import NO_GROUP, Elided, Graph, GraphNode, Group, GroupKind, Origin
 from passlens.passes.graph.regions import HOST, annotated_regions
 from passlens.passes.protocol.inlining import Callee, CallFrame, Inliner, is_annotation, passes_value_on
 from passlens.passes.trace import CALLS, LEAVES, BadInput, Binding, Node, NodeId, NodeKind, SnapshotKey, Trace
 
 MAX_NODES = 1_000_000
 _CALLED_BY_NAME = (NodeKind.GLOBAL, NodeKind.EXTERN, NodeKind.CONSTRUCTOR)
-_ELIDED = {NodeKind.LET: Dissolved.LET, NodeKind.ALIAS: Dissolved.ALIAS}
+_ELIDED = {NodeKind.LET: Elided.LET, NodeKind.ALIAS: Elided.ALIAS}
 
 
 @dataclass(slots=True)
@@ -166,7 +166,7 @@ class _Flattener(Inliner[_Value, _Grouping]):
         if node.kind is NodeKind.LET and isinstance(value, int) and not self.graph.nodes[value].name:
             self.graph.nodes[value].name, self.graph.nodes[value].bound = node.name, Binding.LET
         elif is_annotation(node) or not frame.path:
-            self.graph.dissolved[_ELIDED.get(node.kind, Dissolved.ANNOTATION)] += 1
+            self.graph.elided[_ELIDED.get(node.kind, Elided.ANNOTATION)] += 1
 
     def _call_by_name(self, frame: _Call, position: int, callee: Node, arguments: list[_Value]) -> int:
         index = self._emit(frame, position, arguments)

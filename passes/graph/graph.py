@@ -23,7 +23,7 @@ class GroupKind(Kind):
     DATAFLOW = "dataflow"
 
 
-class Dissolved(Kind):
+class Elided(Kind):
     """The kinds of node that flattening leaves out. The values are the words that the diff uses."""
 
     ALIAS = "alias"
@@ -96,7 +96,7 @@ class Graph:
     groups: list[Group] = field(default_factory=list)
     position: dict[NodeId, int] = field(default_factory=dict)  # an elided node's id leads to its value's node
     parameters: list[int] = field(default_factory=list)
-    dissolved: Counter[Dissolved] = field(default_factory=Counter)
+    elided: Counter[Elided] = field(default_factory=Counter)
 
     def find(self, node: NodeId) -> int | None:
         """Also accepts a bare position, which is how the pattern matcher names the nodes of most local functions."""

@@ -133,7 +133,7 @@ class Verification:
             return unchecked(f"The two modules do not both have {f'@{wanted}' if wanted else 'any graph function'}.")
         if not (touched := [names for names in entries if not _is_untouched(diff, names)]):
             return Numbers(Agreement.SAME, 0.0, note="No function that gives results has changed.")
-        pairs = self.correspondence.crossing(before, after).all_pairs()
+        pairs = self.correspondence.node_map(before, after).all_pairs()
         numbers = yield NumbersQuestion(before, after, touched, pairs)
         if has_placeholders and numbers.verdict is Agreement.DIFFERS:
             return replace(numbers, note=f"This is with made-up weights: {_PLACEHOLDERS}")

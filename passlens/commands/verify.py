@@ -18,7 +18,7 @@ NOTHING_CHECKED = 3
 
 def numbers_status(analysis: TraceAnalysis) -> int:
     verdicts = analysis.verdicts
-    return NOTHING_CHECKED if verdicts.is_blank else int(verdicts.verdict is Agreement.DIFFERS)
+    return NOTHING_CHECKED if verdicts.nothing_checked else int(verdicts.verdict is Agreement.DIFFERS)
 
 
 def verify(

@@ -65,7 +65,7 @@ def headline(analysis: TraceAnalysis) -> Prose:
         if first.step.comparison:
             return plain("The two modules give different results.")
         return say("{} changes the results.", _subject(first))
-    if verdicts.is_blank:
+    if verdicts.nothing_checked:
         has_steps = len(analysis.trace.steps) > 1
         return plain(
             "Nothing could be checked." + ("" if has_steps else " No pass ran: give --passes or a second source.")

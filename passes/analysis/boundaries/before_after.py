@@ -40,9 +40,9 @@ class BeforeAfter:
             self.to_before = {index: index for index in range(len(after.nodes))}
         elif after.function in self.trace.snapshots[before].functions:
             self.before = correspondence.graph(before, after.function)
-            crossing = correspondence.crossing(before, after.snapshot)
+            node_map = correspondence.node_map(before, after.snapshot)
             for index, node in enumerate(after.nodes):
-                place = crossing.counterpart(Place(after.function, node.id), 1)
+                place = node_map.counterpart(Place(after.function, node.id), 1)
                 if place and place.function == after.function and place.node in self.before.position:
                     self.to_before[index] = self.before.position[place.node]
         self.to_after = {old: new for new, old in self.to_before.items()}

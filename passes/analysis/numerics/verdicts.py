@@ -52,8 +52,8 @@ class CheckedStep:
             if located := self.nodes[side]:
                 graph, index = located
                 around = [index, *(at for at in graph.nodes[index].inputs if graph.nodes[at].kind in LEAVES)]
-                places, crossing = self.correspondence.places(graph), self.correspondence.crossing(*self.snapshots)
-                found += (change for at in around for change in crossing.changes_at(places[at], side))
+                places, node_map = self.correspondence.places(graph), self.correspondence.node_map(*self.snapshots)
+                found += (change for at in around for change in node_map.changes_at(places[at], side))
         causes = {change.message: change for change in found if not change.consequence and not change.regrouping}
         return [*causes.values()]
 
@@ -120,6 +120,6 @@ class Verdicts:
         return Agreement.SAME if self.steps and not self.count(Agreement.UNCHECKED) else Agreement.UNCHECKED
 
     @property
-    def is_blank(self) -> bool:
+    def nothing_checked(self) -> bool:
         """Whether no step could be checked."""
         return self.verdict is Agreement.UNCHECKED and not self.count(Agreement.SAME)

@@ -30,9 +30,9 @@ def is_one_composite(
     name: str,
 ) -> bool:
     """Whether the nodes of a site have become one composite of that name."""
-    graph, crossing = correspondence.graph(before, function), correspondence.crossing(before, after)
+    graph, node_map = correspondence.graph(before, function), correspondence.node_map(before, after)
     places = correspondence.places(graph)
-    followed = (crossing.counterpart(places[index], 0) for index in map(graph.find, site) if index is not None)
+    followed = (node_map.counterpart(places[index], 0) for index in map(graph.find, site) if index is not None)
     composites = {_composite_at(correspondence, after, place, name) for place in followed if place}
     return len(composites) == 1 and None not in composites
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from passlens.passes.graph.diff.change import Change, ChangeKind
 from passlens.passes.graph.diff.pairing import Pairing, increasing_run
-from passlens.passes.graph.graph import Dissolved
+from passlens.passes.graph.graph import Elided
 from passlens.passes.trace import LEAVES, Binding, DialectName, plural
 
 _BOUND = {
@@ -37,8 +37,8 @@ def form_changes(pairing: Pairing, is_regrouped: bool, is_patched: bool) -> Iter
         yield Change(
             ChangeKind.REGROUPED, function, message, op=title, consequence=is_regrouped, left=[left], right=[right]
         )
-    for kind in Dissolved:
-        before, after = pairing.left.dissolved[kind], pairing.right.dissolved[kind]
+    for kind in Elided:
+        before, after = pairing.left.elided[kind], pairing.right.elided[kind]
         if before != after:
             message, follows = f"{plural(before, kind)} became {after}", is_regrouped or is_patched
             yield Change(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import textwrap
 
-from passlens.passes.graph.graph import Dissolved
+from passlens.passes.graph.graph import Elided
 from passlens.passes.graph.op_counts import own_graphs
 from passlens.passes.protocol.numerics import Draw
 from passlens.passes.trace import DialectName, FindingCode
@@ -158,7 +158,7 @@ def _of_numbers(case: FaultyCase, data: str) -> str:
     assert numbers
     graphs = [graph for snapshot in (step.before, step.after) for graph in own_graphs(trace, snapshot)]
     is_wrapped = any(
-        graph.dissolved[Dissolved.ANNOTATION] or any(group.is_function for group in graph.groups) for graph in graphs
+        graph.elided[Elided.ANNOTATION] or any(group.is_function for group in graph.groups) for graph in graphs
     )
     if trace.dialect is DialectName.RELAX:
         function = json.dumps(numbers.function, ensure_ascii=False)
