@@ -18,12 +18,12 @@ class NeedsWholeModule(Exception):
     """The function cannot be executed one operator at a time."""
 
 
-class TensorForm(NamedTuple):
+class TensorSpec(NamedTuple):
     sizes: tuple[int | str, ...]  # a symbolic size is its name
     dtype: str
 
 
-Form = Union[TensorForm, Sequence["Form"], None]  # None for what is neither a tensor nor a tuple
+ValueSpec = Union[TensorSpec, Sequence["ValueSpec"], None]  # None for what is neither a tensor nor a tuple
 
 
 class Literal(NamedTuple):
@@ -38,14 +38,14 @@ Kernel = Callable[[Sequence[Any]], Any]  # from the operands' tensors to a tenso
 
 
 class Backend(ABC):
-    passes_on: frozenset[str] = frozenset()  # operators that return their operand
+    identity_ops: frozenset[str] = frozenset()  # operators that return their operand
 
     @abstractmethod
-    def form_of(self, walked: Walked, position: int) -> Form: ...
+    def spec_of(self, walked: Walked, position: int) -> ValueSpec: ...
 
     @abstractmethod
     def compile(self, call: Any, operands: Sequence[Any], symbols: Symbols) -> Kernel:
-        """Compiles one call. An operand is a TensorForm, a Literal, or a list of operands."""
+        """Compiles one call. An operand is a TensorSpec, a Literal, or a list of operands."""
 
     @abstractmethod
     def run_whole(self, mod: Any, function: str, arguments: Sequence[Any]) -> Any: ...

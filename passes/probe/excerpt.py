@@ -44,7 +44,7 @@ def excerpt(dialect: Dialect, walked: Walked, kept: Collection[int], is_tidy: bo
     return dialect.excerpt(walked, plan)
 
 
-def alone(dialect: Dialect, values: Values, mod: Any, name: str, function: Any) -> Any:
+def module_of(dialect: Dialect, values: Values, mod: Any, name: str, function: Any) -> Any:
     """A module of `function` and of the functions in `mod` that it calls, directly or not."""
     others = {str(var.name_hint): (var, other) for var, other in mod.functions.items()}
     own_var, _ = others.pop(name, (tvm.ir.GlobalVar(name), None))

@@ -11,7 +11,7 @@ from . import compat
 from .channel import Channel, content_key
 from .dialect import Dialect, Walked
 from .error_text import TVM_ERRORS, error_text
-from .held_module import HeldModule
+from .executable_module import ExecutableModule
 from .names import original_name
 from .values import Values, data_of, hash_text, is_tensor, twice
 
@@ -28,7 +28,7 @@ class _Seen(NamedTuple):
 class Snapshots:
     def __init__(self, dialect: Dialect, channel: Channel, holds_modules: bool = False) -> None:
         self.holds_modules = holds_modules
-        self.held: dict[SnapshotKey, HeldModule] = {}  # for executing
+        self.held: dict[SnapshotKey, ExecutableModule] = {}  # for executing
         self.operators: set[str] = set()  # in any snapshot so far
         self._walks: dict[FunctionKey, Walked] = {}
         self.dialect = dialect
@@ -69,7 +69,7 @@ class Snapshots:
         stored = self.channel.store_snapshot(snapshot)
         if self.holds_modules and stored not in self.held:
             walks = {name: self._walks[key] for name, key in snapshot.functions.items()}
-            self.held[stored] = HeldModule(compat.copy_module(mod), walks, self.channel.attrs)
+            self.held[stored] = ExecutableModule(compat.copy_module(mod), walks, self.channel.attrs)
         return stored
 
     def take_aside(self, mod: Any, known: dict[str, Walked] | None = None) -> SnapshotKey:

@@ -8,7 +8,7 @@ from typing import Any, Callable, NamedTuple
 from ..protocol.patterns import CheckReason
 
 # Called for each match of a dry run with: its root, a call of the user's callback, and a test for "was rewritten".
-Hear = Callable[[Any, Callable[[], Any], Callable[[Any], bool]], None]
+OnMatch = Callable[[Any, Callable[[], Any], Callable[[Any], bool]], None]
 
 
 class Link(NamedTuple):
@@ -31,7 +31,7 @@ class Entry:
     check: Callable[[Any], Any] | None = None
     annotations: dict[str, Any] = field(default_factory=dict)
     attrs_getter: Any = None
-    dry_run: Callable[[Any, Hear], None] | None = None  # for a rewrite: finds the matches, changes nothing
+    dry_run: Callable[[Any, OnMatch], None] | None = None  # for a rewrite: finds the matches, changes nothing
     links: list[Link] | None = None  # if set, `pattern` is a tuple of patterns that must all match
     compares_shapes: bool = False  # the linked patterns also have a same_shape_as constraint
 

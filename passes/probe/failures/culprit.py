@@ -10,7 +10,7 @@ from .. import compat
 from ..children import Death, in_child
 from ..dialect import Dialect
 from ..error_text import TVM_ERRORS, error_text
-from ..excerpt import alone, dataflow_positions, excerpt
+from ..excerpt import dataflow_positions, excerpt, module_of
 from ..names import original_name
 from ..snapshots import Snapshots
 
@@ -48,7 +48,7 @@ class _Search:
         return None
 
     def _raises_on(self, name: str, function: Any) -> bool:
-        return self._error_on(alone(self.dialect, self.values, self.mod, name, function)) == self.error
+        return self._error_on(module_of(self.dialect, self.values, self.mod, name, function)) == self.error
 
     def culprit(self) -> Culprit | None:
         functions, prelude = compat.functions_of(self.mod), self.dialect.prelude_names(self.mod)
@@ -59,7 +59,7 @@ class _Search:
         ]
         # A caller brings its callees along, so those go first.
         sizes = {
-            name: len(alone(self.dialect, self.values, self.mod, name, functions[name]).functions)
+            name: len(module_of(self.dialect, self.values, self.mod, name, functions[name]).functions)
             for name in graphs[:MAX_FUNCTIONS]
         }
         for name in sorted(sizes, key=sizes.__getitem__) if self.error else ():

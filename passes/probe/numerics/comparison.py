@@ -8,7 +8,7 @@ from typing import Any, Callable
 from ...protocol.ir import SnapshotKey
 from ...protocol.numerics import BOUNDLESS, Agreement, Gap, Numbers, NumbersQuestion, VerifyOptions
 from ..backend import Backend, Unexecutable
-from ..held_module import HeldModule
+from ..executable_module import ExecutableModule
 from ..outside_calls import OutsideCall, guard
 from .computed import Computed, Execution
 from .differences import Tolerance, changed_values, gap_between, outputs_by_tolerance, tolerance_between
@@ -44,7 +44,7 @@ def _worst(found: list[Numbers]) -> Numbers:
 class Comparer:
     """Compares pairs of modules, and keeps the compiled kernels and the inputs from one pair to the next."""
 
-    modules: dict[SnapshotKey, HeldModule]
+    modules: dict[SnapshotKey, ExecutableModule]
     backend: Backend
     inputs: Inputs
     kernels: Kernels
@@ -103,7 +103,7 @@ class _FunctionCheck:
             if index not in order and nodes[-1].inputs[index] in used and param.name not in self.comparer.inputs.given:
                 raise Unexecutable(f"only the earlier function takes {param.name}. Give its value with --data")
         for index, param in zip(order, new):
-            if not _can_take(param.form, old[index].form):
+            if not _can_take(param.spec, old[index].spec):
                 raise Unexecutable(f"no input fits both, since the parameter {param.name} has another shape or dtype")
         return order
 

@@ -15,8 +15,8 @@ import numpy as np
 from ...protocol.errors import BadInput, near_name
 from ...protocol.numerics import Draw, Sampler, VerifyOptions
 from ..arrays import drawn, tensor_of
-from ..backend import Backend, Form, Symbols, TensorForm, Unexecutable
-from ..held_module import HeldModule
+from ..backend import Backend, Symbols, TensorSpec, Unexecutable, ValueSpec
+from ..executable_module import ExecutableModule
 from .computed import Computed
 from .kernels import with_digests
 from .uses import Role, Use, Uses
@@ -46,7 +46,7 @@ SIZINGS = (None, 32, 1)  # values to try for all symbolic sizes; None gives each
 
 class Parameter(NamedTuple):
     name: str
-    form: Form
+    spec: ValueSpec
 
 
 @dataclass
@@ -61,11 +61,11 @@ class Arguments:
         return not any(self.draws.values())
 
 
-def parameters_of(module: HeldModule, function: str, backend: Backend) -> list[Parameter]:
+def parameters_of(module: ExecutableModule, function: str, backend: Backend) -> list[Parameter]:
     walked = module.functions[function]
     names = [walked.nodes[position].name for position in walked.nodes[-1].inputs[:-1]]
     return [
-        Parameter(f"{name}#{index}" if name in names[:index] else name, backend.form_of(walked, position))
+        Parameter(f"{name}#{index}" if name in names[:index] else name, backend.spec_of(walked, position))
         for index, (name, position) in enumerate(zip(names, walked.nodes[-1].inputs))
     ]
 
@@ -114,32 +114,32 @@ class Inputs:
             listed = ", ".join(sorted(names)[:8]) + (", ..." if len(names) > 8 else "")
             raise BadInput(f"--data has {name}, which is no parameter.{near_name(name, names)} They are: {listed}.")
 
-    def arguments(self, module: HeldModule, function: str, variation: Variation, sizing: int | None) -> Arguments:
+    def arguments(self, module: ExecutableModule, function: str, variation: Variation, sizing: int | None) -> Arguments:
         parameters, arguments = parameters_of(module, function, self.backend), Arguments()
-        keys = [(function, param.name, str(param.form)) for param in parameters]
+        keys = [(function, param.name, str(param.spec)) for param in parameters]
         if not self._uses.keys() >= set(keys):
             found = Uses(module, function, self.backend).found
             self._uses = {**{key: found.get(index, Use()) for index, key in enumerate(keys)}, **self._uses}
         sizes: Symbols = {}
-        for name, form in (param for param in parameters if param.name in self.given):
-            _check_fit(name, form, self.given[name], sizes)
+        for name, spec in (param for param in parameters if param.name in self.given):
+            _check_fit(name, spec, self.given[name], sizes)
         own_sizes = itertools.count(3)
 
-        def value(name: str, form: Form, use: Use) -> Any:
-            if form is None:
+        def value(name: str, spec: ValueSpec, use: Use) -> Any:
+            if spec is None:
                 raise Unexecutable(f"passlens cannot make up {name}, which is not a tensor of known rank and dtype")
-            if not isinstance(form, TensorForm):
-                return [value(f"{name}.{index}", part, use) for index, part in enumerate(form)]
+            if not isinstance(spec, TensorSpec):
+                return [value(f"{name}.{index}", part, use) for index, part in enumerate(spec)]
             if name in self.given:
                 arguments.draws[name] = None
-                return self._made(name, form.dtype)
-            for symbol in (size for size in form.sizes if isinstance(size, str) and size not in sizes):
+                return self._made(name, spec.dtype)
+            for symbol in (size for size in spec.sizes if isinstance(size, str) and size not in sizes):
                 sizes[symbol] = arguments.symbols[symbol] = sizing or next(own_sizes)
-            shape = tuple(sizes[size] if isinstance(size, str) else size for size in form.sizes)
-            sampler, *numbers = _distribution(name, form.dtype, use, variation)
+            shape = tuple(sizes[size] if isinstance(size, str) else size for size in spec.sizes)
+            sampler, *numbers = _distribution(name, spec.dtype, use, variation)
             seed = zlib.crc32(f"{self.verify_options.seed} {name}".encode(errors="replace")) % 10_000
-            arguments.draws[name] = Draw(sampler, (numbers[0], numbers[1]), list(shape), form.dtype, seed)
-            return self._made(name, form.dtype, (sampler, tuple(numbers), shape, form.dtype, seed))
+            arguments.draws[name] = Draw(sampler, (numbers[0], numbers[1]), list(shape), spec.dtype, seed)
+            return self._made(name, spec.dtype, (sampler, tuple(numbers), shape, spec.dtype, seed))
 
         arguments.values = [value(*param, self._uses[key]) for param, key in zip(parameters, keys)]
         arguments.words = self._description(arguments, variation)
@@ -160,15 +160,15 @@ class Inputs:
         return ", ".join(parts) or "none"
 
 
-def _check_fit(name: str, form: Form, array: Any, sizes: Symbols) -> None:
-    if not isinstance(form, TensorForm):
+def _check_fit(name: str, spec: ValueSpec, array: Any, sizes: Symbols) -> None:
+    if not isinstance(spec, TensorSpec):
         raise BadInput(f"--data has {name}, but that parameter is not one tensor of known rank.")
     wanted = [
-        sizes.setdefault(dim, size) if isinstance(dim, str) else dim for dim, size in zip(form.sizes, array.shape)
+        sizes.setdefault(dim, size) if isinstance(dim, str) else dim for dim, size in zip(spec.sizes, array.shape)
     ]
-    if len(form.sizes) != array.ndim or wanted != list(array.shape):
-        shapes = ("x".join(map(str, shape)) or "a scalar" for shape in (array.shape, form.sizes))
+    if len(spec.sizes) != array.ndim or wanted != list(array.shape):
+        shapes = ("x".join(map(str, shape)) or "a scalar" for shape in (array.shape, spec.sizes))
         raise BadInput("--data has {} as {}, and the module takes {}.".format(name, *shapes))
     is_real = np.can_cast(array.dtype, float, "same_kind")
-    if not is_real or ("float" not in form.dtype and not (array.astype(form.dtype) == array).all()):
-        raise BadInput(f"--data has {name} as {array.dtype}, with values that {form.dtype} cannot hold.")
+    if not is_real or ("float" not in spec.dtype and not (array.astype(spec.dtype) == array).all()):
+        raise BadInput(f"--data has {name} as {array.dtype}, with values that {spec.dtype} cannot hold.")

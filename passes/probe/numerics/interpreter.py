@@ -15,9 +15,9 @@ from ...protocol.inlining import Callee, CallFrame, passes_value_on
 from ...protocol.ir import WHOLE, Node, Place
 from ...protocol.kinds import NodeKind
 from .. import compat
-from ..backend import Backend, Form, Literal, NeedsWholeModule, Symbols, TensorForm, Unexecutable
+from ..backend import Backend, Literal, NeedsWholeModule, Symbols, TensorSpec, Unexecutable, ValueSpec
 from ..error_text import TVM_ERRORS, last_line
-from ..held_module import HeldModule, ModuleInliner
+from ..executable_module import ExecutableModule, ModuleInliner
 from ..values import data_of
 from .computed import Computed, Execution, Visit, tensors_in
 from .kernels import HashedTensor, Kernels, with_digests
@@ -33,18 +33,23 @@ class Closure(NamedTuple):
     frame: Frame | None  # None for a global function
 
 
-def bind_symbols(form: Form, value: Any, symbols: Symbols) -> None:
-    if isinstance(form, TensorForm):
+def bind_symbols(spec: ValueSpec, value: Any, symbols: Symbols) -> None:
+    if isinstance(spec, TensorSpec):
         sizes = value.shape if isinstance(value, Computed) else value.numbers
-        symbols.update((name, int(size)) for name, size in zip(form.sizes, sizes) if isinstance(name, str))
-    elif form is not None and isinstance(value, list):
-        for inner, part in zip(form, value):
+        symbols.update((name, int(size)) for name, size in zip(spec.sizes, sizes) if isinstance(name, str))
+    elif spec is not None and isinstance(value, list):
+        for inner, part in zip(spec, value):
             bind_symbols(inner, part, symbols)
 
 
 class Interpreter(ModuleInliner[Any]):
     def __init__(
-        self, module: HeldModule, function: str, backend: Backend, kernels: Kernels, adjust: Adjustment | None = None
+        self,
+        module: ExecutableModule,
+        function: str,
+        backend: Backend,
+        kernels: Kernels,
+        adjust: Adjustment | None = None,
     ) -> None:
         super().__init__(module, function)
         self.function = function
@@ -95,7 +100,7 @@ class Interpreter(ModuleInliner[Any]):
             raise NeedsWholeModule
         self._symbols.append(dict(self._symbols[-1]))
         for parameter, argument in zip(walked.nodes[position].inputs[:-1], arguments):
-            bind_symbols(self.backend.form_of(walked, parameter), argument, self._symbols[-1])
+            bind_symbols(self.backend.spec_of(walked, parameter), argument, self._symbols[-1])
 
     def _call(self, callee: Any, arguments: list[Any]) -> Any:
         if not isinstance(callee, Closure):
@@ -128,7 +133,7 @@ class Interpreter(ModuleInliner[Any]):
         if kind is NodeKind.IF:
             return self._branch(frame, node)
         inputs = [frame.values[operand] for operand in node.inputs]
-        if passes_value_on(node) or (kind is NodeKind.CALL and node.op in self.backend.passes_on):
+        if passes_value_on(node) or (kind is NodeKind.CALL and node.op in self.backend.identity_ops):
             return inputs[0]
         if kind is NodeKind.CALL:
             return self._operator(frame, position, inputs)
@@ -144,7 +149,7 @@ class Interpreter(ModuleInliner[Any]):
         if kind is NodeKind.GLOBAL:
             return self._global(node.op)
         if kind is NodeKind.MATCH_CAST:
-            bind_symbols(self.backend.form_of(walked, position), inputs[0], self._symbols[-1])
+            bind_symbols(self.backend.spec_of(walked, position), inputs[0], self._symbols[-1])
             return inputs[0]
         if kind in (NodeKind.VALUE, NodeKind.EXTERN):
             return self.backend.literal(expr, self._symbols[-1])
@@ -192,12 +197,12 @@ class Interpreter(ModuleInliner[Any]):
             if value.is_constant and (expr := self.backend.as_literal(node.op, value.tensor)) is not None:
                 return Literal(expr, value.digest)
             passed.append(value)
-            return TensorForm(value.shape, value.dtype)
+            return TensorSpec(value.shape, value.dtype)
 
-        forms = described(inputs)
-        key = node.op, node.attrs, _key_of(forms), self.backend.result_key(call, symbols)
+        specs = described(inputs)
+        key = node.op, node.attrs, _key_of(specs), self.backend.result_key(call, symbols)
         try:
-            result = self.kernels.run(key, lambda: self.backend.compile(call, forms, symbols), passed)
+            result = self.kernels.run(key, lambda: self.backend.compile(call, specs, symbols), passed)
         except (*TVM_ERRORS, AttributeError, AssertionError, KeyError) as error:  # TOPI's Python raises these too
             raise Unexecutable(f"TVM cannot run {node.op} on the CPU ({last_line(error)})") from error
         operands, place = tuple(tensors_in(inputs)), Place(frame.context, frame.id_of(position))
@@ -220,8 +225,8 @@ class Interpreter(ModuleInliner[Any]):
         return values[visit]
 
 
-def _key_of(form: Any) -> object:
-    return tuple(map(_key_of, form)) if isinstance(form, list) else form.key if isinstance(form, Literal) else form
+def _key_of(spec: Any) -> object:
+    return tuple(map(_key_of, spec)) if isinstance(spec, list) else spec.key if isinstance(spec, Literal) else spec
 
 
 def _leaves(value: Any) -> list[Any]:

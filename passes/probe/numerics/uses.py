@@ -10,8 +10,8 @@ from typing import Any, FrozenSet, NamedTuple
 from ...protocol.inlining import Callee, CallFrame
 from ...protocol.ir import Node
 from ...protocol.kinds import NodeKind
-from ..backend import Backend, TensorForm
-from ..held_module import HeldModule, ModuleInliner
+from ..backend import Backend, TensorSpec
+from ..executable_module import ExecutableModule, ModuleInliner
 
 Sources = FrozenSet[int]  # the parameters that a value is a copy or a rearrangement of
 Frame = CallFrame[Sources, str]
@@ -47,7 +47,7 @@ class Use(NamedTuple):
 
 
 class Uses(ModuleInliner[Sources]):
-    def __init__(self, module: HeldModule, function: str, backend: Backend) -> None:
+    def __init__(self, module: ExecutableModule, function: str, backend: Backend) -> None:
         super().__init__(module, function)
         self.backend = backend
         self.found: dict[int, Use] = {}
@@ -75,20 +75,20 @@ class Uses(ModuleInliner[Sources]):
             use = self._use(frame, node, op, operand) if sources else Use()
             for source in sources:
                 self.found[source] = max(self.found.get(source, use), use, key=lambda u: (u.role.value, -u.size))
-        form = self._form(frame, position)
-        is_index_arithmetic = form is not None and "int" in form.dtype and not _INDEXES.fullmatch(op)
+        spec = self._spec(frame, position)
+        is_index_arithmetic = spec is not None and "int" in spec.dtype and not _INDEXES.fullmatch(op)
         adds_epsilon = op == "add" and any(frame.nodes[operand].kind is NodeKind.CONST for operand in node.inputs)
         if is_index_arithmetic or adds_epsilon:
             return frozenset().union(*inputs)
         return inputs[0] if inputs and _REARRANGES.fullmatch(op) else frozenset()
 
-    def _form(self, frame: Frame, position: int) -> TensorForm | None:
-        form = self.backend.form_of(self.module.functions[frame.holder], position)
-        return form if isinstance(form, TensorForm) else None
+    def _spec(self, frame: Frame, position: int) -> TensorSpec | None:
+        spec = self.backend.spec_of(self.module.functions[frame.holder], position)
+        return spec if isinstance(spec, TensorSpec) else None
 
     def _sizes(self, frame: Frame, position: int) -> list[int]:
-        form = self._form(frame, position)
-        return [size if isinstance(size, int) else 1 for size in form.sizes] if form else []
+        spec = self._spec(frame, position)
+        return [size if isinstance(size, int) else 1 for size in spec.sizes] if spec else []
 
     def _use(self, frame: Frame, node: Node, op: str, operand: int) -> Use:
         attrs = {name: pair[0].strip('"') for name, pair in self.module.attrs_of(node).items()}

@@ -16,8 +16,8 @@ from ..children import in_child
 from ..dialect import Walked
 from ..error_text import TVM_ERRORS
 from ..names import original_name
+from ..patterns.check_messages import rejection_message
 from ..patterns.check_trace import ask
-from ..patterns.check_words import refusal_words
 from ..patterns.sites import text_attribute
 from ..snapshots import Snapshots
 from ..table import CheckAnswer
@@ -53,7 +53,7 @@ def _answers(function: str, walked: Walked, targets: list[str], snapshots: Snaps
             with suppress(Exception):  # the answer holds the error
                 ask(rule, call, heard.append)
             who, [answer] = say("{}'s rule for {}", name(target), name(op)), heard
-            message = Prose() if answer.accepted else refusal_words(answer, who)
+            message = Prose() if answer.accepted else rejection_message(answer, who)
             if answer.accepted and not isinstance(answer.returned, int):  # as a comparison of TVM's numbers does
                 message = say("{} returned an object ({}), not a bool.", who, compat.class_name(answer.returned))
             yield RuleAnswer(function, NodeId(str(position)), target, answer.accepted, message, answer.reason)

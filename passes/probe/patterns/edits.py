@@ -53,7 +53,7 @@ def edited(root: Part, annotated: dict[str, Part], edits: list[Edit]) -> tuple[P
     built: dict[Part, Part] = {}
     named: dict[Part, Part] = {}
     for part in in_post_order(root):
-        built[part] = named[part] = unedited = part.over([built[child] for child in part.children])
+        built[part] = named[part] = unedited = part.with_children([built[child] for child in part.children])
         for edit in sorted((edit for edit in edits if edit.part is part), key=lambda edit: edit.moves_node):
             current = built[part]
             if current is not unedited and current.kind is PartKind.ALT and not edit.moves_node:

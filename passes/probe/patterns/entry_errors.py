@@ -65,7 +65,7 @@ def _too_few_operands(part: Part, tried_on: Site, site: Site, error: str, reason
     message = say(template, spelled, error.rstrip("."), reasons.phrase(tried_on), name(op), len(part.children) - 1)
 
     def with_two(call: Part) -> Part:
-        return call.over([*call.children, wildcard(), wildcard()][:3], open_ended=False, any_arity=False)
+        return call.with_children([*call.children, wildcard(), wildcard()][:3], open_ended=False, any_arity=False)
 
     edit = Edit(part, say("Give {} two operands in the pattern", name(op)), with_two)
     return Reason(Cause.ERROR, site, message, "an answer", error, part, op, [edit])

@@ -18,7 +18,7 @@ from ..arrays import made_up_array
 from ..catalogue import build_pass
 from ..children import Death, Worker
 from ..error_text import TVM_ERRORS, error_text
-from ..excerpt import REBUILT, alone, excerpt
+from ..excerpt import REBUILT, excerpt, module_of
 from ..outside_calls import OutsideCallStopped
 from ..snapshots import Snapshots
 from ..table import Entry
@@ -214,7 +214,7 @@ class FixTrials:
         try:
             function = excerpt(dialect, walked, {int(site.id) for site in _neighbourhood(miss.nodes)})
             part = EntryInput(
-                dialect.typed(alone(dialect, given.values, given.mod, "main", function)), self.rules, given.values
+                dialect.typed(module_of(dialect, given.values, given.mod, "main", function)), self.rules, given.values
             )
             before, after = (self._apply(each, entries) for each in (part, self._after(part, "main", fix, passes)))
         except TVM_ERRORS:

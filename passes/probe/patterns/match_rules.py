@@ -58,7 +58,7 @@ class MatchRules(ABC):
     def is_hidden_default(self, site: Site, attribute: str) -> bool:
         return False
 
-    def on_anything(self, constraint: Part, attribute: str | None = None) -> Any:
+    def on_wildcard(self, constraint: Part, attribute: str | None = None) -> Any:
         """The constraint, or one of its attributes, as a TVM pattern on a wildcard."""
         obj, anything = constraint.obj, self.dialect.dpl.wildcard()
         if attribute:

@@ -141,7 +141,7 @@ class Matcher:
             return candidate.kind is PartKind.CALL and len(candidate.children) == 3 and candidate.children[0].text == op
 
         def call(like: Part, left: Part, right: Part) -> Part:
-            return like.over([like.children[0], left, right], number=NO_PART)
+            return like.with_children([like.children[0], left, right], number=NO_PART)
 
         # In Relax the operands are variables, which this test in TVM does not look through.
         operands = [operand.op for operand in site.inputs if operand.kind is NodeKind.CALL and not operand.node.bound]

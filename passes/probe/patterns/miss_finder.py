@@ -7,7 +7,7 @@ from typing import Callable, Iterator
 from ...protocol.kinds import CALLS, Cause, NodeKind, PartKind
 from ...protocol.prose import name, plain, say
 from ..table import CheckAnswer
-from .check_words import describe_condition, place_of, refusal_words
+from .check_messages import describe_condition, place_of, rejection_message
 from .matcher import Matcher
 from .misses import MissedSite, refused
 from .partial_match import PartialMatcher
@@ -21,7 +21,7 @@ _MAY_END_A_PATTERN = CALLS | {NodeKind.FIELD, NodeKind.TUPLE}
 
 
 def check_refusal(answer: CheckAnswer, site: Site, rejected_by: tuple[str, str] = CHECK_FUNCTION) -> Reason:
-    check, message = answer.reason, refusal_words(answer, *rejected_by)
+    check, message = answer.reason, rejection_message(answer, *rejected_by)
     if answer.error:
         return Reason(Cause.ERROR, site, message, "an answer", answer.error, merge_key=place_of(check), check=check)
     if not check:

@@ -93,7 +93,7 @@ class Part:
             return tuple(dict.fromkeys(names[0] + names[1]))
         return ()
 
-    def over(self, children: list[Part], **changes: Any) -> Part:
+    def with_children(self, children: list[Part], **changes: Any) -> Part:
         return dataclasses.replace(self, children=children, **changes)
 
     def __or__(self, other: Part) -> Part:

@@ -166,7 +166,7 @@ class Reasons:
         message = say("{} has {} here; the pattern gives it {}.", what, counted, expected)
 
         def or_fitted(old: Part) -> Part:
-            return old | old.over(old.children[:is_call] + _fitted(old.children[is_call:], count))
+            return old | old.with_children(old.children[:is_call] + _fitted(old.children[is_call:], count))
 
         keeps_operators = all(child.size < 1 for child in part.children[is_call + count :])
         edits = [Edit(part, plain(f"Allow {counted}"), or_fitted)] if keeps_operators and not is_function else []
@@ -175,7 +175,7 @@ class Reasons:
             message += say(" It takes them as one tuple, of {}, which needs {}.", fields, name("is_tuple([...])"))
 
             def wrapped(old: Part) -> Part:
-                return old.over([old.children[0], Part(PartKind.TUPLE, _fitted(old.children[1:], fields))])
+                return old.with_children([old.children[0], Part(PartKind.TUPLE, _fitted(old.children[1:], fields))])
 
             edit = Edit(part, say("Put {} around the arguments", name("is_tuple([...])")), wrapped)
             edits = [edit] if fields >= expected else []
@@ -192,13 +192,14 @@ class Reasons:
             why = say("TVM tries both orders only under a bare {}, not under {}", code(f'is_op("{site.op}")'), other)
         note = say(" The operands of {} are the other way round, and {}.", self.phrase(site), why)
         text = plain("Allow the other operand order")
-        edit = Edit(part, text, lambda old: old | old.over([old.children[0], old.children[2], old.children[1]]))
+        edit = Edit(part, text, lambda old: old | old.with_children([old.children[index] for index in (0, 2, 1)]))
         return dataclasses.replace(first, part=part, message=first.message + note, edits=[edit], is_order=True)
 
     def index(self, part: Part, site: Site) -> Reason:
         found, whole = site.node.index, self.phrase(site.inputs[0])
         message = say("The pattern takes field {} of {}; the graph takes field {}.", part.text, whole, found)
-        edit = Edit(part, plain(f"Allow index {found}"), lambda old: old | old.over(old.children, text=str(found)))
+        text = plain(f"Allow index {found}")
+        edit = Edit(part, text, lambda old: old | old.with_children(old.children, text=str(found)))
         return Reason(Cause.INDEX, site, message, part.text, found, part, edits=[edit])
 
     def identity(self, part: Part, first: Site, site: Site, user: Site | None) -> Reason:
@@ -360,4 +361,4 @@ class Reasons:
 
 def _allow(constraint: Part, spelled: str) -> Edit:
     text = "Allow " + name(f"has_{constraint.kind}({spelled})")
-    return Edit(constraint, text, lambda old: old | old.over(old.children, spelled=spelled))
+    return Edit(constraint, text, lambda old: old | old.with_children(old.children, spelled=spelled))

@@ -11,7 +11,7 @@ from ...protocol.kinds import CALLS, NodeKind
 from .. import compat
 from ..dialect import Dialect, Walked
 from ..error_text import TVM_ERRORS
-from ..excerpt import alone, dataflow_positions, excerpt
+from ..excerpt import dataflow_positions, excerpt, module_of
 from ..names import original_name
 from ..values import Values
 
@@ -38,12 +38,13 @@ def cut(mod: Any, edit: Cut, dialect: Dialect, values: Values) -> Any:
         whole = functions[edit.function]
         function = dialect.walk(whole, values).exprs[edit.position]
         name = edit.function if name != "main" and function.same_as(whole) else name  # a pass may ask for it by name
-        return alone(dialect, values, mod, name, dialect.as_entry(function, name, () if edit.keeps_attrs else _ROLES))
+        entry = dialect.as_entry(function, name, () if edit.keeps_attrs else _ROLES)
+        return module_of(dialect, values, mod, name, entry)
     walked = dialect.walk(functions[original_name(name)], values)
     walked = _bypassed(walked, edit) if isinstance(edit, Bypass) else walked
     calls = set(edit.calls if isinstance(edit, Keep) else calls_of(walked))
     function = excerpt(dialect, walked, _with_tuples_and_fields(walked, calls), is_tidy=True)
-    return alone(dialect, values, mod, name, function if name == "main" else dialect.as_entry(function, name))
+    return module_of(dialect, values, mod, name, function if name == "main" else dialect.as_entry(function, name))
 
 
 def _with_tuples_and_fields(walked: Walked, calls: set[int]) -> set[int]:

@@ -33,22 +33,22 @@ def mended(part, children, claim):
     if part.kind is PartKind.DOMINATOR:
         if "neither the path" in claim["message"] and claim["arity"]:
             allowed = call_to(claim["op"], [wildcard() for _ in range(claim["arity"])])
-            return part.over([children[0], children[1] | allowed, children[2]])
+            return part.with_children([children[0], children[1] | allowed, children[2]])
         return children[2]
     if "other way round" in claim["message"]:
-        return part.over([children[0], children[2], children[1]])
+        return part.with_children([children[0], children[2], children[1]])
     if "there is none" in claim["message"] or "whose result" in claim["message"]:
         operands = [child for child in children[part.kind is PartKind.CALL :] if child.size >= 1]
         return operands[0] if len(operands) == 1 else operands[0] | operands[1]
     if claim["cause"] == "index":
-        return part.over(children, text="-1")
+        return part.with_children(children, text="-1")
     return wildcard() if claim["is_open"] else call_to(claim["op"], [wildcard() for _ in range(claim["arity"])])
 
 
 def without(part, failing, claim, built):
     if part not in built or part is failing:  # each use of the mended part gets its own
         children = [without(child, failing, claim, built) for child in part.children]
-        built[part] = mended(part, children, claim) if part is failing else part.over(children)
+        built[part] = mended(part, children, claim) if part is failing else part.with_children(children)
     return built[part]
 
 

@@ -11,7 +11,7 @@ from tvm import relax
 
 from ....protocol.kinds import NodeKind
 from ... import compat
-from ...backend import Backend, Form, Kernel, Literal, NeedsWholeModule, Symbols, TensorForm
+from ...backend import Backend, Kernel, Literal, NeedsWholeModule, Symbols, TensorSpec, ValueSpec
 from ...compat import class_name
 from ...dialect import Walked
 from ...values import dimensions_of, dtype_of, is_tensor
@@ -53,17 +53,17 @@ def _sizes(dimensions: Any) -> tuple[int | str, ...]:
     )
 
 
-def _form(ty: Any) -> Form:
+def _spec(ty: Any) -> ValueSpec:
     name = class_name(ty)
     if name.startswith("Tuple"):
-        return [_form(each) for each in ty.fields]
+        return [_spec(each) for each in ty.fields]
     if name in _SHAPE_TYPES and ty.values is not None:
-        return TensorForm(_sizes(ty.values), "")
+        return TensorSpec(_sizes(ty.values), "")
     if name not in _TENSOR_TYPES or ty.ndim < 0:
         return None
     dimensions = dimensions_of(ty)
     is_known = class_name(dimensions) == "Array"
-    return TensorForm(
+    return TensorSpec(
         _sizes(dimensions) if is_known else tuple(f"? on axis {at}" for at in range(ty.ndim)), dtype_of(ty)
     )
 
@@ -96,13 +96,13 @@ def _machine(mod: Any) -> Any:
 
 
 class RelaxBackend(Backend):
-    passes_on = frozenset({"relax.hint_on_device", "relax.to_vdevice", "relax.builtin.stop_lift_params"})
+    identity_ops = frozenset({"relax.hint_on_device", "relax.to_vdevice", "relax.builtin.stop_lift_params"})
 
     def __init__(self) -> None:
         self._machines: dict[int, Any] = {}  # by the handle of a module, which its snapshot holds
 
-    def form_of(self, walked: Walked, position: int) -> Form:
-        return _form(type_of(walked.exprs[position]))
+    def spec_of(self, walked: Walked, position: int) -> ValueSpec:
+        return _spec(type_of(walked.exprs[position]))
 
     def has_effects(self, walked: Walked) -> bool:
         """After CallTIRRewrite, kernels write into buffers, and the graph no longer shows who reads what."""
@@ -119,7 +119,7 @@ class RelaxBackend(Backend):
         return Literal(expr if is_written_out else _prim_value(number), (name, number), (number,))
 
     def result_key(self, call: Any, symbols: Symbols) -> object:
-        return str([_form(_concrete(each, symbols)) for each in type_arguments(call)])
+        return str([_spec(_concrete(each, symbols)) for each in type_arguments(call)])
 
     def compile(self, call: Any, operands: Sequence[Any], symbols: Symbols) -> Kernel:
         builder = relax.BlockBuilder()
@@ -128,7 +128,7 @@ class RelaxBackend(Backend):
         def written(operand: Any) -> Any:
             if isinstance(operand, list):
                 return relax.Tuple([written(each) for each in operand])
-            if isinstance(operand, TensorForm):
+            if isinstance(operand, TensorSpec):
                 params.append(
                     relax.Var(f"operand{len(params)}", compat.relax_tensor_type(list(operand.sizes), operand.dtype))
                 )

@@ -15,7 +15,7 @@ from ... import compat
 from ...dialect import PatternListener
 from ...error_text import TVM_ERRORS
 from ...hooks import wrap
-from ...table import Entry, Hear, Link, Rewriting, Table
+from ...table import Entry, Link, OnMatch, Rewriting, Table
 
 
 class _Counting:
@@ -44,9 +44,9 @@ def _name_of(callback: Any, otherwise: str) -> str:
 
 
 def _call_entry(name: str, pattern: Any, callback: Any) -> Entry:
-    def dry_run(function: Any, hear: Hear) -> None:
+    def dry_run(function: Any, on_match: OnMatch) -> None:
         def leave(expr: Any, matches: Any) -> Any:
-            hear(expr, lambda: callback(expr, matches), functools.partial(_is_new, expr))
+            on_match(expr, lambda: callback(expr, matches), functools.partial(_is_new, expr))
             return expr
 
         dpl.rewrite_call(pattern, leave, function)
@@ -55,10 +55,10 @@ def _call_entry(name: str, pattern: Any, callback: Any) -> Entry:
 
 
 def _tuple_entry(name: str, rewriter: Any) -> Entry:
-    def dry_run(function: Any, hear: Hear) -> None:
+    def dry_run(function: Any, on_match: OnMatch) -> None:
         def leave(expr: Any, matches: Any) -> Any:
             root = matches[rewriter.patterns[-1]]
-            hear(root, lambda: rewriter.func(expr, matches), functools.partial(_is_new, expr))
+            on_match(root, lambda: rewriter.func(expr, matches), functools.partial(_is_new, expr))
             return expr
 
         dpl.rewrite.TupleRewriter(rewriter.patterns, leave)(function)
@@ -75,10 +75,10 @@ class _Context:
     compares_shapes: bool = False
 
     def entry(self, name: str, callback: Any) -> Entry:
-        def dry_run(function: Any, hear: Hear) -> None:
+        def dry_run(function: Any, on_match: OnMatch) -> None:
             def leave(matches: Any, bindings: Any) -> dict[Any, Any]:
                 root = [bindings[var] for var in matches.values() if var in bindings][-1]
-                hear(root, lambda: callback(matches, bindings), functools.partial(_replaces, None))
+                on_match(root, lambda: callback(matches, bindings), functools.partial(_replaces, None))
                 return {}
 
             dpl.rewrite_bindings(self.context, leave, function)

@@ -26,11 +26,11 @@ class RelaxRules(PassRules):
         return type_of(site.expr)
 
     def ask(self, part: Part, site: Site, attribute: str | None) -> bool:
-        return bool((self.on_anything(part, attribute) if part.children else part.obj).match(site.expr))
+        return bool((self.on_wildcard(part, attribute) if part.children else part.obj).match(site.expr))
 
     def hold_together(self, constraints: list[tuple[Part, Site]]) -> bool:
         values = relax.Tuple([relax.Var("value", self.type_of(site)) for _, site in constraints])
-        return bool(relax.dpl.is_tuple([self.on_anything(part) for part, _ in constraints]).match(values))
+        return bool(relax.dpl.is_tuple([self.on_wildcard(part) for part, _ in constraints]).match(values))
 
     def commutes(self, part: Part, site: Site) -> bool:
         return site.kind is NodeKind.CALL and site.op in (self.add, self.multiply)

@@ -12,7 +12,7 @@ from tvm.contrib import graph_executor
 from ....protocol.inlining import BEGIN, END
 from ....protocol.kinds import NodeKind
 from ... import compat
-from ...backend import Backend, Form, Kernel, Literal, Symbols, TensorForm, Unexecutable
+from ...backend import Backend, Kernel, Literal, Symbols, TensorSpec, Unexecutable, ValueSpec
 from ...dialect import Walked
 from ...values import is_tensor
 from .diagnostics import diagnostics
@@ -33,13 +33,13 @@ def _context() -> Any:
     return tvm.transform.PassContext(opt_level=0, disabled_pass=["SimplifyExpr"])
 
 
-def _form(ty: Any) -> Form:
+def _spec(ty: Any) -> ValueSpec:
     if isinstance(ty, relay.TupleType):
-        return [_form(each) for each in ty.fields]
+        return [_spec(each) for each in ty.fields]
     if not isinstance(ty, relay.TensorType):
         return None
     sizes = (int(each) if isinstance(each, tvm.tir.IntImm) else f"? on axis {at}" for at, each in enumerate(ty.shape))
-    return TensorForm(tuple(sizes), str(ty.dtype))
+    return TensorSpec(tuple(sizes), str(ty.dtype))
 
 
 def _unpacked(result: Any) -> Any:
@@ -68,16 +68,16 @@ class _Unwrapper(relay.ExprMutator):
 
 
 class RelayBackend(Backend):
-    passes_on = frozenset({"on_device", "device_copy", "annotation.stop_fusion", "annotation.cast_hint"})
+    identity_ops = frozenset({"on_device", "device_copy", "annotation.stop_fusion", "annotation.cast_hint"})
 
     def __init__(self) -> None:
         self.target = target_text()
         logging.getLogger("autotvm").setLevel(logging.ERROR)
 
-    def form_of(self, walked: Walked, position: int) -> Form:
+    def spec_of(self, walked: Walked, position: int) -> ValueSpec:
         expr = (walked.typed_exprs or walked.exprs)[position]
         declared = getattr(expr, "type_annotation", None)
-        return _form(getattr(expr, "_checked_type_", None) if declared is None else declared)
+        return _spec(getattr(expr, "_checked_type_", None) if declared is None else declared)
 
     def as_literal(self, op: str, tensor: Any) -> Any:
         return relay.Constant(tensor) if op.startswith("qnn.") and len(tensor.shape) < 2 else None

@@ -9,7 +9,7 @@ from tvm.relay import dataflow_pattern
 from ... import compat
 from ...dialect import PatternListener
 from ...hooks import wrap
-from ...table import Entry, Hear, PassOptions, Rewriting, Table
+from ...table import Entry, OnMatch, PassOptions, Rewriting, Table
 
 
 class _Callback:
@@ -29,9 +29,9 @@ class _Callback:
         owner = getattr(self.callback, "__self__", None)
         return Entry("callback" if owner is None else compat.class_name(owner), self.pattern, dry_run=self._dry_run)
 
-    def _dry_run(self, function: Any, hear: Hear) -> None:
+    def _dry_run(self, function: Any, on_match: OnMatch) -> None:
         def leave(pre: Any, post: Any, node_map: Any) -> Any:
-            hear(pre, lambda: self.callback(pre, post, node_map), lambda result: _is_new(result, pre, post))
+            on_match(pre, lambda: self.callback(pre, post, node_map), lambda result: _is_new(result, pre, post))
             return post
 
         dry = dataflow_pattern.DFPatternCallback()

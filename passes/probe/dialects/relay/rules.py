@@ -49,9 +49,9 @@ class RelayRules(PassRules):
         if part.kind is PartKind.ATTR:
             if site.kind in CALLS:
                 subject = relay.Call(tvm.ir.Op.get("add"), [], subject.attrs)
-            return bool(self.on_anything(part, attribute).match(subject))
+            return bool(self.on_wildcard(part, attribute).match(subject))
         ty = self.type_of(site)
-        return ty is not None and bool(self.on_anything(part).match(relay.Var("value", ty)))
+        return ty is not None and bool(self.on_wildcard(part).match(relay.Var("value", ty)))
 
     def commutes(self, part: Part, site: Site) -> bool:
         return part.children[0].kind is PartKind.OP and part.children[0].text in (self.add, self.multiply)

@@ -12,7 +12,7 @@ from .dialect import Walked
 Value = TypeVar("Value")
 
 
-class HeldModule(NamedTuple):
+class ExecutableModule(NamedTuple):
     mod: Any
     functions: dict[str, Walked]
     attrs: dict[AttrsKey, Attrs]
@@ -24,7 +24,7 @@ class HeldModule(NamedTuple):
 class ModuleInliner(Inliner[Value, str], ABC):
     """Inlines the same calls as the viewer, so node ids agree. A frame's context is the function it is drawn in."""
 
-    def __init__(self, module: HeldModule, function: str) -> None:
+    def __init__(self, module: ExecutableModule, function: str) -> None:
         super().__init__(function)
         self.module = module
 

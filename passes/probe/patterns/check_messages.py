@@ -23,7 +23,7 @@ def describe_condition(check: CheckReason) -> Prose:
     return found + ", where " + joined(" and ", outermost) if outermost else found
 
 
-def refusal_words(answer: CheckAnswer, who: Words, did: str = "said no") -> Prose:
+def rejection_message(answer: CheckAnswer, who: Words, did: str = "said no") -> Prose:
     check, place = answer.reason, place_of(answer.reason)
     if answer.error:
         return say("{} failed{}: {}", who, f" at {place}" if place else "", answer.error)
