@@ -13,7 +13,7 @@ def exact_attrs(trace: Trace, key: AttrsKey, without: str = "") -> tuple[tuple[s
 
 
 def exact_type(trace: Trace, key: TypeKey) -> str:
-    return trace.types[key][1] if key else ""
+    return trace.type_of(key).exact
 
 
 def node_label(trace: Trace, node: Node) -> tuple[object, ...]:

@@ -9,7 +9,8 @@ from typing import Any, Iterator
 
 from ..protocol.encoding import to_json
 from ..protocol.errors import BadInput
-from ..protocol.ir import Attrs, AttrsKey, Pair, Snapshot, SnapshotKey, TypeKey
+from ..protocol.ir import Attrs, AttrsKey, Snapshot, SnapshotKey, TypeKey
+from ..protocol.ir_types import Type
 from ..protocol.records import AttrsStored, ProbeFault, Record, SnapshotStored, TypeStored
 
 
@@ -52,8 +53,12 @@ class Channel:
         self._stored.add(key)
         return new
 
-    def store_type(self, value: Pair) -> TypeKey:
-        return TypeKey(self._store(TypeStored, value))
+    def store_type(self, value: Type) -> TypeKey:
+        """The key is of the texts alone, so that a type has the same key in traces of every version."""
+        key = TypeKey(content_key(["TypeStored", value.pair]))
+        if self.is_new(key):
+            self.send(TypeStored(key, value))
+        return key
 
     def store_attrs(self, value: Attrs) -> AttrsKey:
         key = AttrsKey(self._store(AttrsStored, value))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, Collection, Protocol
 
 from ..protocol.errors import BadInput
-from ..protocol.ir import Function, Node, Problem
+from ..protocol.ir import Function, Node, Pair, Problem
 from ..protocol.job import SourceFile
 from ..protocol.kinds import DialectName
 from .table import Entry, Table
@@ -184,7 +184,7 @@ class Dialect(ABC):
     def prelude_names(self, mod: Any) -> list[str]:
         return []
 
-    def type_definitions(self, mod: Any, values: Values) -> dict[str, str]:
+    def type_definitions(self, mod: Any, values: Values) -> dict[str, Pair]:
         return {}
 
     def diagnostics(self) -> Any:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import copy
+import functools
 import json
 import re
+from dataclasses import replace
 from typing import Any, Callable, TypeVar
 
 import numpy as np
 import tvm
 
 from ..protocol.ir import FURTHER, NO_ATTRS, NO_TYPE, TINY_CONSTANT, Attrs, AttrsKey, Counted, Node, Pair, TypeKey
+from ..protocol.ir_types import ANY_SIZE, MAX_DEPTH, OPERATIONS, OTHER_SIZE, Dim, DimKind, Size, Type, TypeKind
 from ..protocol.kinds import NodeKind
 from . import compat
 from .arrays import Digests, digests_of
@@ -54,6 +57,20 @@ def _types_in(ty: Any) -> list[Any]:
     return [*getattr(ty, "fields", ()), *getattr(ty, "args", ()), *(t for t in single if isinstance(t, tvm.ir.Type))]
 
 
+def _container(ty: Any) -> tuple[TypeKind, str, Any] | None:
+    """For a type that shows other types: its kind, the frame of its text, and those types."""
+    name = class_name(ty)
+    if name in ("TupleType", "TupleStructInfo"):
+        return TypeKind.TUPLE, "({})", ty.fields
+    if name in ("FuncType", "FuncStructInfo"):
+        return TypeKind.FUNCTION, "fn -> {}", [_result_of(ty)]
+    if name == "TypeCall":
+        return TypeKind.DATA, str(ty.func.name_hint) + "[{}]", ty.args
+    if isinstance(getattr(ty, "value", None), tvm.ir.Type):
+        return TypeKind.REFERENCE, "Ref[{}]", [ty.value]
+    return None
+
+
 def span_text(span: Any) -> str:
     if span is None:
         return ""
@@ -68,8 +85,45 @@ def hash_text(obj: Any) -> str:
     return f"{compat.structural_hash(obj, True) % (1 << 48):012x}"
 
 
-def _shape_text(dims: list[str], dtype: str) -> str:
-    return f"{'x'.join(dims)} {dtype}".strip()
+@functools.lru_cache(maxsize=None)
+def _bits(dtype: str) -> int:
+    """A bool takes a byte, although older TVM calls it one bit. The lanes of a scalable vector are negative."""
+    try:
+        parsed = tvm.DataType(dtype)
+    except TVM_ERRORS:  # "" or "void", in some releases
+        return 0
+    return int(8 if dtype.startswith("bool") else parsed.bits) * max(abs(int(parsed.lanes)), 1)
+
+
+def _variable_name(var: Any) -> str:
+    return str(getattr(var, "name_hint", None) or var.name)
+
+
+def _size(dim: Any, depth: int = 0) -> Size:
+    name = class_name(dim)
+    if name in ("int", "IntImm"):
+        return int(dim)
+    if name in ("Var", "SizeVar"):
+        return Dim(DimKind.SYMBOL, _variable_name(dim))
+    if depth < MAX_DEPTH and name == "Cast":
+        return _size(dim.value, depth + 1)
+    if depth < MAX_DEPTH and name in OPERATIONS:
+        return Dim(DimKind(name), operands=(_size(dim.a, depth + 1), _size(dim.b, depth + 1)))
+    return ANY_SIZE if name == "Any" else OTHER_SIZE
+
+
+def _tensor_type(shape: tuple[Size, ...] | None, dims: list[Pair], dtype: str, device: str = "") -> Type:
+    """`dims` are the texts of the dimensions."""
+    shape_text = "x".join(text.replace(" ", "") for text, _ in dims)
+    exact_shape = "x".join(text if exact == f"int32({text})" else exact for text, exact in dims)
+    exact = f"{'x'.join(exact for _, exact in dims)} {dtype}".strip() + (f" on {device}" if device else "")
+    text = f"{shape_text} {dtype}".strip()
+    return Type(TypeKind.TENSOR, text, exact, shape, shape_text, exact_shape, dtype, _bits(dtype))
+
+
+def _array_type(array: Any) -> Type:
+    shape = tuple(int(size) for size in array.shape)
+    return _tensor_type(shape, [twice(str(size)) for size in shape], str(array.dtype))
 
 
 class Values:
@@ -119,7 +173,7 @@ class Values:
         if name == "Any":
             return twice("?")
         if name in ("Var", "SizeVar"):
-            return str(getattr(value, "name_hint", None) or value.name), self.symbol(value)
+            return _variable_name(value), self.symbol(value)
         if isinstance(value, tvm.ir.Attrs):
             return _joined("({})", [_joined(f"{key}={{}}", [pair]) for key, pair in self.pairs(value).items()])
         text = " ".join(_ADDRESS.sub("", str(value)).split())[:200]
@@ -143,9 +197,12 @@ class Values:
     def pairs(self, attrs: Any) -> Attrs:
         return {name: self.pair(value) for name, value in compat.attr_items(attrs)}
 
+    def read_type(self, ty: Any) -> Type:
+        outline, further = self._outline(ty), self._further(ty)
+        return replace(outline, exact=outline.exact + FURTHER + further) if further else outline
+
     def type_pair(self, ty: Any) -> Pair:
-        (read, exact), further = self._outline(ty), self._further(ty)
-        return read, exact + FURTHER + further if further else exact
+        return self.read_type(ty).pair
 
     def type_list(self, types: Any) -> Pair:
         return _joined("[{}]", [self._once(ty, self._type_pairs, self.type_pair) for ty in types])
@@ -167,30 +224,37 @@ class Values:
         inner = [self._further(each) for each in _types_in(ty)]
         return f"({', '.join(inner)})" if any(inner) else ""
 
-    def _outline(self, ty: Any) -> Pair:
+    def _outline(self, ty: Any, depth: int = 0) -> Type:
+        """The structure, and the part of the exact text that has a counterpart in the text that people read."""
         name = class_name(ty)
         if name in ("TensorType", "TensorStructInfo"):
-            shape = dimensions_of(ty)
-            if class_name(shape) == "Array":
-                dims = [self.pair(dim) for dim in shape]
-            else:
-                dims = [twice("?")] * ty.ndim if ty.ndim >= 0 else [twice("...")]
-            device, dtype = getattr(ty, "vdevice", None), dtype_of(ty)
-            exact = _shape_text([dim[1] for dim in dims], dtype) + (f" on {self.pair(device)[1]}" if device else "")
-            return _shape_text([dim[0].replace(" ", "") for dim in dims], dtype), exact
-        if name in ("TupleType", "TupleStructInfo"):
-            return _joined("({})", [self._outline(field) for field in ty.fields])
-        if name in ("FuncType", "FuncStructInfo"):
-            return _joined("fn -> {}", [self._outline(_result_of(ty))])
-        if name == "TypeCall":
-            return _joined(str(ty.func.name_hint) + "[{}]", [self._outline(arg) for arg in ty.args])
-        if name in ("TypeVar", "GlobalTypeVar"):
-            return str(ty.name_hint), "type variable"
-        if name == "RefType" or hasattr(ty, "value") and isinstance(ty.value, tvm.ir.Type):
-            return _joined("Ref[{}]", [self._outline(ty.value)])
-        if name == "IncompleteType":
-            return twice("?")
-        return self.pair(ty)
+            outline = self._tensor(ty)
+        elif container := _container(ty):
+            kind, frame, inner = container
+            fields = tuple(self._outline(field, depth + 1) for field in inner)
+            outline = Type(kind, *_joined(frame, [field.pair for field in fields]), fields=fields)
+        elif name in ("TypeVar", "GlobalTypeVar"):
+            outline = Type(TypeKind.OTHER, str(ty.name_hint), "type variable")
+        elif name == "IncompleteType":
+            outline = Type(TypeKind.UNKNOWN, "?", "?")
+        elif name in ("PrimType", "PrimStructInfo"):
+            outline = Type(TypeKind.PRIM, *self.pair(ty), shape=(), dtype=dtype_of(ty), bits=_bits(dtype_of(ty)))
+        else:
+            is_unknown = name in ("AnyType", "ObjectType", "ObjectStructInfo")
+            outline = Type(TypeKind.UNKNOWN if is_unknown else TypeKind.OTHER, *self.pair(ty))
+        return outline if depth < MAX_DEPTH else Type(TypeKind.OTHER, *outline.pair)
+
+    def _tensor(self, ty: Any) -> Type:
+        dims, device = dimensions_of(ty), getattr(ty, "vdevice", None)
+        shape: tuple[Size, ...] | None
+        if class_name(dims) == "Array":
+            dims = list(dims)
+            shape, texts = tuple(map(_size, dims)), [self.pair(dim) for dim in dims]
+        elif ty.ndim >= 0:
+            shape, texts = (ANY_SIZE,) * ty.ndim, [twice("?")] * ty.ndim
+        else:
+            shape, texts = None, [twice("...")]
+        return _tensor_type(shape, texts, dtype_of(ty), self.pair(device)[1] if device else "")
 
     def type(self, ty: Any) -> TypeKey:
         return NO_TYPE if ty is None else self._once(ty, self._keys, self._store_type)
@@ -199,7 +263,7 @@ class Values:
         return NO_ATTRS if attrs is None else self._once(attrs, self._keys, self._store_attrs)
 
     def _store_type(self, ty: Any) -> TypeKey:
-        return self.channel.store_type(self.type_pair(ty))
+        return self.channel.store_type(self.read_type(ty))
 
     def _store_attrs(self, attrs: Any) -> AttrsKey:
         return self.channel.store_attrs(self.pairs(attrs))
@@ -236,7 +300,7 @@ class Values:
 
     def tensor_text(self, array: Any) -> str:
         if np.prod(array.shape, dtype=np.int64) > TINY_CONSTANT:
-            return _shape_text([str(dim) for dim in array.shape], str(array.dtype))
+            return _array_type(array).text
         items = [str(item) for item in array.numpy().reshape(-1)]
         return f"[{', '.join(items)}]" if len(array.shape) else items[0]
 
@@ -263,7 +327,7 @@ class Values:
         if not placeholder and np.prod(array.shape, dtype=np.int64) <= TINY_CONSTANT:
             pairs["value"] = twice(self.tensor_text(array))
         elements = "" if placeholder else self._digests_of(array).in_any_order
-        ty = self.channel.store_type(twice(_shape_text([str(dim) for dim in array.shape], str(array.dtype))))
+        ty = self.channel.store_type(_array_type(array))
         if own_type is not None and placeholder:
             ty = self.type(own_type)
         elif own_type is not None and (own_type.vdevice is not None or own_type.shape is None):

@@ -96,6 +96,6 @@ class Culprit:
 class Snapshot:
     functions: dict[str, FunctionKey]
     attrs: AttrsKey = NO_ATTRS
-    definitions: dict[str, str] = field(default_factory=dict)
+    definitions: dict[str, Pair] = field(default_factory=dict)  # of Relay's data types
     prelude: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)

@@ -14,11 +14,11 @@ from .ir import (
     Function,
     FunctionKey,
     NodeId,
-    Pair,
     Snapshot,
     SnapshotKey,
     TypeKey,
 )
+from .ir_types import Type
 from .job import PassChoice
 from .kinds import Phase
 from .numerics import Numbers
@@ -47,7 +47,7 @@ class EngineStarted(Record):
 @dataclass
 class TypeStored(Record):
     key: TypeKey
-    value: Pair
+    value: Type
 
 
 @dataclass

@@ -14,6 +14,7 @@ from passlens.passes.protocol.ir import (
     SnapshotKey,
     TypeKey,
 )
+from passlens.passes.protocol.ir_types import Type, TypeKind
 from passlens.passes.protocol.kinds import (
     CALLS,
     CONSTRAINTS,

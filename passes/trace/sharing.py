@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from passlens.passes.protocol.ir import TINY_CONSTANT, Attrs, AttrsKey, Function, Pair
+from passlens.passes.protocol.ir_types import Type
 from passlens.passes.protocol.numerics import Gap
 from passlens.passes.protocol.patterns import Miss, RuleAnswer
 from passlens.passes.trace.local_paths import LocalPaths
@@ -54,15 +55,17 @@ class Redactor(LocalPaths):
         """A check's code has lists of sizes. Weights that it saw are only in traces of earlier releases."""
         return _without_weights(super().from_message(text), _LISTED_INTEGERS)
 
+    def _from_pair(self, pair: Pair) -> Pair:
+        """TVM compares the exact text, so a digest keeps two paths of one name unequal."""
+        text, exact = map(self.from_module, pair)
+        return text, exact if exact == pair[1] else f"{exact} #{hashlib.sha256(pair[1].encode()).hexdigest()[:8]}"
+
     def from_attrs(self, table: dict[AttrsKey, Attrs]) -> dict[AttrsKey, Attrs]:
-        """TVM compares attributes, so a digest keeps two paths of one name unequal."""
+        return {key: {name: self._from_pair(pair) for name, pair in attrs.items()} for key, attrs in table.items()}
 
-        def redacted(pair: Pair) -> Pair:
-            if (exact := self.from_module(pair[1])) == pair[1]:
-                return pair
-            return self.from_module(pair[0]), f"{exact} #{hashlib.sha256(pair[1].encode()).hexdigest()[:8]}"
-
-        return {key: {name: redacted(pair) for name, pair in attrs.items()} for key, attrs in table.items()}
+    def from_type(self, ty: Type) -> Type:
+        """A symbol's name comes from the model, and may be anything."""
+        return dataclasses.replace(_redacted(ty, self, self.from_module), exact=self._from_pair(ty.pair)[1])
 
 
 def for_sharing(trace: Trace) -> Trace:
@@ -83,10 +86,11 @@ def for_sharing(trace: Trace) -> Trace:
     # The module comes first, because it tells which names in the messages are layers.
     functions = {key: redacted_function(function) for key, function in trace.functions.items()}
     attrs = redactor.from_attrs(trace.attrs)
+    types = {key: redactor.from_type(ty) for key, ty in trace.types.items()}
     shared: Trace = _redacted(
         dataclasses.replace(trace, functions={}, types={}, attrs={}), redactor, redactor.from_message
     )
-    shared.functions, shared.types, shared.attrs = functions, trace.types, attrs
+    shared.functions, shared.types, shared.attrs = functions, types, attrs
     return trace if shared == trace else shared
 
 

@@ -20,6 +20,7 @@ from passlens.passes.protocol.ir import (
     SnapshotKey,
     TypeKey,
 )
+from passlens.passes.protocol.ir_types import UNTYPED, Type
 from passlens.passes.protocol.kinds import DialectName, Kind
 from passlens.passes.protocol.numerics import Numbers
 from passlens.passes.protocol.patterns import EntryResult, RuleAnswer, TableEntry
@@ -75,7 +76,7 @@ class Step:
     targets: list[str] = field(default_factory=list)  # of AnnotateTarget
     rules: list[RuleAnswer] | None = None  # what their rules say of each operator; None if they were not asked
     facts: PassFacts | None = None  # of a pass of TVM's that passlens has reasons for
-    remedies: list[Fix] = field(default_factory=list)
+    fixes: list[Fix] = field(default_factory=list)  # tried on such a pass
     findings: list[Finding] = field(default_factory=list)
     numbers: Numbers | None = None  # None if its modules were not to be executed
     children: list[Step] = field(default_factory=list)
@@ -116,7 +117,7 @@ class Trace:
     runs: list[list[Step]] = field(default_factory=list)  # if `steps` compare two sources: the steps of each
     first_version: int | None = None  # of the format, if it was recorded in an earlier one
     notes: list[str] = field(default_factory=list)
-    types: dict[TypeKey, Pair] = field(default_factory=dict)
+    types: dict[TypeKey, Type] = field(default_factory=dict)
     attrs: dict[AttrsKey, Attrs] = field(default_factory=dict)
     functions: dict[FunctionKey, Function] = field(default_factory=dict)
     snapshots: dict[SnapshotKey, Snapshot] = field(default_factory=dict)
@@ -124,8 +125,11 @@ class Trace:
     def attrs_of(self, key: AttrsKey) -> Attrs:
         return self.attrs[key] if key else {}
 
+    def type_of(self, key: TypeKey) -> Type:
+        return self.types[key] if key else UNTYPED
+
     def type_text(self, key: TypeKey) -> str:
-        return self.types[key][0] if key else ""
+        return self.type_of(key).text
 
     def function(self, snapshot: SnapshotKey, name: str) -> Function:
         return self.functions[self.snapshots[snapshot].functions[name]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from passlens.passes.protocol.ir import Function
+from passlens.passes.protocol.ir_types import MAX_DEPTH, MAX_SIZE, OPERATIONS, Size, Type, TypeKind
 from passlens.passes.protocol.kinds import CONSTRAINTS, LEAVES, NodeKind, PartKind
 from passlens.passes.protocol.patterns import Match, Miss
 from passlens.passes.trace.trace import Step, Trace, depth_of
@@ -31,6 +32,8 @@ def _require(condition: object, what: str) -> None:
 
 
 def validate(trace: Trace) -> None:
+    for ty in trace.types.values():
+        _validate_type(ty)
     for function in trace.functions.values():
         _validate_function(trace, function)
     for snapshot in trace.snapshots.values():
@@ -40,6 +43,28 @@ def validate(trace: Trace) -> None:
     _require(len(trace.runs) in (0, 2) and len(trace.runs) <= len(trace.steps), "its runs do not fit its steps")
     for each in (trace, *map(trace.run_of, range(len(trace.runs)))):
         _validate_steps(each)
+
+
+def _validate_type(ty: Type, depth: int = 0) -> None:
+    _require(depth <= MAX_DEPTH, "a type nests too deeply")
+    has_elements = ty.kind in (TypeKind.TENSOR, TypeKind.PRIM)
+    _require(has_elements or (ty.shape is None and not ty.dtype), "a type that is no tensor has a shape or a dtype")
+    _require(not (has_elements and ty.fields), "a tensor has fields")
+    _require(0 <= ty.bits < 1 << 32, "a dtype has an impossible number of bits")
+    for size in ty.shape or ():
+        _validate_size(size)
+    for field in ty.fields:
+        _validate_type(field, depth + 1)
+
+
+def _validate_size(size: Size, depth: int = 0) -> None:
+    _require(depth <= MAX_DEPTH, "a dimension nests too deeply")
+    if isinstance(size, int):
+        _require(-MAX_SIZE - 1 <= size <= MAX_SIZE, "a dimension does not fit in 64 bits")
+        return
+    _require(len(size.operands) == (2 if size.kind in OPERATIONS else 0), "a dimension has the wrong operands")
+    for operand in size.operands:
+        _validate_size(operand, depth + 1)
 
 
 def _validate_steps(trace: Trace) -> None:

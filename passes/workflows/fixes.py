@@ -25,7 +25,7 @@ def try_remedies(recording: Recording, scope: FixScope, allowance: float) -> Try
     numbers = recording.step_numbers
     for pass_report, boundaries in _asked(TraceAnalysis(recording.trace).pass_reports, scope):
         for fix in fixes.proposals(pass_report, boundaries):
-            pass_report.step.remedies.append(fix)
+            pass_report.step.fixes.append(fix)
             paths = fixes.steps_to_run(pass_report, fix.experiment)
             if allowance <= 0 or not all(path in numbers for path in paths):
                 continue

@@ -32,8 +32,8 @@ from passlens.passes.protocol.records import Equality
 from passlens.passes.protocol.stamps import stamp_of
 from passlens.passes.trace import BadInput, DialectName, Step, StepStatus, Trace, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
-from passlens.passes.trace.first_version import forget_later_fields
 from passlens.passes.trace.sharing import Redactor
+from passlens.passes.trace.trace_file import limit_to_version_1
 from passlens.passes.workflows.assembly import Assembler
 from passlens.passes.workflows.recording import Recording, StepListener
 from passlens.passes.workflows.verify import mark_unreached
@@ -190,8 +190,8 @@ def _scratch_folder() -> Iterator[Path]:
 
 def _joined(first: Recording, second: Recording) -> Recording:
     second.trace, second.earlier = second.trace.with_tables_of(first.trace), first.trace.steps
-    if first.trace.first_version != second.trace.first_version:
-        forget_later_fields(second.trace)
+    if (first.trace.first_version == 1) != (second.trace.first_version == 1):
+        limit_to_version_1(second.trace)
         second.trace.notes.append(_OF_TWO_VERSIONS)
     return second
 

@@ -6,9 +6,7 @@ import pytest
 from golden_files import assert_golden
 from support import TRACES, in_process
 
-from passlens.passes.trace.migrations import VERSION
-
-NEAR_MISS, FOLDED = (TRACES / f"version-{VERSION}{suffix}.passlens" for suffix in ("", "-onnx"))
+NEAR_MISS, FOLDED = (TRACES / f"version-2{suffix}.passlens" for suffix in ("", "-onnx"))
 TERMINAL = {
     "info": (0, "info", NEAR_MISS),
     "info-finding": (1, "info", TRACES / "version-1-failed.passlens"),

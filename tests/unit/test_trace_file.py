@@ -1,7 +1,9 @@
 """Stored traces open whole, and a damaged one gets a message."""
 
+import functools
 import gzip
 import json
+import re
 import resource
 import signal
 
@@ -14,7 +16,6 @@ from support import ROOT, TRACES, in_process
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import BadInput, trace_file
 from passlens.passes.trace.files import write_atomically
-from passlens.passes.trace.migrations import VERSION
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.page import payloads
 from passlens.viz.page.ir_text import text_payload
@@ -22,39 +23,114 @@ from passlens.viz.page.messages import Question, Topic
 from passlens.viz.page.trail import trail
 from passlens.viz.reports.json_reports import info_json
 
-OLDEST, NEWEST = TRACES / "version-1.passlens", TRACES / f"version-{VERSION}.passlens"
-WITH_NUMBERS = TRACES / "version-2-numbers.passlens"
+OLDEST, NEWEST = TRACES / "version-1.passlens", TRACES / f"version-{trace_file.VERSION}.passlens"
+WITH_NUMBERS, WITH_SYMBOLS = TRACES / "version-2-numbers.passlens", TRACES / "version-2-types-relax.passlens"
 
 
 def stored(data):
     return json.loads(gzip.decompress(data))["trace"]
 
 
+def as_version_2(trace):
+    """Undoes the migration by another road: each type back to its two texts, and the steps' fixes to their old name."""
+    trace["types"] = {key: [ty.get("text", ""), ty.get("exact", "")] for key, ty in trace["types"].items()}
+    for snapshot in trace["snapshots"].values():
+        for name, (_, exact) in snapshot.get("definitions", {}).items():
+            snapshot["definitions"][name] = exact
+    for step in trace["steps"]:
+        if "fixes" in step:
+            step["remedies"] = step.pop("fixes")
+    del trace["first_version"]
+    return trace
+
+
 def as_version_1(value):
     """Undoes the migration by another road: prose back to its string, and a fix back to its two fields."""
     if isinstance(value, list):
-        return [as_version_1(each) for each in value]
+        return [as_version_1(item) for item in value]
     if not isinstance(value, dict):
         return value
     if "pieces" in value:
-        return "".join(f"`{each['text']}`" if "kind" in each else each.get("text", "") for each in value["pieces"])
+        return "".join(f"`{piece['text']}`" if "kind" in piece else piece.get("text", "") for piece in value["pieces"])
     fix = {}
-    for each in value.get("fixes", ()):
-        fix["fix"] = {"text": each["released_text"], "verified": each["status"] == "verified"}
-    added = ("fixes", "is_far", "first_version")
-    return {**fix, **{key: as_version_1(each) for key, each in value.items() if key not in added}}
+    for new in value.get("fixes", ()):
+        fix["fix"] = {"text": new["released_text"], "verified": new["status"] == "verified"}
+    return {**fix, **{key: as_version_1(item) for key, item in value.items() if key not in ("fixes", "is_far")}}
 
 
 @pytest.mark.parametrize("path", sorted(TRACES.glob("version-1*")), ids=lambda path: path.stem)
 def test_version_1_opens_whole(path):
     trace = trace_file.load(path)
-    assert as_version_1(stored(trace_file.encode(trace))) == stored(path.read_bytes())
+    assert as_version_1(as_version_2(stored(trace_file.encode(trace)))) == stored(path.read_bytes())
     assert_every_view_shows(trace)
 
 
-@pytest.mark.parametrize("path", [NEWEST, WITH_NUMBERS], ids=lambda path: path.stem)
-def test_the_current_version_is_stored_as_it_was_read(path):
-    assert stored(trace_file.encode(trace_file.load(path))) == stored(path.read_bytes())
+@pytest.mark.parametrize("path", sorted(TRACES.glob("version-2*")), ids=lambda path: path.stem)
+def test_version_2_opens_whole(path):
+    trace = trace_file.load(path)
+    assert as_version_2(stored(trace_file.encode(trace))) == stored(path.read_bytes())
+    assert_every_view_shows(trace)
+
+
+def test_the_fixes_of_version_2_are_still_reported():
+    found = json.loads(in_process("explain", TRACES / "version-2-fixes.passlens", "--boundaries", "--json")[1])
+    assert '"verified"' in json.dumps(found)
+
+
+def test_the_current_version_is_stored_as_it_was_read():
+    assert stored(trace_file.encode(trace_file.load(NEWEST))) == stored(NEWEST.read_bytes())
+
+
+def with_every_type(path, ty, folder):
+    data = json.loads(gzip.decompress(path.read_bytes()))
+    data["trace"]["types"] = dict.fromkeys(data["trace"]["types"], ty)
+    (folder / "changed.passlens").write_bytes(gzip.compress(json.dumps(data).encode(), 1))
+    return folder / "changed.passlens"
+
+
+def tensor(*shape):
+    return {"kind": "tensor", "shape": shape}
+
+
+def nested(depth, inner, wrap):
+    return functools.reduce(lambda value, _: wrap(value), range(depth), inner)
+
+
+@pytest.mark.parametrize(
+    ("ty", "message"),
+    [
+        (["4 float32", "4 float32"], "Expected `object`"),
+        (tensor("4"), "Expected `int | object`"),
+        (tensor({"kind": "Pow"}), "Invalid enum value 'Pow'"),
+        (tensor({"kind": "Add", "operands": [1]}), "a dimension has the wrong operands"),
+        (tensor(1 << 63), "a dimension does not fit in 64 bits"),
+        (tensor(nested(50, 1, lambda size: {"kind": "Add", "operands": [size, 1]})), "a dimension nests too deeply"),
+        (nested(50, tensor(), lambda ty: {"kind": "tuple", "fields": [ty]}), "a type nests too deeply"),
+        ({"kind": "tuple", "shape": []}, "a type that is no tensor has a shape"),
+        ({**tensor(), "fields": [tensor()]}, "a tensor has fields"),
+        ({**tensor(), "bits": -8}, "impossible number of bits"),
+    ],
+)
+def test_a_malformed_type_is_refused(ty, message, tmp_path):
+    with pytest.raises(BadInput, match=re.escape(message)):
+        trace_file.load(with_every_type(NEWEST, ty, tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("path", "ty"),
+    [
+        (NEWEST, tensor(*[1 << 62] * 5000)),
+        (NEWEST, tensor({"kind": "FloorDiv", "operands": [1, 0]}, -1, 0)),
+        (WITH_SYMBOLS, ["(" * 5000 + ")" * 5000] * 2),
+        (WITH_SYMBOLS, ["n float32", "Add(" * 5000 + "symbol0" + ", int64(1))" * 5000 + " float32"]),
+        (WITH_SYMBOLS, ["x" * 5000, "x".join(["symbol0"] * 2000)]),
+    ],
+    ids=["huge", "no value", "deep tuple", "deep dimension", "many names"],
+)
+def test_an_extreme_type_is_measured_and_shown(path, ty, tmp_path):
+    changed = with_every_type(path, ty, tmp_path)
+    assert "work" in in_process("coverage", changed)[1]
+    assert_every_view_shows(trace_file.load(changed))
 
 
 @pytest.mark.parametrize("command", released("traces"))
@@ -94,7 +170,7 @@ def assert_every_view_shows(trace):
     has_explanation = analysis.pattern_steps and analysis.steps[analysis.pattern_steps[-1]].explanation
     has = {ViewKind.EXPLAIN: has_explanation, ViewKind.NUMBERS: analysis.verdicts.steps}
     has[ViewKind.BOUNDARIES] = analysis.pass_reports.default(None) and analysis.pass_reports.chosen(None).listed
-    for kind in (each for each in ViewKind if has.get(each, True)):
+    for kind in (kind for kind in ViewKind if has.get(kind, True)):
         view = ViewRequest(kind, misses=True, glance=True, site=1, entry=0)
         shown = payloads.Payloads(analysis).answer(Question(Topic.VIEW, view))
         text_payload(analysis, ViewRequest(kind, shown.path, function=shown.function))
@@ -106,12 +182,12 @@ def assert_every_view_shows(trace):
 
 def places(value, path=()):
     children = value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ()
-    return [path, *(each for key, child in children for each in places(child, (*path, key)))]
+    return [path, *(place for key, child in children for place in places(child, (*path, key)))]
 
 
 PLACES = [
     (path, place)
-    for path in (OLDEST, NEWEST, WITH_NUMBERS)
+    for path in (OLDEST, NEWEST, WITH_NUMBERS, WITH_SYMBOLS)
     for place in places(json.loads(gzip.decompress(path.read_bytes())))[1:]
 ]
 OTHER_VALUES = [None, -1, 0, 1, 10**6, "", "x", "function", "apply", "field", "output", [], [0], [[]], {}]

@@ -7,7 +7,7 @@ import re
 from passlens.passes.analysis.boundaries.fusion_graph import kernel_kind
 from passlens.passes.graph.graph import Graph, GraphNode, Group, GroupKind
 from passlens.passes.graph.names import NodeName
-from passlens.passes.trace import CALLS, LEAVES, VARIABLES, Binding, DialectName, NodeKind
+from passlens.passes.trace import CALLS, LEAVES, VARIABLES, Binding, DialectName, NodeKind, TypeKind
 from passlens.viz.diagram.diagram import Cluster, Diagram, DiagramNode, Hue, group_id, shortened
 from passlens.viz.reports.op_kinds import KIND_NAMES
 from passlens.viz.theme import colour_of, mark_of
@@ -81,7 +81,7 @@ def _is_argument_list(graph: Graph, node: GraphNode) -> bool:
 def _value_text(graph: Graph, node: GraphNode) -> str:
     value = graph.trace.attrs_of(node.raw.attrs).get("value")
     if node.kind is NodeKind.CONST:
-        shape = graph.trace.type_text(node.raw.type).rpartition(" ")[0] or "scalar"
+        shape = graph.trace.type_of(node.raw.type).shape_text or "scalar"
         return f"? {shape}" if node.raw.placeholder else value[0] if value and len(value[0]) <= 14 else shape
     return value[0] if value else f"@{node.title}" if node.kind is NodeKind.GLOBAL else node.title
 
@@ -93,14 +93,14 @@ def _kernel_chips(graph: Graph, node: GraphNode) -> list[tuple[str, str]]:
 
 
 def _item(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
-    detail = graph.trace.type_text(node.raw.type)
+    ty = graph.trace.type_of(node.raw.type)
     title = (
         name.title
         if node.kind in (NodeKind.CALL, NodeKind.FIELD) or node.callee
         else _TITLES.get(node.kind, node.title)
     )
     item = DiagramNode(
-        node.id, title.removeprefix("relax."), detail, _STYLES.get(node.kind, "node"), cluster=node.group
+        node.id, title.removeprefix("relax."), ty.text, _STYLES.get(node.kind, "node"), cluster=node.group
     )
     if node.kind is NodeKind.CONST:
         value = graph.trace.attrs_of(node.raw.attrs).get("value")
@@ -123,8 +123,8 @@ def _item(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
     elif node.kind not in VARIABLES:
         item.name = shortened(name.printed, MAX_NAME)
     item.layer = name.layer if node.kind in CALLS else ""
-    if item.detail.startswith("(") and len(item.detail) > 34:
-        item.detail = f"{item.detail.partition(', ')[0]}, …)"
+    if ty.kind is TypeKind.TUPLE and ty.fields and len(item.detail) > 34:
+        item.detail = f"({ty.fields[0].text}, …)"
     item.title, item.detail = shortened(item.title), shortened(item.detail, 34)
     item.operators, item.is_tuple = int(node.kind in CALLS), node.kind is NodeKind.TUPLE
     item.likeness = (

@@ -178,7 +178,7 @@ def _pane(analysis: TraceAnalysis, pane: Pane, layout: Layout) -> messages.PaneP
             printed=name.printed,
             printed_in=name.function,
             layer=name.layer,
-            type=graph.trace.types.get(node.raw.type, ("", "")),
+            type=graph.trace.type_of(node.raw.type).pair,
             attrs=node.raw.attrs,
             span=node.raw.span,
             inputs=[graph.nodes[operand].id for operand in node.inputs],

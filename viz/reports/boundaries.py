@@ -63,7 +63,7 @@ def splitters(report: PassReport) -> list[Prose]:
         for op, count in report.host_operators[:LISTED_HOST_OPERATORS]
     ]
     lines = [say("Host operators at the most boundaries: {}.", joined(", ", counted))] if counted else []
-    return lines + [fix_words(report, fix) for fix in report.step.remedies if fix.experiment.operators]
+    return lines + [fix_words(report, fix) for fix in report.step.fixes if fix.experiment.operators]
 
 
 def edge_title(report: PassReport, similar: SimilarBoundaries) -> str:

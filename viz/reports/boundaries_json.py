@@ -72,7 +72,7 @@ def boundaries_json(analysis: TraceAnalysis, pass_report: PassReport | None, lis
         "disagreements": pass_report.disagreements,
         "boundaries": [_boundaries(pass_report, each) for each in listed],
         "host_operators": [{"op": op, "boundaries": count} for op, count in pass_report.host_operators],
-        "support": [_fix(pass_report, each) for each in pass_report.step.remedies if each.experiment.operators],
+        "support": [_fix(pass_report, each) for each in pass_report.step.fixes if each.experiment.operators],
     }
 
 

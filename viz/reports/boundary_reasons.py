@@ -122,7 +122,7 @@ class _Sentences:
     def _broadcast(self) -> Prose:
         before, after = (name(shape or "a scalar") for shape in self.reason.names)
         template = "A follower must keep the shape, and the value is broadcast from {} to {}."
-        differ = " To TVM, equal sizes of different integer types differ." if "(" in "".join(self.reason.names) else ""
+        differ = " To TVM, equal sizes of different integer types differ." if self.reason.only_widths_differ else ""
         return say(template, before, after) + differ
 
     def _other_user(self) -> Prose:

@@ -13,7 +13,7 @@ from passlens.passes.trace import CALLS, LEAVES, VARIABLES, DialectName, NodeKin
 
 MAX_CREATED = 1024  # Relax folds a call that has no tensor operand only up to this many elements
 _SHAPE_OPS = ("shape_of", "vm.shape_of", "ndarray_size")
-_INDEX_DTYPES = ("int64", "bool")  # indices and masks, which are never weights
+_INDEX_DTYPES = ("int64", "uint64", "bool")  # indices and masks, which are never weights
 _RANKS = {Rule.INPUT: 0, Rule.FREE_PARAMETER: 2}  # the lowest is reported: binding parameters would not help it
 
 
@@ -45,9 +45,8 @@ class _Explainer:
         return {index for at, index in enumerate(graph.parameters) if at < count or not self._may_be_a_weight(index)}
 
     def _may_be_a_weight(self, index: int) -> bool:
-        key = self.graph.nodes[index].raw.type
-        text = self.trace.type_text(key)
-        return tensors_of(self.trace, key)[0].is_static and not text.endswith((")", *_INDEX_DTYPES))
+        ty = self.trace.type_of(self.graph.nodes[index].raw.type)
+        return ty.is_static and ty.dtype not in _INDEX_DTYPES
 
     def _reason(self, index: int) -> Reason | None:
         node = self.graph.nodes[index]

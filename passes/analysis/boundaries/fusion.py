@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from passlens.passes.analysis.boundaries.before_after import STOP_FUSION, BeforeAfter, InputEdge
-from passlens.passes.analysis.boundaries.fusion_graph import exact_shape, fusion_graph, own_bindings
+from passlens.passes.analysis.boundaries.fusion_graph import fusion_graph, own_bindings
 from passlens.passes.analysis.boundaries.graph_partitioner import BlockedEdge, GraphPartitioner
 from passlens.passes.analysis.boundaries.reasons import (
     Boundary,
@@ -25,7 +25,7 @@ from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.graph.edge_paths import EdgePath, all_edge_paths
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.protocol.boundaries import PassFacts
-from passlens.passes.trace import Binding, DialectName, Node, NodeKind
+from passlens.passes.trace import Binding, DialectName, Node, NodeKind, TypeKind
 
 _STOPS = (STOP_FUSION, "device_copy", "on_device", "relax.to_vdevice", "relax.hint_on_device")
 _BARRIERS = {
@@ -163,12 +163,15 @@ class _Explainer:
     def _blocked(self, edge: InputEdge, source: int, blocked: BlockedEdge, kinds: tuple[NodeWithKind, ...]) -> Reason:
         if blocked.rule is not Rule.BROADCASTS:
             return Reason(blocked.rule, kinds)
-        pair = [self.sides.nodes_of(edge.frame)[position] for position in (blocked.used, blocked.user)]
-        shapes = [self.trace.type_text(node.type).rpartition(" ")[0] for node in pair]
-        if shapes[0] == shapes[1] and self.is_relax:  # Relax looks only at the TIR function's op_pattern
+        nodes = self.sides.nodes_of(edge.frame)
+        used, user = (self.trace.type_of(nodes[position].type) for position in (blocked.used, blocked.user))
+        shapes = tuple(ty.shape_text if ty.kind is TypeKind.TENSOR else ty.text for ty in (used, user))
+        if shapes[0] != shapes[1]:
+            return Reason(Rule.BROADCASTS, kinds, names=shapes)
+        if self.is_relax:  # Relax looks only at the TIR function's op_pattern
             return Reason(Rule.AFTER_ANCHOR, kinds)
-        exact = [exact_shape(self.trace, node) or "" for node in pair]
-        return Reason(Rule.BROADCASTS, kinds, names=tuple(exact if shapes[0] == shapes[1] else shapes))
+        exact = (used.exact_shape, user.exact_shape)
+        return Reason(Rule.BROADCASTS, kinds, names=exact, only_widths_differ=exact[0] != exact[1])
 
     def _extern_ref(self, edge: InputEdge, source: int, user: int) -> Reason | None:
         """Why `source` is an extern_ref: some other user needs its value in memory."""

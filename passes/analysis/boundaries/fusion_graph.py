@@ -2,17 +2,26 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from passlens.passes.analysis.boundaries.reasons import KindSource, OpKind, op_kind
 from passlens.passes.graph.graph import CALLS_TO_TIR
 from passlens.passes.protocol.boundaries import PassFacts, Trait
-from passlens.passes.trace import CALLS, VARIABLES, Binding, DialectName, Node, NodeKind, SnapshotKey, Trace
+from passlens.passes.trace import (
+    CALLS,
+    VARIABLES,
+    Binding,
+    DialectName,
+    Node,
+    NodeKind,
+    SnapshotKey,
+    Trace,
+    Type,
+    TypeKind,
+)
 
 _SCALARS = {"int32", "int64", "float32", "float64", "bool"}  # Relay inlines scalar constants of these dtypes
-_PLAIN_SIZE = re.compile(r"int32\((\d+)\)")
 
 
 @dataclass(slots=True)
@@ -39,21 +48,16 @@ def kernel_kind(trace: Trace, snapshot: SnapshotKey, kernel: str) -> OpKind | No
     return op_kind(pattern[0]) if pattern else None
 
 
-def exact_shape(trace: Trace, node: Node) -> str | None:
-    """The shape with its dtypes, since TVM tells int64(4) from int32(4). None if the node is not a tensor."""
-    text = trace.types[node.type][1] if node.type else "("
-    return None if text.startswith(("(", "fn ", "Ref[")) else _PLAIN_SIZE.sub(r"\1", text.rpartition(" ")[0])
-
-
 def _of_relay(trace: Trace, nodes: list[Node], facts: PassFacts) -> list[ForwardNode]:
     graph = [ForwardNode() for _ in nodes]
-    shapes = {key: exact_shape(trace, node) for key, node in {node.type: node for node in nodes}.items()}
+    types = [trace.type_of(node.type) for node in nodes]
+    shapes = [ty.exact_shape if ty.kind is TypeKind.TENSOR else None for ty in types]  # int64(4) is not int32(4)
     for position in _preorder(trace, nodes):
-        node, own = nodes[position], graph[position]
-        if node.kind is NodeKind.CONST and trace.type_text(node.type) in _SCALARS:
+        node, own, ty = nodes[position], graph[position], types[position]
+        if node.kind is NodeKind.CONST and ty.shape == () and ty.dtype in _SCALARS:
             own.kind = OpKind.ELEMENTWISE
         elif node.kind is NodeKind.CALL:
-            is_dynamic = facts.has(node.op, Trait.SHAPE_FROM_DATA) and "?" in trace.type_text(node.type)
+            is_dynamic = facts.has(node.op, Trait.SHAPE_FROM_DATA) and any(inner.any_sizes for inner in ty.walk())
             is_dynamic &= node.op != "strided_slice"  # whose bounds are attributes
             own.source = KindSource.DYNAMIC if is_dynamic else KindSource.OPERATOR
             own.kind = OpKind.OPAQUE if is_dynamic else op_kind(facts.kinds.get(node.op))
@@ -61,12 +65,12 @@ def _of_relay(trace: Trace, nodes: list[Node], facts: PassFacts) -> list[Forward
             own.source = KindSource.FUNCTION
         elif node.kind is NodeKind.TUPLE:
             own.kind = OpKind.TUPLE
-        elif node.kind is NodeKind.FIELD and not re.search(r"\(|fn |Ref\[", _type_text(trace, nodes, node)[1:]):
+        elif node.kind is NodeKind.FIELD and _holds_only_tensors(types[node.inputs[0]]):
             own.kind = OpKind.INJECTIVE
         for operand in node.inputs:
-            shape = shapes[nodes[operand].type]
+            shape = shapes[operand]
             if node.kind in CALLS:
-                keeps_shape = own.kind is OpKind.BROADCAST and shape is not None and shape == shapes[node.type]
+                keeps_shape = own.kind is OpKind.BROADCAST and shape is not None and shape == shapes[position]
                 graph[operand].outputs.append((position, OpKind.ELEMENTWISE if keeps_shape else own.kind))
             elif own.kind is OpKind.INJECTIVE or (own.kind is OpKind.TUPLE and shape is not None):
                 graph[operand].outputs.append((position, OpKind.INJECTIVE))
@@ -86,8 +90,8 @@ def _preorder(trace: Trace, nodes: list[Node]) -> Iterator[int]:
             yield position
 
 
-def _type_text(trace: Trace, nodes: list[Node], field_node: Node) -> str:
-    return trace.type_text(nodes[field_node.inputs[0]].type)
+def _holds_only_tensors(tuple_type: Type) -> bool:
+    return all(inner.kind is TypeKind.TENSOR for inner in tuple_type.fields)
 
 
 def own_bindings(nodes: list[Node]) -> dict[int, int]:

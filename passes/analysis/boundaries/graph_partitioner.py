@@ -202,8 +202,7 @@ class _ArgumentCounts:
 
     def __init__(self, trace: Trace, partitioner: GraphPartitioner) -> None:
         self.partitioner, self.nodes = partitioner, partitioner.nodes
-        texts = (trace.type_text(node.type) for node in self.nodes)
-        self._sizes = [[] if text.startswith("(") else text.rpartition(" ")[0].split("x") for text in texts]
+        self._types = [trace.type_of(node.type) for node in self.nodes]
         self.args_num = [self._initial_count(position) for position in range(len(self.nodes))]
         self.waiting_for: int | None = None  # a user with an operand whose arguments are not known yet
 
@@ -215,13 +214,13 @@ class _ArgumentCounts:
 
     def _initial_count(self, position: int) -> int:
         own = [position] if self.nodes[position].kind in VARIABLES else self._operands(position)
-        shapes = (self._sizes[at] for at in own if self.nodes[at].kind in (*VARIABLES, NodeKind.FIELD))
-        return sum(1 + sizes.count("?") + (len(sizes) if "?" in sizes else 0) for sizes in shapes)
+        types = (self._types[at] for at in own if self.nodes[at].kind in (*VARIABLES, NodeKind.FIELD))
+        return sum(1 + ty.any_sizes + (len(ty.shape or ()) if ty.any_sizes else 0) for ty in types)
 
     def room(self, position: int) -> int:
         users = [user for user, _ in self.partitioner.graph[position].outputs]
         calls = (user for user in users if self.nodes[user].kind in (NodeKind.CALL, NodeKind.APPLY))
-        results = len(users) + sum(self._sizes[user].count("?") for user in calls)
+        results = len(users) + sum(self._types[user].any_sizes for user in calls)
         return max(self.partitioner.facts.max_arguments - results, 0)
 
     def wanted(self, position: int, may_wait: bool = True) -> int:

@@ -167,7 +167,7 @@ class PassReport:
     def _fix_for(self, similar: SimilarBoundaries) -> Fix | None:
         """A fix that removes the first boundary of the group, or else a fix that was meant to."""
         first = similar.sites[0].ends
-        meant = [fix for fix in self.step.remedies if first in fix.meant_for]
+        meant = [fix for fix in self.step.fixes if first in fix.meant_for]
         return min(meant, key=lambda fix: (first not in fix.mended, fix.status is FixStatus.FAILED), default=None)
 
     @functools.cached_property

@@ -79,6 +79,7 @@ class Reason:
     path: tuple[NodeRef, ...] = ()
     names: tuple[str, ...] = ()  # of targets, parameters, types or layouts
     numbers: tuple[int, ...] = ()  # a limit, and then the count
+    only_widths_differ: bool = False  # the shapes in `names` have equal sizes, of different integer types
 
     @property
     def spots(self) -> list[NodeRef]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from passlens.passes.analysis.boundaries.fusion_graph import own_bindings
 from passlens.passes.graph.regions import HOST, annotated_regions
 from passlens.passes.protocol.inlining import BEGIN, END
-from passlens.passes.trace import CALLS, Node, NodeKind, SnapshotKey, Trace, unquoted
+from passlens.passes.trace import CALLS, Node, NodeKind, SnapshotKey, Trace, TypeKind, unquoted
 
 
 @dataclass
@@ -90,7 +90,8 @@ def merged_composites(trace: Trace, snapshot: SnapshotKey, name: str) -> MergedG
             depend(position, [*operands, *inner])
         elif node.kind in (NodeKind.TUPLE, NodeKind.FIELD):
             whole = position if node.kind is NodeKind.TUPLE else node.inputs[0]
-            if "(" in trace.type_text(nodes[whole].type)[1:]:  # a nested tuple is not looked into
+            fields = trace.type_of(nodes[whole].type).fields
+            if any(inner.kind is TypeKind.TUPLE for inner in fields):  # a nested tuple is not looked into
                 continue
             if whole in only_indexed and len(parents) == 1 and targets.get(min(parents)):
                 groups.parent[position] = min(parents)

@@ -20,6 +20,8 @@ from passlens.passes.trace import (
     SnapshotKey,
     Step,
     Trace,
+    Type,
+    TypeKind,
     code,
     plain,
     say,
@@ -126,16 +128,18 @@ def _signature_change(trace: Trace, old: list[Node], new: list[Node]) -> str:
         return f"went from {len(before)} to {len(after)} parameters" + (f": it {which}" if which else "")
     if before != after and sorted(before) == sorted(after):
         return f"takes its parameters in another order: {', '.join(name for name, _ in after[:8])}"
-    for (name, old_type), (_, new_type) in zip(before, after):
+    for (name, _), old_at, new_at in zip(before, old[-1].inputs, new[-1].inputs):
+        old_type, new_type = trace.type_of(old[old_at].type), trace.type_of(new[new_at].type)
         if _differ(old_type, new_type):
-            return f"took {name} as {old_type} and now takes {new_type}"
-    results = [trace.type_text(nodes[-1].declared or nodes[nodes[-1].inputs[-1]].type) for nodes in (old, new)]
-    return f"returned {results[0]} and now returns {results[1]}" if _differ(*results) else ""
+            return f"took {name} as {old_type.text} and now takes {new_type.text}"
+    results = [trace.type_of(nodes[-1].declared or nodes[nodes[-1].inputs[-1]].type) for nodes in (old, new)]
+    return f"returned {results[0].text} and now returns {results[1].text}" if _differ(*results) else ""
 
 
-def _differ(before: str, after: str) -> bool:
+def _differ(before: Type, after: Type) -> bool:
     """A type that only became more or less precise does not count as different."""
     vague = any(
-        not text or "?" in text or "..." in text or "R.Any" in text or "Object" in text for text in (before, after)
+        ty.kind is TypeKind.UNKNOWN or ty.any_sizes or (ty.kind is TypeKind.TENSOR and ty.shape is None)
+        for ty in (*before.walk(), *after.walk())
     )
-    return before != after and not vague
+    return before.text != after.text and not vague

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from passlens.passes.analysis.offload.decisions import Decision, Decisions
-from passlens.passes.analysis.offload.work import bytes_of, tensors_of, work_of
+from passlens.passes.analysis.offload.work import bytes_of, has_unknown_sizes, work_of
 from passlens.passes.graph import op_counts
 from passlens.passes.graph.edge_paths import paths_into, value_on
 from passlens.passes.graph.graph import NO_GROUP, Graph, GroupKind
@@ -67,8 +67,7 @@ class Coverage:
 
     @property
     def has_unknown_sizes(self) -> bool:
-        keys = {graph.nodes[index].raw.type for graph, index in self.calls}
-        return not all(tensor.is_static for key in keys for tensor in tensors_of(self.placements.trace, key))
+        return any(has_unknown_sizes(graph, index) for graph, index in self.calls)
 
     def host_calls(self) -> Iterator[tuple[Graph, int]]:
         return (call for call in self.calls if not self.placements.target_of(*call))

@@ -5,46 +5,59 @@ from __future__ import annotations
 import functools
 import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from passlens.passes.graph.graph import Graph
+from passlens.passes.protocol.ir_types import MAX_SIZE, Size, evaluate
 from passlens.passes.protocol.operators import short_name
 from passlens.passes.trace import Trace, TypeKey, unquoted
 
-_TENSOR = re.compile(r"(?:([^\s(,]\S*) )?\b(bool|u?int|b?float)(\d*)\w*(?=$|[,)])")
+USUAL_BITS = 32  # for an unknown dtype
 _PRODUCTS = {"dense", "dense_pack", "contrib_dense_pack", "matmul", "batch_matmul", "linear"}
 
 
 class Tensor(NamedTuple):
-    sizes: list[int]  # an unknown one is 1
+    sizes: list[int]  # estimates, unless it is static
     bits: int
     is_static: bool
 
     @property
     def elements(self) -> int:
-        return math.prod(self.sizes)
+        return _product(self.sizes)
 
 
-_UNKNOWN = Tensor([], 32, is_static=False)
+_UNKNOWN = Tensor([], USUAL_BITS, is_static=False)
+
+
+def _product(sizes: Iterable[int]) -> int:
+    """Stops at the largest size that TVM can hold, so that every figure can be printed and divided."""
+    return functools.reduce(lambda product, size: min(product * size, MAX_SIZE), sizes, 1)
+
+
+def _estimate(size: Size) -> int:
+    """A symbol counts as 1, so `n * 4` is 4. Only a tensor that is known to be empty counts as empty."""
+    return 0 if size == 0 else max(evaluate(size, lambda symbol: 1) or 1, 1)
 
 
 def tensors_of(trace: Trace, key: TypeKey) -> list[Tensor]:
-    """One, or those of a tuple."""
-    return _tensors_in(trace.type_text(key))
-
-
-@functools.lru_cache(maxsize=1024)
-def _tensors_in(text: str) -> list[Tensor]:
-    tensors = []
-    for shape, _, bits in _TENSOR.findall(text):
-        sizes = re.split(r"(?<=[\d?])x|x(?=[\d?])", shape) if shape else []
-        numbers = [int(size) if size.isdecimal() else 1 for size in sizes]
-        tensors.append(Tensor(numbers, int(bits or 8), all(map(str.isdecimal, sizes))))
-    return tensors or [_UNKNOWN]
+    """One tensor, or the tensors of a tuple."""
+    return [
+        Tensor([_estimate(size) for size in ty.shape or ()], ty.bits or USUAL_BITS, ty.is_static)
+        for ty in trace.type_of(key).tensors()
+    ] or [_UNKNOWN]
 
 
 def bytes_of(trace: Trace, key: TypeKey) -> int:
-    return sum(math.ceil(tensor.elements * tensor.bits / 8) for tensor in tensors_of(trace, key))
+    return sum((tensor.elements * tensor.bits + 7) // 8 for tensor in tensors_of(trace, key))
+
+
+def has_unknown_sizes(graph: Graph, index: int) -> bool:
+    """Whether `work_of` had to guess a size. A sum over `n` elements has a static result, so operands count too."""
+    trace, node = graph.trace, graph.nodes[index]
+    results = trace.type_of(node.raw.type).tensors()
+    operands = [ty for at in node.inputs[:2] for ty in trace.type_of(graph.nodes[at].raw.type).tensors()]
+    return not results or not all(ty.is_static for ty in results + operands)
 
 
 def is_heavy(op: str) -> bool:
@@ -56,13 +69,13 @@ def work_of(graph: Graph, index: int) -> int:
     """Multiply-accumulates for a product; for the rest, the elements that are read or written, whichever are more."""
     trace, node = graph.trace, graph.nodes[index]
     result = tensors_of(trace, node.raw.type)[0]
-    data, weight, *_ = [tensors_of(trace, graph.nodes[each].raw.type)[0] for each in node.inputs[:2]] + [_UNKNOWN] * 2
+    data, weight, *_ = [tensors_of(trace, graph.nodes[at].raw.type)[0] for at in node.inputs[:2]] + [_UNKNOWN] * 2
     attrs, op = {name: unquoted(pair) for name, pair in trace.attrs_of(node.raw.attrs).items()}, short_name(node.op)
     if "conv" in op and "data_layout" in attrs:
         # Each element on one side meets the weights of its own channel.
         side = data if "transpose" in op else result
         layout = attrs["data_layout"] if side is data else attrs.get("out_layout") or attrs["data_layout"]
-        channels = math.prod(size for size, axis in zip(side.sizes, re.findall(r"\D", layout)) if axis in "Cc")
+        channels = _product(size for size, axis in zip(side.sizes, re.findall(r"\D", layout)) if axis in "Cc")
         return side.elements * weight.elements // max(channels, 1)
     if op in _PRODUCTS:
         inner = data.sizes[-2:-1] if attrs.get("transpose_a") in ("1", "True") else data.sizes[-1:]

@@ -105,7 +105,7 @@ def attribute_sentence(owner: str, name: str, before: str, after: str) -> str:
 
 def values_compared(trace: Trace, old: Node, new: Node) -> str:
     """Words for how two constants' values relate; "" if the values are unknown or the dtypes differ."""
-    dtypes = {trace.type_text(node.type).split()[-1] for node in (old, new)}
+    dtypes = {trace.type_of(node.type).dtype for node in (old, new)}
     if not old.elements or not new.elements or len(dtypes) > 1:
         return ""
     if trace.attrs_of(old.attrs)["digest"] == trace.attrs_of(new.attrs)["digest"]:

@@ -20,7 +20,7 @@ from passlens.passes.graph.diff.change import (
 from passlens.passes.graph.diff.graphs import GraphDiff, diff_graphs
 from passlens.passes.graph.equality import function_hash, node_label, same_function, same_module
 from passlens.passes.graph.functions import drawn_with, entry_names, is_opaque, outlined_names
-from passlens.passes.protocol.ir import FURTHER, WHOLE, WITHOUT_ATTRS
+from passlens.passes.protocol.ir import WHOLE, WITHOUT_ATTRS
 from passlens.passes.trace import NodeKind, SnapshotKey, Step, Trace
 
 MAX_TEXT_DIFF = 200  # lines
@@ -134,9 +134,8 @@ def _module_changes(diff: ModuleDiff) -> Iterator[Change]:
         message = attribute_sentence("the module", name, old, new)
         yield Change(ChangeKind.FUNCTION_ATTR, None, message, name=name, before=old, after=new)
     for name in {**before.definitions, **after.definitions}:
-        old, new = before.definitions.get(name, ABSENT), after.definitions.get(name, ABSENT)
-        if old != new:
-            old, new = (text.split(FURTHER, 1)[-1] for text in (old, new))
+        (old, old_exact), (new, new_exact) = (side.definitions.get(name, (ABSENT, ABSENT)) for side in (before, after))
+        if old_exact != new_exact:
             kind = ChangeKind.ADDED if old == ABSENT else ChangeKind.REMOVED if new == ABSENT else ChangeKind.TYPE
             yield Change(kind, None, f"the definition of type {name}: {old} → {new}", name=name, before=old, after=new)
 
@@ -212,7 +211,7 @@ def _changes_hidden_by_flattening(diff: ModuleDiff, name: str) -> Iterator[Chang
         message = f"equal inner functions are {'shared' if has < had else 'no longer shared'}"
         yield Change(ChangeKind.SHARING, name, message)
     elif first and first[0].kind is first[1].kind and first[0].declared != first[1].declared:
-        before, after = (trace.types[node.declared][1] if node.declared else "not declared" for node in first)
+        before, after = (trace.types[node.declared].exact if node.declared else "not declared" for node in first)
         what = "an inner function's result" if first[1].kind is NodeKind.FUNCTION else f"variable {first[1].name}"
         kind = ChangeKind.SIGNATURE if first[1].kind in (NodeKind.PARAM, NodeKind.FUNCTION) else ChangeKind.TYPE
         yield Change(kind, name, f"the declared type of {what}: {before} → {after}", before=before, after=after)

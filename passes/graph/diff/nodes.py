@@ -175,7 +175,8 @@ class NodeChanges:
             or not (is_signature or all(keys))
         ):
             return
-        before, after = distinct_texts(*(trace.types[key] if key else ("not declared", "not declared") for key in keys))
+        texts = (trace.types[key].pair if key else ("not declared", "not declared") for key in keys)
+        before, after = distinct_texts(*texts)
         change = Change(ChangeKind.SIGNATURE, function, "", before=before, after=after)
         if not is_signature:
             change.kind, change.op, change.consequence = ChangeKind.TYPE, new.title, has_reason

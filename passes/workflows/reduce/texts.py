@@ -72,9 +72,9 @@ def sizes_in(trace: Trace, snapshot: SnapshotKey) -> list[int]:
     names = trace.snapshots[snapshot].functions
     if any(is_opaque(trace, snapshot, name) for name in names):
         return []
-    given = (node for name in names for node in trace.function(snapshot, name).nodes)
-    shapes = (trace.type_text(node.type) for node in given if node.kind in (NodeKind.PARAM, NodeKind.CONST))
-    sizes = {int(size) for shape in shapes for size in re.findall(r"(?<![^x( ])\d+(?=[x ])", shape)}
+    nodes = (node for name in names for node in trace.function(snapshot, name).nodes)
+    types = (trace.type_of(node.type) for node in nodes if node.kind in (NodeKind.PARAM, NodeKind.CONST))
+    sizes = {size for ty in types for inner in ty.walk() for size in inner.shape or () if isinstance(size, int)}
     return sorted((size for size in sizes if size > SMALL), reverse=True)
 
 

@@ -13,7 +13,7 @@ from tvm import relay
 from tvm.relay import dataflow_pattern
 
 from ....protocol.errors import BadInput, near_name
-from ....protocol.ir import FURTHER, Function, Problem
+from ....protocol.ir import FURTHER, Function, Pair, Problem
 from ....protocol.job import SourceFile
 from ....protocol.kinds import DialectName, NodeKind
 from ... import compat
@@ -48,12 +48,13 @@ def _table_modules() -> dict[str, str]:
     return modules
 
 
-def _definition_text(definition: Any, values: Values) -> str:
+def _definition_text(definition: Any, values: Values) -> Pair:
     values.start_function()
     variables = values.type_list(definition.type_vars)[1] + " " if len(definition.type_vars) else ""
     outline = ", ".join(f"{each.name_hint}/{len(each.inputs)}" for each in definition.constructors)
     fields = (f"{each.name_hint}({values.type_list(each.inputs)[1][1:-1]})" for each in definition.constructors)
-    return outline + FURTHER + variables + " | ".join(fields)
+    text = variables + " | ".join(fields)
+    return text, outline + FURTHER + text
 
 
 class Relay(Dialect):
@@ -151,7 +152,7 @@ class Relay(Dialect):
         names = compat.functions_of(mod)
         return sorted(name for name in names if name in _prelude_functions() or _TENSOR_ARRAY.match(name))
 
-    def type_definitions(self, mod: Any, values: Values) -> dict[str, str]:
+    def type_definitions(self, mod: Any, values: Values) -> dict[str, Pair]:
         definitions = {str(var.name_hint): definition for var, definition in mod.type_definitions.items()}
         return {name: _definition_text(definitions[name], values) for name in sorted(definitions)}
 
