@@ -12,8 +12,8 @@ import networkx
 import pytest
 from support import SCRIPTS, counts
 
-from passlens.passes.analysis.boundaries.fusion import kernel_of
-from passlens.passes.analysis.boundaries.merging import RegionReader, region_of
+from passlens.passes.analysis.boundaries.fuse_ops import kernel_of
+from passlens.passes.analysis.boundaries.merge_regions import RegionExplainer, region_of
 from passlens.passes.analysis.boundaries.pass_report import PassReport
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.boundaries.rules import BoundaryCause, Rule
@@ -82,7 +82,9 @@ def test_our_groups_are_the_real_ones_and_every_boundary_has_a_reason(dialect, g
         )
         sides = merger.sides(merger.graphs[0])
         real = functools.partial(region_of, sides.result)
-        if pass_report.disagreements or (pass_report.merger and sides.disagreeing(real, RegionReader(sides).group_of)):
+        if pass_report.disagreements or (
+            pass_report.merger and sides.disputed_calls(real, RegionExplainer(sides).group_of)
+        ):
             wrong.append((number, "groups"))
         wrong += [(number, "result") for each in pass_report.boundaries if each.reason.rule is Rule.DISAGREES]
         for boundary in merger.boundaries:

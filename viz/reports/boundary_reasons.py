@@ -90,14 +90,14 @@ class _Sentences:
         return by_goal.get(self.report.goal, self._transformed_back)().capitalised()
 
     def _with_kind(self, node: NodeWithKind) -> Prose:
-        own = say("{} is {}", self.call(node.spot), kind_words(node))
-        if node.giver is None:
+        own = say("{} is {}", self.call(node.ref), kind_words(node))
+        if node.anchor is None:
             return own
-        giver = self.call(node.giver.spot), kind_words(node.giver)
+        giver = self.call(node.anchor.ref), kind_words(node.anchor)
         return say("{} but in the group of {}, which is {}", own, *giver)
 
     def _kinds(self) -> Prose:
-        return joined("; ", map(self._with_kind, self.reason.kinded)) + "." + setters(self.report, self.reason.kinded)
+        return joined("; ", map(self._with_kind, self.reason.kinds)) + "." + setters(self.report, self.reason.kinds)
 
     def _not_fused(self) -> Prose:
         rule, reason, facts = self.reason.rule, self.reason, self.report.step.facts
@@ -136,7 +136,7 @@ class _Sentences:
             template,
             opening,
             self.call(reason.post_dominator),
-            self.call(reason.kinded[-1].spot).capitalised(),
+            self.call(reason.kinds[-1].ref).capitalised(),
             self._kinds(),
             broadcast,
         )

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from passlens.passes.analysis.boundaries.fusion_graph import kernel_kind
 from passlens.passes.analysis.boundaries.pass_report import PassReport
-from passlens.passes.analysis.boundaries.reasons import KindSource, NodeWithKind, OpKind
+from passlens.passes.analysis.boundaries.reasons import KindSource, NodeWithKind, OpPatternKind
 from passlens.passes.trace import Prose, StepPath, joined, name, plain, say
 
 KIND_NAMES = {
-    OpKind.ELEMENTWISE: "elementwise",
-    OpKind.BROADCAST: "broadcast",
-    OpKind.INJECTIVE: "injective",
-    OpKind.REDUCTION: "a reduction",
-    OpKind.ANCHOR: "out-elementwise-fusable",
-    OpKind.TUPLE: "a tuple",
-    OpKind.OPAQUE: "opaque",
+    OpPatternKind.ELEMENTWISE: "elementwise",
+    OpPatternKind.BROADCAST: "broadcast",
+    OpPatternKind.INJECTIVE: "injective",
+    OpPatternKind.REDUCTION: "a reduction",
+    OpPatternKind.ANCHOR: "out-elementwise-fusable",
+    OpPatternKind.TUPLE: "a tuple",
+    OpPatternKind.OPAQUE: "opaque",
 }
 _SOURCES = {
     KindSource.DYNAMIC: ", because its shape depends on its data",

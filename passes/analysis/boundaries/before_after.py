@@ -83,7 +83,7 @@ class BeforeAfter:
         """The index of each call after the pass, and before it."""
         return [pair for pair in self.to_before.items() if self.after.nodes[pair[0]].kind in CALLS]
 
-    def disagreeing(self, real: Callable[[int], Hashable], modelled: Callable[[int], Hashable]) -> set[int]:
+    def disputed_calls(self, real: Callable[[int], Hashable], modelled: Callable[[int], Hashable]) -> set[int]:
         """The calls that TVM (`real`, by index after) and our model (`modelled`, by index before) group differently."""
         groups = {index: (real(index), modelled(old)) for index, old in self.calls()}
         both, sizes = Counter(groups.values()), [Counter(pair[side] for pair in groups.values()) for side in (0, 1)]

@@ -8,9 +8,9 @@ from dataclasses import replace
 
 from passlens.passes.analysis.boundaries.before_after import BeforeAfter
 from passlens.passes.analysis.boundaries.convert_layout import TRANSFORMS
-from passlens.passes.analysis.boundaries.fusion import kernel_of
+from passlens.passes.analysis.boundaries.fuse_ops import kernel_of
 from passlens.passes.analysis.boundaries.host_operators import worth_supporting
-from passlens.passes.analysis.boundaries.merging import region_of
+from passlens.passes.analysis.boundaries.merge_regions import region_of
 from passlens.passes.analysis.boundaries.pass_report import PassReport, count_for, graphs_of
 from passlens.passes.analysis.boundaries.reasons import Boundary, Goal
 from passlens.passes.analysis.boundaries.rules import Rule
@@ -66,7 +66,7 @@ def _experiment(report: PassReport, boundary: Boundary) -> Experiment | None:
     if reason.rule is Rule.SKIPPED_PASS:
         facts = report.step.facts
         return Experiment(opt_level=facts.needed_level) if facts and facts.needed_level else None
-    if is_relay and any(short_name(node.spot.title) in _ONLY_FOR_TRAINING for node in reason.kinded):
+    if is_relay and any(short_name(node.ref.title) in _ONLY_FOR_TRAINING for node in reason.kinds):
         return Experiment(earlier=("SimplifyInference",))
     return (_FOR_RELAY if is_relay else _FOR_RELAX).get(reason.rule)
 
@@ -106,7 +106,7 @@ def _more_operators(report: PassReport, boundaries: list[Boundary]) -> Iterator[
 
 
 def _host_operators(boundary: Boundary) -> set[str]:
-    indices = (boundary.edge_path[0], boundary.edge_path[-1], *(spot.node for spot in boundary.reason.path))
+    indices = (boundary.edge_path[0], boundary.edge_path[-1], *(ref.node for ref in boundary.reason.path))
     return {
         boundary.graph.nodes[index].op for index in indices if index is not None and not boundary.graph.target_of(index)
     }

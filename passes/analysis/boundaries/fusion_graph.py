@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from passlens.passes.analysis.boundaries.reasons import KindSource, OpKind, op_kind
+from passlens.passes.analysis.boundaries.reasons import KindSource, OpPatternKind, op_kind
 from passlens.passes.graph.graph import CALLS_TO_TIR
 from passlens.passes.protocol.boundaries import PassFacts, Trait
 from passlens.passes.trace import (
@@ -26,11 +26,11 @@ _SCALARS = {"int32", "int64", "float32", "float64", "bool"}  # Relay inlines sca
 
 @dataclass(slots=True)
 class ForwardNode:
-    kind: OpKind = OpKind.OPAQUE
+    kind: OpPatternKind = OpPatternKind.OPAQUE
     source: KindSource = KindSource.FORM
     kernel: str = ""
     extern_ref: bool = False  # its value is needed outside any fused group
-    outputs: list[tuple[int, OpKind]] = field(default_factory=list)  # each user, with the edge's kind
+    outputs: list[tuple[int, OpPatternKind]] = field(default_factory=list)  # each user, with the edge's kind
 
 
 def fusion_graph(trace: Trace, snapshot: SnapshotKey, function: str, facts: PassFacts) -> list[ForwardNode]:
@@ -41,7 +41,7 @@ def fusion_graph(trace: Trace, snapshot: SnapshotKey, function: str, facts: Pass
     return _of_relax(trace, snapshot, nodes, facts)
 
 
-def kernel_kind(trace: Trace, snapshot: SnapshotKey, kernel: str) -> OpKind | None:
+def kernel_kind(trace: Trace, snapshot: SnapshotKey, kernel: str) -> OpPatternKind | None:
     """None if the TIR function has no `op_pattern`."""
     is_there = kernel in trace.snapshots[snapshot].functions
     pattern = trace.attrs_of(trace.function(snapshot, kernel).nodes[-1].attrs).get("op_pattern") if is_there else None
@@ -55,25 +55,25 @@ def _of_relay(trace: Trace, nodes: list[Node], facts: PassFacts) -> list[Forward
     for position in _preorder(trace, nodes):
         node, own, ty = nodes[position], graph[position], types[position]
         if node.kind is NodeKind.CONST and ty.shape == () and ty.dtype in _SCALARS:
-            own.kind = OpKind.ELEMENTWISE
+            own.kind = OpPatternKind.ELEMENTWISE
         elif node.kind is NodeKind.CALL:
             is_dynamic = facts.has(node.op, Trait.SHAPE_FROM_DATA) and any(inner.any_sizes for inner in ty.walk())
             is_dynamic &= node.op != "strided_slice"  # whose bounds are attributes
             own.source = KindSource.DYNAMIC if is_dynamic else KindSource.OPERATOR
-            own.kind = OpKind.OPAQUE if is_dynamic else op_kind(facts.kinds.get(node.op))
+            own.kind = OpPatternKind.OPAQUE if is_dynamic else op_kind(facts.kinds.get(node.op))
         elif node.kind is NodeKind.APPLY:
             own.source = KindSource.FUNCTION
         elif node.kind is NodeKind.TUPLE:
-            own.kind = OpKind.TUPLE
+            own.kind = OpPatternKind.TUPLE
         elif node.kind is NodeKind.FIELD and _holds_only_tensors(types[node.inputs[0]]):
-            own.kind = OpKind.INJECTIVE
+            own.kind = OpPatternKind.INJECTIVE
         for operand in node.inputs:
             shape = shapes[operand]
             if node.kind in CALLS:
-                keeps_shape = own.kind is OpKind.BROADCAST and shape is not None and shape == shapes[position]
-                graph[operand].outputs.append((position, OpKind.ELEMENTWISE if keeps_shape else own.kind))
-            elif own.kind is OpKind.INJECTIVE or (own.kind is OpKind.TUPLE and shape is not None):
-                graph[operand].outputs.append((position, OpKind.INJECTIVE))
+                keeps_shape = own.kind is OpPatternKind.BROADCAST and shape is not None and shape == shapes[position]
+                graph[operand].outputs.append((position, OpPatternKind.ELEMENTWISE if keeps_shape else own.kind))
+            elif own.kind is OpPatternKind.INJECTIVE or (own.kind is OpPatternKind.TUPLE and shape is not None):
+                graph[operand].outputs.append((position, OpPatternKind.INJECTIVE))
             else:
                 graph[operand].extern_ref = True
     return graph
@@ -111,14 +111,14 @@ def _of_relax(trace: Trace, snapshot: SnapshotKey, nodes: list[Node], facts: Pas
         if node.op in CALLS_TO_TIR:
             own.kernel, operands = nodes[node.inputs[0]].op, operands[1:2]
             kind = kernel_kind(trace, snapshot, own.kernel)
-            own.kind = OpKind.OPAQUE if kind is None else kind
+            own.kind = OpPatternKind.OPAQUE if kind is None else kind
             own.source = KindSource.NOT_ANNOTATED if kind is None else KindSource.KERNEL
         elif node.kind is NodeKind.CALL:
             own.source = KindSource.NOT_LOWERED if facts.has(node.op, Trait.LEGALISED) else KindSource.NOT_TIR
         elif node.kind is NodeKind.APPLY:
             own.source, operands = KindSource.FUNCTION, operands[1:]
         elif node.kind is NodeKind.FIELD and node.inputs[0] not in weights:
-            own.kind = OpKind.INJECTIVE
+            own.kind = OpPatternKind.INJECTIVE
         elif node.kind is NodeKind.MATCH_CAST:
             operands = []  # TVM adds no edge into a match_cast
         seen = set(operands)

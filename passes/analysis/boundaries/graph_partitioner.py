@@ -8,12 +8,12 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from passlens.passes.analysis.boundaries.fusion_graph import ForwardNode
-from passlens.passes.analysis.boundaries.reasons import OpKind
+from passlens.passes.analysis.boundaries.reasons import OpPatternKind
 from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.protocol.boundaries import PassFacts
 from passlens.passes.trace import VARIABLES, Node, NodeKind, Trace
 
-_ELEMENTWISE, _BROADCAST, _INJECTIVE, _REDUCTION, _ANCHOR, _TUPLE, _OPAQUE = OpKind
+_ELEMENTWISE, _BROADCAST, _INJECTIVE, _REDUCTION, _ANCHOR, _TUPLE, _OPAQUE = OpPatternKind
 
 
 class BlockedEdge(NamedTuple):
@@ -120,7 +120,9 @@ class GraphPartitioner:
                 found[user] = blocked
         return found
 
-    def _check_path(self, source: int, sink: int, phase: int, uses: list[tuple[int, OpKind]]) -> BlockedEdge | None:
+    def _check_path(
+        self, source: int, sink: int, phase: int, uses: list[tuple[int, OpPatternKind]]
+    ) -> BlockedEdge | None:
         """TVM's CheckPath: the first forbidden edge on any path from `source` to `sink`."""
         kind = self._kind[source]
         pending, seen = [(source, user, use, user) for user, use in reversed(uses)], set()
@@ -135,7 +137,7 @@ class GraphPartitioner:
                 pending += [(user, later, its_use, first) for later, its_use in reversed(self.graph[user].outputs)]
         return None
 
-    def _rule(self, source: OpKind, use: OpKind, user: int, is_sink: bool, phase: int) -> Rule | None:
+    def _rule(self, source: OpPatternKind, use: OpPatternKind, user: int, is_sink: bool, phase: int) -> Rule | None:
         """The rule that forbids fusing along one edge, if any does."""
         group = self._kind[self.root(user)]
         if source is _REDUCTION:

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from passlens.passes.analysis.boundaries.before_after import BeforeAfter
 from passlens.passes.analysis.boundaries.convert_layout import explain_layouts
 from passlens.passes.analysis.boundaries.fold_constant import explain_folding
-from passlens.passes.analysis.boundaries.fusion import explain_fusion, kernel_of
-from passlens.passes.analysis.boundaries.merging import explain_regions
+from passlens.passes.analysis.boundaries.fuse_ops import explain_fusion, kernel_of
+from passlens.passes.analysis.boundaries.merge_regions import explain_regions
 from passlens.passes.analysis.boundaries.reasons import Boundary, FunctionReport, Goal, NodeRef, Reason
 from passlens.passes.analysis.boundaries.rules import BoundaryCause, Rule
 from passlens.passes.graph.correspondence import Correspondence
@@ -150,8 +150,8 @@ class PassReport:
         for boundary in sorted(boundaries, key=lambda site: -site.bytes):
             graph, reason = boundary.graph, boundary.reason
             ends = [self.title(graph, NodeRef(end, "")) for end in (boundary.edge_path[0], boundary.edge_path[-1])]
-            kinds = [(node.kind, node.source, node.giver and node.giver.kind) for node in reason.kinded]
-            named = [] if self.goal is Goal.FOLD else [self.title(graph, ref) for ref in reason.spots]
+            kinds = [(node.kind, node.source, node.anchor and node.anchor.kind) for node in reason.kinds]
+            named = [] if self.goal is Goal.FOLD else [self.title(graph, ref) for ref in reason.refs]
             targets = reason.names if reason.rule.cause is BoundaryCause.OTHER_TARGET else (bool(reason.names),)
             key = (graph.function, *ends, reason.rule, *kinds, *targets, frozenset(named))
             groups.setdefault(key, SimilarBoundaries(ends[0], ends[1], [])).sites.append(boundary)

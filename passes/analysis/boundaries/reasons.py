@@ -23,8 +23,8 @@ class Goal(Kind):
     CONVERT = "convert"
 
 
-class OpKind(IntEnum):
-    """TVM's OpPatternKind, with the same numbers. ANCHOR is kOutEWiseFusable."""
+class OpPatternKind(IntEnum):
+    """The numbers are TVM's, and its rules compare them. ANCHOR is kOutEWiseFusable."""
 
     ELEMENTWISE = 0
     BROADCAST = 1
@@ -35,15 +35,15 @@ class OpKind(IntEnum):
     OPAQUE = 8
 
 
-def op_kind(number: int | str | None) -> OpKind:
-    return _KINDS.get(str(number), OpKind.OPAQUE)
+def op_kind(number: int | str | None) -> OpPatternKind:
+    return _KINDS.get(str(number), OpPatternKind.OPAQUE)
 
 
-_KINDS = {str(kind.value): kind for kind in OpKind}
+_KINDS = {str(kind.value): kind for kind in OpPatternKind}
 
 
 class KindSource(Enum):
-    """Where a node's OpKind comes from."""
+    """Where a node's OpPatternKind comes from."""
 
     OPERATOR = auto()  # its TOpPattern
     KERNEL = auto()  # the op_pattern of its TIR function
@@ -63,17 +63,17 @@ class NodeRef(NamedTuple):
 
 
 class NodeWithKind(NamedTuple):
-    spot: NodeRef
-    kind: OpKind
+    ref: NodeRef
+    kind: OpPatternKind
     source: KindSource
     kernel: str = ""
-    giver: NodeWithKind | None = None  # the anchor of its group, if the group's kind differs from its own
+    anchor: NodeWithKind | None = None  # the anchor of its group, if the group's kind differs from its own
 
 
 @dataclass(frozen=True)
 class Reason:
     rule: Rule
-    kinded: tuple[NodeWithKind, ...] = ()
+    kinds: tuple[NodeWithKind, ...] = ()
     at: NodeRef | None = None  # the barrier, the other user, or the operator that is really to blame
     post_dominator: NodeRef | None = None
     path: tuple[NodeRef, ...] = ()
@@ -82,9 +82,9 @@ class Reason:
     only_widths_differ: bool = False  # the shapes in `names` have equal sizes, of different integer types
 
     @property
-    def spots(self) -> list[NodeRef]:
-        anchors = [node.giver for node in self.kinded if node.giver]
-        refs = [node.spot for node in (*self.kinded, *anchors)]
+    def refs(self) -> list[NodeRef]:
+        anchors = [node.anchor for node in self.kinds if node.anchor]
+        refs = [node.ref for node in (*self.kinds, *anchors)]
         return [ref for ref in (*refs, self.at, self.post_dominator, *self.path) if ref]
 
 
@@ -105,7 +105,7 @@ class Boundary:
     @property
     def named(self) -> list[int]:
         """The nodes that the reason names, other than the two ends."""
-        nodes = dict.fromkeys(ref.node for ref in self.reason.spots)
+        nodes = dict.fromkeys(ref.node for ref in self.reason.refs)
         return [index for index in nodes if index is not None and index not in (self.edge_path[0], self.edge_path[-1])]
 
     def lies_in(self, function: str) -> bool:

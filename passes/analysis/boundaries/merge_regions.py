@@ -35,7 +35,7 @@ def explain_regions(sides: BeforeAfter, has_merged: bool) -> FunctionReport:
     """If a merging pass has run, `sides.before` is that pass's input."""
     result = sides.after
     regions = [region_of(result, index) for index in range(len(result.nodes))]
-    explainer = RegionReader(sides)
+    explainer = RegionExplainer(sides)
     paths, disputed = list(all_edge_paths(result)), set()
     modelled = {index: explainer.group_of(earlier) for index, earlier in sides.calls() if has_merged}
     # Compare edge by edge, because PartitionGraph splits a region that only a tuple of results holds together.
@@ -64,7 +64,7 @@ def explain_regions(sides: BeforeAfter, has_merged: bool) -> FunctionReport:
     return FunctionReport([Boundary(result, path, reason(path)) for path in cut], len(disputed))
 
 
-class RegionReader:
+class RegionExplainer:
     def __init__(self, sides: BeforeAfter) -> None:
         self.sides = sides
         self.is_relax = sides.trace.dialect is DialectName.RELAX
@@ -74,8 +74,8 @@ class RegionReader:
 
     def group_of(self, index: int) -> Hashable:
         """The group that our model puts a node of the pass's input in; None for the host."""
-        given = self.sides.before
-        region, steps = region_of(given, index), given.nodes[index].id.split("/")
+        before = self.sides.before
+        region, steps = region_of(before, index), before.nodes[index].id.split("/")
         if region and region.is_function:
             return region
         for depth, position in enumerate(map(int, steps[:1] if self.is_relax else steps)):

@@ -18,7 +18,7 @@ from passlens.passes.analysis.boundaries.reasons import (
     FunctionReport,
     KindSource,
     NodeWithKind,
-    OpKind,
+    OpPatternKind,
     Reason,
 )
 from passlens.passes.analysis.boundaries.rules import Rule
@@ -52,7 +52,7 @@ def explain_fusion(sides: BeforeAfter, facts: PassFacts | None) -> FunctionRepor
     if facts is None:
         return FunctionReport([Boundary(sides.after, path, Reason(Rule.NOT_RECORDED)) for path in paths])
     explainer = _Explainer(sides, facts)
-    disputed = sides.disagreeing(kernels.__getitem__, explainer.group_of)
+    disputed = sides.disputed_calls(kernels.__getitem__, explainer.group_of)
 
     def reason(path: EdgePath) -> Reason:
         edge = None if path[0] in disputed or path[-1] in disputed else sides.input_edge(path[0], path[-1])
@@ -84,10 +84,10 @@ class _Explainer:
         return next((key for key in keys if attrs.get(key, ("0",))[0] not in ("0", "False")), "")
 
     def group_of(self, index: int) -> Hashable:
-        given = self.sides.before
-        if (kernel := kernel_of(given, index)) != index:
+        before = self.sides.before
+        if (kernel := kernel_of(before, index)) != index:
             return kernel
-        node = given.nodes[index]
+        node = before.nodes[index]
         return node.id.rpartition("/")[0], self.partitioner(node.origin.function).root(node.origin.position)
 
     def reason(self, edge: InputEdge) -> Reason | None:
@@ -109,7 +109,7 @@ class _Explainer:
     def _missing_pass(self, edge: InputEdge) -> Reason | None:
         """Blames a missing LegalizeOps or AnnotateTIROpPattern, unless an end would be opaque after them too."""
         ends = self._with_kind(edge, edge.path[0]), self._with_kind(edge, edge.path[-1])
-        missing = [_MISSING.get(end.source) for end in ends if end.kind is OpKind.OPAQUE]
+        missing = [_MISSING.get(end.source) for end in ends if end.kind is OpPatternKind.OPAQUE]
         if not missing or None in missing:
             return None
         return Reason(Rule.NOT_LOWERED if Rule.NOT_LOWERED in missing else Rule.NOT_ANNOTATED, ends)
@@ -134,7 +134,7 @@ class _Explainer:
         graph, nodes = partitioner.graph, partitioner.nodes
         if self.is_relax and user not in self._bindings(edge.frame.function):  # a tuple with no binding of its own
             user = next(position for position in edge.path[edge.path.index(user) :] if nodes[position].bound)
-        if OpKind.OPAQUE in (graph[source].kind, graph[user].kind):
+        if OpPatternKind.OPAQUE in (graph[source].kind, graph[user].kind):
             return Reason(Rule.OPAQUE, self._kinds_along(edge, {source: source, user: user}))
         if excess := partitioner.over_limit.get(source):
             return Reason(excess.rule, numbers=(excess.limit, excess.wanted))
@@ -193,7 +193,7 @@ class _Explainer:
     def _with_kind(self, edge: InputEdge, position: int, anchor: int | None = None) -> NodeWithKind:
         graph = self.partitioner(edge.frame.function).graph
         node = graph[position]
-        is_inherited = anchor is not None and graph[anchor].kind > max(node.kind, OpKind.BROADCAST)
+        is_inherited = anchor is not None and graph[anchor].kind > max(node.kind, OpPatternKind.BROADCAST)
         inherited = self._with_kind(edge, anchor) if anchor is not None and is_inherited else None
         return NodeWithKind(self.sides.node_ref(edge, position), node.kind, node.source, node.kernel, inherited)
 
