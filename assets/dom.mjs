@@ -1,6 +1,6 @@
 // Builds elements from text alone: nothing from a trace is ever parsed as HTML.
 
-/** @typedef {Node | string | number | boolean | null | undefined | ChildList} Child What is falsy is left out. */
+/** @typedef {Node | string | number | boolean | null | undefined | ChildList} Child Falsy children are left out. */
 /** @typedef {{ [index: number]: Child, length: number }} ChildList */
 
 /** @param {string} id */
@@ -26,19 +26,19 @@ const focusable = (/** @type {Element} */ element) => [
 ];
 
 /**
- * If the keyboard's focus was inside, it goes to what now says the same, or else to what is now in its place.
+ * Replaces an element's children. Keyboard focus moves to the new control with the same id or text, or position.
  * @template {Element} E
  * @param {E} element
  * @param {...Child} children
  */
 export function fill(element, ...children) {
   const active = /** @type {HTMLElement} */ (document.activeElement);
-  const place = element.contains(active) ? focusable(element).indexOf(active) : -1;
+  const position = element.contains(active) ? focusable(element).indexOf(active) : -1;
   element.replaceChildren(.../** @type {any[]} */ (children).flat(Infinity).filter(Boolean));
-  if (place >= 0) {
+  if (position >= 0) {
     const now = focusable(element);
-    const same = now.find((each) => (active.id ? each.id === active.id : each.textContent === active.textContent));
-    (now[place]?.textContent === active.textContent ? now[place] : (same ?? now[place] ?? now.at(-1)))?.focus({
+    const same = now.find((item) => (active.id ? item.id === active.id : item.textContent === active.textContent));
+    (now[position]?.textContent === active.textContent ? now[position] : (same ?? now[position] ?? now.at(-1)))?.focus({
       preventScroll: true,
     });
   }

@@ -89,7 +89,7 @@ export type DocumentStatus = {
   open_shapes: Record<string, Array<number | string>>,
 };
 
-export type EarlierPlace = {
+export type EarlierPosition = {
   document: string,
   revision: number,
   position: ViewPosition,
@@ -118,12 +118,6 @@ export type EntryRow = {
   misses: number,
 };
 
-export type Event = {
-  step: string,
-  name: string,
-  changes: Array<string>,
-};
-
 export type ExplanationPayload = {
   entry: number,
   miss: number | null,
@@ -141,7 +135,7 @@ export type FindingCard = {
   message: Prose,
   step: string,
   function: string,
-  lasting: string,
+  stable_id: string,
 };
 
 export type FindingCode = "region-mismatch" | "function-swapped" | "signature-changed" | "free-variable" | "ill-formed" | "empty-region" | "bad-composite";
@@ -158,12 +152,18 @@ export type GroupKind = "composite" | "region" | "fused" | "function" | "closure
 
 export type GroupRow = {
   id: string,
-  lasting: string,
+  stable_id: string,
   kind: GroupKind,
   title: string,
   parent: number,
   attrs: string,
   function: string,
+};
+
+export type HistoryEntry = {
+  step: string,
+  name: string,
+  changes: Array<string>,
 };
 
 export type HostCard = {
@@ -174,7 +174,7 @@ export type HostCard = {
   reason: ReasonCard,
   places: Prose,
   function: string,
-  lasting: string,
+  stable_id: string,
 };
 
 export type KernelCard = {
@@ -221,10 +221,23 @@ export type MissReport = {
   matters: boolean,
 };
 
+export type NodeAtStep = {
+  function: string | null,
+  node: string | null,
+  loss: Prose | null,
+};
+
+export type NodeHistory = {
+  title: string,
+  steps: Record<string, NodeAtStep>,
+  entries: Array<HistoryEntry>,
+  placements: Record<string, PlacementCard>,
+};
+
 export type NodeKind = "call" | "apply" | "param" | "free" | "let" | "unpacked" | "recursion" | "const" | "value" | "global" | "extern" | "constructor" | "tuple" | "field" | "if" | "match" | "ref" | "ref_read" | "ref_write" | "match_cast" | "alias" | "function" | "scope" | "block" | "opaque" | "op" | "output" | "identity";
 
 export type NodeRow = [
-  lasting: string,
+  stable_id: string,
   title: string,
   kind: NodeKind,
   printed: string,
@@ -293,13 +306,13 @@ export type Prose = {
 export type Question = {
   topic: Topic,
   view: ViewRequest,
-  lasting: string,
+  stable_id: string,
   theme: "dark" | "light",
   format: "html" | "md" | "passlens" | "png" | "svg",
   windows: Array<[number, number, number, number]> | null,
-  opening: Bookmark | null,
+  start: Bookmark | null,
   tour: Array<Bookmark>,
-  earlier: EarlierPlace | null,
+  earlier: EarlierPosition | null,
 };
 
 export type ReasonCard = {
@@ -336,12 +349,6 @@ export type StepRow = {
 
 export type StepStatus = "input" | "changed" | "unchanged" | "skipped" | "failed";
 
-export type Stop = {
-  function: string | null,
-  node: string | null,
-  loss: Prose | null,
-};
-
 export type SuggestReply = {
   python: string,
 };
@@ -356,7 +363,7 @@ export type Summary = {
   engine: string,
   notes: Array<string>,
   steps: Array<StepRow>,
-  opening: Record<string, string>,
+  initial_state: Record<string, string>,
   first_fault: Record<string, string> | null,
   tour: Array<Bookmark>,
 };
@@ -377,7 +384,7 @@ export type TextBlock = {
 
 export type TextLine = [
   text: string,
-  lasting: string,
+  stable_id: string,
 ];
 
 export type TextPayload = {
@@ -385,14 +392,7 @@ export type TextPayload = {
   blocks: Array<TextBlock> | null,
 };
 
-export type Topic = "summary" | "view" | "text" | "trail" | "charts" | "coverage" | "pass_report" | "export" | "position";
-
-export type Trail = {
-  title: string,
-  stops: Record<string, Stop>,
-  history: Array<Event>,
-  placements: Record<string, PlacementCard>,
-};
+export type Topic = "summary" | "view" | "text" | "history" | "charts" | "coverage" | "pass_report" | "export" | "position";
 
 export type ViewKind = "graph" | "diff" | "explain" | "numbers" | "boundaries";
 

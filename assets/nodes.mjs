@@ -8,12 +8,12 @@
  */
 export function nodeOf(pane, id) {
   if (!Object.hasOwn(pane.nodes, id)) return null;
-  const [lasting, title, kind, printed, printedIn, layer, type, attrs, span, inputs, group, target, ...rest] =
+  const [stableId, title, kind, printed, printedIn, layer, type, attrs, span, inputs, group, target, ...rest] =
     pane.nodes[id];
   const [isPlaceholder, kernel] = rest;
   return {
     id,
-    lasting,
+    stableId,
     title,
     kind,
     printed,
@@ -36,7 +36,7 @@ export function nodeOf(pane, id) {
 export const allNodes = (pane) => Object.keys(pane.nodes).flatMap((id) => nodeOf(pane, id) ?? []);
 
 /**
- * Innermost first.
+ * The group with this number and the groups around it, innermost first.
  * @param {PanePayload} pane
  * @param {number} number
  * @returns {GroupRow[]}
@@ -52,14 +52,15 @@ export const groupsAround = (pane, number) =>
 export const groupNumber = (pane, id) => pane.groups.findIndex((group) => group.id === id.split("#")[0]);
 
 /**
- * What a box is known by at every step. Folds and the parts of a pattern have only their own ids.
+ * The id that a box has at every step. Folds and the parts of a pattern have only their own ids.
  * @param {PanePayload} pane
  * @param {string} id
  */
-export const lastingId = (pane, id) => nodeOf(pane, id)?.lasting ?? pane.groups[groupNumber(pane, id)]?.lasting ?? id;
+export const stableIdOf = (pane, id) =>
+  nodeOf(pane, id)?.stableId ?? pane.groups[groupNumber(pane, id)]?.stable_id ?? id;
 
 /**
- * The lasting ids of the operators that a box stands for: itself, or those of a group.
+ * The stable ids of the operators that a box stands for: one node, or the calls in a group.
  * @param {PanePayload} pane
  * @param {string} id
  */
@@ -69,25 +70,25 @@ export function operatorsOf(pane, id) {
     node.id === id || (group && groupsAround(pane, node.group).includes(group));
   return allNodes(pane)
     .filter((node) => node.kind === "call" && isMeant(node))
-    .map((node) => node.lasting);
+    .map((node) => node.stableId);
 }
 
 /** @type {WeakMap<PanePayload, Map<string, string>>} */
 const indexes = new WeakMap();
 
 /**
- * The id that it has in this pane, if it is there.
+ * The id that a node or group has in this pane, if it is there.
  * @param {PanePayload} pane
- * @param {string} lasting
+ * @param {string} stableId
  */
-export function localId(pane, lasting) {
+export function localId(pane, stableId) {
   let index = indexes.get(pane);
   if (!index) {
     const unnamed = pane.layout.nodes.map(([id]) => id).filter((id) => !Object.hasOwn(pane.nodes, id));
     index = new Map(unnamed.map((id) => [id, id]));
     for (const [id, [key]] of Object.entries(pane.nodes)) index.set(key, id);
-    for (const group of pane.groups) index.set(group.lasting, group.id);
+    for (const group of pane.groups) index.set(group.stable_id, group.id);
     indexes.set(pane, index);
   }
-  return index.get(lasting);
+  return index.get(stableId);
 }

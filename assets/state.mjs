@@ -16,7 +16,7 @@
 const PLACE = ["doc", "step", "view", "function", "against", "entry", "miss", "match", "site", "stop"];
 /** @type {PictureField[]} */
 export const PICTURE = ["opened", "collapsed", "misses", "weights", "repeats", "whole", "collapse", "glance"];
-/** @type {Changes} These hold ids of one step's picture. */
+/** @type {Changes} A change of step clears these fields, whose values belong to one step. */
 const OF_ONE_STEP = { entry: null, miss: null, match: null, site: null, opened: null, collapsed: null, side: null };
 /** @type {Record<string, DrawnKind>} */
 const KINDS = { diff: "diff", textdiff: "diff", explain: "explain", numbers: "numbers" };
@@ -24,7 +24,7 @@ const KINDS = { diff: "diff", textdiff: "diff", explain: "explain", numbers: "nu
 /** @type {() => State} */
 export const readState = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 
-/** @type {(state: State, changes: Changes) => State} What is off or empty is left out. */
+/** @type {(state: State, changes: Changes) => State} Fields that are off or empty are left out. */
 export const withFields = (state, changes) =>
   Object.fromEntries(
     Object.entries({ ...state, ...changes })
@@ -33,7 +33,7 @@ export const withFields = (state, changes) =>
   );
 
 /**
- * A camera belongs to one picture. Without one, the viewer keeps the selection where it was on screen.
+ * The state after some changes. A new picture drops the camera; the viewer then keeps the selection in place.
  * @param {State} state
  * @param {Changes} changes
  */
@@ -53,12 +53,12 @@ export function changed(state, changes) {
 
 /**
  * @param {State} state
- * @param {boolean} [replaces] the history's last entry, even for a new place
+ * @param {boolean} [replaces] whether to replace the history's last entry, even for a new place
  */
 export function writeState(state, replaces = false) {
   const before = readState();
   const isNewPlace = !replaces && PLACE.some((name) => state[name] !== before[name]);
-  // Without the query, so the token leaves the address bar. A cookie has it by now.
+  // The query is dropped, so that the token leaves the address bar. A cookie holds the token by now.
   const address = `${location.href.split(/[?#]/)[0]}#${new URLSearchParams(state)}`;
   if (address !== location.href) {
     history[isNewPlace ? "pushState" : "replaceState"](null, "", address);
@@ -71,14 +71,14 @@ export const listOf = (text) => (text ? text.split(",") : []);
 /** @type {(text: string | undefined, item: string) => string} */
 export function toggled(text, item) {
   const items = listOf(text);
-  return (items.includes(item) ? items.filter((each) => each !== item) : [...items, item]).join(",");
+  return (items.includes(item) ? items.filter((other) => other !== item) : [...items, item]).join(",");
 }
 
 /** @type {(state: State) => DrawnKind} The text views show a picture too. */
 export const kindOf = (state) => KINDS[state.view ?? ""] ?? "graph";
 
 /**
- * What the server is asked for. Only what bears on the picture is in it, so that equal pictures are equal questions.
+ * The request for a state. It has only the fields that affect the picture, so equal pictures share one answer.
  * @param {State} state
  * @returns {Partial<ViewRequest>}
  */
@@ -89,7 +89,7 @@ export function viewOf(state) {
     const [entry, miss, match, site] = [state.entry, state.miss, state.match, state.site].map(number);
     return { kind, step, entry, miss, match, site: site ?? 0 };
   }
-  const own = {
+  const ofKind = {
     diff: { against: state.against ?? null, whole: Boolean(state.whole) },
     graph: { repeats: Boolean(state.repeats), misses: Boolean(state.misses) },
     numbers: {},
@@ -102,17 +102,17 @@ export function viewOf(state) {
     glance: Boolean(state.glance),
     collapsed: [...listOf(state.collapse), ...listOf(state.collapsed)],
     opened: listOf(state.opened),
-    ...own,
+    ...ofKind,
   };
 }
 
-/** @type {(state: State) => ViewRequest["boundary"]} The page marks it by itself; a file is drawn with it. */
+/** @type {(state: State) => ViewRequest["boundary"]} For exports only: the page marks the boundary by itself. */
 export function boundaryOf({ why }) {
   const [, step, rank, site] = /^([\d.]+)_(\d{1,9})_(\d{1,9})$/.exec(why ?? "") ?? [];
   return step ? [step, Number(rank), Number(site)] : null;
 }
 
-/** @type {(state: State, text?: string) => Bookmark} For this document wherever it is opened, presented or not. */
+/** @type {(state: State, text?: string) => Bookmark} A bookmark omits the document's id and the presenter's fields. */
 export const bookmarkOf = (state, text = "") => ({
   state: /** @type {Record<string, string>} */ (withFields(state, { doc: null, present: null, stop: null })),
   view: /** @type {ViewRequest} */ (viewOf(state)),

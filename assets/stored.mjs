@@ -5,20 +5,20 @@ import { PICTURE, viewOf, withFields } from "passlens/state";
 /** @import { Field, State } from "./state.mjs" */
 /** @typedef {Partial<Omit<Question, "view">> & { view?: Partial<ViewRequest> }} Asked */
 
-/** @type {Field[]} What is given up, in turn, to find a view that the file holds. */
+/** @type {Field[]} The fields that are dropped, in this order, to find a view that the file holds. */
 const DISPENSABLE = [...PICTURE, "against", "site", "match", "miss", "entry", "function"];
 
 /** @type {(text: string) => Response} */
 export function unpacked(text) {
-  const bytes = Uint8Array.from(atob(text), (each) => each.charCodeAt(0));
+  const bytes = Uint8Array.from(atob(text), (char) => char.charCodeAt(0));
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip")));
 }
 
-/** @type {(question: Asked) => string} The same whether or not its defaults are spelled out. */
-function keyOf({ topic, lasting, theme, view }) {
+/** @type {(question: Asked) => string} The key is the same whether or not the question spells out its defaults. */
+function keyOf({ topic, stable_id, theme, view }) {
   const { kind = "graph", site, ...rest } = view ?? {};
-  const given = Object.entries(rest).filter(([, value]) => value !== false && `${value ?? ""}`);
-  return JSON.stringify([topic, lasting || "", theme ?? "light", kind, site || 0, given.sort()]);
+  const fields = Object.entries(rest).filter(([, value]) => value !== false && `${value ?? ""}`);
+  return JSON.stringify([topic, stable_id || "", theme ?? "light", kind, site || 0, fields.sort()]);
 }
 
 export class StoredAnswers {
@@ -41,10 +41,10 @@ export class StoredAnswers {
     const { topic, view } = question;
     const exact = this.answers.get(keyOf(question));
     if (exact !== undefined || topic !== "view" || !view?.function) return exact;
-    // The server draws its own choice of function for one that the step lacks.
+    // For a function that the step lacks, the server draws the step's default function.
     const usual = this.answers.get(keyOf({ topic, view: { ...view, function: null } }));
-    const isIt = usual && this.parts[usual.function] === view.function;
-    return isIt || (usual && !this.parts[usual.functions].includes(view.function)) ? usual : undefined;
+    const isSameFunction = usual && this.parts[usual.function] === view.function;
+    return isSameFunction || (usual && !this.parts[usual.functions].includes(view.function)) ? usual : undefined;
   }
 
   /** @param {Asked} question */
@@ -52,7 +52,7 @@ export class StoredAnswers {
     if (question.topic === "summary") return this.summary;
     const shape = this.#find(question);
     if (shape !== undefined) return this.#assembled(shape);
-    if (question.topic === "trail") return null;
+    if (question.topic === "history") return null;
     throw new Error("This file does not hold that view. Open the source or its trace in passlens to see it.");
   }
 
@@ -61,7 +61,7 @@ export class StoredAnswers {
     return this.#find({ topic: "view", view: viewOf(state) }) !== undefined;
   }
 
-  /** @type {(state: State) => State} The state itself if its view is held; or else without what is not. */
+  /** @type {(state: State) => State} The state without the fields for which the file holds no view. */
   nearest(state) {
     let near = state;
     for (const name of DISPENSABLE) {

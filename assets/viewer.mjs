@@ -3,7 +3,7 @@ import { ask, call, isOffline, stored } from "passlens/backend";
 import { legendEntry, look } from "passlens/canvas/look";
 import { Stage } from "passlens/canvas/stage";
 import { $, fill, h, showAlert, showProgress, soft } from "passlens/dom";
-import { lastingId, localId, operatorsOf } from "passlens/nodes";
+import { localId, operatorsOf, stableIdOf } from "passlens/nodes";
 import { showServedCharts, showStoredCharts } from "passlens/panels/charts";
 import { showCaption, showControls, showFound, showFunctions } from "passlens/panels/controls";
 import { diffDetails, stepDetails } from "passlens/panels/details";
@@ -74,7 +74,7 @@ export class Viewer {
     const { state, selection, stage } = this;
     if (state.node && !state.node.startsWith("part:")) return state.node;
     const id = stage.partner(selection.id, 0) ?? stage.payload.focus;
-    return id && lastingId(stage.payload.panes.at(-1), id);
+    return id && stableIdOf(stage.payload.panes.at(-1), id);
   }
 
   // With no `wanted` state, it is a new run of what is on screen, in which steps and nodes may have other numbers.
@@ -96,7 +96,7 @@ export class Viewer {
     fill($("notes"), summary.notes.map((note) => h("p", null, note)));
     const others = this.steps.all.filter((step) => step.status !== "unchanged" || !step.path.includes("."));
     fill($("against"), h("option", { value: "" }, "Against the step before"), others.map((step) => h("option", { value: step.path }, `Against ${step.path} ${step.name}`)));
-    const opening = status.step ? { view: "graph", step: status.step } : summary.opening;
+    const opening = status.step ? { view: "graph", step: status.step } : summary.initial_state;
     const asked = this.steps.byPath.has(state.step) ? state : withFields({ function: status.function, ...opening }, { ...state, step: opening.step });
     writeState(asked, asked.doc === readState().doc);
     await this.render();
@@ -134,7 +134,7 @@ export class Viewer {
     if (view !== "explain" || !step) return this.go({ view, side: null });
     const isEntering = this.state.node && this.state.view !== "explain";
     document.body.ariaBusy = true;
-    const reason = isEntering && (await this.#trail(this.state.node).catch(() => null))?.placements[placed_by]?.reason;
+    const reason = isEntering && (await this.#history(this.state.node).catch(() => null))?.placements[placed_by]?.reason;
     const own = reason?.miss && { step: reason.step, entry: reason.miss.entry, miss: reason.miss.rank, site: reason.miss.site || null, match: null };
     return this.go({ view, side: null, step, ...own });
   }
@@ -212,7 +212,7 @@ export class Viewer {
   async #showPicture(state, step, isCurrent, followsSelection) {
     const { kind, against } = viewOf(state);
     const payload = await ask(this.status, { topic: "view", view: viewOf(state) });
-    const selection = await findSelection(payload, state, () => this.#trail(state.node));
+    const selection = await findSelection(payload, state, () => this.#history(state.node));
     const text = $("text").hidden ? null : await ask(this.status, { topic: "text", view: { kind, step: step.path, against, function: payload.function } });
     const isAsking = kind !== "explain" && !this.status.is_partial && (state.why || (step.pass_report && kind === "graph"));
     const passReports = isAsking ? await this.#passReports(step) : [];
@@ -225,7 +225,7 @@ export class Viewer {
     fill($("legend"), payload.legend.map(legendEntry), payload.warning && soft(payload.warning));
     this.#draw(payload, state, selection);
     Object.assign(this, { selection, drawn: state });
-    if (text) this.text.show(text, selection.id && lastingId(payload.panes[selection.side], selection.id));
+    if (text) this.text.show(text, selection.id && stableIdOf(payload.panes[selection.side], selection.id));
     this.#showSides(payload, step);
     for (const direction of kind === "explain" || isOffline ? [] : [1, -1]) {
       const next = this.steps.neighbour(step.path, direction, Boolean(state.present));
@@ -256,7 +256,7 @@ export class Viewer {
     const [before, after] = [stage.payload, payload].map((each) => each?.panes.at(-1));
     const isOnMain = selection.side === payload.panes.length - 1 && this.selection.side === stage.shown.length - 1;
     const anchor = wasInView && isOnMain ? this.selection.id : null;
-    const carry = (id) => (id === anchor ? selection.id : localId(after, lastingId(before, id)));
+    const carry = (id) => (id === anchor ? selection.id : localId(after, stableIdOf(before, id)));
     const hasStepped = continues && drawn.step !== state.step;
     stage.show(payload, kindOf(state), continues ? { carry, anchor, glides: Boolean(state.present) && hasStepped } : { isWhole: Boolean(state.glance) });
     // Someone who has scrolled away from the selection, to fold or collapse something there, is not taken back.
@@ -278,8 +278,8 @@ export class Viewer {
     writeState(this.state, true);
   }
 
-  #trail(lasting) {
-    return ask(this.status, { topic: "trail", lasting });
+  #history(stableId) {
+    return ask(this.status, { topic: "history", stable_id: stableId });
   }
 
   #passReports(step) {
@@ -314,10 +314,10 @@ export class Viewer {
     const actions = { select: (id) => this.select(id, selection.side, true), toggle: state.view === "explain" ? null : (id) => this.toggle(id), read: (name) => this.go({ function: name, view: "text", node: null }) };
     fill($("inspector"), this.boundary && chosenSection(this.boundary, step.path, this.go), inspect(payload, selection, actions));
     if (this.status.is_partial) return $("inspector").append(h("p", { className: "soft" }, NOT_YET));
-    const [heldUp, { boundary }] = [$("held-up"), this];
+    const [atNode, { boundary }] = [$("node-boundaries"), this];
     const nodes = selection.id ? operatorsOf(payload.panes[selection.side], selection.id) : [];
-    if (heldUp && nodes.length) {
-      this.#passReports(step).then((passReports) => fill(heldUp, operatorSections(passReports, nodes, boundary, step, this.go)), (error) => showAlert(error.message));
+    if (atNode && nodes.length) {
+      this.#passReports(step).then((passReports) => fill(atNode, operatorSections(passReports, nodes, boundary, step, this.go)), (error) => showAlert(error.message));
     }
     if ($("suggest") && !isOffline) fill($("suggest"), suggestSection(this.#chosenOperators(), this.suggest));
     const [placement, history] = [$("placement"), $("history")];
@@ -326,7 +326,7 @@ export class Viewer {
       if (trail && placement) fill(placement, placementSection(trail, step, this.missActions));
       if (trail) fill(history, historySection(trail, this.go));
     };
-    this.#trail(state.node).then(show, (error) => showAlert(error.message));
+    this.#history(state.node).then(show, (error) => showAlert(error.message));
   }
 
   // An edge that no pass has a reason for is as good as the paper behind it.
@@ -343,7 +343,7 @@ export class Viewer {
   }
 
   select(id, side = this.stage.shown.length - 1, reveals = false) {
-    const node = id && lastingId(this.stage.payload.panes[side], id);
+    const node = id && stableIdOf(this.stage.payload.panes[side], id);
     this.beforeClick = this.state.node;
     return this.go({ node, picked: null, side: id && side < this.stage.shown.length - 1 ? "left" : null, ...(reveals && { camera: null }) });
   }
@@ -359,7 +359,7 @@ export class Viewer {
     const operators = id ? operatorsOf(pane, id) : [];
     if (!operators.length) return;
     const picked = operators.reduce((listed, each) => toggled(listed, each), this.#chosenOperators().join(","));
-    return this.go({ picked, node: lastingId(pane, id), side: null });
+    return this.go({ picked, node: stableIdOf(pane, id), side: null });
   }
 
   // A double click. Its first click has selected the box, which must not cost the selection before it.

@@ -1,4 +1,4 @@
-// Ties the reasons of TVM's own passes to a picture: which one an edge has, and what one marks.
+// Connects boundaries to a picture: finds the boundary of a clicked edge, and the boxes that a boundary marks.
 import { nearestPiece, piecesBetween } from "passlens/canvas/wires";
 import { localId } from "passlens/nodes";
 import { boundariesOf, siteOf } from "passlens/panels/boundaries";
@@ -11,7 +11,7 @@ import { boundariesOf, siteOf } from "passlens/panels/boundaries";
 
 /** @type {(nodes: string[], pane: PanePayload, layout: Drawn) => string[]} A collapsed group stands for its nodes. */
 const boxesOf = (nodes, pane, layout) => [
-  ...new Set(nodes.flatMap((each) => layout.box(localId(pane, each))?.id ?? [])),
+  ...new Set(nodes.flatMap((node) => layout.box(localId(pane, node))?.id ?? [])),
 ];
 
 /** @type {(boxes: string[], layout: Drawn) => Piece[]} */
@@ -28,14 +28,14 @@ export function marksOf(boundary, pane, layout) {
 }
 
 /**
- * The latest pass speaks first. A piece that several edges share gives the first of them.
- * @type {(click: EdgeClick, passReports: PassReportPayload[], pane: PanePayload, layout: Drawn) => Boundary | undefined}
+ * The boundary at a clicked edge. The latest pass wins; on a piece that edges share, the first boundary does.
+ * @type {(click: EdgeClick, reports: PassReportPayload[], pane: PanePayload, layout: Drawn) => Boundary | undefined}
  */
-export function boundaryAt({ piece, point, reach }, passReports, pane, layout) {
-  const leaving = passReports
+export function boundaryAt({ piece, point, reach }, reports, pane, layout) {
+  const leaving = reports
     .toReversed()
     .flatMap(boundariesOf)
-    .filter((each) => boxesOf(siteOf(each).edgePath, pane, layout).slice(0, -1).includes(piece.source));
-  const exact = leaving.find((each) => nearestPiece(marksOf(each, pane, layout).pieces, point, reach));
+    .filter((boundary) => boxesOf(siteOf(boundary).edgePath, pane, layout).slice(0, -1).includes(piece.source));
+  const exact = leaving.find((boundary) => nearestPiece(marksOf(boundary, pane, layout).pieces, point, reach));
   return exact ?? (piece.target ? undefined : leaving[0]);
 }

@@ -6,23 +6,23 @@ import sys
 
 import click
 
-from benchmarks import drawing, loop, opening, page, recording, verifying
+from benchmarks import loop, page, pictures, record, startup, verify
 from passlens.passes.probe.collector import collect_rarely
 
 BENCHMARKS = {
-    each.__name__: each
-    for each in (
-        drawing.picture,
-        opening.reopening,
-        opening.first_opening,
+    benchmark.__name__: benchmark
+    for benchmark in (
+        pictures.picture,
+        startup.reopening,
+        startup.first_opening,
         page.frames,
         page.stepping,
-        recording.small_file,
-        recording.resnet50,
-        recording.largest,
+        record.small_file,
+        record.resnet50,
+        record.largest,
         loop.table_loop,
-        verifying.verify,
-        drawing.scaling,
+        verify.verify,
+        pictures.scaling,
     )
 }
 
@@ -37,13 +37,8 @@ def main(names: tuple[str, ...]) -> None:
     for name in names or BENCHMARKS:
         for row in BENCHMARKS[name]():
             target = f"{'at least' if row.at_least else 'at most'} {row.target:g}"
-            print(
-                (
-                    f"| {row.what} | {row.ratio:.3g} | {target} | "
-                    f"{row.figures} | {'holds' if row.holds else '**missed**'} |"
-                ),
-                flush=True,
-            )
+            outcome = "holds" if row.holds else "**missed**"
+            print(f"| {row.what} | {row.ratio:.3g} | {target} | {row.figures} | {outcome} |", flush=True)
             missed |= not row.holds
     sys.exit(missed)
 

@@ -9,8 +9,8 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from benchmarks.measuring import WORKLOADS, Row, metered, seconds
-from benchmarks.recording import ROOT, engine_python, run_quietly
+from benchmarks.measure import WORKLOADS, Row, metered, seconds
+from benchmarks.record import ROOT, engine_python, run_quietly
 from passlens.passes.inputs.options import Options, parse_shapes
 from passlens.viz.server.workspace import Workspace
 from tests.support import minilm
@@ -20,20 +20,20 @@ TABLE = WORKLOADS / "minilm_table.py"
 
 
 def _edit(table: Path, number: int) -> None:
-    """Each round gives the last entry another operator. Either way 32 are left on the host, to be explained."""
+    """Changes the last entry's operator. Both choices leave 32 operators on the host, to be explained."""
     op = ("transpose", "cast")[number % 2]
     table.write_text(TABLE.read_text().replace('"moves": op("reshape"', f'"moves": op("{op}"'))
 
 
-def _seconds_until(is_there: Callable[[], object], since: float) -> float:
-    while not is_there():
+def _seconds_until(condition: Callable[[], object], since: float) -> float:
+    while not condition():
         time.sleep(0.005)
     return time.perf_counter() - since
 
 
 def _watched(model: str, inputs: list[str], table: Path) -> list[tuple[float, float]]:
-    """From each save to the counts, and to the trace with its reasons."""
-    shapes = parse_shapes(tuple(each.removeprefix("--input=") for each in inputs))
+    """For each save, the seconds until the new counts, and until the trace with its reasons."""
+    shapes = parse_shapes(tuple(flag.removeprefix("--input=") for flag in inputs))
     options, times = Options(patterns=str(table), shapes=shapes), []
     with Workspace(options, print) as workspace:
         document = workspace.open([model], None, None, watch=True)
@@ -42,9 +42,8 @@ def _watched(model: str, inputs: list[str], table: Path) -> list[tuple[float, fl
             revision, began = document.revision, time.perf_counter()
             _edit(table, number)
             counts = _seconds_until(lambda: document.counts, began)
-            times.append(
-                (counts, _seconds_until(functools.partial(lambda old: document.revision > old, revision), began))
-            )
+            has_new_trace = functools.partial(lambda old: document.revision > old, revision)
+            times.append((counts, _seconds_until(has_new_trace, began)))
     return times
 
 

@@ -1,4 +1,4 @@
-"""Frames in headless Chromium."""
+"""Measures frame times in headless Chromium, while panning, zooming and stepping."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import Row, recorded
+from benchmarks.measure import Row, recorded
 from passlens.passes.trace import trace_file
 from passlens.passes.trace.trace import Trace
 from tests.chromium import chromium, serving, shown, viewer

@@ -32,17 +32,17 @@ def font_file() -> Path:
 
 
 def text_width(text: str, size: float) -> float:
-    cells = len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(each) in "WF") for each in text)
+    cells = len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
     return cells * size * ADVANCE
 
 
 def colour_of(name: str) -> int:
-    """By the name alone, so that it holds across steps and runs wherever no other name has it."""
+    """The palette index of a name. It depends on the name alone, so it is the same in every step and run."""
     return zlib.crc32(name.encode()) % len(PALETTE)
 
 
 def distinct_colours(names: list[str]) -> dict[str, int]:
-    """A name keeps its own colour unless an earlier one has it. They differ for as long as the palette lasts."""
+    """A palette index for each name: its own, unless an earlier name has that and another is free."""
     owners = {colour_of(name): name for name in reversed(names)}
     colours = {name: colour for colour, name in owners.items()}
     free = [colour for colour in range(len(PALETTE)) if colour not in owners]
@@ -50,7 +50,7 @@ def distinct_colours(names: list[str]) -> dict[str, int]:
 
 
 def mark_of(name: str) -> str:
-    """Tells apart two names that drew the same colour."""
+    """A symbol that tells apart two names with the same colour."""
     return MARKS[zlib.crc32(name.encode()) // len(PALETTE) % len(MARKS)]
 
 
@@ -70,7 +70,7 @@ def styles(theme: str) -> dict[str, Style]:
     def text(fill: str, size: int, anchor: str = "middle", weight: int = 400) -> Style:
         return {"fill": fill, "size": size, "anchor": anchor, "weight": weight}
 
-    found: dict[str, Style] = {
+    table: dict[str, Style] = {
         "paper": {"fill": paper},
         "edge": {"stroke": line, "width": 1.3, "dash": ()},
         "edge.far": {"stroke": line, "width": 1.3, "dash": (3, 3)},
@@ -91,7 +91,7 @@ def styles(theme: str) -> dict[str, Style]:
         "added": box(good, 0.16, 2.2),
         "removed": box(bad, 0.14, 2.2, dash=(5, 2)),
         "changed": box(edit, 0.18, 2.2),
-        "regrouped": box(ink, 0, 2.2),  # no hue, which would be some group's
+        "regrouped": box(ink, 0, 2.2),  # uncoloured: any colour could be taken for a group's
         "neighbour": box(faint, 0.1),
         "consequence": box(_mix(edit, paper, 0.6), 0.08, dash=(2, 2)),
         "held": box(good, 0.16, 2),
@@ -130,9 +130,9 @@ def styles(theme: str) -> dict[str, Style]:
         *((name, bad) for name in ("failed", "first", "far", "off")),
         ("regrouped", ink),
     ):
-        found[f"badge.{name}"] = box(colour, 1, 0, 8)
+        table[f"badge.{name}"] = box(colour, 1, 0, 8)
     for number, colour in enumerate(PALETTE):
-        found[f"composite{number}"] = box(colour, 0.24, 1.6, 8)
-        found[f"region{number}"] = box(colour, 0.07, 2.6, 14)
-        found[f"annotated{number}"] = box(colour, 0.07, 2, 14, (7, 4))
-    return found
+        table[f"composite{number}"] = box(colour, 0.24, 1.6, 8)
+        table[f"region{number}"] = box(colour, 0.07, 2.6, 14)
+        table[f"annotated{number}"] = box(colour, 0.07, 2, 14, (7, 4))
+    return table

@@ -1,4 +1,4 @@
-// Finds edges by place. An edge is drawn in pieces, one for each group that it runs through.
+// Finds the edge at a point. An edge is drawn in pieces, one for each cluster that it runs through.
 
 /** @typedef {[number, number]} Point */
 /** @typedef {{ piece: Piece, point: Point, reach: number }} EdgeClick */
@@ -6,7 +6,7 @@
 
 const SAMPLES = 12;
 
-/** @type {(from: Point, to: Point, t: number) => Point} On the curve that leaves and arrives vertically. */
+/** @type {(from: Point, to: Point, t: number) => Point} A point on the curve that leaves and arrives vertically. */
 const along = ([x0, y0], [x1, y1], t) => [
   x0 + (x1 - x0) * t * t * (3 - 2 * t),
   y0 + (y1 - y0) * t * (1.5 - 1.5 * t + t * t),
@@ -38,7 +38,7 @@ export const nearestPiece = (pieces, point, reach) =>
     .filter(({ away }) => away <= reach)
     .sort((a, b) => a.away - b.away)[0]?.piece;
 
-/** @type {(piece: Piece, joint: Point) => Piece[]} Edges part only where they run straight down. */
+/** @type {(piece: Piece, joint: Point) => Piece[]} The piece up to a fork, if that is on one of its vertical runs. */
 function upTo(piece, [x, y]) {
   const at = piece.points.findIndex(([x1, y1], index, points) => {
     const [x0, y0] = points[index - 1] ?? [x1, Infinity];
@@ -47,10 +47,10 @@ function upTo(piece, [x, y]) {
   return at < 0 || piece.target ? [] : [{ ...piece, points: [...piece.points.slice(0, at), [x, y]] }];
 }
 
-/** @type {(pieces: Piece[], source: string, target: string) => Piece[]} A shared piece goes only as far as this edge. */
+/** @type {(pieces: Piece[], source: string, target: string) => Piece[]} A shared piece is cut at the fork. */
 export function piecesBetween(pieces, source, target) {
-  const own = pieces.filter((piece) => piece.source === source);
-  const found = own.filter((piece) => piece.target === target);
-  for (const later of found) found.push(...own.flatMap((piece) => upTo(piece, later.points[0])));
+  const outgoing = pieces.filter((piece) => piece.source === source);
+  const found = outgoing.filter((piece) => piece.target === target);
+  for (const later of found) found.push(...outgoing.flatMap((piece) => upTo(piece, later.points[0])));
   return found;
 }

@@ -7,7 +7,7 @@ const globals = /** @type {any} */ (globalThis);
 /** @type {Promise<void> | undefined} */
 let mounting;
 
-// Scripts that are parsed from text do not run, so each is made anew, after the one that it needs.
+// A script that was parsed from text does not run, so each script is created again, in order.
 async function mountDash() {
   const { body } = new DOMParser().parseFromString(await (await fetch("/charts/")).text(), "text/html");
   for (const part of [...body.children]) {
@@ -30,12 +30,12 @@ export async function showStoredCharts(figures) {
   if (!globals.Plotly) {
     document.head.append(h("script", null, await unpacked(settings.plotly).text()));
   }
-  const places = figures.map(() => h("div"));
-  fill($("stored-charts"), places);
+  const containers = figures.map(() => h("div"));
+  fill($("stored-charts"), containers);
   const onClick = (/** @type {{ points: { customdata: unknown }[] }} */ { points }) =>
     dispatchEvent(new CustomEvent("chart-click", { detail: points[0].customdata }));
   for (const [number, { data, layout }] of structuredClone(figures).entries()) {
-    const chart = await globals.Plotly.newPlot(places[number], data, layout, {
+    const chart = await globals.Plotly.newPlot(containers[number], data, layout, {
       displayModeBar: false,
       responsive: true,
     });

@@ -14,9 +14,9 @@ const input = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ ($(i
 /**
  * @param {State} state
  * @param {StepRow} step
- * @param {string} said by the tour, at this stop
+ * @param {string} narration the tour's text for this stop
  */
-export function showControls(state, step, said) {
+export function showControls(state, step, narration) {
   document.body.classList.toggle("presenting", Boolean(state.present));
   for (const element of document.querySelectorAll("[data-for]")) {
     const views = element.getAttribute("data-for")?.split(" ");
@@ -30,7 +30,7 @@ export function showControls(state, step, said) {
   for (const name of MENUS) input(name).value = state[name] ?? "";
   if (input("search").value !== (state.find ?? "")) input("search").value = state.find ?? "";
   $("fit").ariaPressed = String(Boolean(state.glance));
-  $("said").textContent = said;
+  $("said").textContent = narration;
 }
 
 /**
@@ -50,7 +50,7 @@ export function showFunctions(payload, state, canShow) {
 }
 
 /**
- * A presenter has no side panel, so the caption then also says what a step's findings are.
+ * In presenter mode there is no side panel, so the caption also lists the step's findings.
  * @param {ViewPayload} payload
  * @param {State} state
  * @param {StepRow} step
@@ -59,19 +59,19 @@ export function showCaption({ heading, caption }, state, step) {
   const isOneLine = state.view !== "explain";
   const title = h("b", null, isOneLine && !state.against && !step.comparison ? step.name : heading);
   const findings = step.findings
-    .filter((finding, at, all) => all.findIndex((each) => each.code === finding.code) === at)
+    .filter((finding, at, all) => all.findIndex((other) => other.code === finding.code) === at)
     .slice(0, state.present ? 3 : 0)
     .map(({ code, message }) => h("p", null, h("b", { className: "bad" }, code), " ", prose(message)));
-  const opening = caption.slice(0, state.view === "numbers" ? 2 : 1).map((line) => [" ", prose(line)]);
-  const lines = isOneLine ? [":", opening, findings] : caption.map((line) => h("p", null, prose(line)));
+  const firstLines = caption.slice(0, state.view === "numbers" ? 2 : 1).map((line) => [" ", prose(line)]);
+  const lines = isOneLine ? [":", firstLines, findings] : caption.map((line) => h("p", null, prose(line)));
   $("caption").className = isOneLine && !state.present ? "one-line" : "";
   $("caption").title = caption.map((line) => line.pieces.map((piece) => piece.text).join("")).join("\n");
   fill($("caption"), title, lines);
 }
 
 /**
- * @param {number} count of the nodes that were found
- * @param {string[]} boxes that show them
+ * @param {number} count how many nodes were found
+ * @param {string[]} boxes the boxes that show those nodes
  * @param {string | null} selected
  * @param {State} state
  */

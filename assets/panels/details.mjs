@@ -7,7 +7,7 @@ const MAX_LISTED = 200;
 const textDiff = (lines) => lines.length && h("pre", { className: "listing" }, lines.map((line) => h("div", { className: { "+": "good", "-": "bad" }[line[0]] ?? "soft" }, line)));
 
 export function stepDetails(step, view, go) {
-  const where = (finding) => finding.function && link(`Show @${finding.function}`, () => go({ view: "graph", step: finding.step, function: finding.function, node: finding.lasting, side: null, camera: null }));
+  const where = (finding) => finding.function && link(`Show @${finding.function}`, () => go({ view: "graph", step: finding.step, function: finding.function, node: finding.stable_id, side: null, camera: null }));
   return [
     step.error && [h("h3", null, "Error"), h("pre", { className: "bad" }, step.error), h("p", null, prose(step.culprit))],
     step.numbers && (step.numbers.verdict !== "same" || view === "numbers") && numbersDetails(step.numbers, step.path, view, go),

@@ -115,7 +115,7 @@ export function exportDialog(status, state, tour, picture) {
   let chosen = scopes[0][1];
   const said = h("p", { id: "export-status", role: "status" });
   const fetched = async (format) => {
-    const question = { topic: "export", format, theme: look.name, opening: bookmarkOf(state), tour, ...chosen };
+    const question = { topic: "export", format, theme: look.name, start: bookmarkOf(state), tour, ...chosen };
     return (await send(status, question)).blob();
   };
   const attempt = (work, done) => async () => {

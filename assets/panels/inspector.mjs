@@ -3,7 +3,7 @@ import { h, link, prose, soft } from "passlens/dom";
 import { allNodes, groupNumber, groupsAround, nodeOf } from "passlens/nodes";
 
 /** @import { Child } from "../dom.mjs" */
-/** @import { GroupRow, PanePayload, Trail, ViewPayload } from "../messages" */
+/** @import { GroupRow, NodeHistory, PanePayload, ViewPayload } from "../messages" */
 /** @import { GraphNode } from "../nodes.mjs" */
 /** @import { Selection } from "../selection.mjs" */
 /** @import { Go } from "./misses.mjs" */
@@ -17,7 +17,7 @@ import { allNodes, groupNumber, groupsAround, nodeOf } from "passlens/nodes";
 
 const MAX_LINKS = 40;
 
-/** @param {string[][]} rows each a name, a value, and perhaps the value with all that TVM counts */
+/** @param {string[][]} rows each is a name, a value, and optionally the value in full, as a tooltip */
 function table(rows) {
   const filled = rows.filter(([, value]) => value);
   const cells = filled.map(([name, value, title = ""]) =>
@@ -75,7 +75,7 @@ function nodeSections(payload, pane, node, actions) {
     node.isPlaceholder &&
       h("p", { className: "edit" }, "A placeholder: the dump omitted this constant, or one that it was computed from."),
     h("div", { id: "placement" }),
-    h("div", { id: "held-up" }),
+    h("div", { id: "node-boundaries" }),
     kernel && [
       h("h3", null, "TIR"),
       h("pre", { id: "tir", className: "listing", tabIndex: 0 }, kernel.text),
@@ -119,21 +119,21 @@ export function inspect(payload, { id, side, loss, elsewhere }, actions) {
     heading(group.title, actions),
     table([["function", group.function && `@${group.function}`]]),
     button("Collapse or expand", group.id),
-    h("div", { id: "held-up" }),
+    h("div", { id: "node-boundaries" }),
     h("div", { id: "suggest" }),
     attributes(payload, group.attrs),
     inside(outer, actions),
   ];
 }
 
-/** @type {(trail: Trail, go: Go) => Child} */
-export function historySection({ stops, history }, go) {
-  const rows = history.map(({ step, name, changes }) => [
+/** @type {(history: NodeHistory, go: Go) => Child} */
+export function historySection({ steps, entries }, go) {
+  const rows = entries.map(({ step, name, changes }) => [
     link(`${step} ${name}`, () => go({ view: "diff", step, side: null })),
     changes.map((text) => h("div", null, text)),
   ]);
   return (
-    Object.keys(stops).length > 1 &&
+    Object.keys(steps).length > 1 &&
     section("What each pass did to it", rows.length ? rows : [soft("No pass touched it.")])
   );
 }

@@ -1,4 +1,4 @@
-// The IR as TVM prints it, alone or beside the text before. A line and its node are selected together.
+// The IR as TVM prints it, alone or beside the IR before the step. A line and its node are selected together.
 import { $, fill, h, soft } from "passlens/dom";
 
 /** @import { TextLine, TextPayload } from "../messages" */
@@ -10,7 +10,7 @@ const column = (lines, sign, side) =>
   h(
     "pre",
     { "data-side": side },
-    lines.map(([text, lasting]) => h("div", lasting ? { "data-node": lasting } : null, `${sign}${text}` || " ")),
+    lines.map(([text, stableId]) => h("div", stableId ? { "data-node": stableId } : null, `${sign}${text}` || " ")),
   );
 
 /** @type {(before: TextLine[], after: TextLine[], differs: boolean) => HTMLElement} */
@@ -35,9 +35,9 @@ function equalBlocks(before, after) {
 /** @param {TextPayload} text */
 function content({ lines, blocks }) {
   if (!blocks) return column(lines ?? [], "", "");
-  const alike = blocks.every((each) => each.is_equal);
+  const isEqual = blocks.every((part) => part.is_equal);
   return [
-    alike && h("p", null, soft("TVM prints the two alike. Diff also shows what it does not print.")),
+    isEqual && h("p", null, soft("TVM prints the two alike. Diff also shows what it does not print.")),
     blocks.map(({ is_equal, before, after }) => (is_equal ? equalBlocks(before, after) : block(before, after, true))),
   ];
 }
@@ -48,11 +48,11 @@ export class IrText {
   /** @type {string | undefined} */
   #marked;
 
-  /** @param {(lasting: string, side: string | undefined) => void} onSelect */
+  /** @param {(stableId: string, side: string | undefined) => void} onSelect */
   constructor(onSelect) {
     $("text").onclick = ({ target }) => {
       const line = target instanceof HTMLElement ? target : null;
-      // A drag that selects text to copy is no click on a line.
+      // Dragging to select text does not count as a click on a line.
       if (!line?.dataset.node || !getSelection()?.isCollapsed) return;
       this.#marked = line.dataset.node;
       onSelect(line.dataset.node, line.parentElement?.dataset.side);
@@ -61,14 +61,14 @@ export class IrText {
 
   /**
    * @param {TextPayload} text
-   * @param {string | undefined} lasting of the selected node
+   * @param {string | undefined} stableId of the selected node
    */
-  show(text, lasting) {
-    const isNew = text !== this.#shown || lasting !== this.#marked;
+  show(text, stableId) {
+    const isNew = text !== this.#shown || stableId !== this.#marked;
     if (text !== this.#shown) fill($("text"), content(text));
-    [this.#shown, this.#marked] = [text, lasting];
+    [this.#shown, this.#marked] = [text, stableId];
     for (const line of $("text").querySelectorAll("[aria-current]")) line.removeAttribute("aria-current");
-    const lines = lasting ? [...$("text").querySelectorAll(`[data-node="${CSS.escape(lasting)}"]`)] : [];
+    const lines = stableId ? [...$("text").querySelectorAll(`[data-node="${CSS.escape(stableId)}"]`)] : [];
     for (const line of lines) line.setAttribute("aria-current", "true");
     if (!isNew || !lines.length) return;
     lines[0].closest("details")?.setAttribute("open", "");

@@ -1,4 +1,4 @@
-// The cards of an explanation. The server words each miss; this only lays the lines out.
+// The cards of an explanation. The server writes the text of each miss; this module only lays out the lines.
 import { card, h, link, plural, prose, soft } from "passlens/dom";
 
 /** @import { Child } from "../dom.mjs" */
@@ -21,7 +21,8 @@ const CLASSES = {
  * @typedef {object} MissActions
  * @property {Go} go
  * @property {(changes: Changes) => boolean} holds false for a view that an offline file lacks
- * @property {(step: string, passes: string[]) => (() => void) | null} applying runs the passes before that step; null where the pipeline cannot be edited
+ * @property {(step: string, passes: string[]) => (() => void) | null} applying makes the action that inserts the
+ *   passes before that step; null if the pipeline cannot be edited
  */
 
 /** @type {(line: Line) => Child} */
@@ -62,7 +63,7 @@ function missCard(miss, { isCurrent, showsName, onclick, button }) {
 }
 
 /**
- * Back and on through a miss's sites, or an entry's matches, as far as an offline file holds them.
+ * Previous and next buttons for a miss's sites or an entry's matches. They skip what an offline file lacks.
  * @param {string} noun
  * @param {number} number
  * @param {number} count
@@ -70,16 +71,17 @@ function missCard(miss, { isCurrent, showsName, onclick, button }) {
  * @param {MissActions} actions
  */
 function stepper(noun, number, count, changesFor, { go, holds }) {
-  const held = Array.from({ length: count }, (_, each) => each).filter((each) => holds(changesFor(each)));
+  const available = Array.from({ length: count }, (_, index) => index).filter((index) => holds(changesFor(index)));
   const button = (/** @type {string} */ id, /** @type {string} */ text, /** @type {number} */ direction) => {
     const onclick = (/** @type {Event} */ event) => {
       event.stopPropagation();
-      go(changesFor(held.at((held.indexOf(number) + direction) % held.length) ?? 0));
+      go(changesFor(available.at((available.indexOf(number) + direction) % available.length) ?? 0));
     };
     return h("button", { id, onclick, "aria-label": id.replace("-site", ` ${noun}`) }, text);
   };
-  const label = ` ${noun} ${number + 1} of ${count}${held.length < count ? ` (${held.length} in this file)` : ""} `;
-  return held.length > 1 && h("p", null, button("previous-site", "‹", -1), label, button("next-site", "›", 1));
+  const note = available.length < count ? ` (${available.length} in this file)` : "";
+  const label = ` ${noun} ${number + 1} of ${count}${note} `;
+  return available.length > 1 && h("p", null, button("previous-site", "‹", -1), label, button("next-site", "›", 1));
 }
 
 /**
@@ -105,7 +107,7 @@ export function explanationDetails(explanation, step, actions) {
   const onchange = (/** @type {{ target: HTMLSelectElement }} */ { target }) => choose({ entry: target.value });
   const headline = entries.length > 1 ? explanation.headline : [];
   const rest = explanation.misses.filter(
-    (miss) => !headline.some((each) => each.entry === entry && each.rank === miss.rank),
+    (miss) => !headline.some((listed) => listed.entry === entry && listed.rank === miss.rank),
   );
   const isShown = (/** @type {MissReport} */ miss) => miss.matters || miss.rank === explanation.miss;
   const folded = rest.filter((miss) => !isShown(miss));
@@ -126,7 +128,7 @@ export function explanationDetails(explanation, step, actions) {
         () => choose({ entry, match: match ?? 0 }),
         h("b", { className: "good" }, plural(entries[entry].matches, "match", "matches")),
         isShowingMatch
-          ? stepper("match", match, drawnMatches, (each) => only({ entry, match: each }), actions)
+          ? stepper("match", match, drawnMatches, (index) => only({ entry, match: index }), actions)
           : soft(" · see which constants are embedded"),
       ),
     rest.filter(isShown).map(cardOf(false)),

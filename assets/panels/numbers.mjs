@@ -1,4 +1,4 @@
-// What executing a step has shown: its verdict, and the way from the first wrong node to the diff.
+// The results of executing a step: its verdict, and links to the first wrong node in the graph and in the diff.
 import { h, link, prose, soft } from "passlens/dom";
 
 /** @import { NumbersCard } from "../messages" */
@@ -54,7 +54,7 @@ export function numbersDetails(card, step, view, go) {
   ];
 }
 
-/** @type {(verify: (() => void) | null) => import("../dom.mjs").Child} For a trace of which nothing was executed. */
+/** @type {(verify: (() => void) | null) => import("../dom.mjs").Child} For a trace in which no step was executed. */
 export const notExecuted = (verify) => [
   h("p", null, "No step has been executed, so nothing is known of the numbers."),
   verify

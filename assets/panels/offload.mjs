@@ -1,9 +1,9 @@
-// What is offloaded and why the rest is not, and patterns for chosen nodes. The server words all of it.
+// Shows what is offloaded, why the rest is not, and patterns for the chosen nodes. The server writes the text.
 import { card, fill, h, plural, prose, soft } from "passlens/dom";
 import { fixLines } from "passlens/panels/misses";
 
 /** @import { Child } from "../dom.mjs" */
-/** @import { CoveragePayload, HostCard, ReasonCard, StepRow, SuggestReply, Trail } from "../messages" */
+/** @import { CoveragePayload, HostCard, NodeHistory, ReasonCard, StepRow, SuggestReply } from "../messages" */
 /** @import { Go, MissActions } from "./misses.mjs" */
 
 /** @typedef {(nodes: string[]) => Promise<SuggestReply>} Suggest */
@@ -25,9 +25,9 @@ function reasonLines({ text, step, miss }, actions) {
   ];
 }
 
-/** @type {(trail: Trail, step: StepRow, actions: MissActions) => Child} */
-export function placementSection(trail, step, actions) {
-  const placement = step.placed_by && trail.placements[step.placed_by];
+/** @type {(history: NodeHistory, step: StepRow, actions: MissActions) => Child} */
+export function placementSection(history, step, actions) {
+  const placement = step.placed_by && history.placements[step.placed_by];
   if (!placement) return null;
   const { text, reason } = placement;
   return [
@@ -39,21 +39,21 @@ export function placementSection(trail, step, actions) {
 }
 
 /**
- * A button that gives way to the Python that it asks for.
+ * A button that asks the server for a pattern, and is then replaced by the pattern's Python.
  * @param {string} label
  * @param {() => Promise<SuggestReply>} ask
  */
 function suggestion(label, ask) {
-  const place = h("div", { className: "suggestion" });
+  const container = h("div", { className: "suggestion" });
   const show = (/** @type {SuggestReply} */ { python }) => {
     const copy = h("button", { onclick: () => navigator.clipboard.writeText(`${python}\n`) }, "Copy");
-    fill(place, h("pre", null, python), h("p", null, copy, soft(" Paste it below your table.")));
+    fill(container, h("pre", null, python), h("p", null, copy, soft(" Paste it below your table.")));
   };
   const onclick = () => {
-    fill(place, h("p", null, soft("Counting the matches on TVM…")));
-    ask().then(show, (error) => fill(place, h("p", { className: "bad" }, error.message)));
+    fill(container, h("p", null, soft("Counting the matches on TVM…")));
+    ask().then(show, (error) => fill(container, h("p", { className: "bad" }, error.message)));
   };
-  return fill(place, h("p", null, h("button", { onclick }, label)));
+  return fill(container, h("p", null, h("button", { onclick }, label)));
 }
 
 /** @type {(nodes: string[], suggest: Suggest) => Child} */
@@ -68,12 +68,12 @@ export const suggestSection = (nodes, suggest) =>
 
 /** @type {(group: HostCard, step: string, actions: MissActions) => Child} */
 function hostCard(group, step, actions) {
-  const { op, count, extent, share, reason, places, lasting } = group;
+  const { op, count, extent, share, reason, places } = group;
   const place = {
     view: "graph",
     step,
     function: group.function,
-    node: lasting,
+    node: group.stable_id,
     find: `target:host ${op}`,
     glance: null,
   };

@@ -5,8 +5,8 @@ import { bookmarkOf } from "passlens/state";
 /** @import { Bookmark } from "../messages" */
 /** @import { State } from "../state.mjs" */
 
-/** @type {(text: string) => Bookmark[]} Their views are worked out afresh, so a file needs only texts and states. */
-function parsed(text) {
+/** @type {(text: string) => Bookmark[]} A saved tour has only texts and states; the views are derived from those. */
+function parseTour(text) {
   const stops = JSON.parse(text);
   const isText = (/** @type {unknown} */ value) => typeof value === "string";
   const isStop = (/** @type {any} */ stop) =>
@@ -17,16 +17,16 @@ function parsed(text) {
 
 export class Tour {
   /**
-   * @param {string} source for which the browser keeps it
-   * @param {Bookmark[]} exported with the file; until it is edited here
+   * @param {string} source the name under which the browser stores the tour
+   * @param {Bookmark[]} exported the tour in an offline file, which is used until it is edited here
    */
   constructor(source, exported) {
     this.key = `passlens-tour ${location.pathname} ${source}`;
     const kept = localStorage.getItem(this.key);
-    this.stops = kept ? parsed(kept) : exported;
+    this.stops = kept ? parseTour(kept) : exported;
   }
 
-  /** @param {State[]} states of its stops, with their steps and nodes as a new run has them */
+  /** @param {State[]} states the stops' states, with the steps and nodes of a new run */
   carry(states) {
     this.stops = this.stops.map(({ text }, at) => bookmarkOf(states[at], text));
     if (this.stops.length) this.#keep();
@@ -45,12 +45,12 @@ export class Tour {
   }
 
   /**
-   * @param {State} state that is on screen
+   * @param {State} state the state on screen
    * @param {(stop: number) => void} play
-   * @param {boolean} adds a bookmark for it at once
+   * @param {boolean} adds whether to bookmark that state at once
    */
   showDialog(state, play, adds) {
-    const [list, said] = [h("div", { id: "bookmarks" }), h("p", { className: "bad", role: "status" })];
+    const [list, message] = [h("div", { id: "bookmarks" }), h("p", { className: "bad", role: "status" })];
     const start = (/** @type {number} */ stop) => () => {
       /** @type {HTMLDialogElement} */ ($("dialog")).close();
       play(stop);
@@ -95,12 +95,12 @@ export class Tour {
       h("a", { href: `data:application/json,${encodeURIComponent(this.#json)}`, download: "tour.json" }).click();
     const onchange = async (/** @type {{ target: HTMLInputElement }} */ { target }) => {
       try {
-        const stops = parsed((await target.files?.[0].text()) ?? "[]");
-        said.textContent = "";
+        const stops = parseTour((await target.files?.[0].text()) ?? "[]");
+        message.textContent = "";
         edit(() => this.stops.push(...stops))();
       } catch (error) {
         if (!(error instanceof SyntaxError)) throw error;
-        said.textContent = `That file is not a saved tour. ${error.message}`;
+        message.textContent = `That file is not a saved tour. ${error.message}`;
       }
     };
     const file = h("input", { type: "file", id: "tour-file", hidden: true, onchange });
@@ -109,7 +109,7 @@ export class Tour {
       "Tour",
       [
         list,
-        said,
+        message,
         file,
         h("p", null, soft("An offline page takes the tour with it. Save it to use it in a later run.")),
       ],

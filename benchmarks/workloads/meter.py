@@ -21,7 +21,7 @@ def report(**figures: Any) -> None:
 
 
 def start() -> None:
-    """What comes before this, importing TVM and building the module, is not measured."""
+    """Starts the measurement. Importing TVM and building the module come before it, and are not measured."""
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     report(started=time.time(), memory_at_start=memory("VmRSS"))
 

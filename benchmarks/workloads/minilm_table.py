@@ -10,7 +10,7 @@ from tvm.relay.dataflow_pattern import is_constant, is_op, wildcard
 
 
 def op(name: str, *operands: Any) -> Any:
-    return is_op(name)(*(wildcard() if each is ... else each for each in operands))
+    return is_op(name)(*(wildcard() if operand is ... else operand for operand in operands))
 
 
 def layer_norm() -> Any:

@@ -1,4 +1,4 @@
-"""An ONNX transformer of about so many nodes, spelled as PyTorch's exporter spells one."""
+"""Builds an ONNX transformer with a given number of nodes, in the form that PyTorch's exporter writes."""
 
 from __future__ import annotations
 

@@ -28,10 +28,10 @@ if __name__ == "__main__":
     meter.start()
     with tvm.transform.PassContext(opt_level=3):
         result = mod
-        for each in passes:
+        for step in passes:
             began = time.time()
-            result = tvm.transform.Sequential([each])(result)
-            meter.report(**{str(each.info.name): time.time() - began, "ended": time.time()})
+            result = tvm.transform.Sequential([step])(result)
+            meter.report(**{str(step.info.name): time.time() - began, "ended": time.time()})
 else:
     if "graphviz" in meter.SETTINGS:  # the picture benchmark starts from the partitioned module
         with tvm.transform.PassContext(opt_level=3):

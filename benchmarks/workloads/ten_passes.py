@@ -11,14 +11,14 @@ network = testing.resnet.get_net(1, 1000, 18)
 main = relay.transform.InferType()(tvm.IRModule.from_expr(network))["main"]
 
 
-def trained(parameter: relay.Var) -> np.ndarray:
-    shape = [int(each) for each in parameter.checked_type.shape]
+def plausible_value(parameter: relay.Var) -> np.ndarray:
+    shape = [int(size) for size in parameter.checked_type.shape]
     if parameter.name_hint.endswith(("gamma", "var")):
         return random.uniform(0.5, 1.5, shape).astype("float32")
     return random.normal(0, np.prod(shape[1:]) ** -0.5 if shape[1:] else 0.1, shape).astype("float32")
 
 
-weights = {each.name_hint: trained(each) for each in main.params[1:]}
+weights = {parameter.name_hint: plausible_value(parameter) for parameter in main.params[1:]}
 mod = tvm.IRModule.from_expr(relay.build_module.bind_params_by_name(main, weights))
 steps = relay.transform
 passes = [

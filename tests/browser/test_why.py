@@ -1,7 +1,10 @@
 """Asking the page why one of TVM's own passes stopped."""
 
+import json
+from pathlib import Path
+
 import pytest
-from chromium import exported, opened, place_of, press, select, serving, settled, viewer
+from chromium import exported, opened, place_of, press, screen, select, serving, settled, shown, viewer
 from playwright.sync_api import expect
 from support import BLOCKS, CASES, cli
 
@@ -81,18 +84,18 @@ def test_collapsed_groups_have_the_same_edges_and_an_export_has_the_reason(page,
 def test_a_node_answers_whichever_question_applies(page, fused):
     opened(page, fused["served"], "3")
     select(page, "transpose")
-    expect(page.locator("#held-up")).to_contain_text("Why is it not folded? · FoldConstant")
-    expect(page.locator("#held-up .good")).to_contain_text("if second is a weight, bind it")
-    expect(page.locator("#held-up")).to_contain_text("Why is it not fused? · FuseOps")
+    expect(page.locator("#node-boundaries")).to_contain_text("Why is it not folded? · FoldConstant")
+    expect(page.locator("#node-boundaries .good")).to_contain_text("if second is a weight, bind it")
+    expect(page.locator("#node-boundaries")).to_contain_text("Why is it not fused? · FuseOps")
     select(page, "exp")
-    expect(page.locator("#held-up")).to_be_empty()
+    expect(page.locator("#node-boundaries")).to_be_empty()
     page.locator("#inspector").get_by_role("button", name="fused").click()
-    expect(page.locator("#held-up")).to_contain_text("nn.relu → nn.dense")
+    expect(page.locator("#node-boundaries")).to_contain_text("nn.relu → nn.dense")
     page.locator("#details").get_by_role("button", name="2.3 FuseOps").click()
     expect(page.locator("#details")).to_contain_text("Where FuseOps stopped")
     opened(page, fused["served"], "2.1")  # which changed nothing
     select(page, "exp")
-    expect(page.locator("#held-up")).to_contain_text("known only at run time")
+    expect(page.locator("#node-boundaries")).to_contain_text("known only at run time")
 
 
 def test_a_region_boundary_inside_partitioned_functions(page):
@@ -116,3 +119,21 @@ def test_a_call_tir_is_the_operator_that_it_came_from(page):
         expect(page.locator("#inspector")).to_contain_text("@transpose, injective (op_pattern 2)")
         expect(page.locator("#tir")).to_contain_text("T_transpose")
         assert place_of(page, "permute_dims")["id"] == viewer(page, "return viewer.selection.id")
+
+
+def test_a_tour_that_the_released_version_saved_opens_whole(page, fused):
+    saved = Path(__file__).with_name("released_tour.json")
+    opened(page, fused["served"])
+    page.click("#tour")
+    page.set_input_files("#tour-file", saved)
+    page.click("#play")
+    shown(page, "graph 2.3")
+    stops = viewer(page, "return viewer.tour.stops.map(({ text, state }) => ({ text, state }))")
+    assert stops == json.loads(saved.read_text())
+    expect(page.locator("#said")).to_have_text("1/2  The second residual")
+    assert (screen(page)["title"], marked(page)[0]) == ("add", ["add", "nn.dense", "nn.relu"])
+    assert viewer(page, "return viewer.boundary.site") == 1
+    press(page, "ArrowRight")
+    shown(page, "diff 2.3")
+    assert screen(page)["title"] == "transpose"
+    assert any(box.startswith("group:") for box in screen(page)["boxes"][-1]), "the fused groups are not collapsed"

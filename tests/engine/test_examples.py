@@ -70,7 +70,7 @@ def test_prelude():
     assert changed_functions(trace, step).rewritten == ["main"]
     assert len(trace.snapshots[step.after].prelude) == 240
     assert (entry_names(trace, step.after)[0], [each.code for each in step.findings]) == ("main", ["function-swapped"])
-    assert summary(TraceAnalysis(trace)).opening["step"] == "1"
+    assert summary(TraceAnalysis(trace)).initial_state["step"] == "1"
 
 
 def test_two_targets():
@@ -80,7 +80,7 @@ def test_two_targets():
         {"dsp": 1, "npu": 1},
     ]
     assert [[each.code for each in step.all_findings()] for step in trace.steps] == [[]] * 8 + [["region-mismatch"]]
-    assert summary(TraceAnalysis(trace)).opening["step"] == "8"
+    assert summary(TraceAnalysis(trace)).initial_state["step"] == "8"
 
 
 def test_resnet18():

@@ -17,7 +17,7 @@ from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.diagram.views import build_view
 from passlens.viz.export.files import Export, render
-from passlens.viz.layout.levelling import lay_out_panes
+from passlens.viz.layout.alignment import lay_out_panes
 from passlens.viz.theme import colour_of, styles
 
 

@@ -20,7 +20,7 @@ from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.page import payloads
 from passlens.viz.page.ir_text import text_payload
 from passlens.viz.page.messages import Question, Topic
-from passlens.viz.page.trail import trail
+from passlens.viz.page.node_history import node_history
 from passlens.viz.reports.json_reports import info_json
 
 OLDEST, NEWEST = TRACES / "version-1.passlens", TRACES / f"version-{trace_file.VERSION}.passlens"
@@ -177,7 +177,7 @@ def assert_every_view_shows(trace):
         pane = shown.panes[-1]
         assert pane.layout.nodes
         for node in list(pane.nodes.values())[-2:]:
-            trail(analysis, node.lasting)
+            node_history(analysis, node.stable_id)
 
 
 def places(value, path=()):

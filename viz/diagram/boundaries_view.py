@@ -1,4 +1,4 @@
-"""The places at which one of TVM's own passes stopped, with the nodes that each reason names marked."""
+"""Draws the boundaries at which one of TVM's own passes stopped, and marks the nodes that each reason names."""
 
 from __future__ import annotations
 
@@ -19,90 +19,71 @@ MAX_NODES = 12
 
 
 def chosen_boundary(analysis: TraceAnalysis, chosen: ChosenBoundary) -> tuple[PassReport, SimilarBoundaries, Boundary]:
-    pass_report = analysis.pass_reports.chosen(chosen.step)
-    if not (
-        0 <= chosen.rank < len(pass_report.listed) and 0 <= chosen.site < len(pass_report.listed[chosen.rank].sites)
-    ):
+    report = analysis.pass_reports.chosen(chosen.step)
+    listed = report.listed
+    if not (0 <= chosen.rank < len(listed) and 0 <= chosen.site < len(listed[chosen.rank].sites)):
         raise BadInput("That boundary is not in this trace.")
-    return pass_report, pass_report.listed[chosen.rank], pass_report.listed[chosen.rank].sites[chosen.site]
+    return report, listed[chosen.rank], listed[chosen.rank].sites[chosen.site]
 
 
-def boundary_lines(pass_report: PassReport, alike: SimilarBoundaries, boundary: Boundary) -> list[Prose]:
-    title = plain(f"{boundaries.edge_title(pass_report, alike)}: {alike.rule.cause}, {boundaries.extent(alike)}")
-    return [
-        title,
-        boundary_reasons.reason(pass_report, boundary),
-        *filter(None, [boundaries.own_fix(pass_report, alike)]),
-    ]
+def boundary_lines(report: PassReport, similar: SimilarBoundaries, boundary: Boundary) -> list[Prose]:
+    title = plain(f"{boundaries.edge_title(report, similar)}: {similar.rule.cause}, {boundaries.extent(similar)}")
+    return [title, boundary_reasons.reason(report, boundary), *filter(None, [boundaries.own_fix(report, similar)])]
 
 
 def mark_boundary(
-    analysis: TraceAnalysis, pass_report: PassReport, boundary: Boundary, drawn: DrawnGraph, diagram: Diagram
+    analysis: TraceAnalysis, report: PassReport, boundary: Boundary, drawn: DrawnGraph, diagram: Diagram
 ) -> list[str]:
-    """At any step that still has its nodes. Returns the ids along its edge."""
-    lasting = analysis.correspondence.lasting_ids(boundary.graph, pass_report.result)
-    here = dict(zip(analysis.correspondence.lasting_ids(drawn.graph, drawn.version), drawn.graph.nodes))
+    """Marks the boundary's nodes, at any step that still has them. Returns the node ids along its edge path."""
+    stable_ids = analysis.correspondence.lasting_ids(boundary.graph, report.result)
+    nodes = dict(zip(analysis.correspondence.lasting_ids(drawn.graph, drawn.version), drawn.graph.nodes))
 
     def ids(indices: list[int]) -> list[str]:
-        return [here[lasting[each]].id for each in indices if lasting[each] in here]
+        return [nodes[stable_ids[index]].id for index in indices if stable_ids[index] in nodes]
 
     ends = ids([boundary.edge_path[0], boundary.edge_path[-1]])
-    mark(
-        diagram,
-        {
-            **dict.fromkeys(ids(boundary.named), "named"),
-            **dict.fromkeys(ends, "parted" if len(boundary.edge_path) > 1 else "kept"),
-        },
-    )
+    end_style = "parted" if len(boundary.edge_path) > 1 else "kept"
+    mark(diagram, dict.fromkeys(ids(boundary.named), "named") | dict.fromkeys(ends, end_style))
     return ids(list(boundary.edge_path))
 
 
 def boundaries_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> View:
-    """The words for the whole step, and its first place. A figure adds the other `site_views`."""
-    pass_report = analysis.pass_reports.of(path)
-    caption = [
-        plain(boundaries.headline(pass_report)),
-        *boundaries.caveats(pass_report),
-        *boundaries.splitters(pass_report),
-    ]
-    view = View(
-        path, pass_report.step, request.function or "main", captions.step_heading(path, pass_report.step), caption
-    )
+    """The caption for the whole step, and a picture of its first boundary. A figure adds the other `site_views`."""
+    report = analysis.pass_reports.of(path)
+    caption = [plain(boundaries.headline(report)), *boundaries.caveats(report), *boundaries.splitters(report)]
+    view = View(path, report.step, request.function or "main", captions.step_heading(path, report.step), caption)
     first = next(site_views(analysis, request, path), None)
     view.panes = first.panes if first else [Pane("", Diagram())]
     return view
 
 
 def site_views(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> Iterator[View]:
-    """The one that was chosen; or else the first site of each kind."""
-    pass_report = analysis.pass_reports.of(path)
-    sites = [(each, each.sites[0]) for each in pass_report.listed_in(request.function)]
+    """A view of the requested boundary, or else of the first site of each set of similar boundaries."""
+    report = analysis.pass_reports.of(path)
+    sites = [(similar, similar.sites[0]) for similar in report.listed_in(request.function)]
     names = functools.cache(analysis.naming.names)
-    for alike, boundary in [chosen_boundary(analysis, request.boundary)[1:]] if request.boundary else sites:
-        drawn = DrawnGraph(boundary.graph, pass_report.result, names(boundary.graph))
+    for similar, boundary in [chosen_boundary(analysis, request.boundary)[1:]] if request.boundary else sites:
+        drawn = DrawnGraph(boundary.graph, report.result, names(boundary.graph))
         diagram = draw(boundary.graph, drawn.names, request.weights)
-        edge_path, index = mark_boundary(analysis, pass_report, boundary, drawn, diagram), diagram.index_of()
-        own = {
-            index[key]
-            for each in (*boundary.edge_path, *boundary.named)
-            if (key := boundary.graph.nodes[each].id) in index
-        }
-        shown = _site(diagram, own)
-        shown.cut = edge_path
-        yield View(
-            path, pass_report.step, alike.function, "", boundary_lines(pass_report, alike, boundary), [Pane("", shown)]
-        )
+        edge_path, index = mark_boundary(analysis, report, boundary, drawn, diagram), diagram.index_of()
+        keys = (boundary.graph.nodes[node].id for node in (*boundary.edge_path, *boundary.named))
+        shown = _site(diagram, {index[key] for key in keys if key in index})
+        shown.marked_path = edge_path
+        caption = boundary_lines(report, similar, boundary)
+        yield View(path, report.step, similar.function, "", caption, [Pane("", shown)])
 
 
-def _site(diagram: Diagram, own: set[int]) -> Diagram:
-    """With the paths between its nodes, which are folded if they are long, and with small groups whole."""
-    below, above = set(own), set(own)
-    for index in range(min(own, default=0), max(own, default=0)):
-        below.update([index] * (not below.isdisjoint(diagram.nodes[index].inputs)))
-    for index in sorted(below, reverse=True):
-        above.update(below.intersection(diagram.nodes[index].inputs) if index in above else ())
-    whole = folding.with_small_groups(diagram, above)
+def _site(diagram: Diagram, marked: set[int]) -> Diagram:
+    """An excerpt of the marked nodes and the paths between them. Long paths are folded; small groups stay whole."""
+    reachable, between = set(marked), set(marked)
+    for index in range(min(marked, default=0), max(marked, default=0)):
+        if not reachable.isdisjoint(diagram.nodes[index].inputs):
+            reachable.add(index)
+    for index in sorted(reachable, reverse=True):
+        if index in between:
+            between.update(reachable.intersection(diagram.nodes[index].inputs))
+    whole = folding.with_small_groups(diagram, between)
     if len(whole) <= MAX_NODES:
         return folding.excerpt(diagram, whole)
-    kept = {number for number, index in enumerate(sorted(above)) if index in own}
-    return folding.with_ends_only(folding.fold_all_but(folding.excerpt(diagram, above), kept), 2 * MAX_NODES)
+    kept = {number for number, index in enumerate(sorted(between)) if index in marked}
+    return folding.with_ends_only(folding.fold_all_but(folding.excerpt(diagram, between), kept), 2 * MAX_NODES)

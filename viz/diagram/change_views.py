@@ -1,4 +1,4 @@
-"""A long diff for a picture: each distinct change once, at its first site, with its count."""
+"""Fits a long diff into a picture: each distinct change is drawn once, at its first site, with its count."""
 
 from __future__ import annotations
 
@@ -19,12 +19,12 @@ from passlens.viz.diagram.view import Pane, View, ViewRequest
 from passlens.viz.reports.changes import change_line
 
 MAX_NODES = 8  # of one change, on one side
-ROOMY = 3  # changes, up to which a group is drawn with its neighbours
-MAX_NEIGHBOURS = 3  # above it, and below
+MAX_SITES_WITH_NEIGHBOURS = 3  # with more sites, a regrouping is drawn without its neighbours
+MAX_NEIGHBOURS = 3  # above a change, and as many below
 
 
-def drawable(view: View, request: ViewRequest) -> list[list[Change]]:
-    """Changes that share a site share a picture. One of each kind comes before a second of any."""
+def changes_by_site(view: View, request: ViewRequest) -> list[list[Change]]:
+    """The changes that can be drawn, grouped by site. The first change of each kind comes before any second."""
     diff, seen = view.diff, Counter[object]()
     ranked = []
     for change in diff.causes if diff else ():
@@ -32,7 +32,7 @@ def drawable(view: View, request: ViewRequest) -> list[list[Change]]:
             seen[change.kind, change.op, change.name] += 1
             ranked.append((seen[change.kind, change.op, change.name], change))
     by_site: dict[object, list[Change]] = {}
-    for _, change in sorted(ranked, key=lambda each: each[0]):
+    for _, change in sorted(ranked, key=lambda pair: pair[0]):
         site = change.drawn_in, change.groups, tuple(change.left), tuple(change.right)
         by_site.setdefault(site, []).append(change)
     return list(by_site.values())
@@ -40,7 +40,7 @@ def drawable(view: View, request: ViewRequest) -> list[list[Change]]:
 
 def undrawn_lines(view: View, sites: list[list[Change]]) -> list[Prose]:
     drawn = {id(change) for changes in sites for change in changes}
-    return [plain(change_line(each)) for each in (view.diff.causes if view.diff else ()) if id(each) not in drawn]
+    return [plain(change_line(change)) for change in (view.diff.causes if view.diff else ()) if id(change) not in drawn]
 
 
 def change_views(analysis: TraceAnalysis, view: View, sites: list[list[Change]], weights: bool) -> Iterator[View]:
@@ -51,19 +51,21 @@ def change_views(analysis: TraceAnalysis, view: View, sites: list[list[Change]],
         first, function = changes[0], changes[0].drawn_in or ""
         graph_diff = diff.graph_diff(function)
         pairs: dict[str, str] = dict(graph_diff.pairing.ids().items())
-        across = pairs, {right: left for left, right in pairs.items()}
-        diagrams, own = [], []
+        partners = pairs, {right: left for left, right in pairs.items()}
+        diagrams, changed = [], []
         for side, graph in enumerate(graph_diff.graphs):
             diagram = _copy(whole(graph))
-            keys = mark_changes(diagram, changes, graph, side, across[side])
+            keys = mark_changes(diagram, changes, graph, side, partners[side])
             if len(keys) > MAX_NODES and (group := first.groups[side]) is not None:
-                diagram = folding.collapse(diagram, {group_id(each) for each in graph.groups if each.parent == group})
+                inner = {group_id(child) for child in graph.groups if child.parent == group}
+                diagram = folding.collapse(diagram, inner)
             index = diagram.index_of()
             diagrams.append(diagram)
-            own.append({index[key] for key in keys if key in index})
-        is_bare = first.kind is ChangeKind.REGROUPED and len(sites) > ROOMY
-        keep = own if is_bare else with_partners(diagrams, [*map(_with_some_neighbours, diagrams, own)], across)
-        panes = [*map(Pane, ("before", "after"), map(_site, diagrams, own, keep))]
+            changed.append({index[key] for key in keys if key in index})
+        keep = changed
+        if first.kind is not ChangeKind.REGROUPED or len(sites) <= MAX_SITES_WITH_NEIGHBOURS:
+            keep = with_partners(diagrams, [*map(_with_some_neighbours, diagrams, changed)], partners)
+        panes = [*map(Pane, ("before", "after"), map(_site, diagrams, changed, keep))]
         if first.kind is ChangeKind.REGROUPED:  # the other side has the same nodes
             panes = [dataclasses.replace(panes[first.groups[1] is not None], title="")]
         where = "" if function == "main" else f", in @{function}"
@@ -76,19 +78,19 @@ def _copy(diagram: Diagram) -> Diagram:
     return Diagram(nodes, clusters, diagram.shown_as)
 
 
-def _with_some_neighbours(diagram: Diagram, own: set[int]) -> set[int]:
-    above = sorted({each for index in own for each in diagram.nodes[index].inputs} - own)
-    below = [index for index, node in enumerate(diagram.nodes) if index not in own and own.intersection(node.inputs)]
-    return {*own, *above[:MAX_NEIGHBOURS], *below[-MAX_NEIGHBOURS:]}
+def _with_some_neighbours(diagram: Diagram, changed: set[int]) -> set[int]:
+    above = sorted({source for index in changed for source in diagram.nodes[index].inputs} - changed)
+    below = sorted({index for index, node in enumerate(diagram.nodes) if changed.intersection(node.inputs)} - changed)
+    return {*changed, *above[:MAX_NEIGHBOURS], *below[-MAX_NEIGHBOURS:]}
 
 
-def _site(diagram: Diagram, own: set[int], keep: set[int]) -> Diagram:
-    """Neighbours are faint and outside their own groups, which would read as more of the change."""
-    around = {each for index in own for each in diagram.enclosing(diagram.nodes[index].cluster)}
+def _site(diagram: Diagram, changed: set[int], keep: set[int]) -> Diagram:
+    """An excerpt of `keep`. Neighbours are faint and lose their own clusters, which would look like changes."""
+    around = {number for index in changed for number in diagram.enclosing(diagram.nodes[index].cluster)}
     around |= {number for number, cluster in enumerate(diagram.clusters) if cluster.style == GroupKind.DATAFLOW}
-    for node in (diagram.nodes[index] for index in keep - own):
-        if own and not keep.issuperset(node.inputs):  # one of its inputs would pass for all of them
-            node.inputs, node.operands = [each for each in node.inputs if each in own], []
-        node.cluster = next((each for each in diagram.enclosing(node.cluster) if each in around), -1)
+    for node in (diagram.nodes[index] for index in keep - changed):
+        if changed and not keep.issuperset(node.inputs):  # some of its inputs would pass for all of them
+            node.inputs, node.operands = [source for source in node.inputs if source in changed], []
+        node.cluster = next((number for number in diagram.enclosing(node.cluster) if number in around), -1)
         node.style, node.chips, node.layer, node.badge = "neighbour", [], "", None
     return folding.with_ends_only(folding.excerpt(diagram, keep), MAX_NODES + 2)

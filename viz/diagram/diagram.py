@@ -1,4 +1,4 @@
-"""What is drawn and how it reads, before anything has a place."""
+"""A diagram says what is drawn: nodes, clusters, labels and styles. `viz.layout` gives them their positions."""
 
 from __future__ import annotations
 
@@ -54,21 +54,21 @@ class DiagramNode:
     detail: str = ""
     style: str = "node"
     inputs: list[int] = field(default_factory=list)
-    cluster: int = -1
-    chips: list[tuple[str, str]] = field(default_factory=list)
-    badge: tuple[str, str] | None = None
+    cluster: int = -1  # an index into `Diagram.clusters`; -1 at the top level
+    chips: list[tuple[str, str]] = field(default_factory=list)  # small tags in the box, as (text, style)
+    badge: tuple[str, str] | None = None  # a sign on the corner, as (text, style)
     operands: list[str] = field(default_factory=list)  # what to call each input, where their order matters
-    names_operands: bool = False
+    names_operands: bool = False  # label the inputs even when they arrive in order
     name: str = ""  # as TVM prints it
     layer: str = ""
     operators: int = 0
     is_tuple: bool = False
-    likeness: object = None  # equal for nodes that differ only in names and in their constants' values
+    signature: object = None  # equal for nodes that differ only in names and in their constants' values
 
 
-class Hue(NamedTuple):
-    family: str  # of styles, one for each colour
-    name: str  # whose colour it is
+class ColourKey(NamedTuple):
+    family: str  # "composite", "region" or "annotated"; the theme has a style of each in every colour
+    name: str  # the pattern or target that chooses the colour
 
 
 @dataclass(slots=True)
@@ -77,8 +77,8 @@ class Cluster:
     title: str
     style: str
     parent: int
-    meaning: str = ""
-    hue: Hue | None = None
+    meaning: str = ""  # its entry in the legend
+    colour_key: ColourKey | None = None
     badge: tuple[str, str] | None = None
 
 
@@ -90,12 +90,13 @@ class LegendEntry(NamedTuple):
 
 @dataclass
 class Diagram:
-    nodes: list[DiagramNode] = field(default_factory=list)  # each after its inputs
+    nodes: list[DiagramNode] = field(default_factory=list)  # in topological order
     clusters: list[Cluster] = field(default_factory=list)
-    shown_as: dict[str, str] = field(default_factory=dict)
-    cut: list[str] = field(default_factory=list)  # the nodes along an edge that is to stand out
+    shown_as: dict[str, str] = field(default_factory=dict)  # from an undrawn node's id to its box's
+    marked_path: list[str] = field(default_factory=list)  # the nodes along a highlighted edge path
 
     def enclosing(self, cluster: int) -> list[int]:
+        """The cluster and its ancestors, innermost first."""
         chain = []
         while cluster >= 0:
             chain.append(cluster)
@@ -103,28 +104,28 @@ class Diagram:
         return chain
 
     def drawn_clusters(self) -> list[Cluster]:
-        around = {each for cluster in {node.cluster for node in self.nodes} for each in self.enclosing(cluster)}
+        around = {number for cluster in {node.cluster for node in self.nodes} for number in self.enclosing(cluster)}
         return [self.clusters[number] for number in sorted(around)]
 
     def index_of(self) -> dict[str, int]:
-        """By the id of each node, also of those that are folded into another."""
-        index = {item.id: number for number, item in enumerate(self.nodes)}
-        return {**{key: index[host] for key, host in self.shown_as.items() if host in index}, **index}
+        """The index of each node's box, by node id. A folded node has the index of the box that stands for it."""
+        index = {node.id: number for number, node in enumerate(self.nodes)}
+        return {**{key: index[box] for key, box in self.shown_as.items() if box in index}, **index}
 
     def members_of(self, key: str) -> set[int]:
-        """A node, or the nodes of a cluster."""
+        """The index of the node with this id, or the indices of the nodes in the cluster with this id."""
         if (index := self.index_of().get(key.removeprefix("fold:"))) is not None:
             return {index}
         inside = {
             number
             for number in range(len(self.clusters))
-            if any(self.clusters[each].id == key for each in self.enclosing(number))
+            if any(self.clusters[outer].id == key for outer in self.enclosing(number))
         }
         return {index for index, node in enumerate(self.nodes) if node.cluster in inside}
 
     def legend(self) -> list[LegendEntry]:
         counts = Counter((cluster.style, cluster.meaning) for cluster in self.clusters if cluster.meaning)
-        by_name = sorted(counts, key=lambda each: each[1][2:])  # after its mark
+        by_name = sorted(counts, key=lambda key: key[1][2:])  # skips the symbol before the name
         used = {node.style for node in self.nodes} | {style for node in self.nodes for _, style in node.chips}
         meanings = {meaning: style for style, meaning in _MEANINGS.items() if style in used}
         clusters = [LegendEntry(style, meaning, counts[style, meaning]) for style, meaning in by_name]
@@ -132,16 +133,16 @@ class Diagram:
 
 
 def joint_legend(diagrams: list[Diagram]) -> list[tuple[str, str]]:
-    """Styles and their meanings. Counts would differ between diagrams, so only a lone one gives them."""
+    """The (style, meaning) of each legend entry. Counts differ between diagrams, so they are given only for one."""
     entries = {entry.meaning: entry for diagram in diagrams for entry in diagram.legend()}
     return [
         (style, f"{meaning} ×{count}" if count > 1 and len(diagrams) == 1 else meaning)
-        for style, meaning, count in sorted(entries.values(), key=lambda each: each.style in _MEANINGS)
+        for style, meaning, count in sorted(entries.values(), key=lambda entry: entry.style in _MEANINGS)
     ]
 
 
 def shortened(text: str, limit: int = MAX_LABEL) -> str:
-    text = text if text.isprintable() else "".join(each if each.isprintable() else "?" for each in text)
+    text = text if text.isprintable() else "".join(char if char.isprintable() else "?" for char in text)
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[limit // 2 - limit + 1 :]}"
 
 
@@ -150,13 +151,13 @@ def group_id(group: Group) -> str:
 
 
 def mark(diagram: Diagram, styles: dict[str, str]) -> None:
-    """Gives nodes a style and its sign. A node that is folded into another marks that one, unless it has its own."""
+    """Gives nodes a style and its sign. A folded node marks its box, unless that box has a mark of its own."""
     index = diagram.index_of()
-    for key, style in sorted(styles.items(), key=lambda each: (each[1] in _SIGNS, each[0] not in diagram.shown_as)):
+    for key, style in sorted(styles.items(), key=lambda pair: (pair[1] in _SIGNS, pair[0] not in diagram.shown_as)):
         if key in index:
-            item = diagram.nodes[index[key]]
-            item.style = "changed" if item.id != key and style in ("added", "removed") else style
-            item.badge = (_SIGNS[item.style], item.style) if item.style in _SIGNS else None
+            node = diagram.nodes[index[key]]
+            node.style = "changed" if node.id != key and style in ("added", "removed") else style
+            node.badge = (_SIGNS[node.style], node.style) if node.style in _SIGNS else None
 
 
 def mark_clusters(diagram: Diagram, styles: dict[int, str]) -> None:
@@ -164,9 +165,9 @@ def mark_clusters(diagram: Diagram, styles: dict[int, str]) -> None:
         diagram.clusters[number].badge = _SIGNS[style], style
 
 
-def colour(diagrams: list[Diagram]) -> None:
-    """For one picture. What is folded away keeps its claim to a colour, as long as there are enough."""
-    hues = [cluster.hue for diagram in diagrams for cluster in diagram.clusters if cluster.hue]
+def assign_colours(diagrams: list[Diagram]) -> None:
+    """Gives the clusters of one picture distinct colours. Hidden clusters keep theirs while the palette lasts."""
+    keys = [cluster.colour_key for diagram in diagrams for cluster in diagram.clusters if cluster.colour_key]
     collapsed = [
         (node, cluster)
         for diagram in diagrams
@@ -175,15 +176,15 @@ def colour(diagrams: list[Diagram]) -> None:
         if (cluster := by_id.get(node.id.partition("#")[0]))
     ]
     unmarked = [(node, cluster) for node, cluster in collapsed if node.style == cluster.style]
-    if len({hue.name for hue in hues}) > len(PALETTE):
-        drawn = [cluster for diagram in diagrams for cluster in diagram.drawn_clusters()]
-        hues = [cluster.hue for cluster in (*drawn, *(cluster for _, cluster in collapsed)) if cluster.hue]
+    if len({key.name for key in keys}) > len(PALETTE):
+        visible = [cluster for diagram in diagrams for cluster in diagram.drawn_clusters()]
+        visible += [cluster for _, cluster in collapsed]
+        keys = [cluster.colour_key for cluster in visible if cluster.colour_key]
     # Composites first: they come at an earlier step than regions, and so keep their colours.
-    colours = distinct_colours(
-        [*dict.fromkeys(hue.name for hue in sorted(hues, key=lambda hue: hue.family != "composite"))]
-    )
+    keys.sort(key=lambda key: key.family != "composite")
+    colours = distinct_colours([*dict.fromkeys(key.name for key in keys)])
     for cluster in (cluster for diagram in diagrams for cluster in diagram.clusters):
-        if cluster.hue and cluster.hue.name in colours:
-            cluster.style = f"{cluster.hue.family}{colours[cluster.hue.name]}"
+        if cluster.colour_key and cluster.colour_key.name in colours:
+            cluster.style = f"{cluster.colour_key.family}{colours[cluster.colour_key.name]}"
     for node, cluster in unmarked:
         node.style = cluster.style

@@ -46,8 +46,8 @@ def diff_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> 
         ]
     else:
         for title, version, style in zip(titles, versions, ("removed", "added")):
-            has_it = name in trace.snapshots[version.snapshot].functions
-            whole = drawn(analysis.graph(version.snapshot, name), version) if has_it else None
+            has_function = name in trace.snapshots[version.snapshot].functions
+            whole = drawn(analysis.graph(version.snapshot, name), version) if has_function else None
             view.panes.append(_all_marked(whole, title, style) if whole else Pane(f"{title}: no @{name}", Diagram()))
     if elsewhere := {change.drawn_in for change in diff.causes} - {name, None}:
         view.left_out.append(f"Not drawn: changes in {plural(len(elsewhere), 'other function')}.")
@@ -55,12 +55,12 @@ def diff_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> 
 
 
 def _headings(analysis: TraceAnalysis, path: StepPath, against: StepPath | None) -> tuple[str, list[str]]:
-    """Of the view, and of its two panes."""
+    """The heading of the view, and the titles of its two panes."""
     step = analysis.steps[path]
     heading = captions.step_heading(path, step)
     if against:
-        sides = ((each, analysis.steps[each]) for each in (against, path))
-        titles = [captions.step_heading(each, side) + _FAILED * (not side.after) for each, side in sides]
+        sides = ((side, analysis.steps[side]) for side in (against, path))
+        titles = [captions.step_heading(side, step) + ("" if step.after else _FAILED) for side, step in sides]
         return f"Step {path} against step {against}", titles
     if not step.before:
         return heading, [step.name] * 2
@@ -74,9 +74,8 @@ def _headings(analysis: TraceAnalysis, path: StepPath, against: StepPath | None)
 
 def _caption(analysis: TraceAnalysis, path: StepPath, against: StepPath | None, diff: ModuleDiff) -> list[Prose]:
     causes = diff.causes
-    summary = (
-        plural(sum(each.count for each in causes), "change") if against else captions.what_happened(analysis, path)
-    )
+    total = sum(change.count for change in causes)
+    summary = plural(total, "change") if against else captions.what_happened(analysis, path)
     lines = []
     for change in causes[:CAPTION_CHANGES]:
         place = change_place(analysis.naming, diff, change)
@@ -96,21 +95,21 @@ def _side_by_side(
     view: View, request: ViewRequest, diff: GraphDiff, changes: list[Change], sides: list[DrawnGraph]
 ) -> list[Diagram]:
     view.pairs.update(diff.pairing.ids().items())
-    across = view.pairs, {right: left for left, right in view.pairs.items()}
+    partners = view.pairs, {right: left for left, right in view.pairs.items()}
     diagrams, changed = [], []
     for side, (graph, _, names) in enumerate(sides):
         diagram = draw(graph, names, request.weights)
-        changed.append(mark_changes(diagram, changes, graph, side, across[side]))
+        changed.append(mark_changes(diagram, changes, graph, side, partners[side]))
         diagrams.append(collapsed(diagram, request, graph))
     indices = [diagram.index_of() for diagram in diagrams]
     if request.around:
         side = 0 if request.is_around_left else 1
         chosen = chosen_nodes(diagrams[side], request.around)
         near = folding.surroundings(diagrams[side], chosen)
-        keep = with_partners(diagrams, [near if each == side else set() for each in (0, 1)], across)
+        keep = with_partners(diagrams, [near if pane == side else set() for pane in (0, 1)], partners)
         view.left_out.append("Only the selection and its neighbours are drawn.")
         excerpts = [folding.excerpt(diagram, kept) for diagram, kept in zip(diagrams, keep)]
-        return [folding.with_ends_only(each, request.budget or len(each.nodes)) for each in excerpts]
+        return [folding.with_ends_only(excerpt, request.budget or len(excerpt.nodes)) for excerpt in excerpts]
     is_long = any(changed) and not request.whole and max(len(diagram.nodes) for diagram in diagrams) > SHORT_ENOUGH
     if not (request.budget or is_long):
         return diagrams
@@ -118,8 +117,10 @@ def _side_by_side(
         dict.fromkeys(index[key] for key in keys if key in index) if is_long else range(len(diagram.nodes))
         for diagram, index, keys in zip(diagrams, indices, changed)
     ]
-    near_changes = [folding.with_neighbours(each, {*[*own][: request.budget]}) for each, own in zip(diagrams, wanted)]
-    keep = with_partners(diagrams, near_changes, across)
+    near_changes = [
+        folding.with_neighbours(diagram, set(list(nodes)[: request.budget])) for diagram, nodes in zip(diagrams, wanted)
+    ]
+    keep = with_partners(diagrams, near_changes, partners)
     hides_changes = any(indices[side].get(key) not in keep[side] for side in (0, 1) for key in changed[side])
     words = "left out" if hides_changes else "unchanged"
     diagrams = [folding.fold_all_but(diagram, kept, request.opened, words) for diagram, kept in zip(diagrams, keep)]
@@ -130,18 +131,18 @@ def _side_by_side(
 
 
 def mark_changes(diagram: Diagram, changes: list[Change], graph: Graph, side: int, paired: dict[str, str]) -> list[str]:
-    """Returns the changed nodes, in the graph's order. One that several changes touch takes the strongest style."""
+    """Marks one side's changes and returns the changed nodes' ids. A node in several takes the strongest style."""
     styles: dict[int, str] = {}
     groups: dict[int, str] = {}
     one_sided = ("removed", "added")[side]
-    for change in sorted(changes, key=lambda each: (not each.consequence, not _is_of_group(each))):
+    for change in sorted(changes, key=lambda change: (not change.consequence, not _is_of_group(change))):
         style = "consequence" if change.consequence else "regrouped" if _is_of_group(change) else "changed"
         for index in change.nodes(side):
             styles[index] = style if graph.nodes[index].id in paired or _is_of_group(change) else one_sided
         if (group := change.groups[side]) is not None and not change.consequence:
             groups[group] = one_sided if None in change.groups else "changed"
-    # A group whose attributes differ has the mark, and its nodes are as they were.
-    kept = {index for each in changes if each.kind is ChangeKind.REGROUPED for index in each.nodes(side)}
+    # When only a group's attributes differ, the group is marked and its nodes are not.
+    kept = {index for change in changes if change.kind is ChangeKind.REGROUPED for index in change.nodes(side)}
     mark(diagram, {graph.nodes[i].id: style for i, style in styles.items() if style != "regrouped" or i in kept})
     mark_clusters(diagram, groups)
     return [graph.nodes[index].id for index in sorted(styles) if styles[index] != "consequence"]
@@ -151,16 +152,17 @@ def _is_of_group(change: Change) -> bool:
     return change.kind is ChangeKind.REGROUPED or change.groups != (None, None)
 
 
-def with_partners(diagrams: list[Diagram], keep: list[set[int]], across: tuple[dict[str, str], ...]) -> list[set[int]]:
-    """So that the two sides show the same."""
+def with_partners(
+    diagrams: list[Diagram], keep: list[set[int]], partners: tuple[dict[str, str], ...]
+) -> list[set[int]]:
+    """Adds to each side's `keep` the partners of what the other side keeps, so that both show the same nodes."""
     indices = [diagram.index_of() for diagram in diagrams]
 
     def partners_of(side: int) -> Iterator[int | None]:
         for key, index in indices[side].items():
             box = diagrams[side].nodes[index].id
-            # Not through a weight's tag: on the other side it may be another operator's.
+            # Skip a weight that is drawn as a chip: on the other side it may belong to another operator.
             if index in keep[side] and (key == box or box.startswith("group:")):
-                yield indices[1 - side].get(across[side].get(key, ""))
+                yield indices[1 - side].get(partners[side].get(key, ""))
 
-    partners = [{*partners_of(side)} for side in (0, 1)]
-    return [{each for each in keep[side] | partners[1 - side] if each is not None} for side in (0, 1)]
+    return [{index for index in (*keep[side], *partners_of(1 - side)) if index is not None} for side in (0, 1)]

@@ -47,24 +47,24 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     which = f" {site_number + 1} of {miss.count}" if miss and miss.count > 1 else ""
     view.panes.append(Pane(f"site{which} in @{site.function}", shown, drawn))
     root = site.sites[0][0] if isinstance(site, Miss) else site.nodes[0]
-    view.focus = next(iter(_drawn(graph, [*(node for _, node in failed), root])), None)
+    view.focus = next(iter(_drawn_ids(graph, [*(node for _, node in failed), root])), None)
     for part, key in held + failed:
-        for node in _drawn(graph, [key]):
+        for node in _drawn_ids(graph, [key]):
             view.pairs[pattern.shown_as.get(f"part:{part}", f"part:{part}")] = node
     return view
 
 
-def _drawn(graph: Graph, keys: list[NodeId]) -> list[str]:
-    """The nodes that stand for these ids: a let or an alias has dissolved into its value."""
+def _drawn_ids(graph: Graph, keys: list[NodeId]) -> list[str]:
+    """The ids under which these nodes are drawn. A let or an alias is drawn as its value."""
     return [graph.nodes[index].id for index in map(graph.find, keys) if index is not None]
 
 
 def _site_excerpt(site: Miss | Match, graph: Graph, diagram: Diagram) -> Diagram:
-    inner = _drawn(graph, site.sites[0] if isinstance(site, Miss) else site.nodes)
-    styles = dict.fromkeys(_drawn(graph, [key for _, key in site.held]), "held")
+    inner = _drawn_ids(graph, site.sites[0] if isinstance(site, Miss) else site.nodes)
+    styles = dict.fromkeys(_drawn_ids(graph, [key for _, key in site.held]), "held")
     if isinstance(site, Miss):
         obstacles = [key for key in inner if key not in styles]
-        styles.update(dict.fromkeys(_drawn(graph, [key for _, key in site.failed]) + obstacles, "failed"))
+        styles.update(dict.fromkeys(_drawn_ids(graph, [key for _, key in site.failed]) + obstacles, "failed"))
     mark(diagram, styles)
     index = diagram.index_of()
     if isinstance(site, Miss) and site.cause is Cause.CHECK and inner and inner[0] in index:
@@ -77,16 +77,16 @@ def _site_excerpt(site: Miss | Match, graph: Graph, diagram: Diagram) -> Diagram
 def _tag_constants(match: Match, graph: Graph, diagram: Diagram) -> list[Prose]:
     index, sentences = diagram.index_of(), []
     for constant in match.constants:
-        for key in (each for each in _drawn(graph, [constant.node]) if each in index):
-            item = diagram.nodes[index[key]]
-            item.chips.append(("embedded" if constant.embedded else "argument", "chip.note"))
-            placement = "is embedded" if constant.embedded else "becomes an argument"
-            sentences.append(plain(f"The constant {item.detail} {placement}: {constant.why}."))
+        for key in index.keys() & _drawn_ids(graph, [constant.node]):
+            node = diagram.nodes[index[key]]
+            node.chips.append(("embedded" if constant.embedded else "argument", "chip.note"))
+            outcome = "is embedded" if constant.embedded else "becomes an argument"
+            sentences.append(plain(f"The constant {node.detail} {outcome}: {constant.why}."))
     return sentences
 
 
 def _choice(explanation: Explanation, request: ViewRequest) -> ChosenSite:
-    """What was asked for, as far as it exists; otherwise the miss that matters most, or a match."""
+    """The requested site, as far as it exists. By default, the miss that matters most, or else a match."""
     results = explanation.step.explanation
     if request.entry is None or not 0 <= request.entry < len(results):
         first = next(iter(explanation.headline or explanation.listed), None)

@@ -1,4 +1,4 @@
-"""A flattened graph as a diagram: weights become tags on their users, and groups become clusters."""
+"""Turns a flattened graph into a diagram: weights become chips on their users, and groups become clusters."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from passlens.passes.analysis.boundaries.fusion_graph import kernel_kind
 from passlens.passes.graph.graph import Graph, GraphNode, Group, GroupKind
 from passlens.passes.graph.names import NodeName
 from passlens.passes.trace import CALLS, LEAVES, VARIABLES, Binding, DialectName, NodeKind, TypeKind
-from passlens.viz.diagram.diagram import Cluster, Diagram, DiagramNode, Hue, group_id, shortened
+from passlens.viz.diagram.diagram import Cluster, ColourKey, Diagram, DiagramNode, group_id, shortened
 from passlens.viz.reports.op_kinds import KIND_NAMES
 from passlens.viz.theme import colour_of, mark_of
 
@@ -41,33 +41,32 @@ def _cluster(group: Group) -> Cluster:
         return Cluster(key, f"! {title}", "mismatched", group.parent, "! mismatched region")
     if group.kind is GroupKind.COMPOSITE:
         title = f"{mark_of(name)} {title}"
-        return Cluster(key, title, f"composite{colour_of(name)}", group.parent, title, Hue("composite", name))
+        return Cluster(key, title, f"composite{colour_of(name)}", group.parent, title, ColourKey("composite", name))
     if group.kind is GroupKind.REGION:
         family, title = "region" if group.is_function else "annotated", f"→ {title}"
-        return Cluster(key, title, f"{family}{colour_of(name)}", group.parent, f"{title} {family}", Hue(family, name))
+        style = f"{family}{colour_of(name)}"
+        return Cluster(key, title, style, group.parent, f"{title} {family}", ColourKey(family, name))
     if group.kind in (GroupKind.FUSED, GroupKind.DATAFLOW):
-        return Cluster(
-            key, group.kind, group.kind, group.parent, "fused function" if group.kind is GroupKind.FUSED else ""
-        )
-    return Cluster(
-        key, shortened(f"@{group.function}" if group.function else f"fn {name}".strip(), 24), "function", group.parent
-    )
+        meaning = "fused function" if group.kind is GroupKind.FUSED else ""
+        return Cluster(key, group.kind, group.kind, group.parent, meaning)
+    title = f"@{group.function}" if group.function else f"fn {name}".strip()
+    return Cluster(key, shortened(title, 24), "function", group.parent)
 
 
 def _is_weight(graph: Graph, index: int) -> bool:
-    node, users = graph.nodes[index], [graph.nodes[each] for each in graph.users[index]]
+    node, users = graph.nodes[index], [graph.nodes[user] for user in graph.users[index]]
     if node.kind in LEAVES:
         return bool(users) and users[0].kind is not NodeKind.OUTPUT
     if node.kind is not NodeKind.PARAM or node.group >= 0 or index in graph.parameters[:1]:
         return False
-    return all(
-        user.kind in (NodeKind.CALL, NodeKind.TUPLE)
-        and user.inputs[0] != index
-        and (_TAKES_WEIGHTS.search(user.op) or (user.kind is NodeKind.CALL and user.raw.type != node.raw.type))
-        or _is_argument_list(graph, user)
-        and user.inputs[0] != index
-        for user in users
-    ) and (bool(users) or len(graph.parameters) > 8)
+
+    def takes_as_weight(user: GraphNode) -> bool:
+        if user.kind not in (NodeKind.CALL, NodeKind.TUPLE) or user.inputs[0] == index:
+            return False
+        has_other_type = user.kind is NodeKind.CALL and user.raw.type != node.raw.type
+        return bool(_TAKES_WEIGHTS.search(user.op)) or has_other_type or _is_argument_list(graph, user)
+
+    return all(map(takes_as_weight, users)) and (bool(users) or len(graph.parameters) > 8)
 
 
 def _is_argument_list(graph: Graph, node: GraphNode) -> bool:
@@ -92,49 +91,38 @@ def _kernel_chips(graph: Graph, node: GraphNode) -> list[tuple[str, str]]:
     return [(text, "chip.note") for text in texts if node.kernel]
 
 
-def _item(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
+def _diagram_node(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
     ty = graph.trace.type_of(node.raw.type)
-    title = (
-        name.title
-        if node.kind in (NodeKind.CALL, NodeKind.FIELD) or node.callee
-        else _TITLES.get(node.kind, node.title)
-    )
-    item = DiagramNode(
-        node.id, title.removeprefix("relax."), ty.text, _STYLES.get(node.kind, "node"), cluster=node.group
-    )
+    has_own_title = node.kind in (NodeKind.CALL, NodeKind.FIELD) or node.callee
+    title = name.title if has_own_title else _TITLES.get(node.kind, node.title)
+    style = _STYLES.get(node.kind, "node")
+    box = DiagramNode(node.id, title.removeprefix("relax."), ty.text, style, cluster=node.group)
     if node.kind is NodeKind.CONST:
         value = graph.trace.attrs_of(node.raw.attrs).get("value")
-        item.title = (
-            "placeholder" if node.raw.placeholder else value[0] if value and len(value[0]) <= 18 else "constant"
-        )
+        box.title = "placeholder" if node.raw.placeholder else value[0] if value and len(value[0]) <= 18 else "constant"
     elif node.kind in LEAVES:
-        item.title = _value_text(graph, node)
+        box.title = _value_text(graph, node)
     elif node.kind in (NodeKind.OUTPUT, NodeKind.IDENTITY):
-        item.detail = ""
+        box.detail = ""
     elif node.kind is NodeKind.OPAQUE:
-        item.title, item.detail = f"@{graph.function}", node.op
+        box.title, box.detail = f"@{graph.function}", node.op
     elif node.callee and node.op:
-        item.style = "opaque"
-        item.chips += _kernel_chips(graph, node)
+        box.style = "opaque"
+        box.chips += _kernel_chips(graph, node)
     elif node.kind is NodeKind.RECURSION:
-        item.detail = "recursive use"
+        box.detail = "recursive use"
     if node.bound is Binding.LET:
-        item.chips.append((shortened(f"let {node.name}", 24), "chip.note"))
+        box.chips.append((shortened(f"let {node.name}", 24), "chip.note"))
     elif node.kind not in VARIABLES:
-        item.name = shortened(name.printed, MAX_NAME)
-    item.layer = name.layer if node.kind in CALLS else ""
-    if ty.kind is TypeKind.TUPLE and ty.fields and len(item.detail) > 34:
-        item.detail = f"({ty.fields[0].text}, …)"
-    item.title, item.detail = shortened(item.title), shortened(item.detail, 34)
-    item.operators, item.is_tuple = int(node.kind in CALLS), node.kind is NodeKind.TUPLE
-    item.likeness = (
-        node.kind,
-        node.op,
-        node.callee,
-        node.raw.type,
-        node.raw.attrs if node.kind is not NodeKind.CONST else "",
-    )
-    return item
+        box.name = shortened(name.printed, MAX_NAME)
+    box.layer = name.layer if node.kind in CALLS else ""
+    if ty.kind is TypeKind.TUPLE and ty.fields and len(box.detail) > 34:
+        box.detail = f"({ty.fields[0].text}, …)"
+    box.title, box.detail = shortened(box.title), shortened(box.detail, 34)
+    box.operators, box.is_tuple = int(node.kind in CALLS), node.kind is NodeKind.TUPLE
+    attrs = "" if node.kind is NodeKind.CONST else node.raw.attrs
+    box.signature = node.kind, node.op, node.callee, node.raw.type, attrs
+    return box
 
 
 def _operand_names(graph: Graph, node: GraphNode, count: int) -> list[str]:
@@ -142,8 +130,8 @@ def _operand_names(graph: Graph, node: GraphNode, count: int) -> list[str]:
         return ["if", "then", "else"]
     if node.kind is NodeKind.MATCH:
         clauses = graph.trace.attrs_of(node.raw.attrs).get("clauses", ("", ""))[0].split(" | ")
-        return ["on", *(each.partition("(")[0][:5] for each in clauses), *[""] * count]
-    return [str(each) for each in range(count)]
+        return ["on", *(clause.partition("(")[0][:5] for clause in clauses), *[""] * count]
+    return [str(position) for position in range(count)]
 
 
 def draw(graph: Graph, names: list[NodeName], shows_weights: bool = False) -> Diagram:
@@ -155,25 +143,25 @@ def draw(graph: Graph, names: list[NodeName], shows_weights: bool = False) -> Di
         )
         if is_folded or _is_argument_list(graph, node):
             continue
-        item, operands = _item(graph, node, names[index]), []
-        for each in node.inputs:
-            is_list = each not in numbers and graph.nodes[each].kind is NodeKind.TUPLE
-            operands += graph.nodes[each].inputs if is_list else [each]
-            diagram.shown_as.update({graph.nodes[each].id: node.id} if is_list else {})
-        weights = [graph.nodes[each] for each in operands if each not in numbers]
+        box, operands = _diagram_node(graph, node, names[index]), []
+        for source in node.inputs:
+            is_list = source not in numbers and graph.nodes[source].kind is NodeKind.TUPLE
+            operands += graph.nodes[source].inputs if is_list else [source]
+            if is_list:
+                diagram.shown_as[graph.nodes[source].id] = node.id
+        weights = [graph.nodes[source] for source in operands if source not in numbers]
         for weight in weights:
             diagram.shown_as.setdefault(weight.id, node.id)
-        for weight in weights[: MAX_CHIPS - (len(weights) > MAX_CHIPS)]:
+        for weight in weights if len(weights) <= MAX_CHIPS else weights[: MAX_CHIPS - 1]:
             text = weight.name if weight.kind is NodeKind.PARAM else _value_text(graph, weight)
-            item.chips.append((shortened(text, 22), _CHIP_STYLES.get(weight.kind, "chip.note")))
+            box.chips.append((shortened(text, 22), _CHIP_STYLES.get(weight.kind, "chip.note")))
         if len(weights) > MAX_CHIPS:
-            item.chips.append((f"+{len(weights) - MAX_CHIPS + 1}", "chip.note"))
-        item.inputs = [numbers[each] for each in operands if each in numbers]
-        item.names_operands = node.kind in (NodeKind.IF, NodeKind.MATCH)
-        if (len(item.inputs) > 1 and not _ANY_ORDER.fullmatch(node.op)) or item.names_operands:
-            item.operands = [
-                name for name, each in zip(_operand_names(graph, node, len(operands)), operands) if each in numbers
-            ]
+            box.chips.append((f"+{len(weights) - MAX_CHIPS + 1}", "chip.note"))
+        box.inputs = [numbers[source] for source in operands if source in numbers]
+        box.names_operands = node.kind in (NodeKind.IF, NodeKind.MATCH)
+        if (len(box.inputs) > 1 and not _ANY_ORDER.fullmatch(node.op)) or box.names_operands:
+            labels = _operand_names(graph, node, len(operands))
+            box.operands = [label for label, source in zip(labels, operands) if source in numbers]
         numbers[index] = len(diagram.nodes)
-        diagram.nodes.append(item)
+        diagram.nodes.append(box)
     return diagram

@@ -20,19 +20,17 @@ _OPERANDS = {
 
 
 def _callee_text(parts: list[PatternPart], number: int) -> tuple[str, list[int]] | None:
-    """A callee that is just operators, as text, with the parts that it is made of."""
+    """The text of a callee that consists of operators only, and the numbers of its parts. None for any other."""
     part = parts[number]
     if part.kind in (PartKind.OP, PartKind.WILDCARD, PartKind.LEAF):
         return (part.text.removeprefix("relax.") or "any operator"), [number]
-    inner = [_callee_text(parts, each) for each in part.children]
-    texts = [each for each in inner if each]
-    if part.kind not in (PartKind.ALT, *CONSTRAINTS) or len(texts) < len(inner):
+    children = [_callee_text(parts, child) for child in part.children]
+    callees = [child for child in children if child]
+    if part.kind not in (PartKind.ALT, *CONSTRAINTS) or len(callees) < len(children):
         return None
-    text = " | ".join(each[0] for each in texts)
-    return (text if part.kind is PartKind.ALT else f"{text} {part.text}"), [
-        number,
-        *(n for each in texts for n in each[1]),
-    ]
+    text = " | ".join(text for text, _ in callees)
+    numbers = [number, *(inner for _, inner_numbers in callees for inner in inner_numbers)]
+    return (text if part.kind is PartKind.ALT else f"{text} {part.text}"), numbers
 
 
 def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Diagram:
@@ -51,35 +49,28 @@ def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Diagram
         style = "failed" if own & failed else "held" if number in held else "unreached"
         if part.kind in CONSTRAINTS:
             numbers[number] = numbers[part.children[0]]
-            item = diagram.nodes[numbers[number]]
-            item.chips.append(
-                (
-                    shortened(f"{part.kind} {part.text}".removeprefix("attr "), 44),
-                    "chip.note" if style == "unreached" else style,
-                )
-            )
-            item.style = "failed" if style == "failed" else item.style
-            diagram.shown_as[f"part:{number}"] = item.id
+            node = diagram.nodes[numbers[number]]
+            text = shortened(f"{part.kind} {part.text}".removeprefix("attr "), 44)
+            node.chips.append((text, "chip.note" if style == "unreached" else style))
+            node.style = "failed" if style == "failed" else node.style
+            diagram.shown_as[f"part:{number}"] = node.id
             continue
         titles = {
             PartKind.VAR: f"is_var({part.text})",
             PartKind.FIELD: "any field" if part.text == "-1" else f".{part.text}",
         }
-        titles.update({PartKind.WILDCARD: f"wildcard(), {part.text}"} if part.text else {})
+        if part.text:
+            titles[PartKind.WILDCARD] = f"wildcard(), {part.text}"
         title = callee[0] if callee else titles.get(part.kind) or _TITLES.get(part.kind) or part.text or part.kind
-        item = DiagramNode(f"part:{number}", shortened(title, 44), style=style)
-        item.inputs = [numbers[each] for each in part.children[bool(callee) :]]
-        item.names_operands = part.kind in _OPERANDS
+        node = DiagramNode(f"part:{number}", shortened(title, 44), style=style)
+        node.inputs = [numbers[child] for child in part.children[bool(callee) :]]
+        node.names_operands = part.kind in _OPERANDS
         if part.kind not in (PartKind.ALT, PartKind.AND):
-            item.operands = _OPERANDS.get(part.kind, [str(each) for each in range(len(item.inputs))])
-        if (
-            part.kind in (PartKind.ALT, PartKind.AND)
-            and style == "unreached"
-            and any(diagram.nodes[each].style != style for each in item.inputs)
-        ):
-            item.style = "plumbing"
+            node.operands = _OPERANDS.get(part.kind, [str(position) for position in range(len(node.inputs))])
+        elif style == "unreached" and any(diagram.nodes[child].style != style for child in node.inputs):
+            node.style = "plumbing"
         numbers[number] = len(diagram.nodes)
-        diagram.nodes.append(item)
-    for item in diagram.nodes:
-        item.badge = {"held": ("√", "held"), "failed": ("✕", "failed")}.get(item.style)
+        diagram.nodes.append(node)
+    for node in diagram.nodes:
+        node.badge = {"held": ("√", "held"), "failed": ("✕", "failed")}.get(node.style)
     return diagram

@@ -9,23 +9,23 @@ from passlens.passes.trace import CALLS, Agreement, BadInput, NodeId, StepPath, 
 from passlens.viz.diagram import folding
 from passlens.viz.diagram.diagram import Diagram, mark
 from passlens.viz.diagram.from_graph import draw
-from passlens.viz.diagram.graph_view import shortened_for
+from passlens.viz.diagram.graph_view import folded_for
 from passlens.viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, collapsed, function_to_show
 from passlens.viz.reports import captions, numerics
 
-AROUND_FIRST = 3  # edges, in a picture of a graph that is too long to show whole
+AROUND_FIRST = 3  # in a long graph, keep the nodes within this many edges of the first that differs
 SHORT_ENOUGH = 24
 FAR_OFF = 0.1
 
 
 def step_to_show(analysis: TraceAnalysis) -> StepPath:
-    """The first that differs; or else one that could not be checked; or else the one that drifts most."""
+    """The first step that differs, or else a step that could not be checked, or else the step that drifts most."""
     verdicts = analysis.verdicts
     if not verdicts.steps:
         raise BadInput("no step of this trace was executed. Run `verify`, or give --verify.")
     steps = verdicts.main_line or verdicts.steps.values()
-    gravest = max(steps, key=lambda each: (each.numbers.verdict is Agreement.UNCHECKED, each.numbers.error or 0))
-    return (verdicts.first or gravest).path
+    worst = max(steps, key=lambda step: (step.numbers.verdict is Agreement.UNCHECKED, step.numbers.error or 0))
+    return (verdicts.first or worst).path
 
 
 def numbers_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> View:
@@ -36,47 +36,44 @@ def numbers_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     graph, version = analysis.graph(step.shown, name), analysis.correspondence.timeline.after[path]
     drawn = DrawnGraph(graph, version, analysis.naming.names(graph))
     diagram = collapsed(draw(graph, drawn.names, request.weights), request, graph)
-    focus = _colour(analysis, checked, graph, diagram) if checked else None
+    focus = _mark_errors(analysis, checked, graph, diagram) if checked else None
     view = View(path, step, name, captions.step_heading(path, step), numerics.caption(analysis, path), focus=focus)
     at = diagram.index_of().get(focus or "")
-    if (
-        at is not None
-        and request.budget
-        and not (request.around or request.whole)
-        and len(diagram.nodes) > SHORT_ENOUGH
-    ):
+    may_fold = request.budget and not (request.around or request.whole)
+    if at is not None and may_fold and len(diagram.nodes) > SHORT_ENOUGH:
         near = folding.with_neighbours(diagram, {at}, AROUND_FIRST)
         diagram = folding.fold_all_but(diagram, {*near, len(diagram.nodes) - 2, len(diagram.nodes) - 1}, (), "left out")
-    view.panes = [Pane(f"@{name}", shortened_for(diagram, request), drawn)]
+    view.panes = [Pane(f"@{name}", folded_for(diagram, request), drawn)]
     if folded := sum(node.operators for node in view.panes[0].diagram.nodes if node.style == "folded"):
         view.left_out.append(f"Folded or left out: {plural(folded, 'operator')}.")
-    if checked and not checked.numbers.note and any(each.style == "apart" for each in diagram.nodes):
+    if checked and not checked.numbers.note and any(node.style == "apart" for node in diagram.nodes):
         view.caption.append(plain("Some inner values are other than they were, and later nodes make up for it."))
     if len(analysis.verdicts.main_line) > 1:
         view.left_out.append(f"By step: {numerics.by_step(analysis, path)}")
     return view
 
 
-def _colour(analysis: TraceAnalysis, checked: CheckedStep, graph: Graph, diagram: Diagram) -> NodeId | None:
-    """Returns the node at which the values first differ, if it is in this graph."""
-    found, correspondence = checked.numbers, analysis.correspondence
+def _mark_errors(analysis: TraceAnalysis, checked: CheckedStep, graph: Graph, diagram: Diagram) -> NodeId | None:
+    """Styles each node by its error. Returns the first node to differ, if this graph has it."""
+    numbers, correspondence = checked.numbers, analysis.correspondence
     first = checked.nodes[1]
     first_place = correspondence.places(first[0])[first[1]] if first else None
     focus, index = None, diagram.index_of()
-    errors: dict[int, float] = {}  # by box; a collapsed group has the largest of its nodes'
+    errors: dict[int, float] = {}  # by box; a collapsed group has the largest error among its nodes
     calls: set[int] = set()
     for node, place in zip(graph.nodes, correspondence.places(graph)):
         focus = node.id if place == first_place else focus
         if (box := index.get(node.id)) is None:
             continue
-        if (error := found.errors.get(place.function, {}).get(place.node)) is not None:
+        if (error := numbers.errors.get(place.function, {}).get(place.node)) is not None:
             errors[box] = max(errors.get(box, 0), error)
-        elif found.errors and node.kind in CALLS:
+        elif numbers.errors and node.kind in CALLS:
             calls.add(box)
     styles = {diagram.nodes[box].id: "uncompared" for box in calls - errors.keys()}
-    for box, error in (each for each in errors.items() if each[1]):
-        styles[diagram.nodes[box].id] = _style(error, found.limit or 0, found.verdict)
-        diagram.nodes[box].chips.append((f"error {numerics.error_text(error)}", "chip.note"))
+    for box, error in errors.items():
+        if error:
+            styles[diagram.nodes[box].id] = _style(error, numbers.limit or 0, numbers.verdict)
+            diagram.nodes[box].chips.append((f"error {numerics.error_text(error)}", "chip.note"))
     if focus in index:
         styles[diagram.nodes[index[focus]].id] = "first"
     mark(diagram, styles)

@@ -1,4 +1,4 @@
-"""A request for a view, and the diagrams and words that answer it."""
+"""A request for a view, and the view that answers it: diagrams, a heading and a caption."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class ViewKind(Kind):
     DIFF = "diff"
     EXPLAIN = "explain"
     NUMBERS = "numbers"
-    BOUNDARIES = "boundaries"  # only for files: the page shows them on the graph
+    BOUNDARIES = "boundaries"  # only in exported files; the page shows boundaries on the graph
 
 
 class ChosenBoundary(NamedTuple):
@@ -38,7 +38,7 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     function: str | None = None
     weights: bool = False
     repeats: bool = False  # fold repeated blocks
-    glance: bool = False  # wrap it into columns, so that all of it fits a screen
+    glance: bool = False  # wrap the graph into columns, so that it fits a screen
     misses: bool = False  # mark where the misses that matter fail
     whole: bool = False  # for a diff: leave unchanged runs unfolded
     collapsed: tuple[str, ...] = ()  # ids of groups, or a kind of group
@@ -47,9 +47,9 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     miss: int | None = None
     match: int | None = None
     site: int = 0  # of the miss
-    boundary: ChosenBoundary | None = None  # to mark, and to give the reason for
+    boundary: ChosenBoundary | None = None  # the boundary to mark and explain
     around: str | None = None  # show only this node or group, and its neighbours
-    is_around_left: bool = False  # in a diff: the pane whose id that is
+    is_around_left: bool = False  # in a diff: `around` is an id of the left pane
     budget: int | None = None  # about how many nodes a pane may hold
 
 
@@ -91,19 +91,19 @@ class View:
 
 def function_to_show(trace: Trace, snapshots: list[SnapshotKey], wanted: str | None, likeliest: list[str]) -> str:
     require_function(trace, wanted, *snapshots)
-    present = (name for name in likeliest if any(name in trace.snapshots[each].functions for each in snapshots))
+    present = (name for name in likeliest if any(name in trace.snapshots[key].functions for key in snapshots))
     return wanted or next(present, None) or entry_names(trace, snapshots[0])[0]
 
 
 def chosen_nodes(diagram: Diagram, key: str) -> set[int]:
     if not (chosen := diagram.members_of(key)):
         raise BadInput("The selection is not in this picture.")
-    if len(chosen) == 1:  # several are told from their neighbours by their group's box
+    if len(chosen) == 1:  # several nodes need no chip: their group's box sets them apart
         diagram.nodes[min(chosen)].chips.append(("selected", "chip.note"))
     return chosen
 
 
 def collapsed(diagram: Diagram, request: ViewRequest, graph: Graph) -> Diagram:
-    """Naming one group reverses what naming its kind does to it."""
+    """Collapses the requested groups. A group that is named both by id and by kind stays open."""
     by_kind = {group_id(group) for group in graph.groups if group.kind in request.collapsed}
     return folding.collapse(diagram, by_kind ^ set(request.collapsed))

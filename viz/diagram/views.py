@@ -1,11 +1,11 @@
-"""From a request to its view."""
+"""Builds the view that a request asks for."""
 
 from __future__ import annotations
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import StepPath, StepStatus
 from passlens.viz.diagram.boundaries_view import boundaries_view
-from passlens.viz.diagram.diagram import colour
+from passlens.viz.diagram.diagram import assign_colours
 from passlens.viz.diagram.diff_view import diff_view
 from passlens.viz.diagram.explain_view import explain_view
 from passlens.viz.diagram.graph_view import graph_view
@@ -23,7 +23,7 @@ _BUILDERS = {
 
 
 def step_of(analysis: TraceAnalysis, request: ViewRequest) -> StepPath:
-    """A failed comparison is what its script was run for. A diff starts at the last step that changed anything."""
+    """The requested step. The default is the first comparison, or else the last step (for a diff, last changed)."""
     if request.kind is ViewKind.EXPLAIN:
         return analysis.chosen_explanation(request.step).path
     if request.kind is ViewKind.BOUNDARIES:
@@ -37,7 +37,7 @@ def step_of(analysis: TraceAnalysis, request: ViewRequest) -> StepPath:
 
 def build_view(analysis: TraceAnalysis, request: ViewRequest) -> View:
     view = _BUILDERS[request.kind](analysis, request, step_of(analysis, request))
-    colour([pane.diagram for pane in view.panes])
+    assign_colours([pane.diagram for pane in view.panes])
     if analysis.trace.has_placeholders(view.step.shown):
         view.left_out.append(captions.PLACEHOLDER_NOTE)
     return view

@@ -10,18 +10,18 @@ from passlens.viz.reports.markdown import code, table, words
 
 
 def boundary_section(analysis: TraceAnalysis, request: ViewRequest, view: View) -> list[str]:
-    pass_report = analysis.pass_reports.chosen(request.boundary.step if request.boundary else view.path)
-    sites = [(each, each.sites[0]) for each in pass_report.listed_in(request.function)]
+    report = analysis.pass_reports.chosen(request.boundary.step if request.boundary else view.path)
+    sites = [(similar, similar.sites[0]) for similar in report.listed_in(request.function)]
     rows = [
         [
-            code(boundaries.edge_title(pass_report, alike)),
-            alike.rule.cause,
-            words(boundaries.extent(alike)),
-            words(boundary_reasons.reason(pass_report, boundary)),
-            words(boundaries.own_fix(pass_report, alike)),
+            code(boundaries.edge_title(report, similar)),
+            similar.rule.cause,
+            words(boundaries.extent(similar)),
+            words(boundary_reasons.reason(report, boundary)),
+            words(boundaries.own_fix(report, similar)),
         ]
-        for alike, boundary in ([chosen_boundary(analysis, request.boundary)[1:]] if request.boundary else sites)
+        for similar, boundary in ([chosen_boundary(analysis, request.boundary)[1:]] if request.boundary else sites)
     ]
-    notes = [f"- {words(line)}" for line in (*boundaries.caveats(pass_report), *boundaries.splitters(pass_report))]
-    heading = f"### {words(pass_report.step.name)}: {words(boundaries.headline(pass_report).removesuffix('.'))}"
+    notes = [f"- {words(line)}" for line in (*boundaries.caveats(report), *boundaries.splitters(report))]
+    heading = f"### {words(report.step.name)}: {words(boundaries.headline(report).removesuffix('.'))}"
     return [heading, *([""] if notes else []), *notes, *table(["at", "cause", "size", "why", "fix"], rows)]

@@ -27,40 +27,37 @@ Section = tuple[list[str], list[ViewRequest]]  # lines of Markdown, and the pict
 def comment(
     analysis: TraceAnalysis, request: ViewRequest, stem: str | None, theme: str, windows: list[Window] | None = None
 ) -> tuple[str, dict[str, bytes]]:
-    """The text, and its pictures by file name. Without a `stem` for those names it has no pictures."""
+    """The Markdown, and its pictures by file name. Without a `stem` for those names there are no pictures."""
     trace, change = analysis.trace, analysis.offload_change
-    if (
-        change
-        and request.kind in (ViewKind.DIFF, ViewKind.EXPLAIN)
-        and (change.differs or request.kind is ViewKind.EXPLAIN)
-    ):
+    is_explain = request.kind is ViewKind.EXPLAIN
+    if change and (is_explain or (request.kind is ViewKind.DIFF and change.differs)):
         analysis = analysis.sides[1]
         lines, wanted = table_change(analysis, change)
         explain = replace(request, kind=ViewKind.EXPLAIN, step=None)
-        if request.kind is ViewKind.EXPLAIN and analysis.pattern_steps and analysis.chosen_explanation(None).headline:
+        if is_explain and analysis.pattern_steps and analysis.chosen_explanation(None).headline:
             more, requests = _misses(analysis, explain, build_view(analysis, explain))
             lines, wanted = [*lines, "", *more], wanted | _titled(requests)
     else:
         lines, requests = _section(analysis, request, build_view(analysis, replace(request, budget=8)))
         wanted = _titled([request] if windows or not requests else requests)
     findings = [
-        [kind, code(step.name), words(said)]
+        [kind, code(step.name), words(advice)]
         for step in analysis.trace.steps
-        for kind, said in changes.findings_by_code(analysis.naming, step)
+        for kind, advice in changes.findings_by_code(analysis.naming, step)
     ]
     lines += table(["finding", "pass", "what to do"], findings)
     if trace.has_placeholders(trace.steps[-1].shown):
         lines += ["", words(captions.PLACEHOLDER_NOTE)]
     pictures = {}
-    for number, (title, each) in enumerate(wanted.items() if stem else (), 1):
-        pictures[f"{stem}-{number}.png"] = figure_png(analysis, each, theme, windows if each == request else None)
+    for number, (title, picture) in enumerate(wanted.items() if stem else (), 1):
+        pictures[f"{stem}-{number}.png"] = figure_png(analysis, picture, theme, windows if picture == request else None)
         lines += ["", f"![{words(title)}]({quote(f'{stem}-{number}.png')})"]
     credit = f"{code(captions.source_name(trace.source))} · {words(captions.engine_line(trace))} · passlens"
     return document([*lines, "", f"<sub>{credit}</sub>"]), pictures
 
 
 def _titled(requests: list[ViewRequest]) -> dict[str, ViewRequest]:
-    return {f"{each.kind} {number}": each for number, each in enumerate(requests[:MAX_PICTURES], 1)}
+    return {f"{request.kind} {number}": request for number, request in enumerate(requests[:MAX_PICTURES], 1)}
 
 
 def _section(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Section:
@@ -74,32 +71,32 @@ def _section(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Secti
 
 
 def _misses(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Section:
-    """Of the whole table; or of the entry that was asked for; or of one of its misses or matches."""
+    """The misses of the whole table, or of the requested entry, or the one requested miss or match."""
     explanation, step, chosen = analysis.explanation(view.path), view.step, view.chosen
     subject, matches = words(step.name), sum(result.matches for result in step.explanation)
     near = explanation.headline
-    listed = [SiteOfMiss(each, 0) for each in near]
+    listed = [SiteOfMiss(miss, 0) for miss in near]
     if chosen and request.entry is not None:
         subject, matches = f"{subject}, {code(step.table[chosen.entry].name)}", step.explanation[chosen.entry].matches
         own = explanation.misses_of(chosen.entry)
         near = [*filter(explanation.matters, own)]
         drawn = [] if chosen.miss is None else [SiteOfMiss(own[chosen.miss], chosen.site)]
         is_one = request.miss is not None or request.match is not None
-        listed = drawn if is_one or not near else [SiteOfMiss(each, 0) for each in near]
-    sites = sum(each.miss.count for each in near)
+        listed = drawn if is_one or not near else [SiteOfMiss(miss, 0) for miss in near]
+    sites = sum(listed_miss.miss.count for listed_miss in near)
     heading = f"### {subject}: {plural(matches, 'match')}, {plural(sites, 'near miss')}"
     coverage = [] if step.rewrites else ["", offload.coverage_line(analysis.coverage(explanation.placements.path))]
-    requests = [replace(request, entry=each.position, miss=each.rank, site=site) for each, site in listed]
+    requests = [replace(request, entry=miss.position, miss=miss.rank, site=site) for miss, site in listed]
     return [heading, *coverage, *_miss_table(explanation, listed)], requests
 
 
 def _miss_table(explanation: Explanation, listed: list[SiteOfMiss]) -> list[str]:
-    """With the patterns of its fixes below it."""
+    """A table of the misses, followed by the patterns that fix them."""
     rows, patterns = [], []
-    for each, site in listed:
-        report = misses.miss_report(explanation, each, site)
+    for listed_miss, site in listed:
+        report = misses.miss_report(explanation, listed_miss, site)
         for line in report.with_role(LineRole.PYTHON):
-            patterns += folded(f"{each.name}, with the fix for {report.cause}", str(line.text))
+            patterns += folded(f"{listed_miss.name}, with the fix for {report.cause}", str(line.text))
         why, where, fix = (
             words(joined(" ", (getattr(line, part) for line in report.with_role(*roles))))
             for part, roles in (
@@ -108,7 +105,8 @@ def _miss_table(explanation: Explanation, listed: list[SiteOfMiss]) -> list[str]
                 ("labelled", [LineRole.FIX, LineRole.VERIFIED_FIX]),
             )
         )
-        rows.append([code(each.name), report.cause, f"{each.miss.count}{where and f': {where}'}", why, fix])
+        sites = f"{listed_miss.miss.count}: {where}" if where else str(listed_miss.miss.count)
+        rows.append([code(listed_miss.name), report.cause, sites, why, fix])
     return [*table(["pattern", "cause", "sites", "why", "fix"], rows), *patterns]
 
 
@@ -128,7 +126,7 @@ def _changes(analysis: TraceAnalysis, request: ViewRequest, view: View, diff: Mo
         words(view.caption[0]),
         *table(["kind", "count", "change", "where"], rows),
     ]
-    for change in (each for each in diff.causes[:MAX_ROWS] if each.text_diff):
+    for change in (cause for cause in diff.causes[:MAX_ROWS] if cause.text_diff):
         lines += folded(f"@{change.function}", "\n".join(change.text_diff), "diff")
     functions = dict.fromkeys(change.drawn_in for change in diff.causes if change.drawn_in)
     is_one_picture = request.function or request.around or len(functions) < 2
@@ -139,16 +137,17 @@ def _numbers(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Secti
     verdicts = analysis.verdicts
     shown = verdicts.steps.get(view.path)
     differs = shown is not None and shown.numbers.verdict is Agreement.DIFFERS
-    steps = sorted(verdicts.main_line, key=lambda each: each.numbers.verdict is Agreement.SAME)[:MAX_ROWS]
+    steps = sorted(verdicts.main_line, key=lambda checked: checked.numbers.verdict is Agreement.SAME)[:MAX_ROWS]
     rows = [
-        [each.path, code(each.step.name), each.numbers.verdict, words(numerics.step_line(each))]
-        for each in verdicts.main_line
-        if each in steps
+        [checked.path, code(checked.step.name), checked.numbers.verdict, words(numerics.step_line(checked))]
+        for checked in verdicts.main_line
+        if checked in steps
     ]
     found = [f"- {words(line)}" for line in numerics.sentences(analysis, shown)] if shown and differs else []
     lines = [f"### {words(numerics.headline(analysis))}", *([""] if found else []), *found]
     lines += table(["step", "pass", "results", "measured"], rows)
-    lines += ["", f"And {len(verdicts.main_line) - len(rows)} more."] * (len(rows) < len(verdicts.main_line))
+    if len(rows) < len(verdicts.main_line):
+        lines += ["", f"And {len(verdicts.main_line) - len(rows)} more."]
     return lines, [request, ViewRequest(ViewKind.DIFF, view.path)] if differs else []
 
 

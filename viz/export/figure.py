@@ -22,14 +22,13 @@ MAX_ROWS = 8  # of one paragraph
 
 
 def _paragraphs(svg: Svg, paragraphs: list[Prose], style: str, left: float, y: float, room: float) -> float:
-    """Names and code stand on a tinted ground. Every character is equally wide, which gives its place."""
+    """Writes wrapped paragraphs, with code on a tinted background, and returns the y below them."""
     size = svg.styles[style]["size"]
     for paragraph in paragraphs:
         text = re.sub(r"\s", " ", "".join(piece.text for piece in paragraph.pieces))
         ends = itertools.accumulate(len(piece.text) for piece in paragraph.pieces)
-        code = [
-            (end - len(each.text), end) for each, end in zip(paragraph.pieces, ends) if each.kind is not PieceKind.TEXT
-        ]
+        pieces = zip(paragraph.pieces, ends)
+        code = [(end - len(piece.text), end) for piece, end in pieces if piece.kind is not PieceKind.TEXT]
         rows = textwrap.wrap(text, int(room / (size * ADVANCE)), break_on_hyphens=False)
         start = 0
         for number, row in enumerate(rows[:MAX_ROWS], 1):
@@ -61,21 +60,21 @@ def _row(svg: Svg, row: list[Tile], top: float, room: float) -> float:
     lefts = itertools.accumulate((tile.width + spare + GUTTER for tile in row), initial=float(MARGIN))
     placed = list(zip(row, lefts))
     y = max(_paragraphs(svg, tile.lines, "frame", left, top + 2, tile.width + spare) for tile, left in placed)
-    has_titles = any(column.title for tile in row for column in tile.columns)
-    bottom = y + 8 + 20 * has_titles + max(tile.height for tile in row) + 8
+    graph_top = y + 8 + (20 if any(column.title for tile in row for column in tile.columns) else 0)
+    bottom = graph_top + max(tile.height for tile in row) + 8
     for tile, x in placed:
         if x > MARGIN:
             svg.rect(x - GUTTER / 2, top, 1, bottom - top, "rule")
         used = sum(column.width + GUTTER for column in tile.columns) - GUTTER
         for column in tile.columns:
-            across = column.width + (tile.width + spare - used) / len(tile.columns)
-            fitting = int(across / (11 * ADVANCE))
+            width = column.width + (tile.width + spare - used) / len(tile.columns)
+            fitting = int(width / (11 * ADVANCE))
             title = column.title if len(column.title) <= fitting else f"…{column.title[1 - fitting :]}"
             if title:
                 svg.text(x, y + 17, title, "footnote" if tile.lines else "frame")
-            corner = x + (across - column.window[2] * column.scale) / 2, y + 8 + 20 * has_titles
+            corner = x + (width - column.window[2] * column.scale) / 2, graph_top
             svg.layout(column.layout, column.window, corner, column.scale, column.is_excerpt)
-            x += across + GUTTER
+            x += width + GUTTER
     svg.rect(MARGIN, bottom, room, 1, "rule")
     return bottom
 
@@ -103,6 +102,6 @@ def figure_svg(
 def figure_png(
     analysis: TraceAnalysis, request: ViewRequest, theme: str = "light", windows: list[Window] | None = None
 ) -> bytes:
-    """What had to be scaled down gets more pixels, so that it can be read when the picture is opened."""
+    """A figure that was scaled down gets more pixels, so that it can be read at full size."""
     figure = arranged(analysis, request, windows)
     return png(_drawn(analysis, figure, theme), least_zoom=1 / figure.scale)

@@ -14,7 +14,7 @@ from passlens.passes.trace.sharing import for_sharing
 from passlens.viz.diagram.view import ViewRequest
 from passlens.viz.export.comment import comment
 from passlens.viz.export.figure import figure_png, figure_svg
-from passlens.viz.export.offline import offline_page, opening_on
+from passlens.viz.export.offline import initial_bookmark, offline_page
 from passlens.viz.page.messages import Bookmark
 from passlens.viz.render.png import is_own_png
 from passlens.viz.render.svg import Window
@@ -29,9 +29,9 @@ class FileFormat(Kind):
 
 
 def format_of(path: Path, sources: Iterable[str] = ()) -> FileFormat:
-    """Also checks the folder, and that the file is no source, so that a command can fail before its slow part."""
+    """The format that the suffix names. Checks the destination too, so that a command fails before its slow part."""
     refuse_to_replace(path, map(Path, sources))
-    *others, last = suffixes = [f".{each}" for each in FileFormat]
+    *others, last = suffixes = [f".{kind}" for kind in FileFormat]
     if path.suffix.lower() not in suffixes:
         raise BadInput(f"cannot tell a format from {path.name}. Name it {', '.join(others)} or {last}.")
     if not path.parent.is_dir():
@@ -45,12 +45,12 @@ class Export:
     theme: str = "light"
     windows: list[Window] | None = None  # what each pane of the page has in view
     has_pictures: bool = True  # of a comment
-    opening: Bookmark | None = None  # of an offline page; by default the request's view
+    start: Bookmark | None = None  # the view that an offline page opens on; by default the request's
     tour: list[Bookmark] = field(default_factory=list)
 
 
 def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, bytes]:
-    """The files to write, by name, the one that was asked for last."""
+    """The contents of the files to write, by name. The requested file comes last."""
     if (shared := for_sharing(analysis.trace)) is not analysis.trace:
         analysis = TraceAnalysis(shared)
     request, theme, windows = export.request, export.theme, export.windows
@@ -58,11 +58,11 @@ def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, byte
         case FileFormat.TRACE:
             return {name: trace_file.encode(analysis.trace)}
         case FileFormat.HTML:
-            return {name: offline_page(analysis, export.opening or opening_on(analysis, request), export.tour).encode()}
+            start = export.start or initial_bookmark(analysis, request)
+            return {name: offline_page(analysis, start, export.tour).encode()}
         case FileFormat.MARKDOWN:
-            text, pictures = comment(
-                analysis, request, Path(name).stem if export.has_pictures else None, theme, windows
-            )
+            stem = Path(name).stem if export.has_pictures else None
+            text, pictures = comment(analysis, request, stem, theme, windows)
             return {**pictures, name: text.encode()}
         case FileFormat.SVG:
             return {name: figure_svg(analysis, request, theme, windows).encode()}

@@ -1,4 +1,4 @@
-"""One HTML file with the page's own scripts and, stored in it, the answers that the server would give."""
+"""The offline page: one HTML file that holds the page's scripts and the answers that a server would give."""
 
 from __future__ import annotations
 
@@ -24,19 +24,20 @@ from passlens.viz.reports.captions import source_name
 MAX_STORED = 150 << 20  # bytes of answers before compression
 MAX_WORK = 150_000  # in nodes drawn, not in seconds, so that the same input gives the same file
 WORK_OF_AN_ANSWER = 30
-MAX_TRAILS = 5000
+MAX_HISTORIES = 5000
 _SWITCHES = {
     ViewKind.GRAPH: ("glance", "misses", "repeats", "weights"),
     ViewKind.DIFF: ("glance", "whole", "weights"),
     ViewKind.NUMBERS: ("glance", "weights"),
 }
-_COLLAPSED = ((), ("composite", "fused"), ("region",))  # as the page's menu has them
+_COLLAPSED = ((), ("composite", "fused"), ("region",))  # the choices of the page's menu
+_STORED_IN_PARTS = (messages.ViewPayload, messages.PanePayload, messages.ExplanationPayload, messages.NodeHistory)
 
 
-def opening_on(analysis: TraceAnalysis, request: ViewRequest) -> Bookmark:
-    """For a request from the command line. One that asks for nothing opens where the served page would."""
+def initial_bookmark(analysis: TraceAnalysis, request: ViewRequest) -> Bookmark:
+    """The view to open on, for a request from the command line. An empty request opens as the served page does."""
     if request == ViewRequest() or (analysis.verdicts.first and request == ViewRequest(ViewKind.NUMBERS)):
-        state = payloads.opening(analysis)
+        state = payloads.initial_state(analysis)
         return Bookmark(state, ViewRequest(ViewKind(state["view"]), state["step"], function=state.get("function")))
     path = step_of(analysis, request)
     if request.kind is ViewKind.BOUNDARIES:
@@ -53,7 +54,7 @@ def opening_on(analysis: TraceAnalysis, request: ViewRequest) -> Bookmark:
 
 
 class _Store:
-    """Large parts of answers are stored once, and referred to by number: switches and steps leave most unchanged."""
+    """The stored answers. Most views share most of their parts, so a part is stored once and has a number."""
 
     def __init__(self, analysis: TraceAnalysis) -> None:
         self.payloads = payloads.Payloads(analysis, is_for_a_file=True)
@@ -67,10 +68,8 @@ class _Store:
         return self.parts.setdefault(encoded, len(self.parts))
 
     def _in_parts(self, value: object) -> Any:
-        if isinstance(
-            value, messages.ViewPayload | messages.PanePayload | messages.ExplanationPayload | messages.Trail
-        ):
-            return {name: self._in_parts(each) for name, each in msgspec.structs.asdict(value).items()}
+        if isinstance(value, _STORED_IN_PARTS):
+            return {name: self._in_parts(part) for name, part in msgspec.structs.asdict(value).items()}
         if isinstance(value, list) and value and isinstance(value[0], messages.PanePayload):
             return [*map(self._in_parts, value)]
         return self._part(value)
@@ -102,15 +101,14 @@ def _packed(data: bytes) -> str:
 
 
 def _switched(analysis: TraceAnalysis, path: StepPath, function: str | None, count: int) -> Iterator[ViewRequest]:
-    """Each kind of picture, with just so many of its switches on."""
+    """Every graph, diff and numbers view of a step that has exactly `count` switches on."""
     for kind, names in _SWITCHES.items():
         if kind is ViewKind.NUMBERS and not analysis.verdicts.steps:
             continue
         for collapsed in _COLLAPSED[: None if count else 1]:
             for on in itertools.combinations(names, count - bool(collapsed)):
-                yield replace(
-                    ViewRequest(kind, path, function=function, collapsed=collapsed), **dict.fromkeys(on, True)
-                )
+                request = ViewRequest(kind, path, function=function, collapsed=collapsed)
+                yield replace(request, **dict.fromkeys(on, True))
 
 
 def _explanations(analysis: TraceAnalysis, path: StepPath, level: int) -> Iterator[ViewRequest]:
@@ -126,10 +124,10 @@ def _explanations(analysis: TraceAnalysis, path: StepPath, level: int) -> Iterat
             yield replace(explain, entry=position)
 
 
-def _by_worth(analysis: TraceAnalysis) -> Iterator[ViewRequest]:
-    paths = sorted(
-        analysis.steps, key=lambda each: (analysis.steps[each].status is StepStatus.UNCHANGED, depth_of(each))
-    )
+def _by_priority(analysis: TraceAnalysis) -> Iterator[ViewRequest]:
+    """The views to store, the most useful first."""
+    steps = analysis.steps
+    paths = sorted(steps, key=lambda path: (steps[path].status is StepStatus.UNCHANGED, depth_of(path)))
     explained = [path for path in paths if analysis.steps[path].explanation]
     top = [path for path in paths if not depth_of(path) or analysis.steps[path].checked]
 
@@ -140,34 +138,32 @@ def _by_worth(analysis: TraceAnalysis) -> Iterator[ViewRequest]:
         for path in steps:
             snapshot = analysis.trace.snapshots[analysis.steps[path].shown]
             names = [name for name in snapshot.functions if name not in snapshot.prelude]
-            yield from (
-                request for name in names if len(names) > 1 for request in _switched(analysis, path, name, count)
-            )
+            for name in names if len(names) > 1 else ():
+                yield from _switched(analysis, path, name, count)
 
     def misses(level: int) -> Iterator[ViewRequest]:
         return (request for path in explained for request in _explanations(analysis, path, level))
 
     yield from (ViewRequest(ViewKind.EXPLAIN, path) for path in explained)
-    yield from itertools.chain(
-        views(top, 0), misses(0), views(paths, 0), misses(1), of_functions(top, 0), views(top, 1)
-    )
+    yield from itertools.chain(views(top, 0), misses(0), views(paths, 0), misses(1))
+    yield from itertools.chain(of_functions(top, 0), views(top, 1))
     yield from itertools.chain(misses(2), views(paths, 1), of_functions(paths, 0), views(top, 2), misses(3))
     for count in range(1, 6):
         yield from itertools.chain(views(paths, count), of_functions(paths, count))
 
 
-def _lasting_ids(analysis: TraceAnalysis) -> Iterator[str]:
+def _stable_ids(analysis: TraceAnalysis) -> Iterator[str]:
     correspondence = analysis.correspondence
     for version in correspondence.timeline.after.values():
         for name in own_entry_names(analysis.trace, version.snapshot):
             yield from correspondence.lasting_ids(analysis.graph(version.snapshot, name), version)
 
 
-def offline_page(analysis: TraceAnalysis, opening: Bookmark, tour: list[Bookmark]) -> str:
+def offline_page(analysis: TraceAnalysis, start: Bookmark, tour: list[Bookmark]) -> str:
     from plotly.offline import get_plotlyjs
 
     store = _Store(analysis)
-    for bookmark in (opening, *tour):
+    for bookmark in (start, *tour):
         store.add(Question(Topic.VIEW, bookmark.view))
     for path in dict.fromkeys(map(analysis.end_of_offloading, analysis.steps)) if analysis.offloads else ():
         store.add(Question(Topic.COVERAGE, ViewRequest(step=path)))
@@ -175,9 +171,9 @@ def offline_page(analysis: TraceAnalysis, opening: Bookmark, tour: list[Bookmark
         store.add(Question(Topic.PASS_REPORT, ViewRequest(step=path)))
     store.add(Question(Topic.CHARTS, theme="light"))
     store.add(Question(Topic.CHARTS, theme="dark"))
-    store.add_while_there_is_room(_by_worth(analysis))
-    for lasting in [*dict.fromkeys(_lasting_ids(analysis))][:MAX_TRAILS]:
-        store.add(Question(Topic.TRAIL, lasting=lasting))
+    store.add_while_there_is_room(_by_priority(analysis))
+    for stable_id in [*dict.fromkeys(_stable_ids(analysis))][:MAX_HISTORIES]:
+        store.add(Question(Topic.HISTORY, stable_id=stable_id))
     summary = payloads.summary(analysis)
-    summary.source, summary.opening, summary.tour = source_name(summary.source), opening.state, tour
+    summary.source, summary.initial_state, summary.tour = source_name(summary.source), start.state, tour
     return page_html(stored=store.packed(summary), plotly=_packed(get_plotlyjs().encode()))

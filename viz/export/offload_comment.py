@@ -15,10 +15,11 @@ LISTED_GROUPS = 8
 
 
 def table_change(after: TraceAnalysis, change: OffloadChange) -> tuple[list[str], dict[str, ViewRequest]]:
-    """Lines of Markdown, and by their titles the pictures of the new composites."""
-    entries = [each for each in change.entries if each.before or each.after or each.before != each.after]
+    """The Markdown lines, and a picture of each new composite by its title."""
+    entries = [entry for entry in change.entries if entry.before or entry.after or entry.before != entry.after]
     matches = [
-        [code(each.name) + " (edited)" * each.is_edited, *map(offload.count_text, each[1:3])] for each in entries
+        [code(entry.name) + (" (edited)" if entry.is_edited else ""), *map(offload.count_text, entry[1:3])]
+        for entry in entries
     ]
     lines = [f"### {offload.change_line(change)}", *table(["", "before", "after"], offload.change_rows(change))]
     lines += table(["matches", "before", "after"], matches)
@@ -26,12 +27,12 @@ def table_change(after: TraceAnalysis, change: OffloadChange) -> tuple[list[str]
     placements = change.after.placements
     left = [
         [
-            code(each.op),
-            str(len(each.names)),
-            each.decision.cause,
-            words(offload.decision_words(after, placements, each.op, each.decision)),
+            code(group.op),
+            str(len(group.names)),
+            group.decision.cause,
+            words(offload.decision_words(after, placements, group.op, group.decision)),
         ]
-        for each in change.after.host
+        for group in change.after.host
     ]
     lines += table(["still on the host", "count", "cause", "why"], left, LISTED_GROUPS)
     if (rest := len(change.new_composites) - MAX_NEW_COMPOSITES) > 0:

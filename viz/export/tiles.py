@@ -1,4 +1,7 @@
-"""What a figure holds and how it is arranged, so that it fits a comment. Nothing is ever cut off."""
+"""Arranges a figure so that it fits a comment, with nothing cut off.
+
+A figure is rows of tiles. A tile is a caption above one or more columns, and a column shows one layout.
+"""
 
 from __future__ import annotations
 
@@ -12,25 +15,25 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Prose, plain, plural
 from passlens.viz.diagram import change_views
 from passlens.viz.diagram.boundaries_view import site_views
-from passlens.viz.diagram.diagram import Diagram, colour
+from passlens.viz.diagram.diagram import Diagram, assign_colours
 from passlens.viz.diagram.diff_view import CAPTION_CHANGES, SHORT_ENOUGH
 from passlens.viz.diagram.view import View, ViewKind, ViewRequest
 from passlens.viz.diagram.views import build_view
+from passlens.viz.layout.alignment import lay_out_panes
 from passlens.viz.layout.layout import Layout
-from passlens.viz.layout.levelling import lay_out_panes
 from passlens.viz.layout.wrapping import wrapped
 from passlens.viz.render.svg import Window
 from passlens.viz.reports import captions
 from passlens.viz.theme import text_width
 
-ROOM = 1280  # across. At 900 pixels, an operator's name is then still 9 pixels high
-MOST_ROOM = 1600  # to keep two panes side by side; what is wider still is scaled down
+WIDTH = 1280  # shown at 900 pixels, an operator's name is still 9 pixels high
+MAX_WIDTH = 1600  # allowed in order to keep two panes side by side; anything wider is scaled down
 COLUMN_HEIGHT = 1100  # above this, a graph is wrapped into columns
 MAX_HEIGHT = 3600
 CHANGES_HEIGHT = 1800
 GUTTER, BLEED = 24, 10
-LEAST_TILE = 230  # for its lines
-REASON_TILE = 500
+MIN_TILE_WIDTH = 230  # of a tile with a caption
+REASON_TILE_WIDTH = 500
 MAX_REASONS = 6
 FIRST_BUDGET = 240
 MAX_TILES = 24
@@ -57,15 +60,16 @@ class Column:
 class Tile:
     columns: list[Column]
     lines: list[Prose] = field(default_factory=list)
-    least_width: float = LEAST_TILE
+    least_width: float = MIN_TILE_WIDTH
 
     @property
     def width(self) -> float:
-        return max(sum(each.width + GUTTER for each in self.columns) - GUTTER, self.least_width * bool(self.lines))
+        columns = sum(column.width + GUTTER for column in self.columns) - GUTTER
+        return max(columns, self.least_width if self.lines else 0)
 
     @property
     def height(self) -> float:
-        return max(each.height for each in self.columns)
+        return max(column.height for column in self.columns)
 
 
 @dataclass
@@ -92,10 +96,10 @@ def _rows(tiles: list[Tile], room: float) -> list[list[Tile]]:
     rows: list[list[Tile]] = []
     for tile in tiles:
         gutters = GUTTER * (len(tile.columns) - 1)
-        scale = min(1, (MOST_ROOM - gutters) / max(tile.width - gutters, 1), MAX_HEIGHT * 1.2 / max(tile.height, 1))
+        scale = min(1, (MAX_WIDTH - gutters) / max(tile.width - gutters, 1), MAX_HEIGHT * 1.2 / max(tile.height, 1))
         for column in tile.columns:
             column.scale = scale
-        if row := next((each for each in rows if width_of([*each, tile]) <= room), None):
+        if row := next((row for row in rows if width_of([*row, tile]) <= room), None):
             row.append(tile)
         else:
             rows.append([tile])
@@ -103,9 +107,9 @@ def _rows(tiles: list[Tile], room: float) -> list[list[Tile]]:
 
 
 def _packed(tiles: list[Tile]) -> list[list[Tile]]:
-    """In their own order, unless the tallest first saves room."""
+    """Packs the tiles into rows in their own order, or tallest first if that saves height."""
     orders = tiles, sorted(tiles, key=lambda tile: -tile.height)
-    return min((_rows(order, ROOM) for order in orders), key=lambda rows: _height(rows) // 200)
+    return min((_rows(order, WIDTH) for order in orders), key=lambda rows: _height(rows) // 200)
 
 
 def _bounds(layout: Layout) -> Window:
@@ -117,31 +121,33 @@ def _columns(view: View, layouts: list[Layout]) -> list[Column]:
 
 
 def _of_columns(view: View, columns: list[Column]) -> Figure:
-    return Figure(view, _rows([Tile([each]) for each in columns], MOST_ROOM), [pane.diagram for pane in view.panes])
+    return Figure(view, _rows([Tile([column]) for column in columns], MAX_WIDTH), [pane.diagram for pane in view.panes])
 
 
 def _in_view(view: View, request: ViewRequest, windows: list[Window]) -> Figure:
-    """The paper around a layout is left out."""
+    """A figure of what the page has in view, without the empty space around each layout."""
     columns = _columns(view, lay_out_panes(view, request.glance))
     for column, (x, y, width, height) in zip(columns, windows):
         left, top, across, down = column.window
         x0, y0, x1, y1 = max(x, left), max(y, top), min(x + width, left + across), min(y + height, top + down)
         column.is_excerpt = x1 - x0 < across - 2 * BLEED or y1 - y0 < down - 2 * BLEED
         column.window = (x0, y0, max(x1 - x0, 1), max(y1 - y0, 1)) if column.is_excerpt else column.window
-    view.left_out += ["Only the part that was in view is drawn."] * any(each.is_excerpt for each in columns)
-    if view.diff:  # as on screen, however small that makes them
-        return Figure(view, _rows([Tile(columns)], MOST_ROOM), [pane.diagram for pane in view.panes])
+    if any(column.is_excerpt for column in columns):
+        view.left_out.append("Only the part that was in view is drawn.")
+    if view.diff:  # side by side as on screen, however small that makes the panes
+        return Figure(view, _rows([Tile(columns)], MAX_WIDTH), [pane.diagram for pane in view.panes])
     return _of_columns(view, columns)
 
 
 def _in_columns(layouts: list[Layout]) -> list[Layout]:
     counts = range(2, min(math.ceil(layouts[0].height / COLUMN_HEIGHT), 6) + 1) if len(layouts) == 1 else ()
-    fitting = itertools.takewhile(lambda each: each[0].width <= ROOM, (wrapped(layouts, count) for count in counts))
+    options = (wrapped(layouts, count) for count in counts)
+    fitting = itertools.takewhile(lambda option: option[0].width <= WIDTH, options)
     return [layouts, *fitting][-1]
 
 
 def _fitted(analysis: TraceAnalysis, request: ViewRequest) -> Figure:
-    """Shows less until the picture is short enough."""
+    """Lowers the budget of nodes until the picture is short enough."""
     budget = FIRST_BUDGET
     while True:
         view = build_view(analysis, replace(request, budget=budget, glance=False))
@@ -153,28 +159,28 @@ def _fitted(analysis: TraceAnalysis, request: ViewRequest) -> Figure:
 
 
 def _each_change_once(analysis: TraceAnalysis, request: ViewRequest) -> Figure | None:
-    """None for a diff that is short enough to be drawn as it is, or has no change at any node."""
+    """A tile for each distinct change. None if the diff is short enough to draw whole, or changes no node."""
     view = build_view(analysis, replace(request, whole=True, collapsed=()))
-    sites = change_views.drawable(view, request)
+    sites = change_views.changes_by_site(view, request)
     if not sites or max(len(pane.diagram.nodes) for pane in view.panes) <= SHORT_ENOUGH:
         return None
     tiles: list[Tile] = []
     shown: list[View] = []
-    for each in change_views.change_views(analysis, view, sites[:MAX_TILES], request.weights):
-        tile = Tile(_columns(each, lay_out_panes(each)), each.caption)
+    for site in change_views.change_views(analysis, view, sites[:MAX_TILES], request.weights):
+        tile = Tile(_columns(site, lay_out_panes(site)), site.caption)
         if tiles and _height(_packed([*tiles, tile])) > CHANGES_HEIGHT:
             break
-        tiles, shown = [*tiles, tile], [*shown, each]
-    diagrams = [pane.diagram for each in shown for pane in each.panes]
-    colour(diagrams)
-    tiles = [Tile(_columns(each, lay_out_panes(each)), each.caption) for each in shown]  # now with their colours
+        tiles, shown = [*tiles, tile], [*shown, site]
+    diagrams = [pane.diagram for site in shown for pane in site.panes]
+    assign_colours(diagrams)
+    tiles = [Tile(_columns(site, lay_out_panes(site)), site.caption) for site in shown]  # now with their colours
     others = change_views.undrawn_lines(view, sites[: len(shown)])
-    more = [plain(f"and {plural(len(others) - CAPTION_CHANGES, 'more change')}")] * (len(others) > CAPTION_CHANGES)
-    listed = ["Not drawn: " + line for line in others[:CAPTION_CHANGES]]
-    view.caption = [view.caption[0], *listed, *more]
+    view.caption = [view.caption[0], *("Not drawn: " + line for line in others[:CAPTION_CHANGES])]
+    if len(others) > CAPTION_CHANGES:
+        view.caption.append(plain(f"and {plural(len(others) - CAPTION_CHANGES, 'more change')}"))
     view.left_out = [
         "Each change is drawn once, at its first site; × says how many sites it has.",
-        *(each for each in view.left_out if each is captions.PLACEHOLDER_NOTE),
+        *(note for note in view.left_out if note is captions.PLACEHOLDER_NOTE),
     ]
     return Figure(view, _packed(tiles), diagrams)
 
@@ -182,20 +188,20 @@ def _each_change_once(analysis: TraceAnalysis, request: ViewRequest) -> Figure |
 def _each_boundary_once(analysis: TraceAnalysis, request: ViewRequest) -> Figure:
     view = build_view(analysis, request)
     shown = list(itertools.islice(site_views(analysis, request, view.path), MAX_REASONS))
-    diagrams = [each.panes[0].diagram for each in shown]
-    colour(diagrams)
-    tiles = [Tile(_columns(each, lay_out_panes(each)), each.caption, REASON_TILE) for each in shown]
-    while len(tiles) > 2 and _height(_rows(tiles, ROOM)) > CHANGES_HEIGHT:
+    diagrams = [site.panes[0].diagram for site in shown]
+    assign_colours(diagrams)
+    tiles = [Tile(_columns(site, lay_out_panes(site)), site.caption, REASON_TILE_WIDTH) for site in shown]
+    while len(tiles) > 2 and _height(_rows(tiles, WIDTH)) > CHANGES_HEIGHT:
         del tiles[-1], diagrams[-1]
     rest = len(analysis.pass_reports.of(view.path).listed_in(request.function)) - len(tiles)
     if shown and not request.boundary:
         more = f" Not drawn: {plural(rest, 'other kind')}." if rest else ""
         view.left_out.append(f"Each kind is drawn once, the most bytes first; × says how many places it has.{more}")
-    return Figure(view, _rows(tiles, ROOM), diagrams)
+    return Figure(view, _rows(tiles, WIDTH), diagrams)
 
 
 def arranged(analysis: TraceAnalysis, request: ViewRequest, windows: list[Window] | None = None) -> Figure:
-    """With `windows`, it holds what each pane of the page has in view."""
+    """The figure for a request. With `windows`, it holds what each pane of the page has in view."""
     if request.kind is ViewKind.BOUNDARIES:
         return _each_boundary_once(analysis, request)
     if windows:

@@ -1,5 +1,8 @@
-"""Lays out a graph with nested groups. Each group is laid out alone and is one box to its parent,
-so it holds its members and nothing else, and equal groups are laid out once."""
+"""Lays out a graph with nested clusters, from the innermost outwards.
+
+Each cluster is laid out alone and is one box to its parent, so it holds its members and nothing else.
+An edge that crosses a cluster's border is cut there into pieces, which meet at a port.
+"""
 
 from __future__ import annotations
 
@@ -8,25 +11,25 @@ import heapq
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from passlens.viz.layout.scope import PORT, Cell, Connection, Point, Scope, lay_out_scope
+from passlens.viz.layout.cluster import PORT, Cell, ClusterLayout, Link, Point, lay_out_cluster
 
 TOP = -1
 
 
-class Block(NamedTuple):
+class Node(NamedTuple):
     width: float
     height: float
-    inputs: list[int]  # earlier blocks
-    group: int
+    inputs: list[int]  # indices of earlier nodes
+    cluster: int
 
 
-class Enclosure(NamedTuple):
-    parent: int  # an earlier one, or TOP
+class Cluster(NamedTuple):
+    parent: int  # an earlier cluster, or TOP
     title_width: float
     title_height: float
 
 
-class Placed(NamedTuple):
+class PlacedCluster(NamedTuple):
     number: int
     x: float
     y: float
@@ -35,85 +38,85 @@ class Placed(NamedTuple):
     title_x: float
 
 
-class Wire(NamedTuple):
+class EdgePiece(NamedTuple):
     source: int
-    target: int | None  # the block at which this piece ends
+    target: int | None  # the node at which this piece ends, if it is the last piece
     points: list[Point]
-    leaves_block: bool
+    leaves_node: bool
     is_stub: bool
 
 
 @dataclass
-class Arrangement:
+class Drawing:
     width: float = 0
     height: float = 0
     corners: list[Point] = field(default_factory=list)
-    enclosures: list[Placed] = field(default_factory=list)
-    wires: list[Wire] = field(default_factory=list)
+    clusters: list[PlacedCluster] = field(default_factory=list)
+    edges: list[EdgePiece] = field(default_factory=list)
 
 
 @dataclass
-class _Nest:
-    number: int  # of its enclosure; a group that had to be split shares it with its other pieces
-    members: list[int] = field(default_factory=list)  # blocks, and inner groups numbered on from the blocks
-    links: dict[tuple[int, int, int], None] = field(default_factory=dict)  # source block, tail member, head member
-    values: dict[int, int] = field(default_factory=dict)
-    scope: Scope | None = None
+class _Subgraph:
+    number: int  # of its cluster; a cluster that had to be split has several subgraphs
+    members: list[int] = field(default_factory=list)  # node indices; inner subgraph n is len(nodes) + n
+    links: dict[tuple[int, int, int], None] = field(default_factory=dict)  # (source node, tail, head), in order
+    values: dict[int, int] = field(default_factory=dict)  # by source node
+    layout: ClusterLayout | None = None
 
 
-def place_blocks(blocks: list[Block], enclosures: list[Enclosure]) -> Arrangement:
-    if not blocks:
-        return Arrangement()
+def place_nodes(nodes: list[Node], clusters: list[Cluster]) -> Drawing:
+    if not nodes:
+        return Drawing()
     split: set[int] = set()
     while True:
-        groups = _nest(blocks, enclosures, split)
-        tangled = {each for group in groups for each in _sort_members(group, groups, len(blocks))}
-        if not tangled:
+        subgraphs = _subgraphs(nodes, clusters, split)
+        cyclic = {number for subgraph in subgraphs for number in _sort_members(subgraph, subgraphs, len(nodes))}
+        if not cyclic:
             break
-        split |= tangled
-    for group in reversed(groups):
-        _lay_out_group(group, groups, blocks, enclosures)
-    return _assemble(groups, len(blocks))
+        split |= cyclic
+    for subgraph in reversed(subgraphs):
+        _lay_out_subgraph(subgraph, subgraphs, nodes, clusters)
+    return _assemble(subgraphs, len(nodes))
 
 
-def _nest(blocks: list[Block], enclosures: list[Enclosure], split: set[int]) -> list[_Nest]:
-    """A group that a value leaves and comes back to is drawn as several boxes, one for each run of its blocks."""
+def _subgraphs(nodes: list[Node], clusters: list[Cluster], split: set[int]) -> list[_Subgraph]:
+    """One subgraph for the top level and one for each cluster. A cluster in `split` gets one per run of nodes."""
     chains: dict[int, tuple[int, ...]] = {TOP: ()}
-    for number, enclosure in enumerate(enclosures):
-        chains[number] = (*chains[enclosure.parent], number)
-    groups, paths, count = [_Nest(TOP)], [], len(blocks)
+    for number, cluster in enumerate(clusters):
+        chains[number] = (*chains[cluster.parent], number)
+    subgraphs, paths, count = [_Subgraph(TOP)], [], len(nodes)
     pieces: dict[tuple[int, int], int] = {}
     previous = [0]
-    for index, block in enumerate(blocks):
+    for index, node in enumerate(nodes):
         path = [0]
-        for number in chains[block.group]:
+        for number in chains[node.cluster]:
             piece = pieces.get((path[-1], number))
             if piece is None or (number in split and piece not in previous):
-                piece = pieces[path[-1], number] = len(groups)
-                groups.append(_Nest(number))
-                groups[path[-1]].members.append(count + piece)
+                piece = pieces[path[-1], number] = len(subgraphs)
+                subgraphs.append(_Subgraph(number))
+                subgraphs[path[-1]].members.append(count + piece)
             path.append(piece)
-        groups[path[-1]].members.append(index)
+        subgraphs[path[-1]].members.append(index)
         paths.append(path)
         previous = path
-        for source in block.inputs:
+        for source in node.inputs:
             start, depth = paths[source], 1
             while depth < min(len(start), len(path)) and start[depth] == path[depth]:
                 depth += 1
-            tails = [*(count + each for each in start[depth:]), source]
-            heads = [*(count + each for each in path[depth:]), index]
-            groups[path[depth - 1]].links[source, tails[0], heads[0]] = None
-            for group, member in zip(start[depth:], tails[1:]):
-                groups[group].links[source, member, PORT] = None
-            for group, member in zip(path[depth:], heads[1:]):
-                groups[group].links[source, PORT, member] = None
-    return groups
+            tails = [*(count + inner for inner in start[depth:]), source]
+            heads = [*(count + inner for inner in path[depth:]), index]
+            subgraphs[path[depth - 1]].links[source, tails[0], heads[0]] = None
+            for subgraph, member in zip(start[depth:], tails[1:]):
+                subgraphs[subgraph].links[source, member, PORT] = None
+            for subgraph, member in zip(path[depth:], heads[1:]):
+                subgraphs[subgraph].links[source, PORT, member] = None
+    return subgraphs
 
 
-def _sort_members(group: _Nest, groups: list[_Nest], count: int) -> list[int]:
-    """Puts members after those that feed them. Returns the enclosures that make this impossible."""
-    position = {member: place for place, member in enumerate(group.members)}
-    edges = {(position[tail], position[head]) for _, tail, head in group.links if PORT not in (tail, head)}
+def _sort_members(subgraph: _Subgraph, subgraphs: list[_Subgraph], count: int) -> list[int]:
+    """Sorts the members topologically. If there are cycles, returns the clusters on them instead."""
+    position = {member: place for place, member in enumerate(subgraph.members)}
+    edges = {(position[tail], position[head]) for _, tail, head in subgraph.links if PORT not in (tail, head)}
     if all(tail < head for tail, head in edges):
         return []
     sorter = graphlib.TopologicalSorter(dict.fromkeys(range(len(position)), ()))
@@ -122,7 +125,7 @@ def _sort_members(group: _Nest, groups: list[_Nest], count: int) -> list[int]:
     try:
         sorter.prepare()
     except graphlib.CycleError:
-        return _enclosures_on_cycles(edges, group, groups, count)
+        return _clusters_on_cycles(edges, subgraph, subgraphs, count)
     ready: list[int] = []  # the earliest first, which keeps the order that the members came in
     order = []
     while sorter.is_active():
@@ -130,67 +133,72 @@ def _sort_members(group: _Nest, groups: list[_Nest], count: int) -> list[int]:
             heapq.heappush(ready, place)
         order.append(heapq.heappop(ready))
         sorter.done(order[-1])
-    group.members = [group.members[place] for place in order]
+    subgraph.members = [subgraph.members[place] for place in order]
     return []
 
 
-def _enclosures_on_cycles(edges: set[tuple[int, int]], group: _Nest, groups: list[_Nest], count: int) -> list[int]:
+def _clusters_on_cycles(
+    edges: set[tuple[int, int]], subgraph: _Subgraph, subgraphs: list[_Subgraph], count: int
+) -> list[int]:
     import networkx
 
-    cycles = (each for each in networkx.strongly_connected_components(networkx.DiGraph(edges)) if len(each) > 1)
+    components = networkx.strongly_connected_components(networkx.DiGraph(edges))
+    cycles = (component for component in components if len(component) > 1)
     return [
-        groups[group.members[place] - count].number
+        subgraphs[subgraph.members[place] - count].number
         for cycle in cycles
         for place in cycle
-        if group.members[place] >= count
+        if subgraph.members[place] >= count
     ]
 
 
-def _lay_out_group(group: _Nest, groups: list[_Nest], blocks: list[Block], enclosures: list[Enclosure]) -> None:
-    count, cells = len(blocks), []
-    for member in group.members:
-        inner = groups[member - count].scope if member >= count else None
+def _lay_out_subgraph(
+    subgraph: _Subgraph, subgraphs: list[_Subgraph], nodes: list[Node], clusters: list[Cluster]
+) -> None:
+    count, cells = len(nodes), []
+    for member in subgraph.members:
+        inner = subgraphs[member - count].layout if member >= count else None
         if inner is None:
-            cells.append(Cell(blocks[member].width, blocks[member].height, blocks[member].width / 2))
+            cells.append(Cell(nodes[member].width, nodes[member].height, nodes[member].width / 2))
         else:
             ports = list((inner.exits or inner.entries).values())
             cells.append(Cell(inner.width, inner.height, sum(ports) / len(ports) if ports else inner.width / 2))
-    position = {PORT: PORT, **{member: place for place, member in enumerate(group.members)}}
+    position = {PORT: PORT, **{member: place for place, member in enumerate(subgraph.members)}}
 
     def port(member: int, source: int, is_exit: bool) -> float | None:
-        inner = groups[member - count] if member >= count else None
-        if inner is None or inner.scope is None:
+        inner = subgraphs[member - count] if member >= count else None
+        if inner is None or inner.layout is None:
             return None
-        return (inner.scope.exits if is_exit else inner.scope.entries)[inner.values[source]]
+        return (inner.layout.exits if is_exit else inner.layout.entries)[inner.values[source]]
 
     links = []
-    for source, tail, head in group.links:
-        value = group.values.setdefault(source, len(group.values))
+    for source, tail, head in subgraph.links:
+        value = subgraph.values.setdefault(source, len(subgraph.values))
         tail_x = port(tail, source, True)
-        tail_x = blocks[source].width / 2 if tail_x is None else tail_x
-        links.append(
-            Connection(value, position[tail], position[head], 0 if tail == PORT else tail_x, port(head, source, False))
-        )
-    title = (0.0, 0.0) if group.number == TOP else enclosures[group.number][1:]
-    group.scope = lay_out_scope(tuple(cells), tuple(links), title)
+        tail_x = nodes[source].width / 2 if tail_x is None else tail_x
+        head_x = port(head, source, False)
+        links.append(Link(value, position[tail], position[head], 0 if tail == PORT else tail_x, head_x))
+    title = (0.0, 0.0) if subgraph.number == TOP else clusters[subgraph.number][1:]
+    subgraph.layout = lay_out_cluster(tuple(cells), tuple(links), title)
 
 
-def _assemble(groups: list[_Nest], count: int) -> Arrangement:
+def _assemble(subgraphs: list[_Subgraph], count: int) -> Drawing:
     origins: dict[int, Point] = {count: (0, 0)}
-    placements = Arrangement()
-    for number, group in enumerate(groups):
-        scope, (left, top) = group.scope, origins[count + number]
-        assert scope
+    drawing = Drawing()
+    for number, subgraph in enumerate(subgraphs):
+        layout, (left, top) = subgraph.layout, origins[count + number]
+        assert layout
         if number:
-            placements.enclosures.append(Placed(group.number, left, top, scope.width, scope.height, scope.title_x))
+            placed = PlacedCluster(subgraph.number, left, top, layout.width, layout.height, layout.title_x)
+            drawing.clusters.append(placed)
         else:
-            placements.width, placements.height = scope.width, scope.height
-        origins.update((member, (left + x, top + y)) for member, (x, y) in zip(group.members, scope.corners))
-        links = list(group.links)
-        for route in scope.routes:
+            drawing.width, drawing.height = layout.width, layout.height
+        origins.update((member, (left + x, top + y)) for member, (x, y) in zip(subgraph.members, layout.corners))
+        links = list(subgraph.links)
+        for route in layout.routes:
             source, tail, head = links[route.link]
             target = head if route.ends and 0 <= head < count else None
             points = [(left + x, top + y) for x, y in route.points]
-            placements.wires.append(Wire(source, target, points, route.starts and tail == source, route.is_stub))
-    placements.corners = [origins[index] for index in range(count)]
-    return placements
+            drawing.edges.append(EdgePiece(source, target, points, route.starts and tail == source, route.is_stub))
+    drawing.corners = [origins[index] for index in range(count)]
+    return drawing

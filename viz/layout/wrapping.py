@@ -12,25 +12,25 @@ from passlens.viz.layout.layout import Box, Edge, Label, Layout
 
 GUTTER = 40
 HEADROOM = 30  # for a column's title
-REACH = 260  # how far from its even place a cut may be made
+REACH = 260  # how far a cut may move from an even split
 SCREEN = 1.3  # width to height
 
 
 def _cuts(layouts: list[Layout], count: int) -> list[float]:
-    """Heights that split layouts about evenly, through no node and through as few clusters as can be."""
+    """The heights at which to cut: about evenly spaced, through no node, and through as few clusters as possible."""
     height = max(layout.height for layout in layouts)
     nodes, clusters = ([box for layout in layouts for box in getattr(layout, kind)] for kind in ("nodes", "clusters"))
     tops = sorted({box.y - 12 for box in (*nodes, *clusters)})
-    extents = [(sorted(box.y for box in each), sorted(box.y + box.h for box in each)) for each in (nodes, clusters)]
+    extents = [(sorted(box.y for box in boxes), sorted(box.y + box.h for box in boxes)) for boxes in (nodes, clusters)]
 
-    def damage(y: float) -> float:
+    def cost(y: float) -> float:
         cut_nodes, cut_clusters = (bisect.bisect_left(begins, y) - bisect.bisect(ends, y) for begins, ends in extents)
         return cut_nodes * 1e6 + cut_clusters * 150
 
     cuts = {0.0, height}
     for ideal in (height * number / count for number in range(1, count)):
         near = tops[bisect.bisect(tops, max(ideal - REACH, 0)) : bisect.bisect(tops, ideal + REACH)]
-        cuts.add(min(((damage(y) + abs(y - ideal), y) for y in near), default=(0, ideal))[1])
+        cuts.add(min(((cost(y) + abs(y - ideal), y) for y in near), default=(0, ideal))[1])
     return sorted(cuts)
 
 
@@ -39,7 +39,7 @@ def _column_of(cuts: list[float], y: float) -> int:
 
 
 def _split(layout: Layout, cuts: list[float]) -> list[Layout]:
-    """What lies in each column, still in the layout's own places."""
+    """The part of the layout in each column, still at the original coordinates."""
     parts = [Layout() for _ in cuts[1:]]
     for box in layout.nodes:
         parts[_column_of(cuts, box.y)].nodes.append(box)
@@ -67,18 +67,18 @@ def _extent(part: Layout) -> tuple[float, float]:
 
 
 def wrapped(layouts: list[Layout], count: int) -> list[Layout]:
-    """Several are cut at the same heights and get equal columns, so that what was level stays level."""
+    """Wraps the layouts into `count` columns. All are cut at the same heights, so aligned nodes stay aligned."""
     cuts = _cuts(layouts, count) if count > 1 else []
     if len(cuts) < 3:
         return layouts
     parts = [_split(layout, cuts) for layout in layouts]
-    extents = [[_extent(part) for part in own] for own in parts]
+    extents = [[_extent(part) for part in columns] for columns in parts]
     widths = [max(right - left for left, right in column) for column in zip(*extents)]
     starts = [0, *itertools.accumulate(width + GUTTER for width in widths)]
     height = HEADROOM + max(bottom - top for top, bottom in itertools.pairwise(cuts))
     results = [Layout(starts[-1] - GUTTER, height, shown_as=layout.shown_as) for layout in layouts]
-    for result, own, spans in zip(results, parts, extents):
-        for number, (part, (left, right)) in enumerate(zip(own, spans)):
+    for result, columns, spans in zip(results, parts, extents):
+        for number, (part, (left, right)) in enumerate(zip(columns, spans)):
             dx, dy = starts[number] + (widths[number] - left - right) / 2, HEADROOM - cuts[number]
             result.nodes += [replace(box, x=box.x + dx, y=box.y + dy) for box in part.nodes]
             result.clusters += [replace(box, x=box.x + dx, y=box.y + dy) for box in part.clusters]
@@ -89,7 +89,7 @@ def wrapped(layouts: list[Layout], count: int) -> list[Layout]:
 
 
 def for_a_screen(layouts: list[Layout]) -> list[Layout]:
-    """In as many columns as let all of them be drawn largest, side by side."""
+    """Wraps the layouts into the number of columns that draws them largest, side by side on one screen."""
     best, height = layouts, max(layout.height for layout in layouts)
     for _ in range(2):  # columns turn out narrower than the whole
         column = (best[0].width + GUTTER) / (len(best[0].columns) or 1)

@@ -11,17 +11,17 @@ from pathlib import Path
 
 
 def readable_folder() -> Path:
-    """A new, private folder. A snap has a /tmp of its own, and may read only what is not hidden in the home folder."""
+    """Makes a private folder that the browser can read. A snap sees neither our /tmp nor hidden home folders."""
     has_snaps = (Path.home() / "snap").is_dir() and os.access(Path.home(), os.W_OK)
     return Path(tempfile.mkdtemp(prefix="passlens-", dir=Path.home() if has_snaps else None))
 
 
 def open_file(path: Path) -> bool:
-    """Whether a browser was found. Under WSL that is Windows's, which knows the file by another name."""
+    """Returns whether a browser was found. Under WSL the browser is Windows's, which needs a Windows path."""
     is_wsl = "WSL_DISTRO_NAME" in os.environ and shutil.which("wslpath") and shutil.which("explorer.exe")
     if not is_wsl or "BROWSER" in os.environ:
         return webbrowser.open(path.as_uri())
     translated = subprocess.run(["wslpath", "-w", path], capture_output=True)
     if not translated.returncode:
-        subprocess.run(["explorer.exe", os.fsdecode(translated.stdout.strip())])  # it exits with 1 even so
+        subprocess.run(["explorer.exe", os.fsdecode(translated.stdout.strip())])  # exits with 1 even on success
     return not translated.returncode

@@ -21,25 +21,25 @@ _PATTERNS = ("", "/", ".", "x", "\\", "-")
 
 
 def _passes(steps: list[tuple[StepPath, Step]]) -> Iterator[tuple[StepPath, Step]]:
-    """A Sequential gives way to the passes in it."""
+    """The steps, with each Sequential replaced by the passes in it."""
     for path, step in steps:
         yield from _passes(step.nested(path)) if any(child.checked for child in step.children) else [(path, step)]
 
 
 def _operators_of(target: str, path: StepPath, graphs: list[Graph]) -> dict[str, str | None]:
-    """The state that shows them, in the first function that has any."""
+    """The page state that shows a target's operators, in the first function that has any."""
     function = next((graph.function for graph in graphs if op_counts.operators_by_target([graph])[target]), None)
     return {"view": "graph", "step": path, "function": function, "find": f"target:{target or 'host'}"}
 
 
 def _errors(analysis: TraceAnalysis, look: dict[str, Style]) -> Any:
-    """On a log scale, whose floor stands for no error and whose ceiling for one beyond measure."""
+    """The chart of error by step. The log scale's floor stands for no error, and its ceiling for a huge one."""
     import plotly.graph_objects as go
 
     steps = analysis.verdicts.main_line
-    labels = {each.path: _label(each.path, each.step) for each in steps}
+    labels = {checked.path: _label(checked.path, checked.step) for checked in steps}
     figure = go.Figure(layout={"title": "Error by step", "showlegend": True})
-    limits = [each.numbers.limit or None for each in steps]
+    limits = [checked.numbers.limit or None for checked in steps]
     line = {"color": look["edge"]["stroke"], "width": 1.5}
     figure.add_scatter(
         x=[*labels.values()],
@@ -54,16 +54,16 @@ def _errors(analysis: TraceAnalysis, look: dict[str, Style]) -> Any:
         (Agreement.DIFFERS, "x", "failed"),
         (Agreement.UNCHECKED, "diamond-open", "changed"),
     ):
-        own = [each for each in steps if each.numbers.verdict is verdict]
+        matching = [checked for checked in steps if checked.numbers.verdict is verdict]
         figure.add_scatter(
-            x=[labels[each.path] for each in own],
-            y=[min(max(each.numbers.error or 0, NO_ERROR), ANY_ERROR) for each in own],
+            x=[labels[checked.path] for checked in matching],
+            y=[min(max(checked.numbers.error or 0, NO_ERROR), ANY_ERROR) for checked in matching],
             name=verdict.value,
             mode="markers",
             marker={"symbol": symbol, "size": 14, "color": look[style]["stroke"]},
-            hovertext=["<br>".join(map(escape, textwrap.wrap(step_line(each), 70))) for each in own],
+            hovertext=["<br>".join(map(escape, textwrap.wrap(step_line(checked), 70))) for checked in matching],
             hoverinfo="text",
-            customdata=[{"view": "numbers", "step": each.path} for each in own],
+            customdata=[{"view": "numbers", "step": checked.path} for checked in matching],
         )
     ticks = {NO_ERROR: "none", 1e-7: "1e-7", 1e-4: "1e-4", 1e-2: "0.01", 1: "1", ANY_ERROR: "more"}
     figure.update_yaxes(type="log", range=[-9.7, 2.7], tickvals=[*ticks], ticktext=[*ticks.values()])
@@ -75,20 +75,20 @@ def _label(path: StepPath, step: Step) -> str:
 
 
 def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[str, Any]]:
-    """Each point's custom data is where a click on it leads."""
+    """The charts as Plotly JSON. A point's custom data is the page state that a click on it opens."""
     import plotly.graph_objects as go
 
     trace, look = analysis.trace, styles(theme)
     passes = [*_passes(trace.top_level())]
     steps = [(path, step) for path, step in passes if step.status is not StepStatus.UNCHANGED or len(passes) <= 30]
-    labels = [_label(*each) for each in steps]
+    labels = [_label(path, step) for path, step in steps]
     graphs = [op_counts.own_graphs(trace, step.shown) for _, step in steps]
     counts = [*map(op_counts.operators_by_target, graphs)]
     targets = go.Figure(layout={"title": "Operators per target", "barmode": "stack", "showlegend": True})
-    names = sorted({each for count in counts for each in count})
+    names = sorted({target for count in counts for target in count})
     colours = distinct_colours([*filter(None, names)])
     for number, target in enumerate(names):
-        places = [_operators_of(target, path, own) for (path, _), own in zip(steps, graphs)]
+        states = [_operators_of(target, path, step_graphs) for (path, _), step_graphs in zip(steps, graphs)]
         targets.add_bar(
             x=labels,
             y=[count[target] for count in counts],
@@ -98,9 +98,9 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
                 "color": PALETTE[colours[target]] if target else look["edge"]["stroke"],
                 "pattern_shape": _PATTERNS[number % len(_PATTERNS)],
             },
-            customdata=places,
+            customdata=states,
         )
-        if not target and len(names) > 1:  # the few that are left are too thin a bar to see, or to click
+        if not target and len(names) > 1:  # the host's bar is often too thin to see or to click
             targets.update_layout(title="Operators per target, with the host's count on top", xaxis_showgrid=False)
             top = max(count.total() for count in counts) * 1.15
             targets.add_scatter(
@@ -117,7 +117,7 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
                     "line": {"width": 1, "color": look["edge"]["stroke"]},
                 },
                 cliponaxis=False,
-                customdata=places,
+                customdata=states,
             )
     times = go.Figure(layout={"title": "Time per pass, in ms"})
     times.add_bar(
@@ -127,16 +127,15 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
         customdata=[{"view": "diff", "step": path} for path, _ in steps[1:]],
     )
     changes = [changed_functions(trace, step) for _, step in steps]
-    names = list(dict.fromkeys(name for each in changes for name in (*each.rewritten, *each.added, *each.removed)))
+    touched = (name for changed in changes for name in (*changed.rewritten, *changed.added, *changed.removed))
+    names = list(dict.fromkeys(touched))
     title = "Which pass rewrote which function"
     if len(names) > MAX_FUNCTIONS:
         title += f" (the first {MAX_FUNCTIONS} of {len(names)})"
     rows = names[:MAX_FUNCTIONS]
     rewrites = go.Figure(layout={"title": title, "height": 190 + 24 * len(rows), "showlegend": True})
     rewrites.update_xaxes(categoryorder="array", categoryarray=labels[1:], range=[-0.5, len(labels) - 1.5])
-    rewrites.update_yaxes(
-        type="category", categoryorder="array", categoryarray=[escape(each) for each in reversed(rows)]
-    )
+    rewrites.update_yaxes(type="category", categoryorder="array", categoryarray=[*map(escape, reversed(rows))])
     for verb, symbol, style in (
         ("rewritten", "square", "changed"),
         ("added", "cross", "added"),
@@ -144,8 +143,8 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
     ):
         cells = [
             (path, label, name)
-            for (path, _), label, each in zip(steps, labels, changes)
-            for name in getattr(each, verb)
+            for (path, _), label, changed in zip(steps, labels, changes)
+            for name in getattr(changed, verb)
             if name in rows
         ]
         rewrites.add_scatter(
@@ -157,7 +156,7 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
             customdata=[{"view": "diff", "step": path, "function": name} for path, _, name in cells],
         )
     shown = [_errors(analysis, look)] if analysis.verdicts.main_line else []
-    shown += [targets, rewrites, *[times] * with_times]
+    shown += [targets, rewrites, times] if with_times else [targets, rewrites]
     for figure in shown:
         paper, grid = look["paper"]["fill"], look["unreached"]["stroke"]
         figure.update_layout(

@@ -1,4 +1,4 @@
-"""The text of what a graph draws: its function and the outlined ones inside it. Each line knows its node."""
+"""The printed IR of a graph's function and of the outlined functions in it, with the node of each line."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from passlens.passes.trace import NodeId, NodeKind
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.page.messages import TextBlock, TextLine, TextPayload
 
-MAX_ALIGNED = 8000  # lines a side; beyond that the two texts are shown whole
+MAX_ALIGNED = 8000  # lines on a side; longer texts are shown whole, without aligning them
 
 
 def _lines(analysis: TraceAnalysis, version: ModuleVersion, name: str) -> list[TextLine]:
@@ -21,7 +21,7 @@ def _lines(analysis: TraceAnalysis, version: ModuleVersion, name: str) -> list[T
     if name not in trace.snapshots[snapshot].functions:
         return []
     graph = analysis.graph(snapshot, name)
-    lasting = analysis.correspondence.lasting_ids(graph, version)
+    stable_ids = analysis.correspondence.lasting_ids(graph, version)
     indices = {
         origin: index
         for index, node in reversed([*enumerate(graph.nodes)])
@@ -29,23 +29,20 @@ def _lines(analysis: TraceAnalysis, version: ModuleVersion, name: str) -> list[T
         if node.kind is not NodeKind.OUTPUT
     }
     lines = []
-    for each in [name, *sorted(drawn_with(trace, snapshot, name, outlined_names(trace, snapshot)) - {name})]:
-        texts = analysis.naming.printed(snapshot).text(each).splitlines()
-        for text, position in zip(texts, line_positions(trace.function(snapshot, each), trace.dialect)):
-            index = None if position is None else indices.get(Origin(each, position))
-            if index is None and each == name:  # an annotation or an alias is drawn as its value
+    for function in [name, *sorted(drawn_with(trace, snapshot, name, outlined_names(trace, snapshot)) - {name})]:
+        texts = analysis.naming.printed(snapshot).text(function).splitlines()
+        for text, position in zip(texts, line_positions(trace.function(snapshot, function), trace.dialect)):
+            index = None if position is None else indices.get(Origin(function, position))
+            if index is None and function == name:  # an annotation or an alias is drawn as its value
                 index = graph.position.get(NodeId(str(position)))
-            lines.append(TextLine(text, "" if index is None else lasting[index]))
+            lines.append(TextLine(text, "" if index is None else stable_ids[index]))
     return lines
 
 
 def text_payload(analysis: TraceAnalysis, request: ViewRequest) -> TextPayload:
     """For a diff, the text before beside the text after."""
-    path, timeline, name = (
-        analysis.trace.find(request.step)[0],
-        analysis.correspondence.timeline,
-        request.function or "",
-    )
+    path, name = analysis.trace.find(request.step)[0], request.function or ""
+    timeline = analysis.correspondence.timeline
     new = _lines(analysis, timeline.after[path], name)
     if request.kind is not ViewKind.DIFF:
         return TextPayload(lines=new)

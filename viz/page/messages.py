@@ -1,4 +1,7 @@
-"""What the page asks and is told. `assets/messages.d.ts` is written from these types, for the scripts."""
+"""The page's requests and the server's replies. `assets/messages.d.ts` is generated from these types.
+
+A stable id names the same node at every step of a trace. A state is the dictionary in the page's URL.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +36,7 @@ class Topic(Kind):
     SUMMARY = "summary"
     VIEW = "view"
     TEXT = "text"
-    TRAIL = "trail"
+    HISTORY = "history"
     CHARTS = "charts"
     COVERAGE = "coverage"
     PASS_REPORT = "pass_report"
@@ -42,21 +45,21 @@ class Topic(Kind):
 
 
 class Bookmark(Struct):
-    state: dict[str, str]  # as in the page's URL
-    view: ViewRequest  # that it needs
+    state: dict[str, str]
+    view: ViewRequest  # the view that this state needs
     text: str = ""
 
 
 class ViewPosition(Struct):
-    """What of the page's state has to be looked for again after a new run."""
+    """The parts of the page's state that must be found again after a new run."""
 
     step: str
     against: str | None
-    nodes: Annotated[list[str], Meta(max_length=1000)]  # lasting ids; an empty one is gone
+    nodes: Annotated[list[str], Meta(max_length=1000)]  # stable ids; empty for a node that is gone
     entry: int | None
 
 
-class EarlierPlace(Struct):
+class EarlierPosition(Struct):
     document: str
     revision: int
     position: ViewPosition
@@ -65,13 +68,13 @@ class EarlierPlace(Struct):
 class Question(Struct, frozen=True, omit_defaults=True):
     topic: Topic
     view: ViewRequest = ViewRequest()
-    lasting: str = ""  # the node whose trail is asked for
+    stable_id: str = ""  # the node whose history is asked for
     theme: Literal["light", "dark"] = "light"
     format: Literal["png", "svg", "html", "md", "passlens"] = "png"
     windows: list[Window] | None = None
-    opening: Bookmark | None = None  # of an offline page
+    start: Bookmark | None = None  # the view that an exported offline page opens on
     tour: list[Bookmark] = []
-    earlier: EarlierPlace | None = None
+    earlier: EarlierPosition | None = None
 
 
 class PipelineRequest(Struct):
@@ -81,8 +84,8 @@ class PipelineRequest(Struct):
 
 
 class ShapesRequest(Struct):
-    upload: str  # the document that asked
-    shapes: dict[str, list[Annotated[int, Meta(ge=1, lt=10**12)]]]  # none, to leave them open
+    upload: str  # the id of the document that needs the shapes
+    shapes: dict[str, list[Annotated[int, Meta(ge=1, lt=10**12)]]]  # empty to leave the shapes open
 
 
 class EditablePipeline(Struct):
@@ -91,32 +94,32 @@ class EditablePipeline(Struct):
     catalogue: list[str]
     opt_level: int
     dialect: DialectName
-    first_step: int  # which step the first of the passes is
+    first_step: int  # the number of the first pass's step
 
 
 class DocumentStatus(Struct):
     id: str
     revision: int
     is_partial: bool  # the trace has only the steps that have ended so far
-    runs: int  # that have ended, well or not
+    runs: int  # how many have ended, failed ones included
     error: str
-    failed_run: str | None  # the document of a run that `error` tells of, if it left a trace
+    failed_run: str | None  # the document with the failed run's trace, if it left one
     progress: str
     counts: str  # of the run that is under way
     pipeline: EditablePipeline | None
     is_watched: bool
     step: str | None
-    bad_step: str  # why the one that was asked for is not there
+    bad_step: str  # why the requested step does not exist
     function: str | None
-    open_shapes: dict[str, list[int | str]]  # of an uploaded model's inputs, to ask for. An open size goes by its name
+    open_shapes: dict[str, list[int | str]]  # an uploaded model's input shapes; an unknown size is a name
 
 
 class FindingCard(Struct):
     code: FindingCode
     message: Prose
-    step: str  # that has it
+    step: str  # the step that has the finding
     function: str
-    lasting: str  # of its first node, if it has any
+    stable_id: str  # of its first node, if it has any
 
 
 class NumbersCard(Struct):
@@ -140,8 +143,8 @@ class StepRow(Struct):
     explained: bool
     explained_by: str | None  # the pattern pass that Explain shows from here
     placed_by: str | None  # the step that shows where its operators end up
-    pass_report: str | None  # the run of one of TVM's own passes that it is, or is the inner half of
-    pass_reports: list[str]  # the last such run of each kind
+    pass_report: str | None  # the step with this one's pass report: itself, or an outer pass of the same name
+    pass_reports: list[str]  # the latest step with a pass report, for each kind of pass
     comparison: bool
     unrecorded: int
     is_pipeline: bool
@@ -154,13 +157,13 @@ class Summary(Struct):
     engine: str
     notes: list[str]
     steps: list[StepRow]
-    opening: dict[str, str]  # a state, as in the page's URL
+    initial_state: dict[str, str]
     first_fault: dict[str, str] | None  # the state that shows the first node to differ
     tour: list[Bookmark] = []
 
 
 class NodeRow(Struct, array_like=True, gc=False):
-    lasting: str
+    stable_id: str
     title: str
     kind: NodeKind
     printed: str
@@ -178,7 +181,7 @@ class NodeRow(Struct, array_like=True, gc=False):
 
 class GroupRow(Struct):
     id: str
-    lasting: str
+    stable_id: str
     kind: GroupKind
     title: str
     parent: int
@@ -211,7 +214,7 @@ class ChangeCard(Struct):
 class DiffPayload(Struct):
     changes: list[ChangeCard]
     functions: FunctionChanges
-    why_none: str  # for when there are no changes
+    why_none: str  # shown when there are no changes
 
 
 class EntryRow(Struct):
@@ -250,7 +253,7 @@ class ViewPayload(Struct):
     panes: list[PanePayload]
     pairs: dict[str, str]
     attrs: dict[str, Attrs]
-    kernels: dict[str, KernelCard]  # the TIR functions that its nodes call, or that it shows
+    kernels: dict[str, KernelCard]  # the TIR functions that the view shows or calls
     diff: DiffPayload | None
     explanation: ExplanationPayload | None
     focus: str | None  # the node of the last pane that an explanation is about, or that differs first
@@ -258,7 +261,7 @@ class ViewPayload(Struct):
 
 class TextLine(Struct, array_like=True, gc=False):
     text: str
-    lasting: str  # of the node that it defines, if any
+    stable_id: str  # of the node that the line defines, if any
 
 
 class TextBlock(Struct):
@@ -272,15 +275,15 @@ class TextPayload(Struct):
     blocks: list[TextBlock] | None = None
 
 
-class Stop(Struct):
-    """A node at one step. With a `loss`, the node here only stands in for it."""
+class NodeAtStep(Struct):
+    """Where a node is at one step. With a `loss`, the node is gone and this one stands in for it."""
 
     function: str | None
     node: str | None
     loss: Prose | None
 
 
-class Event(Struct):
+class HistoryEntry(Struct):
     step: str
     name: str
     changes: list[str]
@@ -299,11 +302,11 @@ class HostCard(Struct):
     op: str
     count: int
     extent: str
-    share: float  # of the host's costliest group
+    share: float  # of the work of the host's costliest group
     reason: ReasonCard
     places: Prose
     function: str
-    lasting: str  # of the first
+    stable_id: str  # of the group's first operator
 
 
 class CoveragePayload(Struct):
@@ -315,7 +318,7 @@ class CoveragePayload(Struct):
 
 
 class BoundarySite(Struct, array_like=True, gc=False):
-    edge_path: list[str]  # lasting ids
+    edge_path: list[str]  # stable ids
     named: list[str]
     text: Prose
 
@@ -337,12 +340,12 @@ class PassReportPayload(Struct):
     headline: str
     notes: list[Prose]
     cards: list[BoundaryCard]
-    otherwise: Prose  # true of every operator that is at no site
+    otherwise: Prose  # the reason for every operator that is at no boundary
 
 
 class SuggestRequest(Struct):
     step: str
-    nodes: Annotated[list[str], Meta(max_length=500)]  # lasting ids; with none, for what the host runs most
+    nodes: Annotated[list[str], Meta(max_length=500)]  # stable ids; empty for the host's main operators
 
 
 class SuggestReply(Struct):
@@ -354,8 +357,8 @@ class PlacementCard(Struct):
     reason: ReasonCard | None
 
 
-class Trail(Struct):
+class NodeHistory(Struct):
     title: str = ""
-    stops: dict[str, Stop] = {}  # by step
-    history: list[Event] = []
-    placements: dict[str, PlacementCard] = {}  # by `placed_by`
+    steps: dict[str, NodeAtStep] = {}  # by step path
+    entries: list[HistoryEntry] = []
+    placements: dict[str, PlacementCard] = {}  # by `StepRow.placed_by`

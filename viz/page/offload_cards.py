@@ -1,4 +1,4 @@
-"""What the page is told about offloading: the overview's coverage, and one operator's reason."""
+"""The page's cards for offloading: the overview's coverage, and the reason why an operator is on the host."""
 
 from __future__ import annotations
 
@@ -30,10 +30,10 @@ def coverage_payload(analysis: TraceAnalysis, step: str | None) -> CoveragePaylo
             reason=reason_card(analysis, placements, group.op, group.decision),
             places=nodes.listing(group.names, "main"),
             function=group.places[0].function,
-            lasting=birth.lasting_id,
+            stable_id=birth.lasting_id,
         )
         for group, birth in zip(groups, births)
     ]
-    version = f"{'After' if analysis.steps[placements.path].after else 'Before'} step {placements.path}."
-    notes = list(filter(None, [version, offload.traffic_line(coverage), *offload.caveats(coverage)]))
+    when = f"{'After' if analysis.steps[placements.path].after else 'Before'} step {placements.path}."
+    notes = list(filter(None, [when, offload.traffic_line(coverage), *offload.caveats(coverage)]))
     return CoveragePayload(placements.path, offload.coverage_line(coverage), notes, offload.target_rows(coverage), host)

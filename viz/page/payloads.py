@@ -1,4 +1,4 @@
-"""What the page is told about a trace. The server and the offline file send the same data."""
+"""Answers the page's questions about a trace. The server and the offline file send the same payloads."""
 
 from __future__ import annotations
 
@@ -22,14 +22,14 @@ from passlens.passes.trace import AttrsKey, FindingCode, FunctionKey, NodeKind, 
 from passlens.viz.diagram.diagram import group_id, joint_legend
 from passlens.viz.diagram.view import ChosenSite, DrawnGraph, Pane, View, ViewKind, ViewRequest
 from passlens.viz.diagram.views import build_view, step_of
+from passlens.viz.layout.alignment import lay_out_panes
 from passlens.viz.layout.layout import Layout
-from passlens.viz.layout.levelling import lay_out_panes
 from passlens.viz.page import charts, messages
 from passlens.viz.page.boundaries_cards import pass_report_payload
 from passlens.viz.page.ir_text import text_payload
 from passlens.viz.page.messages import Question, Topic
+from passlens.viz.page.node_history import node_history
 from passlens.viz.page.offload_cards import coverage_payload
-from passlens.viz.page.trail import trail
 from passlens.viz.reports import captions, changes, misses, numerics
 from passlens.viz.reports.op_kinds import KIND_NAMES
 
@@ -39,7 +39,7 @@ MAX_HEADLINE = 8
 
 class Payloads:
     def __init__(self, analysis: TraceAnalysis, is_for_a_file: bool = False) -> None:
-        """A file has many equal layouts, and no times, so that the same input gives the same bytes."""
+        """For a file, layouts are cached, and pass times are left out so that the same input gives the same bytes."""
         self.analysis = analysis
         self.is_for_a_file = is_for_a_file
         self._layouts: dict[bytes, list[Layout]] = {}
@@ -55,39 +55,38 @@ class Payloads:
                 return pass_report_payload(analysis, question.view.step)
             case Topic.CHARTS:
                 return charts.figures(analysis, question.theme, with_times=not self.is_for_a_file)
-            case Topic.TRAIL:
-                return trail(analysis, LastingId(question.lasting))
+            case Topic.HISTORY:
+                return node_history(analysis, LastingId(question.stable_id))
             case Topic.TEXT:
                 return text_payload(analysis, question.view)
-        view = build_view(analysis, _existing(analysis, question.view))
+        view = build_view(analysis, _without_missing_function(analysis, question.view))
         return _view_payload(analysis, view, self._laid_out(view, question.view.glance))
 
     def _laid_out(self, view: View, at_a_glance: bool) -> list[Layout]:
         if not self.is_for_a_file:
             return lay_out_panes(view, at_a_glance)
-        key = hashlib.sha256(
-            msgspec.json.encode([at_a_glance, view.pairs, [pane.diagram for pane in view.panes]])
-        ).digest()
+        diagrams = [pane.diagram for pane in view.panes]
+        key = hashlib.sha256(msgspec.json.encode([at_a_glance, view.pairs, diagrams])).digest()
         if key not in self._layouts:
             self._layouts[key] = lay_out_panes(view, at_a_glance)
         return self._layouts[key]
 
 
 def _findings(analysis: TraceAnalysis, path: StepPath, step: Step) -> list[messages.FindingCard]:
-    """Its inner passes' too."""
+    """The findings of a step and of the passes inside it."""
     cards = [card for inner in step.nested(path) for card in _findings(analysis, *inner)]
     for finding in step.findings:
-        lasting = ""
+        stable_id = ""
         if marked := changes.finding_nodes(analysis.naming, step, finding):
-            lasting = analysis.correspondence.lasting_ids(marked[0][0], analysis.correspondence.timeline.after[path])[
-                marked[0][1]
-            ]
+            graph, index = marked[0]
+            stable_id = analysis.correspondence.lasting_ids(graph, analysis.correspondence.timeline.after[path])[index]
         words = changes.finding_words(analysis.naming, step, finding)
-        cards.append(messages.FindingCard(finding.code, words, path, finding.function, lasting))
+        cards.append(messages.FindingCard(finding.code, words, path, finding.function, stable_id))
     return cards
 
 
-def _selecting(analysis: TraceAnalysis, checked: CheckedStep, side: int) -> dict[str, str]:
+def _selection_state(analysis: TraceAnalysis, checked: CheckedStep, side: int) -> dict[str, str]:
+    """The page state that selects the first node to differ, before (side 0) or after (side 1) the step."""
     timeline, node = analysis.correspondence.timeline, checked.nodes[side]
     if node is None:
         return {}
@@ -106,8 +105,8 @@ def _numbers(analysis: TraceAnalysis, path: StepPath) -> messages.NumbersCard | 
         line=numerics.verdict_line(analysis, checked),
         details=numerics.details(analysis, checked),
         is_executed=checked.numbers.limit is not None,
-        in_graph=_selecting(analysis, checked, 1),
-        in_diff=_selecting(analysis, checked, checked.blamed_side),
+        in_graph=_selection_state(analysis, checked, 1),
+        in_diff=_selection_state(analysis, checked, checked.blamed_side),
     )
 
 
@@ -139,15 +138,15 @@ def _step(analysis: TraceAnalysis, path: StepPath, step: Step) -> messages.StepR
 
 def _first_fault(analysis: TraceAnalysis) -> dict[str, str] | None:
     first = analysis.verdicts.first
-    return {"view": ViewKind.NUMBERS, "step": first.path, **_selecting(analysis, first, 1)} if first else None
+    return {"view": ViewKind.NUMBERS, "step": first.path, **_selection_state(analysis, first, 1)} if first else None
 
 
-def opening(analysis: TraceAnalysis) -> dict[str, str]:
+def initial_state(analysis: TraceAnalysis) -> dict[str, str]:
     if fault := _first_fault(analysis):
         return fault
     if compared := analysis.first_comparison():
         return {"view": ViewKind.DIFF, "step": compared}
-    # An empty region wastes a call, and hides nothing. Any other finding makes what follows it suspect.
+    # Open on the first finding, since what follows it is suspect. An empty region only wastes a call.
     for path, step in analysis.steps.items():
         if any(finding.code is not FindingCode.EMPTY_REGION for finding in step.findings):
             return {"view": ViewKind.GRAPH, "step": path}
@@ -161,7 +160,7 @@ def summary(analysis: TraceAnalysis) -> messages.Summary:
     trace = analysis.trace
     steps = [_step(analysis, path, step) for path, step in trace.top_level()]
     return messages.Summary(
-        trace.source, captions.engine_line(trace), trace.notes, steps, opening(analysis), _first_fault(analysis)
+        trace.source, captions.engine_line(trace), trace.notes, steps, initial_state(analysis), _first_fault(analysis)
     )
 
 
@@ -169,10 +168,10 @@ def _pane(analysis: TraceAnalysis, pane: Pane, layout: Layout) -> messages.PaneP
     if pane.drawn is None:
         return messages.PanePayload(pane.title, layout)
     graph, version, names = pane.drawn
-    lasting = analysis.correspondence.lasting_ids(graph, version)
+    stable_ids = analysis.correspondence.lasting_ids(graph, version)
     nodes = {
         node.id: messages.NodeRow(
-            lasting=lasting[index],
+            stable_id=stable_ids[index],
             title=name.title,
             kind=node.kind,
             printed=name.printed,
@@ -190,33 +189,33 @@ def _pane(analysis: TraceAnalysis, pane: Pane, layout: Layout) -> messages.PaneP
         for index, (node, name, target) in enumerate(zip(graph.nodes, names, _targets(analysis, pane.drawn)))
     }
     groups = [
-        _group(group, [lasting[last] for last in members[-1:]]) for group, members in zip(graph.groups, graph.members)
+        _group(group, stable_ids[members[-1]] if members else "") for group, members in zip(graph.groups, graph.members)
     ]
     return messages.PanePayload(pane.title, layout, nodes, groups)
 
 
 def _targets(analysis: TraceAnalysis, drawn: DrawnGraph) -> list[str]:
-    """An outlined function, drawn by itself, has no region around it. Its caller has."""
+    """The target of each node. An outlined function that is drawn alone takes its targets from its caller."""
     graph, correspondence = drawn.graph, analysis.correspondence
     if not correspondence.caller_of(graph):
         return [graph.target_of(index) for index in range(len(graph.nodes))]
     found = (correspondence.node_at(drawn.version, place) for place in correspondence.places(graph))
-    return [each[0].target_of(each[1]) if each else "" for each in found]
+    return [node[0].target_of(node[1]) if node else "" for node in found]
 
 
-def _group(group: Group, last_member: list[LastingId]) -> messages.GroupRow:
-    """A group lasts as long as one of its kind ends in the same node."""
-    lasting = f"{group.kind} {last_member[0]}" if last_member else group_id(group)
+def _group(group: Group, last_member: str) -> messages.GroupRow:
+    """A group is the same at another step if it has the same kind and the same last node."""
+    stable_id = f"{group.kind} {last_member}" if last_member else group_id(group)
     return messages.GroupRow(
-        group_id(group), lasting, group.kind, describe(group), group.parent, group.attrs, group.function
+        group_id(group), stable_id, group.kind, describe(group), group.parent, group.attrs, group.function
     )
 
 
 def _change(analysis: TraceAnalysis, diff: ModuleDiff, change: Change) -> messages.ChangeCard:
     def last(side: int, indices: list[int]) -> str | None:
-        return (
-            diff.graph_diff(change.drawn_in).graphs[side].nodes[indices[-1]].id if indices and change.drawn_in else None
-        )
+        if not indices or not change.drawn_in:
+            return None
+        return diff.graph_diff(change.drawn_in).graphs[side].nodes[indices[-1]].id
 
     fields = ("kind", "count", "drawn_in", "op", "name", "before", "after", "message", "consequence", "text_diff")
     return messages.ChangeCard(
@@ -231,7 +230,7 @@ def _explanation(analysis: TraceAnalysis, path: StepPath, chosen: ChosenSite) ->
 
     def report(listed: ListedMiss) -> misses.MissReport:
         is_drawn = (listed.position, listed.rank) == (chosen.entry, chosen.miss)
-        return misses.miss_report(explanation, listed, chosen.site * is_drawn)
+        return misses.miss_report(explanation, listed, chosen.site if is_drawn else 0)
 
     return messages.ExplanationPayload(
         **chosen._asdict(),
@@ -246,8 +245,8 @@ def _explanation(analysis: TraceAnalysis, path: StepPath, chosen: ChosenSite) ->
     )
 
 
-def _existing(analysis: TraceAnalysis, request: ViewRequest) -> ViewRequest:
-    """The page keeps its function as it steps, also through steps that lack it."""
+def _without_missing_function(analysis: TraceAnalysis, request: ViewRequest) -> ViewRequest:
+    """The page keeps asking for one function while it steps. A step that lacks the function shows its default."""
     step = analysis.trace.find(request.step)[1]
     snapshots = filter(None, [step.shown, step.before] if request.kind is ViewKind.DIFF else [step.shown])
     is_there = any(request.function in analysis.trace.snapshots[snapshot].functions for snapshot in snapshots)
@@ -259,7 +258,7 @@ def _attribute_keys(graph: Graph) -> set[AttrsKey]:
 
 
 def _kernel(graph: Graph, node: GraphNode) -> str:
-    """By content: the two sides of a diff may have other functions of one name."""
+    """The content key of the node's TIR function. In a diff, one name may mean two different functions."""
     name = graph.function if node.kind is NodeKind.OPAQUE else node.kernel
     return graph.trace.snapshots[graph.snapshot].functions.get(name, "")
 

@@ -28,7 +28,7 @@ def page_html(stored: str = "", plotly: str = "") -> str:
     settings = {
         "styles": {theme: styles(theme) for theme in ("light", "dark")},
         "font": FONT,
-        "examples": {} if stored else {name: each.title for name, each in examples.catalogue().items()},
+        "examples": {} if stored else {name: example.title for name, example in examples.catalogue().items()},
         "stored": stored,
         "plotly": plotly,
     }
@@ -41,7 +41,7 @@ def page_html(stored: str = "", plotly: str = "") -> str:
     ]
     if stored:  # the licences of the font and of plotly.js ask that their notices go with every copy
         head += [f'<script type="text/plain" id="third-party-notices">{NOTICES.read_text(encoding="utf-8")}</script>']
-    else:  # all at once, and not one level of imports after another
+    else:  # fetch all modules at once, rather than one level of imports after another
         head += [f'<link rel="modulepreload" href="{url}">' for url in modules.values()]
     page = (ASSETS / "page.html").read_text(encoding="utf-8")
     return page.replace("<!--head-->", "\n".join(head))

@@ -8,7 +8,7 @@ from typing import Any
 
 from passlens.viz.theme import FONT, font_file
 
-PIXELS = 1600  # across a PNG, as long as that is between 1 and 2 to the point
+PIXELS = 1600  # a PNG's width, as long as that makes a zoom between 1 and 2
 MAX_ZOOM = 3
 _END_BYTES = 12  # of the chunk that ends a PNG
 
@@ -16,7 +16,7 @@ _END_BYTES = 12  # of the chunk that ends a PNG
 def png(svg: str, least_zoom: float = 1) -> bytes:
     import resvg_py
 
-    # The bundled font has no CJK glyphs. Only for those are the system's fonts asked.
+    # The bundled font has no CJK glyphs. System fonts are loaded only for those.
     needs_more_glyphs = max(svg) >= "\u2e80"
     zoom = min(max(PIXELS / float(svg.partition(' width="')[2].partition('"')[0]), 1), 2)
     zoom = max(zoom, min(least_zoom, MAX_ZOOM))
@@ -26,13 +26,13 @@ def png(svg: str, least_zoom: float = 1) -> bytes:
 
 
 def _signed(picture: bytes) -> bytes:
-    """With a text chunk that holds a digest of the rest, so that a picture which was edited is no longer ours."""
+    """Adds a text chunk with a digest of the picture, by which `is_own_png` notices any edit."""
     body, end = picture[:-_END_BYTES], picture[-_END_BYTES:]
     chunk = b"tEXtSoftware\0passlens " + hashlib.sha256(body).hexdigest()[:16].encode()
     return body + (len(chunk) - 4).to_bytes(4, "big") + chunk + zlib.crc32(chunk).to_bytes(4, "big") + end
 
 
 def is_own_png(data: bytes) -> bool:
-    """Whether passlens wrote just these bytes."""
+    """Whether passlens wrote this picture, and nobody has edited it since."""
     signature_bytes = len(_signed(b""))
     return data == _signed(data[: -signature_bytes - _END_BYTES] + data[-_END_BYTES:])

@@ -36,13 +36,13 @@ class Svg:
 
     def text(self, x: float, y: float, text: str, name: str) -> None:
         style = self.styles[name]
-        anchor, places, size = style["anchor"], [x], style["size"]
-        if _LIGATURE.search(text):  # the font would draw != as one sign, unless each character has a place of its own
+        anchor, xs, size = style["anchor"], [x], style["size"]
+        if _LIGATURE.search(text):  # without a position for each character, the font would draw != as one sign
             left = x - text_width(text, size) / 2 if anchor == "middle" else x
-            anchor, places = "start", [left + text_width(text[:count], size) for count in range(len(text))]
+            anchor, xs = "start", [left + text_width(text[:count], size) for count in range(len(text))]
         look = f'fill="{style["fill"]}" font-size="{size}" font-weight="{style["weight"]}" text-anchor="{anchor}"'
         content = escape(_NOT_XML.sub("?", text))
-        self.parts.append(f'<text x="{" ".join(map(_number, places))}" y="{_number(y)}" {look}>{content}</text>')
+        self.parts.append(f'<text x="{" ".join(map(_number, xs))}" y="{_number(y)}" {look}>{content}</text>')
 
     def _box(self, box: Box) -> None:
         self.rect(box.x, box.y, box.w, box.h, box.style)
@@ -68,7 +68,7 @@ class Svg:
             self.parts.append(f'<path d="{tip}" fill="{self.styles[edge.style]["stroke"]}"/>')
 
     def layout(self, layout: Layout, window: Window, corner: tuple[float, float], scale: float, clips: bool) -> None:
-        """The part of a layout inside `window`. Clipping doubles the time for a PNG, so it is done only if asked."""
+        """Paints the part of a layout inside `window`. Clipping doubles the time for a PNG, so it is optional."""
         left, top, width, height = window
         shift = f"translate({_number(corner[0] - left * scale)} {_number(corner[1] - top * scale)})"
         scaling = "" if scale == 1 else f" scale({scale:.4g})"

@@ -1,4 +1,4 @@
-"""What a worker process does with a question."""
+"""Answers one of the page's questions, in a worker process."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from passlens.passes.trace import trace_file
 from passlens.viz.export.files import Export, render
 from passlens.viz.page.messages import Question, Topic
 from passlens.viz.page.payloads import Payloads
-from passlens.viz.server.view_position import carried
+from passlens.viz.server.view_position import carry_over
 
 
 @functools.lru_cache(maxsize=3)
@@ -25,10 +25,10 @@ def _analysis(path: Path) -> TraceAnalysis:
 def answer(path: Path, question: Question, earlier: Path | None) -> bytes:
     analysis = _analysis(path)
     if question.topic is Topic.EXPORT:
-        export = Export(question.view, question.theme, question.windows, opening=question.opening, tour=question.tour)
+        export = Export(question.view, question.theme, question.windows, start=question.start, tour=question.tour)
         return _download(render(analysis, export, f"passlens.{question.format}"))
     if earlier and question.earlier:
-        return msgspec.json.encode(carried(_analysis(earlier), analysis, question.earlier.position))
+        return msgspec.json.encode(carry_over(_analysis(earlier), analysis, question.earlier.position))
     return msgspec.json.encode(Payloads(analysis).answer(question))
 
 

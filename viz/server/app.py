@@ -1,4 +1,4 @@
-"""The page, the routes that its scripts ask, and the server on loopback."""
+"""The HTTP server on loopback: the page, and the routes that its scripts call."""
 
 from __future__ import annotations
 
@@ -28,8 +28,8 @@ from passlens.viz.theme import font_file
 
 MAX_QUESTION = 1 << 20
 CHARTS = "/charts"
-BROWSER_SECONDS = 5  # for one to start
-READING_SECONDS = 0.5  # for a page to hear of an error
+BROWSER_SECONDS = 5  # how long to wait for a browser to start
+READING_SECONDS = 0.5  # how long a page needs to fetch an error
 
 
 def create_app(workspace: Workspace, guard: Guard) -> DispatcherMiddleware:
@@ -59,7 +59,7 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
     @server.errorhandler(BadInput)
     @server.errorhandler(msgspec.DecodeError)
     def refuse(error: Exception) -> flask.Response:
-        """It is an answer for the user. With an error status, the browser would log it as a fault of the page."""
+        """Sends the message for the user with status 200: the browser would log an error status as a fault."""
         return flask.Response(str(error), mimetype="text/plain", headers={"Passlens-Refusal": "1"})
 
     @server.errorhandler(RecursionError)
@@ -109,9 +109,8 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
 
     @server.post("/api/<key>/upload")
     def upload(key: str) -> dict[str, Any]:
-        return workspace.open_upload(
-            request.args.get("name", "upload")[:200], request.stream, workspace.documents.get(key)
-        ).status()
+        name = request.args.get("name", "upload")[:200]
+        return workspace.open_upload(name, request.stream, workspace.documents.get(key)).status()
 
     @server.post("/api/<key>/shapes")
     def shapes(key: str) -> dict[str, Any]:
@@ -119,7 +118,7 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
 
 
 def serve(workspace: Workspace, document: Document, port: int, browser: bool, needs_source: bool) -> int:
-    """With `needs_source`, a source that cannot be loaded ends the command, once the page has been told."""
+    """Serves until Ctrl-C. With `needs_source`, a source that fails to load ends it, once the page has the error."""
     guard = Guard(secrets.token_hex(24))
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     try:
@@ -146,7 +145,7 @@ def serve(workspace: Workspace, document: Document, port: int, browser: bool, ne
 
 @contextmanager
 def _in_browser(url: str) -> Iterator[None]:
-    """Through a file, so that the token is not on a command line that other users can list."""
+    """Opens the URL through a redirect file, which keeps the token off a command line that others can list."""
     redirect = readable_folder() / "open.html"
     try:
         redirect.write_text(f'<meta http-equiv="refresh" content="0;url={url}"><a href="{url}">Open passlens</a>')
@@ -166,13 +165,13 @@ def _until_interrupted(workspace: Workspace, document: Document) -> int:
             workspace.announce("Stopped the running pass. Ctrl-C again stops passlens.")
 
 
-def _require_loaded(workspace: Workspace, document: Document, patience: float) -> None:
+def _require_loaded(workspace: Workspace, document: Document, browser_seconds: float) -> None:
     document.loaded.wait()
     error = document.error or document.bad_step
     if not error or document.was_stopped:
         return
     document.error = f"{error}\npasslens has ended. Start it again once that is mended."
-    until = time.monotonic() + patience
+    until = time.monotonic() + browser_seconds
     while not workspace.followed and time.monotonic() < until:
         time.sleep(0.05)
     if workspace.followed:

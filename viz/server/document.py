@@ -19,13 +19,13 @@ from passlens.viz.page.messages import DocumentStatus, EditablePipeline
 if TYPE_CHECKING:
     from passlens.passes.workflows.runner import Runner
 
-# These take a folder to write in or read from, and the browser names no paths.
+# These passes take a folder to read or write, and the browser may not name paths.
 PASSES_WITH_PATHS = ("MetaSchedule",)
-KEPT_REVISIONS = 3  # of the newest, and as many of those that pages have asked about
+KEPT_REVISIONS = 3  # keep this many of the newest, and this many of those that pages last asked about
 
 
 class ShownRun(NamedTuple):
-    """What is kept of a run whose passes have all ended. The trace itself stays on disk."""
+    """What is remembered of a run whose passes have all ended. The trace itself stays on disk."""
 
     number: int  # among the document's runs
     step_numbers: dict[StepPath, int]  # as the engine numbers the steps
@@ -51,27 +51,27 @@ class Document:
     failed_run: str | None = None
     progress: str = ""
     counts: str = ""
-    open_shapes: dict[str, list[int | str]] = field(default_factory=dict)  # of an upload, which waits to be told them
+    open_shapes: dict[str, list[int | str]] = field(default_factory=dict)  # of an upload that needs its shapes
     upload: Path | None = None
     shown_run: ShownRun | None = None
     is_running: bool = False
-    is_outdated: bool = False  # a file that it was made from has been saved since its run began
+    is_outdated: bool = False  # a source file has been saved since the run began
     runner: Runner | None = None
     pipeline: EditablePipeline | None = None
-    on_input: Callable[[Path], object] = lambda path: None  # hears of the trace that holds the input alone
+    on_input: Callable[[Path], object] = lambda path: None  # called with the trace of the input alone
     loaded: threading.Event = field(default_factory=threading.Event)
     drawn: threading.Event = field(default_factory=threading.Event)  # a page has been sent a picture
-    _asked: list[int] = field(default_factory=list)  # revisions, the latest asked about last
+    _asked: list[int] = field(default_factory=list)  # revisions, the most recently asked last
     _stored: set[int] = field(default_factory=set)
-    _changing: threading.Lock = field(default_factory=threading.Lock)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
 
     def status(self) -> dict[str, Any]:
-        with self._changing:
+        with self._lock:
             return msgspec.to_builtins(msgspec.convert(self, DocumentStatus, from_attributes=True))
 
     def trace_path(self, revision: int | None = None) -> Path:
-        """A page goes on asking about the revision that it shows, so asking keeps that one."""
-        with self._changing:
+        """The file of a revision. Asking keeps the revision from being deleted, since a page still shows it."""
+        with self._lock:
             revision = revision or self.revision
             if revision not in self._stored:
                 is_gone = 0 < revision <= self.revision
@@ -83,19 +83,19 @@ class Document:
         return self.folder / f"{self.id}-{revision}.passlens"
 
     def show(self, trace: bytes, is_partial: bool) -> None:
-        """A partial trace that proves to be the next one too keeps its revision, and so its answers."""
+        """Stores a new revision. A trace equal to the last partial one keeps that revision, and its cached answers."""
         is_new = not (self.is_partial and self._path(self.revision).read_bytes() == trace)
         if is_new:
             with naming_a_full_disk():
                 self._path(self.revision + 1).write_bytes(trace)
-        with self._changing:
+        with self._lock:
             self.revision, self.is_partial, self.error = self.revision + is_new, is_partial, ""
             self._stored.add(self.revision)
-            # The first is the model's input, which is copied to the cache once a page has drawn it.
+            # Revision 1 is the model's input, which is copied to the cache once a page has drawn it.
             self._keep_only({1, *self._asked, *range(self.revision, self.revision - KEPT_REVISIONS, -1)})
 
     def discard(self) -> None:
-        with self._changing:
+        with self._lock:
             self._keep_only(set())
 
     def _keep_only(self, revisions: set[int]) -> None:

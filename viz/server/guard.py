@@ -25,10 +25,10 @@ class Guard:
         self.token = token
         self.cookie = f"passlens-{hmac.digest(token.encode(), b'cookie', 'sha256').hex()[:8]}"  # cookies ignore ports
 
-    def _is_token(self, given: str | None) -> bool:
-        return hmac.compare_digest((given or "").encode(), self.token.encode())
+    def _is_token(self, token: str | None) -> bool:
+        return hmac.compare_digest((token or "").encode(), self.token.encode())
 
-    def _objection(self, request: flask.Request) -> str:
+    def _refusal(self, request: flask.Request) -> str:
         host = request.headers.get("Host", "")
         if not _LOCAL_HOST.fullmatch(host) or request.headers.get("Origin", f"http://{host}") != f"http://{host}":
             return "passlens answers only its own page, at localhost."
@@ -37,8 +37,8 @@ class Guard:
 
     def protect(self, server: flask.Flask) -> None:
         def check() -> flask.Response | None:
-            objection = self._objection(flask.request)
-            return flask.Response(objection, 403, mimetype="text/plain") if objection else None
+            refusal = self._refusal(flask.request)
+            return flask.Response(refusal, 403, mimetype="text/plain") if refusal else None
 
         server.before_request_funcs.setdefault(None, []).insert(0, check)
 
@@ -50,8 +50,8 @@ class Guard:
             return response
 
     def refuse_bodies_early(self, server: Any) -> None:
-        """Waitress stores a whole body before the application sees its request. A stranger's is not waited for."""
-        objection = self._objection
+        """Drops the body of a refused request. Waitress would store all of it before the app saw the request."""
+        refusal = self._refusal
 
         class Parser(HTTPRequestParser):
             content_length: int
@@ -59,9 +59,8 @@ class Guard:
             def parse_header(self, header_plus: bytes) -> None:
                 super().parse_header(header_plus)
                 environ = {f"HTTP_{name}": value for name, value in self.headers.items()}
-                if (self.chunked or self.content_length) and objection(
-                    flask.Request({**environ, "QUERY_STRING": self.query})
-                ):
+                has_body = self.chunked or self.content_length
+                if has_body and refusal(flask.Request({**environ, "QUERY_STRING": self.query})):
                     self.body_rcv, self.content_length, self.expect_continue = None, 0, False
                     self.headers.update(CONNECTION="close", CONTENT_LENGTH="0")
 

@@ -1,4 +1,4 @@
-"""Finds the user's place again in a new run of the same source, in which steps and nodes have other numbers."""
+"""Finds the user's view position again in a new run of a source, where steps and nodes have other numbers."""
 
 from __future__ import annotations
 
@@ -15,8 +15,8 @@ from passlens.viz.page.messages import ViewPosition
 
 
 def _same_steps(old: TraceAnalysis, new: TraceAnalysis) -> dict[str, StepPath]:
-    """By their names, in order. One that is gone gives way to the last before it that is still there."""
-    before, after = ([(depth_of(path), step.name) for path, step in each.steps.items()] for each in (old, new))
+    """Maps old step paths to new ones by name, in order. A removed step maps to the last kept step before it."""
+    before, after = ([(depth_of(path), step.name) for path, step in run.steps.items()] for run in (old, new))
     blocks = difflib.SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
     matched = {left + n: right + n for left, right, size in blocks for n in range(size)}
     paths, position, found = [*new.steps], 0, {}
@@ -26,34 +26,34 @@ def _same_steps(old: TraceAnalysis, new: TraceAnalysis) -> dict[str, StepPath]:
     return found
 
 
-def carried(old: TraceAnalysis, new: TraceAnalysis, position: ViewPosition) -> ViewPosition:
+def carry_over(old: TraceAnalysis, new: TraceAnalysis, position: ViewPosition) -> ViewPosition:
     steps = _same_steps(old, new)
-    was = StepPath(position.step) if position.step in steps else old.trace.find(None)[0]
-    before, after = old.correspondence.timeline.after[was], new.correspondence.timeline.after[steps[was]]
-    crossing = functools.cache(
+    old_path = StepPath(position.step) if position.step in steps else old.trace.find(None)[0]
+    before, after = old.correspondence.timeline.after[old_path], new.correspondence.timeline.after[steps[old_path]]
+    node_map = functools.cache(
         lambda: NodeMap(diff_snapshots(new.trace.with_tables_of(old.trace), before.snapshot, after.snapshot))
     )
 
-    def node(lasting: str) -> str:
-        kind, _, member = lasting.partition(" ")
-        if kind in [*GroupKind]:  # a group goes by its last member
+    def node(stable_id: str) -> str:
+        kind, _, member = stable_id.partition(" ")
+        if kind in [*GroupKind]:  # a group is identified by its last member
             return (moved := node(member)) and f"{kind} {moved}"
-        birth = old.correspondence.birth_of(LastingId(lasting))
+        birth = old.correspondence.birth_of(LastingId(stable_id))
         start = birth and old.correspondence.timeline.versions[birth.version]
         place = old.correspondence.follow(birth.place, start, before).place if birth and start else None
         if place and before.snapshot != after.snapshot:
-            place = crossing().counterpart(place, 0) or crossing().stand_in(place, 0)[0]
+            place = node_map().counterpart(place, 0) or node_map().stand_in(place, 0)[0]
         return new.correspondence.births([place], after)[0].lasting_id if place else ""
 
-    had, has = ([entry.name for entry in step.table] for step in (old.steps[was], new.steps[steps[was]]))
-    return ViewPosition(
-        steps[was], steps.get(position.against or ""), [*map(node, position.nodes)], _entry(had, has, position.entry)
-    )
+    tables = old.steps[old_path].table, new.steps[steps[old_path]].table
+    old_names, new_names = ([entry.name for entry in table] for table in tables)
+    entry = _entry(old_names, new_names, position.entry)
+    return ViewPosition(steps[old_path], steps.get(position.against or ""), [*map(node, position.nodes)], entry)
 
 
 def _entry(old: list[str], new: list[str], position: int | None) -> int | None:
-    """Names may repeat. One that was renamed has the place that it had."""
+    """The new position of a table entry, found by its name, which may repeat. A renamed entry keeps its position."""
     if position is None or not 0 <= position < len(old):
         return None
-    namesakes = [each for each, name in enumerate(new) if name == old[position]]
+    namesakes = [index for index, name in enumerate(new) if name == old[position]]
     return namesakes[min(old[:position].count(old[position]), len(namesakes) - 1)] if namesakes else position

@@ -13,7 +13,7 @@ class WatchedFiles:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._stamps: dict[Path, str] = {}
-        self._written: set[Path] = set()  # by the source itself, which would otherwise run for ever
+        self._written: set[Path] = set()  # files that the source writes; watching them would rerun it for ever
 
     def add(self, paths: Iterable[Path]) -> None:
         """A link is watched as well as the file that it points to."""
@@ -22,7 +22,7 @@ class WatchedFiles:
             self._stamps.update({path: stamp_of(path) for path in new - self._stamps.keys()})
 
     def note_run(self, read: dict[Path, str], written: set[Path]) -> bool:
-        """Whether a file that was not watched yet has changed since the run read it."""
+        """Watches the files that a run read but did not write. Returns whether a new one has changed since."""
         with self._lock:
             self._written |= {path.resolve() for path in written}
             known = self._written | self._stamps.keys()
@@ -37,12 +37,12 @@ class WatchedFiles:
             return {path.parent for path in self._stamps}
 
     def saves(self, closing: threading.Event, is_broken: Callable[[], bool]) -> Iterator[None]:
-        """Once at the start, and then after each save."""
+        """Yields once at the start, and then after each save."""
         import watchfiles
 
         is_first = True
         while not closing.is_set():
-            # Folders, because editors save by replacing the file. A run that broke may lack an import we never saw.
+            # Watch folders, since editors save by replacing files. After a failed run, any .py file may be the fix.
             folders = self._folders()
             changes = watchfiles.watch(
                 *filter(Path.is_dir, folders),
@@ -54,7 +54,7 @@ class WatchedFiles:
                 raise_interrupt=False,
                 ignore_permission_denied=True,
             )
-            # The first turn comes once the watcher is running. The stamps then tell of any save before it.
+            # The first turn comes once the watcher is running. The stamps then show any save before that.
             for turn, changed in enumerate(changes):
                 was_missed = (changed or not turn) and self._restamp()
                 if changed or was_missed or is_first:
@@ -64,7 +64,7 @@ class WatchedFiles:
                     break
 
     def _restamp(self) -> bool:
-        """Whether any stamp has changed."""
+        """Updates the stamps, and returns whether any has changed."""
         with self._lock:
             changed = {path: now for path, stamp in self._stamps.items() if (now := stamp_of(path)) != stamp}
             self._stamps.update(changed)

@@ -20,7 +20,8 @@ from passlens.passes.probe.lifeline import die_with
 from passlens.passes.trace import BadInput
 from passlens.viz.page.messages import Question, Topic
 
-_LANES = {**dict.fromkeys((Topic.SUMMARY, Topic.VIEW, Topic.POSITION), Topic.VIEW), Topic.EXPORT: Topic.EXPORT}
+# A pool is named after one of the topics that it serves. The topics that are not listed share HISTORY's.
+_POOL_OF = {**dict.fromkeys((Topic.SUMMARY, Topic.VIEW, Topic.POSITION), Topic.VIEW), Topic.EXPORT: Topic.EXPORT}
 
 
 def _answer(path: Path, question: Question, earlier: Path | None) -> bytes:
@@ -50,7 +51,7 @@ def _start_worker(parent: int) -> None:
 
 
 class Workers:
-    """One process for each kind of work, so that a slow export does not hold up the next step's picture."""
+    """One process for each kind of work, so that a slow export does not delay the next step's picture."""
 
     def __init__(self) -> None:
         _keep_current_folder_off_the_path()
@@ -63,7 +64,7 @@ class Workers:
 
     def ask(self, path: Path, question: Question, earlier: Path | None = None) -> bytes:
         try:
-            return self._submit(_LANES.get(question.topic, Topic.TRAIL), _answer, path, question, earlier).result()
+            return self._submit(_POOL_OF.get(question.topic, Topic.HISTORY), _answer, path, question, earlier).result()
         except CancelledError:
             raise BadInput("passlens is stopping.") from None
         except BrokenProcessPool:
@@ -71,18 +72,18 @@ class Workers:
                 "The process that was drawing this crashed. Try again, or show less: collapse groups or fold repeats."
             ) from None
 
-    def _submit(self, lane: Topic, work: Callable[..., Any], *arguments: object) -> Future[Any]:
-        """A worker that died before this question is replaced, so a crash costs only the answer it was working on."""
+    def _submit(self, pool: Topic, work: Callable[..., Any], *arguments: object) -> Future[Any]:
+        """Replaces a worker that has died, so that a crash costs only the answer that it was working on."""
         with self._lock:
-            if lane in self._pools:
+            if pool in self._pools:
                 with suppress(BrokenProcessPool):
-                    return self._pools[lane].submit(work, *arguments)
-            spawning = multiprocessing.get_context("spawn")
-            self._pools[lane] = ProcessPoolExecutor(1, spawning, _start_worker, (os.getpid(),))
-            return self._starter.submit(self._pools[lane].submit, work, *arguments).result()
+                    return self._pools[pool].submit(work, *arguments)
+            context = multiprocessing.get_context("spawn")
+            self._pools[pool] = ProcessPoolExecutor(1, context, _start_worker, (os.getpid(),))
+            return self._starter.submit(self._pools[pool].submit, work, *arguments).result()
 
     def close(self) -> None:
-        self._lock.acquire()  # for good: a request that is still under way must start no new process
+        self._lock.acquire()  # never released: a request that is still under way must start no new process
         for process in multiprocessing.active_children():
             process.kill()
         for pool in self._pools.values():

@@ -26,7 +26,7 @@ from passlens.passes.trace import BadInput, DialectName, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 from passlens.passes.workflows.recording import Recording
 from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, Topic
-from passlens.viz.server import openings
+from passlens.viz.server import previews
 from passlens.viz.server.document import PASSES_WITH_PATHS, Document, ShownRun
 from passlens.viz.server.watched_files import WatchedFiles
 from passlens.viz.server.workers import Workers
@@ -181,7 +181,7 @@ class Workspace:
         sources = [open_source(each) for each in arguments]  # a missing file is a usage error, before any page
         document = self._add(self.options, lambda: [open_source(each) for each in arguments])
         document.step, document.function, document.is_watched = step, function, watch
-        if kept_at := openings.place_for(sources, self.options):
+        if kept_at := previews.cache_path(sources, self.options):
             self._reopen(document, kept_at)
         if not watch:
             return self._start(document)
@@ -191,7 +191,7 @@ class Workspace:
 
     def _reopen(self, document: Document, kept_at: Path) -> None:
         """Shows the model as it was last time, until the engine has loaded it; and keeps that for next time."""
-        if kept := openings.read(kept_at):
+        if kept := previews.read(kept_at):
             document.show(kept.trace, is_partial=True)
             self._kept = {(document.trace_path(), question): answer for question, answer in kept.answers.items()}
 
@@ -199,8 +199,8 @@ class Workspace:
             document.drawn.wait()  # by then the page has asked the same, most likely
             with suppress(BadInput, OSError):  # it costs only the next opening
                 if not self._closing.is_set() and not (kept and kept.trace == path.read_bytes()):
-                    answers = {question: self._cached(path, question) for question in openings.FIRST_QUESTIONS}
-                    openings.write(kept_at, openings.Opening(path.read_bytes(), answers))
+                    answers = {question: self._cached(path, question) for question in previews.FIRST_QUESTIONS}
+                    previews.write(kept_at, previews.Preview(path.read_bytes(), answers))
 
         document.on_input = lambda path: self._in_background(lambda: keep(path))
 

@@ -13,13 +13,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import Row, seconds
-from benchmarks.recording import ROOT, engine_python, run_quietly
+from benchmarks.measure import Row, seconds
+from benchmarks.record import ROOT, engine_python, run_quietly
 from benchmarks.workloads.onnx_transformer import write_transformer
 from tests.chromium import chromium
 
-PATIENCE = 120_000  # milliseconds
-# Netron's page would ask other sites where it is, and report its use.
+TIMEOUT_MS = 120_000
+# Netron's page would otherwise contact other sites, for its location and to report its use.
 ONLY_LOOPBACK = ["--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
 NETRON = """
 import netron, sys
@@ -40,7 +40,7 @@ IMPORTERS = {
 
 
 def _until_drawn(browser: Any, command: list[object], drawn: str, **environment: str) -> float:
-    """In a browser that is running already, with nothing in its cache."""
+    """Seconds from starting `command` until `drawn` selects an element, in a running browser with a cold cache."""
     with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
         context.add_cookies([{"name": "consent", "value": "1", "url": "http://127.0.0.1"}])
         context.add_init_script(TELL_WHEN_DRAWN.replace("SELECTOR", repr(drawn)))
@@ -55,7 +55,7 @@ def _until_drawn(browser: Any, command: list[object], drawn: str, **environment:
         ) as process:
             try:
                 assert process.stdout
-                with page.expect_console_message(lambda message: message.text == "drawn", timeout=PATIENCE):
+                with page.expect_console_message(lambda message: message.text == "drawn", timeout=TIMEOUT_MS):
                     page.goto(re.findall(r"http://\S+", process.stdout.readline())[0], wait_until="commit")
                 taken = time.perf_counter() - began
                 page.wait_for_timeout(500)

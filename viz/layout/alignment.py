@@ -1,4 +1,4 @@
-"""Lays out the panes of a view. In a diff, paired nodes are brought level."""
+"""Lays out the panes of a view. In a diff, paired nodes are aligned at the same height."""
 
 from __future__ import annotations
 
@@ -14,19 +14,19 @@ def lay_out_panes(view: View, at_a_glance: bool = False) -> list[Layout]:
     layouts = [lay_out(pane.diagram) for pane in view.panes]
     if view.diff and view.pairs:
         left, right = layouts
-        # Two folds are level if their nodes are paired. A weight says nothing of where its user should be.
-        hosts = ((left.shown_as.get(a, a), right.shown_as.get(b, b)) for a, b in view.pairs.items())
-        folds = {a: b for a, b in hosts if a.startswith(("fold:", "group:")) and b.startswith(("fold:", "group:"))}
-        _level(left, right, {**view.pairs, **folds})
+        # Align two folds if their nodes are paired. A paired weight does not align its users.
+        boxes = ((left.shown_as.get(a, a), right.shown_as.get(b, b)) for a, b in view.pairs.items())
+        folds = {a: b for a, b in boxes if a.startswith(("fold:", "group:")) and b.startswith(("fold:", "group:"))}
+        _align(left, right, {**view.pairs, **folds})
     return for_a_screen(layouts) if at_a_glance else layouts
 
 
-def _level(left: Layout, right: Layout, pairs: dict[str, str]) -> None:
-    """Opens up vertical space in two layouts until paired nodes are level, wherever their order allows."""
+def _align(left: Layout, right: Layout, pairs: dict[str, str]) -> None:
+    """Adds vertical space to two layouts until paired nodes are at the same height, where their order allows."""
     tops = [{box.id: box.y for box in layout.nodes} for layout in (left, right)]
     heights = sorted(
         ((tops[0][a], tops[1][b]) for a, b in pairs.items() if a in tops[0] and b in tops[1]),
-        key=lambda each: (each[0], -each[1]),
+        key=lambda pair: (pair[0], -pair[1]),
     )
     headroom = [_headroom(layout) for layout in (left, right)]
     cuts: tuple[list[float], list[float]] = ([], [])
@@ -43,7 +43,7 @@ def _level(left: Layout, right: Layout, pairs: dict[str, str]) -> None:
 
 
 def _headroom(layout: Layout) -> dict[float, float]:
-    """For each row of nodes, how far above it the clusters that open on it begin. Space is added above those."""
+    """For each row of nodes, the distance up to the top of the clusters that start there."""
     rows = sorted({box.y for box in layout.nodes})
     room: dict[float, float] = {}
     for cluster in layout.clusters:

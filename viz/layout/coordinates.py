@@ -1,20 +1,23 @@
-"""Horizontal positions for rows of boxes: dot on one slice at a time, and never twice on equal slices."""
+"""Chooses the x coordinates in a layered drawing.
+
+dot is slow on a long graph, so it gets one slice of rows at a time, and equal slices share one run.
+"""
 
 from __future__ import annotations
 
 import functools
 
 GAP = 22
-SLICE_NODES = (12, 90)
+SLICE_NODES = (12, 90)  # the least and the most nodes of a slice
 MAX_FOR_DOT = 400  # a slice with more boxes than this is placed under its inputs instead
 MAX_DRIFT = 8  # how far a slice may stand off the axis to meet the one above
-LANE = 2.0  # the width of an edge that passes through a row
+VIRTUAL_WIDTH = 2.0  # of a virtual node, by which an edge passes through a row
 
 Row = list[int]
 
 
 def place(rows: list[Row], widths: list[float], above: list[list[int]]) -> list[float]:
-    """The centre of each box. `above` holds its neighbours in the row above, and there are no other edges."""
+    """The x of each box's centre. `above` lists each box's inputs, which are all in the previous row."""
     centres = [0.0] * len(widths)
     for start, end in _slices(rows, widths):
         top = sorted(rows[start - 1], key=centres.__getitem__) if start else []
@@ -27,7 +30,7 @@ def place(rows: list[Row], widths: list[float], above: list[list[int]]) -> list[
             _under_inputs(rows[start:end], widths, above, centres)
             continue
         number = {box: position for position, box in enumerate(boxes)}
-        edges = tuple((number[each], number[box]) for box in boxes[len(top) :] for each in above[box])
+        edges = tuple((number[source], number[box]) for box in boxes[len(top) :] for source in above[box])
         found = run_dot(tuple(widths[box] for box in boxes), edges, len(top))
         middle = (min(found) + max(found)) / 2
         shift = sum(centres[box] - x for box, x in zip(top, found)) / len(top) if top else -middle
@@ -40,8 +43,8 @@ def place(rows: list[Row], widths: list[float], above: list[list[int]]) -> list[
 
 
 def _slices(rows: list[Row], widths: list[float]) -> list[tuple[int, int]]:
-    """Each ends at the row that the fewest values pass through, some way on from the last."""
-    sizes = [sum(widths[box] > LANE for box in row) for row in rows]
+    """The (start, end) rows of each slice. A slice ends at the row with the fewest boxes within SLICE_NODES."""
+    sizes = [sum(widths[box] > VIRTUAL_WIDTH for box in row) for row in rows]
     slices, start = [], 0
     while start < len(rows):
         end, count, best = start, 0, None
@@ -59,7 +62,7 @@ def _slices(rows: list[Row], widths: list[float]) -> list[tuple[int, int]]:
 
 @functools.lru_cache(maxsize=8192)
 def run_dot(widths: tuple[float, ...], edges: tuple[tuple[int, int], ...], top: int) -> tuple[float, ...]:
-    """The first `top` boxes are the last row of the slice above, and keep their order."""
+    """The x of each box, from dot. The first `top` boxes are the previous slice's last row, and keep their order."""
     import pygraphviz
 
     lines = [f'digraph{{nodesep={GAP / 72:.3f};splines=none;node[shape=box,fixedsize=true,label="",height=.3];']
@@ -67,8 +70,8 @@ def run_dot(widths: tuple[float, ...], edges: tuple[tuple[int, int], ...], top: 
     if top > 1:
         lines.append(f"{{rank=same;{'->'.join(map(str, range(top)))}[weight=0]}}")
     for tail, head in edges:
-        lanes = (widths[tail] <= LANE) + (widths[head] <= LANE)
-        lines.append(f"{tail}->{head}[weight={(3, 2, 12)[lanes]}];")
+        virtual_ends = (widths[tail] <= VIRTUAL_WIDTH) + (widths[head] <= VIRTUAL_WIDTH)
+        lines.append(f"{tail}->{head}[weight={(3, 2, 12)[virtual_ends]}];")
     graph = pygraphviz.AGraph(string="".join(lines) + "}")
     plain = graph.draw(format="plain", prog="dot").decode()
     graph.close()
@@ -81,7 +84,7 @@ def run_dot(widths: tuple[float, ...], edges: tuple[tuple[int, int], ...], top: 
 def _under_inputs(rows: list[Row], widths: list[float], above: list[list[int]], centres: list[float]) -> None:
     for row in rows:
         for box in row:
-            centres[box] = sum(centres[each] for each in above[box]) / max(len(above[box]), 1)
+            centres[box] = sum(centres[source] for source in above[box]) / max(len(above[box]), 1)
         wanted = sum(centres[box] for box in row)
         _separate(row, widths, centres)
         drift = (sum(centres[box] for box in row) - wanted) / max(len(row), 1)
@@ -90,7 +93,7 @@ def _under_inputs(rows: list[Row], widths: list[float], above: list[list[int]], 
 
 
 def _separate(row: Row, widths: list[float], centres: list[float]) -> None:
-    """dot ranks unconnected parts of a slice by themselves, so rows are made free of overlap here."""
+    """Pushes overlapping boxes apart. dot can leave overlaps, because it ranks unconnected parts separately."""
     edge = float("-inf")
     for box in sorted(row, key=centres.__getitem__):
         centres[box] = max(centres[box], edge + widths[box] / 2)

@@ -1,4 +1,4 @@
-"""The first picture of a model file, kept so that the page can show it before an engine has started."""
+"""Caches the first picture of a model file, so that the page can show it before an engine has started."""
 
 from __future__ import annotations
 
@@ -27,13 +27,13 @@ _MODELS = (SourceFormat.ONNX, SourceFormat.TFLITE, SourceFormat.PYTORCH)
 _ROOT = Path(__file__).resolve().parents[2]
 
 
-class Opening(msgspec.Struct):
+class Preview(msgspec.Struct):
     trace: bytes  # of the input alone
     answers: dict[bytes, bytes]
 
 
-def place_for(sources: list[Source], options: Options) -> Path | None:
-    """By the stamp of the file, which is quick to read. Whatever that misses, the engine then puts right."""
+def cache_path(sources: list[Source], options: Options) -> Path | None:
+    """The cache file for a model, keyed by file stamps. If a stamp misses a change, the engine's run corrects it."""
     cache = model_cache()
     if len(sources) != 1 or sources[0].format not in _MODELS or not cache.limit:
         return None
@@ -43,16 +43,16 @@ def place_for(sources: list[Source], options: Options) -> Path | None:
     return Path(cache.folder, hashlib.sha256(repr((key, stamps)).encode()).hexdigest()[:32] + OPENING_SUFFIX)
 
 
-def read(path: Path) -> Opening | None:
+def read(path: Path) -> Preview | None:
     try:
-        os.utime(path)  # the longest unused goes first
-        return msgspec.msgpack.decode(gzip.decompress(path.read_bytes()), type=Opening)
+        os.utime(path)  # the least recently used is deleted first
+        return msgspec.msgpack.decode(gzip.decompress(path.read_bytes()), type=Preview)
     except (OSError, EOFError, zlib.error, msgspec.DecodeError):
         return None
 
 
-def write(path: Path, opening: Opening) -> None:
+def write(path: Path, preview: Preview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(path, gzip.compress(msgspec.msgpack.encode(opening), 0))  # for its checksum
-    for each in sorted(kept_openings(), key=os.path.getmtime)[:-MAX_KEPT]:
-        each.unlink()
+    write_atomically(path, gzip.compress(msgspec.msgpack.encode(preview), 0))  # gzip adds a checksum
+    for old in sorted(kept_openings(), key=os.path.getmtime)[:-MAX_KEPT]:
+        old.unlink()

@@ -6,8 +6,8 @@ import functools
 import sys
 from collections.abc import Iterator
 
-from benchmarks.measuring import WORKLOADS, Row, seconds
-from benchmarks.recording import ROOT, engine_python, run_quietly
+from benchmarks.measure import WORKLOADS, Row, seconds
+from benchmarks.record import ROOT, engine_python, run_quietly
 
 WORKLOAD = WORKLOADS / "ten_passes.py"
 
@@ -16,9 +16,5 @@ def verify() -> Iterator[Row]:
     commands = ((sys.executable, ROOT / "app.py", "verify", WORKLOAD), (engine_python("relay"), "-B", WORKLOAD))
     turns = [[seconds(functools.partial(run_quietly, *command), 1) for command in commands] for _ in range(2)]
     ours, theirs = map(min, zip(*turns))
-    yield Row(
-        "`verify` of ResNet-18 with ten passes, against one build and run",
-        ours / theirs,
-        3,
-        f"{ours:.0f} s; {theirs:.0f} s",
-    )
+    what = "`verify` of ResNet-18 with ten passes, against one build and run"
+    yield Row(what, ours / theirs, 3, f"{ours:.0f} s; {theirs:.0f} s")

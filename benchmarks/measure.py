@@ -21,13 +21,15 @@ from passlens.passes.inputs.sources import open_source
 from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace.trace import Trace
 from passlens.passes.workflows.runner import Runner
-from passlens.viz.layout import scope, slices
+from passlens.viz.layout import cluster, coordinates
 
 WORKLOADS = Path(__file__).with_name("workloads")
 
 
 @dataclass
 class Row:
+    """One row of the table: a measured ratio and its target."""
+
     what: str
     ratio: float
     target: float
@@ -40,12 +42,12 @@ class Row:
 
 
 def forget_layouts() -> None:
-    slices.run_dot.cache_clear()
-    scope.lay_out_small.cache_clear()
+    coordinates.run_dot.cache_clear()
+    cluster.lay_out_small.cache_clear()
 
 
 def seconds(work: Callable[[], object], repeats: int = 3) -> float:
-    """The least of a few runs, each with cold layout caches."""
+    """The shortest time of a few runs, each with cold layout caches."""
     times = []
     for _ in range(repeats):
         forget_layouts()
@@ -67,7 +69,7 @@ def peak_bytes(work: Callable[[], object]) -> int:
 
 @contextmanager
 def metered(**settings: Any) -> Iterator[dict[str, Any]]:
-    """Passes settings to the workloads that run inside, and afterwards holds what they reported."""
+    """Passes settings to the workloads that run in the block. On exit, the yielded dict has their figures."""
     figures: dict[str, Any] = {}
     with tempfile.NamedTemporaryFile("r") as report:
         os.environ["BENCHMARK_SETTINGS"] = json.dumps({**settings, "report": report.name})
@@ -78,7 +80,7 @@ def metered(**settings: Any) -> Iterator[dict[str, Any]]:
 
 @functools.cache
 def recorded(workload: str, explain: bool = False, **settings: Any) -> tuple[Trace, dict[str, Any]]:
-    """A workload's trace, and its figures with `seconds`, from the built module to the checked trace."""
+    """A workload's trace and its figures. `seconds` runs from the built module to the checked trace."""
     phases: dict[str, float] = {}
     runner = Runner(
         Options(fix_seconds=0),

@@ -1,4 +1,4 @@
-"""A PNG against relay_viz, and how the work grows with the model."""
+"""Times a PNG against relay_viz's, and measures how time and memory grow with the model."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from pathlib import Path
 
 import graphviz
 
-from benchmarks.measuring import Row, peak_bytes, recorded, seconds
+from benchmarks.measure import Row, peak_bytes, recorded, seconds
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.modules import diff_step
 from passlens.passes.trace import Trace
@@ -33,7 +33,7 @@ def picture() -> Iterator[Row]:
     if not shutil.which("dot"):
         raise SystemExit("The picture benchmark needs Graphviz's dot on PATH, for relay_viz.")
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "graphviz").symlink_to(Path(graphviz.__file__).parent)  # lent to the engine
+        Path(folder, "graphviz").symlink_to(Path(graphviz.__file__).parent)  # so that the engine can import it
         trace, figures = recorded("resnet", layers=18, graphviz=folder)
         assert list(Path(folder).glob("peer*.png")), "relay_viz wrote no PNG"
     ours = figures["seconds"] + seconds(lambda: render(TraceAnalysis(trace), Export(ViewRequest()), "a.png"), 1)
@@ -55,7 +55,7 @@ def scaling() -> Iterator[Row]:
         "layout": lambda trace: lay_out(_diagram(trace, "1")),
         "an SVG with every node": _whole_svg,
     }
-    measured = {"record": [(each["seconds"], each["peak"] - each["memory_at_start"]) for _, each in runs]}
+    measured = {"record": [(figures["seconds"], figures["peak"] - figures["memory_at_start"]) for _, figures in runs]}
     for name, work in works.items():
         measured[name] = [
             (seconds(functools.partial(work, trace)), peak_bytes(functools.partial(work, trace))) for trace, _ in runs

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measuring import WORKLOADS, Row, metered, recorded, seconds
+from benchmarks.measure import WORKLOADS, Row, metered, recorded, seconds
 from passlens.passes.engine import interpreters
 from passlens.passes.engine.listener import Listener
 from passlens.passes.inputs.options import Options
@@ -26,7 +26,7 @@ ROOT = Path(__file__).resolve().parent.parent
 
 def run_quietly(*command: object) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([str(each) for each in command], cwd=folder, check=True, capture_output=True)
+        subprocess.run([str(part) for part in command], cwd=folder, check=True, capture_output=True)
 
 
 def engine_python(dialect: str) -> str:
@@ -58,7 +58,7 @@ def resnet50() -> Iterator[Row]:
         f"{ours['peak'] / 1e6:.0f} MB; {bare['peak'] / 1e6:.0f} MB",
     )
     trace, figures = recorded("resnet", True, layers=50)
-    # From the start of the pass, so that watching its check functions counts too.
+    # Timed from the start of the pass, so that the cost of watching its check functions counts too.
     explaining = (
         figures["phases"]["Running AnnotateTarget"]
         - figures["phases"]["Running MergeComposite"]
@@ -76,7 +76,7 @@ def small_file() -> Iterator[Row]:
             (sys.executable, ROOT / "app.py", "explain", example),
             (engine_python(dialect), "-c", f"import tvm.{dialect}"),
         ]
-        # In turns, so that a slow spell of the machine falls on both.
+        # The commands alternate, so that a slow spell of the machine affects both.
         turns = [[seconds(functools.partial(run_quietly, *command), 1) for command in commands] for _ in range(7)]
         ours, theirs = map(min, zip(*turns))
         yield Row(
