@@ -132,7 +132,7 @@ def screen(page):
         const pane = stage.payload.panes[selection.side], row = pane.nodes[selection.id];
         const pixels = canvas.clientWidth ? context.getImageData(0, 0, canvas.width, canvas.height).data : null;
         return {
-          title: row?.[1] ?? null, lasting: row?.[0] ?? null, name: row?.[3] ?? null,
+          title: row?.[1] ?? null, stable_id: row?.[0] ?? null, name: row?.[3] ?? null,
           has_box: Boolean(stage.panes[selection.side].layout.box(selection.id)),
           is_in_view: stage.isInView(selection.id, selection.side),
           cameras: stage.cameras, function: stage.payload.function, step: stage.payload.path, view: state.view,

@@ -18,7 +18,7 @@ from passlens.passes.graph.timeline import ModuleVersion, Timeline
 from passlens.passes.trace import NodeId, Place, SnapshotKey, StepPath, Trace
 
 # Identifies one node at every step. It encodes the module version and the place where the node first appears.
-LastingId = NewType("LastingId", str)
+StableId = NewType("StableId", str)
 
 
 class Birth(NamedTuple):
@@ -28,8 +28,8 @@ class Birth(NamedTuple):
     place: Place
 
     @property
-    def lasting_id(self) -> LastingId:
-        return LastingId(f"{self.version}:{self.place.function}:{self.place.node}")
+    def stable_id(self) -> StableId:
+        return StableId(f"{self.version}:{self.place.function}:{self.place.node}")
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Correspondence:
         # Unbounded: following one node uses every map, so a bounded cache would never hit.
         self.node_map = functools.cache(lambda left, right: NodeMap(self.any_diff(left, right)))
         self.places = functools.cache(self._places)
-        self.lasting_ids = functools.lru_cache(64)(self._lasting_ids)
+        self.stable_ids = functools.lru_cache(64)(self._stable_ids)
         self._callers = functools.cache(self._callers_of_outlined)
         self._verdicts = {(step.before, step.after): (step.equal, step.mismatch) for _, step in trace.walk()}
 
@@ -166,11 +166,11 @@ class Correspondence:
             pending, version = earlier, version.parent or version
         return [births[number] for number in range(len(places))]
 
-    def _lasting_ids(self, graph: Graph, version: ModuleVersion) -> list[LastingId]:
-        return [birth.lasting_id for birth in self.births(self.places(graph), version)]
+    def _stable_ids(self, graph: Graph, version: ModuleVersion) -> list[StableId]:
+        return [birth.stable_id for birth in self.births(self.places(graph), version)]
 
-    def birth_of(self, lasting: LastingId) -> Birth | None:
-        found = re.fullmatch(r"(\d{1,9}):(.+):([^:]+)", lasting, re.S)
+    def birth_of(self, stable_id: StableId) -> Birth | None:
+        found = re.fullmatch(r"(\d{1,9}):(.+):([^:]+)", stable_id, re.S)
         if not found or int(found[1]) >= len(self.timeline.versions):
             return None
         return Birth(int(found[1]), Place(found[2], NodeId(found[3])))

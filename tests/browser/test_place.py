@@ -31,7 +31,7 @@ def test_collapse_fold_and_reload_keep_the_selection_in_view(page, either):
     for action in (lambda: None, lambda: page.check("#repeats"), lambda: page.uncheck("#repeats"), page.reload):
         action()
         settled(page)
-        assert (screen(page)["lasting"], screen(page)["is_in_view"]) == (chosen["lasting"], True)
+        assert (screen(page)["stable_id"], screen(page)["is_in_view"]) == (chosen["stable_id"], True)
     before = screen(page)["cameras"]
     page.mouse.move(600, 400)
     page.mouse.wheel(0, 700)

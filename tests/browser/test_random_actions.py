@@ -67,22 +67,22 @@ def test_random_actions(page, either, actions):
     # A window of its own: a tab in the background gets a frame a second.
     chosen, other = screen(page), page.context.browser.new_page(viewport=page.viewport_size)
     opened(other, either)
-    known = {chosen["lasting"]: chosen["title"]}
+    known = {chosen["stable_id"]: chosen["title"]}
     for _ in range(actions):
         done.append(act(page, rng))
         state, now, story = viewer(page, "return viewer.state"), screen(page), f"{done[-6:]} to {page.url}"
-        if done[-1] == "select" and now["lasting"]:
-            known[now["lasting"]] = now["title"]
+        if done[-1] == "select" and now["stable_id"]:
+            known[now["stable_id"]] = now["title"]
         if done[-1] in ("select", "back") and state.get("node", "") in known:
-            chosen = {"lasting": state["node"], "title": known[state["node"]]}
+            chosen = {"stable_id": state["node"], "title": known[state["node"]]}
         if "node" not in state:  # Back has gone to before the first selection
             select(page, "nn.dense", 2)
             chosen = screen(page)
-            known[chosen["lasting"]] = chosen["title"]
+            known[chosen["stable_id"]] = chosen["title"]
             continue
-        if chosen["lasting"] is None:  # that function had none, and Explain has now selected its own
+        if chosen["stable_id"] is None:  # that function had none, and Explain has now selected its own
             continue
-        assert state["node"] == chosen["lasting"], story
+        assert state["node"] == chosen["stable_id"], story
         alert = page.inner_text("#alert span") if page.is_visible("#alert") else ""
         assert not alert or (either[0].startswith("file:") and "This file holds no more" in alert), story
         if not page.is_visible("#stage"):
@@ -91,7 +91,7 @@ def test_random_actions(page, either, actions):
         if now["title"] is None:
             assert now["function"] != "main" or now["view"] == "explain", story
         else:
-            assert (now["lasting"], now["title"]) == (chosen["lasting"], chosen["title"]), story
+            assert (now["stable_id"], now["title"]) == (chosen["stable_id"], chosen["title"]), story
             assert now["view"] == "explain" or (now["has_box"] and now["is_in_view"]), story
         if len(done) % 10 == 1:  # otherwise the other tab goes there from wherever it was
             other.goto("about:blank")

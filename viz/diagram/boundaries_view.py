@@ -35,8 +35,8 @@ def mark_boundary(
     analysis: TraceAnalysis, report: PassReport, boundary: Boundary, drawn: DrawnGraph, diagram: Diagram
 ) -> list[str]:
     """Marks the boundary's nodes, at any step that still has them. Returns the node ids along its edge path."""
-    stable_ids = analysis.correspondence.lasting_ids(boundary.graph, report.result)
-    nodes = dict(zip(analysis.correspondence.lasting_ids(drawn.graph, drawn.version), drawn.graph.nodes))
+    stable_ids = analysis.correspondence.stable_ids(boundary.graph, report.result)
+    nodes = dict(zip(analysis.correspondence.stable_ids(drawn.graph, drawn.version), drawn.graph.nodes))
 
     def ids(indices: list[int]) -> list[str]:
         return [nodes[stable_ids[index]].id for index in indices if stable_ids[index] in nodes]

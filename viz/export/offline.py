@@ -156,7 +156,7 @@ def _stable_ids(analysis: TraceAnalysis) -> Iterator[str]:
     correspondence = analysis.correspondence
     for version in correspondence.timeline.after.values():
         for name in own_entry_names(analysis.trace, version.snapshot):
-            yield from correspondence.lasting_ids(analysis.graph(version.snapshot, name), version)
+            yield from correspondence.stable_ids(analysis.graph(version.snapshot, name), version)
 
 
 def offline_page(analysis: TraceAnalysis, start: Bookmark, tour: list[Bookmark]) -> str:

@@ -27,7 +27,7 @@ def pass_report_payload(analysis: TraceAnalysis, step: str | None) -> PassReport
 
 
 def _card(report: PassReport, similar: SimilarBoundaries) -> BoundaryCard:
-    stable_ids = report.correspondence.lasting_ids(similar.sites[0].graph, report.result)
+    stable_ids = report.correspondence.stable_ids(similar.sites[0].graph, report.result)
 
     def ids(indices: Sequence[int]) -> list[str]:
         return [stable_ids[index] for index in indices]

@@ -21,7 +21,7 @@ def _lines(analysis: TraceAnalysis, version: ModuleVersion, name: str) -> list[T
     if name not in trace.snapshots[snapshot].functions:
         return []
     graph = analysis.graph(snapshot, name)
-    stable_ids = analysis.correspondence.lasting_ids(graph, version)
+    stable_ids = analysis.correspondence.stable_ids(graph, version)
     indices = {
         origin: index
         for index, node in reversed([*enumerate(graph.nodes)])

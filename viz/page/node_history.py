@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from passlens.passes.analysis.offload.operators import OperatorReports
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.graph.correspondence import Followed, LastingId
+from passlens.passes.graph.correspondence import Followed, StableId
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.trace import NodeKind, StepPath
 from passlens.viz.page.messages import HistoryEntry, NodeAtStep, NodeHistory, PlacementCard
@@ -12,7 +12,7 @@ from passlens.viz.page.offload_cards import reason_card
 from passlens.viz.reports import nodes, offload
 
 
-def node_history(analysis: TraceAnalysis, stable_id: LastingId) -> NodeHistory:
+def node_history(analysis: TraceAnalysis, stable_id: StableId) -> NodeHistory:
     correspondence, timeline = analysis.correspondence, analysis.correspondence.timeline
     birth = correspondence.birth_of(stable_id)
     first = birth and correspondence.node_at(timeline.versions[birth.version], birth.place)

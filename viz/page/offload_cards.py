@@ -30,7 +30,7 @@ def coverage_payload(analysis: TraceAnalysis, step: str | None) -> CoveragePaylo
             reason=reason_card(analysis, placements, group.op, group.decision),
             places=nodes.listing(group.names, "main"),
             function=group.places[0].function,
-            stable_id=birth.lasting_id,
+            stable_id=birth.stable_id,
         )
         for group, birth in zip(groups, births)
     ]

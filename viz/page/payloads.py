@@ -12,7 +12,7 @@ from passlens.passes.analysis.boundaries.fusion_graph import kernel_kind
 from passlens.passes.analysis.numerics.verdicts import CheckedStep
 from passlens.passes.analysis.patterns.explanations import ListedMiss
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.graph.correspondence import LastingId
+from passlens.passes.graph.correspondence import StableId
 from passlens.passes.graph.diff.change import Change
 from passlens.passes.graph.diff.groups import describe
 from passlens.passes.graph.diff.modules import ModuleDiff
@@ -56,7 +56,7 @@ class Payloads:
             case Topic.CHARTS:
                 return charts.figures(analysis, question.theme, with_times=not self.is_for_a_file)
             case Topic.HISTORY:
-                return node_history(analysis, LastingId(question.stable_id))
+                return node_history(analysis, StableId(question.stable_id))
             case Topic.TEXT:
                 return text_payload(analysis, question.view)
         view = build_view(analysis, _without_missing_function(analysis, question.view))
@@ -79,7 +79,7 @@ def _findings(analysis: TraceAnalysis, path: StepPath, step: Step) -> list[messa
         stable_id = ""
         if marked := changes.finding_nodes(analysis.naming, step, finding):
             graph, index = marked[0]
-            stable_id = analysis.correspondence.lasting_ids(graph, analysis.correspondence.timeline.after[path])[index]
+            stable_id = analysis.correspondence.stable_ids(graph, analysis.correspondence.timeline.after[path])[index]
         words = changes.finding_words(analysis.naming, step, finding)
         cards.append(messages.FindingCard(finding.code, words, path, finding.function, stable_id))
     return cards
@@ -91,7 +91,7 @@ def _selection_state(analysis: TraceAnalysis, checked: CheckedStep, side: int) -
     if node is None:
         return {}
     version = timeline.after[checked.path] if side else timeline.before[StepPath(checked.numbers.since or checked.path)]
-    state = {"function": node[0].function, "node": analysis.correspondence.lasting_ids(node[0], version)[node[1]]}
+    state = {"function": node[0].function, "node": analysis.correspondence.stable_ids(node[0], version)[node[1]]}
     return state if side else {**state, "side": "left"}
 
 
@@ -168,7 +168,7 @@ def _pane(analysis: TraceAnalysis, pane: Pane, layout: Layout) -> messages.PaneP
     if pane.drawn is None:
         return messages.PanePayload(pane.title, layout)
     graph, version, names = pane.drawn
-    stable_ids = analysis.correspondence.lasting_ids(graph, version)
+    stable_ids = analysis.correspondence.stable_ids(graph, version)
     nodes = {
         node.id: messages.NodeRow(
             stable_id=stable_ids[index],

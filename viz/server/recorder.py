@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.live import LiveEngine
-from passlens.passes.graph.correspondence import LastingId
+from passlens.passes.graph.correspondence import StableId
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.protocol.errors import OpenShapes
@@ -118,7 +118,7 @@ class DocumentRecorder:
             raise BadInput("There is no trace yet.")
         analysis = TraceAnalysis(trace_file.load(document.trace_path()))
         suggester, correspondence = Suggester(analysis, analysis.trace.find(request.step)[0]), analysis.correspondence
-        births = filter(None, (correspondence.birth_of(LastingId(each)) for each in request.nodes))
+        births = filter(None, (correspondence.birth_of(StableId(each)) for each in request.nodes))
         chosen = [(birth.place, correspondence.timeline.versions[birth.version]) for birth in births]
         made = [suggester.for_nodes(chosen)] if request.nodes else suggester.for_host()
         if not made:
