@@ -6,7 +6,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from passlens.passes.graph.correspondence import Correspondence, Loss
+from passlens.passes.graph.correspondence import Correspondence, LostAt
 from passlens.passes.graph.functions import is_opaque, own_entry_names, role_of
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.timeline import ModuleVersion
@@ -26,7 +26,7 @@ class Placement:
     ending: Ending
     composite: str = ""  # after a raise: the entry that would have taken it
     target: str = ""  # of its region
-    loss: Loss | None = None
+    lost_at: LostAt | None = None
     is_on_host: bool = True
 
 
@@ -104,21 +104,21 @@ class Placements:
         named = "" if self.has_regions else graph.title_around(index, GroupKind.COMPOSITE).partition(".")[0]
         return graph.target_of(index) or (own_target if kind is GroupKind.REGION else named)
 
-    def last_seen(self, place: Place, start: ModuleVersion) -> tuple[ModuleVersion, Place, Loss | None]:
+    def last_seen(self, place: Place, start: ModuleVersion) -> tuple[ModuleVersion, Place, LostAt | None]:
         """Where the node is at the end, or else just before the pass that replaced it."""
         last = start, place
-        for version, followed in self.correspondence.journey(place, start, self.end):
-            if followed.loss or not followed.place:
-                return (*last, followed.loss)
+        for version, followed in self.correspondence.follow_along(place, start, self.end):
+            if followed.lost_at or not followed.place:
+                return (*last, followed.lost_at)
             last = version, followed.place
         return (*last, None)
 
     def placement_of(self, place: Place, start: ModuleVersion) -> Placement:
-        version, place, loss = self.last_seen(place, start)
+        version, place, lost_at = self.last_seen(place, start)
         found = self.correspondence.node_at(version, place)
         composite = found[0].title_around(found[1], GroupKind.COMPOSITE) if found else ""
         target = found[0].target_of(found[1]) if found else ""
         if found and (composite or target):
             ending = Ending.COMPOSITE if composite else Ending.OFFLOADED
             return Placement(ending, composite, target, is_on_host=not self.target_of(*found))
-        return Placement(Ending.REWRITTEN if loss else Ending.HOST, loss=loss)
+        return Placement(Ending.REWRITTEN if lost_at else Ending.HOST, lost_at=lost_at)

@@ -21,7 +21,7 @@ from passlens.passes.trace import NodeId, Place, SnapshotKey, StepPath, Trace
 StableId = NewType("StableId", str)
 
 
-class Birth(NamedTuple):
+class FirstSeen(NamedTuple):
     """Where a node first appears."""
 
     version: int
@@ -33,7 +33,7 @@ class Birth(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Loss:
+class LostAt:
     """The step that replaced, removed or created a node, and past which the node cannot be followed."""
 
     step: StepPath | None  # None where two steps were given unrelated modules
@@ -42,14 +42,14 @@ class Loss:
 
 
 @dataclass(frozen=True)
-class Followed:
+class FollowResult:
     place: Place | None
-    loss: Loss | None = None  # if set, `place` is only the node that took this one's place
+    lost_at: LostAt | None = None  # if set, `place` is only the node that took this one's place
 
     @property
     def is_itself_or_a_copy(self) -> bool:
         """Relay computes a value again inside a composite, if it is also used outside."""
-        return self.loss is None or self.loss.change is None or self.loss.change.kind is ChangeKind.SHARING
+        return self.lost_at is None or self.lost_at.change is None or self.lost_at.change.kind is ChangeKind.SHARING
 
 
 class Correspondence:
@@ -112,35 +112,35 @@ class Correspondence:
             return self.node_map(version.snapshot, version.parent.snapshot), 0
         return self.node_map(version.parent.snapshot, version.snapshot), 1
 
-    def _cross(self, followed: Followed, version: ModuleVersion, arrives: bool) -> Followed:
+    def _cross(self, followed: FollowResult, version: ModuleVersion, arrives: bool) -> FollowResult:
         """Follows a node between `version` and its parent: towards `version` if `arrives`, or else away from it."""
         link = self._link(version) if followed.place else None
         if link is None or followed.place is None:
             return followed
         node_map, side = link[0], 1 - link[1] if arrives else link[1]
         if counterpart := node_map.counterpart(followed.place, side):
-            return Followed(counterpart, followed.loss)
+            return FollowResult(counterpart, followed.lost_at)
         stand_in, change = node_map.stand_in(followed.place, side)
-        return Followed(stand_in, followed.loss or Loss(version.step, side == 0, change))
+        return FollowResult(stand_in, followed.lost_at or LostAt(version.step, side == 0, change))
 
-    def journey(
+    def follow_along(
         self, place: Place, start: ModuleVersion, end: ModuleVersion
-    ) -> Iterator[tuple[ModuleVersion, Followed]]:
+    ) -> Iterator[tuple[ModuleVersion, FollowResult]]:
         """The node at each version from `start` to `end`, both included."""
-        followed, links = Followed(place), start.path_to(end)
+        followed, links = FollowResult(place), start.path_to(end)
         yield start, followed
         if links is None:
-            yield end, Followed(None, Loss(None))
+            yield end, FollowResult(None, LostAt(None))
         for version, arrives in links or ():
             followed = self._cross(followed, version, arrives)
             yield version if arrives or not version.parent else version.parent, followed
 
-    def follow(self, place: Place, start: ModuleVersion, end: ModuleVersion) -> Followed:
-        *_, (_, followed) = self.journey(place, start, end)
+    def follow(self, place: Place, start: ModuleVersion, end: ModuleVersion) -> FollowResult:
+        *_, (_, followed) = self.follow_along(place, start, end)
         return followed
 
-    def everywhere(self, place: Place, start: ModuleVersion) -> dict[ModuleVersion, Followed]:
-        found, version = {start: Followed(place)}, start
+    def everywhere(self, place: Place, start: ModuleVersion) -> dict[ModuleVersion, FollowResult]:
+        found, version = {start: FollowResult(place)}, start
         while version.parent:
             found[version.parent] = self._cross(found[version], version, arrives=False)
             version = version.parent
@@ -148,11 +148,11 @@ class Correspondence:
             if version not in found and version.parent:
                 found[version] = self._cross(found[version.parent], version, arrives=True)
             elif version not in found:
-                found[version] = Followed(None, Loss(None))
+                found[version] = FollowResult(None, LostAt(None))
         return found
 
-    def births(self, places: list[Place], version: ModuleVersion) -> list[Birth]:
-        births: dict[int, Birth] = {}
+    def first_seen(self, places: list[Place], version: ModuleVersion) -> list[FirstSeen]:
+        starts: dict[int, FirstSeen] = {}
         pending = dict(enumerate(places))
         while pending:
             link, earlier = self._link(version), pending if version.parent else {}
@@ -160,28 +160,29 @@ class Correspondence:
                 found = ((number, link[0].counterpart(place, link[1])) for number, place in pending.items())
                 earlier = {number: place for number, place in found if place}
             if earlier is not pending:
-                births.update(
-                    (number, Birth(version.number, pending[number])) for number in pending.keys() - earlier.keys()
+                starts.update(
+                    (number, FirstSeen(version.number, pending[number])) for number in pending.keys() - earlier.keys()
                 )
             pending, version = earlier, version.parent or version
-        return [births[number] for number in range(len(places))]
+        return [starts[number] for number in range(len(places))]
 
     def _stable_ids(self, graph: Graph, version: ModuleVersion) -> list[StableId]:
-        return [birth.stable_id for birth in self.births(self.places(graph), version)]
+        return [seen.stable_id for seen in self.first_seen(self.places(graph), version)]
 
-    def birth_of(self, stable_id: StableId) -> Birth | None:
+    def parse_id(self, stable_id: StableId) -> FirstSeen | None:
         found = re.fullmatch(r"(\d{1,9}):(.+):([^:]+)", stable_id, re.S)
         if not found or int(found[1]) >= len(self.timeline.versions):
             return None
-        return Birth(int(found[1]), Place(found[2], NodeId(found[3])))
+        return FirstSeen(int(found[1]), Place(found[2], NodeId(found[3])))
 
-    def history(self, everywhere: dict[ModuleVersion, Followed]) -> Iterator[tuple[StepPath, list[Change]]]:
+    def history(self, everywhere: dict[ModuleVersion, FollowResult]) -> Iterator[tuple[StepPath, list[Change]]]:
         """What each pass did to a node, or to the node that took its place."""
         for version in self.timeline.versions:
             if version.on_side_branch or not version.step or not version.parent:
                 continue
             before, after = everywhere[version.parent], everywhere[version]
-            side, place = (0, before.place) if before.place and (after.loss or not before.loss) else (1, after.place)
+            use_before = before.place and (after.lost_at or not before.lost_at)
+            side, place = (0, before.place) if use_before else (1, after.place)
             link = self._link(version) if place else None
             touching = link[0].changes_at(place, side) if link and place else []
             if changes := [change for change in touching if not change.consequence or change.kind is ChangeKind.TYPE]:

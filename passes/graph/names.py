@@ -119,6 +119,6 @@ class Naming:
     def _original_nodes_of(self, graph: Graph) -> list[GraphNode]:
         correspondence, timeline = self.correspondence, self.correspondence.timeline
         version = next(version for version in timeline.versions if version.snapshot == graph.snapshot)
-        births = correspondence.births(correspondence.places(graph), version)
-        firsts = (correspondence.node_at(timeline.versions[birth.version], birth.place) for birth in births)
+        starts = correspondence.first_seen(correspondence.places(graph), version)
+        firsts = (correspondence.node_at(timeline.versions[seen.version], seen.place) for seen in starts)
         return [first[0].nodes[first[1]] if first else node for node, first in zip(graph.nodes, firsts)]

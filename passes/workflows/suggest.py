@@ -40,7 +40,9 @@ class Suggester:
     def _met(self, place: Place, version: ModuleVersion) -> tuple[Graph, int] | None:
         followed = self.correspondence.follow(place, version, self.version)
         return (
-            self.correspondence.node_at(self.version, followed.place) if followed.place and not followed.loss else None
+            self.correspondence.node_at(self.version, followed.place)
+            if followed.place and not followed.lost_at
+            else None
         )
 
     def for_host(self, function: str | None = None) -> list[Suggestion]:

@@ -64,11 +64,11 @@ def test_each_operator_is_itself_or_the_pass_that_ended_it_is_named(run, pipelin
     graph = truth.graph(start.snapshot, "main")
     for node, place in zip(graph.nodes, truth.places(graph)):
         everywhere = ours.everywhere(place, start) if node.kind is NodeKind.CALL else {}
-        seen = (truth.node_at(version, each.place) for version, each in everywhere.items() if each.loss is None)
+        seen = (truth.node_at(version, each.place) for version, each in everywhere.items() if each.lost_at is None)
         types = {there.nodes[index].raw.type for there, index in seen if there.nodes[index].op == node.op}
         for path, version in timeline.after.items() if everywhere else ():
             followed = everywhere[version]
-            if followed.loss is None:
+            if followed.lost_at is None:
                 there, index = truth.node_at(version, followed.place)
                 tag = there.nodes[index].op, there.nodes[index].raw.span
                 # Relax gives equal composites the spans of one of them.
@@ -76,9 +76,11 @@ def test_each_operator_is_itself_or_the_pass_that_ended_it_is_named(run, pipelin
                 is_right &= tag[1] in ("", node.raw.span) or tags[path][tag] > 1
                 is_right &= ours.follow(followed.place, version, start) == everywhere[start]
                 kept += 1
-            elif followed.loss.is_forwards:
-                is_right = followed.loss.step is not None and (node.op, node.raw.span) not in tags[followed.loss.step]
-                is_right = is_right and trace.find(followed.loss.step)[1].status is StepStatus.CHANGED
+            elif followed.lost_at.is_forwards:
+                is_right = (
+                    followed.lost_at.step is not None and (node.op, node.raw.span) not in tags[followed.lost_at.step]
+                )
+                is_right = is_right and trace.find(followed.lost_at.step)[1].status is StepStatus.CHANGED
             if not is_right:
                 wrong.append((node.op, node.raw.span, path, trace.find(path)[1].name, followed))
                 break

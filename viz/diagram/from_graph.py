@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from passlens.passes.analysis.boundaries.fusion_graph import kernel_kind
+from passlens.passes.analysis.boundaries.forward_graph import kernel_kind
 from passlens.passes.graph.graph import Graph, GraphNode, Group, GroupKind
 from passlens.passes.graph.names import NodeName
 from passlens.passes.trace import CALLS, LEAVES, VARIABLES, Binding, DialectName, NodeKind, TypeKind

@@ -72,7 +72,7 @@ def _mark_misses(analysis: TraceAnalysis, path: StepPath, drawn: DrawnGraph, dia
     followed = (
         (correspondence.follow(place, explanation.input, drawn.version), cause) for place, cause in causes.items()
     )
-    marked = {node_at[found.place]: cause for found, cause in followed if found.place in node_at and not found.loss}
+    marked = {node_at[found.place]: cause for found, cause in followed if found.place in node_at and not found.lost_at}
     mark(diagram, dict.fromkeys(marked, "failed"))
     index = diagram.index_of()
     for number, cause in {index[key]: cause for key, cause in marked.items() if key in index}.items():

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from passlens.passes.analysis.offload.operators import OperatorReports
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.graph.correspondence import Followed, StableId
+from passlens.passes.graph.correspondence import FollowResult, StableId
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.trace import NodeKind, StepPath
 from passlens.viz.page.messages import HistoryEntry, NodeAtStep, NodeHistory, PlacementCard
@@ -14,12 +14,12 @@ from passlens.viz.reports import nodes, offload
 
 def node_history(analysis: TraceAnalysis, stable_id: StableId) -> NodeHistory:
     correspondence, timeline = analysis.correspondence, analysis.correspondence.timeline
-    birth = correspondence.birth_of(stable_id)
-    first = birth and correspondence.node_at(timeline.versions[birth.version], birth.place)
-    if not birth or not first:
+    seen = correspondence.parse_id(stable_id)
+    first = seen and correspondence.node_at(timeline.versions[seen.version], seen.place)
+    if not seen or not first:
         return NodeHistory()
     node = first[0].nodes[first[1]]
-    everywhere = correspondence.everywhere(birth.place, timeline.versions[birth.version])
+    everywhere = correspondence.everywhere(seen.place, timeline.versions[seen.version])
     is_offloadable = analysis.offloads and node.kind is NodeKind.CALL
     ends = dict.fromkeys(map(analysis.end_of_offloading, analysis.steps)) if is_offloadable else {}
     placements = {path: _placement(analysis, path, everywhere) for path in ends}
@@ -34,20 +34,20 @@ def node_history(analysis: TraceAnalysis, stable_id: StableId) -> NodeHistory:
     )
 
 
-def _at_step(analysis: TraceAnalysis, followed: Followed) -> NodeAtStep:
+def _at_step(analysis: TraceAnalysis, followed: FollowResult) -> NodeAtStep:
     function, node = followed.place or (None, None)
-    return NodeAtStep(function, node, nodes.loss_words(analysis, followed.loss) if followed.loss else None)
+    return NodeAtStep(function, node, nodes.lost_words(analysis, followed.lost_at) if followed.lost_at else None)
 
 
 def _placement(
-    analysis: TraceAnalysis, path: StepPath, everywhere: dict[ModuleVersion, Followed]
+    analysis: TraceAnalysis, path: StepPath, everywhere: dict[ModuleVersion, FollowResult]
 ) -> PlacementCard | None:
     """Where the node ends up in the pipeline that ends at `path`. None if it is at no step of that pipeline."""
     placements, before = analysis.decisions(path).placements, analysis.correspondence.timeline.before
     tables = [step_path for step_path, step in placements.deciding.items() if step.explanation]
     explanation = analysis.explanation(tables[-1]) if tables else None
     for version in (*(before[step_path] for step_path in placements.deciding), placements.end):
-        place = None if everywhere[version].loss else everywhere[version].place
+        place = None if everywhere[version].lost_at else everywhere[version].place
         if place and (found := analysis.correspondence.node_at(version, place)):
             reports = OperatorReports(analysis.decisions(path), analysis.naming, explanation)
             report = reports.report(*found, place, version)

@@ -20,7 +20,7 @@ def reason_card(analysis: TraceAnalysis, placements: Placements, op: str, decisi
 def coverage_payload(analysis: TraceAnalysis, step: str | None) -> CoveragePayload:
     coverage = analysis.coverage(analysis.end_of_offloading(analysis.trace.find(step)[0] if step else None))
     placements, groups = coverage.placements, coverage.host[:MAX_GROUPS]
-    births = analysis.correspondence.births([group.places[0] for group in groups], placements.end)
+    starts = analysis.correspondence.first_seen([group.places[0] for group in groups], placements.end)
     host = [
         HostCard(
             op=group.op,
@@ -30,9 +30,9 @@ def coverage_payload(analysis: TraceAnalysis, step: str | None) -> CoveragePaylo
             reason=reason_card(analysis, placements, group.op, group.decision),
             places=nodes.listing(group.names, "main"),
             function=group.places[0].function,
-            stable_id=birth.stable_id,
+            stable_id=seen.stable_id,
         )
-        for group, birth in zip(groups, births)
+        for group, seen in zip(groups, starts)
     ]
     when = f"{'After' if analysis.steps[placements.path].after else 'Before'} step {placements.path}."
     notes = list(filter(None, [when, offload.traffic_line(coverage), *offload.caveats(coverage)]))

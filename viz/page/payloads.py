@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from passlens.passes.analysis.boundaries.fusion_graph import kernel_kind
+from passlens.passes.analysis.boundaries.forward_graph import kernel_kind
 from passlens.passes.analysis.numerics.verdicts import CheckedStep
 from passlens.passes.analysis.patterns.explanations import ListedMiss
 from passlens.passes.analysis.trace_analysis import TraceAnalysis

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.graph.correspondence import Loss
+from passlens.passes.graph.correspondence import LostAt
 from passlens.passes.graph.diff.change import ChangeKind
 from passlens.passes.graph.names import NodeName
 from passlens.passes.trace import NodeId, PieceKind, Prose, joined, name, plain, say
@@ -52,11 +52,11 @@ def with_names(text: Prose, name_of: Callable[[NodeId], NodeName | None], within
     return joined("", parts)
 
 
-def loss_words(analysis: TraceAnalysis, loss: Loss) -> Prose:
-    if loss.step is None:
+def lost_words(analysis: TraceAnalysis, lost_at: LostAt) -> Prose:
+    if lost_at.step is None:
         return plain("This step was given another module, so the node cannot be followed to it.")
-    the_pass = say("{} (step {})", name(analysis.steps[loss.step].name), loss.step)
-    if loss.change is None:
-        return say("It has no counterpart {} {}.", "after" if loss.is_forwards else "before", the_pass)
-    verb = "made" if not loss.is_forwards else "removed" if loss.change.kind is ChangeKind.REMOVED else "replaced"
-    return say("{} {} it: {}.", the_pass, verb, loss.change.message)
+    the_pass = say("{} (step {})", name(analysis.steps[lost_at.step].name), lost_at.step)
+    if lost_at.change is None:
+        return say("It has no counterpart {} {}.", "after" if lost_at.is_forwards else "before", the_pass)
+    verb = "made" if not lost_at.is_forwards else "removed" if lost_at.change.kind is ChangeKind.REMOVED else "replaced"
+    return say("{} {} it: {}.", the_pass, verb, lost_at.change.message)

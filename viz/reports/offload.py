@@ -103,8 +103,8 @@ def placement_words(analysis: TraceAnalysis, placement: Placement, pattern_pass:
     if placement.ending is Ending.OFFLOADED:
         template = "It is offloaded to {} without a composite: that target takes this operator by itself."
         return say(template, name(placement.target))
-    if placement.loss:
-        return "It is not offloaded. " + nodes.loss_words(analysis, placement.loss)
+    if placement.lost_at:
+        return "It is not offloaded. " + nodes.lost_words(analysis, placement.lost_at)
     return plain("It stays on the host.")
 
 

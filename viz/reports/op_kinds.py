@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from passlens.passes.analysis.boundaries.fusion_graph import kernel_kind
+from passlens.passes.analysis.boundaries.forward_graph import kernel_kind
 from passlens.passes.analysis.boundaries.pass_report import PassReport
 from passlens.passes.analysis.boundaries.reasons import KindSource, NodeWithKind, OpPatternKind
 from passlens.passes.trace import Prose, StepPath, joined, name, plain, say

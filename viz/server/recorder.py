@@ -118,8 +118,8 @@ class DocumentRecorder:
             raise BadInput("There is no trace yet.")
         analysis = TraceAnalysis(trace_file.load(document.trace_path()))
         suggester, correspondence = Suggester(analysis, analysis.trace.find(request.step)[0]), analysis.correspondence
-        births = filter(None, (correspondence.birth_of(StableId(each)) for each in request.nodes))
-        chosen = [(birth.place, correspondence.timeline.versions[birth.version]) for birth in births]
+        starts = filter(None, (correspondence.parse_id(StableId(each)) for each in request.nodes))
+        chosen = [(seen.place, correspondence.timeline.versions[seen.version]) for seen in starts]
         made = [suggester.for_nodes(chosen)] if request.nodes else suggester.for_host()
         if not made:
             raise BadInput("No operator is on the host, outside a composite.")

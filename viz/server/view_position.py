@@ -38,12 +38,12 @@ def carry_over(old: TraceAnalysis, new: TraceAnalysis, position: ViewPosition) -
         kind, _, member = stable_id.partition(" ")
         if kind in [*GroupKind]:  # a group is identified by its last member
             return (moved := node(member)) and f"{kind} {moved}"
-        birth = old.correspondence.birth_of(StableId(stable_id))
-        start = birth and old.correspondence.timeline.versions[birth.version]
-        place = old.correspondence.follow(birth.place, start, before).place if birth and start else None
+        seen = old.correspondence.parse_id(StableId(stable_id))
+        start = seen and old.correspondence.timeline.versions[seen.version]
+        place = old.correspondence.follow(seen.place, start, before).place if seen and start else None
         if place and before.snapshot != after.snapshot:
             place = node_map().counterpart(place, 0) or node_map().stand_in(place, 0)[0]
-        return new.correspondence.births([place], after)[0].stable_id if place else ""
+        return new.correspondence.first_seen([place], after)[0].stable_id if place else ""
 
     tables = old.steps[old_path].table, new.steps[steps[old_path]].table
     old_names, new_names = ([entry.name for entry in table] for table in tables)

@@ -120,11 +120,11 @@ class PassReports:
         asides: Counter[Aside] = Counter()
         for _, _, place in found:
             before, after = (correspondence.follow(place, version, end) for end in (start, report.result))
-            if after.place and not after.loss and after.place in by_place:
+            if after.place and not after.lost_at and after.place in by_place:
                 boundaries.update((id(boundary), boundary) for boundary in by_place[after.place])
-            elif after.place and not after.loss:
+            elif after.place and not after.lost_at:
                 asides[_aside(report, after.place)] += 1
-            elif before.place and not before.loss:
+            elif before.place and not before.lost_at:
                 asides[Aside.REPLACED] += 1
         return Answer(report, report.merged(boundaries.values()), asides)
 

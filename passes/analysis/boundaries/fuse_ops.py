@@ -11,7 +11,7 @@ from collections.abc import Hashable
 from dataclasses import replace
 
 from passlens.passes.analysis.boundaries.before_after import STOP_FUSION, BeforeAfter, InputEdge
-from passlens.passes.analysis.boundaries.fusion_graph import fusion_graph, own_bindings
+from passlens.passes.analysis.boundaries.forward_graph import forward_graph, own_bindings
 from passlens.passes.analysis.boundaries.graph_partitioner import BlockedEdge, GraphPartitioner
 from passlens.passes.analysis.boundaries.reasons import (
     Boundary,
@@ -71,11 +71,8 @@ class _Explainer:
     def _partition(self, function: str) -> GraphPartitioner:
         snapshot = self.sides.before.snapshot
         facts = replace(self.facts, level=0) if self._skip_attribute(function) else self.facts
-        nodes, graph = (
-            self.trace.function(snapshot, function).nodes,
-            fusion_graph(self.trace, snapshot, function, facts),
-        )
-        return GraphPartitioner(self.trace, nodes, graph, facts)
+        graph = forward_graph(self.trace, snapshot, function, facts)
+        return GraphPartitioner(self.trace, self.trace.function(snapshot, function).nodes, graph, facts)
 
     def _skip_attribute(self, function: str) -> str:
         """The attribute that makes the pass skip a function, or "" if it has none."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from passlens.passes.analysis.boundaries.fusion_graph import ForwardNode
+from passlens.passes.analysis.boundaries.forward_graph import ForwardNode
 from passlens.passes.analysis.boundaries.reasons import OpPatternKind
 from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.protocol.boundaries import PassFacts

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Hashable
 
 from passlens.passes.analysis.boundaries.before_after import BeforeAfter, InputEdge
-from passlens.passes.analysis.boundaries.fusion_graph import own_bindings
+from passlens.passes.analysis.boundaries.forward_graph import own_bindings
 from passlens.passes.analysis.boundaries.reasons import Boundary, FunctionReport, NodeRef, Reason
 from passlens.passes.analysis.boundaries.region_merger import MergedGroups, merged_composites, merged_regions
 from passlens.passes.analysis.boundaries.rules import Rule

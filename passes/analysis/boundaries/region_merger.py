@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from passlens.passes.analysis.boundaries.fusion_graph import own_bindings
+from passlens.passes.analysis.boundaries.forward_graph import own_bindings
 from passlens.passes.graph.regions import HOST, annotated_regions
 from passlens.passes.protocol.inlining import BEGIN, END
 from passlens.passes.trace import CALLS, Node, NodeKind, SnapshotKey, Trace, TypeKind, unquoted

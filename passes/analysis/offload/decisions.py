@@ -109,7 +109,7 @@ class Decisions:
     def _met(self, place: Place, version: ModuleVersion) -> Iterator[_Met]:
         for path, step in self.placements.deciding.items():
             followed = self.correspondence.follow(place, version, self.correspondence.timeline.before[path])
-            if followed.place and not followed.loss:
+            if followed.place and not followed.lost_at:
                 yield _Met(path, step, followed.place)
 
     def _later_pass(self, place: Place, version: ModuleVersion, met: list[_Met]) -> Decision | None:
@@ -117,9 +117,9 @@ class Decisions:
             return None
         start = self.correspondence.timeline.before[next(iter(self.placements.deciding))]
         newer = version
-        for earlier, followed in self.correspondence.journey(place, version, start):
-            if followed.loss or not followed.place:
-                return None if met or not followed.loss else Decision(Cause.LATER_PASS, followed.loss.step)
+        for earlier, followed in self.correspondence.follow_along(place, version, start):
+            if followed.lost_at or not followed.place:
+                return None if met or not followed.lost_at else Decision(Cause.LATER_PASS, followed.lost_at.step)
             found = self.correspondence.node_at(earlier, followed.place)
             if found and found[0].target_of(found[1]):
                 return Decision(Cause.LATER_PASS, newer.step, was_offloaded=True)

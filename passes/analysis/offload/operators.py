@@ -40,7 +40,7 @@ class OperatorReports:
     def report(self, graph: Graph, index: int, place: Place, version: ModuleVersion) -> OperatorReport:
         node, explanation = graph.nodes[index], self.explanation
         followed = explanation and self.correspondence.follow(place, version, explanation.input)
-        met = followed.place if followed and not followed.loss else None
+        met = followed.place if followed and not followed.lost_at else None
         placement = self.placements.placement_of(place, version)
         if explanation and met and not explanation.step.after:
             placement = Placement(Ending.RAISED, _would_take(explanation, met))
@@ -65,7 +65,7 @@ class OperatorReports:
                 placement.ending,
                 placement.composite,
                 placement.target,
-                placement.loss and placement.loss.step,
+                placement.lost_at and placement.lost_at.step,
                 decision and decision.likeness,
             )
             first = alike.setdefault((report.op, graph.function, *how), report)

@@ -33,7 +33,7 @@ class ForwardNode:
     outputs: list[tuple[int, OpPatternKind]] = field(default_factory=list)  # each user, with the edge's kind
 
 
-def fusion_graph(trace: Trace, snapshot: SnapshotKey, function: str, facts: PassFacts) -> list[ForwardNode]:
+def forward_graph(trace: Trace, snapshot: SnapshotKey, function: str, facts: PassFacts) -> list[ForwardNode]:
     """One entry for each node of the function, in the same order."""
     nodes = trace.function(snapshot, function).nodes
     if trace.dialect is DialectName.RELAY:
