@@ -1,23 +1,60 @@
-"""A debugger for Apache TVM's graph passes: `explain`, `trace`, `diff`, `verify`, `show` and `record`."""
+"""A debugger for Apache TVM's graph passes.
+
+    result = passlens.explain(mod, patterns)
+    result.patterns[0].misses[0].cause
+
+`passlens.types` names the types of the objects inside a result.
+"""
 
 # pytest imports this file at every start, so the rest is loaded on first use.
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from passlens.interface.functions import BadInput, RecordedBlock, Result, diff, explain, record, show, trace, verify
+from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
-__all__ = ["BadInput", "RecordedBlock", "Result", "diff", "explain", "record", "show", "trace", "verify"]
+__all__ = [
+    "coverage", "diff", "explain", "record", "reduce", "show", "suggest", "trace", "verify",
+    "BadInput", "RecordedBlock", "Result", "types",
+    "BoundariesResult", "CoverageResult", "DiffResult", "ExplainResult",
+    "ReduceResult", "SuggestResult", "TraceResult", "VerifyResult",
+]  # fmt: skip
 
+if TYPE_CHECKING:
+    from passlens import types
+    from passlens.interface.functions import (
+        RecordedBlock,
+        coverage,
+        diff,
+        explain,
+        record,
+        reduce,
+        show,
+        suggest,
+        trace,
+        verify,
+    )
+    from passlens.interface.results import (
+        BoundariesResult,
+        CoverageResult,
+        DiffResult,
+        ExplainResult,
+        ReduceResult,
+        Result,
+        SuggestResult,
+        TraceResult,
+        VerifyResult,
+    )
+    from passlens.passes.trace import BadInput
+else:  # a type checker that saw __getattr__ would accept any misspelt name
 
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from passlens.interface import functions
+    def __getattr__(name: str) -> object:
+        import importlib
 
-    return getattr(functions, name)
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        if name == "types":
+            return importlib.import_module("passlens.types")
+        return getattr(importlib.import_module("passlens.interface.functions"), name)  # it imports the other names
 
 
 def __dir__() -> list[str]:

@@ -13,8 +13,8 @@ from typing import Any
 
 import click
 
-from passlens import commands
-from passlens.commands.streams import guard_streams
+from passlens import __version__
+from passlens.commands.streams import guard_streams, tell
 from passlens.passes.engine.signals import endings
 from passlens.passes.inputs import examples as shipped
 from passlens.passes.inputs.data import verify_options_of
@@ -41,24 +41,54 @@ def combined(*decorators: Decorator) -> Decorator:
     return lambda function: functools.reduce(lambda inner, decorator: decorator(inner), reversed(decorators), function)
 
 
-def carry_out(command: str, /, **given: Any) -> None:
-    """Gathers the shared flags, and exits with the command's status. Only that command's module is imported."""
-    passes, dialect = given.pop("passes", None), given.pop("dialect", None)
-    if "seed" in given:
-        numeric = {name: given.pop(name) for name in ("seed", "data", "rtol", "atol")}
-        is_wanted = given.pop("verifies", True) or any(value is not None for value in numeric.values())
-        given["verify_options"] = verify_options_of(**numeric) if is_wanted else None
-    given["options"] = Options(
-        passes=None if passes is None else [*parse_passes(passes)],
-        shapes=parse_shapes(given.pop("inputs", ())),
-        dialect=DialectName(dialect) if dialect else None,
-        **{name: given.pop(name) for name in Options.__dataclass_fields__ if name in given},
-    )
-    if "as_json" in given:
-        from passlens.commands.common import Reporting  # with it comes the engine, for which the page does not wait
+def _command(name: str) -> Any:
+    """Imports only this command's module, so that the command line starts quickly."""
+    return getattr(importlib.import_module(f"passlens.commands.{name}"), name)
 
-        given["reporting"] = Reporting(**{name: given.pop(name) for name in Reporting.__dataclass_fields__})
-    sys.exit(getattr(importlib.import_module(f".{command}", commands.__name__), command)(**given))
+
+def _take_options(arguments: dict[str, Any]) -> Options:
+    """Removes the shared options from `arguments`."""
+    passes, dialect = arguments.pop("passes", None), arguments.pop("dialect", None)
+    if "seed" in arguments:
+        numeric = {name: arguments.pop(name) for name in ("seed", "data", "rtol", "atol")}
+        is_wanted = arguments.pop("verifies", True) or any(value is not None for value in numeric.values())
+        arguments["verify_options"] = verify_options_of(**numeric) if is_wanted else None
+    return Options(
+        passes=None if passes is None else [*parse_passes(passes)],
+        shapes=parse_shapes(arguments.pop("inputs", ())),
+        dialect=DialectName(dialect) if dialect else None,
+        **{name: arguments.pop(name) for name in Options.__dataclass_fields__ if name in arguments},
+    )
+
+
+def _take_sources(arguments: dict[str, Any]) -> list[str]:
+    return [name for name in (arguments.pop("source"), arguments.pop("other", None)) if name is not None]
+
+
+def run_command(name: str, /, **arguments: Any) -> None:
+    """Runs a command that has no report, and exits with its status."""
+    options = _take_options(arguments)
+    sys.exit(_command(name)(options=options, **arguments))
+
+
+def print_report(name: str, /, **arguments: Any) -> None:
+    """Runs a command, prints its outcome as text or as JSON, and exits with its status."""
+    # These bring in the engine's modules, which `view` does not wait for.
+    from passlens.commands.common import Inputs, ReportFlags
+    from passlens.passes.inputs.sources import open_source
+    from passlens.viz.reports.json.common import to_json
+
+    options = _take_options(arguments)
+    flags = ReportFlags(**{flag: arguments.pop(flag) for flag in ReportFlags.__dataclass_fields__ if flag in arguments})
+    inputs = Inputs([open_source(source) for source in _take_sources(arguments)], options)
+    outcome = _command(name)(inputs, flags, **arguments)
+    if flags.as_json:
+        print(to_json(outcome.report()), end="")
+    else:
+        outcome.print_text(sys.stdout)
+    for message in outcome.messages:
+        tell(message)
+    sys.exit(outcome.exit_status)
 
 
 python = click.option("--python", envvar="PASSLENS_PYTHON", metavar="PATH", help="An interpreter with your own TVM.")
@@ -86,12 +116,12 @@ pipeline = combined(
     click.option("--verbose", is_flag=True, help="Show what TVM writes to standard error."),
 )
 strict = click.option("--strict", is_flag=True, help="Exit with 1 if there is any finding.")
-reporting = combined(
+report_flags = combined(
     click.option("--json", "as_json", is_flag=True, help="Print JSON alone."),
     click.option("--all", "shows_all", is_flag=True, help="Fold nothing away."),
     strict,
 )
-serving = combined(
+server_options = combined(
     click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="A free one by default."),
     click.option("--browser/--no-browser", default=True, help="Open the page in a browser."),
 )
@@ -101,7 +131,7 @@ numeric = combined(
     click.option("--rtol", type=Number(0), help="The error allowed, as a share of a tensor's largest value."),
     click.option("--atol", type=Number(0), help="The difference allowed besides."),
 )
-verifying = combined(
+verify_flags = combined(
     click.option("--verify", "verifies", is_flag=True, help="Also execute each step, as `verify` does."), numeric
 )
 against = click.option("--against", metavar="STEP", help="Compare with this step, not with the one before.")
@@ -114,7 +144,8 @@ one_or_two = combined(click.argument("source"), click.argument("other", required
 @click.group(
     invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
-@serving
+@click.version_option(__version__, message="%(prog)s %(version)s")
+@server_options
 @click.pass_context
 def cli(context: click.Context, port: int, browser: bool) -> None:
     """See what TVM's passes did to a graph, and why a pattern did not match.
@@ -129,21 +160,22 @@ def cli(context: click.Context, port: int, browser: bool) -> None:
 @click.argument("source", required=False)
 @click.argument("other", required=False)
 @click.option("--watch", is_flag=True, help="Run again when the source or the pattern file is saved.")
-@serving
-@verifying
+@server_options
+@verify_flags
 @pipeline
-def view(source: str | None, other: str | None, **given: Any) -> None:
+def view(**arguments: Any) -> None:
     """Open the page; with two sources, on their diff."""
-    carry_out("view", sources=[each for each in (source, other) if each], **given)
+    sources = _take_sources(arguments)
+    run_command("view", sources=sources, **arguments)
 
 
 @cli.command()
 @click.argument("source")
-@reporting
+@report_flags
 @pipeline
-def info(**given: Any) -> None:
+def info(**arguments: Any) -> None:
     """List the steps, what each changed, and the findings."""
-    carry_out("info", **given)
+    print_report("info", **arguments)
 
 
 @cli.command()
@@ -152,11 +184,18 @@ def info(**given: Any) -> None:
 @click.option("--op", metavar="NAME", help="Why is this operator, or this node, not offloaded, fused or folded?")
 @click.option("--boundaries", is_flag=True, help="Why do fused functions and regions end where they do?")
 @click.option("--require", multiple=True, metavar="NAME", help="Exit with 1 if this pattern has no match.")
-@reporting
+@report_flags
 @pipeline
-def explain(**given: Any) -> None:
+def explain(boundaries: bool, pattern: str | None, require: tuple[str, ...], **arguments: Any) -> None:
     """Say why a pattern did not match, or why one of TVM's own passes did not act."""
-    carry_out("explain", **given)
+    if not boundaries:
+        print_report("explain", pattern=pattern, require=require, **arguments)
+    elif pattern or require:
+        raise BadInput(
+            "--boundaries asks about fusion and regions, and --pattern and --require about a table. Give one."
+        )
+    else:
+        print_report("boundaries", **arguments)
 
 
 @cli.command()
@@ -165,11 +204,11 @@ def explain(**given: Any) -> None:
     "--at-least", type=Number(0, 100), metavar="PERCENT", help="Exit with 1 if fewer operators are offloaded."
 )
 @base_patterns
-@reporting
+@report_flags
 @pipeline
-def coverage(source: str, other: str | None, **given: Any) -> None:
+def coverage(**arguments: Any) -> None:
     """Say what is offloaded, and why the rest is on the host; with two sources, what changed."""
-    carry_out("coverage", sources=[each for each in (source, other) if each], **given)
+    print_report("coverage", **arguments)
 
 
 @cli.command()
@@ -178,32 +217,32 @@ def coverage(source: str, other: str | None, **given: Any) -> None:
     "--nodes", metavar="NAME,NAME", help="The nodes to match, as in %12,%13. By default, what the host runs most."
 )
 @click.option("--target", metavar="NAME", help="What the entries' names begin with. By default, as in the table.")
-@reporting
+@report_flags
 @pipeline
-def suggest(**given: Any) -> None:
+def suggest(**arguments: Any) -> None:
     """Print patterns as Python to paste, each with its match count on TVM."""
-    carry_out("suggest", **given)
+    print_report("suggest", **arguments)
 
 
 @cli.command()
 @one_or_two
 @against
-@reporting
+@report_flags
 @pipeline
-def diff(source: str, other: str | None, **given: Any) -> None:
+def diff(**arguments: Any) -> None:
     """Compare two modules, or one step with the one before. Exits with 1 if they differ."""
-    carry_out("diff", sources=[each for each in (source, other) if each], **given)
+    print_report("diff", **arguments)
 
 
 @cli.command()
 @one_or_two
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Also write what `export` would.")
 @numeric
-@reporting
+@report_flags
 @pipeline
-def verify(source: str, other: str | None, **given: Any) -> None:
+def verify(**arguments: Any) -> None:
     """Find the first pass and node that change the results. Exits with 1 if any does, 3 if nothing could be checked."""
-    carry_out("verify", sources=[each for each in (source, other) if each], **given)
+    print_report("verify", **arguments)
 
 
 @cli.command()
@@ -223,12 +262,12 @@ def verify(source: str, other: str | None, **given: Any) -> None:
     metavar="SECONDS",
     help="Then write the best so far.",
 )
-@click.option("--json", "as_json_alone", is_flag=True, help="Print JSON alone.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
 @numeric
 @pipeline
-def reduce(**given: Any) -> None:
+def reduce(**arguments: Any) -> None:
     """Shrink the module and the pipeline to a short file that shows the same fault on TVM alone."""
-    carry_out("reduce", **given)
+    print_report("reduce", **arguments)
 
 
 @cli.command()
@@ -250,38 +289,39 @@ def reduce(**given: Any) -> None:
 @against
 @base_patterns
 @strict
-@verifying
+@verify_flags
 @pipeline
-def export(source: str, other: str | None, **given: Any) -> None:
+def export(**arguments: Any) -> None:
     """Write a picture, a comment, an offline page or a trace."""
-    carry_out("export", sources=[each for each in (source, other) if each], **given)
+    sources = _take_sources(arguments)
+    run_command("export", sources=sources, **arguments)
 
 
 @cli.command(context_settings={"allow_interspersed_args": False, "ignore_unknown_options": True})
 @click.option("-o", "--output", type=click.Path(path_type=Path), help="Save the trace, or a picture, and open no page.")
 @click.argument("command", nargs=-1, required=True, type=click.UNPROCESSED, metavar="SCRIPT [ARGS]...")
 @strict
-@serving
-@verifying
+@server_options
+@verify_flags
 @engine
-def run(command: tuple[str, ...], **given: Any) -> None:
+def run(command: tuple[str, ...], **arguments: Any) -> None:
     """Record an unmodified script, or `-m MODULE`."""
-    carry_out("run", command=list(command), **given)
+    run_command("run", command=list(command), **arguments)
 
 
 @cli.command()
 @click.option("--repair", is_flag=True, help="Set passlens's own engines up afresh, even if they work.")
 @python
-def doctor(**given: Any) -> None:
+def doctor(**arguments: Any) -> None:
     """Show the engines, and set up or repair passlens's own. With --python, try that TVM and say what works."""
-    carry_out("doctor", **given)
+    run_command("doctor", **arguments)
 
 
 @cli.command()
 @click.option("--clear", is_flag=True, help="Remove them.")
-def cache(**given: Any) -> None:
+def cache(**arguments: Any) -> None:
     """Show how much room the imported models take."""
-    carry_out("cache", **given)
+    run_command("cache", **arguments)
 
 
 @cli.command()
@@ -295,7 +335,7 @@ def main() -> None:
     collect_rarely()
     guard_streams()
     for number in endings():  # unwind, so that scratch folders are removed
-        signal.signal(number, lambda heard, _: sys.exit(128 + heard))
+        signal.signal(number, lambda received, _: sys.exit(128 + received))
     try:
         try:
             with naming_a_full_disk():

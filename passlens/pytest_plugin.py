@@ -31,15 +31,15 @@ def _as_one_word(arguments: Sequence[str]) -> list[str]:
 def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) -> Generator[None, object, None]:
     """pytest chooses its rootdir and its configuration file before it knows our option, and takes DIR for tests.
 
-    It cannot be made to choose again. So before it has loaded anything of the user's, another pytest takes over.
+    pytest cannot choose again, so a second pytest takes over before the first has loaded any of the user's code.
     """
     invocation, added = early_config.invocation_params, shlex.split(os.environ.get("PYTEST_ADDOPTS", ""))
-    given = [str(argument) for argument in invocation.args]
-    if [*_as_one_word(added), *_as_one_word(given)] != [*added, *given]:
+    arguments = [str(argument) for argument in invocation.args]
+    if [*_as_one_word(added), *_as_one_word(arguments)] != [*added, *arguments]:
         with pytest.MonkeyPatch.context() as patch:
             if added:
                 patch.setenv("PYTEST_ADDOPTS", shlex.join(_as_one_word(added)))
-            early_config.stash[_STATUS] = pytest.main(_as_one_word(given), invocation.plugins)
+            early_config.stash[_STATUS] = pytest.main(_as_one_word(arguments), invocation.plugins)
         args.clear()
         early_config.known_args_namespace.noconftest = True
     yield

@@ -1,3 +1,5 @@
+"""`cache`: shows how much room the imported models take, or removes them."""
+
 from __future__ import annotations
 
 from pathlib import Path
@@ -10,9 +12,9 @@ from passlens.passes.trace import BadInput, plural
 def cache(options: Options, clear: bool) -> int:
     settings, kept = model_cache(), kept_models()
     files = [*kept, *kept_openings(), *half_written()]
-    held = f"{plural(len(kept), 'imported model')}, {sum(path.stat().st_size for path in files) / 1e6:,.0f} MB"
+    summary = f"{plural(len(kept), 'imported model')}, {sum(path.stat().st_size for path in files) / 1e6:,.0f} MB"
     if not clear:
-        print(f"{held}, in {settings.folder}. The limit is {settings.limit / 1e9:g} GB; {LIMIT_VARIABLE} sets it.")
+        print(f"{summary}, in {settings.folder}. The limit is {settings.limit / 1e9:g} GB; {LIMIT_VARIABLE} sets it.")
         return 0
     for path in files:
         try:
@@ -21,5 +23,5 @@ def cache(options: Options, clear: bool) -> int:
                 path.parent.rmdir()
         except OSError as error:
             raise BadInput(f"cannot remove {path}: {error.strerror}.") from None
-    print(f"Removed {held}.")
+    print(f"Removed {summary}.")
     return 0

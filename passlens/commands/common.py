@@ -1,44 +1,90 @@
-"""What the commands share: recording with progress, and the exit status."""
+"""What the commands share: their inputs, their outcome and the exit status."""
 
 from __future__ import annotations
 
 import importlib
-import json
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Generic, TextIO, TypeVar
 
 from passlens.commands.streams import tell
+from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.listener import Listener
 from passlens.passes.inputs.options import Options
-from passlens.passes.inputs.sources import open_source
+from passlens.passes.inputs.sources import Source
 from passlens.passes.protocol.plan import Plan
-from passlens.passes.trace import StepStatus
+from passlens.passes.trace import BadInput, StepStatus
 from passlens.passes.workflows.recording import Recording
 from passlens.passes.workflows.runner import Runner
-from passlens.viz.reports import sink
+from passlens.viz.reports.json.common import JsonObject
 
-RecordSources = Callable[[list[str], Options, Plan, str | None], Recording]
+if TYPE_CHECKING:
+    from passlens.viz.reports.terminal.console import Terminal
+
+ReportT = TypeVar("ReportT", bound=JsonObject, covariant=True)
 
 
 @dataclass(frozen=True)
-class Reporting:
+class Inputs:
+    """What a command runs on."""
+
+    sources: list[Source]
+    options: Options
+    earlier: Recording | None = None  # of a result that was passed to the Python interface; there are then no sources
+    is_from_python: bool = False
+
+    def listening(self) -> AbstractContextManager[Listener]:
+        return nullcontext(Listener(announce=tell)) if self.is_from_python else listening()
+
+    def record(self, plan: Plan, step: str | None = None) -> Recording:
+        if self.earlier:
+            return self.earlier
+        with self.listening() as listener:
+            return self.checked(Runner(self.options, plan, listener).record(self.sources, step))
+
+    def checked(self, recording: Recording) -> Recording:
+        """For a Python caller: passes Ctrl-C on, and notes each pattern pass whose table passlens never saw."""
+        if self.is_from_python:
+            if recording.interrupted:
+                raise KeyboardInterrupt
+            unseen = unseen_tables(recording.trace)
+            if unseen and (self.options.patterns or self.options.table_object is not None):  # matched a second time
+                raise BadInput(unseen[0])
+            recording.trace.notes += unseen
+        return recording
+
+
+@dataclass(frozen=True)
+class ReportFlags:
     as_json: bool = False
     shows_all: bool = False
     strict: bool = False
 
 
+@dataclass(frozen=True)
+class Outcome(Generic[ReportT]):
+    """What a command found. The report and the text are each worked out only if they are asked for."""
+
+    recording: Recording
+    exit_status: int
+    report: Callable[[], ReportT]
+    print_text: Callable[[TextIO], None]
+    messages: Iterable[str] = ()  # for standard error, after the report or the text
+
+
 def _import_ahead() -> None:
-    """These are slow to import, and this process has nothing else to do while TVM starts."""
+    """Imports the slow modules while this process waits for TVM to start."""
     importlib.import_module("passlens.viz.reports.terminal.console")
     importlib.import_module("networkx.utils")
 
 
 @contextmanager
 def listening() -> Iterator[Listener]:
+    """Shows the engine's progress, if standard error is a terminal."""
     if not sys.stderr.isatty():
         threading.Thread(target=_import_ahead).start()
         yield Listener(announce=tell)
@@ -50,14 +96,13 @@ def listening() -> Iterator[Listener]:
         yield Listener(lambda activity: status.update(Text(str(activity))), tell)
 
 
-def record(arguments: list[str], options: Options, plan: Plan, step: str | None = None) -> Recording:
-    sources = [open_source(argument) for argument in arguments]
-    with listening() as listener:
-        return Runner(options, plan, listener).record(sources, step)
+def open_terminal(analysis: TraceAnalysis, file: TextIO) -> Terminal:
+    """Prints the lines that begin a report: the source, its notes and the steps that failed."""
+    from passlens.viz.reports.terminal.console import Terminal
 
-
-def print_json(report: dict[str, Any]) -> None:
-    print(json.dumps(report, indent=2), file=sink.current())
+    terminal = Terminal(analysis.trace, file)
+    terminal.failures(analysis.naming)
+    return terminal
 
 
 def exit_status(recording: Recording, strict: bool = False) -> int:

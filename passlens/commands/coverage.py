@@ -1,51 +1,50 @@
+"""`coverage`: what is offloaded, and why the rest is on the host."""
+
 from __future__ import annotations
 
-from passlens.commands.common import Reporting, exit_status, print_json, record
-from passlens.commands.streams import tell
+import functools
+from typing import TextIO
+
+from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status, open_terminal
 from passlens.passes.analysis.offload.comparison import OffloadChange
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
-from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.plan import Plan
 from passlens.viz.reports import offload
-from passlens.viz.reports.offload_json import coverage_json
+from passlens.viz.reports.json.offload import CoverageReport, coverage_report
 
 
 def coverage(
-    sources: list[str],
-    options: Options,
-    reporting: Reporting,
-    step: str | None,
-    function: str | None,
-    at_least: float | None,
-) -> int:
+    inputs: Inputs, flags: ReportFlags, step: str | None, function: str | None, at_least: float | None
+) -> Outcome[CoverageReport]:
     plan = Plan(
         partitions=True,
-        records_inner_steps=bool(step) or reporting.strict,
+        records_inner_steps=bool(step) or flags.strict,
         explains=True,
         only_for_host=True,
         tries_fixes=False,
     )
-    recording = record(sources, options, plan)
+    recording = inputs.record(plan)
     whole = TraceAnalysis(recording.trace)
-    *before, analysis = runs = whole.sides or [whole]
-    found = [run.coverage(run.trace.find(step)[0] if step else None, function) for run in runs]
-    require_function(analysis.trace, function, found[-1].placements.end.snapshot)
-    result, change = found[-1], OffloadChange(*found) if before else None
-    if reporting.as_json:
-        print_json({**coverage_json(analysis, result, change), "notes": [*whole.trace.notes, *offload.caveats(result)]})
-    else:
-        from passlens.viz.reports.terminal.console import Terminal
-        from passlens.viz.reports.terminal.coverage import print_change, print_coverage
+    runs = whole.sides or [whole]
+    counted = [run.coverage(run.trace.find(step)[0] if step else None, function) for run in runs]
+    analysis, result = runs[-1], counted[-1]
+    require_function(analysis.trace, function, result.placements.end.snapshot)
+    change = OffloadChange(*counted) if len(counted) == 2 else None
 
-        terminal = Terminal(whole.trace)
-        terminal.failures(whole.naming)
+    def print_text(file: TextIO) -> None:
+        from passlens.viz.reports.terminal.offload import print_change, print_coverage
+
+        terminal = open_terminal(whole, file)
         if change:
-            print_change(terminal, change, reporting.shows_all)
-        print_coverage(terminal, analysis, result, reporting.shows_all)
-    offloaded, total = result.offloaded.operators, result.total.operators
-    is_short = at_least is not None and (100 * offloaded < at_least * total or (not total and at_least > 0))
-    if is_short:
-        tell(f"passlens: --at-least {at_least:g}: {offload.percent(offloaded, total)} of the operators are offloaded.")
-    has_findings = reporting.strict and any(run.trace.has_findings() for run in runs)
-    return int(is_short or has_findings) or exit_status(recording)
+            print_change(terminal, change, flags.shows_all)
+        print_coverage(terminal, analysis, result, flags.shows_all)
+
+    offloaded, total, messages = result.offloaded.operators, result.total.operators, []
+    if at_least and (not total or 100 * offloaded < at_least * total):
+        share = offload.percent(offloaded, total)
+        messages.append(f"passlens: --at-least {at_least:g}: {share} of the operators are offloaded.")
+    has_findings = flags.strict and any(run.trace.has_findings() for run in runs)
+    status = int(bool(messages) or has_findings) or exit_status(recording)
+    report = functools.partial(coverage_report, analysis, result, change, whole.trace.notes)
+    return Outcome(recording, status, report, print_text, messages)

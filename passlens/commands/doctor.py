@@ -1,3 +1,5 @@
+"""`doctor`: checks the engines, and sets up or repairs passlens's own."""
+
 from __future__ import annotations
 
 from passlens.commands.common import listening
@@ -25,7 +27,7 @@ def doctor(options: Options, repair: bool) -> int:
 
 
 def _check_yours(dialect: DialectName, python: str) -> bool:
-    """A TVM that starts counts as working. The lines below it say with what."""
+    """A TVM that starts counts as working. A line for each feature says whether the feature works with that TVM."""
     if not _check(f"yours, {dialect.title()}", dialect, python):
         return False
     with listening() as listener:
@@ -36,7 +38,7 @@ def _check_yours(dialect: DialectName, python: str) -> bool:
 
 
 def _check_default(dialect: DialectName, repair: bool) -> bool:
-    """An engine of our own that was there and does not work is set up afresh. The user's TVM is never touched."""
+    """If passlens's own engine exists and does not work, it is set up afresh. The user's TVM is never touched."""
     label, engine = dialect.title(), OWN_ENGINES[dialect]
     if interpreters.is_installed_here(dialect) or not engine.is_ready:
         return _check(label, dialect)

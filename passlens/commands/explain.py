@@ -1,133 +1,141 @@
+"""`explain`: why the entries of a table did not match, or where the operator that `--op` names ended up."""
+
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
+from typing import TextIO
 
-from passlens.commands.boundaries import explain_boundaries
-from passlens.commands.common import RecordSources, Reporting, exit_status, print_json, record
-from passlens.commands.streams import tell
+from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status, open_terminal
 from passlens.passes.analysis.boundaries.answers import Asked
 from passlens.passes.analysis.offload.operators import OperatorReport
 from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.trace_analysis import TraceAnalysis, entry_positions
 from passlens.passes.graph.functions import require_function
-from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput, StepPath, near_name
-from passlens.viz.reports.boundaries_json import answers_json, operator_alone_json
-from passlens.viz.reports.json_reports import explain_json, nothing_explained_json
-from passlens.viz.reports.offload_json import operator_json
+from passlens.viz.reports.json.boundaries import answers_of
+from passlens.viz.reports.json.common import header
+from passlens.viz.reports.json.explain import ExplainReport
+from passlens.viz.reports.json.offload import operator_of, operator_without_offloading
+from passlens.viz.reports.json.patterns import patterns_of
+
+ReportAndText = tuple[Callable[[], ExplainReport], Callable[[TextIO], None]]
 
 
 def explain(
-    source: str,
-    options: Options,
-    reporting: Reporting,
+    inputs: Inputs,
+    flags: ReportFlags,
     step: str | None,
     function: str | None,
-    pattern: str | None,
     op: str | None,
-    require: tuple[str, ...],
-    boundaries: bool,
-    record: RecordSources = record,
-) -> int:
-    if boundaries and (pattern or require):
-        raise BadInput(
-            "--boundaries asks about fusion and regions, and --pattern and --require about a table. Give one."
-        )
-    if boundaries:
-        return explain_boundaries(source, options, reporting, step, function, op, record)
+    pattern: str | None = None,
+    require: tuple[str, ...] = (),
+) -> Outcome[ExplainReport]:
     plan = Plan(
         partitions=True,
-        only_matching=not (op or reporting.strict or step),
+        only_matching=not (op or flags.strict or step),
         explains=True,
         only_last_table=not (op or step or pattern or require),
         asks_targets=bool(op),
         fixes_for_entry=pattern,
         fixes_for_operator=op,
-        fixes_for_success=reporting.as_json or reporting.shows_all or bool(pattern),
+        fixes_for_success=flags.as_json or flags.shows_all or bool(pattern),
         pass_fixes=FixScope(step, function, op) if op else None,
     )
-    recording = record([source], options, plan, None)
+    recording = inputs.record(plan)
     analysis = TraceAnalysis(recording.trace)
-    from passlens.viz.reports.terminal.console import Terminal
+    can_explain = analysis.pattern_steps or (op and (analysis.offloads or analysis.pass_reports.goals))
+    if exit_status(recording) and not can_explain:
+        return Outcome(recording, 1, *_failure(analysis))
+    if op:
+        report, print_text = _operator(analysis, flags, step, function, pattern, op)
+    else:
+        report, print_text = _table(analysis, flags, step, function, pattern)
+    unmet = [f"passlens: --require: {reason}" for reason in _unmet(analysis, require)]
+    return Outcome(recording, int(bool(unmet)) or exit_status(recording, flags.strict), report, print_text, unmet)
 
-    if (
-        exit_status(recording)
-        and not analysis.pattern_steps
-        and not (op and (analysis.offloads or analysis.pass_reports.goals))
-    ):
-        if reporting.as_json:  # it failed before there was anything to explain
-            print_json(nothing_explained_json(analysis))
-        else:
-            Terminal(analysis.trace).failures(analysis.naming)
-        return 1
-    (_operator if op else _table)(analysis, reporting, step, function, pattern, op or "")
-    unmet = _unmet(analysis, require)
-    for reason in unmet:
-        tell(f"passlens: --require: {reason}")
-    return int(bool(unmet)) or exit_status(recording, reporting.strict)
+
+def _failure(analysis: TraceAnalysis) -> ReportAndText:
+    """For a pipeline that failed before there was anything to explain."""
+
+    def print_text(file: TextIO) -> None:
+        open_terminal(analysis, file)
+
+    return lambda: ExplainReport(*header(analysis), None, [], [], []), print_text
+
+
+def _positions(explanation: Explanation, pattern: str | None) -> list[int] | None:
+    return entry_positions(explanation, pattern) if pattern and explanation.step.explanation else None
 
 
 def _table(
-    analysis: TraceAnalysis, reporting: Reporting, step: str | None, function: str | None, pattern: str | None, _: str
-) -> None:
+    analysis: TraceAnalysis, flags: ReportFlags, step: str | None, function: str | None, pattern: str | None
+) -> ReportAndText:
     explanation = analysis.chosen_explanation(step, pattern)
     require_function(analysis.trace, function, explanation.step.before)
     if function:
         explanation.keep_function(function)
-    positions = entry_positions(explanation, pattern) if pattern and explanation.step.explanation else None
-    if reporting.as_json:
-        print_json(explain_json(analysis, explanation, positions))
-        return
-    from passlens.viz.reports.terminal.console import Terminal
-    from passlens.viz.reports.terminal.explain import TablePrinter
+    positions = _positions(explanation, pattern)
 
-    terminal = Terminal(analysis.trace)
-    terminal.failures(analysis.naming)
-    has_coverage = explanation.step.after and not explanation.step.rewrites
-    coverage = analysis.coverage(explanation.placements.path, function) if has_coverage else None
-    TablePrinter(terminal, explanation, reporting.shows_all).print(positions, coverage)
-    if others := [path for path in analysis.pattern_steps if path != explanation.path]:
-        terminal.say((f"Patterns were also matched at step {', '.join(others[:10])}; choose one with --step.", "dim"))
+    def report() -> ExplainReport:
+        return ExplainReport(*header(analysis), explanation.path, patterns_of(explanation, positions), [], [])
+
+    def print_text(file: TextIO) -> None:
+        from passlens.viz.reports.terminal.patterns import TablePrinter
+
+        terminal = open_terminal(analysis, file)
+        has_coverage = explanation.step.after and not explanation.step.rewrites
+        coverage = analysis.coverage(explanation.placements.path, function) if has_coverage else None
+        TablePrinter(terminal, explanation, flags.shows_all).print(positions, coverage)
+        if others := [path for path in analysis.pattern_steps if path != explanation.path]:
+            listed = ", ".join(others[:10])
+            terminal.say((f"Patterns were also matched at step {listed}; choose one with --step.", "dim"))
+
+    return report, print_text
 
 
 def _operator(
-    analysis: TraceAnalysis, reporting: Reporting, step: str | None, function: str | None, pattern: str | None, op: str
-) -> None:
+    analysis: TraceAnalysis, flags: ReportFlags, step: str | None, function: str | None, pattern: str | None, op: str
+) -> ReportAndText:
     near = analysis.trace.find(step)[0] if step else None
     path = analysis.pattern_step(near, pattern)
     explanation = analysis.explanation(path) if path else None
-    asked = _asked(analysis, op, step, function, is_all=not explanation and not analysis.offloads)
-    placements, reports = analysis.placements(near), []
-    if explanation or analysis.offloads:
-        reports = _reports(analysis, explanation, near, function, op)
-    if reporting.as_json:
-        report = nothing_explained_json(analysis)
-        if explanation:
-            positions = entry_positions(explanation, pattern) if pattern and explanation.step.explanation else None
-            report = explain_json(analysis, explanation, positions, {miss for each in reports for miss in each.misses})
-        operators = [operator_json(analysis, placements, explanation, each) for each in reports]
-        alone = [operator_alone_json(analysis, asked)] if asked and not reports else []
-        print_json({**report, "operators": operators or alone, "answers": answers_json(asked)})
-        return
-    from passlens.viz.reports.terminal.boundaries import print_answers
-    from passlens.viz.reports.terminal.console import Terminal
-    from passlens.viz.reports.terminal.explain import print_operators, print_place
+    offloads = bool(explanation) or analysis.offloads
+    asked = _asked(analysis, op, step, function, is_whole_answer=not offloads)
+    placements = analysis.placements(near)
+    reports = _reports(analysis, explanation, near, function, op) if offloads else []
 
-    terminal = Terminal(analysis.trace)
-    terminal.failures(analysis.naming)
-    print_operators(terminal, analysis, placements, explanation, reports, reporting.shows_all)
-    if asked and not reports:
-        print_place(terminal, analysis, asked)
-    if asked:
-        print_answers(terminal, asked, reporting.shows_all)
+    def report() -> ExplainReport:
+        misses = {miss for operator in reports for miss in operator.misses}
+        patterns = patterns_of(explanation, _positions(explanation, pattern), misses) if explanation else []
+        answers = answers_of(asked) if asked else []
+        operators = [operator_of(analysis, placements, explanation, operator) for operator in reports]
+        if asked and not reports:
+            operators = [operator_without_offloading(analysis, asked, answers)]
+        return ExplainReport(*header(analysis), path, patterns, operators, answers)
+
+    def print_text(file: TextIO) -> None:
+        from passlens.viz.reports.terminal.boundaries import print_answers
+        from passlens.viz.reports.terminal.offload import print_operators, print_place
+
+        terminal = open_terminal(analysis, file)
+        print_operators(terminal, analysis, placements, explanation, reports, flags.shows_all)
+        if asked and not reports:
+            print_place(terminal, analysis, asked)
+        if asked:
+            print_answers(terminal, asked, flags.shows_all)
+
+    return report, print_text
 
 
-def _asked(analysis: TraceAnalysis, op: str, step: str | None, function: str | None, is_all: bool) -> Asked | None:
-    """What TVM's own passes say. Beside the answer about offloading, only what adds to it."""
-    if not is_all:
-        with suppress(BadInput):  # that answer may still know the name
+def _asked(
+    analysis: TraceAnalysis, op: str, step: str | None, function: str | None, is_whole_answer: bool
+) -> Asked | None:
+    """What TVM's own passes did with the operator. After an answer about offloading, only what adds to that answer."""
+    if not is_whole_answer:
+        with suppress(BadInput):  # the answer about offloading may still know the name
             return analysis.pass_reports.about(op, step, function, only_telling=True)
         return None
     asked = analysis.pass_reports.about(op, step, function)
@@ -142,19 +150,19 @@ def _asked(analysis: TraceAnalysis, op: str, step: str | None, function: str | N
 def _reports(
     analysis: TraceAnalysis, explanation: Explanation | None, near: StepPath | None, function: str | None, op: str
 ) -> list[OperatorReport]:
-    """A node's name is as `--step` prints it, or else as the messages have it."""
+    """A node's name is looked up in the module at `--step` first, and then in the modules that messages refer to."""
     timeline, placements = analysis.correspondence.timeline, analysis.placements(near)
     versions = [timeline.before[path] for path in reversed(placements.deciding)]
     versions = [*([explanation.input] if explanation else []), *versions, placements.end]
-    operators = (node.op for each in analysis.trace.functions.values() for node in each.nodes)
-    if near and not any(f".{each}".endswith(f".{op}") for each in operators):
+    operators = (node.op for stored in analysis.trace.functions.values() for node in stored.nodes)
+    if near and not any(f".{name}".endswith(f".{op}") for name in operators):
         versions.insert(0, timeline.after[near])
     require_function(analysis.trace, function, *(version.snapshot for version in versions))
     return analysis.operator_reports(near, explanation).reports(op, function, versions)
 
 
 def _unmet(analysis: TraceAnalysis, required: tuple[str, ...]) -> list[str]:
-    """A name that is in no table has no match either."""
+    """A sentence for each required entry that has no match, or is in no table."""
     steps = [analysis.steps[path] for path in analysis.pattern_steps]
     known = [entry.name for step in steps for entry in step.table]
     matched = {entry.name for step in steps for entry, result in zip(step.table, step.explanation) if result.matches}

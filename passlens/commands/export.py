@@ -1,13 +1,16 @@
+"""`export`: writes a picture, a comment, an offline page or a trace."""
+
 from __future__ import annotations
 
 from pathlib import Path
 from typing import Any
 
-from passlens.commands.common import exit_status, record
+from passlens.commands.common import Inputs, exit_status
 from passlens.commands.streams import tell
 from passlens.commands.verify import numbers_status
 from passlens.passes.analysis.trace_analysis import TraceAnalysis, entry_positions
 from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import open_source
 from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.protocol.plan import Plan
@@ -30,10 +33,8 @@ def export(
     file_format, kind = format_of(output, sources), ViewKind(view) if view else None
     verify = options.verify_options or (VerifyOptions() if kind is ViewKind.NUMBERS else None)
     kind = kind or (ViewKind.NUMBERS if verify and not pattern else None)
-    holds_everything, is_comment = (
-        file_format in (FileFormat.HTML, FileFormat.TRACE),
-        file_format is FileFormat.MARKDOWN,
-    )
+    holds_everything = file_format in (FileFormat.HTML, FileFormat.TRACE)
+    is_comment = file_format is FileFormat.MARKDOWN
     is_pair, is_boundaries = len(sources) == 2 or bool(options.base_patterns), kind is ViewKind.BOUNDARIES
     shows_fixes = holds_everything or kind is ViewKind.EXPLAIN or bool(pattern)
     all_fixes = FixScope() if holds_everything else None
@@ -48,7 +49,7 @@ def export(
         pass_fixes=FixScope(step, only_boundaries=True) if is_boundaries else all_fixes,
         verify=verify,
     )
-    recording = record(sources, options, plan, step)
+    recording = Inputs([open_source(source) for source in sources], options).record(plan, step)
     analysis, step = TraceAnalysis(recording.trace), None if is_pair else step
     kind = kind or (ViewKind.DIFF if analysis.first_comparison() else ViewKind.EXPLAIN if pattern else ViewKind.GRAPH)
     if analysis.sides and kind is ViewKind.EXPLAIN and (pattern or not (is_comment and analysis.offload_change)):

@@ -1,29 +1,29 @@
+"""`info`: the steps, what each changed, and the findings."""
+
 from __future__ import annotations
 
-from passlens.commands.common import RecordSources, Reporting, exit_status, print_json, record
+from typing import TextIO
+
+from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
-from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.plan import Plan
-from passlens.viz.reports.json_reports import info_json
+from passlens.viz.reports.json.steps import TraceReport, trace_report
 
 
 def info(
-    source: str,
-    options: Options,
-    reporting: Reporting,
-    step: str | None,
-    function: str | None,
-    record: RecordSources = record,
-) -> int:
-    recording = record([source], options, Plan(), None)
+    inputs: Inputs, flags: ReportFlags, step: str | None = None, function: str | None = None
+) -> Outcome[TraceReport]:
+    recording = inputs.record(Plan())
     analysis = TraceAnalysis(recording.trace)
     path, chosen = analysis.trace.find(step)
     require_function(analysis.trace, function, chosen.shown)
-    if reporting.as_json:
-        print_json(info_json(analysis, chosen, function))
-    else:
-        from passlens.viz.reports.terminal.info import print_info
 
-        print_info(analysis, path, function, reporting.shows_all)
-    return exit_status(recording, reporting.strict)
+    def print_text(file: TextIO) -> None:
+        from passlens.viz.reports.terminal.console import Terminal
+        from passlens.viz.reports.terminal.steps import print_info
+
+        print_info(Terminal(analysis.trace, file), analysis, path, function, flags.shows_all)
+
+    status = exit_status(recording, flags.strict)
+    return Outcome(recording, status, lambda: trace_report(analysis, chosen, function), print_text)

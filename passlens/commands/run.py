@@ -1,3 +1,5 @@
+"""`run`: records the passes of an unmodified script."""
+
 from __future__ import annotations
 
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Standard output and error, for a reader that goes away and a disk that fills."""
+"""Standard output and error that cope with a closed pipe and a full disk."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import Any, TextIO
 from passlens.passes.trace import BadInput
 
 
-class _Outlet(io.FileIO):
-    """Once its reader has gone, as `head` does, it takes everything and keeps nothing. The command's status stands."""
+class _Output(io.FileIO):
+    """Discards output once the reader has gone, as `head` does, so that the command keeps its exit status."""
 
     is_lost = False
 
@@ -27,7 +27,7 @@ class _Outlet(io.FileIO):
 
 def _guarded(stream: TextIO) -> TextIO:
     """A character that the locale lacks is written as an escape."""
-    raw = io.BufferedWriter(_Outlet(stream.fileno(), "w", closefd=False))
+    raw = io.BufferedWriter(_Output(stream.fileno(), "w", closefd=False))
     return io.TextIOWrapper(raw, stream.encoding, "backslashreplace", line_buffering=bool(stream.line_buffering))
 
 

@@ -1,40 +1,33 @@
+"""`suggest`: new entries for the table, each with its match count on TVM."""
+
 from __future__ import annotations
 
 import functools
+from typing import TextIO
 
-from passlens.commands.common import Reporting, exit_status, listening, print_json
-from passlens.commands.streams import tell
+from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status
 from passlens.passes.analysis.offload.operators import find_calls
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.live import LiveEngine
 from passlens.passes.graph.functions import require_function
-from passlens.passes.inputs.options import Options
-from passlens.passes.inputs.sources import open_source
 from passlens.passes.protocol.kinds import SourceFormat
 from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput, NodeKind, plural
 from passlens.passes.workflows.runner import Runner
 from passlens.passes.workflows.suggest import Suggester
-from passlens.viz.reports.offload_json import suggest_json
+from passlens.viz.reports.json.suggest import SuggestReport, suggest_report
 from passlens.viz.reports.suggestions import as_python
 
-SUGGESTED = 8
+MAX_SUGGESTIONS = 8
 IN_A_PATTERN = (NodeKind.CALL, NodeKind.TUPLE, NodeKind.FIELD)
 
 
 def suggest(
-    source: str,
-    options: Options,
-    reporting: Reporting,
-    step: str | None,
-    function: str | None,
-    nodes: str | None,
-    target: str | None,
-) -> int:
-    opened = open_source(source)
-    with LiveEngine() as engine, listening() as listener:
-        runner = Runner(options, Plan(partitions=True, only_matching=True), listener, engine)
-        recording = runner.record([opened])
+    inputs: Inputs, flags: ReportFlags, step: str | None, function: str | None, nodes: str | None, target: str | None
+) -> Outcome[SuggestReport]:
+    with LiveEngine() as engine, inputs.listening() as listener:
+        runner = Runner(inputs.options, Plan(partitions=True, only_matching=True), listener, engine)
+        recording = inputs.earlier or inputs.checked(runner.record(inputs.sources))
         if recording.interrupted:  # what is on the host is then not known
             raise KeyboardInterrupt
         analysis = TraceAnalysis(recording.trace)
@@ -43,23 +36,29 @@ def suggest(
         require_function(analysis.trace, function, suggester.version.snapshot, suggester.placements.end.snapshot)
         if nodes is None:
             everything = suggester.for_host(function)
-            costliest = sorted(everything, key=lambda each: -each.size * len(each.sites))[:SUGGESTED]
-            made = [each for each in everything if reporting.shows_all or each in costliest]
+            costliest = sorted(everything, key=lambda suggestion: -suggestion.size * len(suggestion.sites))[
+                :MAX_SUGGESTIONS
+            ]
+            made = [suggestion for suggestion in everything if flags.shows_all or suggestion in costliest]
         else:
             versions = [*([analysis.correspondence.timeline.after[near]] if near else []), suggester.version]
             found = (find_calls(analysis.naming, name, function, versions, IN_A_PATTERN) for name in _names(nodes))
             everything = made = [suggester.for_nodes([(place, at) for at, calls in found for _, _, place in calls])]
-        if made and opened.format is not SourceFormat.TRACE:
-            suggester.count(made, recording.step_numbers, functools.partial(runner.try_entries, opened))
-    if reporting.as_json:
-        print_json(suggest_json(analysis, made, suggester.target))
-    else:
-        print(as_python(made, suggester.target) if made else "# No operator is on the host, outside a composite.")
-        for failed in (each for each in recording.trace.steps if each.error):
-            tell(f"passlens: {failed.name} failed: {failed.error}")
+        if made and inputs.sources and inputs.sources[0].format is not SourceFormat.TRACE:
+            suggester.count(made, recording.step_numbers, functools.partial(runner.try_entries, inputs.sources[0]))
+
+    def print_text(file: TextIO) -> None:
+        nothing = "# No operator is on the host, outside a composite."
+        print(as_python(made, suggester.target) if made else nothing, file=file)
         if rest := len(everything) - len(made):
-            print(f"\n# --all adds {plural(rest, 'pattern')}, for the rest of the host's operators.")
-    return exit_status(recording, reporting.strict)
+            print(f"\n# --all adds {plural(rest, 'pattern')}, for the rest of the host's operators.", file=file)
+
+    failures = [f"passlens: {failed.name} failed: {failed.error}" for failed in recording.trace.steps if failed.error]
+    status, report = (
+        exit_status(recording, flags.strict),
+        functools.partial(suggest_report, analysis, made, suggester.target),
+    )
+    return Outcome(recording, status, report, print_text, () if flags.as_json else failures)
 
 
 def _names(listed: str) -> list[str]:

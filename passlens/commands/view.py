@@ -1,3 +1,5 @@
+"""`view`: serves the page."""
+
 from __future__ import annotations
 
 from passlens.commands.streams import tell

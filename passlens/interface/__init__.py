@@ -1,1 +1,1 @@
-"""What `import passlens` offers, on the same code as the commands."""
+"""What `import passlens` offers. It runs the same code as the command line."""

@@ -1,4 +1,4 @@
-"""From the arguments of the interface's functions to one recording."""
+"""Checks the arguments of the interface's functions, and turns them into a command's inputs."""
 
 from __future__ import annotations
 
@@ -9,23 +9,22 @@ import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict, TypeVar
 
-from passlens.commands.streams import tell
-from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
-from passlens.passes.engine.listener import Listener
+from passlens.commands.common import Inputs
+from passlens.passes.inputs.data import verify_options_of
 from passlens.passes.inputs.objects import source_of_objects
 from passlens.passes.inputs.options import Options, parse_passes
 from passlens.passes.inputs.sources import Source, open_source
 from passlens.passes.protocol.job import PassChoice
-from passlens.passes.protocol.plan import Plan
+from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import BadInput, DialectName
 from passlens.passes.workflows.recording import Recording
-from passlens.passes.workflows.runner import Runner
 
+FilePath = str | os.PathLike[str]
 Number = TypeVar("Number", int, float)
 
 
 class Settings(TypedDict, total=False):
-    """The commands' shared options, under their own names."""
+    """The commands' shared options, as keyword arguments."""
 
     opt_level: int
     timeout: float
@@ -40,7 +39,7 @@ def require_type(name: str, value: object, allowed: Any, words: str) -> None:
 
 
 def checked_number(name: str, value: Any, kind: type[Number]) -> Number:
-    """numpy's numbers count too."""
+    """Accepts numpy's numbers too."""
     allowed: Any = numbers.Integral if kind is int else numbers.Real
     if not (isinstance(value, allowed) and value >= 0):
         words = "a whole number" if kind is int else "a number"
@@ -70,53 +69,56 @@ def options_of(settings: Settings) -> Options:
     )
 
 
-class Given:
-    """Stands in for a command's way of recording. It records once, however many reports are made."""
+def require_names(**names: str | None) -> None:
+    for argument, name in names.items():
+        require_type(argument, name, str | None, "a name")
 
-    def __init__(self, modules: dict[str, Any], passes: Any, patterns: Any, settings: Settings) -> None:
-        self.options, self.names = options_of(settings), [*modules]
-        self._recording: Recording | None = None
-        if isinstance(patterns, str | os.PathLike):
-            self.options = dataclasses.replace(self.options, patterns=os.fspath(patterns))
-        else:
-            self.options = dataclasses.replace(self.options, table_object=patterns)
-        choices, own = _split(passes)
-        self.options = dataclasses.replace(self.options, passes=choices)
-        if len(modules) == 1 and isinstance(recording := modules[self.names[0]], Recording):
-            if passes is not None or patterns is not None:
+
+def step_text(step: str | int | None) -> str | None:
+    require_type("step", step, str | numbers.Integral | None, 'a number, a path such as "4.3" or a pass\'s name')
+    return None if step is None else str(step)
+
+
+def checked_verify_options(seed: int, data: FilePath | None, rtol: float | None, atol: float | None) -> VerifyOptions:
+    require_type("data", data, str | os.PathLike | None, "the path of an .npz file")
+    rtol = None if rtol is None else checked_number("rtol", rtol, float)
+    atol = None if atol is None else checked_number("atol", atol, float)
+    return verify_options_of(checked_number("seed", seed, int), os.fspath(data) if data else None, rtol, atol)
+
+
+def inputs_of(modules: dict[str, Any], passes: Any, patterns: Any, settings: Settings, **more: Any) -> Inputs:
+    """`modules` has one or two arguments by name, or an earlier result's recording. `more` has fields of `Options`."""
+    options = dataclasses.replace(options_of(settings), **more)
+    if isinstance(patterns, str | os.PathLike):
+        options = dataclasses.replace(options, patterns=os.fspath(patterns))
+    else:
+        options = dataclasses.replace(options, table_object=patterns)
+    choices, own_passes = _split(passes)
+    options = dataclasses.replace(options, passes=choices)
+    match [*modules.values()]:
+        case [Recording() as earlier]:
+            if passes is not None or patterns is not None or options.base_patterns:
                 raise BadInput("a result holds no module, so passes and patterns cannot run on it.")
-            self._recording = recording
-        else:
-            self._sources = [_source(name, module, own, self.options) for name, module in modules.items()]
-
-    def __call__(self, _: list[str], options: Options, plan: Plan, step: str | None) -> Recording:
-        if self._recording is None:
-            self._recording = Runner(options, plan, Listener(announce=tell)).record(self._sources, step)
-            if self._recording.interrupted:
-                raise KeyboardInterrupt
-            unseen = unseen_tables(self._recording.trace)
-            if unseen and (options.patterns or options.table_object is not None):  # they were matched a second time
-                raise BadInput(unseen[0])
-            self._recording.trace.notes += unseen
-        return self._recording
-
-    @property
-    def recording(self) -> Recording:
-        return self(self.names, self.options, Plan(), None)
+            return Inputs([], options, earlier, is_from_python=True)
+    sources = [_source(name, module, own_passes, options) for name, module in modules.items()]
+    return Inputs(sources, options, is_from_python=True)
 
 
 def _split(passes: Any) -> tuple[list[PassChoice] | None, Any]:
-    """The pipeline, if names are in it, and the passes that are objects."""
+    """The pipeline and the passes that are objects, which it lists by number. With no name, there is no pipeline."""
     if not (passes is None or callable(passes)):  # a pass is callable too
         require_type("passes", passes, Sequence, "a pass, a list of passes and names, or a function that returns them")
     listed = [passes] if isinstance(passes, str) else passes
-    if not isinstance(listed, Sequence) or not any(isinstance(each, str) for each in listed):
+    if not isinstance(listed, Sequence) or not any(isinstance(item, str) for item in listed):
         return None, passes
     choices: list[PassChoice] = []
     own: list[object] = []
-    for each in listed:
-        choices += parse_passes(each) if isinstance(each, str) else [len(own)]
-        own += [] if isinstance(each, str) else [each]
+    for item in listed:
+        if isinstance(item, str):
+            choices += parse_passes(item)
+        else:
+            choices.append(len(own))
+            own.append(item)
     return choices, own
 
 

@@ -24,7 +24,7 @@ LONGEST_NAME = 120
 class FailingTests:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._listening: InPlace | None = None
+        self._recorder: InPlace | None = None
         self._hooks: ExitStack | None = None
 
     def pytest_sessionfinish(self) -> None:
@@ -33,43 +33,46 @@ class FailingTests:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self) -> Generator[None, Any, None]:
-        """Trying fixes would add seconds to each failure."""
-        self._listening = InPlace(Options(fix_seconds=0), Plan(explains=True)) if imported_dialects() else None
-        if self._listening and not self._hooks:
+        """Records without trying fixes, which would add seconds to each failure."""
+        self._recorder = InPlace(Options(fix_seconds=0), Plan(explains=True)) if imported_dialects() else None
+        if self._recorder and not self._hooks:
             self._hooks = ExitStack()
             hold_hooks(self._hooks)
         yield
-        if self._listening:
-            self._listening.close()
+        if self._recorder:
+            self._recorder.close()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
         report = (yield).get_result()
-        if not (report.failed and self._listening):
+        if not (report.failed and self._recorder):
             return
-        listening, self._listening = self._listening, None
+        recorder, self._recorder = self._recorder, None
         frames = call.excinfo.traceback if call.excinfo else ()
         try:
-            said = self._kept(listening, item.nodeid, any(each.name == "assert_structural_equal" for each in frames))
+            ended_in_comparison = any(frame.name == "assert_structural_equal" for frame in frames)
+            section = self._keep_trace(recorder, item.nodeid, ended_in_comparison)
         except (BadInput, OSError) as error:
-            said = f"No trace was kept: {error}"
+            section = f"No trace was kept: {error}"
         finally:
-            listening.close()
-        if said:
-            report.sections.append(("passlens", said))
+            recorder.close()
+        if section:
+            report.sections.append(("passlens", section))
 
-    def _kept(self, listening: InPlace, test: str, ended_in_comparison: bool) -> str:
-        recording = listening.recording(test)
+    def _keep_trace(self, recorder: InPlace, test: str, ended_in_comparison: bool) -> str:
+        recording = recorder.recording(test)
         if not (recording and (trace := trace_of(recording))):
             return ""
         self._folder.mkdir(parents=True, exist_ok=True)
         path = trace.save(self._folder / _file_name(test))
         failed = [at for at, step in TraceAnalysis(recording.trace).steps.items() if step.comparison]
-        diffs = [repr(diff(trace, step=at)) for at in failed[-1:] if ended_in_comparison]  # the test caught any other
+        diffs = [
+            repr(diff(trace, step=at)) for at in failed[-1:] if ended_in_comparison
+        ]  # the test caught the earlier ones
         return "\n\n".join([*diffs, f"passlens view {path}"])
 
 
 def _file_name(test: str) -> str:
-    """The digest keeps apart tests whose names differ only in signs, in case or far from their end."""
+    """The digest keeps apart tests whose names differ only in punctuation, in case, or in the part that is cut off."""
     readable = re.sub(r"[^A-Za-z0-9_]+", "-", test).strip("-")[-LONGEST_NAME:]
     return f"{readable}-{hashlib.sha256(test.encode(errors='replace')).hexdigest()[:6]}.passlens"

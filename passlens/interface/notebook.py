@@ -10,7 +10,7 @@ _SHOW_THE_PAGE = "this.style.display='block';this.previousElementSibling.style.d
 
 
 def bundle(text: str, picture: bytes, page: str) -> dict[str, str]:
-    """Where frames and scripts are removed, as from a notebook that is not trusted, the picture stays."""
+    """The page replaces the picture once it loads. An untrusted notebook loads no page, so the picture stays."""
     png = base64.b64encode(picture).decode()
     markup = (
         f'<div><img src="data:image/png;base64,{png}" alt="passlens" style="max-width:100%">'

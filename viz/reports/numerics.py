@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from passlens.passes.analysis.numerics.verdicts import CheckedStep
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.names import NodeName
@@ -15,16 +13,13 @@ from passlens.passes.trace import (
     Prose,
     StepPath,
     StepStatus,
-    joined,
     mention,
     name,
-    numbers_of,
     plain,
     plural,
     say,
 )
 from passlens.viz.reports import nodes
-from passlens.viz.reports.json_reports import Json, header, node_json
 
 SIGNS = {Agreement.SAME: "=", Agreement.DIFFERS: "≠", Agreement.UNCHECKED: "?"}
 _LISTED_CHANGES = 2
@@ -172,50 +167,6 @@ def caption(analysis: TraceAnalysis, path: StepPath) -> list[Prose]:
     return [line, *(sentences(analysis, checked) if checked.numbers.verdict is Agreement.DIFFERS else ())]
 
 
-def _gap_json(gap: Gap | None) -> Json | None:
-    if gap is None:
-        return None
-    fields: dict[str, Any] = {"error": gap.error, "differing": gap.beyond, "size": gap.size, "index": gap.index}
-    return {**fields, "before": gap.values[0], "after": gap.values[1], "within": gap.box}
-
-
-def _first_json(analysis: TraceAnalysis, checked: CheckedStep) -> Json:
-    numbers, names = checked.numbers, node_names(analysis, checked)
-    blamed = names[checked.blamed_side]
-    return {
-        "step": numbers_of(checked.path)[0],
-        "path": checked.path,
-        "name": checked.step.name,
-        "since": numbers.since or None,
-        "function": numbers.function,
-        "op": blamed and blamed.title,
-        "error": numbers.error,
-        "message": str(joined(" ", [headline(analysis), *sentences(analysis, checked)])),
-        "before": node_json(names[0]),
-        "after": node_json(names[1]),
-        "changes": [change.message for change in checked.changes],
-        "at_node": _gap_json(numbers.divergence.gap if numbers.divergence else None),
-        "output": numbers.output or 0,
-        "at_output": _gap_json(numbers.gap),
-    }
-
-
-def _step_json(analysis: TraceAnalysis, checked: CheckedStep) -> Json:
-    numbers, verdicts = checked.numbers, analysis.verdicts
-    inner = (verdicts.steps[path] for path, _ in checked.step.nested(checked.path) if path in verdicts.steps)
-    return {
-        "step": numbers_of(checked.path)[-1],
-        "path": checked.path,
-        "name": checked.step.name,
-        "verdict": verdicts.shown_verdict(checked.path),
-        "error": numbers.error,
-        "limit": numbers.limit,
-        "note": numbers.note or inner_note(analysis, checked) or None,
-        "inputs": numbers.inputs or None,
-        "steps": [_step_json(analysis, child) for child in inner],
-    }
-
-
 def inner_note(analysis: TraceAnalysis, checked: CheckedStep) -> str:
     """The note for a pipeline that takes its verdict from a pass inside it."""
     shown = analysis.verdicts.shown_verdict(checked.path)
@@ -224,15 +175,3 @@ def inner_note(analysis: TraceAnalysis, checked: CheckedStep) -> str:
     if shown is Agreement.DIFFERS:
         return "A pass inside changes the results."
     return "As a whole it keeps the results, but a pass inside could not be checked."
-
-
-def verify_json(analysis: TraceAnalysis) -> Json:
-    verdicts = analysis.verdicts
-    outermost = (checked for path, checked in verdicts.steps.items() if path.rpartition(".")[0] not in verdicts.steps)
-    return {
-        **header(analysis),
-        "verdict": verdicts.verdict,
-        "message": str(headline(analysis)),
-        "first": verdicts.first and _first_json(analysis, verdicts.first),
-        "steps": [_step_json(analysis, checked) for checked in outermost],
-    }

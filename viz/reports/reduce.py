@@ -1,4 +1,4 @@
-"""The words for what `reduce` has kept, and its JSON."""
+"""The words for what `reduce` has kept."""
 
 from __future__ import annotations
 
@@ -11,7 +11,6 @@ from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.passes.workflows.reduce.reduction import Reduced
 from passlens.passes.workflows.reduce.search import FaultyCase
 from passlens.viz.reports import captions, nodes
-from passlens.viz.reports.json_reports import Json
 
 
 def size_line(case: FaultyCase) -> str:
@@ -40,7 +39,7 @@ def fault_line(case: FaultyCase) -> str:
             return f"{fault.subject} does not match in {step.name}. {message.capitalised()}"
 
 
-def _passes_before(reduced: Reduced) -> int:
+def passes_before(reduced: Reduced) -> int:
     return len(reduced.original.recording.origins)
 
 
@@ -52,44 +51,28 @@ def summary(reduced: Reduced, opt_level: int) -> str:
     return f"{fault_line(reduced.case)}\n\nReduced by passlens from {before}, in {engine}.{level}"
 
 
-def _notes(reduced: Reduced, written: WrittenCase) -> list[str]:
-    notes = ["It was stopped early, so a smaller case may exist."] if reduced.is_stopped else []
+def notes(reduced: Reduced, written: WrittenCase) -> list[str]:
+    lines = ["It was stopped early, so a smaller case may exist."] if reduced.is_stopped else []
     if written.is_json:
-        notes.append("TVM's text for the module does not keep the fault, so it is JSON.")
+        lines.append("TVM's text for the module does not keep the fault, so it is JSON.")
     if written.own_constants:
-        notes.append(
+        lines.append(
             f"It holds weights of the original, which the fault needs: {plural(written.own_constants, 'constant')}."
         )
-    notes += [f"It runs your code from {path}." for path in dict.fromkeys(written.needs)]
+    lines += [f"It runs your code from {path}." for path in dict.fromkeys(written.needs)]
     if written.data:
-        notes.append(f"It reads its inputs from {written.data}.")
+        lines.append(f"It reads its inputs from {written.data}.")
     if not written.is_confirmed:
-        notes.append("Run on TVM alone, the file did not show the fault, though passlens sees it in this case.")
-    return notes
+        lines.append("Run on TVM alone, the file did not show the fault, though passlens sees it in this case.")
+    return lines
 
 
 def closing_lines(reduced: Reduced, written: WrittenCase, output: Path) -> list[str]:
     lines = [
-        f"Wrote {output}: {size_line(reduced.case)}, from {reduced.original.operators:,} and {_passes_before(reduced)}."
+        f"Wrote {output}: {size_line(reduced.case)}, from {reduced.original.operators:,} and {passes_before(reduced)}."
     ]
     if written.is_confirmed:
         lines.append("Confirmed: the file shows the fault on TVM alone.")
     if not written.own_constants:
         lines.append("Its module holds no weights of the original.")
-    return lines + _notes(reduced, written)
-
-
-def reduced_json(reduced: Reduced, written: WrittenCase, output: Path) -> Json:
-    return {
-        "kept": reduced.case.fault.kind,
-        "name": reduced.case.fault.step.name,
-        "message": fault_line(reduced.case),
-        "operators": {"before": reduced.original.operators, "after": reduced.case.operators},
-        "passes": {"before": _passes_before(reduced), "after": len(reduced.case.passes)},
-        "file": str(output),
-        "confirmed": written.is_confirmed,
-        "holds_weights": written.own_constants != 0,
-        "stopped": reduced.is_stopped,
-        "tried": reduced.tried,
-        "notes": _notes(reduced, written),
-    }
+    return lines + notes(reduced, written)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import TextIO
 
 from rich.console import Console
 from rich.padding import Padding
@@ -10,7 +11,6 @@ from rich.text import Text
 
 from passlens.passes.graph.names import Naming
 from passlens.passes.trace import PieceKind, Prose, Step, StepPath, StepStatus, Trace
-from passlens.viz.reports import sink
 from passlens.viz.reports.captions import engine_line
 from passlens.viz.reports.changes import culprit_words
 
@@ -21,9 +21,9 @@ Phrase = str | Prose | tuple[str | Prose, str]  # alone, or with its style
 class Terminal:
     """Prints one report, whose first lines are the source, the engine and the trace's notes."""
 
-    def __init__(self, trace: Trace) -> None:
+    def __init__(self, trace: Trace, file: TextIO) -> None:
         self.trace = trace
-        self.console = Console(file=sink.current(), highlight=False, force_jupyter=False)
+        self.console = Console(file=file, highlight=False, force_jupyter=False)
         self.say((trace.source, "bold"), (f"  {engine_line(trace)}", "dim"))
         for note in trace.notes:
             self.say((note, "italic"))

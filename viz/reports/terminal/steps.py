@@ -5,7 +5,7 @@ from __future__ import annotations
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Step, StepPath, StepStatus, depth_of, plural
 from passlens.viz.reports import captions, changes
-from passlens.viz.reports.json_reports import module_json
+from passlens.viz.reports.json.steps import module_summary
 from passlens.viz.reports.terminal.console import Terminal
 
 _STYLES = {
@@ -16,8 +16,9 @@ _STYLES = {
 }
 
 
-def print_info(analysis: TraceAnalysis, path: StepPath, function: str | None, shows_all: bool) -> None:
-    terminal = Terminal(analysis.trace)
+def print_info(
+    terminal: Terminal, analysis: TraceAnalysis, path: StepPath, function: str | None, shows_all: bool
+) -> None:
     terminal.say()
     _StepList(terminal, analysis, shows_all).print(analysis.trace.top_level())
     terminal.say()
@@ -26,18 +27,22 @@ def print_info(analysis: TraceAnalysis, path: StepPath, function: str | None, sh
 
 def _print_module(terminal: Terminal, path: StepPath, step: Step, function: str | None, shows_all: bool) -> None:
     trace = terminal.trace
-    module, prelude = module_json(trace, step.shown, function), trace.snapshots[step.shown].prelude
+    module, prelude = module_summary(trace, step.shown, function), trace.snapshots[step.shown].prelude
     terminal.say((f"Module at step {path}" if step.after else f"Module before step {path}", "bold"))
-    functions = [name for name in module["functions"] if name not in prelude]
+    functions = [name for name in module.functions if name not in prelude]
     if len(functions) > 6 and not shows_all:
         functions[5:] = [f"and {len(functions) - 5} more"]
     if prelude:
         functions.append(f"{len(prelude)} from Prelude")
     terminal.say(("functions   ", "dim"), ", ".join(functions), indent=2)
-    for key in ("operators", "composites", "regions"):
-        if counted := ", ".join(name + captions.times(count) for name, count in module[key].items()):
+    for key, counts in (
+        ("operators", module.operators),
+        ("composites", module.composites),
+        ("regions", module.regions),
+    ):
+        if counted := ", ".join(name + captions.times(count) for name, count in counts.items()):
             terminal.say((f"{key:12}", "dim"), counted, indent=2)
-    if module["placeholders"]:
+    if module.placeholders:
         terminal.say(("Omitted constants are placeholders: results that rest on their values prove nothing.", "yellow"))
 
 

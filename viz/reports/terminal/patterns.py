@@ -1,17 +1,11 @@
-"""A table's matches and misses, and where an operator ends up."""
+"""A pattern table's matches and misses."""
 
 from __future__ import annotations
 
-from passlens.passes.analysis.boundaries.answers import Asked
 from passlens.passes.analysis.offload.coverage import Coverage
-from passlens.passes.analysis.offload.operators import OperatorReport
 from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
-from passlens.passes.analysis.placement import Placements
-from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.graph.names import NodeName
-from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.trace import plural
-from passlens.viz.reports import captions, misses, nodes, offload
+from passlens.viz.reports import captions, misses, offload
 from passlens.viz.reports.misses import LineRole
 from passlens.viz.reports.suggestions import what_is_in_its_place
 from passlens.viz.reports.terminal.console import Terminal
@@ -19,19 +13,18 @@ from passlens.viz.reports.terminal.console import Terminal
 SMALL_TABLE = 10
 HEADLINE_MISSES = 5
 LISTED_MISSES = 3
-MAX_IR_LINE = 160
 _PLAIN_ROLES = (LineRole.REASON, LineRole.FIX)
 
 
-def _print_miss(terminal: Terminal, explanation: Explanation, listed: ListedMiss, stands_alone: bool) -> None:
+def print_miss(terminal: Terminal, explanation: Explanation, listed: ListedMiss, stands_alone: bool) -> None:
     """A miss that is not printed under its entry names the entry, and leaves the details out."""
     say, report = terminal.say, misses.miss_report(explanation, listed)
     name = f"{report.name}  " if stands_alone else ""
     say(("✗ ", "red"), (name, "bold"), (report.cause, "bold red"), (f"  {report.extent}", "dim"), indent=2)
-    _print_lines(terminal, [line for line in report.lines if line.role is not LineRole.DETAIL or not stands_alone])
+    print_lines(terminal, [line for line in report.lines if line.role is not LineRole.DETAIL or not stands_alone])
 
 
-def _print_lines(terminal: Terminal, lines: list[misses.Line]) -> None:
+def print_lines(terminal: Terminal, lines: list[misses.Line]) -> None:
     for line in lines:
         if line.role is LineRole.VERIFIED_FIX:
             terminal.say((f"{line.label}: ", "bold green"), line.text, indent=4)
@@ -39,55 +32,6 @@ def _print_lines(terminal: Terminal, lines: list[misses.Line]) -> None:
             terminal.say((str(line.text), "cyan"), indent=8, wraps=False)
         else:
             terminal.say((line.labelled, "" if line.role in _PLAIN_ROLES else "dim"), indent=4)
-
-
-def _print_ir(terminal: Terminal, analysis: TraceAnalysis, version: ModuleVersion, node: NodeName) -> None:
-    for line, is_own in analysis.naming.printed(version.snapshot).lines_around(node):
-        text = line if len(line) <= MAX_IR_LINE else f"{line[: MAX_IR_LINE - 1]}…"
-        terminal.say(("> " + text, "cyan") if is_own else ("  " + text, "dim"), indent=2, wraps=False)
-
-
-def print_place(terminal: Terminal, analysis: TraceAnalysis, asked: Asked) -> None:
-    names = [analysis.naming.name(graph, index) for graph, index, _ in asked.found]
-    function = asked.found[0][0].function
-    listed = nodes.listing(names, function)
-    terminal.say()
-    terminal.say(
-        (names[0].title + captions.times(len(names)), "bold"),
-        (f" in @{function}" + (", at " + listed if listed else ""), "dim"),
-    )
-    _print_ir(terminal, analysis, asked.version, names[0])
-
-
-def print_operators(
-    terminal: Terminal,
-    analysis: TraceAnalysis,
-    placements: Placements,
-    explanation: Explanation | None,
-    reports: list[OperatorReport],
-    shows_all: bool,
-) -> None:
-    say = terminal.say
-    for report in reports:
-        listed, decision = nodes.listing(report.names, report.function), report.decision
-        say()
-        say(
-            (report.op + captions.times(len(report.names)), "bold"),
-            (f" in @{report.function}" + (", at " + listed if listed else "") + ". ", "dim"),
-            offload.placement_words(analysis, report.placement, explanation.step.name if explanation else ""),
-        )
-        if decision or len(report.names) == 1:
-            _print_ir(terminal, analysis, report.version, report.names[0])
-        if decision:
-            where = f"  step {decision.step}, {analysis.steps[decision.step].name}" if decision.step else ""
-            say(("✗ ", "red"), (decision.cause, "bold red"), (where, "dim"), indent=2)
-            say(offload.decision_words(analysis, placements, report.op, decision), indent=4)
-        if decision and decision.site and decision.step and not decision.site.listed.miss.is_far:
-            miss = misses.miss_report(analysis.explanation(decision.step), *decision.site)
-            _print_lines(terminal, miss.with_role(LineRole.ALSO, LineRole.FIX, LineRole.VERIFIED_FIX, LineRole.PYTHON))
-        if shows_all and explanation:
-            for other in report.misses:
-                _print_miss(terminal, explanation, other, stands_alone=True)
 
 
 class TablePrinter:
@@ -130,7 +74,7 @@ class TablePrinter:
         headline = self.explanation.headline[:HEADLINE_MISSES]
         for listed in headline:
             self.say()
-            _print_miss(self.terminal, self.explanation, listed, stands_alone=True)
+            print_miss(self.terminal, self.explanation, listed, stands_alone=True)
         shown = {listed.position for listed in headline}
         unmatched = (at for at, result in enumerate(self.step.explanation) if not result.matches and at not in shown)
         in_place = {
@@ -161,7 +105,7 @@ class TablePrinter:
                 placement = "is embedded" if embedded else "becomes an argument"
                 self.say(("✓ ", "green"), f"A constant {placement}: {why}.", indent=2)
         for miss in shown:
-            _print_miss(self.terminal, explanation, miss, stands_alone=False)
+            print_miss(self.terminal, explanation, miss, stands_alone=False)
         if not result.matches and all(miss.miss.is_far for miss in listed):
             self._nothing_is_near(position, listed)
         if (rest := len(listed) - len(shown)) and (shown or is_asked_for):

@@ -1,0 +1,37 @@
+"""The types of the objects inside a result, for annotations. docs/json.md describes their fields."""
+
+from passlens.passes.analysis.boundaries.reasons import Goal
+from passlens.passes.analysis.boundaries.rules import BoundaryCause
+from passlens.passes.analysis.placement import Ending
+from passlens.passes.graph.diff.change import ChangeKind
+from passlens.passes.trace import Agreement, Cause, DialectName, FindingCode, FixKind, FixStatus, StepStatus
+from passlens.passes.workflows.reduce.faults import FaultKind
+from passlens.viz.reports.json.boundaries import Answer, Boundary, BoundaryFix, BoundarySite, SplittingOperator
+from passlens.viz.reports.json.common import FailedStep, Node
+from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions
+from passlens.viz.reports.json.numerics import FirstDifference, Gap, VerifiedStep
+from passlens.viz.reports.json.offload import (
+    BoundaryDecision,
+    CoverageCounts,
+    Crossing,
+    Decision,
+    EntryChange,
+    HostOperator,
+    Offloaded,
+    Operator,
+    OperatorMiss,
+    TargetShare,
+)
+from passlens.viz.reports.json.patterns import Check, Constant, Fix, Miss, Pattern
+from passlens.viz.reports.json.reduce import ReducedCount
+from passlens.viz.reports.json.steps import ChangedFunctions, Finding, Input, Module, Step
+from passlens.viz.reports.json.suggest import Suggestion
+
+__all__ = [
+    "Agreement", "Answer", "Boundary", "BoundaryCause", "BoundaryDecision", "BoundaryFix", "BoundarySite", "Cause",
+    "Change", "ChangeKind", "ChangeSite", "ChangedFunctions", "Check", "ComparedFunctions", "Constant",
+    "CoverageCounts", "Crossing", "Decision", "DialectName", "Ending", "EntryChange", "FailedStep", "FaultKind",
+    "Finding", "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "Gap", "Goal", "HostOperator", "Input",
+    "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount", "SplittingOperator",
+    "Step", "StepStatus", "Suggestion", "TargetShare", "VerifiedStep",
+]  # fmt: skip

@@ -1,0 +1,96 @@
+"""What all reports share: how they become JSON, their first fields, and how they name a node."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.names import NodeName
+from passlens.passes.trace import DialectName
+from passlens.viz.reports import changes
+
+MAX_NODES = 100  # in one list of sites
+
+
+class JsonObject:
+    """A dataclass whose fields can also be read as keys: `miss["cause"]` is `miss.cause`."""
+
+    def __getitem__(self, name: str) -> Any:
+        return vars(self)[name]
+
+
+def only_with(other: str) -> dict[str, str]:
+    """The metadata of a field that the JSON leaves out while the field `other` is None or empty."""
+    return {"only_with": other}
+
+
+def _fields(report: Any) -> dict[str, Any]:
+    return {
+        field.name: getattr(report, field.name)
+        for field in dataclasses.fields(report)
+        if not field.metadata or getattr(report, field.metadata["only_with"])
+    }
+
+
+def to_json(report: JsonObject) -> str:
+    return json.dumps(report, indent=2, default=_fields) + "\n"
+
+
+@dataclass
+class Node(JsonObject):
+    """A node of a graph, with the names by which you can find it."""
+
+    op: str  # The operator, as a picture shows it.
+    name: str | None  # What TVM prints for the node, such as `%3` or `lv2`.
+    layer: str | None  # The model's own name for the node.
+    function: str  # The function in whose text TVM prints the node.
+
+
+@dataclass
+class FailedStep(JsonObject):
+    """A pass that raised, crashed or ran out of time."""
+
+    step: int  # The step's number.
+    name: str  # The pass's name.
+    error: str  # What went wrong.
+    function: str | None  # The function in which the pass raises, if passlens found it.
+    node: Node | None  # The node at which the pass raises, if passlens found it.
+
+
+@dataclass
+class Report(JsonObject):
+    """The fields with which every command's JSON begins, except that of `reduce`."""
+
+    dialect: DialectName  # The IR that the modules are in.
+    engine: str  # The TVM that ran the passes.
+    source: str  # The file, example or argument that the module came from.
+    notes: list[str]  # What passlens assumed, added or left out.
+    failed: list[FailedStep]  # The steps that failed.
+
+
+def node(name: NodeName) -> Node:
+    return Node(name.title, name.printed or None, name.layer or None, name.function)
+
+
+def optional_node(name: NodeName | None) -> Node | None:
+    return None if name is None else node(name)
+
+
+def header(analysis: TraceAnalysis) -> tuple[DialectName, str, str, list[str], list[FailedStep]]:
+    """The fields of `Report`, in order."""
+    trace = analysis.trace
+    failed = [
+        FailedStep(
+            step=number,
+            name=step.name,
+            error=step.error,
+            function=step.culprit.function if step.culprit else None,
+            node=optional_node(changes.culprit_name(analysis.naming, step)),
+        )
+        for number, step in enumerate(trace.steps)
+        if step.error
+    ]
+    return trace.dialect, trace.engine, trace.source, [*trace.notes], failed

@@ -1,0 +1,123 @@
+"""The JSON of `verify`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from passlens.passes import trace as recorded
+from passlens.passes.analysis.numerics.verdicts import CheckedStep
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.trace import Agreement, joined, numbers_of
+from passlens.viz.reports import numerics
+from passlens.viz.reports.json.common import JsonObject, Node, Report, header, optional_node
+
+
+@dataclass
+class Gap(JsonObject):
+    """How two tensors differ."""
+
+    error: float  # The largest difference, divided by the first tensor's largest magnitude.
+    differing: int  # How many elements are further apart than is allowed.
+    size: int  # How many elements there are.
+    index: list[int]  # The index of the largest difference.
+    before: str  # The first tensor's value at `index`.
+    after: str  # The second tensor's value at `index`.
+    within: list[list[int]]  # Each axis's first and last differing index. Empty if that is the whole tensor.
+
+
+@dataclass
+class FirstDifference(JsonObject):
+    """The first pass and node that change the results."""
+
+    step: int  # The number of the top-level step.
+    path: str  # The full number of the pass, such as `3.1`.
+    name: str  # The pass's name.
+    since: str | None  # If several steps cannot be executed apart and are named together, the first of them.
+    function: str  # The function whose result differs.
+    op: str | None  # The operator of the first node that differs.
+    error: float | None  # The output's error. An error that no number measures is the largest float.
+    message: str  # All of this, as sentences.
+    before: Node | None  # The first node that differs, in the pass's input.
+    after: Node | None  # That node in the pass's result.
+    changes: list[str]  # The changes that the pass made at that node.
+    at_node: Gap | None  # How that node's values differ.
+    output: int  # Which of the function's outputs is furthest off, from 0.
+    at_output: Gap | None  # How that output's values differ.
+
+
+@dataclass
+class VerifiedStep(JsonObject):
+    """One step, whose input and result were executed and compared."""
+
+    step: int  # The step's number among its siblings.
+    path: str  # The step's full number.
+    name: str  # The pass's name.
+    verdict: Agreement  # Whether the step keeps the results.
+    error: float | None  # The error of the output that is furthest off.
+    limit: float | None  # The error that is allowed.
+    note: str | None  # A remark, such as why the step could not be checked.
+    inputs: str | None  # How the inputs were chosen, such as `1 made up from seed 0`.
+    steps: list[VerifiedStep]  # The passes inside this one.
+
+
+@dataclass
+class VerifyReport(Report):
+    """`verify --json`, and the result of `passlens.verify`."""
+
+    verdict: Agreement  # The verdict on all steps together.
+    message: str  # The verdict, as a sentence.
+    first: FirstDifference | None  # Null unless a step differs.
+    steps: list[VerifiedStep]  # The verdict on each step.
+
+
+def _gap(gap: recorded.Gap) -> Gap:
+    return Gap(gap.error, gap.beyond, gap.size, [*gap.index], *gap.values, [[*axis] for axis in gap.box])
+
+
+def _first_difference(analysis: TraceAnalysis, checked: CheckedStep) -> FirstDifference:
+    numbers, names = checked.numbers, numerics.node_names(analysis, checked)
+    blamed = names[checked.blamed_side]
+    return FirstDifference(
+        step=numbers_of(checked.path)[0],
+        path=checked.path,
+        name=checked.step.name,
+        since=numbers.since or None,
+        function=numbers.function,
+        op=blamed.title if blamed else None,
+        error=numbers.error,
+        message=str(joined(" ", [numerics.headline(analysis), *numerics.sentences(analysis, checked)])),
+        before=optional_node(names[0]),
+        after=optional_node(names[1]),
+        changes=[change.message for change in checked.changes],
+        at_node=_gap(numbers.divergence.gap) if numbers.divergence else None,
+        output=numbers.output or 0,
+        at_output=_gap(numbers.gap) if numbers.gap else None,
+    )
+
+
+def _step(analysis: TraceAnalysis, checked: CheckedStep) -> VerifiedStep:
+    numbers, verdicts = checked.numbers, analysis.verdicts
+    children = (verdicts.steps[path] for path, _ in checked.step.nested(checked.path) if path in verdicts.steps)
+    return VerifiedStep(
+        step=numbers_of(checked.path)[-1],
+        path=checked.path,
+        name=checked.step.name,
+        verdict=verdicts.shown_verdict(checked.path),
+        error=numbers.error,
+        limit=numbers.limit,
+        note=numbers.note or numerics.inner_note(analysis, checked) or None,
+        inputs=numbers.inputs or None,
+        steps=[_step(analysis, child) for child in children],
+    )
+
+
+def verify_report(analysis: TraceAnalysis) -> VerifyReport:
+    verdicts = analysis.verdicts
+    outermost = (checked for path, checked in verdicts.steps.items() if path.rpartition(".")[0] not in verdicts.steps)
+    return VerifyReport(
+        *header(analysis),
+        verdict=verdicts.verdict,
+        message=str(numerics.headline(analysis)),
+        first=_first_difference(analysis, verdicts.first) if verdicts.first else None,
+        steps=[_step(analysis, checked) for checked in outermost],
+    )
