@@ -14,7 +14,7 @@ from passlens.passes.graph.graph import GroupKind
 from passlens.passes.inputs import examples
 from passlens.passes.trace import trace_file
 from passlens.viz.page.payloads import summary
-from passlens.viz.reports.json_reports import module_json
+from passlens.viz.reports.json.steps import module_summary
 
 
 @functools.cache
@@ -75,7 +75,7 @@ def test_prelude():
 
 def test_two_targets():
     trace = recorded("two-targets")
-    assert [module_json(trace, trace.steps[each].after)["regions"] for each in (2, 5)] == [
+    assert [module_summary(trace, trace.steps[each].after).regions for each in (2, 5)] == [
         {"dsp": 2, "npu": 2},
         {"dsp": 1, "npu": 1},
     ]

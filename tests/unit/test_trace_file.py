@@ -21,7 +21,7 @@ from passlens.viz.page import payloads
 from passlens.viz.page.ir_text import text_payload
 from passlens.viz.page.messages import Question, Topic
 from passlens.viz.page.node_history import node_history
-from passlens.viz.reports.json_reports import info_json
+from passlens.viz.reports.json.steps import trace_report
 
 OLDEST, NEWEST = TRACES / "version-1.passlens", TRACES / f"version-{trace_file.VERSION}.passlens"
 WITH_NUMBERS, WITH_SYMBOLS = TRACES / "version-2-numbers.passlens", TRACES / "version-2-types-relax.passlens"
@@ -166,7 +166,7 @@ def test_a_trace_that_unpacks_past_the_limit_is_refused(monkeypatch):
 
 def assert_every_view_shows(trace):
     analysis = TraceAnalysis(trace)
-    assert len(info_json(analysis, trace.steps[-1])["steps"]) == len(payloads.summary(analysis).steps) - 1
+    assert len(trace_report(analysis, trace.steps[-1]).steps) == len(payloads.summary(analysis).steps) - 1
     has_explanation = analysis.pattern_steps and analysis.steps[analysis.pattern_steps[-1]].explanation
     has = {ViewKind.EXPLAIN: has_explanation, ViewKind.NUMBERS: analysis.verdicts.steps}
     has[ViewKind.BOUNDARIES] = analysis.pass_reports.default(None) and analysis.pass_reports.chosen(None).listed

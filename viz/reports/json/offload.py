@@ -134,7 +134,7 @@ class CoverageReport(CoverageCounts, Report):
     """`coverage --json`, and the result of `passlens.coverage`. Of two sources or tables, it counts the second."""
 
     host: list[HostOperator]  # The operators on the host, the costliest first.
-    before: CoverageCounts | None = field(metadata=only_with("before"))  # The first of two sources or tables.
+    before: CoverageCounts | None = field(metadata=only_with("before"))  # With two sources or tables: the first.
     entries: list[EntryChange] = field(metadata=only_with("before"))  # The entries of both, changed entries first.
 
 
