@@ -1,4 +1,4 @@
-"""The faults that `reduce` can keep, and what makes one the same in a smaller case."""
+"""Finds the faults that `reduce` can keep, and decides whether a smaller case has the same fault."""
 
 from __future__ import annotations
 
@@ -30,18 +30,15 @@ class Fault:
     subject: str = ""  # a finding's code, or an entry's name
     message: Prose = Prose()
     operators: frozenset[str] = frozenset()  # at the first wrong value, before and after
-    near: list[int] = field(default_factory=list)  # positions in the entry of the step's input
+    near: list[int] = field(default_factory=list)  # the fault's nodes, in the entry function of the step's input
     numbers: Numbers | None = None
     has_other_matches: bool = False
 
     def is_kept_by(self, other: Fault) -> bool:
-        """Made-up inputs can make a sound rewrite elsewhere look wrong, so the operators must be the same too."""
-        is_at_the_same = not self.operators or bool(self.operators & other.operators)
-        return (self.kind, self.step.name, self.identity) == (
-            other.kind,
-            other.step.name,
-            other.identity,
-        ) and is_at_the_same
+        """Whether `other` is this fault. Random inputs can make a sound rewrite look wrong, so operators count too."""
+        same_operators = not self.operators or bool(self.operators & other.operators)
+        same_step = self.step.name == other.step.name
+        return self.kind is other.kind and same_step and self.identity == other.identity and same_operators
 
 
 def faults_in(recording: Recording, kind: FaultKind) -> Iterator[Fault]:
@@ -55,9 +52,9 @@ def faults_in(recording: Recording, kind: FaultKind) -> Iterator[Fault]:
 
 
 def _in_entry(entry: str, function: str, nodes: list[NodeId]) -> list[int]:
-    """A node inside a call goes by that call."""
+    """The nodes' positions in the entry function. A node inside a call counts as that call."""
     outermost = (node.partition("/")[0].partition("+")[0] for node in nodes)
-    return [int(each) for each in outermost if each.isdecimal()] if function == entry else []
+    return [int(position) for position in outermost if position.isdecimal()] if function == entry else []
 
 
 def _failures(recording: Recording, entry: str) -> Iterator[Fault]:
@@ -91,13 +88,12 @@ def _has_composite(graphs: list[Graph], name: str) -> bool:
 
 
 def _misses(analysis: TraceAnalysis, entry: str) -> Iterator[Fault]:
-    for path in (each for each in reversed(analysis.pattern_steps) if not analysis.steps[each].rewrites):
+    for path in (path for path in reversed(analysis.pattern_steps) if not analysis.steps[path].rewrites):
         explanation, number = analysis.explanation(path), numbers_of(path)[0]
         step = analysis.trace.steps[number]
         made = op_counts.own_graphs(analysis.trace, step.shown)
-        for listed in dict.fromkeys(
-            [*explanation.headline, *(each for each in explanation.listed if not each.miss.is_far)]
-        ):
+        near_misses = (listed for listed in explanation.listed if not listed.miss.is_far)
+        for listed in dict.fromkeys([*explanation.headline, *near_misses]):
             miss, graph = listed.miss, explanation.graph_of(listed.position, listed.miss.function)
             calls = [
                 index
@@ -105,7 +101,7 @@ def _misses(analysis: TraceAnalysis, entry: str) -> Iterator[Fault]:
                 if (index := graph.find(node)) is not None and graph.nodes[index].kind in CALLS
             ]
             places = [
-                *filter(None, (explanation.places_at_input(listed.position, miss.function)[each] for each in calls))
+                *filter(None, (explanation.places_at_input(listed.position, miss.function)[call] for call in calls))
             ]
             found = miss.found if miss.cause is Cause.VALUE else ""  # a made-up value would be another miss
             yield Fault(
@@ -115,6 +111,6 @@ def _misses(analysis: TraceAnalysis, entry: str) -> Iterator[Fault]:
                 identity=(listed.name, miss.cause, miss.at, miss.expected, miss.size, len(miss.also), found),
                 subject=listed.name,
                 message=f"{miss.cause}: " + miss.message,
-                near=[each for place in places for each in _in_entry(entry, place.function, [place.node])],
+                near=[position for place in places for position in _in_entry(entry, place.function, [place.node])],
                 has_other_matches=_has_composite(made, listed.name),
             )

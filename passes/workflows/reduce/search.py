@@ -1,4 +1,4 @@
-"""Looks for a smaller module and pipeline with the same fault. Whatever it has found so far is a valid result."""
+"""Searches for a smaller module and pipeline with the same fault. Stopped at any time, it has a valid result."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from passlens.passes.workflows.recording import Recording
 from passlens.passes.workflows.reduce import texts
 from passlens.passes.workflows.reduce.faults import Fault
 
-REACHES = (0, 1, 2, 4, 8)  # in calls, around the place of the fault
+RADII = (0, 1, 2, 4, 8)  # how many calls to keep around the fault, tried in this order
 MAX_PROMOTED = 12
 
 
@@ -22,7 +22,7 @@ MAX_PROMOTED = 12
 class FaultyCase:
     """A candidate that has been seen to have the fault."""
 
-    prepared: int  # how many of the pipeline's passes have made its module from the source's
+    prepared: int  # how many of the pipeline's passes have already been applied to its module
     candidate: Candidate
     recording: Recording
     fault: Fault
@@ -34,9 +34,9 @@ class FaultyCase:
 
     @property
     def passes(self) -> list[int]:
-        """Up to the faulty one."""
-        given = self.candidate.passes
-        return [*(range(len(self.recording.origins)) if given is None else given)][: self.fault.number]
+        """The passes up to and including the faulty one."""
+        chosen = self.candidate.passes
+        return [*(range(len(self.recording.origins)) if chosen is None else chosen)][: self.fault.number]
 
     @property
     def operators(self) -> int:
@@ -96,40 +96,45 @@ class Search:
                 pass
 
     def _around_the_fault(self) -> Iterator[Cut]:
-        """The fault's positions are in its step's input, so they hold only if that is the candidate's."""
+        """Cuts that keep only the fault's neighbourhood. Its positions are valid only in its own step's input."""
         case = self.case
         calls, near = set(case.built.calls), set(case.fault.near)
         if not near <= calls or case.fault.step.before != case.recording.trace.steps[0].after:
             return
-        operands = {call: _calls_behind(case.entry_nodes, call) & calls for call in calls}
+        operands = {call: _operand_calls(case.entry_nodes, call) & calls for call in calls}
         tried: set[frozenset[int]] = {frozenset(), frozenset(calls)}
-        for reach in REACHES:
-            behind = both = near
-            for _ in range(reach):
-                behind = behind.union(*(operands[each] for each in behind))
-                both = both.union(*(operands[each] for each in both), (each for each in calls if operands[each] & both))
-            for kept in (frozenset(each) for each in (behind, both) if frozenset(each) not in tried):
+        for radius in RADII:
+            upstream = around = near
+            for _ in range(radius):
+                upstream = upstream.union(*(operands[call] for call in upstream))
+                users = {call for call in calls if operands[call] & around}
+                around = around.union(users, *(operands[call] for call in around))
+            for kept in (frozenset(upstream), frozenset(around)):
+                if kept in tried:
+                    continue
                 tried.add(kept)
                 yield Keep(tuple(sorted(kept)))
 
     def _promotions(self) -> Iterator[Cut]:
+        """Cuts that make one function, global or inner, the module's entry."""
         trace = self.case.recording.trace
         snapshot = trace.snapshots[trace.steps[0].after]
         entries = own_entry_names(trace, trace.steps[0].after)
         found: list[tuple[str, int]] = []
-        for name in (each for each in snapshot.functions if each not in snapshot.prelude):
+        for name in (name for name in snapshot.functions if name not in snapshot.prelude):
             nodes = trace.function(trace.steps[0].after, name).nodes
             reached = reached_from(trace, trace.steps[0].after, name)
             is_all = name == self.case.built.entry and reached >= snapshot.functions.keys()
-            found += [(name, len(nodes) - 1)] * (nodes[-1].kind is NodeKind.FUNCTION and not is_all)
-            found += [(name, at) for at, node in enumerate(nodes[:-1]) if is_outlined(trace, node)]
-        for name, position in sorted(found, key=lambda each: each[0] not in entries)[:MAX_PROMOTED]:
+            if nodes[-1].kind is NodeKind.FUNCTION and not is_all:
+                found.append((name, len(nodes) - 1))
+            found += [(name, position) for position, node in enumerate(nodes[:-1]) if is_outlined(trace, node)]
+        for name, position in sorted(found, key=lambda place: place[0] not in entries)[:MAX_PROMOTED]:
             yield Promote(name, position, keeps_attrs=False)
             if is_outlined(trace, trace.function(trace.steps[0].after, name).nodes[position]):
                 yield Promote(name, position, keeps_attrs=True)
 
     def _drop_calls(self) -> None:
-        """In runs that halve in length, the last first: cutting an output leaves the other values as they are."""
+        """Drops runs of calls that halve in length, last first: cutting an output leaves the other values the same."""
         length = (len(self.case.built.calls) + 1) // 2
         while length:
             end = len(self.case.built.calls)
@@ -144,23 +149,23 @@ class Search:
         *earlier, last = self.case.passes or [-1]
         if len(earlier) > 1 and self._take(replace(self.case.candidate, passes=[last])):
             return
-        for each in reversed(earlier):
-            self._take(replace(self.case.candidate, passes=[other for other in self.case.passes if other != each]))
+        for dropped in reversed(earlier):
+            self._take(replace(self.case.candidate, passes=[other for other in self.case.passes if other != dropped]))
 
     def _bypasses(self) -> Iterator[Cut]:
-        """Of a call between two others, which cannot be cut out without parting them."""
+        """Cuts that replace a call by an operand of the same type, which keeps its neighbours connected."""
         calls = self.case.built.calls
         for call in calls if len(calls) > 2 else ():
             nodes = self.case.entry_nodes
-            for at, operand in enumerate(nodes[call].inputs):
+            for index, operand in enumerate(nodes[call].inputs):
                 if nodes[operand].type == nodes[call].type and nodes[operand].kind not in LEAVES:
-                    yield Bypass(call, at)
+                    yield Bypass(call, index)
 
     def _take_text(self, written: ModuleText) -> bool:
         return self._take(Candidate(self.case.passes, self.case.candidate.cuts, written))
 
     def write_out(self) -> None:
-        """From here on the module is text, with made-up weights if the fault allows. Otherwise it stays TVM's JSON."""
+        """Turns the module into text, with random weights if the fault allows. If text loses the fault, JSON stays."""
         self._take(Candidate(self.case.passes, self.case.candidate.cuts, saves_values=True))
         if written := self.case.built.written:
             any(map(self._take_text, [*texts.with_made_up_weights(written), written]))
@@ -183,9 +188,10 @@ class Search:
                 any(map(self._take_text, texts.with_smaller(written, size)))
 
 
-def _calls_behind(nodes: list[Node], call: int) -> set[int]:
-    """The positions that it takes values from, through tuples, fields and aliases."""
+def _operand_calls(nodes: list[Node], call: int) -> set[int]:
+    """The positions that a call takes values from, through tuples, fields and aliases."""
     found = list(nodes[call].inputs)
-    for each in found:
-        found += nodes[each].inputs if nodes[each].kind in (NodeKind.TUPLE, NodeKind.FIELD, NodeKind.ALIAS) else ()
+    for position in found:
+        if nodes[position].kind in (NodeKind.TUPLE, NodeKind.FIELD, NodeKind.ALIAS):
+            found += nodes[position].inputs
     return set(found)
