@@ -11,7 +11,7 @@ from support import ROOT, write
 CHECK = """
 import json, sys
 sys.path.insert(0, sys.argv[1])
-from passlens.passes.probe.patterns.check_trace import ask
+from passlens.passes.probe.patterns.check_trace import call_traced
 
 ran = []
 
@@ -35,7 +35,7 @@ def check(layer):
     return get_shape(layer)[1] + layer[0] + layer.rank == 0
 
 answers = []
-ask(check, Layer(), answers.append)
+call_traced(check, Layer(), answers.append)
 print(json.dumps([ran, answers[0].reason.values]))
 """
 

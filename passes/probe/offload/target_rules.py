@@ -17,7 +17,7 @@ from ..dialect import Walked
 from ..error_text import TVM_ERRORS
 from ..names import original_name
 from ..patterns.check_messages import rejection_message
-from ..patterns.check_trace import ask
+from ..patterns.check_trace import call_traced
 from ..patterns.sites import text_attribute
 from ..snapshots import Snapshots
 from ..table import CheckAnswer
@@ -51,7 +51,7 @@ def _answers(function: str, walked: Walked, targets: list[str], snapshots: Snaps
                 continue
             heard: list[CheckAnswer] = []
             with suppress(Exception):  # the answer holds the error
-                ask(rule, call, heard.append)
+                call_traced(rule, call, heard.append)
             who, [answer] = say("{}'s rule for {}", name(target), name(op)), heard
             message = Prose() if answer.accepted else rejection_message(answer, who)
             if answer.accepted and not isinstance(answer.returned, int):  # as a comparison of TVM's numbers does

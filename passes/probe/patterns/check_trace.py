@@ -59,7 +59,7 @@ class _Tracer:
             tracer.top.calls[:0] = self.top.calls
 
 
-def ask(
+def call_traced(
     check: Callable[[Any], Any],
     argument: Any,
     report: Callable[[CheckAnswer], None],
@@ -94,6 +94,6 @@ def observed(table: Table) -> list[Entry]:
         check = entry.check
         if check is None:
             return entry
-        return dataclasses.replace(entry, check=lambda argument: ask(check, argument, answers.append))
+        return dataclasses.replace(entry, check=lambda argument: call_traced(check, argument, answers.append))
 
     return [observe(entry, answers) for entry, answers in zip(table.entries, table.answers)]

@@ -6,7 +6,7 @@ from ...protocol.kinds import CALLS, Cause, NodeKind, PartKind
 from ...protocol.prose import Prose, code, name, plain, say
 from .edits import Edit
 from .matcher import Matcher
-from .pass_rules import PassRules, Remark
+from .pass_rules import Note, PassRules
 from .pattern import Part, in_post_order, wildcard
 from .pattern_source import one_line
 from .reasons import Reason, Reasons
@@ -15,11 +15,11 @@ from .sites import Site
 MAX_NEARBY = 200
 
 
-def raised_at(site: Site, error: str, reasons: Reasons, remark: Remark | None = None) -> Reason:
+def raised_at(site: Site, error: str, reasons: Reasons, note: Note | None = None) -> Reason:
     message = say("TVM raised at {}: {}.", reasons.phrase(site), error.rstrip("."))
     reason = Reason(Cause.ERROR, site, message, "an answer", error, at=site.operator)
-    if remark and remark.text:
-        reason.message, reason.obstacle = message + " " + remark.text, remark.obstacle
+    if note and note.text:
+        reason.message, reason.obstacle = message + " " + note.text, note.obstacle
     return reason
 
 
@@ -42,10 +42,10 @@ def raised_by_matcher(matcher: Matcher, rules: PassRules, reasons: Reasons, erro
             "TVM tries a pattern's root on operators as well as calls, and has_dtype, has_shape or has_type at "
             "the root raises there. Test the type in the entry's check function instead."
         )
-        return node, raised_at(node, error, reasons, Remark(plain(advice)))
-    remark = _on_attributes(part, node, reasons) if part.kind is PartKind.ATTR else Prose()
-    remark = remark or say("It was trying {}.", code(one_line(part, rules.dialect)))
-    return first, raised_at(node, error, reasons, Remark(remark))
+        return node, raised_at(node, error, reasons, Note(plain(advice)))
+    note = _on_attributes(part, node, reasons) if part.kind is PartKind.ATTR else Prose()
+    note = note or say("It was trying {}.", code(one_line(part, rules.dialect)))
+    return first, raised_at(node, error, reasons, Note(note))
 
 
 def _upstream(root: Site) -> list[Site]:

@@ -104,7 +104,7 @@ def _upstream_weights(site: Site, root: Site, context: FixContext) -> set[Site] 
 def _bindings(miss: MissedSite, context: FixContext) -> list[Fix]:
     if any(reason.cause is not Cause.CONSTANT or reason.is_order for reason in miss.partial.reasons):
         return []
-    wanted = [(reason.site, missed.root) for missed in (miss, *miss.twins) for reason in missed.partial.reasons]
+    wanted = [(reason.site, missed.root) for missed in (miss, *miss.similar) for reason in missed.partial.reasons]
     behind = [_upstream_weights(site, root, context) for site, root in wanted]
     if None in behind[: len(miss.partial.reasons)]:
         return []

@@ -52,7 +52,7 @@ class Case:
 class Baseline(NamedTuple):
     """One entry without any fix."""
 
-    given: EntryInput
+    module: EntryInput
     matches: int
     raises: bool
 
@@ -80,13 +80,13 @@ class FixTrials:
         self.baselines = baselines
         self.snapshots = snapshots
         self.allowance, self.time_limit = seconds, trial_seconds(seconds)
-        self.rules = baselines[0].given.rules
+        self.rules = baselines[0].module.rules
         self._pipelines: dict[tuple[Any, ...], Outcome] = {}
         self._stored: dict[int, tuple[Any, SnapshotKey]] = {}
 
     def try_all(self, cases: list[Case]) -> None:
         """Tries each case's fixes until one gives more matches. The app then says whether they are at the very site."""
-        cases = sorted(cases, key=lambda case: (case.miss.rank[0], -len(case.miss.twins)))
+        cases = sorted(cases, key=lambda case: (case.miss.rank[0], -len(case.miss.similar)))
         channel = self.snapshots.channel
 
         def answer(request: tuple[int, int, float]) -> TrialResult:
@@ -96,7 +96,7 @@ class FixTrials:
         channel.send(Activity(Phase.FIXING))
         with Worker(answer) as worker:
             for index, case in enumerate(cases):
-                misses = (case.miss, *case.miss.twins)[:MAX_SITES]
+                misses = (case.miss, *case.miss.similar)[:MAX_SITES]
                 sites = [[site.id for site in miss.partial.anchors] for miss in misses]
                 for choice, fix in enumerate(case.fixes):
                     if self.allowance <= 0:
@@ -145,7 +145,7 @@ class FixTrials:
         entry = dataclasses.replace(
             self.entries[position], pattern=names["pattern"], annotations=names.get("annotations", {})
         )
-        graph = self.baselines[position].given.graph(case.miss.function)
+        graph = self.baselines[position].module.graph(case.miss.function)
         self._charge(len(graph.sites), COST_OF_MATCHING)
         try:
             if not case.miss.root.owner and not self.rules.matches(graph)(entry.pattern, case.miss.root):
@@ -156,12 +156,12 @@ class FixTrials:
 
     def _reordered(self, case: Case, fix: Fix) -> Outcome:
         first = fix.position or 0
-        order = [case.position, *(each for each in range(first, len(self.entries)) if each != case.position)]
+        order = [case.position, *(other for other in range(first, len(self.entries)) if other != case.position)]
         return self._from(first, {position: self.entries[position] for position in order})
 
     def _from(self, first: int, entries: dict[int, Entry]) -> Outcome:
         """The entries before `first` do as they did."""
-        later = self._apply(self.baselines[first].given, entries)
+        later = self._apply(self.baselines[first].module, entries)
         earlier = self.baselines[:first]
         errors = {position: "" for position, baseline in enumerate(earlier) if baseline.raises}
         return Outcome([baseline.matches for baseline in earlier] + later.counts, {**errors, **later.errors}, later.mod)
@@ -173,7 +173,7 @@ class FixTrials:
             raise Refuted("the nodes around the site then have no more matches")
         if key not in self._pipelines:
             try:
-                prepared = self._after(self.baselines[0].given, case.miss.function, fix, passes)
+                prepared = self._after(self.baselines[0].module, case.miss.function, fix, passes)
             except TVM_ERRORS as error:
                 raise Refuted(f"TVM raises {_last_line(error)}") from None
             self._pipelines[key] = self._apply(prepared, dict(enumerate(self.entries)))
@@ -184,28 +184,28 @@ class FixTrials:
         context = tvm.transform.PassContext.current()
         passes = dict(build_pass(text, self.rules.dialect, []) for text in fix.passes)
         for name, the_pass in passes.items():
-            needed = max(each.info.opt_level for each in (the_pass, *getattr(the_pass, "passes", ())))
+            needed = max(inner.info.opt_level for inner in (the_pass, *getattr(the_pass, "passes", ())))
             if name in map(str, context.disabled_pass):
                 raise Refuted(f"{name} is disabled in the PassContext")
             if needed > context.opt_level and name not in map(str, context.required_pass):
                 raise Refuted(f"{name} needs opt_level {needed}, and the level is {context.opt_level}")
         return list(passes.values())
 
-    def _after(self, given: EntryInput, function: str, fix: Fix, passes: list[Any]) -> EntryInput:
-        mod, arrays = compat.copy_module(given.mod), {}
-        for number, site in enumerate(given.graph(function).root.inputs[:-1] if fix.parameters else ()):
+    def _after(self, module: EntryInput, function: str, fix: Fix, passes: list[Any]) -> EntryInput:
+        mod, arrays = compat.copy_module(module.mod), {}
+        for number, site in enumerate(module.graph(function).root.inputs[:-1] if fix.parameters else ()):
             if site.node.name in fix.parameters:
                 ty = self.rules.type_of(site)
                 arrays[site.node.name] = made_up_array([int(size) for size in dimensions_of(ty)], dtype_of(ty), number)
         if arrays:
             mod = self.rules.dialect.bind(mod, function, arrays)
-        self._charge(given.size * (len(passes) + 1), COST_OF_REWRITING)
-        return EntryInput(tvm.transform.Sequential(passes)(mod), self.rules, given.values, given.size)
+        self._charge(module.size * (len(passes) + 1), COST_OF_REWRITING)
+        return EntryInput(tvm.transform.Sequential(passes)(mod), self.rules, module.values, module.size)
 
     def _fails_near_the_site(self, case: Case, fix: Fix, passes: list[Any]) -> bool:
         """False also where the site cannot be cut out, or TVM will not take the excerpt."""
-        miss, given = case.miss, self.baselines[case.position].given
-        walked = given.walk(miss.function)
+        miss, module = case.miss, self.baselines[case.position].module
+        walked = module.walk(miss.function)
         if len(walked.nodes) <= SMALL_FUNCTION or miss.reason.cause in (Cause.SKIPPED, Cause.ERROR):
             return False
         if any(site.owner or site.kind not in (*REBUILT, NodeKind.PARAM, NodeKind.CONST) for site in miss.nodes):
@@ -213,27 +213,27 @@ class FixTrials:
         dialect, entries = self.rules.dialect, {case.position: self.entries[case.position]}
         try:
             function = excerpt(dialect, walked, {int(site.id) for site in _neighbourhood(miss.nodes)})
-            part = EntryInput(
-                dialect.typed(module_of(dialect, given.values, given.mod, "main", function)), self.rules, given.values
-            )
-            before, after = (self._apply(each, entries) for each in (part, self._after(part, "main", fix, passes)))
+            mod = dialect.typed(module_of(dialect, module.values, module.mod, "main", function))
+            part = EntryInput(mod, self.rules, module.values)
+            prepared = self._after(part, "main", fix, passes)
+            before, after = self._apply(part, entries), self._apply(prepared, entries)
         except TVM_ERRORS:
             return False
         return not after.errors and after.counts <= before.counts
 
-    def _apply(self, given: EntryInput, entries: dict[int, Entry]) -> Outcome:
+    def _apply(self, module: EntryInput, entries: dict[int, Entry]) -> Outcome:
         counts, errors = {}, {}
         for position, entry in entries.items():
             try:
-                given, counts[position] = given.after(entry, own_check(entry), self.run.table.options, self.run.order)
+                module, counts[position] = module.after(entry, own_check(entry), self.run.table.options, self.run.order)
             except Exception as error:  # noqa: BLE001 - the user's check runs inside
                 counts[position], errors[position] = 0, _last_line(error)
-            self._charge(given.size, COST_OF_REWRITING if counts[position] else COST_OF_MATCHING)
-        return Outcome([counts[position] for position in sorted(counts)], errors, given.mod)
+            self._charge(module.size, COST_OF_REWRITING if counts[position] else COST_OF_MATCHING)
+        return Outcome([counts[position] for position in sorted(counts)], errors, module.mod)
 
     def _snapshot(self, mod: Any) -> SnapshotKey:
         if id(mod) not in self._stored:
-            self._charge(self.baselines[0].given.size, COST_OF_REWRITING)
+            self._charge(self.baselines[0].module.size, COST_OF_REWRITING)
             self._stored[id(mod)] = mod, self.snapshots.take_aside(mod)
         return self._stored[id(mod)][1]
 

@@ -11,7 +11,7 @@ from .check_messages import describe_condition, place_of, rejection_message
 from .matcher import Matcher
 from .misses import MissedSite, refused
 from .partial_match import PartialMatcher
-from .pass_rules import AnswerAt, Remark, Verdict
+from .pass_rules import AnswerAt, Note, Verdict
 from .pattern import Part
 from .reasons import Reason, Reasons
 from .sites import Site
@@ -67,25 +67,25 @@ class MissFinder:
         if verdict.refusal is Cause.CHECK:
             return check_refusal(answer(verdict.root), verdict.root, self.rejected_by)
         if other is None:
-            return _skip(culprit, "a place that the pass visits", verdict.remark)
+            return _skip(culprit, "a place that the pass visits", verdict.note)
         if verdict.refusal is Cause.ESCAPE:
             user = plain("the function's result") if other.kind is NodeKind.FUNCTION else phrase(other)
             template = "The result of {} is also used by {}, outside the match. A match has one result."
             expected = "no outside use of " + phrase(culprit)
             return Reason(Cause.ESCAPE, culprit, say(template, phrase(culprit), user), expected, user, involved=[other])
         template = "{} already belongs to another match of this pattern, which ends at {}. {}"
-        message = say(template, phrase(culprit).capitalised(), phrase(other), verdict.remark.text)
+        message = say(template, phrase(culprit).capitalised(), phrase(other), verdict.note.text)
         if not answer(other).accepted:
             message += " The check function rejected that one, but TVM gives out the nodes before it asks."
         found = "the match that ends at " + phrase(other)
         expected = plain("nodes that no other match has")
         return Reason(Cause.OVERLAP, culprit, message, expected, found, involved=[other], merge_key=str(message))
 
-    def in_skipped_function(self, remark: Remark) -> Iterator[MissedSite]:
+    def in_skipped_function(self, note: Note) -> Iterator[MissedSite]:
         for site in self.matcher.graph.sites:
             bound = self.matcher.match(site) if site.kind in _MAY_END_A_PATTERN and not site.owner else None
             if bound is not None:
-                yield refused(self.function, site, bound, _skip(site, "a function that the pass visits", remark))
+                yield refused(self.function, site, bound, _skip(site, "a function that the pass visits", note))
 
     def near_misses(self, verdicts: list[Verdict]) -> list[MissedSite]:
         matched = {site.id for verdict in verdicts if not verdict.refusal for site in verdict.members}
@@ -143,8 +143,8 @@ class MissFinder:
         return Reason(Cause.CLAIMED, site, message, "nodes outside any composite", owner)
 
 
-def _skip(site: Site, expected: str, remark: Remark) -> Reason:
-    return Reason(Cause.SKIPPED, site, remark.text, expected, remark.text, obstacle=remark.obstacle)
+def _skip(site: Site, expected: str, note: Note) -> Reason:
+    return Reason(Cause.SKIPPED, site, note.text, expected, note.text, obstacle=note.obstacle)
 
 
 def _around(site: Site) -> list[Site]:

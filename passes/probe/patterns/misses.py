@@ -28,7 +28,7 @@ class MissedSite:
     partial: PartialMatch
     covered: bool = False  # all of its matching nodes are inside other composites
     is_one_of_several: bool = False  # part of a PatternContext in which some patterns match
-    twins: list[MissedSite] = field(default_factory=list)  # the other sites that fail alike
+    similar: list[MissedSite] = field(default_factory=list)  # the other sites that fail alike
 
     @property
     def reason(self) -> Reason:
@@ -45,7 +45,7 @@ class MissedSite:
     def rank(self) -> tuple[Any, ...]:
         cause, partial = self.reason.cause, self.partial
         order = _CAUSE_ORDER.index(cause) if cause in _CAUSE_ORDER else len(_CAUSE_ORDER)
-        return -round(partial.holds, 6), order, -partial.weight, len(partial.reasons), -len(self.twins)
+        return -round(partial.holds, 6), order, -partial.weight, len(partial.reasons), -len(self.similar)
 
     @property
     def nodes(self) -> list[Site]:
@@ -62,7 +62,7 @@ class MissedSite:
 
     def as_miss(self, fixes: list[Fix]) -> Miss:
         reason, partial = self.reason, self.partial
-        group = [self, *self.twins]
+        group = [self, *self.similar]
         own, *variants = _variants(group[:MAX_SITES])
         nodes_read = [*self.nodes, *(operand for site in self.nodes for operand in site.inputs)]
         return Miss(
@@ -125,7 +125,7 @@ def merged(misses: list[MissedSite]) -> list[MissedSite]:
     first: dict[Any, MissedSite] = {}
     for miss in sorted(misses, key=lambda miss: miss.rank):
         if miss.merge_key in first:
-            first[miss.merge_key].twins.append(miss)
+            first[miss.merge_key].similar.append(miss)
         else:
             first[miss.merge_key] = miss
     return sorted(first.values(), key=lambda miss: miss.rank)

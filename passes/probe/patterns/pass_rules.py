@@ -25,7 +25,7 @@ class Obstacle(Enum):
     ALIAS = auto()
 
 
-class Remark(NamedTuple):
+class Note(NamedTuple):
     """A sentence that explains a refusal or an error."""
 
     text: Prose = Prose()
@@ -49,15 +49,15 @@ class Verdict:
     refusal: Cause | None = None
     culprit: Site | None = None
     other: Site | None = None  # the outside user, or the root of the other match
-    remark: Remark = Remark()
+    note: Note = Note()
     composites: int = 0  # how many composite calls TVM makes of it
     reaches_check: bool = True
     constants: list[ConstantUse] = field(default_factory=list)
 
     def refuse(
-        self, cause: Cause, remark: Remark | None = None, culprit: Site | None = None, other: Site | None = None
+        self, cause: Cause, note: Note | None = None, culprit: Site | None = None, other: Site | None = None
     ) -> None:
-        self.refusal, self.remark, self.culprit, self.other = cause, remark or Remark(), culprit, other
+        self.refusal, self.note, self.culprit, self.other = cause, note or Note(), culprit, other
 
 
 AnswerAt = Callable[[Site], CheckAnswer]
@@ -72,7 +72,7 @@ class PassRules(MatchRules):
         """Whether the real pass's result holds one composite call for each match."""
 
     @abstractmethod
-    def why_skipped(self, function: str, expr: Any, options: PassOptions) -> Remark | None:
+    def why_skipped(self, function: str, expr: Any, options: PassOptions) -> Note | None:
         """Why the pass does not look into a function."""
 
     @abstractmethod
@@ -99,7 +99,7 @@ class PassRules(MatchRules):
     def visited_in_order(self, graph: SiteGraph) -> list[Site]:
         """The nodes on which the pass tries a pattern's root."""
 
-    def raising_match(self, matcher: Matcher) -> tuple[Site, Remark] | None:
+    def raising_match(self, matcher: Matcher) -> tuple[Site, Note] | None:
         """A match that the pass is known to raise on."""
         return None
 

@@ -16,9 +16,9 @@ from ..children import in_child
 from ..error_text import TVM_ERRORS
 from ..snapshots import Snapshots
 from ..table import CheckAnswer, Entry
-from .check_trace import ask
+from .check_trace import call_traced
 from .matcher import Matcher
-from .pass_rules import AnswerAt, PassRules, Remark, Verdict
+from .pass_rules import AnswerAt, Note, PassRules, Verdict
 from .pattern_context import GraphMatcher
 from .replay import EntryInput, PatternRun
 from .table import Answers, EntryOutcome, TableExplainer, miss_at_no_site
@@ -59,11 +59,11 @@ class RewriteExplainer(TableExplainer):
         answers: Answers = {}
 
         def on_match(root: Any, call_back: Callable[[], Any], is_rewrite: Callable[[Any], bool]) -> None:
-            def note(answer: CheckAnswer) -> None:
+            def keep(answer: CheckAnswer) -> None:
                 answers[compat.handle(root)] = answer
 
             with suppress(Exception):  # the answer holds the error
-                ask(lambda _: call_back(), None, note, is_rewrite)
+                call_traced(lambda _: call_back(), None, keep, is_rewrite)
 
         module = outcome.input
         for name in module.walks:
@@ -83,7 +83,7 @@ class RewriteExplainer(TableExplainer):
         verdicts = self.rules.rewrite_verdicts(matcher, answer)
         for verdict in verdicts if self.run.after is not None else ():
             if not verdict.refusal:
-                verdict.refuse(Cause.SKIPPED, Remark(plain(_TOO_LATE)))
+                verdict.refuse(Cause.SKIPPED, Note(plain(_TOO_LATE)))
         return verdicts
 
     def _compare_with_real_pass(self, last: EntryInput) -> None:

@@ -21,14 +21,14 @@ from ..error_text import TVM_ERRORS, error_text
 from ..failures.culprit import find_culprit
 from ..snapshots import Snapshots
 from ..table import CheckAnswer, Entry
-from .check_trace import ask
+from .check_trace import call_traced
 from .entry_errors import raised_at, raised_by_matcher
 from .fix_candidates import FixContext, advice_for, fix_candidates
 from .fix_trials import Baseline, Case, FixTrials
 from .matcher import Matcher
 from .miss_finder import CHECK_FUNCTION, MissFinder, check_refusal
 from .misses import MAX_SITES, MissedSite, merged, numbered, refused
-from .pass_rules import AnswerAt, PassRules, Remark, Verdict
+from .pass_rules import AnswerAt, Note, PassRules, Verdict
 from .pattern import Pattern
 from .reasons import Reason, Reasons
 from .replay import EntryInput, PatternRun, own_check
@@ -128,7 +128,7 @@ class TableExplainer:
         if entry is not None and self.run.table.entries[case.position].name != entry:
             return False
         if op is not None and self._has_operator(op):
-            sites = (site for miss in (case.miss, *case.miss.twins) for site in miss.nodes)
+            sites = (site for miss in (case.miss, *case.miss.similar) for site in miss.nodes)
             return any(f".{site.op}".endswith(f".{op}") for site in sites)
         return plan.fixes_for_success or not self._outcomes[case.position].count or self._leaves_operators
 
@@ -157,7 +157,7 @@ class TableExplainer:
             replies = [CheckAnswer(True)] if entry.check is None else list(itertools.islice(recorded, 1))
             if not replies and entry.check is not None:
                 with suppress(Exception):  # its answer holds the error
-                    ask(entry.check, argument, replies.append)
+                    call_traced(entry.check, argument, replies.append)
             answers[compat.handle(root)] = replies[0]
             return replies[0].returned
 
@@ -279,8 +279,8 @@ class TableExplainer:
         site = next((site for site in sites if culprit and site.id == culprit.node), None)
         if culprit is None or site is None:
             return _unlocated(outcome.input, error, culprit.function if culprit else None)
-        remark = Remark(plain("Without this node, and what follows it, the entry does not raise."))
-        return refused(culprit.function, site, {}, raised_at(site, error, outcome.reasons, remark))
+        note = Note(plain("Without this node, and what follows it, the entry does not raise."))
+        return refused(culprit.function, site, {}, raised_at(site, error, outcome.reasons, note))
 
 
 def miss_at_no_site(

@@ -11,7 +11,7 @@ from ....protocol.kinds import CALLS, Cause, NodeKind, PartKind
 from ....protocol.prose import code, name, plain, say
 from ... import compat
 from ...patterns.matcher import Matcher
-from ...patterns.pass_rules import AnswerAt, ConstantUse, Obstacle, PassRules, Remark, SiteCheck, Verdict
+from ...patterns.pass_rules import AnswerAt, ConstantUse, Note, Obstacle, PassRules, SiteCheck, Verdict
 from ...patterns.pattern import Part
 from ...patterns.sites import Site, SiteGraph, reaches, text_attribute
 from ...table import Entry, PassOptions
@@ -41,16 +41,16 @@ class RelaxRules(PassRules):
     def keeps_call_sites(self, options: PassOptions) -> bool:
         return not options.annotate_codegen  # which wraps equal composites in one shared function
 
-    def why_skipped(self, function: str, expr: Any, options: PassOptions) -> Remark | None:
+    def why_skipped(self, function: str, expr: Any, options: PassOptions) -> Note | None:
         opening = say("FuseOpsByPattern does not look into {}, because ", name(function))
         entry_functions = [str(each) for listed in options.later_arguments[:1] for each in listed]
         if entry_functions and function not in entry_functions:
-            return Remark(opening + "entry_functions does not list it.")
+            return Note(opening + "entry_functions does not list it.")
         attrs = dict(compat.attr_items(expr.attrs))
         for key in ("Codegen", "Composite", "Primitive"):
             if attrs.get(key):
                 text = say("it has the attribute {}.", name(f"{key}={attrs[key]}"))
-                return Remark(opening + text, Obstacle.FUNCTION_ATTRIBUTE)
+                return Note(opening + text, Obstacle.FUNCTION_ATTRIBUTE)
         return None
 
     def apply(self, mod: Any, entry: Entry, check: SiteCheck, options: PassOptions, order: list[str]) -> Any:
@@ -81,12 +81,12 @@ class RelaxRules(PassRules):
             ]
             if not verdict.reaches_check:
                 text = f"FuseOpsByPattern starts only from calls, and this pattern ends in a {site.kind}."
-                verdict.refuse(Cause.SKIPPED, Remark(plain(text)))
+                verdict.refuse(Cause.SKIPPED, Note(plain(text)))
             elif not answer(site).accepted:
                 verdict.refuse(Cause.CHECK)
             elif in_the_way:
-                remark = Remark(plain("TVM matches from the inputs forwards."))
-                verdict.refuse(Cause.OVERLAP, remark, in_the_way[0], in_the_way[0])
+                note = Note(plain("TVM matches from the inputs forwards."))
+                verdict.refuse(Cause.OVERLAP, note, in_the_way[0], in_the_way[0])
             else:
                 accepted[site] = verdict
                 moved_to.update(dict.fromkeys(members[1:], site))
@@ -111,11 +111,11 @@ class RelaxRules(PassRules):
             if any(each.node.bound and each.block is not site.block for each in verdict.members):
                 verdict.reaches_check = False
                 text = "The match is not inside one block, and a rewriter sees only one block's bindings."
-                verdict.refuse(Cause.SKIPPED, Remark(plain(text), Obstacle.NO_DATAFLOW_BLOCK))
+                verdict.refuse(Cause.SKIPPED, Note(plain(text), Obstacle.NO_DATAFLOW_BLOCK))
             elif _is_interrupted(verdict.members, site.block):
                 verdict.reaches_check = False
                 text = "A side effect, or an if, stands between these bindings, and a rewriter does not cross it."
-                verdict.refuse(Cause.SKIPPED, Remark(plain(text)))
+                verdict.refuse(Cause.SKIPPED, Note(plain(text)))
             elif answer(site).accepted:
                 verdict.composites = 1
             else:
@@ -132,16 +132,16 @@ class RelaxRules(PassRules):
     def visited_in_order(self, graph: SiteGraph) -> list[Site]:
         return [site for site in graph.sites if site.kind in CALLS and site.node.bound]
 
-    def raising_match(self, matcher: Matcher) -> tuple[Site, Remark] | None:
+    def raising_match(self, matcher: Matcher) -> tuple[Site, Note] | None:
         graph = matcher.graph
         for site in graph.sites:
             members = _members(site, matcher.match(site) or {})
             if len(members) > 1 and any(each.aliased for each in members):
                 text = say("An alias ({}) sits inside the match, and TVM leaves it outside.", code("b = a"))
-                return site, Remark(text, Obstacle.ALIAS)
+                return site, Note(text, Obstacle.ALIAS)
             between = {user for each in members[1:] for user in graph.users.get(each, ()) if user not in members}
             if any(reaches(each, between) for member in members for each in member.inputs if each not in members):
-                return site, Remark(plain("A value leaves the match and comes back into it."))
+                return site, Note(plain("A value leaves the match and comes back into it."))
         return None
 
 
@@ -180,13 +180,13 @@ def _settle(verdict: Verdict, moved_to: dict[Site, Site]) -> None:
     lost = next((each for each in verdict.members if each not in kept), None)
     if lost:
         text = "TVM gave the node to the later match" + (", and built a truncated composite here." if kept else ".")
-        verdict.refuse(Cause.OVERLAP, Remark(plain(text)), lost, home(lost))
+        verdict.refuse(Cause.OVERLAP, Note(plain(text)), lost, home(lost))
     elif verdict.composites == 0:
         text = "The pattern fits, but these bindings are in no dataflow block, and FuseOpsByPattern fuses only there."
-        verdict.refuse(Cause.SKIPPED, Remark(plain(text), Obstacle.NO_DATAFLOW_BLOCK))
+        verdict.refuse(Cause.SKIPPED, Note(plain(text), Obstacle.NO_DATAFLOW_BLOCK))
     elif len(blocks) > 1:
         text = (
             "The match is not inside one dataflow block. "
             "TVM outlines each block's share alone, under the pattern's name."
         )
-        verdict.refuse(Cause.SKIPPED, Remark(plain(text), Obstacle.NO_DATAFLOW_BLOCK))
+        verdict.refuse(Cause.SKIPPED, Note(plain(text), Obstacle.NO_DATAFLOW_BLOCK))

@@ -13,7 +13,7 @@ from ....protocol.kinds import CALLS, Cause, NodeKind, PartKind
 from ....protocol.prose import name, plain, say
 from ... import compat
 from ...patterns.matcher import Matcher
-from ...patterns.pass_rules import AnswerAt, ConstantUse, Obstacle, PassRules, Remark, SiteCheck, Verdict
+from ...patterns.pass_rules import AnswerAt, ConstantUse, Note, Obstacle, PassRules, SiteCheck, Verdict
 from ...patterns.pattern import Part
 from ...patterns.sites import Site, SiteGraph, text_attribute
 from ...table import Entry, PassOptions
@@ -66,13 +66,13 @@ class RelayRules(PassRules):
     def keeps_call_sites(self, options: PassOptions) -> bool:
         return not options.is_partition_call
 
-    def why_skipped(self, function: str, expr: Any, options: PassOptions) -> Remark | None:
+    def why_skipped(self, function: str, expr: Any, options: PassOptions) -> Note | None:
         attrs = {} if options.is_partition_call else dict(compat.attr_items(expr.attrs))
         for key in ("Compiler", "Extern", "SkipOptimization"):
             if key in attrs and (key == "Compiler" or int(attrs[key])):
                 template = "MergeComposite does not look into {}, because it has the attribute {}."
                 text = say(template, name(f"@{function}"), name(f"{key}={attrs[key]}"))
-                return Remark(text, Obstacle.FUNCTION_ATTRIBUTE)
+                return Note(text, Obstacle.FUNCTION_ATTRIBUTE)
         return None
 
     def apply(self, mod: Any, entry: Entry, check: SiteCheck, options: PassOptions, order: list[str]) -> Any:
@@ -107,7 +107,7 @@ class RelayRules(PassRules):
             verdicts.append(verdict)
             if matcher.pattern.root.kind is PartKind.FUNCTION:
                 text = "TVM does not partition with a pattern whose root is a function, rather than a call to one."
-                verdict.refuse(Cause.SKIPPED, Remark(plain(text)))
+                verdict.refuse(Cause.SKIPPED, Note(plain(text)))
             else:
                 _refuse_if_shared(verdict, matcher.graph, set(members), given_out)
             verdict.reaches_check = not verdict.refusal and site in members
@@ -118,7 +118,7 @@ class RelayRules(PassRules):
                 verdict.constants = [ConstantUse(each, part, each not in inputs, why) for each, part, why in constants]
             elif not verdict.refusal:
                 text = "The pattern's root is one of its inputs, so there is nothing to outline."
-                verdict.refuse(Cause.SKIPPED, Remark(plain(text)))
+                verdict.refuse(Cause.SKIPPED, Note(plain(text)))
         return verdicts[::-1]
 
     def composite_name(self, function: Any) -> str | None:
@@ -181,7 +181,7 @@ def _inputs(matcher: Matcher, bound: dict[Part, list[Site]]) -> tuple[set[Site],
 def _refuse_if_shared(verdict: Verdict, graph: SiteGraph, members: set[Site], given_out: dict[Site, Site]) -> None:
     taken = next((each for each in [verdict.root, *verdict.members] if each in given_out), None)
     if taken:
-        verdict.refuse(Cause.OVERLAP, Remark(plain("TVM matches from the output backwards.")), taken, given_out[taken])
+        verdict.refuse(Cause.OVERLAP, Note(plain("TVM matches from the output backwards.")), taken, given_out[taken])
         return
     for member in verdict.members:
         for user in graph.users.get(member, ()) if member is not verdict.root else ():
