@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from passlens.passes.analysis.boundaries.answers import Aside, Asked
+from passlens.passes.analysis.boundaries.answers import Asked, Outcome
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries, count_for
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.protocol.boundaries import Experiment, Fix
@@ -19,14 +19,14 @@ QUESTIONS = {
     Goal.CONVERT: "Why is the layout transformed back?",
 }
 _COUNTED = {Goal.FUSE: "kernel", Goal.MERGE: "region", Goal.FOLD: "operator", Goal.CONVERT: "operator"}
-_ASIDES = {
-    Aside.REPLACED: "{} replaced {}.",
-    Aside.SKIPPED: "{} did not run on {}.",
-    Aside.JOINED: "{} joined {} with every neighbouring operator.",
-    Aside.CONVERTED: "{} converted {}, and nothing is transformed back there.",
-    Aside.NOT_DESIRED: "{} left {} alone: desired_layouts has no entry for this operator.",
-    Aside.ADDED: "{} added {}, to transform a value into a new layout.",
-    Aside.UNCHANGED: "{} left the shape of {} as it was, and nothing is transformed back there.",
+_OUTCOMES = {
+    Outcome.REPLACED: "{} replaced {}.",
+    Outcome.SKIPPED: "{} did not run on {}.",
+    Outcome.JOINED: "{} joined {} with every neighbouring operator.",
+    Outcome.CONVERTED: "{} converted {}, and nothing is transformed back there.",
+    Outcome.NOT_DESIRED: "{} left {} alone: desired_layouts has no entry for this operator.",
+    Outcome.ADDED: "{} added {}, to transform a value into a new layout.",
+    Outcome.UNCHANGED: "{} left the shape of {} as it was, and nothing is transformed back there.",
 }
 
 
@@ -82,10 +82,10 @@ def places(report: PassReport, similar: SimilarBoundaries) -> Prose:
     return nodes.listing(names, similar.function, len(producers)) if len(names) > 1 or names[0].layer else Prose()
 
 
-def aside_words(report: PassReport, aside: Aside, count: int, total: int) -> Prose:
-    template = "{} folded {}." if aside is Aside.REPLACED and report.goal is Goal.FOLD else _ASIDES[aside]
+def outcome_words(report: PassReport, outcome: Outcome, count: int, total: int) -> Prose:
+    template = "{} folded {}." if outcome is Outcome.REPLACED and report.goal is Goal.FOLD else _OUTCOMES[outcome]
     words = say(template, name(report.step.name), _which(count, total))
-    return words + f" {report.step.note}" if aside is Aside.SKIPPED else words
+    return words + f" {report.step.note}" if outcome is Outcome.SKIPPED else words
 
 
 def _which(count: int, total: int) -> str:

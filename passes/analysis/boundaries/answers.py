@@ -21,7 +21,7 @@ from passlens.passes.trace import BadInput, Place, Step, StepPath, StepStatus, n
 GROUPING = (Goal.FUSE, Goal.MERGE)
 
 
-class Aside(Enum):
+class Outcome(Enum):
     """What a pass did with an operator that is at no boundary."""
 
     REPLACED = auto()
@@ -39,7 +39,7 @@ class Answer:
 
     pass_report: PassReport
     alike: list[SimilarBoundaries]
-    asides: dict[Aside, int]  # the number of calls that had each outcome
+    outcomes: dict[Outcome, int]  # the number of calls that had each outcome
 
 
 @dataclass
@@ -117,30 +117,30 @@ class PassReports:
             for index in dict.fromkeys(boundary.edge_path):
                 by_place.setdefault(Place(boundary.graph.function, boundary.graph.nodes[index].id), []).append(boundary)
         boundaries: dict[int, Boundary] = {}
-        asides: Counter[Aside] = Counter()
+        outcomes: Counter[Outcome] = Counter()
         for _, _, place in found:
             before, after = (correspondence.follow(place, version, end) for end in (start, report.result))
             if after.place and not after.lost_at and after.place in by_place:
                 boundaries.update((id(boundary), boundary) for boundary in by_place[after.place])
             elif after.place and not after.lost_at:
-                asides[_aside(report, after.place)] += 1
+                outcomes[_outcome(report, after.place)] += 1
             elif before.place and not before.lost_at:
-                asides[Aside.REPLACED] += 1
-        return Answer(report, report.merged(boundaries.values()), asides)
+                outcomes[Outcome.REPLACED] += 1
+        return Answer(report, report.merged(boundaries.values()), outcomes)
 
 
-def _aside(report: PassReport, place: Place) -> Aside:
+def _outcome(report: PassReport, place: Place) -> Outcome:
     if report.step.status is StepStatus.SKIPPED:
-        return Aside.SKIPPED
+        return Outcome.SKIPPED
     if report.goal is not Goal.CONVERT:
-        return Aside.JOINED
+        return Outcome.JOINED
     graph = report.correspondence.graph(report.result.snapshot, place.function)
     sides, index, facts = report.sides(graph), graph.position[place.node], report.step.facts
     if index not in sides.to_before:
-        return Aside.ADDED
+        return Outcome.ADDED
     if _layout_of(sides.before, sides.to_before[index]) != _layout_of(graph, index):
-        return Aside.CONVERTED
-    return Aside.NOT_DESIRED if facts and is_left_out(sides, facts, index) else Aside.UNCHANGED
+        return Outcome.CONVERTED
+    return Outcome.NOT_DESIRED if facts and is_left_out(sides, facts, index) else Outcome.UNCHANGED
 
 
 def _layout_of(graph: Graph, index: int) -> list[object]:
@@ -151,5 +151,5 @@ def _layout_of(graph: Graph, index: int) -> list[object]:
 def _is_telling(answer: Answer) -> bool:
     """False for the obvious: an operator depends on the input, or has a neighbour on another target."""
     obvious = (Rule.INPUT, Rule.OTHER_TARGET)
-    has_changed = answer.pass_report.goal in (Goal.FOLD, Goal.CONVERT) and answer.asides.keys() - {Aside.UNCHANGED}
+    has_changed = answer.pass_report.goal in (Goal.FOLD, Goal.CONVERT) and answer.outcomes.keys() - {Outcome.UNCHANGED}
     return any(similar.rule not in obvious for similar in answer.alike) or bool(has_changed)

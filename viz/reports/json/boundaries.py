@@ -157,8 +157,8 @@ def answers_of(asked: Asked) -> list[Answer]:
             question=answer.pass_report.goal,
             reasons=[_boundary(answer.pass_report, similar) for similar in answer.alike],
             otherwise=[
-                str(boundaries.aside_words(answer.pass_report, aside, count, len(asked.found)))
-                for aside, count in answer.asides.items()
+                str(boundaries.outcome_words(answer.pass_report, outcome, count, len(asked.found)))
+                for outcome, count in answer.outcomes.items()
             ],
         )
         for answer in asked.answers

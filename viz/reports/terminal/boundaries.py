@@ -62,8 +62,8 @@ def print_answers(terminal: Terminal, asked: Asked, shows_all: bool) -> None:
             boundaries.QUESTIONS[report.goal] if answer.alike else "",
             (" Nodes are named as after this step." if is_renamed else "", "dim"),
         )
-        for aside, count in answer.asides.items():
-            terminal.say(boundaries.aside_words(report, aside, count, len(asked.found)), indent=2)
-        if not answer.alike and not answer.asides:
+        for outcome, count in answer.outcomes.items():
+            terminal.say(boundaries.outcome_words(report, outcome, count, len(asked.found)), indent=2)
+        if not answer.alike and not answer.outcomes:
             terminal.say("It is neither in this pass's input nor in its result.", indent=2)
         _print_boundaries(terminal, report, answer.alike, None if shows_all else LISTED_FOR_AN_OPERATOR)
