@@ -33,17 +33,17 @@ class Walked:
         self.exprs.append(expr)
         return len(self.nodes) - 1
 
-    def borrow_types(self, twin: Walked) -> None:
+    def borrow_types(self, typed_copy: Walked) -> None:
         """Shows inferred types on a function that has none yet. Declared types, which TVM counts, stay as they are."""
-        if [node.kind for node in self.nodes] == [node.kind for node in twin.nodes]:
-            self.typed_exprs = twin.exprs
-            for node, typed in zip(self.nodes, twin.nodes):
+        if [node.kind for node in self.nodes] == [node.kind for node in typed_copy.nodes]:
+            self.typed_exprs = typed_copy.exprs
+            for node, typed in zip(self.nodes, typed_copy.nodes):
                 node.type = typed.type or node.type
 
 
 @dataclass
 class Excerpt:
-    """Positions in a walked function."""
+    """The part of a walked function to make a new function of, by the positions of its nodes."""
 
     parameters: list[int]
     reused: list[int]  # constants and the like
@@ -53,7 +53,7 @@ class Excerpt:
 
 
 class PatternListener(Protocol):
-    """Hears of the pattern passes that are built, and of rewrites that are not passes."""
+    """Is told of each pattern pass that is built, and of each rewrite that is not a pass."""
 
     def is_listening(self) -> bool: ...
 
@@ -72,7 +72,7 @@ class Dialect(ABC):
     name: DialectName
     pattern_pass: str
     partitioning: tuple[str, ...]  # the passes that usually take a table to partitioned functions
-    fusing: tuple[str, ...]  # and those that usually fuse
+    fusing: tuple[str, ...]  # the passes that usually fuse
     transform: Any  # the module that holds the passes
     function_class: Any
     dpl: Any  # the module with wildcard, is_op and the rest
@@ -83,11 +83,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def printed(self, walked: Walked) -> Function:
-        """With TVM's text, and the name that the text gives each node."""
+        """The function with TVM's text, and the name that the text gives each node."""
 
     @abstractmethod
     def excerpt(self, walked: Walked, plan: Excerpt) -> Any:
-        """A new function, with the attributes of the walked one."""
+        """A new function of the planned nodes, with the attributes of the walked function."""
 
     @abstractmethod
     def as_module(self, value: Any) -> Any:
@@ -107,7 +107,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def with_support(self, mod: Any, target: str, ops: Collection[str]) -> Any:
-        """From now on in this process, the passes that form regions give every call of these operators to a target."""
+        """Makes the target take every call to these operators. In Relay this lasts for the rest of the process."""
 
     @abstractmethod
     def problems(self, mod: Any) -> list[Problem]: ...
@@ -117,11 +117,11 @@ class Dialect(ABC):
 
     @abstractmethod
     def shipped_table_python(self, name: str) -> str:
-        """Defines `patterns`."""
+        """Python code that defines `patterns` as a table that TVM ships."""
 
     @abstractmethod
     def as_entry(self, function: Any, name: str, dropped: Collection[str] = ()) -> Any:
-        """A module's entry function, without these attributes."""
+        """The function as a module's entry, without the `dropped` attributes."""
 
     @abstractmethod
     def written_out(self, mod: Any) -> tuple[str, list[Any]]:
@@ -138,15 +138,15 @@ class Dialect(ABC):
         return True
 
     def respelled(self, text: str) -> str:
-        """Python that was written for an earlier TVM, as this one spells it."""
+        """Updates Python that was written for an earlier TVM to this release's names."""
         return text
 
     def advice_for(self, text: str) -> str:
-        """To add to the error of such a text, if it does not load even so."""
+        """Advice to add to the error of a respelled text that still does not load."""
         return ""
 
     def table_inside(self, the_pass: Any) -> Table | None:
-        """Of a rewriter that is also a pass."""
+        """The pattern table of a rewriter that is also a pass."""
         return None
 
     def target_rule(self, op: str, target: str) -> Any:
@@ -157,7 +157,7 @@ class Dialect(ABC):
         return False
 
     def without_weights(self, mod: Any, values: Values) -> tuple[Any, list[Any]]:
-        """What `with_weights` makes the module of again."""
+        """The module without its weights, and the weights. `with_weights` puts them back."""
         return mod, []
 
     def with_weights(self, mod: Any, arrays: list[Any]) -> Any:
@@ -168,7 +168,7 @@ class Dialect(ABC):
         return None
 
     def is_open_ended(self, call_pattern: Any) -> bool:
-        """Whether it takes any further arguments."""
+        """Whether the call pattern accepts any further arguments."""
         return False
 
     def is_typed(self, function: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Turns a module into plain data on the channel. Only data taken before a pass is safe from that pass."""
+"""Turns a module into plain data on the channel. A pass may edit its input, so that is read before it runs."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ from .values import Values, data_of, hash_text, is_tensor, twice
 MAX_TEXT = 5_000_000
 
 
-class _Seen(NamedTuple):
+class _Stored(NamedTuple):
     function: Any
     key: FunctionKey
     typed: bool
@@ -34,8 +34,8 @@ class Snapshots:
         self.dialect = dialect
         self.channel = channel
         self.values = Values(channel)
-        self._last: dict[str, _Seen] = {}
-        self._last_aside: dict[str, _Seen] = {}
+        self._last: dict[str, _Stored] = {}
+        self._last_aside: dict[str, _Stored] = {}
 
     def holds_graphs(self, mod: Any) -> bool:
         return any(isinstance(function, self.dialect.function_class) for function in mod.functions.values())
@@ -52,10 +52,10 @@ class Snapshots:
         problems = self._check(mod, functions, walks) if thorough else []
         for name, walked in walks.items():
             key = self._store(walked)
-            self._last[name] = _Seen(functions[name], key, self._is_typed(functions[name]), self._digests(walked))
+            self._last[name] = _Stored(functions[name], key, self._is_typed(functions[name]), self._digests(walked))
         if thorough:
             self._last = {name: self._last[name] for name in functions}
-            self.values.forget_arrays(set().union(*(seen.digests for seen in self._last.values())))
+            self.values.forget_arrays(set().union(*(last.digests for last in self._last.values())))
         attrs = self.values.pairs(mod.attrs)
         if infos := compat.module_part(mod, "global_infos"):
             attrs["global_infos"] = self.values.pair(infos)
@@ -73,13 +73,13 @@ class Snapshots:
         return stored
 
     def take_aside(self, mod: Any, known: dict[str, Walked] | None = None) -> SnapshotKey:
-        """Of an experiment's module. Its functions may equal the pipeline's, by the same names, with other spans."""
+        """A snapshot of an experiment's module, whose functions may equal the pipeline's and have other spans."""
         prelude, functions = set(self.dialect.prelude_names(mod)), compat.functions_of(mod)
         pipelines = self._last
         self._last = {
-            name: seen
-            for name, seen in {**pipelines, **self._last_aside}.items()
-            if name in prelude or (name in functions and seen.function.same_as(functions[name]))
+            name: last
+            for name, last in {**pipelines, **self._last_aside}.items()
+            if name in prelude or (name in functions and last.function.same_as(functions[name]))
         }
         try:
             return self.take(mod, known=known)
@@ -109,17 +109,17 @@ class Snapshots:
         return not isinstance(function, self.dialect.function_class) or self.dialect.is_typed(function)
 
     def _is_unchanged(self, name: str, function: Any) -> bool:
-        seen = self._last.get(name)
-        if seen is None or (self._is_typed(function) and not seen.typed):
+        last = self._last.get(name)
+        if last is None or (self._is_typed(function) and not last.typed):
             return False
-        return seen.function.same_as(function) or compat.structural_equal(seen.function, function)
+        return last.function.same_as(function) or compat.structural_equal(last.function, function)
 
     def _walk(self, function: Any, is_input: bool) -> Walked:
         if isinstance(function, self.dialect.function_class):
             return self.dialect.walk(function, self.values, is_input)
         opaque = Walked()
         hashed = {WHOLE: function, WITHOUT_ATTRS: compat.without_attrs(function)}
-        hashes = {key: twice(hash_text(each)) for key, each in hashed.items() if each is not None}
+        hashes = {key: twice(hash_text(version)) for key, version in hashed.items() if version is not None}
         attrs = self.values.named({**self.values.pairs(function.attrs), **hashes})
         opaque.add(function, Node(NodeKind.OPAQUE, compat.class_name(function), attrs=attrs))
         return opaque
@@ -135,13 +135,13 @@ class Snapshots:
         if not untyped or problems or has_free_variable:
             return problems
         try:
-            twins = compat.functions_of(self.dialect.typed(mod))
+            typed_functions = compat.functions_of(self.dialect.typed(mod))
         except TVM_ERRORS as error:
             function = original_name(next(iter(untyped))) if len(untyped) == 1 else ""
             if located := self.dialect.locate_type_error(untyped, self.values):
                 return [located]
-            is_our_doing = self.values.has_unknown_shapes
-            return [] if is_our_doing else [Problem(f"it does not type-check. {error_text(error)}", function)]
+            is_due_to_placeholders = self.values.has_unknown_shapes
+            return [] if is_due_to_placeholders else [Problem(f"it does not type-check. {error_text(error)}", function)]
         for name, walked in untyped.items():
-            walked.borrow_types(self.dialect.walk(twins[name], self.values))
+            walked.borrow_types(self.dialect.walk(typed_functions[name], self.values))
         return problems

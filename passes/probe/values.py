@@ -1,4 +1,7 @@
-"""Attributes, types and constants as text: once as people read it, once with all that TVM counts."""
+"""Turns TVM's attributes, types and constants into plain data.
+
+A value has two texts: one that people read (`3`), and an exact one with all that TVM compares (`int64(3)`).
+"""
 
 from __future__ import annotations
 
@@ -22,7 +25,7 @@ from .compat import class_name
 from .error_text import TVM_ERRORS
 
 Read = TypeVar("Read")
-_CALLING = ("purity", "derive_func")
+_FUNCTION_FIELDS = ("purity", "derive_func")
 _OPERANDS = ("a", "value", "condition", "true_value", "false_value", "args")
 _ADDRESS = re.compile(r",? ?(0x[0-9a-f]{6,}|id=[0-9a-f]{8,})")
 
@@ -52,7 +55,7 @@ def _result_of(function_type: Any) -> Any:
 
 
 def _types_in(ty: Any) -> list[Any]:
-    """Of a tuple, a reference, a distributed tensor or an applied data type."""
+    """The types inside a tuple, a reference, a distributed tensor or an applied data type."""
     single = (getattr(ty, field, None) for field in ("value", "tensor_ty"))
     return [*getattr(ty, "fields", ()), *getattr(ty, "args", ()), *(t for t in single if isinstance(t, tvm.ir.Type))]
 
@@ -136,7 +139,7 @@ class Values:
         self._symbols: dict[str, dict[int, int]] = {}
         self._symbol_reads = 0
         self.has_placeholders = False
-        self.has_unknown_shapes = False  # of placeholders
+        self.has_unknown_shapes = False  # no shapes could be found for the placeholders
         self._real_digests: set[str] = set()
         self._made_up: set[str] = set()
 
@@ -187,7 +190,7 @@ class Values:
             return twice(text)
 
     def _symbols_in(self, value: Any) -> str:
-        """The hash of a cast or a selection is the same whichever symbols it reads."""
+        """The operands of a Cast or a Select, whose hash is the same whichever symbols they hold."""
         if not isinstance(value, compat.Scalar):
             return ""
         reads = self._symbol_reads
@@ -205,10 +208,10 @@ class Values:
         return self.read_type(ty).pair
 
     def type_list(self, types: Any) -> Pair:
-        return _joined("[{}]", [self._once(ty, self._type_pairs, self.type_pair) for ty in types])
+        return _joined("[{}]", [self._cached(ty, self._type_pairs, self.type_pair) for ty in types])
 
     def _further(self, ty: Any) -> str:
-        """What TVM counts beyond the outline."""
+        """What TVM compares and the outline leaves out, such as a function's parameter types."""
         name = class_name(ty)
         if name in ("TensorType", "TensorStructInfo"):
             return f"of {self.symbol(ty.shape, 'shape')}" if class_name(ty.shape) in ("Var", "DataflowVar") else ""
@@ -219,9 +222,9 @@ class Values:
         if name in ("FuncType", "FuncStructInfo"):
             lists = ((field, getattr(ty, field, None)) for field in ("type_params", "arg_types", "params"))
             parts = [f"{field} {self.type_list(types)[1]}" for field, types in lists if types is not None]
-            parts += [f"{field} {self.pair(getattr(ty, field))[0]}" for field in _CALLING if hasattr(ty, field)]
+            parts += [f"{field} {self.pair(getattr(ty, field))[0]}" for field in _FUNCTION_FIELDS if hasattr(ty, field)]
             return ", ".join(filter(None, [*parts, self._further(_result_of(ty))]))
-        inner = [self._further(each) for each in _types_in(ty)]
+        inner = [self._further(part) for part in _types_in(ty)]
         return f"({', '.join(inner)})" if any(inner) else ""
 
     def _outline(self, ty: Any, depth: int = 0) -> Type:
@@ -257,10 +260,10 @@ class Values:
         return _tensor_type(shape, texts, dtype_of(ty), self.pair(device)[1] if device else "")
 
     def type(self, ty: Any) -> TypeKey:
-        return NO_TYPE if ty is None else self._once(ty, self._keys, self._store_type)
+        return NO_TYPE if ty is None else self._cached(ty, self._keys, self._store_type)
 
     def attrs(self, attrs: Any) -> AttrsKey:
-        return NO_ATTRS if attrs is None else self._once(attrs, self._keys, self._store_attrs)
+        return NO_ATTRS if attrs is None else self._cached(attrs, self._keys, self._store_attrs)
 
     def _store_type(self, ty: Any) -> TypeKey:
         return self.channel.store_type(self.read_type(ty))
@@ -271,8 +274,8 @@ class Values:
     def named(self, pairs: Attrs) -> AttrsKey:
         return self.channel.store_attrs(pairs) if pairs else NO_ATTRS
 
-    def _once(self, obj: Any, known: dict[int, Any], read: Callable[[Any], Read]) -> Read:
-        # Reading fields costs a native call each; a hash costs one.
+    def _cached(self, obj: Any, known: dict[int, Any], read: Callable[[Any], Read]) -> Read:
+        """Caches by hash: one native call, not one per field. Symbol numbers vary, so a symbol is never cached."""
         try:
             content = compat.structural_hash(obj, False)
         except TVM_ERRORS:
@@ -321,7 +324,7 @@ class Values:
         digest = self.digest(array)
         if is_input and digest not in self._made_up:
             self._real_digests.add(digest)
-        # A constant that a pass computed may rest on a made-up one.
+        # A constant that a pass computed may depend on a placeholder.
         placeholder = self.has_placeholders and digest not in self._real_digests
         pairs = {"digest": twice(digest)}
         if not placeholder and np.prod(array.shape, dtype=np.int64) <= TINY_CONSTANT:
@@ -336,7 +339,7 @@ class Values:
 
 
 def twice(text: str) -> Pair:
-    """For a value of which TVM counts just what people read."""
+    """The pair for a value whose exact text is the text that people read."""
     return text, text
 
 

@@ -14,34 +14,34 @@ FunctionKey = NewType("FunctionKey", str)
 SnapshotKey = NewType("SnapshotKey", str)
 NO_TYPE, NO_ATTRS, NO_SNAPSHOT = TypeKey(""), AttrsKey(""), SnapshotKey("")
 
-# A node's call path, then its position: "12/3" is node 3 of the function that node 12 calls. It holds in one snapshot.
+# A node's call path, then its position: "12/3" is node 3 of the function that node 12 calls. Valid in one snapshot.
 NodeId = NewType("NodeId", str)
 
-Pair = Tuple[str, str]  # a value as people read it, and with everything that TVM counts
+Pair = Tuple[str, str]  # a value as people read it, and its exact text with all that TVM compares
 Attrs = Dict[str, Pair]
 
 TINY_CONSTANT = 8  # elements. A larger constant is a weight, whose values are never stored
-# Among the attributes of an opaque function, two hashes of it.
+# The keys under which an opaque (TIR) function keeps two hashes of itself, among its attributes.
 WHOLE, WITHOUT_ATTRS = "body", "without attributes"
-# In a type's exact text, what follows this is not in the text that people read, nor in version 1.
+# Begins the part of a type's exact text that people are not shown, and that trace version 1 lacks.
 FURTHER = "; "
 
 
 class Place(NamedTuple):
-    """A node of one snapshot, in the function in whose picture it is drawn."""
+    """A node of one snapshot, and the function whose graph shows the node."""
 
     function: str
     node: NodeId
 
 
 class Counted(Kind):
-    """Fields that TVM compares and that are kept among a node's attributes, where they are not as usual."""
+    """Fields that TVM compares. A node keeps one among its attributes when the field's value is unusual."""
 
     TYPE_PARAMETERS = "type parameters"
     TYPE_ARGUMENTS = "type arguments"
     COMPLETE = "covers all cases"
     CAST_TO = "cast to"
-    OWN_TYPE = "own type"  # of a value, beside its variable's or its data's
+    OWN_TYPE = "own type"  # a value's type, where it differs from the type of its variable or its data
 
 
 @dataclass
@@ -52,15 +52,15 @@ class Node:
     attrs: AttrsKey = NO_ATTRS
     type: TypeKey = NO_TYPE
     declared: TypeKey = NO_TYPE  # the type that TVM counts in equality; `type` may be merely inferred
-    name: str = ""  # of the variable that it is, or that holds it
+    name: str = ""  # the variable's name, or the name of the variable that the value is bound to
     span: str = ""
     bound: Binding = Binding.NONE
     placeholder: bool = False
-    elements: str = ""  # of a constant: a digest of its values that their order does not change
+    elements: str = ""  # of a constant: a digest of its values that ignores their order
 
     @property
     def index(self) -> int:
-        """Of a tuple field."""
+        """The index that a tuple field reads."""
         return int(self.op[1:])
 
     @property
@@ -77,7 +77,7 @@ class Function:
 
 @dataclass
 class Problem:
-    """What TVM's own checks hold against a module."""
+    """A fault that TVM's own checks find in a module."""
 
     message: str
     function: str = ""
@@ -86,7 +86,7 @@ class Problem:
 
 @dataclass
 class Culprit:
-    """Where a pass raises. With the node it does; with only the nodes before it, it does not."""
+    """The node at which a pass raises: the pass succeeds on the nodes before it, and raises once it is included."""
 
     function: str
     node: NodeId | None = None

@@ -1,4 +1,4 @@
-"""Plain data. The types that also cross the channel are defined in the probe's protocol, and are offered here."""
+"""The trace as plain data. Types that the probe also uses are defined in `protocol`, and re-exported here."""
 
 from passlens.passes.protocol.errors import BadInput, near_name
 from passlens.passes.protocol.ir import (

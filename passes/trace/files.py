@@ -1,4 +1,4 @@
-"""Writes files so that nothing is lost: not by a failed write, and not by a name that the command also reads."""
+"""Writes files safely: a failed write keeps the old file, and an output never replaces an input."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from passlens.passes.protocol.errors import BadInput
 
-_OF_THE_DISK = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
 
 
 def temporary_folder() -> tempfile.TemporaryDirectory[str]:
@@ -24,18 +24,18 @@ def temporary_folder() -> tempfile.TemporaryDirectory[str]:
 
 @contextmanager
 def naming_a_full_disk() -> Iterator[None]:
-    """Around work that writes temporary files."""
+    """Turns a full or read-only temporary folder into a message for the user."""
     try:
         yield
     except OSError as error:
-        if error.errno not in _OF_THE_DISK:
+        if error.errno not in _DISK_ERRORS:
             raise
         where = f"temporary files in {tempfile.gettempdir()}"
         raise BadInput(f"cannot write {where}: {error.strerror}. Make room, or set TMPDIR to another folder.") from None
 
 
 def refuse_to_replace(output: Path, inputs: Iterable[Path]) -> None:
-    """Also where the output is a link to an input."""
+    """Raises if the output is one of the inputs, or a link to one."""
     if output.is_file() and any(path.is_file() and output.samefile(path) for path in inputs):
         raise BadInput(f"{output} is an input of this command, and would be lost. Give the output another name.")
 
@@ -58,7 +58,7 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def _copy_permissions(old: Path, new: Path) -> None:
-    if not os.access(old, os.W_OK):  # renaming would replace it all the same
+    if not os.access(old, os.W_OK):  # a rename would replace even a read-only file
         raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
     for owner in ((-1, old.stat().st_gid), (old.stat().st_uid, -1)):
         with suppress(PermissionError, AttributeError):  # only root may give a file away, and Windows has no chown

@@ -46,7 +46,7 @@ def shortest_names(paths: Iterable[str]) -> dict[str, str]:
 
 
 class LocalPaths:
-    """`folders` are found whatever signs they hold. The files in `sources` keep the folders that tell them apart."""
+    """`folders` are found whatever characters they hold. Files in `sources` keep the folders that tell them apart."""
 
     def __init__(self, folders: Iterable[str] = (), sources: str = "") -> None:
         known = sorted(
@@ -58,7 +58,7 @@ class LocalPaths:
         self._layers: set[str] = set()
 
     def from_module(self, text: str) -> str:
-        """For a span, an attribute or printed IR. What is not surely a path is noted as a layer's name."""
+        """For a span, an attribute or printed IR. A match that may not be a path is kept, as a layer's name."""
 
         def is_path(found: str) -> bool:
             is_sure = bool(_SURELY_A_PATH.search(found)) or (
@@ -71,11 +71,11 @@ class LocalPaths:
         return self._shortened(text, is_path)
 
     def from_message(self, text: str) -> str:
-        """For an error, a note or the user's code. All that has a folder is a path, but for the layers noted so far."""
+        """For an error, a note or the user's code. Any match with a folder is a path, except a known layer."""
 
         def is_path(found: str) -> bool:
-            is_of_layers = any(f"{layer}/".startswith(found.rstrip("/") + "/") for layer in self._layers)
-            return not is_of_layers and bool(re.search(r"[/\\]", found[1:]))
+            is_layer = any(f"{layer}/".startswith(found.rstrip("/") + "/") for layer in self._layers)
+            return not is_layer and bool(re.search(r"[/\\]", found[1:]))
 
         return self._shortened(text, is_path)
 

@@ -29,7 +29,7 @@ _TIR_CONSTANT = re.compile(r"(?<=allocate_const\()\[[^\]]*\]")
 
 
 def _without_weights(text: str, kept: re.Pattern[str]) -> str:
-    """Takes out each long run of numbers, unless it is of the form `kept`. numpy shortens a large array with dots."""
+    """Replaces each long run of numbers, unless the run matches `kept`. numpy prints a large array with dots."""
 
     def shortened(run: re.Match[str]) -> str:
         is_long = len(re.split(_BETWEEN, run[0])) > TINY_CONSTANT or "..." in run[0]
@@ -52,7 +52,7 @@ class Redactor(LocalPaths):
         return _without_weights(super().from_message(text), _PADDING)
 
     def from_check(self, text: str) -> str:
-        """A check's code has lists of sizes. Weights that it saw are only in traces of earlier releases."""
+        """Keeps the lists of sizes in a check's code. Only old traces hold weights that a check saw."""
         return _without_weights(super().from_message(text), _LISTED_INTEGERS)
 
     def _from_pair(self, pair: Pair) -> Pair:
@@ -69,7 +69,7 @@ class Redactor(LocalPaths):
 
 
 def for_sharing(trace: Trace) -> Trace:
-    """The trace itself, if it holds nothing to take out."""
+    """A redacted copy, or the trace itself if it holds nothing to take out."""
     redactor = Redactor([trace.source, *(step.name for step in trace.steps)], trace.source)
     spans = {node.span for function in trace.functions.values() for node in function.nodes}
     changed_spans = {span: new for span in spans if (new := redactor.from_module(span)) != span}

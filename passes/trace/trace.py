@@ -63,7 +63,7 @@ class Step:
     status: StepStatus = StepStatus.UNCHANGED
     seconds: float = 0.0
     error: str = ""
-    culprit: Culprit | None = None  # where in `before` it raised
+    culprit: Culprit | None = None  # the node of `before` at which the pass raised
     note: str = ""
     equal: bool | None = None  # TVM's structural_equal of before and after
     mismatch: str = ""
@@ -72,13 +72,13 @@ class Step:
     unrecorded: int = 0
     table: list[TableEntry] = field(default_factory=list)
     explanation: list[EntryResult] = field(default_factory=list)
-    rewrites: bool = False  # its table's matches are replaced by callbacks, and become no composites
+    rewrites: bool = False  # callbacks replace the table's matches, so no composites are made
     targets: list[str] = field(default_factory=list)  # of AnnotateTarget
-    rules: list[RuleAnswer] | None = None  # what their rules say of each operator; None if they were not asked
-    facts: PassFacts | None = None  # of a pass of TVM's that passlens has reasons for
+    rules: list[RuleAnswer] | None = None  # the targets' answer for each operator; None if they were not asked
+    facts: PassFacts | None = None  # what the pass read, for the TVM passes that passlens can explain
     fixes: list[Fix] = field(default_factory=list)  # tried on such a pass
     findings: list[Finding] = field(default_factory=list)
-    numbers: Numbers | None = None  # None if its modules were not to be executed
+    numbers: Numbers | None = None  # None unless verification was asked for
     children: list[Step] = field(default_factory=list)
 
     @property
@@ -90,12 +90,14 @@ class Step:
         return [(StepPath(f"{path}.{number}"), child) for number, child in enumerate(self.children, 1)]
 
     def faulty_nodes(self, trace: Trace) -> set[tuple[str, int]]:
-        """By function and position. A child's count too, in functions that later children left alone."""
+        """The function and position of each finding. A child's findings count if the function is still the same."""
         functions, found = trace.snapshots[self.shown].functions, set()
         for child in self.children:
-            theirs = trace.snapshots[child.shown].functions
+            child_functions = trace.snapshots[child.shown].functions
             found |= {
-                (name, node) for name, node in child.faulty_nodes(trace) if theirs.get(name) == functions.get(name)
+                (name, node)
+                for name, node in child.faulty_nodes(trace)
+                if child_functions.get(name) == functions.get(name)
             }
         return found | {(finding.function, node) for finding in self.findings for node in finding.nodes}
 
@@ -103,7 +105,7 @@ class Step:
         return [finding for _, finding in self.findings_with_steps()]
 
     def findings_with_steps(self) -> list[tuple[Step, Finding]]:
-        """Its children's and its own, each with the step that has it."""
+        """The findings of the children and then of this step, each with its step."""
         inner = [pair for child in self.children for pair in child.findings_with_steps()]
         return inner + [(self, finding) for finding in self.findings]
 
@@ -115,7 +117,7 @@ class Trace:
     source: str
     steps: list[Step] = field(default_factory=list)  # step 0 is the input
     runs: list[list[Step]] = field(default_factory=list)  # if `steps` compare two sources: the steps of each
-    first_version: int | None = None  # of the format, if it was recorded in an earlier one
+    first_version: int | None = None  # the format version that the trace was recorded in, if it was migrated
     notes: list[str] = field(default_factory=list)
     types: dict[TypeKey, Type] = field(default_factory=dict)
     attrs: dict[AttrsKey, Attrs] = field(default_factory=dict)
@@ -163,12 +165,12 @@ class Trace:
         return any(node.placeholder for key in keys for node in self.functions[key].nodes)
 
     def with_only(self, steps: list[Step], also: list[SnapshotKey]) -> Trace:
-        """A copy that keeps, of the snapshots and functions, those that these steps refer to."""
+        """A copy with only the snapshots and functions that `steps` and `also` refer to."""
         used = set(also)
         for _, step in replace(self, steps=steps).walk():
             used.update([step.before, step.after], (result.snapshot for result in step.explanation))
         snapshots = {key: snapshot for key, snapshot in self.snapshots.items() if key in used}
-        functions = {key: self.functions[key] for each in snapshots.values() for key in each.functions.values()}
+        functions = {key: self.functions[key] for snapshot in snapshots.values() for key in snapshot.functions.values()}
         return replace(self, snapshots=snapshots, functions=functions)
 
     def with_tables_of(self, other: Trace) -> Trace:
@@ -182,7 +184,7 @@ class Trace:
         )
 
     def run_of(self, side: int) -> Trace:
-        """Of two sources that are compared: one's own steps."""
+        """The trace of one of two compared sources."""
         return replace(self, source=self.steps[side].name, steps=self.runs[side], runs=[])
 
     def has_findings(self) -> bool:

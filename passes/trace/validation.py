@@ -41,8 +41,8 @@ def validate(trace: Trace) -> None:
         _require(all(key in trace.functions for key in snapshot.functions.values()), "a function is missing")
         _require(not snapshot.attrs or snapshot.attrs in trace.attrs, "a module's attributes are missing")
     _require(len(trace.runs) in (0, 2) and len(trace.runs) <= len(trace.steps), "its runs do not fit its steps")
-    for each in (trace, *map(trace.run_of, range(len(trace.runs)))):
-        _validate_steps(each)
+    for run in (trace, *map(trace.run_of, range(len(trace.runs)))):
+        _validate_steps(run)
 
 
 def _validate_type(ty: Type, depth: int = 0) -> None:
@@ -85,15 +85,14 @@ def _validate_function(trace: Trace, function: Function) -> None:
     for index, node in enumerate(nodes):
         _require(node.kind not in _NEVER_STORED, "a node is of no stored kind")
         least, most = _ARITY.get(node.kind, (0, None))
-        _require(
-            least <= len(node.inputs) <= (len(node.inputs) if most is None else most), "a node has the wrong inputs"
-        )
-        _require(all(0 <= each < index for each in node.inputs), "a node comes before its input")
+        has_too_many = most is not None and len(node.inputs) > most
+        _require(least <= len(node.inputs) and not has_too_many, "a node has the wrong inputs")
+        _require(all(0 <= operand < index for operand in node.inputs), "a node comes before its input")
         _require(not node.attrs or node.attrs in trace.attrs, "a node's attributes are missing")
         _require(all(not key or key in trace.types for key in (node.type, node.declared)), "a type is missing")
         _require(node.kind is not NodeKind.FIELD or node.op[1:].isdecimal(), "a tuple field has no index")
         if node.kind is NodeKind.FUNCTION:
-            _require(all(nodes[each].kind is NodeKind.PARAM for each in node.inputs[:-1]), "a parameter is not one")
+            _require(all(nodes[param].kind is NodeKind.PARAM for param in node.inputs[:-1]), "a parameter is not one")
 
 
 def _validate_step(trace: Trace, step: Step, is_input: bool) -> None:
@@ -103,7 +102,7 @@ def _validate_step(trace: Trace, step: Step, is_input: bool) -> None:
     for entry in step.table:
         _require(entry.parts, "a pattern is empty")
         for index, part in enumerate(entry.parts):
-            _require(all(0 <= each < index for each in part.children), "a pattern comes before its parts")
+            _require(all(0 <= child < index for child in part.children), "a pattern comes before its parts")
             _require(len(part.children) >= _LEAST_PARTS.get(part.kind, 0), "a pattern lacks a part")
     for entry, result in zip(step.table, step.explanation):
         _require(result.snapshot in trace.snapshots, "an explanation's snapshot is missing")
@@ -114,5 +113,6 @@ def _validate_step(trace: Trace, step: Step, is_input: bool) -> None:
         _require(all(miss.sites and all(miss.sites) for miss in result.misses), "a miss has no site")
         _require(all(len(miss.taken) in (0, len(miss.sites)) for miss in result.misses), "a miss lacks a site")
         for miss in result.misses:
-            _require(all(0 < site < len(miss.sites) for each in miss.variants for site in each.sites), "no such site")
+            numbers = (site for variant in miss.variants for site in variant.sites)
+            _require(all(0 < site < len(miss.sites) for site in numbers), "no such site")
         _require(all(match.nodes for match in result.sites), "a match has no nodes")

@@ -7,10 +7,11 @@ import threading
 
 import pytest
 from filelock import FileLock
-from support import CASES, cli, expected, json_of, write
+from support import CASES, SCRIPTS, TRACES, cli, expected, json_of, write
 
 from passlens.passes.engine.own_engines import cache_folder
 from passlens.passes.probe.children import on_own_thread
+from passlens.passes.trace import trace_file
 
 OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 ENGINES = {
@@ -51,6 +52,16 @@ def test_doctor_finds_every_ability(engine):
 
 
 @pytest.mark.slow
+def test_types_have_the_same_structure(engine, tmp_path):
+    def structures(path):
+        types = trace_file.load(path).types.values()
+        return {tuple((part.kind, part.shape, part.dtype, part.bits) for part in ty.walk()) for ty in types}
+
+    dialect, options = engine
+    cli("export", SCRIPTS / f"types_{dialect}.py", "-o", tmp_path / "types.passlens", *options)
+    assert structures(tmp_path / "types.passlens") == structures(TRACES / f"version-2-types-{dialect}.passlens")
+
+
 def test_the_cases_of_patterns(engine):
     dialect, options = engine
     for case, answers in list(own("explain", dialect).items())[:: 1 if YOURS else 3]:

@@ -1,4 +1,4 @@
-"""Operators that importers spell as several, and where a graph has them so."""
+"""Finds operators that an importer has decomposed, such as a layer_norm written as mean, subtract, sqrt and divide."""
 
 from __future__ import annotations
 
@@ -17,13 +17,13 @@ _ARITHMETIC = DATA_MOVES | _SCALINGS | {"add", "subtract", "negative", "power", 
 
 
 class Spelling(NamedTuple):
-    needs: list[Collection[str]]  # an operator out of each
+    needs: list[Collection[str]]  # one operator from each of these sets
     ends_in: Collection[str]
-    then: tuple[str, ...] = ()  # may follow, each with a weight
-    between: Collection[str] = _ARITHMETIC  # what else it may hold
+    then: tuple[str, ...] = ()  # operators that may follow, each with a weight
+    between: Collection[str] = _ARITHMETIC  # other operators that the block may hold
 
 
-# By the last word of the operator's name. One that needs more comes before one that it contains.
+# By the last word of the operator's name. A larger block comes before a block that it contains.
 SPELLINGS = {
     "layer_norm": Spelling([{"mean"}, {"subtract"}, _ROOTS], _SCALINGS, ("multiply", "add")),
     "rms_norm": Spelling([{"mean"}, _ROOTS], _SCALINGS, ("multiply",)),
@@ -32,7 +32,7 @@ SPELLINGS = {
     "gelu_tanh": Spelling([{"tanh"}, {"add"}], {"multiply"}, ("multiply",)),
     "silu": Spelling([{"sigmoid"}], {"multiply"}, between=()),
 }
-# One operator that stands for another.
+# Operators that an importer may use in place of the key.
 _OTHER_NAMES = {
     "dense": {"batch_matmul", "matmul"},
     "matmul": {"batch_matmul", "dense"},
@@ -41,7 +41,7 @@ _OTHER_NAMES = {
 
 
 def _is_weight(graph: Graph, index: int) -> bool:
-    """A constant, or a parameter after the first, that is perhaps reshaped."""
+    """Whether the node is a constant or a parameter after the first, perhaps reshaped."""
     node = graph.nodes[index]
     if short_name(node.op) in RESHAPES and node.inputs:
         return _is_weight(graph, node.inputs[0])
@@ -60,32 +60,32 @@ def _back_to_one_value(graph: Graph, end: int, spelling: Spelling, free: Collect
         for operand in set(graph.nodes[index].inputs):
             if not _is_weight(graph, operand) and -operand not in frontier:
                 heapq.heappush(frontier, -operand)
-        ops = {short_name(graph.nodes[each].op) for each in block}
+        ops = {short_name(graph.nodes[member].op) for member in block}
         if len(frontier) == 1 and all(ops.intersection(need) for need in spelling.needs):
-            is_closed = all(user in block for each in block[1:] for user in graph.users[each])
+            is_closed = all(user in block for member in block[1:] for user in graph.users[member])
             return sorted(block) if is_closed else None
     return None
 
 
 def blocks_of(graph: Graph, name: str, free: set[int]) -> Iterator[list[int]]:
-    """Among the free calls. Those that it yields are then no longer free."""
+    """Finds the blocks among the calls in `free`, and removes each block from `free`."""
     spelling = SPELLINGS[name]
     for end in sorted(free):
-        is_candidate = end in free and short_name(graph.nodes[end].op) in spelling.ends_in
-        if block := _back_to_one_value(graph, end, spelling, free) if is_candidate else None:
+        if end not in free or short_name(graph.nodes[end].op) not in spelling.ends_in:
+            continue
+        if block := _back_to_one_value(graph, end, spelling, free):
             for op in spelling.then:
-                users = [
-                    each for each in graph.users[block[-1]] if each in free and short_name(graph.nodes[each].op) == op
-                ]
-                if len(users) == len(graph.users[block[-1]]) == 1:
+                users = graph.users[block[-1]]
+                if len(users) == 1 and users[0] in free and short_name(graph.nodes[users[0]].op) == op:
                     others = set(graph.nodes[users[0]].inputs) - {block[-1]}
-                    block += users if others and all(_is_weight(graph, each) for each in others) else []
+                    if others and all(_is_weight(graph, other) for other in others):
+                        block.append(users[0])
             free.difference_update(block)
             yield block
 
 
 def in_place_of(graph: Graph, op: str) -> list[list[int]]:
-    """Where the graph has this operator under another name, or as several."""
+    """The places where the graph computes this operator under another name, or as several operators."""
     name, calls = short_name(op), {index for index, node in enumerate(graph.nodes) if node.kind is NodeKind.CALL}
     if name in SPELLINGS:
         return list(blocks_of(graph, name, calls))

@@ -13,13 +13,13 @@ from passlens.passes.graph.graph import Graph, Group, GroupKind
 
 class EntryChange(NamedTuple):
     name: str
-    before: int | None  # its matches; None if that side's table lacks it
+    before: int | None  # the entry's matches; None if that side's table lacks the entry
     after: int | None
     is_edited: bool
 
 
 def _patterns(coverage: Coverage) -> dict[str, list[str]]:
-    """Names repeat in TVM's own tables."""
+    """The source of each entry, by name. Names repeat in TVM's own tables."""
     found: dict[str, list[str]] = {}
     for step in coverage.placements.deciding.values():
         for entry in step.table:
@@ -34,7 +34,7 @@ class OffloadChange:
 
     @cached_property
     def entries(self) -> list[EntryChange]:
-        """Those that changed come first."""
+        """Entries that changed come first."""
         old, new = _patterns(self.before), _patterns(self.after)
         had, has = self.before.composites, self.after.composites
         entries = [
@@ -46,11 +46,11 @@ class OffloadChange:
             )
             for name in {**new, **has, **old, **had}
         ]
-        return sorted(entries, key=lambda each: each.before == each.after and not each.is_edited)
+        return sorted(entries, key=lambda entry: entry.before == entry.after and not entry.is_edited)
 
     @property
     def differs(self) -> bool:
-        has_other_entries = any(each.before != each.after or each.is_edited for each in self.entries)
+        has_other_entries = any(entry.before != entry.after or entry.is_edited for entry in self.entries)
         return (
             has_other_entries
             or self.before.regions != self.after.regions
@@ -65,13 +65,13 @@ class OffloadChange:
             Counter(graph.nodes[index].op for graph, index in side.host_calls()) for side in (self.before, self.after)
         )
         changed = [(op, had[op], has[op]) for op in {**had, **has} if had[op] != has[op]]
-        return sorted(changed, key=lambda each: -abs(each[2] - each[1]))
+        return sorted(changed, key=lambda row: -abs(row[2] - row[1]))
 
     @cached_property
     def new_composites(self) -> list[tuple[Graph, Group]]:
-        """One of each that has a name, or operators under its name, that no composite had before."""
+        """One example of each new composite: a new name, or new operators under a known name."""
         known = _composites(self.before)
-        return [each for key, each in _composites(self.after).items() if key not in known]
+        return [composite for key, composite in _composites(self.after).items() if key not in known]
 
 
 def _composites(coverage: Coverage) -> dict[tuple[str, ...], tuple[Graph, Group]]:
@@ -79,5 +79,5 @@ def _composites(coverage: Coverage) -> dict[tuple[str, ...], tuple[Graph, Group]
     for graph in coverage.graphs:
         for group, members in zip(graph.groups, graph.members):
             if group.kind is GroupKind.COMPOSITE:
-                found.setdefault((group.title, *sorted(graph.nodes[each].op for each in members)), (graph, group))
+                found.setdefault((group.title, *sorted(graph.nodes[member].op for member in members)), (graph, group))
     return found

@@ -74,7 +74,7 @@ class Coverage:
 
     @cached_property
     def host(self) -> list[HostGroup]:
-        """The costliest first."""
+        """The groups of host calls, the costliest first."""
         groups: dict[object, HostGroup] = {}
         for graph, index in self.host_calls():
             node, place = graph.nodes[index], Place(graph.function, graph.nodes[index].id)
@@ -88,16 +88,16 @@ class Coverage:
 
     @cached_property
     def traffic(self) -> Traffic:
-        """What an operator hands to one in another region, or between a region and the host. Not the model's inputs."""
+        """The values that pass between regions, or between a region and the host. The model's inputs do not count."""
         traffic = Traffic()
         for graph in self.graphs:
-            homes = [_region_of(graph, index) for index in range(len(graph.nodes))]
+            regions = [_region_of(graph, index) for index in range(len(graph.nodes))]
             users = (index for index, node in enumerate(graph.nodes) if node.kind is NodeKind.CALL)
             crossing = {
-                (value_on(graph, edge_path), homes[user])
+                (value_on(graph, edge_path), regions[user])
                 for user in users
                 for edge_path in paths_into(graph, user)
-                if homes[edge_path[0]] != homes[user] and graph.nodes[edge_path[0]].kind is NodeKind.CALL
+                if regions[edge_path[0]] != regions[user] and graph.nodes[edge_path[0]].kind is NodeKind.CALL
             }
             traffic.values += len(crossing)
             traffic.bytes += sum(bytes_of(graph.trace, graph.nodes[value].raw.type) for value, _ in crossing)

@@ -1,4 +1,4 @@
-"""The one reason that an operator is on the host."""
+"""Picks the one reason why an operator is on the host."""
 
 from __future__ import annotations
 
@@ -21,20 +21,20 @@ class Decision:
     step: StepPath | None  # the pass that decided, if any did
     site: SiteOfMiss | None = None
     rule: RuleAnswer | None = None
-    names: tuple[str, ...] = ()  # the entries that mention it, or the composite that holds it
-    obstructs: tuple[StepPath, SiteOfMiss] | None = None  # a miss that it causes, without being part of it
-    was_offloaded: bool = False  # LATER_PASS: that pass took it back; otherwise it made it
-    varies: bool = False  # it stands for several operators, at which its check saw different values
+    names: tuple[str, ...] = ()  # the entries that mention the operator, or the composite that holds it
+    obstructs: tuple[StepPath, SiteOfMiss] | None = None  # a miss that the operator causes and is not part of
+    was_offloaded: bool = False  # for LATER_PASS: the pass took the operator back, and did not create it
+    varies: bool = False  # the decision covers several operators, at which the check saw different values
 
     @property
     def check(self) -> CheckReason | None:
         if not self.site:
             return self.rule.check if self.rule else None
         miss = self.site.listed.miss
-        return next((each.check for each in miss.variants if self.site.number in each.sites), miss.check)
+        return next((variant.check for variant in miss.variants if self.site.number in variant.sites), miss.check)
 
     def joined_by(self, other: Decision) -> Decision:
-        """To speak for one more that is alike."""
+        """This decision, extended to one more operator with the same `likeness`."""
         return replace(self, varies=True) if self.check != other.check else self
 
     @property
@@ -55,8 +55,8 @@ class Decision:
         )
 
 
-class _Met(NamedTuple):
-    """An operator, as one deciding pass was given it."""
+class _PassInput(NamedTuple):
+    """An operator's place in the input of one deciding pass."""
 
     path: StepPath
     step: Step
@@ -72,79 +72,79 @@ class Decisions:
         self._mentions = functools.cache(self._entries_by_operator)
 
     def of(self, place: Place, version: ModuleVersion) -> Decision:
-        """For an operator that is on the host at that moment."""
+        """The decision for an operator that is on the host in this module version."""
         found = self.correspondence.node_at(version, place)
         assert found
         graph, index = found
-        met = list(self._met(place, version))
-        if later := self._later_pass(place, version, met):
+        inputs = list(self._pass_inputs(place, version))
+        if later := self._later_pass(place, version, inputs):
             return later
-        annotating = [each for each in met if annotates(each.step)]
+        annotating = [seen for seen in inputs if annotates(seen.step)]
         if composite := graph.title_around(index, GroupKind.COMPOSITE):
             return Decision(
-                Cause.NO_TARGET, next((each.path for each in reversed(annotating)), None), names=(composite,)
+                Cause.NO_TARGET, next((seen.path for seen in reversed(annotating)), None), names=(composite,)
             )
-        missed = sorted(self._missed(graph.nodes[index].op, met), key=lambda each: each[1].importance)
+        missed = sorted(self._missed(graph.nodes[index].op, inputs), key=lambda pair: pair[1].importance)
         refusal = next(filter(None, map(self._refusal, reversed(annotating))), None)
         by_miss = next((Decision(site.listed.miss.cause, path, site) for path, site in missed), None)
-        # A rule that says no is the whole reason. A miss is, only if a small change would make it match.
+        # A target's refusal outranks a miss, unless a small change would turn the miss into a match.
         if by_miss and (not refusal or (by_miss.site and by_miss.site.is_decisive)):
             return by_miss
         explained = (
             (path, self.explanation(path).obstacles.get(place))
-            for path, step, place in met
+            for path, step, place in inputs
             if step.explanation and step.after
         )
         obstructs = next(((path, site) for path, site in explained if site), None)
-        return replace(refusal or self._unmatched(graph.nodes[index].op, met), obstructs=obstructs)
+        return replace(refusal or self._unmatched(graph.nodes[index].op, inputs), obstructs=obstructs)
 
     def name_of(self, place: Place, version: ModuleVersion, naming: Naming) -> NodeName:
-        """As messages have it: in the input of the last pattern pass, or else of AnnotateTarget."""
-        met = sorted(self._met(place, version), key=lambda each: bool(each.step.table))
-        at = (self.correspondence.timeline.before[met[-1].path], met[-1].place) if met else (version, place)
+        """The operator's name in the input of the last pattern pass, or else of AnnotateTarget."""
+        inputs = sorted(self._pass_inputs(place, version), key=lambda seen: bool(seen.step.table))
+        at = (self.correspondence.timeline.before[inputs[-1].path], inputs[-1].place) if inputs else (version, place)
         found = self.correspondence.node_at(*at)
         assert found
         return naming.name(*found)
 
-    def _met(self, place: Place, version: ModuleVersion) -> Iterator[_Met]:
+    def _pass_inputs(self, place: Place, version: ModuleVersion) -> Iterator[_PassInput]:
         for path, step in self.placements.deciding.items():
             followed = self.correspondence.follow(place, version, self.correspondence.timeline.before[path])
             if followed.place and not followed.lost_at:
-                yield _Met(path, step, followed.place)
+                yield _PassInput(path, step, followed.place)
 
-    def _later_pass(self, place: Place, version: ModuleVersion, met: list[_Met]) -> Decision | None:
+    def _later_pass(self, place: Place, version: ModuleVersion, inputs: list[_PassInput]) -> Decision | None:
         if not self.placements.deciding:
             return None
         start = self.correspondence.timeline.before[next(iter(self.placements.deciding))]
         newer = version
         for earlier, followed in self.correspondence.follow_along(place, version, start):
             if followed.lost_at or not followed.place:
-                return None if met or not followed.lost_at else Decision(Cause.LATER_PASS, followed.lost_at.step)
+                return None if inputs or not followed.lost_at else Decision(Cause.LATER_PASS, followed.lost_at.step)
             found = self.correspondence.node_at(earlier, followed.place)
             if found and found[0].target_of(found[1]):
                 return Decision(Cause.LATER_PASS, newer.step, was_offloaded=True)
             newer = earlier
         return None
 
-    def _missed(self, op: str, met: list[_Met]) -> Iterator[tuple[StepPath, SiteOfMiss]]:
-        """Not those at which it merely stands where an unrelated operator is wanted."""
-        for path, step, place in met:
+    def _missed(self, op: str, inputs: list[_PassInput]) -> Iterator[tuple[StepPath, SiteOfMiss]]:
+        """The misses that would have taken the operator, except those whose pattern wants an unrelated operator."""
+        for path, step, place in inputs:
             for site in self.explanation(path).would_take.get(place, ()) if step.explanation else ():
                 miss = site.listed.miss
                 is_mentioned = site.listed.name in self._mentions(path).get(op, ())
-                is_akin = not miss.is_far and any(fix.kind is FixKind.PATTERN for fix in miss.fixes)
-                if (is_mentioned or miss.cause is not Cause.OP or is_akin) and (
+                is_similar = not miss.is_far and any(fix.kind is FixKind.PATTERN for fix in miss.fixes)
+                if (is_mentioned or miss.cause is not Cause.OP or is_similar) and (
                     step.after or miss.cause is Cause.ERROR
                 ):
                     yield path, site
 
-    def _refusal(self, met: _Met) -> Decision | None:
-        if met.step.rules is None:
+    def _refusal(self, seen: _PassInput) -> Decision | None:
+        if seen.step.rules is None:
             return None
-        answers = self._answers(met.path).get(met.place, [])
+        answers = self._answers(seen.path).get(seen.place, [])
         if accepted := next((answer for answer in answers if answer.accepted), None):
-            return Decision(Cause.UNEXPLAINED if met.step.after else Cause.ERROR, met.path, rule=accepted)
-        return next((Decision(Cause.TARGET_CHECK, met.path, rule=answer) for answer in answers), None)
+            return Decision(Cause.UNEXPLAINED if seen.step.after else Cause.ERROR, seen.path, rule=accepted)
+        return next((Decision(Cause.TARGET_CHECK, seen.path, rule=answer) for answer in answers), None)
 
     def _answers_by_place(self, path: StepPath) -> dict[Place, list[RuleAnswer]]:
         step = self.placements.deciding[path]
@@ -155,24 +155,25 @@ class Decisions:
                 found.setdefault(Place(graph.function, graph.nodes[index].id), []).append(answer)
         return found
 
-    def _unmatched(self, op: str, met: list[_Met]) -> Decision:
-        for path, step, _ in reversed(met):
+    def _unmatched(self, op: str, inputs: list[_PassInput]) -> Decision:
+        for path, step, _ in reversed(inputs):
             if not step.after:
                 results = zip(step.table, step.explanation)
                 raising = (
-                    entry.name for entry, result in results if any(each.cause is Cause.ERROR for each in result.misses)
+                    entry.name for entry, result in results if any(miss.cause is Cause.ERROR for miss in result.misses)
                 )
                 return Decision(Cause.ERROR, path, names=tuple(dict.fromkeys(raising)))
-            if step.rules is None if annotates(step) else not step.explanation:
-                return Decision(Cause.UNEXPLAINED, path)  # it was not asked, so nothing can be ruled out
-        for path, _, _ in reversed(met):
+            was_examined = step.rules is not None if annotates(step) else bool(step.explanation)
+            if not was_examined:
+                return Decision(Cause.UNEXPLAINED, path)  # the pass was not examined, so nothing can be ruled out
+        for path, _, _ in reversed(inputs):
             if entries := self._mentions(path).get(op):
                 return Decision(Cause.OP, path, names=tuple(entries))
-        return Decision(Cause.UNSUPPORTED, met[-1].path if met else None)
+        return Decision(Cause.UNSUPPORTED, inputs[-1].path if inputs else None)
 
     def _entries_by_operator(self, path: StepPath) -> dict[str, dict[str, None]]:
         found: dict[str, dict[str, None]] = {}
         for entry in self.placements.deciding[path].table:
-            for part in (each for each in entry.parts if each.kind is PartKind.OP):
+            for part in (part for part in entry.parts if part.kind is PartKind.OP):
                 found.setdefault(part.text, {})[entry.name] = None
         return found

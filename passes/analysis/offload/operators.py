@@ -17,15 +17,15 @@ from passlens.passes.trace import BadInput, NodeKind, Place, near_name
 
 @dataclass
 class OperatorReport:
-    """Of one operator, or of several that fared alike."""
+    """The report on one operator, or on several with the same outcome."""
 
     op: str
     function: str
     placement: Placement
     decision: Decision | None  # none if it is offloaded
     misses: list[ListedMiss]  # of the chosen pattern pass
-    type: str  # of the first
-    version: ModuleVersion  # at which it has these names
+    type: str  # the first operator's
+    version: ModuleVersion  # the version in which the operators have these names
     names: list[NodeName] = field(default_factory=list)
 
 
@@ -40,35 +40,35 @@ class OperatorReports:
     def report(self, graph: Graph, index: int, place: Place, version: ModuleVersion) -> OperatorReport:
         node, explanation = graph.nodes[index], self.explanation
         followed = explanation and self.correspondence.follow(place, version, explanation.input)
-        met = followed.place if followed and not followed.lost_at else None
+        input_place = followed.place if followed and not followed.lost_at else None
         placement = self.placements.placement_of(place, version)
-        if explanation and met and not explanation.step.after:
-            placement = Placement(Ending.RAISED, _would_take(explanation, met))
+        if explanation and input_place and not explanation.step.after:
+            placement = Placement(Ending.RAISED, _would_take(explanation, input_place))
         last_version, last_place, _ = self.placements.last_seen(place, version)
         decision = self.decisions.of(last_place, last_version) if placement.is_on_host else None
-        sites = explanation.would_take.get(met, []) if explanation and met else []
+        sites = explanation.would_take.get(input_place, []) if explanation and input_place else []
         if decision and explanation and explanation.step.rewrites and sites and not self.placements.deciding:
-            site = min(sites, key=lambda each: each.importance)
+            site = min(sites, key=lambda site: site.importance)
             decision = Decision(site.listed.miss.cause, explanation.path, site)
         misses = list(dict.fromkeys(site.listed for site in sites if not site.listed.miss.covered))
         ty = self.correspondence.trace.type_text(node.raw.type)
         return OperatorReport(node.title, graph.function, placement, decision, misses, ty, version)
 
     def reports(self, asked: str, function: str | None, versions: list[ModuleVersion]) -> list[OperatorReport]:
-        """Of an operator or a node's name, at the first of the moments that has it."""
+        """Reports on an operator or a named node, in the first of the versions that has it."""
         alike: dict[object, OperatorReport] = {}
         version, found = find_calls(self.naming, asked, function, versions)
         for graph, index, place in found:
             report = self.report(graph, index, place, version)
             placement, decision = report.placement, report.decision
-            how = (
+            outcome = (
                 placement.ending,
                 placement.composite,
                 placement.target,
                 placement.lost_at and placement.lost_at.step,
                 decision and decision.likeness,
             )
-            first = alike.setdefault((report.op, graph.function, *how), report)
+            first = alike.setdefault((report.op, graph.function, *outcome), report)
             first.names.append(self.naming.name(graph, index))
             first.decision = first.decision.joined_by(decision) if first.decision and decision else None
         return sorted(
@@ -98,7 +98,7 @@ def find_calls(
     versions: list[ModuleVersion],
     kinds: Collection[NodeKind] = (NodeKind.CALL,),
 ) -> tuple[ModuleVersion, list[Found]]:
-    """By operator, in full or by its last word; or else by what TVM prints for a node, or by its layer."""
+    """Finds calls by operator, in full or by its last word; or else by a node's printed name or its layer."""
     known: set[str] = set()
     for version in versions:
         calls = list(_calls(naming, version, function, kinds))
@@ -106,7 +106,7 @@ def find_calls(
         spellings = [{g.nodes[at].op, g.nodes[at].kernel, title} - {""} for (g, at, _), title in zip(calls, titles)]
         present = set().union(*spellings)
         whole = present & {asked, f"relax.{asked}"}
-        ops = sorted(whole or (each for each in present if each.endswith(f".{asked}")))
+        ops = sorted(whole or (op for op in present if op.endswith(f".{asked}")))
         if len(ops) > 1 and not whole:
             raise BadInput(f"{asked} may be {' or '.join(ops)}. Give the whole name.")
         if ops:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import itertools
 import json
 import keyword
 import re
@@ -21,12 +22,12 @@ _TAKEN_NAMES = {"pattern", "patterns", "wildcard", *keyword.kwlist, *dir(builtin
 
 
 def with_plumbing(graph: Graph, chosen: Collection[int]) -> list[int]:
-    """With the tuples that the nodes take, and the fields through which one of them reaches another."""
+    """The chosen nodes, the tuples that they take, and the tuple fields that connect them."""
     members = set(chosen)
 
     def leads_to_member(index: int) -> bool:
         node = graph.nodes[index]
-        if node.kind in _PLUMBING and any([leads_to_member(each) for each in node.inputs]):  # noqa: C419 - all must run
+        if node.kind in _PLUMBING and any([leads_to_member(operand) for operand in node.inputs]):  # noqa: C419 - all must run
             members.add(index)
         return index in members
 
@@ -44,7 +45,7 @@ def ends_of(graph: Graph, members: list[int]) -> list[int]:
 
 
 def pattern_text(graph: Graph, members: list[int]) -> str:
-    """It defines `pattern`. A value that is used twice is one object, and a bound weight is a constant."""
+    """Python that defines `pattern`. A value that is used twice is one object, and a bound weight is a constant."""
     if len(members) > MAX_NODES:
         raise BadInput(f"a pattern may have at most {MAX_NODES} nodes, and these are {len(members):,}.")
     dialect, taken = graph.trace.dialect, set(_TAKEN_NAMES)
@@ -54,25 +55,19 @@ def pattern_text(graph: Graph, members: list[int]) -> str:
 
     def define(index: int, stem: str, text: str) -> None:
         stem = re.sub(r"\W|^(?=\d)", "_", stem, flags=re.A)
-        numbered = (f"{stem}_{number}" for number in range(2, len(taken) + 3))
-        spelled[index] = (
-            "pattern"
-            if index == members[-1]
-            else stem
-            if stem not in taken
-            else next(each for each in numbered if each not in taken)
-        )
+        names = itertools.chain([stem], (f"{stem}_{number}" for number in itertools.count(2)))
+        spelled[index] = "pattern" if index == members[-1] else next(name for name in names if name not in taken)
         taken.add(spelled[index])
         lines.append(f"{spelled[index]} = {text}")
 
     for index in members:
         node = graph.nodes[index]
-        for operand in (each for each in node.inputs if each not in spelled):
+        for operand in (at for at in node.inputs if at not in spelled):
             leaf = f"{_CONSTANT[dialect]}()" if graph.nodes[operand].kind is NodeKind.CONST else "wildcard()"
             spelled[operand] = leaf
             if uses[operand] > 1:
                 define(operand, "x", leaf)
-        operands = ", ".join(spelled[each] for each in node.inputs)
+        operands = ", ".join(spelled[at] for at in node.inputs)
         if node.kind is NodeKind.TUPLE:
             define(index, "fields", f"is_tuple([{operands}])")
         elif node.kind is NodeKind.FIELD:

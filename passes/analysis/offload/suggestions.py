@@ -21,9 +21,9 @@ Site = tuple[Graph, list[int]]
 class Suggestion:
     name: str  # without a target
     python: str
-    sites: list[Site]  # those that it was made for
+    sites: list[Site]  # the nodes that the pattern was made for
     goes_first: bool = False  # an entry of the table already takes some of its nodes
-    matches: int | None = None  # of real TVM, with it added to the table
+    matches: int | None = None  # counted by real TVM, with the pattern added to the table
     matches_after_the_others: int | None = None  # with the suggestions before it added too
     costs: dict[str, int] = field(default_factory=dict)  # the matches that other entries then lose
     error: str = ""
@@ -58,7 +58,7 @@ def for_nodes(graph: Graph, chosen: Collection[int], describe: dict[int, str]) -
 
 
 def _next_in_chain(graph: Graph, index: int, free: set[int]) -> int | None:
-    """Its only user, past a field of its result."""
+    """The node's only user, looking through a tuple field. None unless that user is free."""
     users = graph.users[index]
     if len(users) == 1 and graph.nodes[users[0]].kind is NodeKind.FIELD:
         users = graph.users[users[0]]
@@ -66,12 +66,12 @@ def _next_in_chain(graph: Graph, index: int, free: set[int]) -> int | None:
 
 
 def _chains(graph: Graph, free: set[int]) -> Iterator[list[int]]:
-    """Of every length, with at most one heavy operator, before which come only moves of data."""
+    """Chains of every length. Only data movement may come before a heavy operator."""
     for start in sorted(free):
         chain: list[int] = []
         index: int | None = start
         while index is not None and len(chain) < MAX_CHAIN:
-            if is_heavy(graph.nodes[index].op) and not all(moves_data(graph.nodes[each].op) for each in chain):
+            if is_heavy(graph.nodes[index].op) and not all(moves_data(graph.nodes[member].op) for member in chain):
                 break
             chain.append(index)
             yield list(chain)
@@ -79,7 +79,7 @@ def _chains(graph: Graph, free: set[int]) -> Iterator[list[int]]:
 
 
 def for_host(free: dict[Graph, set[int]]) -> list[Suggestion]:
-    """Each of the free calls is in one suggestion. Those that ask for more come first, as they must in a table."""
+    """Puts each free call in one suggestion. Larger patterns come first, as they must in a table."""
     chosen: dict[str, Suggestion] = {}
     for name in SPELLINGS:
         for graph, calls in free.items():
@@ -91,11 +91,11 @@ def for_host(free: dict[Graph, set[int]]) -> list[Suggestion]:
         for members in (with_plumbing(graph, chain) for chain in _chains(graph, calls)):
             alike.setdefault(pattern_text(graph, members), []).append((graph, members))
     chosen.update(_covering(alike, free))
-    return sorted(chosen.values(), key=lambda each: (-each.size, each.python.count("wildcard("), -each.work))
+    return sorted(chosen.values(), key=lambda entry: (-entry.size, entry.python.count("wildcard("), -entry.work))
 
 
 def _covering(alike: dict[str, list[Site]], free: dict[Graph, set[int]]) -> Iterator[tuple[str, Suggestion]]:
-    """Again and again, the chain that takes the most operators that are still free."""
+    """A greedy cover: repeatedly takes the chain that covers the most operators that are still free."""
 
     def available(python: str) -> list[Site]:
         sites = []

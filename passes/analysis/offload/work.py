@@ -1,4 +1,4 @@
-"""How much an operator computes, and how large a value is, estimated from types alone."""
+"""Estimates from types alone how much an operator computes, and how large a value is."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ _PRODUCTS = {"dense", "dense_pack", "contrib_dense_pack", "matmul", "batch_matmu
 
 
 class Tensor(NamedTuple):
-    sizes: list[int]  # estimates, unless it is static
+    sizes: list[int]  # estimates, unless the shape is static
     bits: int
     is_static: bool
 

@@ -24,7 +24,7 @@ def check_input_names(shapes: dict[str, list[int]], inputs: list[str], shown: st
 
 
 def needed_for(source: SourceFile, package: str) -> Any:
-    """passlens installs nothing beside a user's TVM."""
+    """Imports the package, or says how to install it: passlens installs nothing beside a user's TVM."""
     if importlib.util.find_spec(package) is None:
         raise BadInput(
             f"{source.shown} needs {package} beside TVM. Give --python an interpreter that has both, or run: "
@@ -60,7 +60,7 @@ def refuse_open_shapes(source: SourceFile) -> None:
 
 
 def import_onnx(source: SourceFile, shapes: dict[str, list[int]], importer: Callable[[Any], Any]) -> Any:
-    """What a dialect's importer makes of the model, with the given shapes written into its inputs."""
+    """Writes the given shapes into the model's inputs, and runs a dialect's importer on the model."""
     model, inputs = _onnx_model(source)
     _load_external_data(model, source)
     check_input_names(shapes, list(inputs), source.shown)

@@ -1,4 +1,4 @@
-"""Edits to a module that is written out: made-up weights, and smaller sizes."""
+"""Edits to a module's text for `reduce`: made-up weights, and smaller sizes."""
 
 from __future__ import annotations
 
@@ -36,17 +36,17 @@ def _draw(constant: Constant, number: int, is_positive: bool) -> Draw:
 
 
 def with_made_up_weights(written: ModuleText, only: int | None = None) -> Iterator[ModuleText]:
-    """First of either sign, then positive, as a variance or a scale must be."""
+    """First with weights of either sign, then with positive weights, which a variance or a scale needs."""
     for is_positive in (False, True) if written.constants else ():
         constants = [
-            replace(each, draw=_draw(each, number, is_positive)) if only in (None, number) else each
-            for number, each in enumerate(written.constants)
+            replace(constant, draw=_draw(constant, number, is_positive)) if only in (None, number) else constant
+            for number, constant in enumerate(written.constants)
         ]
         yield ModuleText(written.text, constants)
 
 
 def learnt_scalars(text: str, dialect: DialectName) -> list[str]:
-    """The scalar constants that may be weights. A number of one digit, such as 0.5, 6 or 1e-5, is taken for none."""
+    """The scalar constants that may be weights. A number of one digit, such as 0.5, 6 or 1e-5, is not a weight."""
     numbers = filter(None, dict.fromkeys(_SCALARS[dialect].findall(text)))
     return [
         number for number in numbers if not math.isclose(float(number), float(f"{float(number):.0e}"), rel_tol=1e-6)
@@ -54,7 +54,7 @@ def learnt_scalars(text: str, dialect: DialectName) -> list[str]:
 
 
 def with_made_up_scalars(written: ModuleText, dialect: DialectName, scalars: list[str]) -> ModuleText:
-    """Each becomes a number of one digit and about its size. An integer becomes smaller, so that it fits its dtype."""
+    """Each scalar becomes a one-digit number of similar magnitude. An integer shrinks, so that it fits its dtype."""
 
     def made_up(found: re.Match[str]) -> str:
         if (number := found[1]) not in scalars:
@@ -68,7 +68,7 @@ def with_made_up_scalars(written: ModuleText, dialect: DialectName, scalars: lis
 
 
 def sizes_in(trace: Trace, snapshot: SnapshotKey) -> list[int]:
-    """Of inputs and constants, the largest first. None where there is TIR, whose indices rest on them."""
+    """The sizes of inputs and constants, largest first. Empty if there is TIR, whose indices depend on the sizes."""
     names = trace.snapshots[snapshot].functions
     if any(is_opaque(trace, snapshot, name) for name in names):
         return []
@@ -79,11 +79,11 @@ def sizes_in(trace: Trace, snapshot: SnapshotKey) -> list[int]:
 
 
 def with_smaller(written: ModuleText, size: int) -> Iterator[ModuleText]:
-    """Wherever that number stands, as in a type and in `channels`. TVM refuses what then no longer fits."""
-    for smaller in (each for each in SMALLER_SIZES if each < size):
+    """Replaces `size` wherever it occurs, as in a type and in `channels`. TVM refuses a result that does not fit."""
+    for smaller in (candidate for candidate in SMALLER_SIZES if candidate < size):
         constants = []
         for constant in written.constants:
-            shape = [smaller if each == size else each for each in constant.shape]
+            shape = [smaller if dim == size else dim for dim in constant.shape]
             constants.append(replace(constant, shape=shape, draw=constant.draw and replace(constant.draw, shape=shape)))
         text = re.sub(
             rf"(?<![\w.%])(?<!Constant\]\[)(?<!constants\[){size}(?=i64\b|[^\w.])", str(smaller), written.text

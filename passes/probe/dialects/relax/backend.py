@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import functools
-import operator
-from typing import Any, Callable, Sequence
+from typing import Any, Sequence
 
 import tvm
 from tvm import relax
 
+from ....protocol.ir_types import OPERATIONS, DimKind
 from ....protocol.kinds import NodeKind
 from ... import compat
 from ...backend import Backend, Kernel, Literal, NeedsWholeModule, Symbols, TensorSpec, ValueSpec
@@ -17,17 +17,10 @@ from ...dialect import Walked
 from ...values import dimensions_of, dtype_of, is_tensor
 from .walk import name_of, type_arguments, type_of
 
-_ARITHMETIC: dict[str, Callable[[int, int], int]] = {
-    "Add": operator.add,
-    "Sub": operator.sub,
-    "Mul": operator.mul,
-    "FloorDiv": operator.floordiv,
-    "FloorMod": operator.mod,
-    "Min": min,
-    "Max": max,
-}
-_OF_MEMORY = ("relax.builtin.alloc", "relax.memory.", "relax.vm.")
-_WRAPPING = ("Codegen", "Composite", "Primitive", "global_symbol")
+# Div and Mod may have float operands, which OPERATIONS does not handle.
+_ARITHMETIC = {name: operation for name, operation in OPERATIONS.items() if name not in (DimKind.DIV, DimKind.MOD)}
+_MEMORY_OPS = ("relax.builtin.alloc", "relax.memory.", "relax.vm.")
+_OFFLOAD_ATTRS = ("Codegen", "Composite", "Primitive", "global_symbol")
 _TENSOR_TYPES = ("TensorType", "TensorStructInfo")
 _SHAPE_TYPES = ("ShapeType", "ShapeStructInfo")
 _prim_value = compat.first_of("tvm.relax.prim_value", "tvm.relax.PrimValue")
@@ -48,15 +41,15 @@ def _number(expr: Any, symbols: Symbols) -> Any:
 
 def _sizes(dimensions: Any) -> tuple[int | str, ...]:
     return tuple(
-        int(each.value) if class_name(each) == "IntImm" else name_of(each) if "Var" in class_name(each) else str(each)
-        for each in dimensions
+        int(dim.value) if class_name(dim) == "IntImm" else name_of(dim) if "Var" in class_name(dim) else str(dim)
+        for dim in dimensions
     )
 
 
 def _spec(ty: Any) -> ValueSpec:
     name = class_name(ty)
     if name.startswith("Tuple"):
-        return [_spec(each) for each in ty.fields]
+        return [_spec(field) for field in ty.fields]
     if name in _SHAPE_TYPES and ty.values is not None:
         return TensorSpec(_sizes(ty.values), "")
     if name not in _TENSOR_TYPES or ty.ndim < 0:
@@ -70,9 +63,9 @@ def _spec(ty: Any) -> ValueSpec:
 
 def _concrete(ty: Any, symbols: Symbols) -> Any:
     if class_name(ty).startswith("Tuple"):
-        return type(ty)([_concrete(each, symbols) for each in ty.fields])
+        return type(ty)([_concrete(field, symbols) for field in ty.fields])
     if class_name(ty) in _TENSOR_TYPES and class_name(dimensions_of(ty)) == "Array":
-        return compat.relax_tensor_type([_number(each, symbols) for each in dimensions_of(ty)], dtype_of(ty))
+        return compat.relax_tensor_type([_number(dim, symbols) for dim in dimensions_of(ty)], dtype_of(ty))
     return ty
 
 
@@ -84,13 +77,13 @@ def _unpacked(result: Any) -> Any:
     if is_tensor(result):
         return result
     if class_name(result) in ("Shape", "ShapeTuple"):
-        return _shape([int(each) for each in result])
+        return _shape([int(size) for size in result])
     if isinstance(result, (int, float)):
         return Literal(_prim_value(result), result, (result,))  # type: ignore[arg-type]
-    return [_unpacked(each) for each in result or ()]
+    return [_unpacked(item) for item in result or ()]
 
 
-def _machine(mod: Any) -> Any:
+def _build_vm(mod: Any) -> Any:
     with tvm.transform.PassContext():
         return relax.VirtualMachine(relax.build(mod, "llvm"), tvm.cpu())
 
@@ -99,19 +92,19 @@ class RelaxBackend(Backend):
     identity_ops = frozenset({"relax.hint_on_device", "relax.to_vdevice", "relax.builtin.stop_lift_params"})
 
     def __init__(self) -> None:
-        self._machines: dict[int, Any] = {}  # by the handle of a module, which its snapshot holds
+        self._vms: dict[int, Any] = {}  # by a module's handle, which stays valid while its snapshot holds it
 
     def spec_of(self, walked: Walked, position: int) -> ValueSpec:
         return _spec(type_of(walked.exprs[position]))
 
     def has_effects(self, walked: Walked) -> bool:
         """After CallTIRRewrite, kernels write into buffers, and the graph no longer shows who reads what."""
-        return any(node.kind is NodeKind.CALL and node.op.startswith(_OF_MEMORY) for node in walked.nodes)
+        return any(node.kind is NodeKind.CALL and node.op.startswith(_MEMORY_OPS) for node in walked.nodes)
 
     def literal(self, expr: Any, symbols: Symbols) -> Literal:
         name = class_name(expr)
         if name == "ShapeExpr":
-            return _shape([_number(each, symbols) for each in expr.values])
+            return _shape([_number(dim, symbols) for dim in expr.values])
         if name in ("ExternFunc", "StringImm", "DataTypeImm", "GenericConst"):
             return Literal(expr, compat.structural_hash(expr, False))
         number = _number(expr, symbols)
@@ -119,15 +112,15 @@ class RelaxBackend(Backend):
         return Literal(expr if is_written_out else _prim_value(number), (name, number), (number,))
 
     def result_key(self, call: Any, symbols: Symbols) -> object:
-        return str([_spec(_concrete(each, symbols)) for each in type_arguments(call)])
+        return str([_spec(_concrete(ty, symbols)) for ty in type_arguments(call)])
 
     def compile(self, call: Any, operands: Sequence[Any], symbols: Symbols) -> Kernel:
         builder = relax.BlockBuilder()
         params: list[Any] = []
 
-        def written(operand: Any) -> Any:
+        def as_expr(operand: Any) -> Any:
             if isinstance(operand, list):
-                return relax.Tuple([written(each) for each in operand])
+                return relax.Tuple([as_expr(field) for field in operand])
             if isinstance(operand, TensorSpec):
                 params.append(
                     relax.Var(f"operand{len(params)}", compat.relax_tensor_type(list(operand.sizes), operand.dtype))
@@ -137,13 +130,13 @@ class RelaxBackend(Backend):
                 return builder.add_func(operand.expr.without_attr("global_symbol"), "kernel")
             return operand.expr
 
-        results = [_concrete(each, symbols) for each in type_arguments(call)]
-        alone = relax.Call(call.op, [written(each) for each in operands], call.attrs, results)
+        results = [_concrete(ty, symbols) for ty in type_arguments(call)]
+        lone_call = relax.Call(call.op, [as_expr(operand) for operand in operands], call.attrs, results)
         with builder.function("main", params, pure=False):
-            builder.emit_func_output(builder.emit(alone))
-        main = _machine(builder.get())["main"]
-        if "inplace" in call.op.name:  # its operands are others' values
-            return lambda tensors: _unpacked(main(*(each.copyto(tvm.cpu()) for each in tensors)))
+            builder.emit_func_output(builder.emit(lone_call))
+        main = _build_vm(builder.get())["main"]
+        if "inplace" in call.op.name:  # other calls still need the values of its operands
+            return lambda tensors: _unpacked(main(*(tensor.copyto(tvm.cpu()) for tensor in tensors)))
         return lambda tensors: _unpacked(main(*tensors))
 
     def run_whole(self, mod: Any, function: str, arguments: Sequence[Any]) -> Any:
@@ -151,9 +144,9 @@ class RelaxBackend(Backend):
             return tuple(map(copied, value)) if isinstance(value, list) else value.copyto(tvm.cpu())
 
         key = hash((compat.handle(mod), function))
-        if key not in self._machines:
-            self._machines[key] = _machine(_for_the_host(mod, function))
-        return _unpacked(self._machines[key][function](*map(copied, arguments)))
+        if key not in self._vms:
+            self._vms[key] = _build_vm(_for_the_host(mod, function))
+        return _unpacked(self._vms[key][function](*map(copied, arguments)))
 
 
 def _for_the_host(mod: Any, entry: str) -> Any:
@@ -161,7 +154,7 @@ def _for_the_host(mod: Any, entry: str) -> Any:
         mod = relax.transform.LambdaLift()(compat.copy_module(mod))
     for var, function in list(mod.functions.items()):
         if isinstance(function, relax.Function):
-            bare = functools.reduce(lambda each, name: each.without_attr(name), _WRAPPING, function)
+            bare = functools.reduce(lambda bare, name: bare.without_attr(name), _OFFLOAD_ATTRS, function)
             mod[var] = bare.with_attr("global_symbol", entry) if var.name_hint == entry else bare
     return mod
 

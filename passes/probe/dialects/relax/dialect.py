@@ -29,7 +29,7 @@ def _table_modules() -> dict[str, str]:
     root = os.path.join(relax.__path__[0], "backend")
     modules = {}
     for folder, _, names in sorted(os.walk(root)):
-        for name in sorted(each for each in names if each.endswith(".py") and folder != root):
+        for name in sorted(name for name in names if name.endswith(".py") and folder != root):
             with open(os.path.join(folder, name), encoding="utf-8") as file:
                 if "register_patterns(" in file.read():
                     parts = os.path.relpath(os.path.join(folder, name[:-3]), root).split(os.sep)
@@ -81,7 +81,7 @@ class Relax(Dialect):
             with builder.dataflow():
                 for position in plan.rebuilt:
                     node = walked.nodes[position]
-                    value = _rebuilt(node.kind, walked.exprs[position], [built[each] for each in node.inputs])
+                    value = _rebuilt(node.kind, walked.exprs[position], [built[operand] for operand in node.inputs])
                     built[position] = builder.emit(value) if node.bound and position != only else value
                 results = [built[position] for position in plan.results]
                 result = builder.emit_output(relax.Tuple(results) if only is None else results[0])
@@ -109,7 +109,7 @@ class Relax(Dialect):
             return relax.transform.BindParams(function, params)(compat.copy_module(mod))
 
     def parameter_types(self, function: Any) -> dict[str, Any]:
-        return {name_of(each): type_of(each) for each in function.params}
+        return {name_of(param): type_of(param) for param in function.params}
 
     def with_support(self, mod: Any, target: str, ops: Collection[str]) -> Any:
         table = [(f"{target}.{op}", relax.dpl.is_op(op)(varg_default_wildcard=True)) for op in ops]
@@ -170,9 +170,13 @@ class Relax(Dialect):
         def fuse_by_pattern(original: Any, patterns: Any, *options: Any) -> Any:
             entries = [
                 Entry(
-                    str(each.name), each.pattern, each.check, dict(each.annotation_patterns.items()), each.attrs_getter
+                    str(pattern.name),
+                    pattern.pattern,
+                    pattern.check,
+                    dict(pattern.annotation_patterns.items()),
+                    pattern.attrs_getter,
                 )
-                for each in patterns
+                for pattern in patterns
             ]
             binds, annotates, *later = options
             table = Table(

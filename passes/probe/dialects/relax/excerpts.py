@@ -19,7 +19,7 @@ class Completed(NamedTuple):
 
 
 def completed(text: str, shown: str) -> Completed:
-    """What the lines use and do not define becomes a tensor of unknown shape, and what they leave unused the result."""
+    """An undefined name becomes a parameter of unknown shape, and the unused bindings become the result."""
     if re.search(r"^\s*(@|class )", text, re.M):
         return Completed(text)
     if text.startswith("def "):
@@ -30,22 +30,24 @@ def completed(text: str, shown: str) -> Completed:
     names.sort(key=lambda node: (node.lineno, node.col_offset))
     defined = [node.id for node in names if isinstance(node.ctx, ast.Store)]
     used = [node.id for node in names if isinstance(node.ctx, ast.Load)]
-    free = tuple(dict.fromkeys(each for each in used if each not in defined))
+    free = tuple(dict.fromkeys(name for name in used if name not in defined))
     if {"cls", "Module"}.intersection(free):
         raise BadInput(f"{shown}: these lines call functions that they do not hold. Copy the whole module.")
     if not any(isinstance(node, ast.Return) for node in ast.walk(tree)):
         outputs = re.findall(r"R\.output\((.*)\)", text)
-        results = ", ".join(outputs[-1:] or [each for each in defined if each not in used])
-        lines += [f"    R.output({results})"] * (lines[-1].startswith(" ") and not outputs) + [f"return {results}"]
+        results = ", ".join(outputs[-1:] or [name for name in defined if name not in used])
+        if lines[-1].startswith(" ") and not outputs:
+            lines.append(f"    R.output({results})")
+        lines.append(f"return {results}")
     dtype = next(iter(re.findall(r'dtype="(\w+)"', text)), "float32")
-    signature = ", ".join(f'{each}: R.Tensor(dtype="{dtype}")' for each in free)
+    signature = ", ".join(f'{name}: R.Tensor(dtype="{dtype}")' for name in free)
     return Completed(
         f"@R.function\ndef main({signature}):\n" + textwrap.indent("\n".join(lines), "    ") + "\n", 2, free
     )
 
 
 def _in_one_block(lines: list[str]) -> list[str]:
-    """Lines that begin inside a dataflow block have lost its `with`, so they get none, and no R.output."""
+    """Lines that begin inside a dataflow block lack its `with`, so they become plain bindings with no R.output."""
     if any(line.lstrip().startswith(("with ", "if ")) for line in lines):
         return lines
     return [re.sub(r"^R\.output\(.*", "", line.strip()) for line in lines]

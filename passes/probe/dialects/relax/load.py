@@ -33,7 +33,7 @@ _AS_CODE = (
 
 
 def _placeholders(text: str, values: Values) -> dict[int, Any]:
-    """The printer gives no type for an omitted constant. A function that is called with one may declare it."""
+    """The printer gives no type for an omitted constant. A function that takes the constant may declare the type."""
     constants, declared = {}, _declared_types(text) if "cls." in text and _OMITTED.search(text) else {}
     for line in text.splitlines():
         for number in map(int, _OMITTED.findall(line)):
@@ -59,9 +59,9 @@ def _declared_types(text: str) -> dict[int, tuple[list[int], str]]:
 
 
 def _literals(node: Any) -> list[Any]:
-    """In the order in which they are written."""
-    found = [each for each in ast.walk(node) if isinstance(each, ast.Constant)] if node else []
-    return [each.value for each in sorted(found, key=lambda each: (each.lineno, each.col_offset))]
+    """The literals under a syntax node, in source order."""
+    found = [child for child in ast.walk(node) if isinstance(child, ast.Constant)] if node else []
+    return [constant.value for constant in sorted(found, key=lambda constant: (constant.lineno, constant.col_offset))]
 
 
 def parse(source: SourceFile, values: Values) -> Any:

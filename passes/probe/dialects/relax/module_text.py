@@ -22,10 +22,10 @@ _METADATA = re.compile(r'\Ametadata = tvm\.ir\.load_json\((""".*?""")\)\n', re.S
 
 
 def written_out(mod: Any) -> tuple[str, list[Any]]:
-    """Without the types that TVM infers, so that a size is written in one place."""
+    """The text leaves out the types that TVM infers, so that each size is written once."""
     options = inspect.signature(mod.script).parameters
-    briefly = {name: False for name in ("show_all_ty", "show_all_struct_info") if name in options}
-    text = str(mod.script(show_meta=True, **briefly))
+    brief_options = {name: False for name in ("show_all_ty", "show_all_struct_info") if name in options}
+    text = str(mod.script(show_meta=True, **brief_options))
     header, used = _METADATA.match(text), _CONSTANT.search(text)
     constants = tvm.ir.load_json(ast.literal_eval(header[1]))[used[1]] if header and used else ()
     text = _CONSTANT.sub("case_constants", _METADATA.sub("", text))
@@ -33,11 +33,11 @@ def written_out(mod: Any) -> tuple[str, list[Any]]:
     text = re.sub(r"^(\s*def .*\)) -> R\..*:$", r"\1:", text, flags=re.M)
     if not re.search(r"\bAxis\b.*\bAxis\b", text, re.S):
         text = re.sub(r"^from .* import Axis\n", "", text, flags=re.M)
-    return compat.without_preamble(text), [data_of(each) for each in constants]
+    return compat.without_preamble(text), [data_of(constant) for constant in constants]
 
 
 def prints_safely(mod: Any) -> bool:
-    """The printer writes some names unescaped. So its text must pass as data, and then be printed the same again."""
+    """The printer writes some names unescaped. So the text must load as data, and print the same again."""
     text = str(mod.script(show_meta=True))
     try:
         [again] = definitions_in(text, SourceFile("", "", "", SourceFormat.DUMPS), {}).values()
@@ -50,4 +50,4 @@ def read_back(text: str, arrays: list[Any], path: str) -> Any:
     with open(path, "w", encoding="utf-8") as file:
         file.write(text)
     # TVMScript reads its own source, so it must be run as a file.
-    return runpy.run_path(path, {"tvm": tvm, "case_constants": [relax.const(each) for each in arrays]})["Module"]
+    return runpy.run_path(path, {"tvm": tvm, "case_constants": [relax.const(array) for array in arrays]})["Module"]

@@ -14,7 +14,7 @@ _MARK = re.compile(r"(  |\n *)# passlens \d+$", re.M)
 
 
 def printed(walked: Walked) -> Function:
-    """Passes reuse names, and the printer tells them apart as `lv` and `lv_1`. So it is asked to mark each binding."""
+    """Passes reuse names, and the printer tells them apart as `lv` and `lv_1`. So we have it mark each binding."""
     marks = {
         binding: f"passlens {position}"
         for position, binding in walked.bindings.items()

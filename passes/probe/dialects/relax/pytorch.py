@@ -44,27 +44,27 @@ def import_program(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
 
 def _module_paths(function: Any, results: dict[Any, Any]) -> dict[str, str]:
     """A binding belongs to the first of torch's nodes whose result needs it."""
-    values = {name_of(each.var): each.value for block in function.body.blocks for each in block.bindings}
+    values = {name_of(binding.var): binding.value for block in function.body.blocks for binding in block.bindings}
     paths: dict[str, str] = {}
     for node, result in results.items():
         modules = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
-        waiting = [*_variables(result)]
-        while waiting:
-            if (name := waiting.pop()) in values and name not in paths:
+        pending = [*_variables(result)]
+        while pending:
+            if (name := pending.pop()) in values and name not in paths:
                 paths[name] = modules[-1] if modules else ""
-                waiting += _variables(values[name])
+                pending += _variables(values[name])
     return paths
 
 
 def _variables(value: Any) -> Iterator[str]:
     if isinstance(value, (list, tuple)):
-        yield from (name for each in value for name in _variables(each))
+        yield from (name for item in value for name in _variables(item))
     elif isinstance(value, relax.Expr):
         yield from map(name_of, relax.analysis.all_vars(value))
 
 
 def _with_spans(function: Any, paths: dict[str, str]) -> Any:
-    def placed(binding: Any) -> Any:
+    def with_span(binding: Any) -> Any:
         call, path = binding.value, paths.get(name_of(binding.var))
         if not (path and isinstance(binding, relax.VarBinding) and isinstance(call, relax.Call)):
             return binding
@@ -73,6 +73,6 @@ def _with_spans(function: Any, paths: dict[str, str]) -> Any:
             binding.var, relax.Call(call.op, call.args, call.attrs, type_arguments(call), span=span)
         )
 
-    blocks = [type(block)([*map(placed, block.bindings)]) for block in function.body.blocks]
+    blocks = [type(block)([*map(with_span, block.bindings)]) for block in function.body.blocks]
     body = relax.SeqExpr(blocks, function.body.body)
     return relax.Function(function.params, body, return_type(function), function.is_pure, function.attrs)

@@ -18,7 +18,7 @@ from ...hooks import wrap
 from ...table import Entry, Link, OnMatch, Rewriting, Table
 
 
-class _Counting:
+class _CountedCallback:
     def __init__(self, callback: Any, is_rewrite: Callable[[Any, Any], bool]) -> None:
         self.callback = callback
         self.is_rewrite = is_rewrite
@@ -45,23 +45,23 @@ def _name_of(callback: Any, otherwise: str) -> str:
 
 def _call_entry(name: str, pattern: Any, callback: Any) -> Entry:
     def dry_run(function: Any, on_match: OnMatch) -> None:
-        def leave(expr: Any, matches: Any) -> Any:
+        def report_only(expr: Any, matches: Any) -> Any:
             on_match(expr, lambda: callback(expr, matches), functools.partial(_is_new, expr))
             return expr
 
-        dpl.rewrite_call(pattern, leave, function)
+        dpl.rewrite_call(pattern, report_only, function)
 
     return Entry(name, pattern, dry_run=dry_run)
 
 
 def _tuple_entry(name: str, rewriter: Any) -> Entry:
     def dry_run(function: Any, on_match: OnMatch) -> None:
-        def leave(expr: Any, matches: Any) -> Any:
+        def report_only(expr: Any, matches: Any) -> Any:
             root = matches[rewriter.patterns[-1]]
             on_match(root, lambda: rewriter.func(expr, matches), functools.partial(_is_new, expr))
             return expr
 
-        dpl.rewrite.TupleRewriter(rewriter.patterns, leave)(function)
+        dpl.rewrite.TupleRewriter(rewriter.patterns, report_only)(function)
 
     return Entry(name, dpl.is_tuple(list(rewriter.patterns)), dry_run=dry_run, links=[])
 
@@ -76,12 +76,12 @@ class _Context:
 
     def entry(self, name: str, callback: Any) -> Entry:
         def dry_run(function: Any, on_match: OnMatch) -> None:
-            def leave(matches: Any, bindings: Any) -> dict[Any, Any]:
+            def report_only(matches: Any, bindings: Any) -> dict[Any, Any]:
                 root = [bindings[var] for var in matches.values() if var in bindings][-1]
                 on_match(root, lambda: callback(matches, bindings), functools.partial(_replaces, None))
                 return {}
 
-            dpl.rewrite_bindings(self.context, leave, function)
+            dpl.rewrite_bindings(self.context, report_only, function)
 
         ends = {compat.handle(end): end for link in self.links for end in (link.producer, link.consumer)}
         return Entry(
@@ -98,20 +98,20 @@ def _leaves(rewriter: Any) -> list[Any]:
 
 
 def _counts_by_repeating(rewriter: Any, mod: Any) -> list[int]:
-    """A rewriter holds its callbacks where they cannot be watched. Nothing if a copy that counts does otherwise."""
+    """A rewriter's callbacks cannot be wrapped, so a counting copy runs. Empty if the copy's result differs."""
     leaves = _leaves(rewriter)
-    counting = [_Counting(leaf.func, _is_new) for leaf in leaves]
+    counted = [_CountedCallback(leaf.func, _is_new) for leaf in leaves]
     copies = (
-        dpl.rewrite.TupleRewriter(leaf.patterns, each)
+        dpl.rewrite.TupleRewriter(leaf.patterns, counter)
         if hasattr(leaf, "patterns")
-        else dpl.rewrite.ExprPatternRewriter(leaf.pattern, each)
-        for leaf, each in zip(leaves, counting)
+        else dpl.rewrite.ExprPatternRewriter(leaf.pattern, counter)
+        for leaf, counter in zip(leaves, counted)
     )
     with suppress(*TVM_ERRORS):
-        results = [each(compat.copy_module(mod)) for each in (functools.reduce(operator.or_, copies), rewriter)]
-        functions = [compat.functions_of(each) for each in results]
+        results = [version(compat.copy_module(mod)) for version in (functools.reduce(operator.or_, copies), rewriter)]
+        functions = [compat.functions_of(result) for result in results]
         if all(compat.structural_equal(function, functions[1][name], True) for name, function in functions[0].items()):
-            return [each.rewritten for each in counting]
+            return [counter.rewritten for counter in counted]
     return []
 
 
@@ -125,9 +125,8 @@ def table_of(rewriter: Any) -> Table:
     return Table(entries, rewriting=Rewriting(functools.partial(_counts_by_repeating, rewriter)))
 
 
-def _around(block: Any) -> Any:
-    """A function of a dataflow block alone."""
-    outputs = [each.var for each in block.bindings if not isinstance(each.var, relax.DataflowVar)]
+def _function_of_block(block: Any) -> Any:
+    outputs = [binding.var for binding in block.bindings if not isinstance(binding.var, relax.DataflowVar)]
     body = relax.SeqExpr([block], relax.Tuple(outputs))
     return relax.BlockBuilder().normalize(relax.Function(relax.analysis.free_vars(body), body, body.body.ty))
 
@@ -167,33 +166,34 @@ class _Hooks:
             context.compares_shapes = True
 
     def _record(
-        self, name: str, given: Any, work: Callable[[], Any], entries: list[Entry], counts: Callable[[Any], list[int]]
+        self, name: str, subject: Any, work: Callable[[], Any], entries: list[Entry], counts: Callable[[Any], list[int]]
     ) -> Any:
-        return self.listener.record_rewrite(name, given, work, Table(entries, rewriting=Rewriting(counts)))
+        return self.listener.record_rewrite(name, subject, work, Table(entries, rewriting=Rewriting(counts)))
 
     def rewrite_call(self, original: Any, pattern: Any, callback: Any, function: Any) -> Any:
-        counting, entry = _Counting(callback, _is_new), _call_entry(_name_of(callback, "pattern"), pattern, callback)
-        work = functools.partial(original, pattern, counting, function)
-        return self._record("rewrite_call", function, work, [entry], lambda _: [counting.rewritten])
+        counted = _CountedCallback(callback, _is_new)
+        entry = _call_entry(_name_of(callback, "pattern"), pattern, callback)
+        work = functools.partial(original, pattern, counted, function)
+        return self._record("rewrite_call", function, work, [entry], lambda _: [counted.rewritten])
 
     def rewrite_bindings(self, original: Any, context: Any, callback: Any, function: Any) -> Any:
-        counting, known = _Counting(callback, _replaces), self._contexts.get(compat.handle(context))
-        work = functools.partial(original, context, counting, function)
+        counted, known = _CountedCallback(callback, _replaces), self._contexts.get(compat.handle(context))
+        work = functools.partial(original, context, counted, function)
         if not known or not known.links:
             return self.listener.record_rewrite("rewrite_bindings", function, work)
         entry = known.entry(_name_of(callback, "context"), callback)
-        return self._record("rewrite_bindings", function, work, [entry], lambda _: [counting.rewritten])
+        return self._record("rewrite_bindings", function, work, [entry], lambda _: [counted.rewritten])
 
     def match_dfb(self, original: Any, context: Any, block: Any) -> Any:
         matches, known = original(context, block), self._contexts.get(compat.handle(context))
         if known and known.links:
-            function, entry = _around(block), known.entry("context", lambda found, _: found)
+            function, entry = _function_of_block(block), known.entry("context", lambda found, _: found)
             self._record("match_dfb", function, lambda: function, [entry], lambda _: [int(bool(matches))])
         return matches
 
-    def apply(self, original: Any, rewriter: Any, given: Any) -> Any:
-        work = functools.partial(original, rewriter, given)
-        return self.listener.record_rewrite("PatternMatchingRewriter", given, work, table_of(rewriter))
+    def apply(self, original: Any, rewriter: Any, subject: Any) -> Any:
+        work = functools.partial(original, rewriter, subject)
+        return self.listener.record_rewrite("PatternMatchingRewriter", subject, work, table_of(rewriter))
 
 
 def install(listener: PatternListener) -> None:

@@ -43,7 +43,7 @@ class RelaxRules(PassRules):
 
     def why_skipped(self, function: str, expr: Any, options: PassOptions) -> Note | None:
         opening = say("FuseOpsByPattern does not look into {}, because ", name(function))
-        entry_functions = [str(each) for listed in options.later_arguments[:1] for each in listed]
+        entry_functions = [str(entry) for listed in options.later_arguments[:1] for entry in listed]
         if entry_functions and function not in entry_functions:
             return Note(opening + "entry_functions does not list it.")
         attrs = dict(compat.attr_items(expr.attrs))
@@ -76,39 +76,38 @@ class RelaxRules(PassRules):
             members = _members(site, bound)
             verdict = Verdict(site, bound, members, reaches_check=site.kind in CALLS)
             verdicts.append(verdict)
-            in_the_way = [
-                each for each in members[1:] if each in accepted and not set(accepted[each].members) <= set(members)
-            ]
+            earlier = (accepted[member] for member in members[1:] if member in accepted)
+            overlapping = [other.root for other in earlier if not set(other.members) <= set(members)]
             if not verdict.reaches_check:
                 text = f"FuseOpsByPattern starts only from calls, and this pattern ends in a {site.kind}."
                 verdict.refuse(Cause.SKIPPED, Note(plain(text)))
             elif not answer(site).accepted:
                 verdict.refuse(Cause.CHECK)
-            elif in_the_way:
+            elif overlapping:
                 note = Note(plain("TVM matches from the inputs forwards."))
-                verdict.refuse(Cause.OVERLAP, note, in_the_way[0], in_the_way[0])
+                verdict.refuse(Cause.OVERLAP, note, overlapping[0], overlapping[0])
             else:
                 accepted[site] = verdict
                 moved_to.update(dict.fromkeys(members[1:], site))
         why = f"bind_constants is {options.bind_constants}; in Relax no leaf of the pattern decides"
         for verdict in accepted.values():
-            _settle(verdict, moved_to)
+            _resolve_overlap(verdict, moved_to)
             leaves = {
                 sites[0]: part
                 for part, sites in verdict.bound.items()
                 if sites[0].kind is NodeKind.CONST and not part.children
             }
-            verdict.constants = [ConstantUse(each, part, options.bind_constants, why) for each, part in leaves.items()]
+            verdict.constants = [ConstantUse(leaf, part, options.bind_constants, why) for leaf, part in leaves.items()]
         return verdicts
 
     def rewrite_verdicts(self, matcher: Matcher, answer: AnswerAt) -> list[Verdict]:
         verdicts = []
-        for site in (each for each in matcher.graph.sites if each.node.bound):
+        for site in (site for site in matcher.graph.sites if site.node.bound):
             if (bound := matcher.match(site)) is None:
                 continue
             verdict = Verdict(site, bound, _members(site, bound))
             verdicts.append(verdict)
-            if any(each.node.bound and each.block is not site.block for each in verdict.members):
+            if any(member.node.bound and member.block is not site.block for member in verdict.members):
                 verdict.reaches_check = False
                 text = "The match is not inside one block, and a rewriter sees only one block's bindings."
                 verdict.refuse(Cause.SKIPPED, Note(plain(text), Obstacle.NO_DATAFLOW_BLOCK))
@@ -136,11 +135,12 @@ class RelaxRules(PassRules):
         graph = matcher.graph
         for site in graph.sites:
             members = _members(site, matcher.match(site) or {})
-            if len(members) > 1 and any(each.aliased for each in members):
+            if len(members) > 1 and any(member.aliased for member in members):
                 text = say("An alias ({}) sits inside the match, and TVM leaves it outside.", code("b = a"))
                 return site, Note(text, Obstacle.ALIAS)
-            between = {user for each in members[1:] for user in graph.users.get(each, ()) if user not in members}
-            if any(reaches(each, between) for member in members for each in member.inputs if each not in members):
+            between = {user for member in members[1:] for user in graph.users.get(member, ()) if user not in members}
+            outside = (operand for member in members for operand in member.inputs if operand not in members)
+            if any(reaches(operand, between) for operand in outside):
                 return site, Note(plain("A value leaves the match and comes back into it."))
         return None
 
@@ -158,29 +158,29 @@ def _members(root: Site, bound: dict[Part, list[Site]]) -> list[Site]:
 
 
 def _is_interrupted(members: list[Site], block: Site | None) -> bool:
-    """Outside a dataflow block, by an `if` or a call with side effects."""
+    """Whether an `if` or an impure call lies between the members, outside a dataflow block."""
     bindings = [] if block is None or block.node.is_dataflow_block else block.inputs
-    places = [at for at, each in enumerate(bindings) if each in members]
+    places = [at for at, binding in enumerate(bindings) if binding in members]
     between = bindings[min(places) : max(places) + 1] if len(places) > 1 else []
-    return any(each.kind is NodeKind.IF or relax.analysis.contains_impure_call(each.expr) for each in between)
+    return any(binding.kind is NodeKind.IF or relax.analysis.contains_impure_call(binding.expr) for binding in between)
 
 
-def _settle(verdict: Verdict, moved_to: dict[Site, Site]) -> None:
-    """What is left of an accepted match once later ones have taken their nodes, and the blocks are heeded."""
+def _resolve_overlap(verdict: Verdict, moved_to: dict[Site, Site]) -> None:
+    """Refuses an accepted match that loses nodes to a later match, or that is not in one dataflow block."""
 
-    def home(site: Site) -> Site:
+    def final_root(site: Site) -> Site:
         while site in moved_to:
             site = moved_to[site]
         return site
 
     root = verdict.root
-    kept = [each for each in verdict.members if home(each) is root]
-    blocks = {each.block for each in kept}
+    kept = [member for member in verdict.members if final_root(member) is root]
+    blocks = {member.block for member in kept}
     verdict.composites = sum(block is not None and block.node.is_dataflow_block for block in blocks)
-    lost = next((each for each in verdict.members if each not in kept), None)
+    lost = next((member for member in verdict.members if member not in kept), None)
     if lost:
         text = "TVM gave the node to the later match" + (", and built a truncated composite here." if kept else ".")
-        verdict.refuse(Cause.OVERLAP, Note(plain(text)), lost, home(lost))
+        verdict.refuse(Cause.OVERLAP, Note(plain(text)), lost, final_root(lost))
     elif verdict.composites == 0:
         text = "The pattern fits, but these bindings are in no dataflow block, and FuseOpsByPattern fuses only there."
         verdict.refuse(Cause.SKIPPED, Note(plain(text), Obstacle.NO_DATAFLOW_BLOCK))

@@ -23,7 +23,7 @@ _CONTAINERS = ("Array", "List", "Map", "Dict")
 
 
 def definitions_in(text: str, source: SourceFile, metadata: Any) -> dict[str, Any]:
-    """The script's modules and functions by name. `metadata` is for a text that has none of its own."""
+    """The script's modules and functions by name. `metadata` is used if the text defines none."""
     statements = ast.parse(text).body
     stored = [statement for statement in statements if _stored_json(statement) is not None]
     namespaces = {"I": "I", "R": "R", "T": "T", "Axis": "Axis"}
@@ -47,7 +47,7 @@ def _parse(text: str, names: dict[str, Any]) -> Any:
 
 
 def _without(lines: list[str], statements: list[Any]) -> str:
-    """Every line keeps its number."""
+    """The text with these statements blanked, so that every line keeps its number."""
     kept = list(lines)
     for statement in statements:
         first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", ())))
@@ -65,7 +65,7 @@ def _objects_of(namespaces: dict[str, str]) -> dict[str, Any]:
 
 
 def _operators() -> set[str]:
-    """As the printer spells those that this TVM has registered, a vendor's included."""
+    """The printer's name for each operator that this TVM has registered, a vendor's included."""
     paths = set()
     for name in map(str, tvm.ir.Op.list_op_names()):
         namespace, _, rest = name.partition(".")
@@ -77,7 +77,7 @@ def _operators() -> set[str]:
 
 
 def _stored_json(statement: Any) -> str | None:
-    """Of `metadata = tvm.ir.load_json("...")`."""
+    """The JSON in `metadata = tvm.ir.load_json("...")`; None for any other statement."""
     if not (isinstance(statement, ast.Assign) and getattr(statement.targets[0], "id", "") == "metadata"):
         return None
     call = statement.value

@@ -57,18 +57,18 @@ _PLAIN_STATEMENTS = (ast.Expr, ast.Return, ast.If, ast.For, ast.While, ast.With,
 class Refused(Exception):
     def __init__(self, node: Any, why: str, hint: str = "") -> None:
         super().__init__(f"{why}.")
-        self.hint = hint  # where the likely cause is not Python code
+        self.hint = hint  # set if the likely cause is a mistake, and not Python code
         self.line: int = getattr(node, "lineno", 0)
 
 
-def check(text: str, namespaces: Mapping[str, str], operators: Collection[str], given: Iterable[str] = ()) -> set[str]:
+def check(text: str, namespaces: Mapping[str, str], operators: Collection[str], known: Iterable[str] = ()) -> set[str]:
     """Raises `Refused`, or returns the script's names that must be hidden from Python's built-ins of the same name.
 
     `namespaces` has the script's name for each of I, R, T and Axis. `operators` has paths such as "R.nn.relu".
-    `given` has the names of functions that are defined before this text.
+    `known` has the names of functions that are defined before this text.
     """
     tree = ast.parse(text)
-    checker = _Checker(tree, namespaces, {*operators, *_BUILDER_PATHS}, given)
+    checker = _Checker(tree, namespaces, {*operators, *_BUILDER_PATHS}, known)
     for statement in tree.body:
         checker.top_level(statement)
     return checker.own_names.intersection(vars(builtins)) - _HARMLESS_BUILTINS
@@ -97,13 +97,13 @@ def _operands(node: Any) -> list[Any]:
 
 
 class _Checker:
-    def __init__(self, tree: ast.Module, namespaces: Mapping[str, str], paths: set[str], given: Iterable[str]) -> None:
+    def __init__(self, tree: ast.Module, namespaces: Mapping[str, str], paths: set[str], known: Iterable[str]) -> None:
         self.namespaces, self.paths = {**namespaces, "tvm": "tvm"}, paths
         module = next((node for node in tree.body if isinstance(node, ast.ClassDef)), None)
         self.module_names = {module.name, "cls"} if module else set()
         self.functions: set[str] = set()  # of the module, while it is being read
         self.reserved = {*self.namespaces, "metadata", "TypeVar", "cls", *self.module_names}
-        self.own_names = set(given)
+        self.own_names = set(known)
         exempt = {module, *(node.targets[0] for node in ast.walk(tree) if self._names_the_module(node))}  # type: ignore[attr-defined]
         for node in ast.walk(tree):
             if (name := _bound_name(node)) and node not in exempt:
@@ -120,7 +120,7 @@ class _Checker:
             raise Refused(node, "this statement is outside any function")
 
     def _is_type_var(self, node: Any) -> bool:
-        """`TypeVar("n")`. With a bound or constraints, it would compile them."""
+        """`TypeVar("n")`. Python would compile a bound or a constraint, so those are refused."""
         return (
             getattr(node.func, "id", "") == "TypeVar" and not node.keywords and [*map(_is_string, node.args)] == [True]
         )
@@ -159,10 +159,10 @@ class _Checker:
             self._statement(statement)
 
     def _parameters(self, node: Any) -> list[Any]:
-        given = node.args
-        if given.posonlyargs or given.kwonlyargs or given.vararg or given.kwarg or given.defaults:
+        args = node.args
+        if args.posonlyargs or args.kwonlyargs or args.vararg or args.kwarg or args.defaults:
             raise Refused(node, "a parameter has a default or a star")
-        return given.args
+        return args.args
 
     def _statement(self, node: Any) -> None:
         if isinstance(node, ast.FunctionDef):
@@ -185,7 +185,7 @@ class _Checker:
         return is_to_cls and getattr(node.value, "id", "") in self.module_names - {"cls"}
 
     def _path(self, node: Any) -> str:
-        """Such as "R.nn.relu". Empty for what is not in a namespace."""
+        """Such as "R.nn.relu". Empty if the node is not in a namespace."""
         names: list[str] = []
         while isinstance(node, ast.Attribute):
             names.insert(0, node.attr)
@@ -267,7 +267,7 @@ class _Checker:
             self._expression(node)
 
     def _size(self, string: Any) -> None:
-        """Its names are symbolic sizes, which it defines by using them."""
+        """Checks a size in quotes. The names in it are symbols, which are defined by their first use."""
         try:
             size = ast.parse(string.value, mode="eval").body
         except (SyntaxError, ValueError):

@@ -27,7 +27,7 @@ _ADVICE = "This TVMScript looks older than this engine. Give --python an interpr
 
 
 def respelled(text: str) -> str:
-    """Only what this engine does not know is changed."""
+    """Changes only the spellings that this engine does not know."""
     tir = getattr(importlib.import_module("tvm.script"), compat.TIR)
     changes = {}
     if compat.TIR != "tir":
@@ -48,13 +48,13 @@ def respelled(text: str) -> str:
 
 
 def advice_for(text: str) -> str:
-    """For a script that did not load. Nothing unless it has a spelling of a release before this engine's."""
+    """Advice for a script that did not load; empty unless the script uses an earlier release's spellings."""
     is_newer = "out_sinfo" not in inspect.signature(relax.call_tir).parameters or respelled(text) != text
     return f"\n{_ADVICE}" if is_newer and _OLDER.search(text) else ""
 
 
 def parseable(text: str) -> str:
-    """Mends what TVM's printer writes and its own parser does not take."""
+    """Repairs what TVM's printer writes and its own parser does not take."""
     for old, new in _UNPARSEABLE.items():
         text = re.sub(old, new, text, flags=re.M)
     return text

@@ -34,7 +34,7 @@ def name_of(var: Any) -> str:
 
 
 class _RelaxWalker:
-    """Recursion follows the nesting of expressions, which normal form keeps shallow, never the length of the graph."""
+    """Recurses only into nested expressions, which normal form keeps shallow, so a long graph needs no deep stack."""
 
     def __init__(self, values: Values, is_input: bool) -> None:
         self.values = values
@@ -47,7 +47,7 @@ class _RelaxWalker:
         return self.values.type(type_of(expr))
 
     def _define(self, var: Any) -> TypeKey:
-        """Types refer to shapes and numbers by the order of their definitions."""
+        """Numbers a shape or scalar variable at its definition, since a type's exact text refers to that number."""
         ty = type_of(var)
         if class_name(ty) in _SYMBOLS:
             self.values.symbol(var, _SYMBOLS[class_name(ty)])
@@ -72,14 +72,14 @@ class _RelaxWalker:
         node.name = name_of(var)
         node.bound = Binding.DATAFLOW if class_name(var) == "DataflowVar" else Binding.PLAIN
         node.type = node.declared = self._define(var)
-        given = type_of(binding if is_cast else value)
-        if given is not None and self.values.type(given) != node.type:
-            self._add_attrs(node, {Counted.CAST_TO if is_cast else Counted.OWN_TYPE: self.values.type_pair(given)})
+        value_type = type_of(binding if is_cast else value)
+        if value_type is not None and self.values.type(value_type) != node.type:
+            self._add_attrs(node, {Counted.CAST_TO if is_cast else Counted.OWN_TYPE: self.values.type_pair(value_type)})
         self.index[handle(var)], self.walked.bindings[index] = index, binding
         return index
 
-    def _add_attrs(self, node: Node, further: Attrs) -> None:
-        node.attrs = self.values.named({**self.values.channel.attrs.get(node.attrs, {}), **further})
+    def _add_attrs(self, node: Node, added: Attrs) -> None:
+        node.attrs = self.values.named({**self.values.channel.attrs.get(node.attrs, {}), **added})
 
     def visit(self, expr: Any) -> int:
         name, values, add = class_name(expr), self.values, self.walked.add

@@ -1,4 +1,4 @@
-"""Runs Relay on the CPU, with as few passes of TVM's own in between as it allows."""
+"""Runs Relay on the CPU, through as few of TVM's passes as possible."""
 
 from __future__ import annotations
 
@@ -35,10 +35,10 @@ def _context() -> Any:
 
 def _spec(ty: Any) -> ValueSpec:
     if isinstance(ty, relay.TupleType):
-        return [_spec(each) for each in ty.fields]
+        return [_spec(field) for field in ty.fields]
     if not isinstance(ty, relay.TensorType):
         return None
-    sizes = (int(each) if isinstance(each, tvm.tir.IntImm) else f"? on axis {at}" for at, each in enumerate(ty.shape))
+    sizes = (int(size) if isinstance(size, tvm.tir.IntImm) else f"? on axis {at}" for at, size in enumerate(ty.shape))
     return TensorSpec(tuple(sizes), str(ty.dtype))
 
 
@@ -46,18 +46,18 @@ def _unpacked(result: Any) -> Any:
     if is_tensor(result):
         return result
     if compat.class_name(result) == "ConstructorValue":
-        return [_unpacked(each) for each in result.fields]
+        return [_unpacked(field) for field in result.fields]
     if not hasattr(result, "__len__"):
         raise Unexecutable("it returns something other than tensors")
-    return [_unpacked(each) for each in result]
+    return [_unpacked(item) for item in result]
 
 
 def _nested_like(ty: Any, tensors: Any) -> Any:
-    return [_nested_like(each, tensors) for each in ty.fields] if isinstance(ty, relay.TupleType) else next(tensors)
+    return [_nested_like(field, tensors) for field in ty.fields] if isinstance(ty, relay.TupleType) else next(tensors)
 
 
 class _Unwrapper(relay.ExprMutator):
-    """Leaves out what only a code generator would understand."""
+    """Removes compiler annotations and function attributes, which only an external code generator understands."""
 
     def visit_call(self, call: Any) -> Any:
         call = super().visit_call(call)
@@ -93,15 +93,15 @@ class RelayBackend(Backend):
     def compile(self, call: Any, operands: Sequence[Any], symbols: Symbols) -> Kernel:
         params: list[Any] = []
 
-        def written(operand: Any) -> Any:
+        def as_expr(operand: Any) -> Any:
             if isinstance(operand, list):
-                return relay.Tuple([written(each) for each in operand])
+                return relay.Tuple([as_expr(field) for field in operand])
             if isinstance(operand, Literal):
                 return operand.expr
             params.append(relay.var(f"operand{len(params)}", shape=operand.sizes, dtype=operand.dtype))
             return params[-1]
 
-        body = relay.Call(call.op, [written(each) for each in operands], call.attrs)
+        body = relay.Call(call.op, [as_expr(operand) for operand in operands], call.attrs)
         if call.op.name == "nn.dropout":  # it has no kernel, and at inference drops nothing
             body = relay.Tuple([relay.copy(params[0]), relay.ones_like(params[0])])
         mod = typed(tvm.IRModule({"main": relay.Function(params, body)}))
@@ -112,11 +112,12 @@ class RelayBackend(Backend):
             if call.op.name.startswith("qnn."):
                 mod = relay.qnn.transform.CanonicalizeOps()(mod)
             executor = graph_executor.GraphModule(relay.build(mod, self.target)["default"](tvm.cpu()))
-        indices = [executor.get_input_index(each.name_hint) for each in params]
+        indices = [executor.get_input_index(param.name_hint) for param in params]
 
         def run(tensors: Sequence[Any]) -> Any:
-            for index, tensor in (pair for pair in zip(indices, tensors) if pair[0] >= 0):
-                executor.get_input(index).copyfrom(tensor)
+            for index, tensor in zip(indices, tensors):
+                if index >= 0:
+                    executor.get_input(index).copyfrom(tensor)
             executor.run()
             return _nested_like(
                 result, (executor.get_output(at).copyto(tvm.cpu()) for at in range(executor.get_num_outputs()))
@@ -129,8 +130,8 @@ class RelayBackend(Backend):
             return tuple(map(packed, value)) if isinstance(value, list) else value
 
         plain = {
-            var: _Unwrapper().visit(each) if isinstance(each, relay.Function) else each
-            for var, each in mod.functions.items()
+            var: _Unwrapper().visit(definition) if isinstance(definition, relay.Function) else definition
+            for var, definition in mod.functions.items()
         }
         mod = typed(compat.with_functions(mod, plain))
         with diagnostics(), _context():

@@ -11,7 +11,7 @@ from ...names import original_name
 
 
 class Diagnosed(RuntimeError):
-    """What TVM would have rendered on the terminal, in place of its bare DiagnosticError."""
+    """Replaces TVM's bare DiagnosticError, and has the message that TVM would have rendered on the terminal."""
 
     def __init__(self, message: str, line: int) -> None:
         super().__init__(f"DiagnosticError: {message}")
@@ -24,8 +24,9 @@ _collectors: list[list[tuple[str, int]]] = []
 
 def _render(context: Any) -> None:
     found = context.diagnostics
-    for each in (found[index] for index in range(len(found))):
-        _collectors[-1].append((" ".join(str(each.message).split()), each.span.line if each.span else 0))
+    for index in range(len(found)):
+        message, span = found[index].message, found[index].span
+        _collectors[-1].append((" ".join(str(message).split()), span.line if span else 0))
 
 
 @contextmanager

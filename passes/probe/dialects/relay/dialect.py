@@ -41,7 +41,7 @@ def _prelude_functions() -> frozenset[str]:
 
 def _table_modules() -> dict[str, str]:
     folder, modules = os.path.join(relay.__path__[0], "op", "contrib"), {}
-    for file_name in sorted(each for each in os.listdir(folder) if each.endswith(".py")):
+    for file_name in sorted(name for name in os.listdir(folder) if name.endswith(".py")):
         with open(os.path.join(folder, file_name), encoding="utf-8") as file:
             for table in re.findall(r'^@register_pattern_table\("(.+)"\)', file.read(), re.M):
                 modules[table] = f"tvm.relay.op.contrib.{file_name[:-3]}"
@@ -51,8 +51,8 @@ def _table_modules() -> dict[str, str]:
 def _definition_text(definition: Any, values: Values) -> Pair:
     values.start_function()
     variables = values.type_list(definition.type_vars)[1] + " " if len(definition.type_vars) else ""
-    outline = ", ".join(f"{each.name_hint}/{len(each.inputs)}" for each in definition.constructors)
-    fields = (f"{each.name_hint}({values.type_list(each.inputs)[1][1:-1]})" for each in definition.constructors)
+    outline = ", ".join(f"{ctor.name_hint}/{len(ctor.inputs)}" for ctor in definition.constructors)
+    fields = (f"{ctor.name_hint}({values.type_list(ctor.inputs)[1][1:-1]})" for ctor in definition.constructors)
     text = variables + " | ".join(fields)
     return text, outline + FURTHER + text
 
@@ -68,7 +68,7 @@ class Relay(Dialect):
     type_constraint = "has_type"
 
     def __init__(self) -> None:
-        self._redirects: dict[int, tuple[Any, Any]] = {}  # by handle: a wildcard, held, and its target
+        self._redirects: dict[int, tuple[Any, Any]] = {}  # by handle: the wildcard, kept alive, and its target
 
     def walk(self, function: Any, values: Values, is_input: bool = False) -> Walked:
         return walk(function, values, is_input)
@@ -80,11 +80,11 @@ class Relay(Dialect):
         built = {position: walked.exprs[position] for position in plan.reused}
         for position in plan.parameters:
             ty = (walked.typed_exprs or walked.exprs)[position]._checked_type_
-            is_own = walked.nodes[position].kind is NodeKind.PARAM
-            built[position] = walked.exprs[position] if is_own else relay.Var(f"value{position}", ty)
+            is_param = walked.nodes[position].kind is NodeKind.PARAM
+            built[position] = walked.exprs[position] if is_param else relay.Var(f"value{position}", ty)
         for position in plan.rebuilt:
             node = walked.nodes[position]
-            built[position] = rebuilt(node.kind, walked.exprs[position], [built[each] for each in node.inputs])
+            built[position] = rebuilt(node.kind, walked.exprs[position], [built[operand] for operand in node.inputs])
         results = [built[position] for position in plan.results]
         body = results[0] if len(results) == 1 else relay.Tuple(results)
         return relay.Function([built[position] for position in plan.parameters], body, attrs=walked.exprs[-1].attrs)
@@ -114,7 +114,7 @@ class Relay(Dialect):
         return bound
 
     def parameter_types(self, function: Any) -> dict[str, Any]:
-        return {original_name(str(each.name_hint)): each.type_annotation for each in function.params}
+        return {original_name(str(param.name_hint)): param.type_annotation for param in function.params}
 
     def with_support(self, mod: Any, target: str, ops: Collection[str]) -> Any:
         for op in ops:
@@ -212,7 +212,7 @@ class Relay(Dialect):
         return operator.get_attr(key) if operator.has_attr(key) else None
 
     def has_target_rules(self, target: str) -> bool:
-        return bool(tvm.ir.Op.get("add").has_attr(f"target.{target}"))  # which answers for all operators
+        return bool(tvm.ir.Op.get("add").has_attr(f"target.{target}"))  # has_attr is true if any operator has it
 
     def without_weights(self, mod: Any, values: Values) -> tuple[Any, list[Any]]:
         return weights.without_weights(mod, values)

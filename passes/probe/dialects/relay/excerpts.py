@@ -10,20 +10,20 @@ _TENSOR = re.compile(r"/\* ty=Tensor\[\(([\d, ]*)\), (\w+)\][^/]*\*/;?\s*$")
 
 
 def completed(text: str) -> tuple[str, list[str]]:
-    """What the lines use and do not define becomes a parameter, and what they leave unused the result."""
+    """An undefined variable becomes a parameter, and the unused values become the result."""
     text = text.rstrip()
     if text.endswith("}") and text.count("}") > text.count("{"):  # the end of the function that it was cut from
         text = text[:-1].rstrip()
     numbered = sorted(re.findall(r"^\s*%(\d+) = ", text, re.M), key=int)
     declared = re.findall(r"%([^\s,;()%]+): ", re.sub(_NOT_CODE, "", text)) + re.findall(r"let %([^\s:]+)", text)
     # TVM's parser wants its own numbers to begin at 0 and have no gaps.
-    names = {**{each: each for each in declared}, **{each: str(rank) for rank, each in enumerate(numbered)}}
+    names = {**{name: name for name in declared}, **{number: str(rank) for rank, number in enumerate(numbered)}}
     free: dict[str, str] = {}
 
     def renamed(found: re.Match[str]) -> str:
         if found[1] is None:
             return found[0]
-        # `%a.1` is a field only if `%a` is defined here. Otherwise it is one value, whichever it was.
+        # `%a.1` is a field only if `%a` is defined here. Otherwise the whole name is one parameter.
         whole, (base, dot, field) = found[1], found[1].partition(".")
         if whole in names or base in names:
             name = names.get(whole) or names[base] + dot + field
@@ -41,7 +41,7 @@ def completed(text: str) -> tuple[str, list[str]]:
 
 
 def commented_results(text: str) -> dict[int, tuple[list[int], str]]:
-    """By line: the shape and dtype that the printer gave its value."""
+    """The shape and dtype in each line's type comment, by line number."""
     lines = enumerate((re.sub(r"; [%(][%\d, ]*\)? }$| }$", "", line) for line in text.splitlines()), 1)
     found = ((number, _TENSOR.search(line)) for number, line in lines)
-    return {number: ([*map(int, re.findall(r"\d+", each[1]))], each[2]) for number, each in found if each}
+    return {number: ([*map(int, re.findall(r"\d+", tensor[1]))], tensor[2]) for number, tensor in found if tensor}

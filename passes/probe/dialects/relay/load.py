@@ -29,7 +29,7 @@ from .walk import walk
 
 MAX_PLACEHOLDER_BYTES = 4 << 30
 _STAND_IN = "omitted_constant_"
-_REMEDY = "Print the module after InferType, or with astext(show_meta_data=True)."
+_ADVICE = "Print the module after InferType, or with astext(show_meta_data=True)."
 
 
 @tvm.ir.instrument.pass_instrument
@@ -60,9 +60,8 @@ def parse(source: SourceFile, values: Values) -> Any:
             unknowns[compat.array_identity(constants[-1].data)] = number
     try:
         with diagnostics(), tvm.transform.PassContext(instruments=[_WithoutTypeCheck()]):
-            mod = compat.parse_relay(
-                repaired.text, shown + f"+{source.lines_before}" * bool(source.lines_before), constants
-            )
+            name = f"{shown}+{source.lines_before}" if source.lines_before else shown
+            mod = compat.parse_relay(repaired.text, name, constants)
     except Diagnosed as error:
         unknown = re.search(r"operator `([^`]*)` not found", error.message)
         message = f"unknown operator {unknown[1]}.{near_name(unknown[1], _operators())}" if unknown else error.message
@@ -72,16 +71,16 @@ def parse(source: SourceFile, values: Values) -> Any:
     if repaired.parameters:
         values.channel.send(Note(excerpt_note(repaired.parameters)))
     has_stand_ins = bool(unknowns) or repaired.has_stand_ins
-    mod = _edited(mod, lambda function: _restored(function, unknowns, has_stand_ins))
+    mod = _map_functions(mod, lambda function: _restored(function, unknowns, has_stand_ins))
     try:
         mod = typed(mod)
-    except TVM_ERRORS:  # it is drawn all the same, with the error on its node
+    except TVM_ERRORS:  # the module is still drawn, with the error on its node
         return _with_guessed_shapes(mod, values, repaired) if unknowns or repaired.parameters else mod
     return _with_constants(mod, values) if unknowns else mod
 
 
 def _with_constants(mod: Any, values: Values) -> Any:
-    return typed(_edited(mod, lambda function: _with_placeholders(function, values)))
+    return typed(_map_functions(mod, lambda function: _with_placeholders(function, values)))
 
 
 def _with_guessed_shapes(mod: Any, values: Values, repaired: Repaired) -> Any:
@@ -95,18 +94,19 @@ def _with_guessed_shapes(mod: Any, values: Values, repaired: Repaired) -> Any:
             shape = values.type_pair(found.types[at])[0]
             guesses.append(f"{shape} for {walked.nodes[at].name.replace(_STAND_IN, 'constant ')}")
         known = {walked.exprs[at]: relay.Var(walked.nodes[at].name, found.types.get(at)) for at in unknown}
-        return _with(function, [known.get(each, each) for each in function.params], relay.bind(function.body, known))
+        params = [known.get(param, param) for param in function.params]
+        return _with_body(function, params, relay.bind(function.body, known))
 
     unknown = f"The text gives no shapes for {'them' if repaired.parameters else 'its omitted constants'}"
     try:
-        mod = _with_constants(typed(_edited(mod, annotated)), values)
+        mod = _with_constants(typed(_map_functions(mod, annotated)), values)
     except TVM_ERRORS:
         values.has_unknown_shapes = True
         note = f"{unknown}, and passlens found none that fit. So types are unchecked, and passes that need them fail."
     else:
         listed = ", ".join(guesses[:4]) + (f" and {len(guesses) - 4} more" if len(guesses) > 4 else "")
         note = f"{unknown}, so passlens made up some that fit: {listed}. The shapes that follow may not be the model's."
-    values.channel.send(Note(note if repaired.parameters else f"{note} {_REMEDY}"))
+    values.channel.send(Note(note if repaired.parameters else f"{note} {_ADVICE}"))
     return mod
 
 
@@ -116,17 +116,17 @@ def _placeholder(shape: list[int], dtype: str, number: int, values: Values) -> A
     return constant
 
 
-def _edited(mod: Any, edit: Any) -> Any:
+def _map_functions(mod: Any, edit: Any) -> Any:
     functions = {var: edit(function) for var, function in mod.functions.items()}
     return tvm.IRModule(functions, mod.type_definitions)
 
 
-def _with(function: Any, params: list[Any], body: Any) -> Any:
+def _with_body(function: Any, params: list[Any], body: Any) -> Any:
     return relay.Function(params, body, function.ret_type, function.type_params, function.attrs, function.span)
 
 
 def _restored(function: Any, unknowns: dict[int, int], has_stand_ins: bool) -> Any:
-    """With the names that the user wrote, NaN where it stood, and constants of unknown shape as parameters."""
+    """Restores the user's names and each NaN, and turns constants of unknown shape into parameters."""
     renamed = {
         param: relay.Var(original_name(param.name_hint), param.type_annotation, param.span)
         for param in function.params
@@ -136,7 +136,7 @@ def _restored(function: Any, unknowns: dict[int, int], has_stand_ins: bool) -> A
     restorer = _ConstantRestorer(unknowns)
     if has_stand_ins:
         body = restorer.visit(body)
-    return _with(
+    return _with_body(
         function, [renamed.get(param, param) for param in function.params] + list(restorer.params.values()), body
     )
 
@@ -162,14 +162,15 @@ class _ConstantRestorer(relay.ExprMutator):
 
 
 def _with_placeholders(function: Any, values: Values) -> Any:
-    """Type inference has found the shapes of the constants that stood in as parameters."""
+    """Turns the stand-in parameters back into constants, now that type inference has found their shapes."""
     bound = {}
     for param in function.params:
         if param.name_hint.startswith(_STAND_IN):
             ty = param.checked_type
             number = int(param.name_hint.rpartition("_")[2])
             bound[param] = _placeholder([int(dim) for dim in ty.shape], ty.dtype, number, values)
-    return _with(function, [each for each in function.params if each not in bound], relay.bind(function.body, bound))
+    params = [param for param in function.params if param not in bound]
+    return _with_body(function, params, relay.bind(function.body, bound))
 
 
 def import_model(source: SourceFile, shapes: dict[str, list[int]]) -> tuple[Any, dict[str, Any]]:

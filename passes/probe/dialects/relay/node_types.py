@@ -43,10 +43,10 @@ class NodeTypes:
         self._results = results or {}
         self.types: dict[int, Any] = {}
         self.guessed: list[int] = []
-        self.refused: tuple[int, BaseException] | None = None  # the first node that TVM does not take
+        self.refused: tuple[int, BaseException] | None = None  # the first node that fails to type-check
         self._walked = walked
         for position, (node, expr) in enumerate(zip(walked.nodes[:MAX_NODES], walked.exprs)):
-            missing = {each for each in node.inputs if each not in self.types}
+            missing = {operand for operand in node.inputs if operand not in self.types}
             if node.kind is NodeKind.PARAM and expr.type_annotation is not None:
                 self.types[position] = expr.type_annotation
             elif node.kind is NodeKind.LET and not missing:
@@ -64,16 +64,16 @@ class NodeTypes:
         node, expr = self._walked.nodes[position], self._walked.exprs[position]
         if node.kind is NodeKind.CONST:
             return {position: relay.TensorType(expr.data.shape, expr.data.dtype)}
-        operands = [relay.Var(f"operand{at}", self.types.get(each, assumed)) for at, each in enumerate(node.inputs)]
+        operands = [relay.Var(f"operand{at}", self.types.get(arg, assumed)) for at, arg in enumerate(node.inputs)]
         alone = typed(tvm.IRModule({"main": relay.Function(operands, rebuilt(node.kind, expr, operands))}))["main"]
         return dict(zip((*node.inputs, position), (*alone.checked_type.arg_types, alone.ret_type)))
 
     def _guess(self, position: int, missing: set[int]) -> None:
-        known = (self.types.get(each) for each in self._walked.nodes[position].inputs)
-        beside = next((ty for ty in known if isinstance(ty, relay.TensorType)), relay.TensorType([], "float32"))
+        known = (self.types.get(operand) for operand in self._walked.nodes[position].inputs)
+        other = next((ty for ty in known if isinstance(ty, relay.TensorType)), relay.TensorType([], "float32"))
         span = self._walked.exprs[position].span
-        wanted, dtype = self._results.get(span.line if span else 0, (None, beside.dtype))
-        sizes = _sizes(beside.shape)
+        wanted, dtype = self._results.get(span.line if span else 0, (None, other.dtype))
+        sizes = _sizes(other.shape)
         for shape in _likely_shapes(sizes) if wanted is None else _shapes_giving(wanted, sizes):
             with suppress(*TVM_ERRORS):
                 found = self._typed_alone(position, relay.TensorType(shape, dtype))
@@ -87,17 +87,17 @@ def _sizes(shape: Any) -> list[int]:
     return [int(size) if isinstance(size, tvm.tir.IntImm) else 1 for size in shape]
 
 
-def _shapes_giving(result: list[int], beside: list[int]) -> Iterator[list[int]]:
-    """The result's own, or that with one size of the other operand's, as before a product."""
+def _shapes_giving(result: list[int], other: list[int]) -> Iterator[list[int]]:
+    """The result's shape, then that shape with one size of the other operand, as a matrix product needs."""
     yield result
-    for axis, size in itertools.product(reversed(range(len(result))), dict.fromkeys(beside)):
+    for axis, size in itertools.product(reversed(range(len(result))), dict.fromkeys(other)):
         yield [*result[:axis], size, *result[axis + 1 :]]
-    yield from _likely_shapes(beside)
+    yield from _likely_shapes(other)
 
 
-def _likely_shapes(beside: list[int]) -> Iterator[list[int]]:
-    """Of a bias, a matrix or a kernel that leaves the other operand's shape as it is."""
-    sizes = beside or [1]
+def _likely_shapes(other: list[int]) -> Iterator[list[int]]:
+    """Shapes of a bias, a matrix or a kernel that would leave the other operand's shape unchanged."""
+    sizes = other or [1]
     last, channels = sizes[-1], sizes[min(1, len(sizes) - 1)]
     yield from [[channels, 1, 1], [channels, channels, 1, 1], [1, 1, last, last]] if len(sizes) == 4 else ()
     yield from ([last], [last, last], [sizes[0], last, last], sizes, [])

@@ -19,9 +19,9 @@ _LINE = re.compile(r"^( *)(?:(%\d+) = )?.*?(?:\x01(\d+);)?$", re.M)
 def printed(walked: Walked) -> Function:
     if len(walked.nodes) < WORTH_A_THREAD:
         return Function(walked.nodes, _text(walked), _temporaries(walked))
-    with ThreadPoolExecutor(1) as beside:  # TVM lets go of the GIL while it prints
+    with ThreadPoolExecutor(1) as pool:  # TVM lets go of the GIL while it prints
         with deep_stacks():
-            text = beside.submit(_text, walked)
+            text = pool.submit(_text, walked)
         names = _temporaries(walked)
         return Function(walked.nodes, text.result(), names)
 
@@ -32,7 +32,7 @@ def _text(walked: Walked) -> str:
 
 
 def _temporaries(walked: Walked) -> list[str]:
-    """The printer numbers values in an order of its own, so it is asked to mark each with its position."""
+    """The printer numbers values in an order of its own, so we have it mark each value with its position."""
     marks = {handle(expr): f"\x01{position}" for position, expr in enumerate(walked.exprs)}
     marked = walked.exprs[-1].astext(show_meta_data=False, annotate=lambda expr: marks.get(handle(expr), ""))
     names = [""] * len(walked.nodes)

@@ -20,7 +20,7 @@ from tvm.relay.frontend import onnx as importer
 from ... import compat, hooks
 from ...error_text import TVM_ERRORS
 
-MAX_REMEMBERED_ELEMENTS = 64  # of a folded constant: shapes and scalars come again, and weights do not
+MAX_REMEMBERED_ELEMENTS = 64  # in a cached constant: shapes and scalars recur, and weights do not
 
 
 class _NotDataflow(Exception):
@@ -29,7 +29,7 @@ class _NotDataflow(Exception):
 
 def from_onnx(model: Any) -> Any:
     with ExitStack() as stack, hooks.undone_by(stack):
-        types, folds = _Types(), _Folds()
+        types, folds = _TypeCache(), _FoldCache()
         for module in (common, importer):
             hooks.wrap(module, "infer_type", types.answer)
         hooks.wrap(importer, "fold_constant", folds.answer)
@@ -56,7 +56,7 @@ def _with_operands(expr: Any, operands: list[Any]) -> Any:
 
 
 def _new_nodes(root: Any, known: Container[Any]) -> dict[Any, list[Any]]:
-    """The nodes from `root` up to the known ones, each with its operands and after them."""
+    """The nodes from `root` up to the known ones, in topological order, each with its operands."""
     found: dict[Any, list[Any]] = {}
     stack: list[tuple[Any, list[Any] | None]] = [(root, None)]
     while stack:
@@ -65,7 +65,7 @@ def _new_nodes(root: Any, known: Container[Any]) -> dict[Any, list[Any]]:
             found[expr] = operands
         elif not (isinstance(expr, (relay.Var, relay.Constant)) or expr in known or expr in found):
             operands = _operands(expr)
-            stack += [(expr, operands), *((each, None) for each in reversed(operands))]
+            stack += [(expr, operands), *((operand, None) for operand in reversed(operands))]
     return found
 
 
@@ -75,52 +75,52 @@ class _Shortcut:
     def answer(self, original: Callable[..., Any], node: Any, mod: Any = None) -> Any:
         if self.is_usable and mod is None:
             try:
-                return self.quickly(original, node)
-            except (_NotDataflow, *TVM_ERRORS):  # an error is to be told of the whole graph
+                return self.incrementally(original, node)
+            except (_NotDataflow, *TVM_ERRORS):  # TVM's error should be about the whole graph
                 self.is_usable = False
         return original(node, mod)
 
-    def quickly(self, original: Callable[..., Any], node: Any) -> Any:
+    def incrementally(self, original: Callable[..., Any], node: Any) -> Any:
         raise NotImplementedError
 
 
-class _Types(_Shortcut):
+class _TypeCache(_Shortcut):
     """A node that has been typed is replaced by a variable of its type. The importer reads only `checked_type`."""
 
     def __init__(self) -> None:
         self.known: dict[Any, Any] = {}
 
-    def quickly(self, original: Callable[..., Any], node: Any) -> Any:
+    def incrementally(self, original: Callable[..., Any], node: Any) -> Any:
         if isinstance(node, (relay.Var, relay.Constant)):
             return original(node)
         copies: dict[Any, Any] = {}
         new = _new_nodes(node, self.known)
         for expr, operands in new.items():
-            for each in operands:
-                if each in self.known and each not in copies:
-                    copies[each] = relay.Var("typed", self.known[each])
-            copies[expr] = _with_operands(expr, [copies.get(each, each) for each in operands])
+            for operand in operands:
+                if operand in self.known and operand not in copies:
+                    copies[operand] = relay.Var("typed", self.known[operand])
+            copies[expr] = _with_operands(expr, [copies.get(operand, operand) for operand in operands])
         if new:
             typed = original(relay.Tuple([copies[expr] for expr in new]))
             self.known.update(zip(new, typed.checked_type.fields))
         return SimpleNamespace(checked_type=self.known[node])
 
 
-class _Folds(_Shortcut):
-    """FoldConstant works from the operands on, and evaluates one call at a time. So does this."""
+class _FoldCache(_Shortcut):
+    """Folds as FoldConstant does: operands first, and one call at a time."""
 
     def __init__(self) -> None:
         self.unfoldable: set[Any] = set()
         self.results: dict[int, tuple[Any, Any]] = {}
 
-    def quickly(self, original: Callable[..., Any], node: Any) -> Any:
+    def incrementally(self, original: Callable[..., Any], node: Any) -> Any:
         folded: dict[Any, Any] = {}
         for expr, operands in _new_nodes(node, self.unfoldable).items():
-            now = [folded.get(each, each) for each in operands]
-            result = expr if now == operands else _with_operands(expr, now)
-            if isinstance(expr, relay.TupleGetItem) and isinstance(now[0], relay.Tuple):
-                result = now[0].fields[expr.index]
-            elif isinstance(expr, relay.Call) and all(map(_is_constant, now)):
+            folded_operands = [folded.get(operand, operand) for operand in operands]
+            result = expr if folded_operands == operands else _with_operands(expr, folded_operands)
+            if isinstance(expr, relay.TupleGetItem) and isinstance(folded_operands[0], relay.Tuple):
+                result = folded_operands[0].fields[expr.index]
+            elif isinstance(expr, relay.Call) and all(map(_is_constant, folded_operands)):
                 result = self._evaluated(original, result)
             folded[expr] = result
             if result.same_as(expr):

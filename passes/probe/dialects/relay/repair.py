@@ -1,4 +1,4 @@
-"""Mends printed Relay so that TVM's parser takes it. Pure text, and every line keeps its number."""
+"""Repairs printed Relay so that TVM's parser takes it. Pure text, and every line keeps its number."""
 
 from __future__ import annotations
 
@@ -45,8 +45,8 @@ class Repaired:
     has_stand_ins: bool  # for NaN, or for arange's attributes
     # The constants that the text refers to and does not hold: shape and dtype, where a comment gave them.
     omitted: dict[int, tuple[list[int], str] | None] = field(default_factory=dict)
-    parameters: list[str] = field(default_factory=list)  # that an excerpt was given
-    results: dict[int, tuple[list[int], str]] = field(default_factory=dict)  # of an excerpt's lines, by their comments
+    parameters: list[str] = field(default_factory=list)  # the parameters that were added to an excerpt
+    results: dict[int, tuple[list[int], str]] = field(default_factory=dict)  # an excerpt's commented types, by line
 
 
 def repair(printed: str, is_excerpt: bool = False) -> Repaired:
@@ -89,7 +89,7 @@ def _omitted_constants(text: str) -> dict[int, tuple[list[int], str] | None]:
 
 
 def _closing(text: str, opening: int) -> int:
-    """Just past the bracket that closes the one at `opening`."""
+    """The position just past the bracket that closes the one at `opening`."""
     depth = 0
     for match in re.compile(rf"{_STRING}|[()\[\]{{}}]").finditer(text, opening):
         depth += (match[0] in "([{") - (match[0] in ")]}")
@@ -127,9 +127,9 @@ def _with_parseable_names(text: str) -> str:
 
 
 def _with_attrs_classes(text: str) -> str:
-    def mend(match: re.Match[str]) -> str:
+    def add_class(match: re.Match[str]) -> str:
         op, arguments = match.groups()
-        # The printer always gives a scan its attributes, so a scan without them is not ours to guess at.
+        # The printer always gives a scan its attributes, so a scan without them is left as it is.
         if (
             "attrs_type_key" in arguments
             or "meta[relay.attrs." in arguments
@@ -139,7 +139,7 @@ def _with_attrs_classes(text: str) -> str:
         return f'{op}({arguments}, attrs_type_key="relay.attrs.{_ATTRS_CLASSES[op]}Attrs")'
 
     operators = "|".join(map(re.escape, _ATTRS_CLASSES))
-    return re.sub(rf"(?<![\w%@.])({operators})\(((?:{_STRING}|[^()\"\n])*)\)", mend, text)
+    return re.sub(rf"(?<![\w%@.])({operators})\(((?:{_STRING}|[^()\"\n])*)\)", add_class, text)
 
 
 def _as_module(text: str) -> str:

@@ -30,17 +30,17 @@ class _Callback:
         return Entry("callback" if owner is None else compat.class_name(owner), self.pattern, dry_run=self._dry_run)
 
     def _dry_run(self, function: Any, on_match: OnMatch) -> None:
-        def leave(pre: Any, post: Any, node_map: Any) -> Any:
+        def report_only(pre: Any, post: Any, node_map: Any) -> Any:
             on_match(pre, lambda: self.callback(pre, post, node_map), lambda result: _is_new(result, pre, post))
             return post
 
         dry = dataflow_pattern.DFPatternCallback()
-        dry.pattern, dry.callback = self.pattern, leave
+        dry.pattern, dry.callback = self.pattern, report_only
         dataflow_pattern.rewrite(dry, function)
 
 
-def _is_new(result: Any, *given: Any) -> bool:
-    return not any(each.same_as(result) for each in given)
+def _is_new(result: Any, *exprs: Any) -> bool:
+    return not any(expr.same_as(result) for expr in exprs)
 
 
 def install(listener: PatternListener) -> None:
@@ -51,14 +51,15 @@ def install(listener: PatternListener) -> None:
         original(self, pattern, counting if listener.records_rewrites() else callback, *options)
         callbacks[compat.handle(self)] = counting
 
-    def rewrite(original: Any, given: list[Any], expr: Any, mod: Any) -> Any:
-        own = [callbacks.pop(compat.handle(each), None) for each in given]
+    def rewrite(original: Any, objects: list[Any], expr: Any, mod: Any) -> Any:
+        own = [callbacks.pop(compat.handle(callback), None) for callback in objects]
         if not listener.records_rewrites():
-            return original(given, expr, mod)
+            return original(objects, expr, mod)
         known = list(filter(None, own))
-        rewriting = Rewriting(lambda _: [each.rewritten for each in known])
-        table = Table([each.entry() for each in known], PassOptions(is_partition_call=True), rewriting=rewriting)
-        return listener.record_rewrite("rewrite", expr, lambda: original(given, expr, mod), table if known else None)
+        rewriting = Rewriting(lambda _: [callback.rewritten for callback in known])
+        entries = [callback.entry() for callback in known]
+        table = Table(entries, PassOptions(is_partition_call=True), rewriting=rewriting)
+        return listener.record_rewrite("rewrite", expr, lambda: original(objects, expr, mod), table if known else None)
 
     def partition(original: Any, pattern: Any, expr: Any, attrs: Any, check: Any) -> Any:
         if not listener.records_rewrites():

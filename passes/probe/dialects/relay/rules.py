@@ -30,7 +30,7 @@ class RelayRules(PassRules):
 
     @functools.cached_property
     def dominator_skips_leaves(self) -> bool:  # type: ignore[override]
-        """Later releases let a variable or a constant feed a dominator's path. Ask this one."""
+        """Later releases let a variable or a constant feed a dominator's path. So this release is tested."""
         dpl, x = dataflow_pattern, relay.var("x")
         pattern = dpl.dominates(dpl.is_op("exp")(dpl.wildcard()), dpl.is_op("abs")(None), dpl.is_op("add")(None))
         return bool(pattern.match(relay.exp(x) + x))
@@ -40,7 +40,7 @@ class RelayRules(PassRules):
         return site.expr.type_annotation if ty is None and site.kind is NodeKind.PARAM else ty
 
     def ask(self, part: Part, site: Site, attribute: str | None) -> bool:
-        # TVM indexes everything upstream of the node that it is asked about, so it gets a stand-in without inputs.
+        # TVM indexes everything upstream of the node to match, so we pass a stand-in without inputs.
         subject = site.expr
         if part.kind in (PartKind.CONST, PartKind.VAR):
             return compat.class_name(subject) in ("Constant", "Var") and bool(part.obj.match(subject))
@@ -76,7 +76,7 @@ class RelayRules(PassRules):
         return None
 
     def apply(self, mod: Any, entry: Entry, check: SiteCheck, options: PassOptions, order: list[str]) -> Any:
-        """What MergeComposite does for one entry, less its type check of the whole module after every function."""
+        """What MergeComposite does for one entry, without its type check of the whole module after every function."""
         functions, rewritten, needs_types = compat.functions_of(mod), {}, False
         for key in order:
             function = functions.get(key)
@@ -93,29 +93,29 @@ class RelayRules(PassRules):
 
     def verdicts(self, matcher: Matcher, answer: AnswerAt, options: PassOptions) -> list[Verdict]:
         verdicts: list[Verdict] = []
-        given_out: dict[Site, Site] = {}
-        out_of_bounds: set[Site] = set()
+        claimed_by: dict[Site, Site] = {}
+        in_composites: set[Site] = set()
         for site in reversed(matcher.graph.sites):
             if site.kind is NodeKind.FUNCTION and self.composite_name(site.expr) is not None:
-                out_of_bounds.update(_upstream(site, set()) if site not in given_out else ())
-            bound = None if site in out_of_bounds else matcher.match(site)
+                in_composites.update(_upstream(site, set()) if site not in claimed_by else ())
+            bound = None if site in in_composites else matcher.match(site)
             if bound is None:
                 continue
             inputs, constants = _inputs(matcher, bound)
             members = _upstream(site, inputs)
-            verdict = Verdict(site, bound, [each for each in members if each.kind not in _SHARED_FREELY])
+            verdict = Verdict(site, bound, [member for member in members if member.kind not in _SHARED_FREELY])
             verdicts.append(verdict)
             if matcher.pattern.root.kind is PartKind.FUNCTION:
                 text = "TVM does not partition with a pattern whose root is a function, rather than a call to one."
                 verdict.refuse(Cause.SKIPPED, Note(plain(text)))
             else:
-                _refuse_if_shared(verdict, matcher.graph, set(members), given_out)
+                _refuse_if_shared(verdict, matcher.graph, set(members), claimed_by)
             verdict.reaches_check = not verdict.refusal and site in members
             if verdict.reaches_check:
-                given_out.update(dict.fromkeys(members, site))
+                claimed_by.update(dict.fromkeys(members, site))
                 verdict.composites = int(answer(site).accepted)
                 verdict.refusal = None if verdict.composites else Cause.CHECK
-                verdict.constants = [ConstantUse(each, part, each not in inputs, why) for each, part, why in constants]
+                verdict.constants = [ConstantUse(leaf, part, leaf not in inputs, why) for leaf, part, why in constants]
             elif not verdict.refusal:
                 text = "The pattern's root is one of its inputs, so there is nothing to outline."
                 verdict.refuse(Cause.SKIPPED, Note(plain(text)))
@@ -157,7 +157,7 @@ def _inputs(matcher: Matcher, bound: dict[Part, list[Site]]) -> tuple[set[Site],
         if part.kind is PartKind.DOMINATOR:
             interior.update(bound.get(part.children[0], ()), bound.get(part.children[1], ()))
         elif part.kind is PartKind.FUNCTION:
-            interior.update(each for site in bound.get(part, ()) for each in _upstream(site.inputs[-1], set()))
+            interior.update(inner for site in bound.get(part, ()) for inner in _upstream(site.inputs[-1], set()))
     inputs: set[Site] = set()
     constants: dict[Site, tuple[Site, Part, str]] = {}
     for part in matcher.pattern.parts:
@@ -178,10 +178,10 @@ def _inputs(matcher: Matcher, bound: dict[Part, list[Site]]) -> tuple[set[Site],
     return inputs, list(constants.values())
 
 
-def _refuse_if_shared(verdict: Verdict, graph: SiteGraph, members: set[Site], given_out: dict[Site, Site]) -> None:
-    taken = next((each for each in [verdict.root, *verdict.members] if each in given_out), None)
+def _refuse_if_shared(verdict: Verdict, graph: SiteGraph, members: set[Site], claimed_by: dict[Site, Site]) -> None:
+    taken = next((site for site in [verdict.root, *verdict.members] if site in claimed_by), None)
     if taken:
-        verdict.refuse(Cause.OVERLAP, Note(plain("TVM matches from the output backwards.")), taken, given_out[taken])
+        verdict.refuse(Cause.OVERLAP, Note(plain("TVM matches from the output backwards.")), taken, claimed_by[taken])
         return
     for member in verdict.members:
         for user in graph.users.get(member, ()) if member is not verdict.root else ():

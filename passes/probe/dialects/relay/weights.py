@@ -1,4 +1,4 @@
-"""Takes a model's weights out of its module and puts them back. As JSON they take seconds to read."""
+"""Takes a model's weights out of its module and puts them back. Weights take seconds to read as JSON."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from ...values import Values
 from .node_types import rebuilt, typed
 from .walk import walk
 
-LEAST_WEIGHT = 1024  # elements
+MIN_WEIGHT_SIZE = 1024  # elements
 
 
 def _with_main(mod: Any, params: list[Any], body: Any) -> Any:
@@ -27,18 +27,18 @@ def without_weights(mod: Any, values: Values) -> tuple[Any, list[Any]]:
     """The weights become the last parameters of main."""
     walked = walk(mod["main"], values)
     positions, built = dataflow_positions(walked), dict(enumerate(walked.exprs))
-    operands = {each for position in positions or () for each in walked.nodes[position].inputs}
-    constants = (each for each in sorted(operands) if walked.nodes[each].kind is NodeKind.CONST)
-    weights = {each: built[each].data for each in constants if np.prod(built[each].data.shape) >= LEAST_WEIGHT}
+    operands = {operand for position in positions or () for operand in walked.nodes[position].inputs}
+    constants = (at for at in sorted(operands) if walked.nodes[at].kind is NodeKind.CONST)
+    weights = {at: built[at].data for at in constants if np.prod(built[at].data.shape) >= MIN_WEIGHT_SIZE}
     if not weights:
         return mod, []
     for position, data in weights.items():
         built[position] = relay.Var(f"weight{position}", relay.TensorType(data.shape, data.dtype), built[position].span)
     for position in positions or ():
         node = walked.nodes[position]
-        built[position] = rebuilt(node.kind, built[position], [built[each] for each in node.inputs])
-    *params, body = (built[each] for each in walked.nodes[-1].inputs)
-    return _with_main(mod, [*params, *(built[each] for each in weights)], body), list(weights.values())
+        built[position] = rebuilt(node.kind, built[position], [built[operand] for operand in node.inputs])
+    *params, body = (built[at] for at in walked.nodes[-1].inputs)
+    return _with_main(mod, [*params, *(built[at] for at in weights)], body), list(weights.values())
 
 
 def with_weights(mod: Any, weights: list[Any]) -> Any:
