@@ -218,9 +218,7 @@ class Interpreter(ModuleInliner[Any]):
         if not isinstance(result, HashedTensor):
             return result
         values, expr_hash = self.execution.values, hash((base.expr_hash, visit.part))
-        value = replace(
-            base, tensor=result.tensor, digest=result.digest, expr_hash=expr_hash, visit=visit, order=len(values)
-        )
+        value = replace(base, **result._asdict(), expr_hash=expr_hash, visit=visit, order=len(values))
         values[visit] = self.adjust(value) if self.adjust else value
         return values[visit]
 

@@ -192,9 +192,8 @@ class _DecidingCondition:
         if callee is bool and len(expr.args) == 1:
             return self._helper(expr.args[0], names, end)
         if callee in (all, any) and len(expr.args) == 1 and isinstance(expr.args[0], ast.GeneratorExp):
-            yields = [
-                call for call in calls if call.code and call.code.co_name == "<genexpr>" and call.result is not None
-            ]
+            steps = (call for call in calls if call.code and call.code.co_name == "<genexpr>")
+            yields = [step for step in steps if step.result is not None]
             return yields[-1] if yields and bool(yields[-1].result) == (callee is any) else None
         return self._own_call(expr, names, end)
 
@@ -202,9 +201,7 @@ class _DecidingCondition:
         calls, callee = self._calls_from(expr, end), self._evaluate(expr.func, names, end)
         code = getattr(getattr(callee, "func", callee), "__code__", None)
         name = getattr(expr.func, "attr", None)
-        same = [
-            call for call in calls if call.code and (call.code is code or code is None and call.code.co_name == name)
-        ]
+        same = [call for call in calls if call.code and (call.code is code if code else call.code.co_name == name)]
         # Where a statement calls one function several times, the calls ran in source order.
         statement = self.parents[expr]
         while not isinstance(statement, (ast.stmt, ast.Lambda)):

@@ -135,9 +135,8 @@ def _layouts(miss: MissedSite, dialect: DialectName) -> list[Fix]:
     kernels = [*_KERNEL_LAYOUT.findall(f"{asked} {also_asked}"), "default" if dialect is DialectName.RELAY else "OHWI"]
     found = []
     for kernel in dict.fromkeys(kernels):
-        wanted = {
-            op: [layouts[0], kernel] if "conv" in op else layouts[:1] for op in sorted({site.op for site in movable})
-        }
+        ops = sorted({site.op for site in movable})
+        wanted = {op: [layouts[0], kernel] if "conv" in op else layouts[:1] for op in ops}
         convert = f"ConvertLayout({wanted})".replace("'", '"')
         found += [_run(convert), _run(convert, _FOLD)]
     return found

@@ -125,11 +125,9 @@ def describe_table(table: Table, dialect: Dialect, values: Values) -> list[Table
     described = []
     for entry in table.entries:
         pattern = Pattern(entry.pattern, dialect, values)
-        parts = [
-            PatternPart(
-                part.kind, "recursive" if part.redirect else part.text, [child.number for child in part.children]
-            )
-            for part in pattern.stored
-        ]
+        parts = []
+        for part in pattern.stored:
+            children = [child.number for child in part.children]
+            parts.append(PatternPart(part.kind, "recursive" if part.redirect else part.text, children))
         described.append(TableEntry(entry.name, parts, source_of(pattern, links=entry.links)))
     return described

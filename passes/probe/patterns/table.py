@@ -256,9 +256,8 @@ class TableExplainer:
 
         for matcher in matchers:
             asked = ((site, answers.get(compat.handle(site.expr))) for site in matcher.graph.sites)
-            misses += [
-                miss_at(matcher, site, check_refusal(answer, site)) for site, answer in asked if answer and answer.error
-            ]
+            failed = ((site, answer) for site, answer in asked if answer and answer.error)
+            misses += [miss_at(matcher, site, check_refusal(answer, site)) for site, answer in failed]
         if misses:
             return misses
         for matcher in matchers:

@@ -186,13 +186,11 @@ class CaseFile:
             return f"runpy.run_path({self._path_expression(source.path)})[{name!r}]"
 
         if any(origin.listed for origin in self.origins):
-            passes.statements += [
-                f"own = {load(self.source, 'passes')}\nown = own if isinstance(own, (list, tuple)) else [own]"
-            ]
+            loading = f"own = {load(self.source, 'passes')}"
+            passes.statements.append(f"{loading}\nown = own if isinstance(own, (list, tuple)) else [own]")
         if table := self._table():
-            passes.statements += [
-                f"patterns = {load(*table)}\npatterns = patterns() if callable(patterns) else patterns"
-            ]
+            loading = f"patterns = {load(*table)}"
+            passes.statements.append(f"{loading}\npatterns = patterns() if callable(patterns) else patterns")
         passes.expressions = [
             origin.python or "own" + ".passes".join(f"[{index}]" for index in origin.listed) for origin in self.origins
         ]

@@ -95,14 +95,9 @@ def _misses(analysis: TraceAnalysis, entry: str) -> Iterator[Fault]:
         near_misses = (listed for listed in explanation.listed if not listed.miss.is_far)
         for listed in dict.fromkeys([*explanation.headline, *near_misses]):
             miss, graph = listed.miss, explanation.graph_of(listed.position, listed.miss.function)
-            calls = [
-                index
-                for node in miss.sites[0]
-                if (index := graph.find(node)) is not None and graph.nodes[index].kind in CALLS
-            ]
-            places = [
-                *filter(None, (explanation.places_at_input(listed.position, miss.function)[call] for call in calls))
-            ]
+            indices = (graph.find(node) for node in miss.sites[0])
+            calls = [index for index in indices if index is not None and graph.nodes[index].kind in CALLS]
+            places = filter(None, (explanation.places_at_input(listed.position, miss.function)[call] for call in calls))
             found = miss.found if miss.cause is Cause.VALUE else ""  # a made-up value would be another miss
             yield Fault(
                 FaultKind.MISS,

@@ -125,9 +125,8 @@ def _written_by(statement: ast.stmt) -> set[str]:
 
 def _is_registration(statement: ast.stmt) -> bool:
     calls = [statement.value] if isinstance(statement, ast.Expr) else getattr(statement, "decorator_list", [])
-    return any(
-        "register" in ast.unparse(getattr(call, "func", call)) for call in calls if not isinstance(call, ast.Constant)
-    )
+    callees = (getattr(call, "func", call) for call in calls if not isinstance(call, ast.Constant))
+    return any("register" in ast.unparse(callee) for callee in callees)
 
 
 def _pruned(statement: ast.stmt, names: set[str]) -> ast.stmt:
