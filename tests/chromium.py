@@ -103,7 +103,7 @@ def place_of(page, title, side=-1, nth=0):
     return viewer(
         page,
         """const [title, side, nth] = argument, pane = viewer.stage.shown.at(side);
-        const box = pane.layout.nodes.shapes.filter((each) => each.labels[0][2] === title).at(nth);
+        const box = pane.layout.nodes.shapes.filter((shape) => shape.labels[0][2] === title).at(nth);
         const { x, y } = pane.screenPlace(box), corner = pane.canvas.getBoundingClientRect();
         return { id: box.id, x: corner.x + x, y: corner.y + y + 12 };""",
         [title, side, nth],

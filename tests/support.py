@@ -40,7 +40,7 @@ def counts(variable, quick, full):
 
 def record(*sources, explain=False, only_matching=False, **options):
     plan = Plan(explains=explain, only_matching=only_matching, verify=options.get("verify_options"))
-    return Runner(Options(**options), plan).record([open_source(str(each)) for each in sources]).trace
+    return Runner(Options(**options), plan).record([open_source(str(source)) for source in sources]).trace
 
 
 def explained(source, **options):

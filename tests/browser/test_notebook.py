@@ -46,5 +46,5 @@ def test_each_result_is_a_page_of_its_own(page, executed, tmp_path):
 def test_without_its_frame_a_result_is_a_picture(page, executed, tmp_path):
     markup = re.sub("<iframe.*</iframe>", "", "".join(executed[0]["text/html"]), flags=re.S)
     opened(page, tmp_path / "untrusted.html", markup)
-    assert page.locator("img").evaluate("(each) => each.naturalWidth") > 500
+    assert page.locator("img").evaluate("(image) => image.naturalWidth") > 500
     assert "".join(executed[0]["image/png"]).startswith("iVBOR")

@@ -144,8 +144,8 @@ def test_opening_a_dump_and_editing_its_pipeline_disturbs_no_other_tab(page, ser
 
 def signal_workers(server, number):
     tasks = Path(f"/proc/{server[1].pid}/task")
-    children = [Path("/proc", each) for path in tasks.glob("*/children") for each in path.read_text().split()]
-    workers = [each for each in children if b"spawn_main" in (each / "cmdline").read_bytes()]
+    children = [Path("/proc", pid) for path in tasks.glob("*/children") for pid in path.read_text().split()]
+    workers = [child for child in children if b"spawn_main" in (child / "cmdline").read_bytes()]
     for worker in workers:
         os.kill(int(worker.name), number)
     return workers
@@ -157,7 +157,7 @@ def test_a_worker_that_died_while_idle_costs_no_answer(page):
         exported(page, None, "svg")
         workers = signal_workers(server, signal.SIGKILL)
         assert len(workers) >= 2
-        while any(each.exists() for each in workers):
+        while any(worker.exists() for worker in workers):
             page.wait_for_timeout(50)
         opened(page, server, "1", "diff")
         expect(page.locator("#alert")).to_be_hidden()

@@ -101,9 +101,9 @@ def test_a_regions_function_and_its_collapsed_box(page, either):
     opened(page, either, "4")
     page.select_option("#collapse", "region")
     settled(page)
-    labels = "return viewer.stage.main.layout.nodes.shapes.map((box) => box.labels.map((each) => each[2]))"
-    boxes = [each for each in viewer(page, labels) if each[0] == "→ npu"]
-    assert len(boxes) == 12 and all({"2 outputs", "2x8 float32", "2x1 float32"} <= set(each) for each in boxes)
+    labels = "return viewer.stage.main.layout.nodes.shapes.map((box) => box.labels.map((label) => label[2]))"
+    boxes = [label for label in viewer(page, labels) if label[0] == "→ npu"]
+    assert len(boxes) == 12 and all({"2 outputs", "2x8 float32", "2x1 float32"} <= set(box) for box in boxes)
     page.select_option("#function", index=3)
     settled(page)
     assert screen(page)["function"] == page.input_value("#function") != "main"
@@ -166,8 +166,8 @@ def test_search_does_not_find_a_word_inside_another(page):
 def test_at_960_pixels_nothing_is_out_of_reach(page, served, view):
     page.set_viewport_size({"width": 960, "height": 600})
     opened(page, served, "2.1", view)
-    outside = """() => [...document.querySelectorAll("header > *, #tabs > *, #tools > *")].filter((each) => {
-        const [own, around] = [each, each.parentElement].map((element) => element.getBoundingClientRect());
+    outside = """() => [...document.querySelectorAll("header > *, #tabs > *, #tools > *")].filter((control) => {
+        const [own, around] = [control, control.parentElement].map((element) => element.getBoundingClientRect());
         return own.width && (own.right > around.right + 1 || own.right > innerWidth);
     }).length"""
     assert page.evaluate(outside) == 0 and page.locator("main").bounding_box()["width"] > 500
@@ -244,7 +244,7 @@ passes = [Leak]
         assert screen(page)["is_in_view"]
         press(page, "s")
         expect(page.locator("#caption p").first).to_contain_text("free-variable")
-        assert page.locator("#caption").evaluate("(each) => each.scrollWidth <= each.clientWidth")
+        assert page.locator("#caption").evaluate("(caption) => caption.scrollWidth <= caption.clientWidth")
 
 
 def test_watch_keeps_the_place_through_edits_typos_and_an_edited_pipeline(page, tmp_path):

@@ -18,12 +18,12 @@ def act(page, rng):
 
     def from_menu(selector):
         if page.is_visible(selector):
-            values = page.locator(f"{selector} option:enabled").evaluate_all("(all) => all.map((each) => each.value)")
+            values = page.locator(f"{selector} option:enabled").evaluate_all("(all) => all.map((item) => item.value)")
             page.select_option(selector, rng.choice(values))
 
     def open_box():
         ids = viewer(page, "return [...viewer.stage.main.layout.byId.keys()]")
-        if ids := [each for each in ids if each.startswith(("fold:", "group:"))]:
+        if ids := [node_id for node_id in ids if node_id.startswith(("fold:", "group:"))]:
             viewer(page, "await viewer.toggle(argument)", rng.choice(ids))
 
     def search():

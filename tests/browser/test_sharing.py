@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 
 def texts_of(svg):
-    return [each.text for each in ElementTree.fromstring(svg).iter() if each.tag.endswith("text")]
+    return [element.text for element in ElementTree.fromstring(svg).iter() if element.tag.endswith("text")]
 
 
 @pytest.mark.parametrize(("view", "step", "sides"), [("graph", "4", 1), ("diff", "2.1", 2)])

@@ -9,13 +9,13 @@ IMAGE = 'image = relay.var("image", shape=(1, 4, 6, 6))\n'
 
 
 def relay_source(folder, result, *passes, setup=""):
-    listed = ", ".join(f"relay.transform.{each}" for each in ("InferType()", *passes))
+    listed = ", ".join(f"relay.transform.{pass_text}" for pass_text in ("InferType()", *passes))
     return write(folder, "case.py", f"{RELAY}\n{setup}\nmod = tvm.IRModule.from_expr({result})\npasses = [{listed}]\n")
 
 
 def relax_source(folder, lines, *passes, signature="x: T4"):
     body = "".join(f"        {line}\n" for line in lines)
-    listed = ", ".join(f"relax.transform.{each}" for each in passes)
+    listed = ", ".join(f"relax.transform.{pass_text}" for pass_text in passes)
     module = f"@I.ir_module\nclass mod:\n    @R.function\n    def main({signature}):\n{body}"
     return write(
         folder,
@@ -33,13 +33,15 @@ def boundaries(*arguments):
 
 
 def reasons(source, op, *more):
-    return [each for answer in json_of("explain", source, "--op", op, *more)["answers"] for each in answer["reasons"]]
+    return [
+        reason for answer in json_of("explain", source, "--op", op, *more)["answers"] for reason in answer["reasons"]
+    ]
 
 
 def test_equal_boundaries_are_counted_and_the_most_bytes_come_first(tmp_path):
     chain = "relay.sqrt(relay.sum(relay.exp(relay.sort(relay.exp(relay.sort(x))))))"
     found = boundaries(relay_source(tmp_path, chain, "FuseOps()"))
-    rows = [(each["producer"], each["consumer"], each["count"], each["bytes"]) for each in found]
+    rows = [(boundary["producer"], boundary["consumer"], boundary["count"], boundary["bytes"]) for boundary in found]
     assert rows == [("sort", "exp", 2, 128), ("exp", "sort", 1, 64), ("sum", "sqrt", 1, 4)]
 
 
@@ -76,7 +78,8 @@ def test_a_remedy_that_helps_elsewhere_is_not_verified_here(tmp_path):
     setup = 'held, other = relay.Var("held"), relay.Var("other")'
     result = "relay.Let(held, relay.exp(x), relay.Let(other, relay.sum(relay.tanh(held)), relay.sqrt(other)))"
     fixes = {
-        each["producer"]: each["fix"] for each in boundaries(relay_source(tmp_path, result, "FuseOps()", setup=setup))
+        boundary["producer"]: boundary["fix"]
+        for boundary in boundaries(relay_source(tmp_path, result, "FuseOps()", setup=setup))
     }
     assert (fixes["exp"]["status"], fixes["exp"]["passes"]) == ("verified", ["ToGraphNormalForm"])
     assert fixes["sum"]["status"] == "failed" and "stays as it is" in fixes["sum"]["text"]
@@ -97,7 +100,7 @@ def test_a_batch_norm_is_opaque_until_it_is_simplified(tmp_path):
     setup = IMAGE + 'statistics = [relay.var(name, shape=(4,)) for name in "abcd"]'
     result = f"relay.nn.relu(relay.nn.batch_norm({CONV.format('image', 'w')}, *statistics)[0])"
     found = boundaries(relay_source(tmp_path, result, "FuseOps()", setup=setup))
-    assert [(each["cause"], each["fix"]["passes"], each["fix"]["verified"]) for each in found] == [
+    assert [(boundary["cause"], boundary["fix"]["passes"], boundary["fix"]["verified"]) for boundary in found] == [
         ("op_kind", ["SimplifyInference"], True)
     ] * 2
 
@@ -110,7 +113,7 @@ def impostor(mod, context):
 mod, passes = tvm.IRModule.from_expr(relay.tanh(relay.exp(x))), [relay.transform.InferType(), impostor]
 """
     report = json_of("explain", write(tmp_path, "case.py", RELAY + impostor), "--boundaries")
-    assert ([each["cause"] for each in report["boundaries"]], report["disagreements"]) == (["unexplained"], 2)
+    assert ([boundary["cause"] for boundary in report["boundaries"]], report["disagreements"]) == (["unexplained"], 2)
 
 
 def test_a_cycle_that_only_the_merged_host_regions_close_is_told_as_that(tmp_path):
@@ -122,7 +125,7 @@ shared = relay.multiply(relay.tanh(first), aside)
 """
     passes = 'AnnotateTarget("npu", False)', "MergeCompilerRegions()"
     found = boundaries(relay_source(tmp_path, "relay.Tuple([shared, relay.add(first, aside)])", *passes, setup=setup))
-    [cycle] = [each for each in found if each["cause"] == "cycle"]
+    [cycle] = [boundary for boundary in found if boundary["cause"] == "cycle"]
     assert "no value goes" in cycle["message"] and "tanh" in cycle["message"] and "erf" in cycle["message"]
 
 
@@ -131,19 +134,23 @@ def test_a_later_failure_does_not_hide_an_earlier_step(tmp_path):
 mod = relay.exp(x) + relay.exp(relay.var("w", shape=(4, 4)))
 passes = [relay.transform.FoldConstant(), tvm.transform.module_pass(lambda mod, _: 1 / 0, opt_level=0, name="Raise")]
 """
-    assert [each["producer"] for each in boundaries(write(tmp_path, "case.py", source), "--step", "1")] == ["exp"]
+    assert [boundary["producer"] for boundary in boundaries(write(tmp_path, "case.py", source), "--step", "1")] == [
+        "exp"
+    ]
 
 
 def test_a_source_with_no_passes_gets_the_usual_fusion_and_says_so():
     for dialect in ("relay", "relax"):
         report = json_of("explain", CASES / "inputs" / "convnet.onnx", "--dialect", dialect, "--boundaries")
         assert "these were added" in report["notes"][0]
-        assert {each["cause"] for each in report["boundaries"]} <= {"op_kind", "barrier"} and report["boundaries"]
+        assert {boundary["cause"] for boundary in report["boundaries"]} <= {"op_kind", "barrier"} and report[
+            "boundaries"
+        ]
 
 
 def test_regions_of_a_released_trace_are_explained_without_an_engine():
     found = boundaries(TRACES / "version-1-resnet18-acl.passlens")
-    assert {each["cause"] for each in found} == {"other_target", "cycle"}
+    assert {boundary["cause"] for boundary in found} == {"other_target", "cycle"}
 
 
 @pytest.mark.parametrize(
@@ -199,11 +206,11 @@ def test_the_operator_that_forces_a_layout_back_in_relay(tmp_path):
     last = 'relay.nn.conv2d_transpose(relay.nn.relu(y), relay.var("u", shape=(4, 4, 1, 1)))'
     setup = f"{IMAGE}y = {CONV.format('relay.sort(' + CONV.format('image', 'w') + ')', 'v')}"
     source = relay_source(tmp_path, last, 'ConvertLayout({"nn.conv2d": ["NHWC", "default"]})', setup=setup)
-    found = {each["consumer"]: each for each in boundaries(source, "--step", "ConvertLayout")}
+    found = {boundary["consumer"]: boundary for boundary in boundaries(source, "--step", "ConvertLayout")}
     assert found.keys() == {"sort", "nn.conv2d_transpose"}
     assert "from NHWC to NCHW" in found["sort"]["message"] and "no rule" in found["sort"]["message"]
     assert found["nn.conv2d_transpose"]["fix"]["verified"]
-    assert {each["consumer"] for each in reasons(source, "layout_transform")} == found.keys()
+    assert {reason["consumer"] for reason in reasons(source, "layout_transform")} == found.keys()
 
 
 def test_the_operator_that_forces_a_layout_back_in_relax(tmp_path):

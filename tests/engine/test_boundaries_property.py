@@ -62,7 +62,10 @@ def would_close_a_cycle(boundary):
         for index in range(len(graph.nodes))
     ]
     edges = [
-        (units[each], unit) for unit, node in zip(units, graph.nodes) for each in node.inputs if units[each] != unit
+        (units[operand], unit)
+        for unit, node in zip(units, graph.nodes)
+        for operand in node.inputs
+        if units[operand] != unit
     ]
     return not networkx.is_directed_acyclic_graph(networkx.DiGraph(edges))
 
@@ -74,7 +77,7 @@ def test_our_groups_are_the_real_ones_and_every_boundary_has_a_reason(dialect, g
     rules, wrong, judged = Counter(), [], 0
     for number, pass_report, truth in pass_reports_with_truths(dialect, goal, graphs, tmp_path):
         judged += 1
-        assert groups_of(pass_report) == sorted(sorted(each) for each in truth if each), number
+        assert groups_of(pass_report) == sorted(sorted(group) for group in truth if group), number
         merger = (
             PassReport(pass_report.naming, pass_report.steps, pass_report.merger, goal)
             if pass_report.merger
@@ -86,7 +89,7 @@ def test_our_groups_are_the_real_ones_and_every_boundary_has_a_reason(dialect, g
             pass_report.merger and sides.disputed_calls(real, RegionExplainer(sides).group_of)
         ):
             wrong.append((number, "groups"))
-        wrong += [(number, "result") for each in pass_report.boundaries if each.reason.rule is Rule.DISAGREES]
+        wrong += [(number, "result") for boundary in pass_report.boundaries if boundary.reason.rule is Rule.DISAGREES]
         for boundary in merger.boundaries:
             rule = boundary.reason.rule
             rules[rule] += 1

@@ -66,7 +66,9 @@ def test_offload(case):
 def test_boundaries(case):
     answer, found = expected("boundaries")[case], json_of("explain", CASES / "boundaries" / case, "--boundaries")
     [boundary] = [
-        each for each in found["boundaries"] if all(each[end] == answer[end] for end in ("producer", "consumer"))
+        boundary
+        for boundary in found["boundaries"]
+        if all(boundary[end] == answer[end] for end in ("producer", "consumer"))
     ]
     assert (boundary["cause"], found["disagreements"]) == (answer["cause"], 0)
     assert [word for word in answer["mentions"] if word not in boundary["message"]] == []

@@ -96,7 +96,7 @@ def stated_roots(run):
         ids += [site[0] for miss in result.misses if "truncated composite" in str(miss.message) for site in miss.sites]
         assert len(ids) == result.matches, str(run)
         nodes = run.explanation.correspondence.trace.function(result.snapshot, "main").nodes
-        roots += [(entry.name, nodes[int(each)].span) for each in ids]
+        roots += [(entry.name, nodes[int(node_id)].span) for node_id in ids]
     return sorted(roots)
 
 
@@ -136,7 +136,12 @@ def test_a_printed_table_matches_what_the_original_matches(dialect, wanted, tmp_
 def test_a_verified_fix_applied_as_printed_gives_the_stated_counts_and_takes_its_site(dialect, wanted, tmp_path):
     kinds, wrong = Counter(), []
     for runs in batches(dialect, wanted, lambda: kinds.total() >= wanted, fix_seconds=300):
-        claims = [(run, *each) for run in runs for each in run.misses() if each[1].fix and each[1].fix.verified]
+        claims = [
+            (run, *entry_miss)
+            for run in runs
+            for entry_miss in run.misses()
+            if entry_miss[1].fix and entry_miss[1].fix.verified
+        ]
         advice = [(run.number, as_advice(position, miss.fix)) for run, position, miss in claims]
         for (run, position, miss), made in zip(claims, followed(dialect, advice, tmp_path), strict=True):
             made_counts, table = Counter(name for name, _ in made or ()), run.step.table
@@ -157,7 +162,7 @@ def as_advice(position, fix):
 
 def as_claim(run, position, miss):
     part, node = miss.failed[0][0], run.node(position, miss.failed[0][1])
-    site = [run.span(position, each) for each in miss.sites[0]]
+    site = [run.span(position, node_id) for node_id in miss.sites[0]]
     named = [run.span(position, piece.node) for piece in miss.message.pieces if piece.node]
     return {
         "position": position,
@@ -179,7 +184,9 @@ def as_claim(run, position, miss):
 def test_without_its_stated_cause_a_site_matches_or_has_another(dialect, wanted, tmp_path):
     outcomes, wrong = Counter(), []
     for runs in batches(dialect, wanted, lambda: outcomes.total() >= wanted):
-        stated = [(run, *each) for run in runs for each in run.misses() if is_judged(run, *each)][: max(wanted, 150)]
+        stated = [(run, *entry_miss) for run in runs for entry_miss in run.misses() if is_judged(run, *entry_miss)][
+            : max(wanted, 150)
+        ]
         claims = [(run.number, as_claim(run, *rest)) for run, *rest in stated]
         (tmp_path / "claims").write_text(json.dumps(claims))
         again = explained_runs(dialect, "remove_causes.py", tmp_path / "claims")
@@ -208,7 +215,7 @@ def outcome_of(second, position, miss, claim):
     name, result = second.step.table[position].name, second.step.explanation[position]
     if any(made == name and claim["root"] in spans for made, spans in second.truth["composites"] or ()):
         return "matches"
-    if second.truth["composites"] is None and any(each.cause == "error" for _, each in second.misses()):
+    if second.truth["composites"] is None and any(later.cause == "error" for _, later in second.misses()):
         return "another cause"
     taken = set(claim["site"][: miss.taken[0]])
     here = [

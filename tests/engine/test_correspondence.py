@@ -64,7 +64,11 @@ def test_each_operator_is_itself_or_the_pass_that_ended_it_is_named(run, pipelin
     graph = truth.graph(start.snapshot, "main")
     for node, place in zip(graph.nodes, truth.places(graph)):
         everywhere = ours.everywhere(place, start) if node.kind is NodeKind.CALL else {}
-        seen = (truth.node_at(version, each.place) for version, each in everywhere.items() if each.lost_at is None)
+        seen = (
+            truth.node_at(version, followed.place)
+            for version, followed in everywhere.items()
+            if followed.lost_at is None
+        )
         types = {there.nodes[index].raw.type for there, index in seen if there.nodes[index].op == node.op}
         for path, version in timeline.after.items() if everywhere else ():
             followed = everywhere[version]

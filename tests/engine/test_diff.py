@@ -139,7 +139,7 @@ def test_pair(traces, dialect, name):
     step = trace.find(name)[1]
     diff = diff_step(trace, step)
     assert step.equal == diff.equal == (not wanted)
-    assert [(each.kind, each.count) for each in diff.changes if not each.consequence] == wanted, diff.changes
+    assert [(change.kind, change.count) for change in diff.changes if not change.consequence] == wanted, diff.changes
     assert diff_snapshots(trace, step.before, step.after).equal == step.equal or name == "tiny float"
 
 
@@ -174,7 +174,7 @@ def test_convert_layout_pairs_each_convolution_and_folding_rearranges_its_weight
 )
 def test_a_constant_that_was_only_rearranged_is_told_from_one_with_other_values(tmp_path, values, words):
     source = f"""{RELAY}
-before, after = (x + relay.const(each.astype("float32")) for each in (np.arange(16).reshape(4, 4), {values}))
+before, after = (x + relay.const(data.astype("float32")) for data in (np.arange(16).reshape(4, 4), {values}))
 """
     path = write(tmp_path, "constants.py", source)
     trace = record(f"{path}:before", f"{path}:after")

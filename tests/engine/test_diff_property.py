@@ -34,7 +34,12 @@ def test_our_equality_is_tvms(trace):
 def test_one_edit_is_one_change(trace):
     for step in edits(trace):
         _, kind, op = step.name.split()
-        changes = [each for each in diff_snapshots(trace, step.before, step.after).changes if not each.consequence]
-        assert [(each.kind, each.count) for each in changes] == [(kind, 1)] * (kind != "same"), (step.name, changes)
+        changes = [
+            change for change in diff_snapshots(trace, step.before, step.after).changes if not change.consequence
+        ]
+        assert [(change.kind, change.count) for change in changes] == [(kind, 1)] * (kind != "same"), (
+            step.name,
+            changes,
+        )
         if kind in ("attr", "replaced", "removed"):
             assert changes[0].op == op

@@ -46,14 +46,14 @@ def test_the_opening_examples_have_misses_worth_explaining():
 
 def test_bound_constant():
     results = recorded("bound-constant").steps[1].explanation
-    constants = [(each.embedded, each.why) for result in results for each in result.sites[0].constants]
+    constants = [(constant.embedded, constant.why) for result in results for constant in result.sites[0].constants]
     assert constants == [(False, "wildcard() matched it"), (True, "is_constant() matched it")]
 
 
 def test_attributes_only():
     trace = recorded("attributes-only")
     changes = diff_step(trace, trace.steps[2]).changes
-    assert {(each.kind, each.name) for each in changes} == {
+    assert {(change.kind, change.name) for change in changes} == {
         ("function_attr", "Primitive"),
         ("function_attr", "PartitionedFromPattern"),
     }
@@ -69,17 +69,22 @@ def test_prelude():
     step = trace.steps[1]
     assert changed_functions(trace, step).rewritten == ["main"]
     assert len(trace.snapshots[step.after].prelude) == 240
-    assert (entry_names(trace, step.after)[0], [each.code for each in step.findings]) == ("main", ["function-swapped"])
+    assert (entry_names(trace, step.after)[0], [finding.code for finding in step.findings]) == (
+        "main",
+        ["function-swapped"],
+    )
     assert summary(TraceAnalysis(trace)).initial_state["step"] == "1"
 
 
 def test_two_targets():
     trace = recorded("two-targets")
-    assert [module_summary(trace, trace.steps[each].after).regions for each in (2, 5)] == [
+    assert [module_summary(trace, trace.steps[number].after).regions for number in (2, 5)] == [
         {"dsp": 2, "npu": 2},
         {"dsp": 1, "npu": 1},
     ]
-    assert [[each.code for each in step.all_findings()] for step in trace.steps] == [[]] * 8 + [["region-mismatch"]]
+    assert [[finding.code for finding in step.all_findings()] for step in trace.steps] == [[]] * 8 + [
+        ["region-mismatch"]
+    ]
     assert summary(TraceAnalysis(trace)).initial_state["step"] == "8"
 
 

@@ -247,7 +247,7 @@ def test_shipped_tables_on_prepared_resnet18(tmp_path):
     )
     analysis = TraceAnalysis(trace)
     runs = {name: analysis.explanation(path) for name, path in zip(TABLES, analysis.pattern_steps, strict=True)}
-    assert [each.miss.message for run in runs.values() for each in run.listed if each.miss.cause == "unexplained"] == []
+    assert [miss.miss.message for run in runs.values() for miss in run.listed if miss.miss.cause == "unexplained"] == []
     counts = {name: sum(result.matches for result in run.step.explanation) for name, run in runs.items()}
     assert [counts[name] for name in ("dnnl", "arm_compute_lib", "cutlass", "cudnn", "clml", "bnns")] == [
         9,
@@ -264,7 +264,7 @@ def test_shipped_tables_on_prepared_resnet18(tmp_path):
     )
     assert layout.fix.verified and "ConvertLayout" in str(layout.fix.proposal) and layout.fix.counts[0] == 21
     assert (
-        next(each.miss.found for each in runs["dnnl"].headline[:5] if each.name == "dnnl.dense_bias") == "nn.bias_add"
+        next(miss.miss.found for miss in runs["dnnl"].headline[:5] if miss.name == "dnnl.dense_bias") == "nn.bias_add"
     )
     operator_reports = [
         report.placement

@@ -23,8 +23,15 @@ from passlens.viz.theme import colour_of, styles
 
 def svg_texts(trace, **view):
     document = ElementTree.fromstring(render(TraceAnalysis(trace), Export(ViewRequest(**view)), "a.svg")["a.svg"])
-    assert {each.tag.split("}")[1] for each in document.iter()} <= {"svg", "g", "rect", "path", "text", "clipPath"}
-    return [each.text for each in document.iter() if each.tag.endswith("text")]
+    assert {element.tag.split("}")[1] for element in document.iter()} <= {
+        "svg",
+        "g",
+        "rect",
+        "path",
+        "text",
+        "clipPath",
+    }
+    return [element.text for element in document.iter() if element.tag.endswith("text")]
 
 
 def test_every_kind_of_relay_node_is_drawn():
@@ -148,7 +155,7 @@ patterns = [(name, is_op(op)(wildcard())) for name, op in zip({names}, ops)]
 """
     analysis = TraceAnalysis(record(write(tmp_path, "colours.py", source)))
     clusters = build_view(analysis, ViewRequest()).panes[0].diagram.clusters
-    strokes = {styles("light")[style]["stroke"] for style in ("regrouped", *(each.style for each in clusters))}
+    strokes = {styles("light")[style]["stroke"] for style in ("regrouped", *(cluster.style for cluster in clusters))}
     assert len(strokes) == 8
 
 
@@ -175,8 +182,8 @@ def test_a_comment_renders_as_tables_or_lists_and_pictures_with_names_as_text(tm
     page = rendered(files["my comment.md"].decode())
     tags = {"body", "h3", "p", "table", "thead", "tbody", "tr", "th", "td", "code", "img", "sub"}
     needed = {"ul", "li", "img"} if kind is ViewKind.BOUNDARIES else {"table", "img"}
-    assert needed <= {each.tag for each in page.iter()} <= tags | needed | {"details", "summary", "pre"}
-    assert all(unquote(each.get("src")) in files for each in page.iter("img"))
+    assert needed <= {element.tag for element in page.iter()} <= tags | needed | {"details", "summary", "pre"}
+    assert all(unquote(image.get("src")) in files for image in page.iter("img"))
     assert all("".join(cell.itertext()) for row in page.iter("tr") for cell in row[:3])
     assert kind is not ViewKind.DIFF or NASTY in "".join(page.itertext())
 

@@ -120,7 +120,7 @@ mod = NETWORKS[{network!r}](Builder({dialect!r}))
 
 def op(names, *operands):
     name = names.split()[0] if {dialect!r} == "relay" else "relax." + names.split()[-1]
-    return is_op(name)(*[wildcard() if each is ... else each for each in operands])
+    return is_op(name)(*[wildcard() if operand is ... else operand for operand in operands])
 
 product = op("nn.dense matmul", ..., ...)
 patterns = [
@@ -144,4 +144,4 @@ def test_every_verified_fix_on_a_network_gives_the_stated_counts(dialect, networ
     command = [interpreter(dialect, None, Listener()), SCRIPTS / "apply_fixes.py", source, report]
     results = json.loads(subprocess.run(command, cwd=tmp_path, stdout=subprocess.PIPE, check=True).stdout)
     assert len(results) >= 2
-    assert [each["text"] for each in results if not each["holds"]] == []
+    assert [result["text"] for result in results if not result["holds"]] == []

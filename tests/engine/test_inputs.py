@@ -78,12 +78,12 @@ def test_an_ill_typed_dump_has_the_error_on_its_node(tmp_path):
     trace = record(write(tmp_path, "wrong.txt", text))
     [finding] = trace.steps[0].findings
     nodes = trace.function(trace.steps[0].after, "main").nodes
-    assert (finding.code, [nodes[each].op for each in finding.nodes]) == ("ill-formed", ["add"])
+    assert (finding.code, [nodes[node].op for node in finding.nodes]) == ("ill-formed", ["add"])
 
 
 def test_ill_formed_tvmscript_is_drawn(tmp_path):
     text = SCRIPT.replace("R.nn.relu(lv1)", 'R.call_packed("impure", lv1, ty_args=R.Tensor((1, 4, 6, 6), "float32"))')
-    assert [each.code for each in record(write(tmp_path, "impure.py", text)).steps[0].findings] == ["ill-formed"]
+    assert [finding.code for finding in record(write(tmp_path, "impure.py", text)).steps[0].findings] == ["ill-formed"]
 
 
 def test_what_is_computed_from_a_placeholder_is_one(tmp_path):

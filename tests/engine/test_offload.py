@@ -80,12 +80,12 @@ T = relay.transform
 
 
 def decided(*arguments):
-    return [each["decided_by"] for each in json_of("explain", *arguments)["operators"]]
+    return [operator["decided_by"] for operator in json_of("explain", *arguments)["operators"]]
 
 
 def test_an_operator_is_not_blamed_for_the_miss_of_its_user(tmp_path):
     source = write(tmp_path, "user.py", CHAIN + 'patterns = [("npu.a", is_op("exp")(is_op("nn.dense")(None)))]')
-    assert [each["cause"] for each in decided(source, "--op", "nn.relu")] == ["unsupported"]
+    assert [operator["cause"] for operator in decided(source, "--op", "nn.relu")] == ["unsupported"]
 
 
 def test_an_earlier_pattern_pass_and_a_later_pass_decide_too(tmp_path):
@@ -117,7 +117,7 @@ answers = [True, False]
 tvm.ir.register_op_attr("exp", "target.npu", lambda call: answers.pop())
 passes = [T.InferType(), T.AnnotateTarget("npu")]
 """
-    assert [each["cause"] for each in decided(write(tmp_path, "state.py", CHAIN + rule), "--op", "exp")] == [
+    assert [operator["cause"] for operator in decided(write(tmp_path, "state.py", CHAIN + rule), "--op", "exp")] == [
         "unexplained"
     ]
 
@@ -151,7 +151,7 @@ patterns = [("npu.pair", is_op("tanh")(is_op("abs")(None)) | is_op("sigmoid")(is
             ("npu.exp", is_op("exp")(None))]
 """
     source = write(tmp_path, "noise.py", CHAIN + table)
-    [miss] = [each for each in json_of("explain", source)["patterns"][1]["misses"] if each["cause"] == "check"]
+    [miss] = [miss for miss in json_of("explain", source)["patterns"][1]["misses"] if miss["cause"] == "check"]
     assert (miss["near"], miss["matters"]) == (True, False)
     assert ["said no" in cli("explain", source, *flags).stdout for flags in ([], ["--all"])] == [False, True]
 
@@ -198,7 +198,9 @@ def test_suggestions_take_minilm_from_an_empty_table_to_full_offload(dialect, tm
     table.write_text(table.read_text() + cli("suggest", *arguments, "--all").stdout)
     result = cli("coverage", *arguments, "--at-least", "100", "--json")
     assert result.returncode == 0
-    stated = Counter({f"npu.{each['name']}": each["matches_after_the_others"] for each in suggestions})
+    stated = Counter(
+        {f"npu.{suggestion['name']}": suggestion["matches_after_the_others"] for suggestion in suggestions}
+    )
     assert json.loads(result.stdout)["composites"] == +stated
     assert (suggestions[0]["name"], suggestions[0]["matches"], suggestions[0]["operators"]) == ("layer_norm", 13, 117)
 
@@ -232,7 +234,7 @@ patterns = [("dsp.sigmoid", is_op("sigmoid")(None))]
 
 def test_a_suggestion_from_a_trace_is_not_given_a_count():
     suggestions = json_of("suggest", TRACES / "version-1.passlens")["suggestions"]
-    assert suggestions and {each["matches"] for each in suggestions} == {None}
+    assert suggestions and {suggestion["matches"] for suggestion in suggestions} == {None}
 
 
 GATED = f"""{RELAY}
@@ -262,7 +264,7 @@ def test_a_fix_that_mends_only_later_sites_says_so(tmp_path):
 
 def test_a_gate_is_not_taken_for_a_silu(tmp_path):
     suggested = json_of("suggest", gated(tmp_path, "patterns = []"), "--all")["suggestions"]
-    assert [each["operators"] for each in suggested if each["name"].startswith("silu")] == [2]
+    assert [suggestion["operators"] for suggestion in suggested if suggestion["name"].startswith("silu")] == [2]
 
 
 def test_what_suggest_prints_for_a_concatenate_runs_and_says_what_it_overrules(tmp_path):
@@ -281,7 +283,7 @@ patterns = [("npu.a", conv_then("sigmoid")), ("npu.b", conv_then("clip").has_att
     source = gated(tmp_path, table)
     printed = cli("explain", source).stdout
     assert printed.count("✗") == 2 and "Allow clip beside sigmoid" not in printed
-    assert {each["op"]: each["cause"] for each in json_of("coverage", source)["host"]}["erf"] == "unsupported"
+    assert {group["op"]: group["cause"] for group in json_of("coverage", source)["host"]}["erf"] == "unsupported"
 
 
 def test_explain_gives_no_count_of_unmerged_regions_and_tells_of_a_rule_that_raises(tmp_path):
@@ -299,13 +301,16 @@ def test_after_a_raise_no_operator_is_said_to_be_taken(tmp_path):
 patterns = [("npu.a", conv_then("erf")), ("npu.b", is_op("erf")(None)), ("npu.c", conv_then("clip"), lambda _: 1 / 0)]
 """
     host = json_of("coverage", gated(tmp_path, table))["host"]
-    assert {each["cause"] for each in host} == {"error"}
-    assert all("npu.c" in each["message"] for each in host)
+    assert {group["cause"] for group in host} == {"error"}
+    assert all("npu.c" in group["message"] for group in host)
 
 
 def test_each_operator_is_told_the_values_that_the_check_saw_at_its_own_site():
     first, last = (json_of("explain", BLOCKS, "--op", name)["operators"][0] for name in ("%5", "%93"))
-    assert [list(each["decided_by"]["check"]["values"].values()) for each in (first, last)] == [["1.0"], ["2.0"]]
+    assert [list(operator["decided_by"]["check"]["values"].values()) for operator in (first, last)] == [
+        ["1.0"],
+        ["2.0"],
+    ]
     assert "is 2.0" in last["decided_by"]["message"]
-    [clips] = [each for each in json_of("coverage", BLOCKS)["host"] if each["op"] == "clip"]
+    [clips] = [group for group in json_of("coverage", BLOCKS)["host"] if group["op"] == "clip"]
     assert clips["count"] == 12 and clips["message"].endswith("is 1.0. Other sites have other values.")

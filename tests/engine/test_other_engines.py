@@ -78,7 +78,9 @@ def test_the_cases_of_diffs_boundaries_and_numbers(engine):
         assert (report["equal"], report["functions"]["rewritten"]) == (answer["equal"], answer["rewritten"]), case
     for case, answer in list(own("boundaries", dialect).items())[:: 1 if YOURS else 2]:
         found = json_of("explain", CASES / "boundaries" / case, "--boundaries", *options)["boundaries"]
-        assert answer["cause"] in [each["cause"] for each in found if each["consumer"] == answer["consumer"]], case
+        assert answer["cause"] in [
+            boundary["cause"] for boundary in found if boundary["consumer"] == answer["consumer"]
+        ], case
     if dialect == "relax" and subprocess.run([options[1], "-c", TYPE_WITH_A_SHAPE], capture_output=True).returncode:
         return  # these cases are written with that type; doctor executes one that is not
     for case, answer in list(own("verify", dialect).items())[: None if YOURS else 2]:

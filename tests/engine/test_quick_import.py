@@ -18,9 +18,9 @@ def test_a_model_is_imported_as_tvm_imports_it_with_less_typing(count, tmp_path)
     python = interpreter(DialectName.RELAY, None, Listener())
     command = [python, SCRIPTS / "both_importers.py", str(count), model]
     output = subprocess.run(command, stdout=subprocess.PIPE, check=True)
-    results = {name: each for name, each in json.loads(output.stdout).items() if each}
-    assert [name for name, each in results.items() if not each["is_equal"]] == []
-    assert sum(each["is_imported"] for each in results.values()) > len(results) / 2
+    results = {name: result for name, result in json.loads(output.stdout).items() if result}
+    assert [name for name, result in results.items() if not result["is_equal"]] == []
+    assert sum(result["is_imported"] for result in results.values()) > len(results) / 2
     assert results["test_if"]["is_imported"]
     ours, theirs = results[model]["typed"]
     assert 0 < ours < theirs / 3

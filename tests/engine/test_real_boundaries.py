@@ -16,4 +16,4 @@ def test_nothing_is_unexplained_on_real_models(tmp_path, model, pipeline):
     report = json_of("explain", trace, "--boundaries")
     assert report["boundaries"] and report["disagreements"] == 0
     folded = json_of("explain", trace, "--boundaries", "--step", "FoldConstant")["boundaries"]
-    assert "unexplained" not in [each["cause"] for each in report["boundaries"] + folded]
+    assert "unexplained" not in [boundary["cause"] for boundary in report["boundaries"] + folded]

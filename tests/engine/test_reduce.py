@@ -124,7 +124,9 @@ def test_a_miss_keeps_its_cause(case, example, dialect):
     report = reduced(example, case)
     assert report["kept"] == "miss" and report["operators"]["after"] < report["operators"]["before"]
     assert on_bare_tvm(case, dialect).returncode == 1
-    causes = {(each["name"], miss["cause"]) for each in json_of("explain", case)["patterns"] for miss in each["misses"]}
+    causes = {
+        (entry["name"], miss["cause"]) for entry in json_of("explain", case)["patterns"] for miss in entry["misses"]
+    }
     assert any(name in report["message"] and cause in report["message"].lower() for name, cause in causes)
 
 

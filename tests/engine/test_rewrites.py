@@ -130,8 +130,8 @@ def test_an_operator_is_told_what_the_callback_said_and_what_it_made_is_no_miss(
     text = RELAY_CALLBACK.replace("relay.sigmoid(node_map[self.x][0])", "relay.clip(post.args[0], 0, 1)")
     cli("run", "-o", tmp_path / "a.passlens", write(tmp_path, "script.py", f"{text}\nrewrite(fuse, function)"))
     said = [
-        each["decided_by"]["message"]
-        for each in json_of("explain", tmp_path / "a.passlens", "--op", "relu")["operators"]
+        operator["decided_by"]["message"]
+        for operator in json_of("explain", tmp_path / "a.passlens", "--op", "relu")["operators"]
     ]
-    assert any("The callback left the match as it was" in each for each in said)
+    assert any("The callback left the match as it was" in sentence for sentence in said)
     assert "clip" not in cli("explain", tmp_path / "a.passlens").stdout

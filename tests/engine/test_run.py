@@ -40,7 +40,7 @@ second = is_op("exp")(wildcard()).partition(relay.exp(x), {{"Composite": "npu.ex
 print(sys.argv, __name__, os.getcwd(), helper.VALUE, first, second, rewrite(Keep(), relay.exp(x)))
 """
     result, trace = run(tmp_path, script, "--port", "-o", "two words")
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["helper.py", "out.passlens", "script.py"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["helper.py", "out.passlens", "script.py"]
     python = OWN_ENGINES["relay"].python
     plain = subprocess.run(
         [python, "script.py", "--port", "-o", "two words"], cwd=tmp_path, capture_output=True, text=True

@@ -107,7 +107,7 @@ def test_prints_and_a_local_passes_module_do_no_harm_and_nothing_is_left(tmp_pat
     write(tmp_path, "model.py", f"{RELAY}\nimport passes\nprint('noise')\nmod = getattr(relay, passes.NAME)(x)")
     result = cli("info", "model.py", "--json", "--passes", "InferType", cwd=tmp_path)
     assert json.loads(result.stdout)["module"]["operators"] == {"tanh": 1}
-    assert sorted(each.name for each in tmp_path.iterdir()) == ["model.py", "passes.py"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.py", "passes.py"]
 
 
 EVERY_PASS = f"""{RELAY}
@@ -115,7 +115,7 @@ import inspect, sys
 for name, make in sorted(vars(relay.transform).items()):
     if not name[0].isupper() or not inspect.isfunction(make):
         continue
-    if all(each.default is not each.empty for each in inspect.signature(make).parameters.values()):
+    if all(parameter.default is not parameter.empty for parameter in inspect.signature(make).parameters.values()):
         with tvm.transform.PassContext(opt_level=4):
             try:
                 tvm.transform.Sequential([make()], name="Each" + name)(relay.parse(open(sys.argv[1]).read()))
@@ -145,7 +145,7 @@ def assert_our_reading_agrees_with_tvm(trace, steps):
     for step in steps:
         diff = diff_snapshots(trace, step.before, step.after)
         assert diff.equal == step.equal, step.name
-        assert not [each.message for each in diff.changes if "cannot see" in each.message], step.name
+        assert not [change.message for change in diff.changes if "cannot see" in change.message], step.name
 
 
 def test_the_users_own_interpreter_may_hold_an_older_relax():

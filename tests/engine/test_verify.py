@@ -91,7 +91,7 @@ def test_an_operator_that_takes_over_the_work_of_another_answers_for_it(source, 
 image, PADS = relay.exp(relay.var("image", shape=(1, 2, 4, 4))), [(0, 0), (0, 0), (1, 1), (1, 1)]
 pool = lambda data, **more: relay.nn.avg_pool2d(data, pool_size=(3, 3), **more)
 conv = lambda data, weight: relay.nn.conv2d(data, relay.const(np.full((2, 2, 1, 1), weight, "float32")))
-before, after = (tvm.IRModule.from_expr(relay.abs(each)) for each in ({before}, {after}))
+before, after = (tvm.IRModule.from_expr(relay.abs(body)) for body in ({before}, {after}))
 """)
     assert verified(f"{path}:before", f"{path}:after")[1]["first"]["op"] == blamed
 

@@ -14,7 +14,7 @@ from passlens.passes.workflows.runner import Runner
 
 
 def is_the_planted_node(checked, planted):
-    before, after = (each and each[0].nodes[each[1]] for each in checked.nodes)
+    before, after = (pair and pair[0].nodes[pair[1]] for pair in checked.nodes)
     is_there = before and before.op.endswith(planted["op"]) and before.raw.span.startswith(planted["span"] or "")
     return is_there and (after.op.endswith(planted["made"]) if planted["made"] else not checked.blamed_side)
 
@@ -28,9 +28,11 @@ def test_the_pass_is_always_named_and_the_node_19_times_in_20(dialect, faults, t
         recording = Runner(Options(dialect=dialect), Plan(verify=VerifyOptions())).record_script(command)
         assert not recording.ended_badly
         faulty = TraceAnalysis(recording.trace).verdicts.faulty
-        assert [each.step.name for each in faulty] == ["Planted"] * faults
+        assert [verdict.step.name for verdict in faulty] == ["Planted"] * faults
         planted = json.loads((tmp_path / "planted").read_text())
         wrong += [
-            (network, each.path, truth) for each, truth in zip(faulty, planted) if not is_the_planted_node(each, truth)
+            (network, verdict.path, truth)
+            for verdict, truth in zip(faulty, planted)
+            if not is_the_planted_node(verdict, truth)
         ]
     assert len(wrong) <= len(networks) * faults / 20, wrong

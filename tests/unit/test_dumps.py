@@ -60,8 +60,8 @@ def test_repair_takes_any_damage_and_keeps_every_line_in_place(text, data):
     damaged = text[:start] + noise + text[start + data.draw(st.integers(0, 300)) :]
     for dump in find_dumps(damaged):
         lines = [
-            statements(each.partition("#[metadata]")[0])
-            for each in (damaged, "\n" * dump.lines_before + repair(dump.text).text)
+            statements(version.partition("#[metadata]")[0])
+            for version in (damaged, "\n" * dump.lines_before + repair(dump.text).text)
         ]
         assert lines[1] <= lines[0]
 
@@ -125,7 +125,7 @@ def test_any_margin_colour_and_log_line_leaves_the_same_dump(path, margin, logge
     lines = [(line, True) for line in (logger + clean[0]).splitlines()]
     for _ in range(data.draw(st.integers(0, 3))):
         at, has_margin = data.draw(st.integers(0, len(lines))), data.draw(st.booleans())
-        if not at or lines[at - 1][0] not in (line for each in INTRUDERS for line in each):
+        if not at or lines[at - 1][0] not in (line for intruder in INTRUDERS for line in intruder):
             lines[at:at] = [(line, has_margin) for line in data.draw(st.sampled_from(INTRUDERS))]
     dressed = [
         margin.format(second=number % 60, line=number + 95) * has_margin + colour[0] + line + colour[1]
@@ -215,7 +215,9 @@ def test_an_added_file_a_bullet_and_a_logs_dash_are_no_diff(tmp_path, name, firs
     lines = [first + head, *(others + line for line in rest)]
     lines.insert(len(lines) // 2, "- a warning: the target is not set\n")
     (tmp_path / "paste").write_text("".join(lines))
-    assert [each.split() for each in found_in(tmp_path / "paste")] == [each.split() for each in found_in(INPUTS / name)]
+    assert [found_text.split() for found_text in found_in(tmp_path / "paste")] == [
+        found_text.split() for found_text in found_in(INPUTS / name)
+    ]
 
 
 FUNCTION = "def @{}(%x) {{\n  %0 = exp(%x);\n  %1 = sin(%0);\n  abs(%1)\n}}\n"
@@ -238,7 +240,7 @@ def test_a_diff_of_whole_functions_and_gits_hunk_are_named(tmp_path, text):
 def test_a_diff_that_removes_a_relax_function_is_named(tmp_path):
     lines = (INPUTS / "relax_script.py").read_text().splitlines()
     function = lines[lines.index("    @R.function") :]
-    (tmp_path / "paste").write_text("\n".join([*(f" {each}" for each in lines), *(f"-{each}" for each in function)]))
+    (tmp_path / "paste").write_text("\n".join([*(f" {line}" for line in lines), *(f"-{line}" for line in function)]))
     with pytest.raises(BadInput, match="a diff of two dumps"):
         open_source(str(tmp_path / "paste"))
 

@@ -45,22 +45,22 @@ def test_invariants(seed):
     nodes, clusters = random_graph(seed)
     layout = place_nodes(nodes, clusters)
     boxes = [(*corner, node.width, node.height) for corner, node in zip(layout.corners, nodes, strict=True)]
-    frames = [(each.number, (each.x, each.y, each.width, each.height)) for each in layout.clusters]
+    frames = [(cluster.number, (cluster.x, cluster.y, cluster.width, cluster.height)) for cluster in layout.clusters]
     assert not any(overlap(a, b) for a, b in itertools.combinations(boxes, 2))
     assert all(holds((0, 0, layout.width, layout.height), box) for box in boxes)
     for node, box in zip(nodes, boxes, strict=True):
-        assert all(boxes[each][1] + boxes[each][3] < box[1] for each in node.inputs), "an edge points upward"
+        assert all(boxes[operand][1] + boxes[operand][3] < box[1] for operand in node.inputs), "an edge points upward"
         touching = [(number, frame) for number, frame in frames if overlap(frame, box)]
         assert sorted(number for number, _ in touching) == sorted(ancestors(clusters, node.cluster))
         assert all(holds(frame, box) for _, frame in touching)
-    titles = [(each.x + each.title_x, each.y, *clusters[each.number][1:]) for each in layout.clusters]
+    titles = [(cluster.x + cluster.title_x, cluster.y, *clusters[cluster.number][1:]) for cluster in layout.clusters]
     for edge in layout.edges:
         for (x0, y0), (x1, y1) in itertools.pairwise(edge.points):
             assert y0 <= y1
             swept = (min(x0, x1) - 1, y0, abs(x1 - x0) + 2, y1 - y0)
             assert not any(overlap(swept, box) for box in boxes + titles), "an edge crosses a node or a title"
     arrivals = {(edge.source, edge.target) for edge in layout.edges if edge.target is not None}
-    assert arrivals == {(each, index) for index, node in enumerate(nodes) for each in node.inputs}
+    assert arrivals == {(operand, index) for index, node in enumerate(nodes) for operand in node.inputs}
 
 
 def test_every_value_of_a_long_chain_going_to_the_end_stays_affordable():

@@ -25,7 +25,9 @@ class Approximate(relay.ExprMutator):
 
 @tvm.transform.module_pass(opt_level=0)
 def UseLookupTable(module, _):
-    names = sorted((each.name_hint for each in module.functions if "npu" in each.name_hint), key=lambda n: (len(n), n))
+    names = sorted(
+        (variable.name_hint for variable in module.functions if "npu" in variable.name_hint), key=lambda n: (len(n), n)
+    )
     functions = {var: Approximate().visit(f) if var.name_hint == names[2] else f for var, f in module.functions.items()}
     return relay.transform.InferType()(tvm.IRModule(functions))
 

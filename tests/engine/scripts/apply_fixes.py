@@ -64,7 +64,7 @@ results = []
 for entry in report["patterns"]:
     for fix in (miss["fix"] for miss in entry["misses"] if miss["fix"] and miss["fix"]["verified"]):
         stated = Counter()
-        for each, count in zip(report["patterns"], fix["matches"]):
-            stated[each["name"]] += count
+        for listed, count in zip(report["patterns"], fix["matches"]):
+            stated[listed["name"]] += count
         results.append({"kind": fix["kind"], "holds": applied(entry["position"], fix) == +stated, "text": fix["text"]})
 print(json.dumps(results))

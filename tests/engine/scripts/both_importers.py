@@ -45,7 +45,7 @@ def outcome(importer, model, counts):
 
 
 def compared(model, counts=False):
-    ours, theirs = (outcome(each, model, counts) for each in (quick_import.from_onnx, relay.frontend.from_onnx))
+    ours, theirs = (outcome(importer, model, counts) for importer in (quick_import.from_onnx, relay.frontend.from_onnx))
     is_equal = ours[1] == theirs[1] and (ours[0] is None or tvm.ir.structural_equal(ours[0], theirs[0]))
     return {"is_equal": bool(is_equal), "is_imported": theirs[0] is not None, "typed": [ours[2], theirs[2]]}
 
@@ -53,10 +53,10 @@ def compared(model, counts=False):
 def with_weights(folder):
     """All inputs but the first become constants, so that there is something to fold."""
     model = onnx.load(folder / "model.onnx")
-    for number, each in list(enumerate(model.graph.input))[:0:-1]:
-        if each.type.HasField("tensor_type"):
+    for number, graph_input in list(enumerate(model.graph.input))[:0:-1]:
+        if graph_input.type.HasField("tensor_type"):
             model.graph.initializer.append(onnx.load_tensor(folder / f"test_data_set_0/input_{number}.pb"))
-            model.graph.initializer[-1].name = each.name
+            model.graph.initializer[-1].name = graph_input.name
             del model.graph.input[number]
     return model
 

@@ -67,7 +67,7 @@ def inception_v3(op):
 
     def conv(x, size, stride=1):
         size = (size, size) if isinstance(size, int) else size
-        padding = [each // 2 * (stride == 1) for each in size]
+        padding = [extent // 2 * (stride == 1) for extent in size]
         y = op("nn.conv2d", x, op.weight(4, int(x.ty.shape[1]), *size), strides=stride, padding=padding)
         normalised = op("nn.batch_norm", y, *(op.weight(4) for _ in range(4)), axis=1, training=False)
         return op("nn.relu", op.blocks.emit(op.ir.TupleGetItem(normalised, 0)))
@@ -80,7 +80,7 @@ def inception_v3(op):
     def mixed(x, *branches, stride=1):
         pool = "nn.avg_pool2d" if stride == 1 else "nn.max_pool2d"
         pooled = op(pool, x, pool_size=3, strides=stride, padding=int(stride == 1))
-        parts = [each for sizes in branches for each in branch(x, sizes, stride)]
+        parts = [part for sizes in branches for part in branch(x, sizes, stride)]
         return op("concat", [*parts, conv(pooled, 1) if stride == 1 else pooled], axis=1)
 
     def build(image):

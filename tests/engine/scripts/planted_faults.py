@@ -57,7 +57,7 @@ def rewritten(module, target, make):
 
         class Mutator(ir.ExprMutator):
             def visit_call(self, call):
-                new = ir.Call(call.op, [self.visit(each) for each in call.args], call.attrs, span=call.span)
+                new = ir.Call(call.op, [self.visit(argument) for argument in call.args], call.attrs, span=call.span)
                 return make(new) if call.same_as(target) else new
 
         return T.InferType()(tvm.IRModule({"main": Mutator().visit(module["main"])}))
@@ -74,8 +74,8 @@ def rewritten(module, target, make):
 @tvm.transform.module_pass(opt_level=0, name="Planted")
 def plant(module, _):
     calls = []
-    ir.analysis.post_order_visit(module["main"], lambda each: op_of(each) in WRONG and calls.append(each))
-    target = rng.choice([each for each in calls if not all("Const" in type(arg).__name__ for arg in each.args)])
+    ir.analysis.post_order_visit(module["main"], lambda expr: op_of(expr) in WRONG and calls.append(expr))
+    target = rng.choice([call for call in calls if not all("Const" in type(arg).__name__ for arg in call.args)])
     make = rng.choice(WRONG[op_of(target)])
     made = None if make is dropped else op_of(make(target))
     planted.append({"op": op_of(target), "span": target.span and target.span.source_name.name, "made": made})

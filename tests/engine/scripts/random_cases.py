@@ -74,7 +74,7 @@ def build(outputs):
 
     def expr(node):
         if node not in built:
-            built[node] = make(node, [expr(each) for each in node.inputs])
+            built[node] = make(node, [expr(operand) for operand in node.inputs])
         return built[node]
 
     def make(node, args):
@@ -92,13 +92,13 @@ def build(outputs):
         return value if IS_RELAY else builder.emit(value)
 
     if IS_RELAY:
-        body = ir.Tuple([expr(each) for each in outputs]) if len(outputs) > 1 else expr(outputs[0])
+        body = ir.Tuple([expr(output) for output in outputs]) if len(outputs) > 1 else expr(outputs[0])
         for var, value in reversed(lets):
             body = ir.Let(var, value, body)
         return ir.transform.InferType()(tvm.IRModule({"main": ir.Function(list(variables.values()), body)}))
     with builder.function("main", list(variables.values())):
         with builder.dataflow():
-            result = builder.emit_output(ir.Tuple([expr(each) for each in outputs]))
+            result = builder.emit_output(ir.Tuple([expr(output) for output in outputs]))
         builder.emit_func_output(result)
     return builder.get()
 
@@ -141,7 +141,7 @@ def random_pattern(node, depth, shared, is_root=False):
     if not depth or node.op in ("var", "const", "let"):
         shared[node] = random_leaf(node)
         return shared[node]
-    args = [random_pattern(each, depth - 1 if rng.random() < 0.8 else 0, shared) for each in node.inputs]
+    args = [random_pattern(operand, depth - 1 if rng.random() < 0.8 else 0, shared) for operand in node.inputs]
     if node.op == "tuple":
         return kit.is_tuple(args[::-1], unordered=True) if not IS_RELAY and rng.random() < 0.3 else kit.is_tuple(args)
     if node.op == "field":
@@ -187,7 +187,7 @@ def random_entry(nodes, name):
     if IS_RELAY and rng.random() < 0.1:
         path = (kit.is_op("exp") | kit.is_op("tanh") | kit.is_op("nn.relu"))(anything())
         parent = rng.choice(calls)
-        ends = [kit.is_op(each.op)(*(anything() for _ in each.inputs)) for each in (parent, root)]
+        ends = [kit.is_op(end.op)(*(anything() for _ in end.inputs)) for end in (parent, root)]
         pattern = kit.dominates(ends[0], path, ends[1])
     elif rng.random() < 0.04:
         pattern = kit.is_op(PREFIX + "divide")(kit.is_op(PREFIX + "multiply")(anything(), anything()), anything())
@@ -218,7 +218,7 @@ class Case:
         for call in calls_in(result["main"]):
             function = result[call.op] if isinstance(call.op, tvm.ir.GlobalVar) else call.op
             if isinstance(function, ir.Function):
-                spans = [site_of(each) for each in calls_in(function) if isinstance(each.op, tvm.ir.Op)]
+                spans = [site_of(call) for call in calls_in(function) if isinstance(call.op, tvm.ir.Op)]
                 found.append([str(function.attrs["Composite"]), spans])
         return found
 

@@ -51,7 +51,7 @@ class Editor(relay.ExprMutator):
         self.target, self.edit = target, edit
 
     def visit_call(self, call):
-        args = [self.visit(each) for each in call.args]
+        args = [self.visit(argument) for argument in call.args]
         return self.edit(call, args) if call.same_as(self.target) else relay.Call(call.op, args, call.attrs)
 
 

@@ -29,7 +29,7 @@ class RelayCase:
     def __init__(self, number):
         self.random, self.count = random.Random(number), 0
         self.parameters = [ir.var(f"x{n}", shape=shape) for n, shape in enumerate([(4, 4), (1, 4), (4, 4), (4, 4)])]
-        self.values = [(each, shape) for each, shape in zip(self.parameters, [4, 1, 4, 4])]  # with their rows
+        self.values = [(parameter, shape) for parameter, shape in zip(self.parameters, [4, 1, 4, 4])]  # with their rows
         self.unused, self.lets, self.scalar = {}, [], ir.const(2.0)
         self.has_barriers = goal == "fuse" and self.random.random() < 0.3
         for _ in range(self.random.randint(3, 14)):
@@ -86,7 +86,11 @@ class RelayCase:
         if goal == "merge":
             steps = [passes.AnnotateTarget(["npu", "dsp"]), passes.MergeCompilerRegions()]
             mod = tvm.transform.Sequential([passes.InferType(), *steps, passes.PartitionGraph()])(self.mod)
-            return [self.tags(each) for each in mod.functions.values() if each.attrs and "Compiler" in each.attrs]
+            return [
+                self.tags(function)
+                for function in mod.functions.values()
+                if function.attrs and "Compiler" in function.attrs
+            ]
         config = {"relay.FuseOps.max_depth": choice([256, 256, 256, 2, 3, 5])}
         limit = choice([0, 0, 0, 3, 4, 6])
         target = (
@@ -95,13 +99,13 @@ class RelayCase:
         with tvm.transform.PassContext(config=config), target:
             mod = tvm.transform.Sequential([passes.FuseOps(choice([-1] * 20 + [0]))])(self.mod)
         found = []
-        ir.analysis.post_order_visit(mod["main"].body, lambda each: found.append(each))
-        return [self.tags(each) for each in found if isinstance(each, ir.Function)]
+        ir.analysis.post_order_visit(mod["main"].body, lambda expr: found.append(expr))
+        return [self.tags(expr) for expr in found if isinstance(expr, ir.Function)]
 
     def tags(self, function):
         found = []
-        ir.analysis.post_order_visit(function.body, lambda each: found.append(each))
-        return [each.span.source_name.name for each in found if isinstance(each, ir.Call) and each.span]
+        ir.analysis.post_order_visit(function.body, lambda expr: found.append(expr))
+        return [expr.span.source_name.name for expr in found if isinstance(expr, ir.Call) and expr.span]
 
 
 class RelaxCase:
@@ -128,12 +132,12 @@ class RelaxCase:
             for position in range(size):
                 self.values.append(self.grown(is_output=position == size - 1 or self.random.random() < 0.08))
                 self.unused[self.values[-1]] = None
-            results = [each for each in self.unused if isinstance(each, ir.DataflowVar)]
-            kept = [self.blocks.emit_output(each) for each in results]
-        self.unused = dict.fromkeys([*(each for each in self.unused if not isinstance(each, ir.DataflowVar)), *kept])
+            results = [value for value in self.unused if isinstance(value, ir.DataflowVar)]
+            kept = [self.blocks.emit_output(result) for result in results]
+        self.unused = dict.fromkeys([*(value for value in self.unused if not isinstance(value, ir.DataflowVar)), *kept])
         self.values = [
             *outside,
-            *(each for each in self.values[len(outside) :] if not isinstance(each, ir.DataflowVar)),
+            *(value for value in self.values[len(outside) :] if not isinstance(value, ir.DataflowVar)),
             *kept,
         ]
 
@@ -148,10 +152,10 @@ class RelaxCase:
             return self.call([self.blocks.emit(self.pick())], is_output=is_output)
         if draw < 0.17:
             pair = self.call([self.pick()], results=2)
-            return self.call([self.blocks.emit(ir.TupleGetItem(pair, each)) for each in (0, 1)], is_output=is_output)
+            return self.call([self.blocks.emit(ir.TupleGetItem(pair, field)) for field in (0, 1)], is_output=is_output)
         if draw < 0.22:
             pair = self.blocks.emit(ir.Tuple([self.pick(), self.pick()]))
-            return self.call([self.blocks.emit(ir.TupleGetItem(pair, each)) for each in (0, 1)], is_output=is_output)
+            return self.call([self.blocks.emit(ir.TupleGetItem(pair, field)) for field in (0, 1)], is_output=is_output)
         return self.call([self.pick() for _ in range(self.random.choice([1, 1, 2, 2, 3]))], is_output=is_output)
 
     def call(self, operands, results=1, is_output=False):
@@ -160,7 +164,7 @@ class RelaxCase:
         kind = self.random.choice(self.KINDS)
         inputs = [tvm.te.placeholder((4,)) for _ in operands]
         outputs = [
-            tvm.te.compute((4,), lambda i: sum(each[i] for each in inputs), f"{tag}_{n}") for n in range(results)
+            tvm.te.compute((4,), lambda i: sum(tensor[i] for tensor in inputs), f"{tag}_{n}") for n in range(results)
         ]
         kernel = tvm.te.create_prim_func([*inputs, *outputs]).without_attr("global_symbol").with_attr("tag", tag)
         name = self.blocks.add_func(kernel if kind is None else kernel.with_attr("op_pattern", kind), tag)
@@ -188,13 +192,15 @@ class RelaxCase:
             )
         key = "Primitive" if goal == "fuse" else "Codegen"
         return [
-            self.tags(each) for each in mod.functions.values() if isinstance(each, ir.Function) and key in each.attrs
+            self.tags(function)
+            for function in mod.functions.values()
+            if isinstance(function, ir.Function) and key in function.attrs
         ]
 
     def tags(self, function):
         found = []
-        ir.analysis.post_order_visit(function, lambda each: found.append(each))
-        return sorted({each.name_hint for each in found if isinstance(each, ir.GlobalVar)})
+        ir.analysis.post_order_visit(function, lambda expr: found.append(expr))
+        return sorted({expr.name_hint for expr in found if isinstance(expr, ir.GlobalVar)})
 
 
 def register_rules():

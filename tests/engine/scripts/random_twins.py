@@ -82,7 +82,9 @@ def relay_module(pick):
 
 def relax_module(pick):
     def tensor(what):
-        size = pick(f"{what} size", 4, n, m, n + 1, m + 1, *(each.astype("int32").astype("int64") for each in (n, m)))
+        size = pick(
+            f"{what} size", 4, n, m, n + 1, m + 1, *(symbol.astype("int32").astype("int64") for symbol in (n, m))
+        )
         return ir.TensorType([size, 2], pick(f"{what} dtype", "float32", "int8"))
 
     n, m = (tvm.ir.Var(pick("a symbol's name", "n", "k") + name, "int64") for name in "12")
@@ -105,7 +107,7 @@ def relax_module(pick):
             total = builder.emit(op.add(*pick("operands", (x, y), (y, x))))
             emit = pick("variable kind", builder.emit, builder.emit_output)
             soft = builder.emit_output(op.multiply(emit(op.nn.softmax(total, pick("attribute", 0, -1))), constant))
-        casts = [ir.TensorType(each, "float32") for each in (s, ir.ShapeExpr([n]), ir.ShapeExpr([m]))]
+        casts = [ir.TensorType(shape, "float32") for shape in (s, ir.ShapeExpr([n]), ir.ShapeExpr([m]))]
         packed = ir.ExternFunc(pick("extern", "one", "two"))
         leaves = [
             ir.ShapeExpr([pick("shape value", n, m, 3)]),

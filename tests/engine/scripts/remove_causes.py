@@ -22,7 +22,7 @@ dialect, values = load_rules(DialectName(DIALECT)).dialect, Values(Channel(os.de
 
 
 def tvm_matches(pattern, module, span):
-    call = next(each for each in calls_in(module["main"]) if site_of(each) == span)
+    call = next(call for call in calls_in(module["main"]) if site_of(call) == span)
     return bool(pattern.match(call) if IS_RELAY else pattern.match(call, ir.analysis.get_var2val(module["main"])))
 
 
@@ -66,13 +66,19 @@ def bare(part):
 
 def detach(case, claim):
     """The other node no longer takes anything from the site."""
-    nodes = {node.span: node for each in case.nodes for node in (each, *each.inputs) if hasattr(node, "span")}
+    nodes = {
+        node.span: node for old_node in case.nodes for node in (old_node, *old_node.inputs) if hasattr(node, "span")
+    }
     culprit, others = nodes.get(claim["span"]), [nodes[claim["other"]]] if claim["other"] else []
     if not others:  # the function's result, or a let
-        others = [each for each in nodes.values() if culprit in each.inputs and each.span not in claim["site"]]
-        case.outputs = [each for each in case.outputs if each is not culprit]
+        others = [
+            candidate
+            for candidate in nodes.values()
+            if culprit in candidate.inputs and candidate.span not in claim["site"]
+        ]
+        case.outputs = [output for output in case.outputs if output is not culprit]
     for other in others:
-        other.inputs = [case.nodes[0] if each.op != "tuple" else each for each in other.inputs]
+        other.inputs = [case.nodes[0] if operand.op != "tuple" else operand for operand in other.inputs]
     case.outputs.append(nodes[claim["root"]])
 
 
@@ -84,7 +90,7 @@ def remove(case, claim):
         accepts = entry.accepts
         entry.accepts = lambda call: site_of(call) == claim["root"] or accepts(call)
     elif cause == "claimed" or (cause == "escape" and claim["found"].startswith("a call to test.")):
-        next(each for each in case.table if claim["found"].endswith(each.name)).accepts = lambda _: False
+        next(entry for entry in case.table if claim["found"].endswith(entry.name)).accepts = lambda _: False
     elif cause == "overlap" and not IS_RELAY:
         accepts = entry.accepts  # Relax asks the check before it gives out the nodes
         entry.accepts = lambda call: site_of(call) != claim["other"] and accepts(call)

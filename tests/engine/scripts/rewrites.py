@@ -22,7 +22,7 @@ def replacing(op, make, name="Planted", nth=None):
     @tvm.transform.module_pass(opt_level=0, name=name)
     def run(module, _):
         replacer = Replacer()
-        functions = {each: replacer.visit(function) for each, function in module.functions.items()}
+        functions = {variable: replacer.visit(function) for variable, function in module.functions.items()}
         return relay.transform.InferType()(tvm.IRModule(functions))
 
     return run

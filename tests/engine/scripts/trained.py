@@ -14,7 +14,7 @@ def trained(name, size=None):
     function = relay.transform.InferType()(tvm.IRModule.from_expr(net))["main"]
     random, weights = np.random.default_rng(0), {}
     for parameter in function.params[1:]:
-        shape = [int(each) for each in parameter.checked_type.shape]
+        shape = [int(extent) for extent in parameter.checked_type.shape]
         if parameter.name_hint.endswith(("gamma", "var")):
             values = random.uniform(0.5, 1.5, shape)
         else:
