@@ -9,12 +9,14 @@ from pathlib import Path
 from passlens.passes.inputs.objects import source_of_objects
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import Source, choose_dialect, identify, python_dialect, split_name
-from passlens.passes.protocol.job import ScriptTask, SourceFile, SourcesTask
+from passlens.passes.protocol.job import ModelCache, ScriptTask, SourceFile, SourcesTask
 from passlens.passes.protocol.kinds import MODEL_FORMATS, SourceFormat
 from passlens.passes.trace import BadInput, DialectName
 
 
-def sources_task(sources: list[Source], options: Options, scratch: Path) -> tuple[DialectName, SourcesTask]:
+def sources_task(
+    sources: list[Source], options: Options, cache: ModelCache, scratch: Path
+) -> tuple[DialectName, SourcesTask]:
     if options.shapes and not any(source.format in MODEL_FORMATS for source in sources):
         raise BadInput("--input sets the shapes of a model file, and no source is one.")
     table = table_source(options.patterns) if options.patterns else None
@@ -31,6 +33,7 @@ def sources_task(sources: list[Source], options: Options, scratch: Path) -> tupl
         takes_callers_level=options.takes_callers_level,
         shapes=options.shapes,
         asks_for_shapes=options.asks_for_shapes,
+        cache=cache,
     )
 
 

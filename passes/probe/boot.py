@@ -20,8 +20,7 @@ def boot(job_path: str, bytecode_folder: str) -> None:
     assert spec and spec.loader
     sys.modules[PRIVATE_NAME] = package = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
-    with open(job_path, "rb") as file:
-        job = importlib.import_module(PRIVATE_NAME + ".probe.checkpoint").JobReader(file).load()
+    job = importlib.import_module(PRIVATE_NAME + ".probe.channel").unpickle(job_path)
     importlib.import_module(PRIVATE_NAME + ".probe.main").main(job)
 
 

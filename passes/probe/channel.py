@@ -1,17 +1,37 @@
-"""The probe's own channel: one record a line, flushed at once, so a crash loses nothing already reported."""
+"""The probe's end of the transport. Each record is flushed at once, so a crash loses nothing already reported."""
 
 from __future__ import annotations
 
 import hashlib
+import os
+import pickle
+import time
 import traceback
 from contextlib import contextmanager, suppress
 from typing import Any, Iterator
 
+from .. import protocol
 from ..protocol.encoding import to_json
-from ..protocol.errors import BadInput
+from ..protocol.errors import BadInput, OpenShapes
 from ..protocol.ir import Attrs, AttrsKey, Snapshot, SnapshotKey, TypeKey
 from ..protocol.ir_types import Type
-from ..protocol.records import AttrsStored, ProbeFault, Record, SnapshotStored, TypeStored
+from ..protocol.records import AttrsStored, ProbeFault, Record, Refusal, SnapshotStored, TypeStored
+from ..protocol.requests import Request
+from ..protocol.transport import pause, request_file
+
+IDLE_POLL_SECONDS = 0.02  # a live engine may wait for hours
+
+
+class _Unpickler(pickle.Unpickler):
+    """The app names the protocol's modules as it imports them, and the probe may have them under another name."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        return super().find_class(f"{protocol.__name__}.{module.rpartition('.')[2]}", name)
+
+
+def unpickle(path: str) -> Any:
+    with open(path, "rb") as file:
+        return _Unpickler(file).load()
 
 
 class Channel:
@@ -22,6 +42,7 @@ class Channel:
 
     def switch_to(self, path: str) -> None:
         self._file = open(path, "a", encoding="utf-8", errors="replace")  # noqa: SIM115 - open until the process ends
+        self._request_file = request_file(path)
         self.is_broken = False
 
     def close(self) -> None:
@@ -37,6 +58,26 @@ class Channel:
             self._file.flush()
         except OSError:
             self.is_broken = True
+
+    def receive(self) -> Request[Any] | None:
+        """Waits for the next request. None if there are no more, or if no answer could be sent."""
+        if self.is_broken:
+            return None
+        since = time.monotonic()
+        while not os.path.exists(self._request_file):
+            pause(since, IDLE_POLL_SECONDS)
+        request = unpickle(self._request_file)
+        os.remove(self._request_file)
+        return request
+
+    @contextmanager
+    def reporting_errors(self) -> Iterator[None]:
+        """Around work after which the probe ends: reports bad input as well as our own faults."""
+        try:
+            with self.reporting_faults("recording"):
+                yield
+        except BadInput as error:
+            self.send(Refusal(str(error), error.inputs if isinstance(error, OpenShapes) else {}))
 
     @contextmanager
     def reporting_faults(self, doing: str) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Carries out one job and reports it on the channel."""
+"""Imports TVM, and then serves the app's requests for one job."""
 
 from __future__ import annotations
 
@@ -7,15 +7,13 @@ import importlib.util
 import os
 import sys
 import traceback
-from contextlib import contextmanager
-from typing import Any, Iterator
+from typing import Any
 
-from ..protocol.errors import BadInput, OpenShapes
-from ..protocol.job import Job, ScriptTask
+from ..protocol.errors import BadInput
+from ..protocol.job import Job
 from ..protocol.kinds import DialectName
-from ..protocol.records import Done, EngineStarted, Refusal
+from ..protocol.records import EngineStarted
 from .channel import Channel
-from .checkpoint import serve_jobs
 from .children import on_own_thread
 from .collector import collect_rarely
 from .error_text import error_text
@@ -26,71 +24,38 @@ from .lifeline import die_with
 def main(job: Job) -> None:
     """In an interpreter that was started for this job."""
     die_with(job.parent)
-    if isinstance(job.task, ScriptTask):  # a script runs on the main thread, as it would without us
-        carry_out(job)
+    if job.is_script:  # a script runs on the main thread, as it would without us
+        serve(job)
         return
 
-    def carry_out_and_exit() -> None:
+    def serve_and_exit() -> None:
         try:
-            carry_out(job)
+            serve(job)
         except BaseException:  # noqa: BLE001 - the app reads the log
             traceback.print_exc()
         finally:
             os._exit(0)  # tearing a deep graph down can overflow the stack, and takes long
 
-    on_own_thread(carry_out_and_exit)
+    on_own_thread(serve_and_exit)
 
 
-def carry_out(job: Job) -> None:
+def serve(job: Job) -> None:
     channel = Channel(job.channel)
-    if not isinstance(job.task, ScriptTask):
+    if not job.is_script:
         collect_rarely()
-    with _reporting_errors(channel):
+    with channel.reporting_errors():
         _import_tvm(job.dialect, job.scratch)
-        _record(job, channel)
+        # These import tvm, which must happen in `_import_tvm` first.
+        import tvm
 
+        from .catalogue import pass_catalogue
+        from .dialects import load_rules
+        from .record.recorder import Recorder
+        from .server import Server
 
-@contextmanager
-def _reporting_errors(channel: Channel) -> Iterator[None]:
-    try:
-        with channel.reporting_faults("recording"):
-            yield
-    except BadInput as error:
-        channel.send(Refusal(str(error), error.inputs if isinstance(error, OpenShapes) else {}))
-
-
-def _record(job: Job, channel: Channel) -> None:
-    # These import tvm, which must happen in `_import_tvm` first.
-    import tvm
-
-    from .catalogue import pass_catalogue
-    from .dialects import load_rules
-    from .record.recorder import Recorder
-    from .record.script import run_script
-    from .record.sources import record_sources
-    from .reduce.trial import try_candidate
-
-    rules = load_rules(job.dialect)
-    channel.send(EngineStarted(f"TVM {tvm.__version__}", sorted(pass_catalogue(rules.dialect))))
-    recorder, files = Recorder(rules, channel, job), FileLog(channel, job)
-    if isinstance(job.task, ScriptTask):
-        run_script(recorder, job.task)
-        return
-    checkpoints = (try_candidate if job.candidate else record_sources)(recorder)
-
-    def resume(request: Job) -> None:
-        recorder.resume(request)
-        files.resume(request)
-        with _reporting_errors(channel):
-            go_on()
-
-    def go_on() -> None:
-        for _ in checkpoints:
-            serve_jobs(job, channel, resume)
-        sys.stdout.flush()
-        channel.send(Done())
-
-    go_on()
+        rules = load_rules(job.dialect)
+        channel.send(EngineStarted(f"TVM {tvm.__version__}", sorted(pass_catalogue(rules.dialect))))
+        Server(Recorder(rules, channel, job), FileLog(channel, job)).serve()
 
 
 def _import_tvm(name: DialectName, scratch: str) -> None:

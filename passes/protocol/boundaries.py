@@ -92,12 +92,6 @@ class Fix:
     error: str = ""  # that TVM raised; or why it is untried
 
 
-@dataclass
-class FixQuestion:
-    steps: list[int]  # to run again, as `StepBegan` numbers them, from the input of the first
-    experiment: Experiment
-
-
 @dataclass(frozen=True)
 class FixScope:
     """By default, the last run of each kind of pass."""

@@ -1,17 +1,15 @@
-"""What the app asks of the probe."""
+"""What a probe is told when it starts: what to record, and with which options."""
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from typing import Any, Union
 
-from .candidate import Candidate
 from .kinds import DialectName, SourceFormat
 from .plan import Plan
 
 PassChoice = Union[str, int]  # one of TVM's passes as text, or a position in the source's own `passes`
-OLDEST_PICKLE = 5  # Python 3.8's
 MODEL_SUFFIX = ".module"
 
 
@@ -42,7 +40,7 @@ class SourceFile:
         return f"{self.shown}:{self.lines_before + line}" if line and line > 0 else self.shown
 
 
-@dataclass
+@dataclass(frozen=True)
 class SourcesTask:
     """One source through a pipeline, or two that are then compared. A log is one source of several files."""
 
@@ -50,10 +48,11 @@ class SourcesTask:
     passes: list[PassChoice] | None = None
     own_passes: list[str] | None = None  # the names that the source's `passes` had when `passes` was chosen
     table: SourceFile | str | None = None  # a file, or the name of a table that TVM ships
-    prepared: int = 0  # so many passes run unrecorded, to make the module that a candidate starts from
     opt_level: int = 3
     takes_callers_level: bool = False
-    callers_context: dict[str, Any] = field(default_factory=dict)  # a probe that is the caller's fork fills it in
+    callers_context: dict[str, Any] = field(
+        default_factory=dict
+    )  # the open PassContext of the Python interface's caller
     shapes: dict[str, list[int]] = field(default_factory=dict)
     asks_for_shapes: bool = False  # refuse a model that has open ones, with `OpenShapes`
     cache: ModelCache = field(default_factory=ModelCache)
@@ -73,46 +72,32 @@ class SourcesTask:
 @dataclass
 class ScriptTask:
     command: list[str]
+    holds_objects = False
 
 
-@dataclass
-class NewEntry:
-    name: str
-    python: str  # defines `pattern`
-    goes_first: bool
-
-
-@dataclass
-class EntryTrial:
-    """In place of the rest of the run: what would these entries match?"""
-
-    step: int | None  # as `StepBegan` numbers it; None for after the last
-    entries: list[NewEntry]
-    keeps_results: bool = False
-
-
-class Checkpoint(Enum):
-    """Where an engine waits, to carry out the rest again and again."""
-
-    BEFORE_SOURCE = auto()
-    BEFORE_TABLE = auto()
-
-
-@dataclass
+@dataclass(frozen=True)
 class Job:
     task: SourcesTask | ScriptTask
     dialect: DialectName
     plan: Plan
     fix_seconds: float  # the user's allowance; 0 forbids running the user's code again
     timeout: float | None
-    parent: int  # the process that the probe must not outlive
-    channel: str
     scratch: str
     own_folders: list[str] = field(default_factory=list)  # passlens's, whose files are not the user's
-    checkpoint: Checkpoint | None = None
-    control: int | None = None  # the socket on which a waiting engine gets further jobs
-    trial: EntryTrial | None = None
-    candidate: Candidate | None = None
+    parent: int = field(default_factory=os.getpid)  # the process that the probe must not outlive
+
+    @property
+    def channel(self) -> str:
+        return os.path.join(self.scratch, "records")
+
+    @property
+    def is_script(self) -> bool:
+        return isinstance(self.task, ScriptTask)
+
+    @property
+    def sources_task(self) -> SourcesTask:
+        assert isinstance(self.task, SourcesTask)
+        return self.task
 
     @property
     def fix_allowance(self) -> float:
@@ -121,6 +106,5 @@ class Job:
     @property
     def adds_partitioning(self) -> bool:
         """Whether a table that no pass takes gets the usual partitioning. An edited pipeline is run as it stands."""
-        task = self.task
-        assert isinstance(task, SourcesTask)
+        task = self.sources_task
         return task.passes is None or (task.own_passes is None and (self.plan.partitions or bool(task.table)))

@@ -91,11 +91,3 @@ class Numbers:
     since: str = ""  # an earlier step, whose input stands in for this step's because that cannot be executed
     unexecutable: SnapshotKey = NO_SNAPSHOT
     draws: dict[str, Draw | None] = field(default_factory=dict)  # of inputs that differ; None for one from --data
-
-
-@dataclass
-class NumbersQuestion:
-    before: SnapshotKey
-    after: SnapshotKey
-    functions: list[tuple[str, str]]
-    pairs: list[tuple[Place, Place]]  # the diff's

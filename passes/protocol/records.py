@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from .boundaries import PassFacts
 from .candidate import ModuleText, PassOrigin
@@ -21,7 +22,6 @@ from .ir import (
 from .ir_types import Type
 from .job import PassChoice
 from .kinds import Phase
-from .numerics import Numbers
 from .patterns import EntryResult, Fix, RuleAnswer, TableEntry
 
 
@@ -137,31 +137,6 @@ class RulesAsked(Record):
 
 
 @dataclass
-class ReasonsDone(Record):
-    """Only fixes are still to come."""
-
-
-@dataclass
-class EntryTried(Record):
-    number: int  # among the trial's entries
-    matches: int = 0
-    matches_after_the_others: int = 0  # with the trial's earlier entries added too
-    gains: list[int] = field(default_factory=list)  # of each entry of the table, in matches
-    result: SnapshotKey = NO_SNAPSHOT
-    error: str = ""
-
-
-@dataclass
-class CheckpointReached(Record):
-    """The engine now waits for jobs."""
-
-
-@dataclass
-class CheckpointStale(Record):
-    """The table's file changes what the passes before the checkpoint do."""
-
-
-@dataclass
 class FileRead(Record):
     """One of the user's files has been opened or imported."""
 
@@ -194,35 +169,9 @@ class CulpritFound(Record):
 
 
 @dataclass
-class QuestionAwaited(Record):
-    """The probe waits for a file with the next `NumbersQuestion`, or with None."""
-
-    path: str
-
-
-@dataclass
-class NumbersCompared(Record):
-    numbers: Numbers
-
-
-@dataclass
 class PassRead(Record):
     number: int
     facts: PassFacts
-
-
-@dataclass
-class FixAwaited(Record):
-    """The probe waits for a file with the next `RemedyQuestion`, or with None."""
-
-    path: str
-
-
-@dataclass
-class ExperimentTried(Record):
-    result: SnapshotKey = NO_SNAPSHOT
-    error: str = ""
-    why_untried: str = ""
 
 
 @dataclass
@@ -267,8 +216,15 @@ class ProbeFault(Record):
 
 
 @dataclass
-class Done(Record):
-    pass
+class Forked(Record):
+    pid: int
+
+
+@dataclass
+class Answer(Record):
+    """The last record for a request. The request's class gives the type of `value`."""
+
+    value: Any = None
 
 
 RECORDS = {record.__name__: record for record in Record.__subclasses__()}

@@ -1,8 +1,8 @@
-"""Chooses the remedies that the engine tries on TVM's own passes, and writes their outcomes into the trace."""
+"""Chooses the fixes that the engine tries on TVM's own passes, and writes their outcomes into the trace."""
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Callable
 from contextlib import suppress
 
 from passlens.passes.analysis.boundaries import fixes
@@ -10,18 +10,18 @@ from passlens.passes.analysis.boundaries.answers import PassReports
 from passlens.passes.analysis.boundaries.pass_report import PassReport
 from passlens.passes.analysis.boundaries.reasons import Boundary
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.protocol.boundaries import Fix, FixQuestion, FixScope
-from passlens.passes.protocol.records import ExperimentTried
+from passlens.passes.protocol.boundaries import Fix, FixScope
+from passlens.passes.protocol.requests import ExperimentResult, TryExperiment
 from passlens.passes.trace import BadInput, FixStatus
 from passlens.passes.workflows.recording import Recording
 
-# The work allowed is counted, not timed, so that a busy machine tries the same remedies. In seconds:
+# The work allowed is counted, not timed, so that a busy machine tries the same fixes. In seconds:
 COST_OF_A_NODE, COST_OF_FOLDING = 0.0004, 0.05
-Trying = Generator[FixQuestion, ExperimentTried | None, None]
 
 
-def try_remedies(recording: Recording, scope: FixScope, allowance: float) -> Trying:
-    """Each question is answered with its result, or with None if the engine no longer holds that step."""
+def try_pass_fixes(
+    recording: Recording, scope: FixScope, allowance: float, ask: Callable[[TryExperiment], ExperimentResult]
+) -> None:
     numbers = recording.step_numbers
     for pass_report, boundaries in _asked(TraceAnalysis(recording.trace).pass_reports, scope):
         for fix in fixes.proposals(pass_report, boundaries):
@@ -30,13 +30,13 @@ def try_remedies(recording: Recording, scope: FixScope, allowance: float) -> Try
             if allowance <= 0 or not all(path in numbers for path in paths):
                 continue
             allowance -= _cost(pass_report, fix, len(paths))
-            tried = yield FixQuestion([numbers[path] for path in paths], fix.experiment)
-            if tried and tried.result:
-                fixes.settle(pass_report, fix, tried.result)
-            elif tried and tried.error:
-                fix.status, fix.error = FixStatus.FAILED, tried.error
-            elif tried:
-                fix.error = tried.why_untried
+            result = ask(TryExperiment([numbers[path] for path in paths], fix.experiment))
+            if result.snapshot:
+                fixes.settle(pass_report, fix, result.snapshot)
+            elif result.error:
+                fix.status, fix.error = FixStatus.FAILED, result.error
+            else:
+                fix.error = result.why_untried
 
 
 def _asked(pass_reports: PassReports, scope: FixScope) -> list[tuple[PassReport, list[Boundary]]]:

@@ -38,7 +38,6 @@ class Recording:
     origins: list[PassOrigin] = field(default_factory=list)  # these three are for `reduce`
     shipped_table: str = ""
     built: records.CandidateBuilt | None = None
-    tried_entries: dict[int, records.EntryTried] = field(default_factory=dict)
 
     @property
     def step_numbers(self) -> dict[StepPath, int]:

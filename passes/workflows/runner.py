@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
-import os
+import functools
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from passlens.passes.engine import interpreters
-from passlens.passes.engine.fork import fork_probe
+from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.live import LiveEngine
 from passlens.passes.engine.model_cache import model_cache
 from passlens.passes.engine.own_engines import cache_folder
-from passlens.passes.engine.process import ProbeWatch, start_probe
+from passlens.passes.engine.process import fork_probe, start_probe
 from passlens.passes.graph.equality import same_module
 from passlens.passes.inputs import examples
 from passlens.passes.inputs.options import Options
@@ -25,16 +25,30 @@ from passlens.passes.inputs.tasks import named_files, script_task, sources_task
 from passlens.passes.probe import main as probe
 from passlens.passes.probe.children import CAN_FORK
 from passlens.passes.protocol.candidate import Candidate
-from passlens.passes.protocol.job import EntryTrial, Job, ScriptTask, SourcesTask
+from passlens.passes.protocol.job import Job, ScriptTask, SourcesTask
 from passlens.passes.protocol.kinds import SourceFormat
 from passlens.passes.protocol.plan import Plan
 from passlens.passes.protocol.records import Equality
+from passlens.passes.protocol.requests import (
+    EntryMatches,
+    LoadTable,
+    LocateFailure,
+    OpenPipeline,
+    Ping,
+    RecordSources,
+    Request,
+    RunScript,
+    RunToStep,
+    RunUntilTable,
+    TryCandidate,
+    TryEntries,
+)
 from passlens.passes.protocol.stamps import stamp_of
 from passlens.passes.trace import BadInput, DialectName, Step, StepStatus, Trace, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 from passlens.passes.trace.sharing import Redactor
 from passlens.passes.trace.trace_file import limit_to_version_1
-from passlens.passes.workflows.assembly import Assembler
+from passlens.passes.workflows.engine_run import EngineRun
 from passlens.passes.workflows.recording import Recording, StepListener
 from passlens.passes.workflows.verify import mark_unreached
 
@@ -44,6 +58,10 @@ _OF_TWO_VERSIONS = (
 )
 _IS_SAVED = "A saved trace holds no weights, so its modules cannot be executed."
 _ENDED_EARLY = "The engine ended before these modules were executed."
+
+
+class _TableAffectsEarlierPasses(Exception):
+    """The run must start again, with the table loaded before any pass."""
 
 
 class Runner:
@@ -102,84 +120,130 @@ class Runner:
             for recording in recordings:  # a saved trace has lost the folders in its attributes
                 recording.trace.attrs = Redactor().from_attrs(recording.trace.attrs)
             return _as_comparison(_joined(*recordings), names, step)
-        return _as_comparison(self._run_sources(sources), names, step)
+        return _as_comparison(self._record_sources(sources), names, step)
 
-    def try_entries(self, source: Source, trial: EntryTrial) -> Recording:
-        return self._run_sources([source], trial)
+    def try_entries(
+        self, source: Source, step: int | None, request: TryEntries
+    ) -> tuple[Recording, list[EntryMatches]]:
+        """Runs the source again as far as `step`. The list is empty if the engine did not get there."""
+        answers: list[EntryMatches] = []
+
+        def requests(run: EngineRun) -> None:
+            if run.ask(RunToStep(step)):
+                answers.extend(run.ask(request))
+
+        plan = dataclasses.replace(self.plan, explains=False)
+        return self._run_sources([source], plan, RunUntilTable(), requests).recording, answers
 
     def try_candidate(self, source: Source, candidate: Candidate, prepared: int) -> Recording:
-        return self._run_sources([source], candidate, prepared)
+        def requests(run: EngineRun) -> None:
+            run.ask(TryCandidate(prepared, candidate))
+            run.follow_up()
+
+        return self._run_sources([source], self.plan, OpenPipeline(prepared), requests).assembler.finished()
 
     def record_script(self, command: list[str]) -> Recording:
+        def requests(run: EngineRun) -> None:
+            self._start(run)
+            run.ask(RunScript())
+            run.follow_up()
+            if run.recording.script_status:  # otherwise the script has dealt with any error
+                run.ask(LocateFailure())
+            run.session.wait_for_exit()
+
         with _scratch_folder() as scratch:
-            recording = self._run(*script_task(command, self.options), " ".join(command), scratch)
-        return self._completed(recording, _ENDED_EARLY)
+            dialect, task = script_task(command, self.options)
+            run = self._run(task, self.plan, Trace(dialect, "", " ".join(command)), scratch, requests)
+        return self._completed(run.assembler.finished(), _ENDED_EARLY)
 
     def engine_name(self, dialect: DialectName) -> str:
+        def requests(run: EngineRun) -> None:
+            self._start(run)
+            run.ask(Ping())
+
         with _scratch_folder() as scratch:
-            return self._run(dialect, SourcesTask(), "", scratch).trace.engine
+            return self._run(SourcesTask(), self.plan, Trace(dialect, "", ""), scratch, requests).recording.trace.engine
 
     def _single(self, source: Source) -> Recording:
         if source.format is not SourceFormat.TRACE:
-            return self._run_sources([source])
+            return self._record_sources([source])
         if self.options.passes is not None or self.options.patterns:
             raise BadInput(
                 f"{source.shown} is a saved trace. It holds no weights, so --passes and --patterns cannot run on it."
             )
         return Recording(trace_file.load(source.path, source.shown))
 
+    def _record_sources(self, sources: list[Source]) -> Recording:
+        def requests(run: EngineRun) -> None:
+            run.ask(RecordSources())
+            run.follow_up()
+
+        return self._run_sources(sources, self.plan, RunUntilTable(), requests).assembler.finished()
+
     def _run_sources(
-        self, sources: list[Source], trial: EntryTrial | Candidate | None = None, prepared: int = 0
-    ) -> Recording:
-        stories = [each.story for each in examples.catalogue().values() if [each.path] == [s.path for s in sources]]
-        with _scratch_folder() as scratch:
-            dialect, task = sources_task(sources, self.options, scratch)
-            task.cache, task.prepared = model_cache(), prepared
-            files = [str(source.path) for source in sources]
-            return self._run(dialect, task, sources[-1].shown, scratch, stories, trial, files)
+        self, sources: list[Source], plan: Plan, setup: Request[None], requests: Callable[[EngineRun], None]
+    ) -> EngineRun:
+        """`setup` is the part of the work that a live engine does once and keeps. Any other engine is not asked it."""
+
+        def connect_and_ask(run: EngineRun) -> None:
+            if self.engine and len(sources) == 1 and not task.holds_objects:
+                self._fork_live_engine(self.engine, run, setup, str(sources[0].path))
+            else:
+                self._start(run)
+            requests(run)
+
+        paths = [source.path for source in sources]
+        stories = [example.story for example in examples.catalogue().values() if [example.path] == paths]
+        with suppress(_TableAffectsEarlierPasses), _scratch_folder() as scratch:
+            dialect, task = sources_task(sources, self.options, model_cache(), scratch)
+            return self._run(task, plan, Trace(dialect, "", sources[-1].shown, notes=stories), scratch, connect_and_ask)
+        return self._run_sources(sources, plan, setup, requests)
 
     def _run(
         self,
-        dialect: DialectName,
         task: SourcesTask | ScriptTask,
-        shown: str,
+        plan: Plan,
+        trace: Trace,
         scratch: Path,
-        notes: Sequence[str] = (),
-        trial: EntryTrial | Candidate | None = None,
-        files: Sequence[str] = (),
-    ) -> Recording:
+        requests: Callable[[EngineRun], None],
+    ) -> EngineRun:
         options = self.options
-        is_own_process = isinstance(task, SourcesTask) and task.holds_objects
-        python = sys.executable if is_own_process else interpreters.interpreter(dialect, options.python, self.listener)
-        job = Job(
-            task,
-            dialect,
-            self.plan,
-            options.fix_seconds,
-            options.timeout,
-            os.getpid(),
-            str(scratch / "records"),
-            str(scratch),
-        )
-        job.own_folders = [str(scratch), *(str(cache_folder() / name) for name in ("models", "bytecode"))]
-        if isinstance(trial, EntryTrial):
-            job.trial, job.plan = trial, dataclasses.replace(self.plan, explains=False, pass_fixes=None)
-        else:
-            job.candidate = trial
-        assembler = Assembler(Trace(dialect, "", shown, notes=[*notes]), self.listener, self.step_listener, job)
-        watch = ProbeWatch(python, assembler, options, self._interrupts, isinstance(task, ScriptTask))
-        log = scratch / "log"
+        own_folders = [str(scratch), *(str(cache_folder() / name) for name in ("models", "bytecode"))]
+        job = Job(task, trace.dialect, plan, options.fix_seconds, options.timeout, str(scratch), own_folders)
+        python = sys.executable if task.holds_objects else interpreter(trace.dialect, options.python, self.listener)
+        run = EngineRun(job, python, trace, self.listener, self.step_listener, self._interrupts, job.is_script)
         try:
-            if is_own_process:
-                watch.follow(fork_probe(lambda: probe.carry_out(job), job, log), job.channel, log)
-            elif self.engine and len(files) == 1:
-                self.engine.run(python, job, watch, [*files])
-            else:
-                watch.follow(start_probe(python, job, options, log), job.channel, log)
+            run.carry_out(requests)
         finally:
-            self.files_read |= {Path(path): stamp for path, stamp in assembler.files_read.items()}
-            self.files_written.update(map(Path, assembler.files_written))
-        return assembler.finished()
+            self.files_read |= {Path(path): stamp for path, stamp in run.session.files_read.items()}
+            self.files_written.update(map(Path, run.session.files_written))
+        return run
+
+    def _start(self, run: EngineRun) -> None:
+        job = run.job
+
+        def serve(callers_context: dict[str, Any]) -> None:
+            task = dataclasses.replace(job.sources_task, callers_context=callers_context)
+            probe.serve(dataclasses.replace(job, task=task))
+
+        if job.task.holds_objects:
+            run.session.connect(fork_probe(job, serve))
+        else:
+            run.session.connect(start_probe(run.python, job, self.options.verbose))
+
+    def _fork_live_engine(self, engine: LiveEngine, run: EngineRun, setup: Request[None], source_file: str) -> None:
+        job, task = run.job, run.job.sources_task
+        start = functools.partial(start_probe, run.python, verbose=self.options.verbose)
+        key = run.python, job.dialect, bool(job.plan.verify)  # an engine holds its modules only for `verify`
+        # A table inside the source changes with the source, so then only the import of TVM can be kept.
+        if not engine.may_keep_source or (engine.expects_edits and not task.table):
+            engine.connect(run.session, job, start, Ping(), key, [])
+            return
+        source_key = key, dataclasses.replace(task, sources=[], table=None), source_file
+        engine.connect(run.session, job, start, setup, source_key, [source_file])
+        if isinstance(setup, RunUntilTable) and not run.ask(LoadTable()):
+            engine.may_keep_source = False
+            raise _TableAffectsEarlierPasses
 
 
 @contextmanager

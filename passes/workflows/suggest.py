@@ -12,7 +12,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.timeline import ModuleVersion
-from passlens.passes.protocol.job import EntryTrial, NewEntry
+from passlens.passes.protocol.requests import EntryMatches, NewEntry, TryEntries
 from passlens.passes.trace import BadInput, NodeKind, PartKind, Place, StepPath
 from passlens.passes.workflows.recording import Recording
 
@@ -95,24 +95,28 @@ class Suggester:
         return made
 
     def count(
-        self, made: list[Suggestion], numbers: dict[StepPath, int], run: Callable[[EntryTrial], Recording]
+        self,
+        made: list[Suggestion],
+        numbers: dict[StepPath, int],
+        try_entries: Callable[[int | None, TryEntries], tuple[Recording, list[EntryMatches]]],
     ) -> None:
         """`numbers` says how the engine numbers the steps."""
-        entries = [NewEntry(f"{self.target}.{each.name}", each.python, each.goes_first) for each in made]
-        answer = run(EntryTrial(numbers[self.path] if self.path else None, entries, keeps_results=len(made) == 1))
-        if answer.interrupted:
+        entries = [NewEntry(f"{self.target}.{new.name}", new.python, new.goes_first) for new in made]
+        request = TryEntries(entries, keeps_results=len(made) == 1)
+        recording, answers = try_entries(numbers[self.path] if self.path else None, request)
+        if recording.interrupted:
             raise KeyboardInterrupt
-        for number, suggestion in enumerate(made):
-            if (tried := answer.tried_entries.get(number)) is None:
-                suggestion.error = " ".join(answer.trace.notes[-1:]) or "The engine did not get as far as trying it."
-                continue
+        if not answers:
+            for suggestion in made:
+                suggestion.error = " ".join(recording.trace.notes[-1:]) or "The engine did not get as far as trying it."
+        for suggestion, entry, tried in zip(made, entries, answers):
             suggestion.matches, suggestion.error = None if tried.error else tried.matches, tried.error
             suggestion.matches_after_the_others = None if tried.error else tried.matches_after_the_others
             suggestion.costs = {name: -gain for name, gain in zip(self.table, tried.gains) if gain < 0}
-            if tried.result:
+            if tried.snapshot:
                 graph, members = suggestion.sites[0]
                 site = [graph.nodes[index].id for index in members if graph.nodes[index].kind is NodeKind.CALL]
-                both = Correspondence(answer.trace.with_tables_of(self.analysis.trace))
+                both = Correspondence(recording.trace.with_tables_of(self.analysis.trace))
                 suggestion.takes_its_site = fixes.is_one_composite(
-                    both, graph.snapshot, graph.function, site, tried.result, entries[number].name
+                    both, graph.snapshot, graph.function, site, tried.snapshot, entry.name
                 )

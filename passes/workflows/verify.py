@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import replace
 
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.functions import is_opaque, mentioned_names, own_entry_names, reached_from
-from passlens.passes.protocol.numerics import NumbersQuestion, VerifyOptions
+from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.protocol.requests import CompareNumbers
 from passlens.passes.trace import Agreement, Numbers, SnapshotKey, Step, StepPath, StepStatus, Trace, numbers_of
 from passlens.passes.workflows.recording import Recording
 
-Asking = Generator[NumbersQuestion, Numbers, None]
 _PLACEHOLDERS = "omitted constants are placeholders, not the model's weights. Print the module with its metadata."
 
 
@@ -50,39 +50,51 @@ def _is_untouched(diff: ModuleDiff, names: tuple[str, str]) -> bool:
 
 class Verification:
     def __init__(
-        self, correspondence: Correspondence, verify_options: VerifyOptions, progress: Callable[[str], object]
+        self,
+        correspondence: Correspondence,
+        verify_options: VerifyOptions,
+        ask: Callable[[CompareNumbers], Numbers],
+        progress: Callable[[str], object],
     ) -> None:
         self.correspondence = correspondence
         self.trace = correspondence.trace
+        self.ask = ask
         self.progress = progress
         self.verify_options = verify_options
 
-    def of_run(self, first_pass: int) -> Asking:
+    def check(self, recording: Recording) -> None:
+        """Writes each verdict into the recording as soon as the engine gives it."""
+        if recording.earlier:
+            self._check_two_sources(recording)
+        else:
+            self._check_run(recording.first_pass_step)
+
+    def _check_run(self, first_pass: int) -> None:
         """The steps before `first_pass` are the dumps of a log."""
         steps = self.trace.top_level()
         if self.verify_options.step:
             path, step = self.trace.find(self.verify_options.step)
-            yield from self._sequence([(path, step)] if step.before else [], numbers_of(path)[0] >= first_pass)
+            self._sequence([(path, step)] if step.before else [], numbers_of(path)[0] >= first_pass)
             return
-        yield from self._sequence(steps[1:first_pass], are_passes=False)
-        yield from self._sequence(steps[first_pass:], are_passes=True)
+        self._sequence(steps[1:first_pass], are_passes=False)
+        self._sequence(steps[first_pass:], are_passes=True)
 
-    def of_two_sources(self, recording: Recording) -> Asking:
+    def _check_two_sources(self, recording: Recording) -> None:
         sides = (replace(self.trace, steps=steps) for steps in (recording.earlier, self.trace.steps))
         before, after = (side.find(self.verify_options.step)[1].shown for side in sides)
         self.progress("both sources")
-        recording.numbers = yield from self._compared(before, after, is_pass=False)
+        recording.numbers = self._compared(before, after, is_pass=False)
 
-    def _sequence(self, steps: list[tuple[StepPath, Step]], are_passes: bool) -> Asking:
+    def _sequence(self, steps: list[tuple[StepPath, Step]], are_passes: bool) -> None:
         """Where a module cannot be executed, the last one that could is held against the next that can."""
         last_good: tuple[StepPath, SnapshotKey] | None = None
         handed_on = None
         for path, step in steps:
-            yield from self._step(path, step, are_passes and not step.comparison)
+            self._step(path, step, are_passes and not step.comparison)
             assert step.numbers
             last_good, handed_on = last_good if step.before == handed_on else None, step.after
             if last_good and step.numbers.unexecutable == step.before and step.after:
-                across = yield from self._compared(last_good[1], step.after, are_passes)
+                across = self._compared(last_good[1], step.after, are_passes)
                 if across.verdict is Agreement.DIFFERS:
                     step.numbers = replace(across, since=last_good[0])
                 elif across.verdict is Agreement.SAME:
@@ -91,10 +103,10 @@ class Verification:
             elif step.numbers.unexecutable == step.after and step.after:
                 last_good = last_good or (path, step.before)
 
-    def _step(self, path: StepPath, step: Step, is_pass: bool) -> Asking:
+    def _step(self, path: StepPath, step: Step, is_pass: bool) -> None:
         inner = step.nested(path)
         if main_line := [each for each in inner if each[1].checked or each[1].status is StepStatus.SKIPPED]:
-            yield from self._sequence(main_line, is_pass)  # a later pass may hide what an earlier one did
+            self._sequence(main_line, is_pass)  # a later pass may hide what an earlier one did
         if not step.after:
             step.numbers = unchecked("The pass failed, so it has no result.")
         elif step.status in (StepStatus.UNCHANGED, StepStatus.SKIPPED) and (
@@ -103,10 +115,10 @@ class Verification:
             step.numbers = Numbers(Agreement.SAME, 0.0)
         else:
             self.progress(step.name)
-            step.numbers = yield from self._compared(step.before, step.after, is_pass)
+            step.numbers = self._compared(step.before, step.after, is_pass)
         if step.numbers.verdict is Agreement.DIFFERS:
             own = [each for each in inner if not each[1].numbers and self._takes_the_same(step, each[1])]
-            yield from self._sequence(own, is_pass)
+            self._sequence(own, is_pass)
 
     def _takes_the_same(self, step: Step, inner: Step) -> bool:
         """A pass also runs others on scraps, such as a constant that it folds."""
@@ -117,9 +129,7 @@ class Verification:
 
         return parameters(inner.before) == parameters(step.before)
 
-    def _compared(
-        self, before: SnapshotKey, after: SnapshotKey, is_pass: bool
-    ) -> Generator[NumbersQuestion, Numbers, Numbers]:
+    def _compared(self, before: SnapshotKey, after: SnapshotKey, is_pass: bool) -> Numbers:
         has_placeholders = self.trace.has_placeholders(before) or self.trace.has_placeholders(after)
         if has_placeholders and not is_pass:
             return unchecked(f"A comparison would prove nothing: {_PLACEHOLDERS}")
@@ -134,7 +144,7 @@ class Verification:
         if not (touched := [names for names in entries if not _is_untouched(diff, names)]):
             return Numbers(Agreement.SAME, 0.0, note="No function that gives results has changed.")
         pairs = self.correspondence.node_map(before, after).all_pairs()
-        numbers = yield NumbersQuestion(before, after, touched, pairs)
+        numbers = self.ask(CompareNumbers(before, after, touched, pairs))
         if has_placeholders and numbers.verdict is Agreement.DIFFERS:
             return replace(numbers, note=f"This is with made-up weights: {_PLACEHOLDERS}")
         if has_placeholders and not numbers.unexecutable:

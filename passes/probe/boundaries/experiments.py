@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-import functools
-import os
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import tvm
 
-from ...protocol.boundaries import Experiment, FixQuestion
-from ...protocol.records import ExperimentTried, FixAwaited
+from ...protocol.boundaries import Experiment
+from ...protocol.requests import ExperimentResult, TryExperiment
 from .. import compat
 from ..arrays import made_up_array
-from ..asking import next_question
 from ..catalogue import build_pass
 from ..children import Death, in_child
 from ..error_text import error_text
@@ -37,25 +34,27 @@ class HeldRun(NamedTuple):
         return cls(name, the_pass, given, compat.context_settings(), tvm.target.Target.current(allow_none=True))
 
 
-def serve_remedies(runs: dict[int, HeldRun], snapshots: Snapshots, scratch: str, seconds: float) -> None:
-    def answer(question: FixQuestion) -> ExperimentTried:
+def try_experiment(
+    request: TryExperiment, runs: dict[int, HeldRun], snapshots: Snapshots, fix_seconds: float
+) -> ExperimentResult:
+    """Each experiment gets a new child, because it may register rules with TVM."""
+
+    def work() -> ExperimentResult:
         try:
             with snapshots.dialect.diagnostics():
-                mod = _result([runs[number] for number in question.steps], question.experiment, snapshots)
+                mod = _result([runs[number] for number in request.steps], request.experiment, snapshots)
         except OutsideCallStopped as stopped:
-            return ExperimentTried(why_untried=stopped.reason)
+            return ExperimentResult(why_untried=stopped.reason)
         except Exception as error:  # noqa: BLE001 - the user's rules run inside
-            return ExperimentTried(error=error_text(error).splitlines()[-1].strip().rstrip("."))
-        with snapshots.channel.reporting_faults("trying a remedy"):
-            return ExperimentTried(snapshots.take_aside(mod))
-        return ExperimentTried()
+            return ExperimentResult(error=error_text(error).splitlines()[-1].strip().rstrip("."))
+        with snapshots.channel.reporting_faults("trying a fix"):
+            return ExperimentResult(snapshots.take_aside(mod))
+        return ExperimentResult()
 
-    while question := next_question(snapshots.channel, os.path.join(scratch, "remedy"), FixAwaited):
-        if runs.keys() >= set(question.steps):  # each gets a new child, because a remedy may register rules with TVM
-            tried = in_child(functools.partial(answer, question), trial_seconds(seconds))
-            snapshots.channel.send(
-                ExperimentTried(why_untried=f"the trial {tried}") if isinstance(tried, Death) else tried
-            )
+    if not runs.keys() >= set(request.steps):  # a later run of the same pass has replaced one of them
+        return ExperimentResult()
+    result = in_child(work, trial_seconds(fix_seconds))
+    return ExperimentResult(why_untried=f"the trial {result}") if isinstance(result, Death) else result
 
 
 def _result(runs: list[HeldRun], experiment: Experiment, snapshots: Snapshots) -> Any:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Callable
 
 from ...protocol.ir import SnapshotKey
-from ...protocol.numerics import BOUNDLESS, Agreement, Gap, Numbers, NumbersQuestion, VerifyOptions
+from ...protocol.numerics import BOUNDLESS, Agreement, Gap, Numbers, VerifyOptions
+from ...protocol.requests import CompareNumbers
 from ..backend import Backend, Unexecutable
 from ..executable_module import ExecutableModule
 from ..outside_calls import OutsideCall, guard
@@ -31,7 +32,7 @@ class _SideFailed(Exception):
         self.side = side
 
 
-def cannot_execute(question: NumbersQuestion, side: int, reason: str) -> Numbers:
+def cannot_execute(question: CompareNumbers, side: int, reason: str) -> Numbers:
     note = f"{SIDES[side].capitalize()} cannot be executed: {reason}."
     return Numbers(Agreement.UNCHECKED, note=note, unexecutable=(question.before, question.after)[side])
 
@@ -57,7 +58,7 @@ class Comparer:
             self._outside_calls[snapshot] = guard.first_in(self.modules[snapshot].mod)
         return self._outside_calls[snapshot]
 
-    def answer(self, question: NumbersQuestion) -> Numbers:
+    def answer(self, question: CompareNumbers) -> Numbers:
         self.kernels.forget_unused_results()
         found = [_FunctionCheck(self, question, names).numbers() for names in question.functions]
         errors = {name: by_node for numbers in found for name, by_node in numbers.errors.items()}
@@ -65,7 +66,7 @@ class Comparer:
 
 
 class _FunctionCheck:
-    def __init__(self, comparer: Comparer, question: NumbersQuestion, names: tuple[str, str]) -> None:
+    def __init__(self, comparer: Comparer, question: CompareNumbers, names: tuple[str, str]) -> None:
         self.comparer = comparer
         self.question = question
         self.names = names

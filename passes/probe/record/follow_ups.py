@@ -10,8 +10,8 @@ import tvm
 from ...protocol.boundaries import BUILT_INS
 from ...protocol.job import Job
 from ...protocol.kinds import Phase
-from ...protocol.records import Activity, CulpritFound, PassRead, ReasonsDone
-from ..boundaries.experiments import HeldRun, serve_remedies
+from ...protocol.records import Activity, CulpritFound, PassRead
+from ..boundaries.experiments import HeldRun
 from ..boundaries.pass_facts import facts_of
 from ..failures.culprit import find_culprit
 from ..offload.target_rules import explain_targets
@@ -38,7 +38,7 @@ class FollowUps:
         self.last_failure: FailedPass | None = None
         self.passes_over_tables = False  # while a pattern pass runs of which nothing will be shown
         self.weights_are_bound = False
-        self.built_ins: dict[int, HeldRun] = {}  # by step
+        self.pass_runs: dict[int, HeldRun] = {}  # by step
         self._explanations: list[tuple[str, Callable[[], None]]] = []
         self._fix_trials: list[Callable[[], None]] = []
 
@@ -61,8 +61,8 @@ class FollowUps:
         needed = run.the_pass.info.opt_level if run.the_pass else 0
         facts.needed_level = needed if needed > run.context["opt_level"] else 0
         if not (self.job.plan.pass_fixes and self.job.plan.pass_fixes.step):  # only the last of each is then run again
-            self.built_ins = {at: held for at, held in self.built_ins.items() if held.name != run.name}
-        self.built_ins[number] = run
+            self.pass_runs = {at: held for at, held in self.pass_runs.items() if held.name != run.name}
+        self.pass_runs[number] = run
         return PassRead(number, facts)
 
     def _explain_table(self, run: PatternRun) -> None:
@@ -71,11 +71,12 @@ class FollowUps:
         elif try_fixes := explain_run(run, self.rules, self.snapshots, self.job.plan, self.job.fix_allowance):
             self._fix_trials.append(try_fixes)
 
-    def explain(self) -> None:
-        """Of the steps that have ended since the last call. A later pass may crash, so this does not wait."""
+    def explain(self) -> bool:
+        """Explains the steps that have ended, now, because a later pass may crash. True if fixes are left to try."""
         self._give_reasons()
         if not self.job.plan.fixes_come_last:
-            self._try_fixes()
+            self.try_fixes()
+        return bool(self._fix_trials)
 
     def explain_meanwhile(self, running: str = "") -> None:
         """While the user's pipeline or script waits. Fixes take long, and are left for later."""
@@ -90,17 +91,7 @@ class FollowUps:
             with self.channel.reporting_faults(f"explaining {name}"):
                 work()
 
-    def finish(self, scratch: str) -> None:
-        self.explain()
-        has_remedies = self.job.plan.pass_fixes and self.job.fix_allowance and self.built_ins
-        if self._fix_trials or has_remedies:
-            self.channel.send(ReasonsDone())
-            self._try_fixes()
-        if has_remedies:
-            self.channel.send(Activity(Phase.FIXING))
-            serve_remedies(self.built_ins, self.snapshots, scratch, self.job.fix_allowance)
-
-    def _try_fixes(self) -> None:
+    def try_fixes(self) -> None:
         while self._fix_trials:
             self._fix_trials.pop(0)()
 

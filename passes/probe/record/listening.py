@@ -110,7 +110,7 @@ def _join_every_context() -> None:
 
 
 def _record_comparison(recorder: Recorder, left: Any, right: Any) -> None:
-    with recorder.aside():
+    with recorder.paused():
         sides = [side if isinstance(side, tvm.IRModule) else recorder.dialect.as_module(side) for side in (left, right)]
     if all(side is not None for side in sides):
         test = os.environ.get("PYTEST_CURRENT_TEST", "").rsplit(" ", 1)[0]

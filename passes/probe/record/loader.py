@@ -12,17 +12,16 @@ from typing import Any, NamedTuple
 import tvm
 
 from ...protocol.errors import BadInput, OpenShapes, near_name
-from ...protocol.job import SourceFile, SourcesTask
+from ...protocol.job import SourceFile
 from ...protocol.kinds import MODEL_FORMATS, DialectName, Phase, SourceFormat
 from ...protocol.records import Activity, Note
 from .. import compat
-from ..dialect import Dialect
 from ..dialects.models import refuse_open_shapes
 from ..error_text import error_text, located_error_text
 from ..hooks import wrap
 from ..outside_calls import guard, refuse_function_references
-from ..values import Values
 from .model_cache import imported
+from .recorder import Recorder
 
 
 @dataclass
@@ -44,12 +43,10 @@ class Registration(NamedTuple):
 
 
 class Loader:
-    def __init__(self, dialect: Dialect, values: Values, task: SourcesTask, scratch: str) -> None:
-        self.scratch = scratch
-        self.dialect = dialect
-        self._other_dialect = next(name for name in DialectName if name is not dialect.name)
-        self.values = values
-        self.task = task
+    def __init__(self, recorder: Recorder) -> None:
+        self.scratch, self.task = recorder.job.scratch, recorder.job.sources_task
+        self.dialect, self.values = recorder.dialect, recorder.snapshots.values
+        self._other_dialect = next(name for name in DialectName if name is not self.dialect.name)
         self._namespaces: dict[str, dict[str, Any]] = {}
         self._folders: list[str] = []
         self._interrupted: set[str] = set()

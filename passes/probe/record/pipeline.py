@@ -39,10 +39,11 @@ def run_passes(recorder: Recorder, mod: Any, passes: list[NamedPass], context: d
                 recorder.skip(the_pass, mod)
             else:
                 mod = _run_one(recorder, mod, name, the_pass)
-        recorder.follow_up(follow_ups.explain)
-        if mod is None:
-            recorder.follow_up(follow_ups.locate_last_failure)
-            break
+        with recorder.paused():
+            follow_ups.explain()
+            if mod is None:
+                follow_ups.locate_last_failure()
+                break
     return mod
 
 

@@ -15,15 +15,13 @@ import tvm
 from ...protocol.boundaries import BUILT_INS
 from ...protocol.errors import BadInput
 from ...protocol.ir import SnapshotKey
-from ...protocol.job import Job, ScriptTask
-from ...protocol.records import Done, Note, Record, StepBegan, StepEnded, StepSkipped
+from ...protocol.job import Job
+from ...protocol.records import Note, Record, StepBegan, StepEnded, StepSkipped
 from .. import compat
 from ..boundaries.experiments import HeldRun
 from ..channel import Channel
 from ..error_text import error_text
 from ..hooks import wrap
-from ..numerics.serving import serve_numbers
-from ..offload.entry_trials import try_entries
 from ..outside_calls import guard
 from ..patterns.check_trace import observed
 from ..patterns.pass_rules import PassRules
@@ -74,6 +72,7 @@ class Recorder:
         self.next_label = ""  # what the user called the next top-level pass
         self.threads = ThreadStates(channel)
         self.step_count = 0
+        self.before_step: Callable[[int | None, Any, Table | None], None] = lambda number, mod, table: None
         self._process: int | None = os.getpid()
         self._last: tuple[Any, SnapshotKey] | None = None
         self.instrument = instrument_for([self])
@@ -126,12 +125,12 @@ class Recorder:
 
     def is_listening(self) -> bool:
         """Only a script's other threads are the user's."""
-        thread, is_script = self.threads.own, isinstance(self.job.task, ScriptTask)
+        thread, is_script = self.threads.own, self.job.is_script
         is_paused = thread.is_paused or getattr(_own_work, "is_under_way", False)
         return self._process == os.getpid() and not is_paused and (is_script or thread is self.threads.home)
 
     @contextmanager
-    def aside(self) -> Iterator[None]:
+    def paused(self) -> Iterator[None]:
         """The probe's own use of TVM: not recorded, and not counted in any pass's time."""
         started, was_paused = time.perf_counter(), self.threads.own.is_paused
         with self.threads.lock, self._unheard(), _unheard_by_any():
@@ -140,13 +139,9 @@ class Recorder:
             for step in self._open:
                 step.overhead += time.perf_counter() - started
 
-    def follow_up(self, work: Callable[[], None]) -> None:
-        with self.aside():
-            work()
-
     def records_rewrites(self) -> bool:
         """What a source does while it loads is no step."""
-        return self.is_listening() and (isinstance(self.job.task, ScriptTask) or bool(self._open))
+        return self.is_listening() and (self.job.is_script or bool(self._open))
 
     def note_targets(self, the_pass: Any, targets: list[str]) -> None:
         self.known.note_targets(the_pass, targets)
@@ -214,11 +209,11 @@ class Recorder:
         elif self._open:
             self._report_skips(self._open[-1], mod, until=None)
             self.end(mod)
-            if self._open or isinstance(self.job.task, ScriptTask):  # what runs next may crash
+            if self._open or self.job.is_script:  # what runs next may crash
                 self._explain_meanwhile()
 
     def _explain_meanwhile(self) -> None:
-        with self.aside():
+        with self.paused():
             if self.threads.own is self.threads.home and self.threads.is_all_sent:
                 self.follow_ups.explain_meanwhile(self._open[0].name if self._open else "")
 
@@ -259,7 +254,7 @@ class Recorder:
 
     def _note_built_in(self, name: str, info: Any, mod: Any) -> None:
         if name in BUILT_INS and all(name != outer.name for outer in self._open):
-            with self.aside():
+            with self.paused():
                 run = HeldRun.now(name, self.known.pass_of(info), compat.copy_module(mod))
                 self._send(self.follow_ups.before_built_in(self.step_count, run, self.known.arguments_of(info)))
 
@@ -267,7 +262,7 @@ class Recorder:
         return not self._open or (self._open[-1].checked and self.known.is_pipeline(self._open[-1].info))
 
     def snapshot(self, mod: Any, thorough: bool, is_input: bool = False) -> SnapshotKey:
-        with self.aside():
+        with self.paused():
             last = self._last
             if last and not is_input and same_functions(last[0], mod):
                 return last[1]
@@ -278,7 +273,7 @@ class Recorder:
 
     def record_rewrite(self, name: str, expr: Any, rewrite: Callable[[], Any], table: Table | None = None) -> Any:
         """A step for a call that rewrites an expression without being a pass."""
-        with self.aside():
+        with self.paused():
             before = self._as_module(expr)
         if before is None or self._is_scratch_work():
             return rewrite()
@@ -293,7 +288,7 @@ class Recorder:
         except BaseException as error:
             self.fail_open_steps(error_text(error), depth)
             raise
-        with self.aside():
+        with self.paused():
             after = self._as_module(result)
         self.end(after)
         if not self._open:
@@ -326,7 +321,7 @@ class Recorder:
         order = list(compat.functions_of(mod))
         before = self.snapshot(mod, thorough=not self._open)
         self.step_count += 1
-        self._answer_trial_at(self.step_count, mod, table)
+        self.before_step(self.step_count, mod, table)
         step = OpenStep(self.step_count, name, info, before, compat.copy_module(mod), order, checked, caller, table)
         patterns = []
         if table:
@@ -335,7 +330,7 @@ class Recorder:
                 step.shares_table = other.shares_table = True
             for answers in table.answers:
                 answers.clear()
-            with self.aside():
+            with self.paused():
                 patterns = describe_table(table, self.dialect, self.snapshots.values)
         rewrites, targets = bool(table and table.rewriting), self.known.targets_of(info)
         self._send(StepBegan(step.number, name, before, checked, comparison, patterns, rewrites, targets))
@@ -358,7 +353,7 @@ class Recorder:
         if after is None:
             self.fail_open_steps("passlens cannot read this pass's result.", len(self._open) - 1)
             return
-        with self.aside():
+        with self.paused():
             equality = judge(self.snapshots, step.held, step.before, mod, after, step.checked)
         self._close(self.threads.own, mod, StepEnded(seconds, step.unrecorded, after, failure, equality))
 
@@ -391,21 +386,3 @@ class Recorder:
             self.follow_ups.after_pattern_run(run)
         if targets := self.known.targets_of(step.info):
             self.follow_ups.after_annotation(step.number, step.name, step.held, targets)
-
-    def finish(self) -> None:
-        """Fixes come last, because the page shows all else while they are tried."""
-        self.follow_up(self.follow_ups.explain)
-        if verify_options := self.job.plan.verify:
-            with self.aside():
-                serve_numbers(self.snapshots, verify_options, self.job.timeout, self.job.scratch)
-        self.follow_up(lambda: self.follow_ups.finish(self.job.scratch))
-
-    def end_of_source(self, mod: Any) -> None:
-        self._answer_trial_at(None, mod, None)
-
-    def _answer_trial_at(self, number: int | None, mod: Any, table: Table | None) -> None:
-        if self.job.trial and self.job.trial.step == number:
-            with self.aside(), self.channel.reporting_faults("trying patterns"):
-                try_entries(self.job.trial, mod, table or Table([]), self.rules, self.snapshots)
-            self.channel.send(Done())
-            os._exit(0)

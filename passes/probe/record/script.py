@@ -9,24 +9,21 @@ import traceback
 from contextlib import ExitStack
 
 from ...protocol.job import ScriptTask
-from ...protocol.records import Done, ScriptExited
+from ...protocol.records import ScriptExited
 from ..error_text import error_text
 from .listening import listen_everywhere
 from .recorder import Recorder
 
 
-def run_script(recorder: Recorder, task: ScriptTask) -> None:
+def run_script(recorder: Recorder) -> None:
+    assert isinstance(recorder.job.task, ScriptTask)
     listen_everywhere(recorder, ExitStack())  # for as long as the process lives
     process = os.getpid()
-    status = _run_as_main(task.command, recorder)
-    if os.getpid() == process:
-        recorder.stop_listening()
-        recorder.channel.send(ScriptExited(status))
-        recorder.finish()
-        if status:  # otherwise the script has dealt with the error
-            recorder.follow_up(recorder.follow_ups.locate_last_failure)
-        recorder.channel.send(Done())
-    sys.exit(status)
+    status = _run_as_main(recorder.job.task.command, recorder)
+    if os.getpid() != process:  # the script has forked, and its child must not serve requests
+        sys.exit(status)
+    recorder.stop_listening()
+    recorder.channel.send(ScriptExited(status))
 
 
 def _run_as_main(command: list[str], recorder: Recorder) -> int:

@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import os
 from contextlib import suppress
-from typing import Any, Generator, Iterator
+from typing import Any
 
 from ...protocol.boundaries import BuiltIn
 from ...protocol.errors import BadInput
-from ...protocol.job import Checkpoint, PassChoice, SourceFile, SourcesTask
+from ...protocol.job import PassChoice, SourceFile, SourcesTask
 from ...protocol.kinds import MODEL_FORMATS
-from ...protocol.records import CheckpointStale, InputLoaded, Note, PipelineChosen
+from ...protocol.records import InputLoaded, Note, PipelineChosen
 from ..catalogue import ANNOTATING, build_pass, takes_table, targets_of
 from ..error_text import TVM_ERRORS
 from .equality import judge
@@ -19,64 +18,87 @@ from .pipeline import NamedPass, rebased, run_passes
 from .recorder import Recorder
 
 
-def record_sources(recorder: Recorder) -> Iterator[None]:
-    """Yields at the job's checkpoint, if it has one. It is resumed in a child, where the recorder has a new job."""
-    if recorder.job.checkpoint is Checkpoint.BEFORE_SOURCE:
-        yield
-    task = _task_of(recorder)
-    loader = Loader(recorder.dialect, recorder.snapshots.values, task, recorder.job.scratch)
-    results = []
-    for position, dumps in enumerate(task.sources):
-        if position:
-            loader.forget_first_source()
-        results.append((yield from _SourceRun(recorder, loader, dumps).result()))
-    if len(results) == 2 and None not in results:
-        keys = [recorder.snapshot(mod, thorough=True) for mod in results]
-        recorder.channel.send(judge(recorder.snapshots, results[0], keys[0], results[1], keys[1], thorough=True))
-    recorder.finish()
+class Sources:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._waiting: _SourceRun | None = None  # for its table
 
+    def run_until_table(self) -> None:
+        [dumps] = self._recorder.job.sources_task.sources
+        self._waiting = _SourceRun(self._recorder, Loader(self._recorder), dumps)
+        self._waiting.run_until_table()
 
-def _task_of(recorder: Recorder) -> SourcesTask:
-    assert isinstance(recorder.job.task, SourcesTask)
-    return recorder.job.task
+    def load_table(self) -> bool:
+        assert self._waiting
+        return self._waiting.load_table_late()
+
+    def record(self) -> None:
+        if self._waiting:
+            self._waiting.resume()
+            return
+        recorder, loader, results = self._recorder, Loader(self._recorder), []
+        for position, dumps in enumerate(recorder.job.sources_task.sources):
+            if position:
+                loader.forget_first_source()
+            results.append(_SourceRun(recorder, loader, dumps).run())
+        if len(results) == 2 and None not in results:
+            keys = [recorder.snapshot(mod, thorough=True) for mod in results]
+            recorder.channel.send(judge(recorder.snapshots, results[0], keys[0], results[1], keys[1], thorough=True))
 
 
 class _SourceRun:
+    """One source through its passes. A module of None means that a pass has failed."""
+
     def __init__(self, recorder: Recorder, loader: Loader, dumps: list[SourceFile]) -> None:
         self.recorder = recorder
         self.dialect = recorder.dialect
         self.loader = loader
-        self.task = _task_of(recorder)
         self.dumps = dumps
         self.loaded: Loaded = loader.load(dumps[0])
         self.own_names = [recorder.known.label_of(the_pass.info) for the_pass in self.loaded.passes]
         own: list[PassChoice] = [*range(len(self.own_names))]
-        self.choices = own if self.task.passes is None else self.task.passes
+        self.choices = choices = own if self.task.passes is None else self.task.passes
         if self.task.own_passes is not None:
-            self.choices = rebased(self.choices, self.task.own_passes, self.own_names)
-
-    def result(self) -> Generator[None, None, Any]:
-        """Yields at the checkpoint. Returns the last module, or None after a pass that failed."""
-        recorder, choices = self.recorder, self.choices
+            self.choices = choices = rebased(choices, self.task.own_passes, self.own_names)
         first = next((at for at, choice in enumerate(choices) if self._depends_on_table(choice)), len(choices))
-        waits = recorder.job.checkpoint is Checkpoint.BEFORE_TABLE
-        table = [] if waits else self._table()
-        earlier, later = self._built(choices[:first], table), [] if waits else self._built(choices[first:], table)
-        mod = self._run(self._input(), earlier, choices)
-        if mod is not None and waits:
-            yield
-            self.task = _task_of(recorder)
-            table = self._table_after(earlier)
-            later = self._built(choices[first:], table)
+        self.before_table, self.from_table = choices[:first], choices[first:]
+        self.table: list[Any] = []
+        self.mod: Any = None
+
+    @property
+    def task(self) -> SourcesTask:
+        """A fork has a new task, perhaps with another table."""
+        return self.recorder.job.sources_task
+
+    def run(self) -> Any:
+        """Returns the last module. Every pass is built before the first runs, so that a bad name is refused early."""
+        self.table = self._load_table()
+        earlier, later = self._built(self.before_table), self._built(self.from_table)
+        return self._run_from_table(self._run(self._input(), earlier, self.choices), later)
+
+    def run_until_table(self) -> None:
+        earlier = self._built(self.before_table)
+        self.mod = self._run(self._input(), earlier, self.choices)
+
+    def load_table_late(self) -> bool:
+        """False if the table's file registers something that the passes which have run might have used."""
+        known = len(self.loader.registrations)
+        self.table = self._load_table()
+        return not self.before_table or all(new.is_target_rule for new in self.loader.registrations[known:])
+
+    def resume(self) -> None:
+        self._run_from_table(self.mod, self._built(self.from_table))
+
+    def _run_from_table(self, mod: Any, passes: list[NamedPass]) -> Any:
+        recorder = self.recorder
         if mod is not None:
-            mod = self._run(mod, later, choices)
-        # A table that no pass took would be ignored in silence, unless the user spelled the whole pipeline out.
-        if mod is not None and table and not recorder.saw_pattern_pass and recorder.job.adds_partitioning:
-            mod = self._partitioned(mod, table)
+            mod = self._run(mod, passes, self.choices)
+        if mod is not None and self.table and not recorder.saw_pattern_pass and recorder.job.adds_partitioning:
+            mod = self._partitioned(mod)
         if mod is not None and recorder.job.plan.fuses and not self._has_grouped():
             mod = self._fused(mod)
         if mod is not None:
-            recorder.end_of_source(mod)
+            recorder.before_step(None, mod, None)
         return mod
 
     def _depends_on_table(self, choice: PassChoice) -> bool:
@@ -84,23 +106,14 @@ class _SourceRun:
             return takes_table(choice, self.dialect)
         return any(map(self.recorder.known.offloads, self.loaded.passes[choice : choice + 1]))
 
-    def _table(self) -> list[Any]:
+    def _load_table(self) -> list[Any]:
         return self.loader.table(self.task.table) if self.task.table else self.loaded.patterns
 
-    def _table_after(self, earlier: list[NamedPass]) -> list[Any]:
-        """A table's file may also register what the earlier passes would have used."""
-        known = len(self.loader.registrations)
-        table = self._table()
-        if earlier and any(not each.is_target_rule for each in self.loader.registrations[known:]):
-            self.recorder.channel.send(CheckpointStale())
-            os._exit(0)
-        return table
-
-    def _built(self, choices: list[PassChoice], table: list[Any]) -> list[NamedPass]:
+    def _built(self, choices: list[PassChoice]) -> list[NamedPass]:
         own, passes = self.loaded.passes, []
         for choice in choices:
             if isinstance(choice, str):
-                passes.append(build_pass(choice, self.dialect, table))
+                passes.append(build_pass(choice, self.dialect, self.table))
             elif choice < len(own):
                 passes.append((self.recorder.known.label_of(own[choice].info), own[choice]))
             else:
@@ -132,27 +145,27 @@ class _SourceRun:
         return run_passes(self.recorder, mod, passes, self.task.context)
 
     def _has_grouped(self) -> bool:
-        ran = {run.name for run in self.recorder.follow_ups.built_ins.values()}
+        ran = {run.name for run in self.recorder.follow_ups.pass_runs.values()}
         return self.recorder.saw_pattern_pass or bool(ran - {BuiltIn.FOLD_CONSTANT, BuiltIn.CONVERT_LAYOUT})
 
     def _fused(self, mod: Any) -> Any:
         names: list[PassChoice] = [*self.dialect.fusing]
         added = ", ".join(self.dialect.fusing)
         self.recorder.channel.send(Note(f"No pass fused or formed regions, so these were added: {added}."))
-        return self._run(mod, self._built(names, []), [*self.choices, *names])
+        return self._run(mod, self._built(names), [*self.choices, *names])
 
-    def _partitioned(self, mod: Any, table: list[Any]) -> Any:
-        dialect = self.dialect
+    def _partitioned(self, mod: Any) -> Any:
+        dialect, table = self.dialect, self.table
         names: list[PassChoice] = (
             [dialect.pattern_pass] if self.recorder.job.plan.only_matching else [*dialect.partitioning]
         )
         names = names if self._is_typed(mod) else ["InferType", *names]
-        mod = self._run(mod, self._built(names, table), [*self.choices, *names])
+        mod = self._run(mod, self._built(names), [*self.choices, *names])
         if (
             mod is not None
             and self.recorder.job.plan.only_matching
             and any(map(dialect.has_target_rules, targets_of(table)))
         ):
             # Only this tells which of the operators that no entry took are on the host.
-            mod = self._run(mod, self._built([ANNOTATING], table), [*self.choices, *names, ANNOTATING], may_fail=True)
+            mod = self._run(mod, self._built([ANNOTATING]), [*self.choices, *names, ANNOTATING], may_fail=True)
         return mod

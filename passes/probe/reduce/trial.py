@@ -13,6 +13,7 @@ from ...protocol.candidate import Candidate, PassOrigin
 from ...protocol.errors import BadInput
 from ...protocol.job import PassChoice, SourcesTask
 from ...protocol.records import CandidateBuilt, InputLoaded, PipelineOpened
+from ...protocol.requests import TryCandidate
 from .. import compat
 from ..catalogue import build_pass, python_of, takes_table
 from ..error_text import TVM_ERRORS
@@ -30,31 +31,37 @@ class FlatPass(NamedTuple):
     the_pass: Any
 
 
-def try_candidate(recorder: Recorder) -> Iterator[None]:
-    """Yields at the checkpoint. It is resumed in a child, where the recorder has the job with the candidate."""
-    dialect, channel, task = recorder.dialect, recorder.channel, recorder.job.task
-    assert isinstance(task, SourcesTask)
-    loader = Loader(dialect, recorder.snapshots.values, task, recorder.job.scratch)
-    loaded = loader.load(task.sources[0][-1])
-    table = loader.table(task.table) if task.table else loaded.patterns
-    pipeline = [*_pipeline(recorder, loaded, table, task)]
-    shipped = dialect.shipped_table_python(task.table) if isinstance(task.table, str) else ""
-    channel.send(PipelineOpened([each.origin for each in pipeline], shipped))
-    with recorder.aside():
-        mod = _prepared(loaded.mod, pipeline[: task.prepared], task.opt_level)
-    if table and not loaded.passes:
-        with suppress(*TVM_ERRORS):  # as for any source with only a table
-            mod = dialect.typed(mod)
-    if recorder.job.checkpoint:
-        yield
-    candidate = recorder.job.candidate
-    assert candidate
-    with recorder.aside():
-        mod = _built(recorder, mod, candidate, task.sources[0][-1].is_code)
-    channel.send(InputLoaded(recorder.snapshot(mod, thorough=True, is_input=True), []))
-    chosen = pipeline if candidate.passes is None else [pipeline[each] for each in candidate.passes]
-    run_passes(recorder, mod, [(each.origin.name, each.the_pass) for each in chosen], task.context)
-    recorder.finish()
+class Candidates:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._opened: tuple[Any, list[FlatPass]] | None = None  # the module that is cut, and the pipeline
+
+    def open_pipeline(self, prepared: int) -> None:
+        recorder, loader = self._recorder, Loader(self._recorder)
+        dialect, task = recorder.dialect, recorder.job.sources_task
+        loaded = loader.load(task.sources[0][-1])
+        table = loader.table(task.table) if task.table else loaded.patterns
+        pipeline = [*_pipeline(recorder, loaded, table, task)]
+        shipped = dialect.shipped_table_python(task.table) if isinstance(task.table, str) else ""
+        recorder.channel.send(PipelineOpened([flat.origin for flat in pipeline], shipped))
+        with recorder.paused():
+            mod = _prepared(loaded.mod, pipeline[:prepared], task.opt_level)
+        if table and not loaded.passes:
+            with suppress(*TVM_ERRORS):  # as for any source with only a table
+                mod = dialect.typed(mod)
+        self._opened = mod, pipeline
+
+    def try_candidate(self, request: TryCandidate) -> None:
+        if self._opened is None:
+            self.open_pipeline(request.prepared)
+        assert self._opened
+        recorder, candidate, (mod, pipeline) = self._recorder, request.candidate, self._opened
+        task = recorder.job.sources_task
+        with recorder.paused():
+            mod = _built(recorder, mod, candidate, task.sources[0][-1].is_code)
+        recorder.channel.send(InputLoaded(recorder.snapshot(mod, thorough=True, is_input=True), []))
+        chosen = pipeline if candidate.passes is None else [pipeline[position] for position in candidate.passes]
+        run_passes(recorder, mod, [(flat.origin.name, flat.the_pass) for flat in chosen], task.context)
 
 
 def _pipeline(recorder: Recorder, loaded: Loaded, table: list[Any], task: SourcesTask) -> Iterator[FlatPass]:

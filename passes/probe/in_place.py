@@ -6,17 +6,18 @@ from contextlib import ExitStack
 
 import tvm
 
-from ...protocol.job import Job
-from ...protocol.records import Done, EngineStarted
-from ..channel import Channel
-from ..dialects import load_rules
-from ..hooks import undone_by
-from .listening import listen_everywhere
-from .recorder import Recorder
+from ..protocol.job import Job
+from ..protocol.records import EngineStarted
+from .channel import Channel
+from .dialects import load_rules
+from .hooks import undone_by
+from .record.listening import listen_everywhere
+from .record.recorder import Recorder
+from .server import Server
 
 
 def start(job: Job, stack: ExitStack) -> Recorder:
-    """It listens until the stack closes."""
+    """The recorder listens until the stack closes."""
     channel = Channel(job.channel)
     stack.callback(channel.close)
     channel.send(EngineStarted(f"TVM {tvm.__version__}", []))
@@ -27,10 +28,7 @@ def start(job: Job, stack: ExitStack) -> Recorder:
     return recorder
 
 
-def finish(recorder: Recorder) -> None:
-    """In a fork, because reasons and fixes run the user's code again."""
-
+def serve(recorder: Recorder) -> None:
+    """Runs in a fork, because explanations and fixes run the user's code again."""
     recorder.threads.move_home()
-    with recorder.channel.reporting_faults("explaining"):
-        recorder.finish()
-    recorder.channel.send(Done())
+    Server(recorder).serve()
