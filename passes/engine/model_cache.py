@@ -10,7 +10,7 @@ from passlens.passes.protocol.job import MODEL_SUFFIX, ModelCache
 from passlens.passes.trace import BadInput
 
 LIMIT_VARIABLE, DEFAULT_LIMIT = "PASSLENS_MODEL_CACHE_GB", "4"
-OPENING_SUFFIX = ".opening"  # of the page's first picture of a model
+PREVIEW_SUFFIX = ".opening"  # of the page's first picture of a model
 
 
 def model_cache() -> ModelCache:
@@ -25,8 +25,8 @@ def kept_models() -> list[Path]:
     return sorted(Path(model_cache().folder).glob(f"*{MODEL_SUFFIX}"))
 
 
-def kept_openings() -> list[Path]:
-    return sorted(Path(model_cache().folder).glob(f"*{OPENING_SUFFIX}"))
+def kept_previews() -> list[Path]:
+    return sorted(Path(model_cache().folder).glob(f"*{PREVIEW_SUFFIX}"))
 
 
 def half_written() -> list[Path]:

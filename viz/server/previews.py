@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from passlens.passes.engine.model_cache import OPENING_SUFFIX, kept_openings, model_cache
+from passlens.passes.engine.model_cache import PREVIEW_SUFFIX, kept_previews, model_cache
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import Source
 from passlens.passes.protocol.kinds import SourceFormat
@@ -40,7 +40,7 @@ def cache_path(sources: list[Source], options: Options) -> Path | None:
     ours = sorted(path for package in ("passes", "viz") for path in (_ROOT / package).rglob("*.py"))
     stamps = [stamp_of(path) for path in (sources[0].path, *ours)]
     key = sources[0].path.resolve(), sources[0].shown, sorted(options.shapes.items()), options.dialect, options.python
-    return Path(cache.folder, hashlib.sha256(repr((key, stamps)).encode()).hexdigest()[:32] + OPENING_SUFFIX)
+    return Path(cache.folder, hashlib.sha256(repr((key, stamps)).encode()).hexdigest()[:32] + PREVIEW_SUFFIX)
 
 
 def read(path: Path) -> Preview | None:
@@ -54,5 +54,5 @@ def read(path: Path) -> Preview | None:
 def write(path: Path, preview: Preview) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, gzip.compress(msgspec.msgpack.encode(preview), 0))  # gzip adds a checksum
-    for old in sorted(kept_openings(), key=os.path.getmtime)[:-MAX_KEPT]:
+    for old in sorted(kept_previews(), key=os.path.getmtime)[:-MAX_KEPT]:
         old.unlink()
