@@ -9,7 +9,7 @@ from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.viz.reports.json.boundaries import Answer, Boundary, BoundaryFix, BoundarySite, SplittingOperator
 from passlens.viz.reports.json.common import FailedStep, Node
 from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions
-from passlens.viz.reports.json.numerics import FirstDifference, Gap, VerifiedStep
+from passlens.viz.reports.json.numerics import Difference, FirstDifference, VerifiedStep
 from passlens.viz.reports.json.offload import (
     BoundaryDecision,
     CoverageCounts,
@@ -30,8 +30,8 @@ from passlens.viz.reports.json.suggest import Suggestion
 __all__ = [
     "Agreement", "Answer", "Boundary", "BoundaryCause", "BoundaryDecision", "BoundaryFix", "BoundarySite", "Cause",
     "Change", "ChangeKind", "ChangeSite", "ChangedFunctions", "Check", "ComparedFunctions", "Constant",
-    "CoverageCounts", "Crossing", "Decision", "DialectName", "Ending", "EntryChange", "FailedStep", "FaultKind",
-    "Finding", "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "Gap", "Goal", "HostOperator", "Input",
-    "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount", "SplittingOperator",
-    "Step", "StepStatus", "Suggestion", "TargetShare", "VerifiedStep",
+    "CoverageCounts", "Crossing", "Decision", "DialectName", "Difference", "Ending", "EntryChange", "FailedStep",
+    "FaultKind", "Finding", "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "Goal", "HostOperator",
+    "Input", "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount",
+    "SplittingOperator", "Step", "StepStatus", "Suggestion", "TargetShare", "VerifiedStep",
 ]  # fmt: skip

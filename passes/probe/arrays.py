@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tvm
 
-from ..protocol.numerics import Draw
+from ..protocol.numerics import RandomArray
 from . import compat
 from .error_text import TVM_ERRORS
 
@@ -43,7 +43,7 @@ def tensor_of(numbers: np.ndarray, dtype: str) -> Any:
     return compat.tensor(np.asarray(numbers).astype(dtype, order="C"))
 
 
-def drawn(draw: Draw) -> Any:
+def random_tensor(draw: RandomArray) -> Any:
     sample = getattr(np.random.default_rng(draw.seed), draw.sampler)
     return tensor_of(sample(*draw.arguments, tuple(draw.shape)), draw.dtype)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Union
 
-from .numerics import Draw
+from .numerics import RandomArray
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ Cut = Union[Keep, Bypass, Promote]
 class Constant:
     shape: list[int]
     dtype: str
-    draw: Draw | None = None  # without one, it is the leading corner of the original
+    draw: RandomArray | None = None  # without one, it is the leading corner of the original
     saved: str = ""  # on request, the original's values: a Python list, or else base64 of an .npy file
     is_list: bool = False
 

@@ -27,8 +27,8 @@ class Sampler(Kind):
 
 
 @dataclass
-class Draw:
-    """How one array is made up."""
+class RandomArray:
+    """The recipe for one random array."""
 
     sampler: Sampler
     arguments: tuple[float, float]
@@ -52,8 +52,8 @@ class VerifyOptions:
 
 
 @dataclass
-class Gap:
-    """Between two values. The error is the largest difference, over the largest magnitude of the first."""
+class Difference:
+    """How two values differ. The error is the largest difference, over the largest magnitude of the first."""
 
     error: float = 0.0
     beyond: int = 0  # how many elements are further apart than is allowed
@@ -72,7 +72,7 @@ class Divergence:
 
     before: Place | None
     after: Place | None
-    gap: Gap
+    gap: Difference
     is_dropped: bool = False  # the later module goes without `before`, and uses `after` in its place
 
 
@@ -84,10 +84,10 @@ class Numbers:
     note: str = ""
     function: str = ""
     output: int | None = None  # of a function with several
-    gap: Gap | None = None
+    gap: Difference | None = None
     divergence: Divergence | None = None
     errors: dict[str, dict[NodeId, float]] = field(default_factory=dict)  # by function, of the later module's nodes
     inputs: str = ""  # how they were chosen
     since: str = ""  # an earlier step, whose input stands in for this step's because that cannot be executed
     unexecutable: SnapshotKey = NO_SNAPSHOT
-    draws: dict[str, Draw | None] = field(default_factory=dict)  # of inputs that differ; None for one from --data
+    draws: dict[str, RandomArray | None] = field(default_factory=dict)  # of a failing run; None for an input of --data

@@ -15,7 +15,7 @@ from typing import Any
 
 from passlens.passes.protocol.ir import TINY_CONSTANT, Attrs, AttrsKey, Function, Pair
 from passlens.passes.protocol.ir_types import Type
-from passlens.passes.protocol.numerics import Gap
+from passlens.passes.protocol.numerics import Difference
 from passlens.passes.protocol.patterns import Miss, RuleAnswer
 from passlens.passes.trace.local_paths import LocalPaths
 from passlens.passes.trace.trace import Trace
@@ -102,7 +102,7 @@ def _redacted(value: Any, redactor: Redactor, rule: Callable[[str], str]) -> Any
         return {_redacted(key, redactor, rule): _redacted(item, redactor, rule) for key, item in value.items()}
     if not dataclasses.is_dataclass(value) or isinstance(value, type):
         return rule(value) if type(value) is str else value
-    if isinstance(value, Gap) and value.is_of_weights:
+    if isinstance(value, Difference) and value.is_of_weights:
         return dataclasses.replace(value, values=("", ""))
     if isinstance(value, Miss | RuleAnswer) and value.check and value.check.outcome is not None:  # it did not raise
         rule = redactor.from_check

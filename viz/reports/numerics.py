@@ -8,7 +8,7 @@ from passlens.passes.graph.names import NodeName
 from passlens.passes.trace import (
     BOUNDLESS,
     Agreement,
-    Gap,
+    Difference,
     NodeId,
     Prose,
     StepPath,
@@ -78,11 +78,11 @@ def headline(analysis: TraceAnalysis) -> Prose:
     return say("{} keeps the results, {}.", _subject(next(iter(verdicts.steps.values()))), measure)
 
 
-def _region(gap: Gap) -> str:
+def _region(gap: Difference) -> str:
     return ", ".join(str(first) if first == last else f"{first}:{last + 1}" for first, last in gap.box)
 
 
-def gap_words(gap: Gap) -> str:
+def gap_words(gap: Difference) -> str:
     if gap.is_of_forms:
         return "it was {} and is {}".format(*gap.values)
     place = f"at {gap.index} " if gap.index else ""

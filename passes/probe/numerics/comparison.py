@@ -6,13 +6,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Callable
 
 from ...protocol.ir import SnapshotKey
-from ...protocol.numerics import BOUNDLESS, Agreement, Gap, Numbers, VerifyOptions
+from ...protocol.numerics import BOUNDLESS, Agreement, Difference, Numbers, VerifyOptions
 from ...protocol.requests import CompareNumbers
 from ..backend import Backend, Unexecutable
 from ..executable_module import ExecutableModule
 from ..outside_calls import OutsideCall, guard
 from .computed import Computed, Execution
-from .differences import Tolerance, changed_values, gap_between, outputs_by_tolerance, tolerance_between
+from .differences import Tolerance, changed_values, difference_between, outputs_by_tolerance, tolerance_between
 from .divergence import PairedRuns
 from .evidence import has_nan, hidden_error, is_discontinuous, is_rounding_noise, why_inconclusive
 from .inputs import SIZINGS, Arguments, Inputs, Variation, parameters_of
@@ -178,9 +178,9 @@ class _FunctionCheck:
         verify_options = self.comparer.verify_options
         if len(before.outputs) != len(after.outputs):
             counts = ["1 tensor" if len(run.outputs) == 1 else f"{len(run.outputs)} tensors" for run in (before, after)]
-            gap = Gap(BOUNDLESS, 1, values=(counts[0], counts[1]), is_of_forms=True)
+            diff = Difference(BOUNDLESS, 1, values=(counts[0], counts[1]), is_of_forms=True)
             limit = tolerance_between(before, after, verify_options).limit
-            return Numbers(Agreement.DIFFERS, BOUNDLESS, limit, gap=gap)
+            return Numbers(Agreement.DIFFERS, BOUNDLESS, limit, gap=diff)
         groups = outputs_by_tolerance(before, after, verify_options)
         changed = (*changed_values(before, after), *changed_values(after, before))
         is_coarse = any(tolerance.is_coarse for tolerance in groups)
@@ -193,14 +193,14 @@ class _FunctionCheck:
 
     def _judge(self, runs: PairedRuns, outputs: list[int], arguments: Arguments) -> Numbers:
         tolerance = runs.tolerance
-        gaps = _output_gaps(runs.before, runs.after, outputs, tolerance)
-        numbers = Numbers(Agreement.SAME, max((gap.error for gap in gaps.values()), default=0.0), tolerance.limit)
+        diffs = _diffs(runs.before, runs.after, outputs, tolerance)
+        numbers = Numbers(Agreement.SAME, max((diff.error for diff in diffs.values()), default=0.0), tolerance.limit)
         numbers.errors = runs.errors()
-        wrong = [output for output, gap in gaps.items() if gap.beyond]
-        if wrong and not self._is_only_rounding(runs, gaps, arguments):
-            numbers.verdict, numbers.gap = Agreement.DIFFERS, gaps[wrong[0]]
+        wrong = [output for output, diff in diffs.items() if diff.beyond]
+        if wrong and not self._is_only_rounding(runs, diffs, arguments):
+            numbers.verdict, numbers.gap = Agreement.DIFFERS, diffs[wrong[0]]
             numbers.output = wrong[0] if len(runs.after.outputs) > 1 else None
-            numbers.divergence = runs.divergence(wrong[0], gaps[wrong[0]])
+            numbers.divergence = runs.divergence(wrong[0], diffs[wrong[0]])
         elif reason := why_inconclusive(runs):
             _mark_inconclusive(numbers, reason)
         elif wrong:
@@ -218,10 +218,10 @@ class _FunctionCheck:
             numbers.note = "That is within one quantisation step, which is allowed too."
         return numbers
 
-    def _is_only_rounding(self, runs: PairedRuns, gaps: dict[int, Gap], arguments: Arguments) -> bool:
+    def _is_only_rounding(self, runs: PairedRuns, diffs: dict[int, Difference], arguments: Arguments) -> bool:
         """Whether the difference goes when the later module runs again with its nearly equal values reset."""
         tolerance = runs.tolerance
-        if tolerance.is_given or any(gap.error == BOUNDLESS for gap in gaps.values()):
+        if tolerance.is_given or any(diff.error == BOUNDLESS for diff in diffs.values()):
             return False
         anchors = {}
         for new, old in runs.earlier.items():
@@ -233,12 +233,12 @@ class _FunctionCheck:
 
         def anchored(value: Computed) -> Computed:
             old = anchors.get(value.visit)
-            if old is None or old.shape != value.shape or gap_between(old, value, tolerance).beyond:
+            if old is None or old.shape != value.shape or difference_between(old, value, tolerance).beyond:
                 return value
             return value.with_numbers_of(old)
 
         again = self._execute(1, arguments, anchored) if anchors else runs.after
-        return not any(gap.beyond for gap in _output_gaps(runs.before, again, [*gaps], tolerance).values())
+        return not any(diff.beyond for diff in _diffs(runs.before, again, [*diffs], tolerance).values())
 
 
 def _mark_inconclusive(numbers: Numbers, reason: str) -> None:
@@ -246,12 +246,12 @@ def _mark_inconclusive(numbers: Numbers, reason: str) -> None:
     numbers.note = f"The comparison proves nothing: {reason}. Give real inputs with --data."
 
 
-def _output_gaps(before: Execution, after: Execution, outputs: list[int], tolerance: Tolerance) -> dict[int, Gap]:
-    def gap(old: Computed, new: Computed) -> Gap:
+def _diffs(before: Execution, after: Execution, outputs: list[int], tolerance: Tolerance) -> dict[int, Difference]:
+    def diff(old: Computed, new: Computed) -> Difference:
         is_noise = old.shape == new.shape and is_rounding_noise(old) and is_rounding_noise(new)
-        return Gap() if is_noise else gap_between(old, new, tolerance)
+        return Difference() if is_noise else difference_between(old, new, tolerance)
 
-    return {output: gap(before.outputs[output], after.outputs[output]) for output in outputs}
+    return {output: diff(before.outputs[output], after.outputs[output]) for output in outputs}
 
 
 def _can_take(param: Any, argument: Any) -> bool:

@@ -9,7 +9,7 @@ from typing import Iterator
 import numpy as np
 
 from ...protocol.ir import TINY_CONSTANT
-from ...protocol.numerics import BOUNDLESS, Gap, VerifyOptions
+from ...protocol.numerics import BOUNDLESS, Difference, VerifyOptions
 from .computed import Computed, Execution
 
 LIMITS = {"float64": 1e-10, "float32": 1e-4, "float16": 2e-2, "bfloat16": 1e-1}
@@ -84,17 +84,17 @@ def _is_integer_arithmetic(value: Computed) -> bool:
     return takes_narrow and not value.is_float and (len(value.operands) > 1 or value.dtype not in _NARROW_INTEGERS)
 
 
-def gap_between(before: Computed, after: Computed, tolerance: Tolerance, is_inner: bool = False) -> Gap:
+def difference_between(before: Computed, after: Computed, tolerance: Tolerance, is_inner: bool = False) -> Difference:
     """The difference between two values. An inner value may also have another layout, or another mask value."""
     if before.digest == after.digest:
-        return Gap()
+        return Difference()
     old, new = before.numbers, after.numbers
-    gap = _gap(old, new, before, tolerance, is_inner) if old.shape == new.shape else None
-    if is_inner and old.size == new.size and (gap is None or gap.beyond):
-        other = _rearranged_gap(old, new, before, tolerance)
-        gap = other if gap is None or not other.beyond else gap
+    diff = _measure(old, new, before, tolerance, is_inner) if old.shape == new.shape else None
+    if is_inner and old.size == new.size and (diff is None or diff.beyond):
+        other = _measure_rearranged(old, new, before, tolerance)
+        diff = other if diff is None or not other.beyond else diff
     forms = [f"{'x'.join(map(str, value.shape))} {value.dtype}".strip() for value in (before, after)]
-    return gap or Gap(BOUNDLESS, max(old.size, 1), old.size, values=(forms[0], forms[1]), is_of_forms=True)
+    return diff or Difference(BOUNDLESS, max(old.size, 1), old.size, values=(forms[0], forms[1]), is_of_forms=True)
 
 
 def _transpositions(old: np.ndarray, new: np.ndarray) -> Iterator[np.ndarray]:
@@ -104,28 +104,28 @@ def _transpositions(old: np.ndarray, new: np.ndarray) -> Iterator[np.ndarray]:
     yield new.reshape(old.shape)
 
 
-def _rearranged_gap(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance) -> Gap:
+def _measure_rearranged(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance) -> Difference:
     """The difference, allowing for a layout change. A blocked layout is no transposition, so it is compared sorted."""
     sample = np.unravel_index(np.arange(0, old.size, old.size // 257 + 1), old.shape) if old.ndim and old.size else ()
     with np.errstate(all="ignore"):
         closest = min(_transpositions(old, new), key=lambda view: np.nansum(np.abs(view[sample] * 1.0 - old[sample])))
-    gap = _gap(old, closest, value, tolerance)
-    if gap.beyond and old.ndim != new.ndim:
-        in_order = _gap(np.sort(old, axis=None), np.sort(new, axis=None), value, tolerance)
-        gap = gap if in_order.beyond else in_order
-    gap.is_rearranged = True
-    return gap
+    diff = _measure(old, closest, value, tolerance)
+    if diff.beyond and old.ndim != new.ndim:
+        in_order = _measure(np.sort(old, axis=None), np.sort(new, axis=None), value, tolerance)
+        diff = diff if in_order.beyond else in_order
+    diff.is_rearranged = True
+    return diff
 
 
-def _gap(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance, is_inner: bool = True) -> Gap:
+def _measure(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance, inner: bool = True) -> Difference:
     if not old.size:
-        return Gap()
+        return Difference()
     wide = np.float32 if max(old.itemsize, new.itemsize) <= 4 and value.is_float else np.float64
     left, right = np.atleast_1d(old).astype(wide, copy=False), np.atleast_1d(new).astype(wide, copy=False)
     with np.errstate(all="ignore"):
         apart, magnitudes = np.abs(left - right), np.abs(left)
         if not np.isfinite(apart.max()) or left.min() <= MASKED:
-            ignored = _ignored_elements(left, right, np.inf if is_inner else tolerance.limit)
+            ignored = _ignored_elements(left, right, np.inf if inner else tolerance.limit)
             apart = np.where(ignored, 0, np.where(np.isfinite(apart), apart, np.inf))
             magnitudes = np.where(ignored | ~np.isfinite(left), 0, magnitudes)
     if not value.is_float and "float" not in new.dtype.name:
@@ -133,15 +133,15 @@ def _gap(old: np.ndarray, new: np.ndarray, value: Computed, tolerance: Tolerance
     worst, scale = int(apart.argmax()), float(magnitudes.max())
     largest, is_beyond = float(apart.flat[worst]), apart > tolerance.allowed(value, scale)
     error = min(largest / (scale or largest), BOUNDLESS) if 0 < largest < np.inf else BOUNDLESS if largest else 0.0
-    gap = Gap(error, int(is_beyond.sum()), int(old.size))
-    if gap.beyond:
-        gap.index = [int(index) for index in np.unravel_index(worst, old.shape)] if old.ndim else []
-        at = tuple(gap.index)
-        gap.values = _text(old[at]), _text(new[at])
-        gap.is_of_weights = value.is_constant and old.size > TINY_CONSTANT
+    diff = Difference(error, int(is_beyond.sum()), int(old.size))
+    if diff.beyond:
+        diff.index = [int(index) for index in np.unravel_index(worst, old.shape)] if old.ndim else []
+        at = tuple(diff.index)
+        diff.values = _text(old[at]), _text(new[at])
+        diff.is_of_weights = value.is_constant and old.size > TINY_CONSTANT
         box = [(int(indices.min()), int(indices.max())) for indices in np.nonzero(is_beyond)][: old.ndim]
-        gap.box = [] if box == [(0, size - 1) for size in old.shape] else box
-    return gap
+        diff.box = [] if box == [(0, size - 1) for size in old.shape] else box
+    return diff
 
 
 def _ignored_elements(left: np.ndarray, right: np.ndarray, between_masks: float) -> np.ndarray:

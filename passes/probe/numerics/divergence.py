@@ -7,9 +7,9 @@ import math
 from typing import Iterator, NamedTuple
 
 from ...protocol.ir import NodeId, Place
-from ...protocol.numerics import BOUNDLESS, Divergence, Gap
+from ...protocol.numerics import BOUNDLESS, Difference, Divergence
 from .computed import Computed, Execution
-from .differences import Tolerance, gap_between
+from .differences import Tolerance, difference_between
 
 MAX_UNPAIRED = 6  # with more unpaired wrong nodes than this, the last one does not locate the fault
 RESEMBLANCE = 0.25  # two values with a smaller error are taken to correspond
@@ -28,7 +28,7 @@ class PairedRuns:
         self, before: Execution, after: Execution, pairs: list[tuple[Place, Place]], tolerance: Tolerance
     ) -> None:
         self.before, self.after, self.tolerance = before, after, tolerance
-        self.gap = functools.lru_cache(None)(lambda old, new: gap_between(old, new, tolerance, is_inner=True))
+        self.diff = functools.lru_cache(None)(lambda old, new: difference_between(old, new, tolerance, is_inner=True))
         self._earlier_places = {later: earlier for earlier, later in pairs}
         found = ((new, self.counterpart(new)) for new in after.values.values())
         self.earlier = {new: old for new, old in found if old}
@@ -44,13 +44,13 @@ class PairedRuns:
         pairs += [pair for old, new in pairs for pair in _operand_pairs(old, new) if pair[1] not in self.earlier]
         errors: dict[str, dict[NodeId, float]] = {}
         for old, new in pairs:
-            if new.visit and not (gap := self.gap(old, new)).is_of_forms and self.earlier.get(new, old) is old:
+            if new.visit and not (diff := self.diff(old, new)).is_of_forms and self.earlier.get(new, old) is old:
                 function, node = new.visit.place
                 by_node = errors.setdefault(function, {})
-                by_node[node] = max(by_node.get(node, 0.0), min(float(f"{gap.error:.3g}"), BOUNDLESS))
+                by_node[node] = max(by_node.get(node, 0.0), min(float(f"{diff.error:.3g}"), BOUNDLESS))
         return errors
 
-    def divergence(self, output: int, gap: Gap) -> Divergence | None:
+    def divergence(self, output: int, diff: Difference) -> Divergence | None:
         last = ValuePair(self.before.outputs[output], self.after.outputs[output])
         if not self.before.values or not self.after.values:
             return None
@@ -65,8 +65,8 @@ class PairedRuns:
         first = self._narrowed(min(firsts, key=lambda pair: pair.after.order))
         before, after = (value.visit and value.visit.place for value in first[:2])
         is_dropped = first.is_dropped or (first.before not in self._paired and first.after in self._paired)
-        own = self.gap(first.before, first.after)
-        return Divergence(before, after, own if own.beyond else gap, is_dropped) if before or after else None
+        own = self.diff(first.before, first.after)
+        return Divergence(before, after, own if own.beyond else diff, is_dropped) if before or after else None
 
     def _wrong_inputs(self, users: ValuePair) -> Iterator[ValuePair]:
         old, new = users.before, users.after
@@ -81,8 +81,8 @@ class PairedRuns:
         # If the operator is unchanged, even an operand that is only rearranged is to blame.
         is_strict = old.kernel == new.kernel
         for pair in candidates:
-            gap = self.gap(pair.before, pair.after)
-            if gap.beyond or (is_strict and gap.is_rearranged):
+            diff = self.diff(pair.before, pair.after)
+            if diff.beyond or (is_strict and diff.is_rearranged):
                 yield pair
 
     def _operand_candidates(self, old: Computed, new: Computed, users: ValuePair) -> Iterator[ValuePair]:
@@ -97,14 +97,14 @@ class PairedRuns:
             return  # work has moved into the user or out of it, so the operand is meant to differ
         if is_made:
             yield ValuePair(old, new)
-        elif is_gone and not (counterpart and self.gap(counterpart, new).beyond):
+        elif is_gone and not (counterpart and self.diff(counterpart, new).beyond):
             yield ValuePair(old, new, is_dropped=True)
 
     def _has_new_parameters(self, users: ValuePair, besides: Computed) -> bool:
         """Whether the operator's attributes or its constant operands, other than `besides`, have changed."""
         operands = _operand_pairs(users.before, users.after)
         weights = ((old, new) for old, new in operands if old.is_constant and new.is_constant and new is not besides)
-        return users.before.attrs != users.after.attrs or any(self.gap(*pair).beyond for pair in weights)
+        return users.before.attrs != users.after.attrs or any(self.diff(*pair).beyond for pair in weights)
 
     def _nearest_paired(self, value: Computed) -> Iterator[Computed]:
         seen, pending = set(), list(value.operands)
@@ -126,8 +126,8 @@ class PairedRuns:
         # Where one operator became several, or the reverse, the intermediate values have no counterpart.
         rivals = [ValuePair(first.before, new) for new in news] + [ValuePair(old, first.after) for old in olds]
         alike = (pair for pair in rivals if pair.before.shape == pair.after.shape)
-        closest = min(first, *alike, key=lambda pair: self.gap(pair.before, pair.after).error)
-        if self.gap(closest.before, closest.after).error < RESEMBLANCE:
+        closest = min(first, *alike, key=lambda pair: self.diff(pair.before, pair.after).error)
+        if self.diff(closest.before, closest.after).error < RESEMBLANCE:
             return closest
         return first if more < 2 * fewer else wrong
 
@@ -140,7 +140,7 @@ class PairedRuns:
 
         def is_matched(value: Computed) -> bool:
             near = sorted(by_size.get(math.prod(value.shape), ()), key=lambda theirs: abs(theirs.order - value.order))
-            return value.digest in digests or any(not self.gap(theirs, value).beyond for theirs in near[:8])
+            return value.digest in digests or any(not self.diff(theirs, value).beyond for theirs in near[:8])
 
         found, seen = [last], {last}
         for value in found:

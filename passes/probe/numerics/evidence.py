@@ -63,7 +63,7 @@ def _hides_a_difference(runs: PairedRuns, old: Computed, new: Computed) -> bool:
     while new.op and old.op == new.op and not is_discontinuous(new) and not new.is_float and len(new.operands) == 1:
         old, new = old.operands[0], new.operands[0]
     is_thin = is_discontinuous(new) and old.op == new.op and new.numbers.size < FEW_DECISIONS
-    return is_thin and any(runs.gap(*pair).beyond for pair in zip(old.operands, new.operands))
+    return is_thin and any(runs.diff(*pair).beyond for pair in zip(old.operands, new.operands))
 
 
 class HiddenError(NamedTuple):
@@ -77,17 +77,17 @@ def hidden_error(runs: PairedRuns, outputs: list[int]) -> HiddenError | None:
     pending = [(runs.before.outputs[index], runs.after.outputs[index], math.inf) for index in outputs]
     seen, found = set(), []
     for old, new, least in pending:
-        if (old, new) in seen or old.expr_hash == new.expr_hash or (gap := runs.gap(old, new)).is_of_forms:
+        if (old, new) in seen or old.expr_hash == new.expr_hash or (diff := runs.diff(old, new)).is_of_forms:
             continue
         seen.add((old, new))
-        if gap.error > max(LARGE_ERROR, 10 * runs.tolerance.limit):
-            found.append(HiddenError(new, gap.error, least <= runs.tolerance.limit * MERE_ROUNDING))
+        if diff.error > max(LARGE_ERROR, 10 * runs.tolerance.limit):
+            found.append(HiddenError(new, diff.error, least <= runs.tolerance.limit * MERE_ROUNDING))
         elif new.op and old.kernel == new.kernel:
             operands = [*zip(old.operands, new.operands)]
-            wrong = [later for earlier, later in operands if runs.gap(earlier, later).beyond]
-            may_offset = any(operand.is_constant for operand in wrong) or (len(wrong) > 1 and not gap.beyond)
+            wrong = [later for earlier, later in operands if runs.diff(earlier, later).beyond]
+            may_offset = any(operand.is_constant for operand in wrong) or (len(wrong) > 1 and not diff.beyond)
             if not may_offset:
-                pending += [(*pair, min(least, gap.error)) for pair in operands]
+                pending += [(*pair, min(least, diff.error)) for pair in operands]
     return min(found, key=lambda hidden: hidden.is_cancelled, default=None)
 
 

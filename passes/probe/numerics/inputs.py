@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...protocol.errors import BadInput, near_name
-from ...protocol.numerics import Draw, Sampler, VerifyOptions
-from ..arrays import drawn, tensor_of
+from ...protocol.numerics import RandomArray, Sampler, VerifyOptions
+from ..arrays import random_tensor, tensor_of
 from ..backend import Backend, Symbols, TensorSpec, Unexecutable, ValueSpec
 from ..executable_module import ExecutableModule
 from .computed import Computed
@@ -52,7 +52,7 @@ class Parameter(NamedTuple):
 @dataclass
 class Arguments:
     values: list[Any] = field(default_factory=list)
-    draws: dict[str, Draw | None] = field(default_factory=dict)
+    draws: dict[str, RandomArray | None] = field(default_factory=dict)
     symbols: Symbols = field(default_factory=dict)  # the sizes that passlens chose
     words: str = ""
 
@@ -138,7 +138,7 @@ class Inputs:
             shape = tuple(sizes[size] if isinstance(size, str) else size for size in spec.sizes)
             sampler, *numbers = _distribution(name, spec.dtype, use, variation)
             seed = zlib.crc32(f"{self.verify_options.seed} {name}".encode(errors="replace")) % 10_000
-            arguments.draws[name] = Draw(sampler, (numbers[0], numbers[1]), list(shape), spec.dtype, seed)
+            arguments.draws[name] = RandomArray(sampler, (numbers[0], numbers[1]), list(shape), spec.dtype, seed)
             return self._made(name, spec.dtype, (sampler, tuple(numbers), shape, spec.dtype, seed))
 
         arguments.values = [value(*param, self._uses[key]) for param, key in zip(parameters, keys)]
@@ -146,7 +146,7 @@ class Inputs:
         return arguments
 
     def _make(self, name: str, dtype: str, draw: tuple[Any, ...] | None = None) -> Computed:
-        tensor, digest = with_digests(drawn(Draw(*draw)) if draw else tensor_of(self.given[name], dtype))
+        tensor, digest = with_digests(random_tensor(RandomArray(*draw)) if draw else tensor_of(self.given[name], dtype))
         return Computed(tensor, digest, hash(digest))
 
     def _description(self, arguments: Arguments, variation: Variation) -> str:

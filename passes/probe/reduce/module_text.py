@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ...protocol.candidate import Constant, ModuleText
-from ..arrays import drawn, numbers_in, tensor_of
+from ..arrays import numbers_in, random_tensor, tensor_of
 from ..dialect import Dialect
 
 LONGEST_LIST = 64
@@ -24,7 +24,7 @@ def as_text(mod: Any, dialect: Dialect) -> tuple[ModuleText, list[Any]]:
 def arrays_of(written: ModuleText, originals: list[Any]) -> list[Any]:
     def array(constant: Constant, original: Any) -> Any:
         if constant.draw:
-            return drawn(constant.draw)
+            return random_tensor(constant.draw)
         return tensor_of(numbers_in(original)[tuple(map(slice, constant.shape))], constant.dtype)
 
     return [*map(array, written.constants, originals)]

@@ -7,7 +7,7 @@ import textwrap
 
 from passlens.passes.graph.graph import Elided
 from passlens.passes.graph.op_counts import own_graphs
-from passlens.passes.protocol.numerics import Draw
+from passlens.passes.protocol.numerics import RandomArray
 from passlens.passes.trace import DialectName, FindingCode
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.passes.workflows.reduce.search import FaultyCase
@@ -122,7 +122,7 @@ return hashlib.sha256(re.sub(r"0x\\w+", "", str(result)).encode()).hexdigest()[:
 MODULES = ("hashlib", "re", "subprocess", "traceback")
 
 
-def python_of(draw: Draw) -> str:
+def python_of(draw: RandomArray) -> str:
     arguments = ", ".join(
         f"{number:g}" if isinstance(number, float) and number % 1 else str(int(number)) for number in draw.arguments
     )

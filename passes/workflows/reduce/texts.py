@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from passlens.passes.graph.functions import is_opaque
 from passlens.passes.protocol.candidate import Constant, ModuleText
-from passlens.passes.protocol.numerics import Draw, Sampler
+from passlens.passes.protocol.numerics import RandomArray, Sampler
 from passlens.passes.trace import DialectName, NodeKind, SnapshotKey, Trace
 
 SMALL = 4  # sizes up to this stay, because the same numbers are axes, strides and paddings
@@ -25,14 +25,14 @@ _SCALARS = {
 _MADE_UP_DIGITS = "357"
 
 
-def _draw(constant: Constant, number: int, is_positive: bool) -> Draw:
+def _draw(constant: Constant, number: int, is_positive: bool) -> RandomArray:
     if "float" not in constant.dtype:
         narrow = constant.dtype.endswith("int8") and not is_positive
-        return Draw(Sampler.INTEGERS, (0, 100 if narrow else 2), constant.shape, constant.dtype, number)
+        return RandomArray(Sampler.INTEGERS, (0, 100 if narrow else 2), constant.shape, constant.dtype, number)
     if is_positive:
-        return Draw(Sampler.UNIFORM, (0.5, 1.5), constant.shape, constant.dtype, number)
+        return RandomArray(Sampler.UNIFORM, (0.5, 1.5), constant.shape, constant.dtype, number)
     spread = float(f"{max(math.prod(constant.shape[1:]), 1) ** -0.5:.1g}")
-    return Draw(Sampler.NORMAL, (0, spread), constant.shape, constant.dtype, number)
+    return RandomArray(Sampler.NORMAL, (0, spread), constant.shape, constant.dtype, number)
 
 
 def with_made_up_weights(written: ModuleText, only: int | None = None) -> Iterator[ModuleText]:

@@ -13,7 +13,7 @@ from passlens.viz.reports.json.common import JsonObject, Node, Report, header, o
 
 
 @dataclass
-class Gap(JsonObject):
+class Difference(JsonObject):
     """How two tensors differ."""
 
     error: float  # The largest difference, divided by the first tensor's largest magnitude.
@@ -40,9 +40,9 @@ class FirstDifference(JsonObject):
     before: Node | None  # The first node that differs, in the pass's input.
     after: Node | None  # That node in the pass's result.
     changes: list[str]  # The changes that the pass made at that node.
-    at_node: Gap | None  # How that node's values differ.
+    at_node: Difference | None  # How that node's values differ.
     output: int  # Which of the function's outputs is furthest off, from 0.
-    at_output: Gap | None  # How that output's values differ.
+    at_output: Difference | None  # How that output's values differ.
 
 
 @dataclass
@@ -70,8 +70,8 @@ class VerifyReport(Report):
     steps: list[VerifiedStep]  # The verdict on each step.
 
 
-def _gap(gap: recorded.Gap) -> Gap:
-    return Gap(gap.error, gap.beyond, gap.size, [*gap.index], *gap.values, [[*axis] for axis in gap.box])
+def _gap(gap: recorded.Difference) -> Difference:
+    return Difference(gap.error, gap.beyond, gap.size, [*gap.index], *gap.values, [[*axis] for axis in gap.box])
 
 
 def _first_difference(analysis: TraceAnalysis, checked: CheckedStep) -> FirstDifference:
