@@ -104,7 +104,7 @@ def _validate_step(trace: Trace, step: Step, is_input: bool) -> None:
         for index, part in enumerate(entry.parts):
             _require(all(0 <= child < index for child in part.children), "a pattern comes before its parts")
             _require(len(part.children) >= _LEAST_PARTS.get(part.kind, 0), "a pattern lacks a part")
-    for entry, result in zip(step.table, step.explanation):
+    for position, (entry, result) in enumerate(zip(step.table, step.explanation)):
         _require(result.snapshot in trace.snapshots, "an explanation's snapshot is missing")
         sites: list[Match | Miss] = [*result.sites, *result.misses]
         for site in sites:
@@ -115,4 +115,6 @@ def _validate_step(trace: Trace, step: Step, is_input: bool) -> None:
         for miss in result.misses:
             numbers = (site for variant in miss.variants for site in variant.sites)
             _require(all(0 < site < len(miss.sites) for site in numbers), "no such site")
+            verified = (fix for fix in miss.fixes if fix.verified and not fix.released_text)
+            _require(all(position < len(fix.counts) for fix in verified), "a verified fix has no match counts")
         _require(all(match.nodes for match in result.sites), "a match has no nodes")
