@@ -1,12 +1,14 @@
-"""The wheel, installed beside a TVM of the user's and beside none."""
+"""The wheel, installed beside a TVM of the user's and beside none; an sdist; and an editable install."""
 
 import json
 import sys
+import zipfile
 
 import pytest
 from installed import THEIRS, beside_tvm, packages_in, run_in, uv, wheel
-from support import CASES, ROOT
+from support import CASES, ROOT, TRACES
 
+pytestmark = pytest.mark.slow
 EXAMPLES = {"relax": "near-miss-relax", "relay": "near-miss"}
 
 
@@ -15,7 +17,7 @@ def test_it_changes_no_package_and_uses_the_tvm_that_is_there(dialect, tmp_path_
     folder = beside_tvm(tmp_path_factory, dialect)
     before = set((folder / "before").read_text().splitlines())
     assert before < packages_in(folder)
-    assert not [each for each in packages_in(folder) - before if "tvm" in each]
+    assert not [package for package in packages_in(folder) - before if "tvm" in package]
     report = json.loads(run_in(folder, "passlens", "explain", EXAMPLES[dialect], "--json").stdout)
     assert report["engine"].startswith(THEIRS[dialect][2]) and report["patterns"][0]["misses"]
     assert not list(folder.glob("cache/rela?-*"))
@@ -24,7 +26,7 @@ def test_it_changes_no_package_and_uses_the_tvm_that_is_there(dialect, tmp_path_
 def test_beside_no_tvm_it_sets_an_engine_up_once(tmp_path_factory, tmp_path):
     uv("venv", "--no-project", "--python", sys.executable, tmp_path)
     uv("pip", "install", "--python", tmp_path, wheel(tmp_path_factory))
-    assert not [each for each in packages_in(tmp_path) if "tvm" in each or "numpy" in each]
+    assert not [package for package in packages_in(tmp_path) if "tvm" in package or "numpy" in package]
     first = run_in(tmp_path, "passlens", "verify", CASES / "explain/relax/matmul_astype_relu.py", "--json")
     assert "Setting up the Relax engine" in first.stderr and json.loads(first.stdout)["engine"].startswith("TVM 0.27")
     second = run_in(tmp_path, "passlens", "export", "near-miss-relax", "-o", tmp_path / "a.png")
@@ -42,5 +44,22 @@ def test_a_clone_gets_what_the_wheel_needs_and_the_engine_that_it_would_set_up(t
 
     [built] = distributions(path=[str(wheel(tmp_path_factory))])
     clones = listed(ROOT / "requirements.txt")
-    assert {Requirement(each) for each in built.requires} < clones
-    assert {each for each in listed(ROOT / "passes/engine/relax-engine.in") if each.specifier} < clones
+    assert {Requirement(text) for text in built.requires} < clones
+    assert {pin for pin in listed(ROOT / "passes/engine/relax-engine.in") if pin.specifier} < clones
+
+
+def test_an_editable_install_runs_the_clone_and_exposes_one_name(tmp_path):
+    uv("venv", "--no-project", "--python", sys.executable, tmp_path)
+    uv("pip", "install", "--python", tmp_path, "--editable", ROOT)
+    names = ["passlens", "passes", "viz", "assets", "examples", "app", "tests", "benchmarks"]
+    code = f"from importlib.util import find_spec; print(*(found.origin for found in map(find_spec, {names}) if found))"
+    [origin] = run_in(tmp_path, "python", "-c", code).stdout.split()
+    assert (ROOT / "passlens/__init__.py").samefile(origin)
+    assert json.loads(run_in(tmp_path, "passlens", "info", TRACES / "version-2.passlens", "--json").stdout)["steps"]
+
+
+def test_a_wheel_built_from_the_sdist_has_the_same_files_with_the_notices(tmp_path_factory, tmp_path):
+    uv("build", "-o", tmp_path, ROOT)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as built, zipfile.ZipFile(wheel(tmp_path_factory)) as direct:
+        assert set(built.namelist()) == set(direct.namelist()) > {"passlens/py.typed"}
+        assert built.read("passlens/THIRD_PARTY_NOTICES.md") == (ROOT / "THIRD_PARTY_NOTICES.md").read_bytes()

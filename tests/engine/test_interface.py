@@ -1,36 +1,50 @@
-"""`import passlens` and `pytest --passlens`, from the wheel, beside a user's own TVM."""
+"""`import passlens` and `pytest --passlens`: from this clone, and from the wheel beside a user's own TVM."""
 
+import functools
 import json
+import os
 import shutil
+import subprocess
+import sys
 import textwrap
 
 import pytest
 from installed import THEIRS, beside_tvm, run_in
-from support import ROOT, json_of, write
+from support import ROOT, json_of, slow, write
 
 OPENING = "import json, os, threading\nimport passlens, tvm\nfrom small_models import *\n"
 
 
-@pytest.fixture(params=THEIRS)
-def theirs(request, tmp_path_factory, tmp_path):
+def run_from_clone(program, *arguments, cwd):
+    module = {"python": [], "passlens": ["-m", "passlens"], "pytest": ["-m", "pytest", "-p", "passlens.pytest_plugin"]}
+    environment = {**os.environ, "PYTHONPATH": str(ROOT / ".editable"), "BROWSER": "false"}
+    command = [sys.executable, *module[program], *arguments]
+    return subprocess.run(command, capture_output=True, text=True, env=environment, cwd=cwd, timeout=600)
+
+
+@pytest.fixture(params=["clone", *map(slow, THEIRS)])
+def run(request, tmp_path_factory, tmp_path):
+    """Runs python, passlens or pytest in the test's folder."""
     shutil.copy(ROOT / "tests/engine/scripts/small_models.py", tmp_path)
-    return beside_tvm(tmp_path_factory, request.param)
+    if request.param == "clone":
+        return functools.partial(run_from_clone, cwd=tmp_path)
+    return functools.partial(run_in, beside_tvm(tmp_path_factory, request.param), cwd=tmp_path)
 
 
 @pytest.fixture
-def answer_of(theirs, tmp_path):
+def answer_of(run, tmp_path):
     """What a script leaves in `answer`."""
 
-    def run(body):
+    def run_script(body):
         script = write(tmp_path, "script.py", f"{OPENING}{textwrap.dedent(body)}\nprint(json.dumps(answer))")
-        result = run_in(theirs, "python", script, cwd=tmp_path)
+        result = run("python", script)
         assert result.returncode == 0, result.stderr
         return json.loads(result.stdout)
 
-    return run
+    return run_script
 
 
-def test_explain_gives_what_the_command_does_and_takes_no_other_name(answer_of, theirs, tmp_path):
+def test_explain_gives_what_the_command_does_and_takes_no_other_name(answer_of, run, tmp_path):
     for name in ("passes", "viz"):
         write(tmp_path, f"{name}.py", "IS_THEIRS = True")
     write(tmp_path, "source.py", "from small_models import *\nmod, patterns = model(), table()")
@@ -43,7 +57,7 @@ def test_explain_gives_what_the_command_does_and_takes_no_other_name(answer_of, 
     """)
     command = ["explain", "source.py", "--dialect", report["dialect"]]
     assert {
-        **json.loads(run_in(theirs, "passlens", *command, "--json", cwd=tmp_path).stdout),
+        **json.loads(run("passlens", *command, "--json").stdout),
         "source": "mod",
     } == report
     assert "npu.exp  1 match" in text and fields == [1, "op", 0] and own == [True, True]
@@ -58,13 +72,61 @@ def test_trace_diff_verify_and_show(answer_of):
         answer = (
             [(step.name, step.status) for step in traced.steps],
             passlens.explain(passlens.trace(model(), lambda: [take(table())])).patterns[0].matches,
-            [each.equal for each in diffs],
+            [diff.equal for diff in diffs],
             passlens.verify(model(), pipeline).first.step,
             passlens.show(model()).module.functions,
         )
     """)
     assert steps == [["DeadCodeElimination", "unchanged"], ["Wrong", "changed"]]
     assert (matches, diffs, first, shown) == (1, [True, False, False], 2, ["main"])
+
+
+def test_coverage_and_suggest_on_objects(answer_of, tmp_path):
+    write(
+        tmp_path, "old.py", "from small_models import *\npatterns = [('npu.old', is_op(PREFIX + 'tanh')(wildcard()))]"
+    )
+    counts, statuses, changes, suggested, uncounted, texts = answer_of("""
+        covered = passlens.coverage(model(), table())
+        by_table = passlens.coverage(model(), table(), base_patterns="old.py", at_least=75)
+        by_model = passlens.coverage(model(), table(), base=model("tanh"), at_least=50)
+        suggested = passlens.suggest(model(), table())
+        answer = (
+            [covered.operators.offloaded, covered.operators.total, sorted(row.op for row in covered.host), PREFIX],
+            [covered.exit_status, by_table.exit_status, by_model.exit_status],
+            [[(entry.name, entry.before, entry.after) for entry in result.entries] for result in (covered, by_table)],
+            [suggested.target, [(entry.name, entry.matches) for entry in suggested.suggestions]],
+            [entry.matches for entry in passlens.suggest(covered).suggestions],
+            [repr(covered), repr(suggested), by_model.before.operators.offloaded],
+        )
+    """)
+    prefix = counts.pop()
+    assert counts == [2, 4, [f"{prefix}exp", f"{prefix}multiply"]] and statuses == [0, 1, 0]
+    assert changes == [[], [["npu.exp", None, 1], ["npu.old", 0, None]]]
+    assert suggested == ["npu", [["multiply_exp", 1]]] and uncounted == [None]
+    assert "Offloaded: 2 of 4 operators" in texts[0] and '"npu.multiply_exp"' in texts[1] and texts[2] == 2
+
+
+def test_reduce_takes_a_module_and_refuses_code_that_it_cannot_write_out(answer_of, run, tmp_path):
+    write(tmp_path, "mine.py", "from small_models import *\npatterns = table(lambda _: False)")
+    fields, text, refusals = answer_of("""
+        def refusal(*arguments):
+            try:
+                passlens.reduce(*arguments, output="refused.py")
+            except passlens.BadInput as error:
+                return str(error)
+        result = passlens.reduce(model(), patterns="mine.py", output="case.py", keep="miss")
+        answer = (
+            [result.kept, result.operators.before, result.operators.after, result.confirmed, result.exit_status],
+            repr(result),
+            [refusal(model(), [as_pass("Mine", lambda mod: 1 / 0)]), refusal(model(), None, table()),
+             refusal(passlens.trace(model()))],
+        )
+    """)
+    assert fields == ["miss", 4, 2, True, 0] and text.startswith("Wrote case.py: 2 operators")
+    shown = run("python", "case.py")
+    assert shown.returncode == 1 and "Traceback" not in shown.stderr
+    assert ["is an object" in refusals[0], "is an object" in refusals[1], "a result" in refusals[2]] == [True] * 3
+    assert not (tmp_path / "refused.py").exists()
 
 
 def test_the_callers_context_holds_unless_a_level_is_given(answer_of):
@@ -101,7 +163,7 @@ def test_a_crash_and_bad_arguments_leave_the_caller_alive(answer_of):
     """)
     assert "Crash crashed the engine" in crash and "its table is not known" in unseen[0]
     assert ["no Relay or Relax" in refusals[0], "entry 0" in refusals[1], "no pass ran" in refusals[2]] == [True] * 3
-    assert all("its table is not known" in each for each in refusals[3:]) and len(refusals) == 5
+    assert all("its table is not known" in refusal for refusal in refusals[3:]) and len(refusals) == 5
 
 
 def test_record_hears_every_thread_and_leaves_tvm_as_it_was(answer_of, tmp_path):
@@ -140,14 +202,14 @@ def test_one_pattern_pass_on_two_threads_at_once_is_not_explained(answer_of):
         with passlens.record() as recording:
             shared = take(table(lambda _: both_inside.wait() >= 0))
             threads = [threading.Thread(target=shared, args=[mod]) for _ in range(2)]
-            [each.start() for each in threads]
-            [each.join() for each in threads]
+            [thread.start() for thread in threads]
+            [thread.join() for thread in threads]
         answer = recording.trace.notes
     """)
     assert len(notes) == 1 and "on two threads at once" in notes[0]
 
 
-def test_pytest_keeps_the_traces_of_failing_tests_and_reports_the_diff(theirs, tmp_path):
+def test_pytest_keeps_the_traces_of_failing_tests_and_reports_the_diff(run, tmp_path):
     tests = """
 import pytest, tvm
 from small_models import *
@@ -165,14 +227,14 @@ def test_caught():
     assert False
 """
     write(tmp_path, "test_mine.py", tests)
-    result = run_in(theirs, "pytest", "--passlens", "traces", cwd=tmp_path)
+    result = run("pytest", "--passlens", "traces")
     assert "3 failed, 1 passed" in result.stdout, result.stdout + result.stderr
     _, trace = sorted((tmp_path / "traces").iterdir())
     assert "abs" not in result.stdout.rpartition("- passlens -")[2]
     section = result.stdout.partition("- passlens -")[2]
     assert "test_it-tanh" in trace.name and "tanh" in section.partition(f"passlens view {trace}")[0]
     assert [step["name"] for step in json_of("info", trace)["steps"]].count("Mine") == 1
-    assert "- passlens -" not in run_in(theirs, "pytest", cwd=tmp_path).stdout
+    assert "- passlens -" not in run("pytest").stdout
 
 
 def test_blocks_that_overlap_each_hear_their_own_passes_and_leave_tvm_as_it_was(answer_of):
@@ -221,7 +283,11 @@ def test_arguments_of_the_wrong_type_are_bad_input(answer_of):
             lambda: passlens.trace(mod, 3), lambda: passlens.trace(mod, {"FoldConstant": 1}),
             lambda: passlens.explain(mod, 3), lambda: passlens.trace(b"model.py"), lambda: passlens.diff(mod, 3),
             lambda: passlens.diff(traced, traced), lambda: traced.save(3), lambda: passlens.record(timeout="5"),
-            lambda: passlens.trace(str(mod) * 3),
+            lambda: passlens.trace(str(mod) * 3), lambda: passlens.coverage(mod, table(), at_least=101),
+            lambda: passlens.coverage(mod, base_patterns=table()), lambda: passlens.coverage(traced, base=traced),
+            lambda: passlens.suggest(mod, table(), nodes=[3]), lambda: passlens.suggest(mod, table(), target=3),
+            lambda: passlens.reduce(mod, output=3), lambda: passlens.reduce(mod, output="a.py", keep="all"),
+            lambda: passlens.reduce(mod, output="a.py", budget=-1),
         ]
         answer = []
         for number, call in enumerate(calls):
@@ -301,12 +367,13 @@ def test_the_configuration(pytestconfig):
 """
 
 
-def test_the_plugin_changes_no_test(theirs, tmp_path, tmp_path_factory):
+@pytest.mark.slow
+def test_the_plugin_changes_no_test(run, tmp_path, tmp_path_factory):
     write(tmp_path, "test_mine.py", UNCHANGED_TESTS)
     write(tmp_path, "pytest.ini", "[pytest]\nxfail_strict = true\naddopts = --mine=given\n")
     write(tmp_path, "conftest.py", "def pytest_addoption(parser):\n    parser.addoption('--mine')\n")
     elsewhere = tmp_path_factory.mktemp("traces")
     for option in ([], ["--passlens", "new"], ["--passlens", elsewhere], ["--passlens", elsewhere, "test_mine.py"]):
-        result = run_in(theirs, "pytest", *option, cwd=tmp_path)
+        result = run("pytest", *option)
         assert result.returncode == 0 and result.stdout.count("6 passed") == 1, result.stdout + result.stderr
-    assert "takes a folder" in run_in(theirs, "pytest", "--passlens", "test_mine.py", cwd=tmp_path).stderr
+    assert "takes a folder" in run("pytest", "--passlens", "test_mine.py").stderr

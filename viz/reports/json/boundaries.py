@@ -41,7 +41,7 @@ class BoundarySite(JsonObject):
     producer: Node  # The node that makes the value.
     consumer: Node  # The node that uses the value.
     bytes: int  # The size of the value.
-    named: list[Node]  # The other nodes that the reason is about.
+    named: list[Node]  # The other nodes that the reason names.
 
 
 @dataclass
@@ -85,7 +85,7 @@ class BoundariesReport(Report):
     """`explain --boundaries --json`, and the result of `passlens.explain` with `boundaries=True`."""
 
     step: str | None  # The step that is explained. Null if the pipeline failed before it.
-    groups: int = field(metadata=only_with("step"))  # How many kernels or regions the result has.
+    groups: int = field(metadata=only_with("step"))  # How many kernels, regions or operators the result has.
     disagreements: int = field(metadata=only_with("step"))  # How many operators passlens groups otherwise than TVM.
     boundaries: list[Boundary]  # Where the pass stopped, and why.
     host_operators: list[SplittingOperator] = field(metadata=only_with("step"))  # The operators that split regions.

@@ -43,7 +43,7 @@ def to_json(report: JsonObject) -> str:
 class Node(JsonObject):
     """A node of a graph, with the names by which you can find it."""
 
-    op: str  # The operator, as a picture shows it.
+    op: str  # The operator. For a `call_tir`, the operator that it was lowered from, or else its TIR function.
     name: str | None  # What TVM prints for the node, such as `%3` or `lv2`.
     layer: str | None  # The model's own name for the node.
     function: str  # The function in whose text TVM prints the node.
