@@ -72,7 +72,7 @@ class Outcome(Generic[ReportT]):
     recording: Recording
     exit_status: int
     report: Callable[[], ReportT]
-    print_text: Callable[[TextIO], None]
+    print_text: Callable[[TextIO], object]
     messages: Iterable[str] = ()  # for standard error, after the report or the text
 
 

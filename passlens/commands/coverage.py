@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import functools
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status, open_terminal
 from passlens.passes.analysis.offload.comparison import OffloadChange
@@ -11,7 +10,9 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.protocol.plan import Plan
 from passlens.viz.reports import offload
-from passlens.viz.reports.json.offload import CoverageReport, coverage_report
+
+if TYPE_CHECKING:
+    from passlens.viz.reports.json.offload import CoverageReport
 
 
 def coverage(
@@ -32,6 +33,11 @@ def coverage(
     require_function(analysis.trace, function, result.placements.end.snapshot)
     change = OffloadChange(*counted) if len(counted) == 2 else None
 
+    def report() -> CoverageReport:
+        from passlens.viz.reports.json.offload import coverage_report
+
+        return coverage_report(analysis, result, change, whole.trace.notes)
+
     def print_text(file: TextIO) -> None:
         from passlens.viz.reports.terminal.offload import print_change, print_coverage
 
@@ -46,5 +52,4 @@ def coverage(
         messages.append(f"passlens: --at-least {at_least:g}: {share} of the operators are offloaded.")
     has_findings = flags.strict and any(run.trace.has_findings() for run in runs)
     status = int(bool(messages) or has_findings) or exit_status(recording)
-    report = functools.partial(coverage_report, analysis, result, change, whole.trace.notes)
     return Outcome(recording, status, report, print_text, messages)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status, open_terminal
 from passlens.passes.analysis.boundaries.answers import Asked
@@ -15,13 +15,11 @@ from passlens.passes.graph.functions import require_function
 from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput, StepPath, near_name
-from passlens.viz.reports.json.boundaries import answers_of
-from passlens.viz.reports.json.common import header
-from passlens.viz.reports.json.explain import ExplainReport
-from passlens.viz.reports.json.offload import operator_of, operator_without_offloading
-from passlens.viz.reports.json.patterns import patterns_of
 
-ReportAndText = tuple[Callable[[], ExplainReport], Callable[[TextIO], None]]
+if TYPE_CHECKING:
+    from passlens.viz.reports.json.explain import ExplainReport
+
+    ReportAndText = tuple[Callable[[], ExplainReport], Callable[[TextIO], None]]
 
 
 def explain(
@@ -47,8 +45,8 @@ def explain(
     recording = inputs.record(plan)
     analysis = TraceAnalysis(recording.trace)
     can_explain = analysis.pattern_steps or (op and (analysis.offloads or analysis.pass_reports.goals))
-    if exit_status(recording) and not can_explain:
-        return Outcome(recording, 1, *_failure(analysis))
+    if exit_status(recording) and not can_explain:  # the pipeline failed before there was anything to explain
+        return Outcome(recording, 1, lambda: _table_report(analysis), lambda file: open_terminal(analysis, file))
     if op:
         report, print_text = _operator(analysis, flags, step, function, pattern, op)
     else:
@@ -57,13 +55,12 @@ def explain(
     return Outcome(recording, int(bool(unmet)) or exit_status(recording, flags.strict), report, print_text, unmet)
 
 
-def _failure(analysis: TraceAnalysis) -> ReportAndText:
-    """For a pipeline that failed before there was anything to explain."""
+def _table_report(
+    analysis: TraceAnalysis, explanation: Explanation | None = None, positions: list[int] | None = None
+) -> ExplainReport:
+    from passlens.viz.reports.json.explain import table_report
 
-    def print_text(file: TextIO) -> None:
-        open_terminal(analysis, file)
-
-    return lambda: ExplainReport(*header(analysis), None, [], [], []), print_text
+    return table_report(analysis, explanation, positions)
 
 
 def _positions(explanation: Explanation, pattern: str | None) -> list[int] | None:
@@ -79,9 +76,6 @@ def _table(
         explanation.keep_function(function)
     positions = _positions(explanation, pattern)
 
-    def report() -> ExplainReport:
-        return ExplainReport(*header(analysis), explanation.path, patterns_of(explanation, positions), [], [])
-
     def print_text(file: TextIO) -> None:
         from passlens.viz.reports.terminal.patterns import TablePrinter
 
@@ -93,7 +87,7 @@ def _table(
             listed = ", ".join(others[:10])
             terminal.say((f"Patterns were also matched at step {listed}; choose one with --step.", "dim"))
 
-    return report, print_text
+    return lambda: _table_report(analysis, explanation, positions), print_text
 
 
 def _operator(
@@ -108,13 +102,10 @@ def _operator(
     reports = _reports(analysis, explanation, near, function, op) if offloads else []
 
     def report() -> ExplainReport:
-        misses = {miss for operator in reports for miss in operator.misses}
-        patterns = patterns_of(explanation, _positions(explanation, pattern), misses) if explanation else []
-        answers = answers_of(asked) if asked else []
-        operators = [operator_of(analysis, placements, explanation, operator) for operator in reports]
-        if asked and not reports:
-            operators = [operator_without_offloading(analysis, asked, answers)]
-        return ExplainReport(*header(analysis), path, patterns, operators, answers)
+        from passlens.viz.reports.json.explain import operator_report
+
+        positions = _positions(explanation, pattern) if explanation else None
+        return operator_report(analysis, explanation, positions, placements, reports, asked)
 
     def print_text(file: TextIO) -> None:
         from passlens.viz.reports.terminal.boundaries import print_answers
