@@ -20,7 +20,7 @@ def sources_task(
     if options.shapes and not any(source.format in MODEL_FORMATS for source in sources):
         raise BadInput("--input sets the shapes of a model file, and no source is one.")
     table = table_source(options.patterns) if options.patterns else None
-    if options.table_object is not None:
+    if options.table_object is not None and not options.patterns:  # the run with a base table sets `patterns`
         table = source_of_objects("the table", patterns=options.table_object)
     is_open = not any(source.dialect or source.format is SourceFormat.TFLITE for source in sources)
     dialect = choose_dialect(sources, options.dialect or (table.dialect if table and is_open else None))
