@@ -14,7 +14,7 @@ from passlens.passes.trace import BadInput, DialectName
 
 
 def is_installed_here(dialect: DialectName) -> bool:
-    """Without importing TVM, which takes seconds and may crash."""
+    """Looks without importing TVM, because that takes seconds and may crash."""
     found = importlib.util.find_spec("tvm")
     folders = (found and found.submodule_search_locations) or []
     return any(Path(folder, dialect.value, "__init__.py").exists() for folder in folders)
@@ -24,11 +24,11 @@ def can_be_had(dialect: DialectName) -> bool:
     return is_installed_here(dialect) or not OWN_ENGINES[dialect].refusal
 
 
-def interpreter(dialect: DialectName, users: str | None, listener: Listener) -> str:
-    if users:
-        found = shutil.which(os.path.expanduser(users))
+def interpreter(dialect: DialectName, users_python: str | None, listener: Listener) -> str:
+    if users_python:
+        found = shutil.which(os.path.expanduser(users_python))
         if found is None:
-            raise BadInput(f"--python: {users} is not a program that can be run.")
+            raise BadInput(f"--python: {users_python} is not a program that can be run.")
         return os.path.abspath(found)
     if is_installed_here(dialect):
         return sys.executable

@@ -6,6 +6,6 @@ import signal
 
 
 def endings() -> list[signal.Signals]:
-    """Not one that is ignored, as SIGHUP is under nohup."""
+    """Leaves out a signal that is ignored, as SIGHUP is under nohup."""
     known = (getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name))
     return [number for number in known if signal.getsignal(number) is not signal.SIG_IGN]

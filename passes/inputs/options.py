@@ -1,4 +1,4 @@
-"""The options that every command shares, and the small languages in them."""
+"""The options that every command shares, and the parsers of --passes and --input."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Options:
 
 
 def parse_passes(text: str) -> list[str]:
-    """Names with literal arguments, in one spelling. Nothing in the text is ever evaluated."""
+    """Returns each pass as a name with literal arguments, in one spelling. Nothing in the text is ever evaluated."""
     example = 'Write names with literal arguments, as in "FoldConstant,FuseOps(fuse_opt_level=2)".'
     try:
         listed = ast.parse(f"[{text}\n]", mode="eval").body
@@ -52,7 +52,7 @@ def parse_passes(text: str) -> list[str]:
             raise BadInput(f"the arguments of {ast.unparse(item)} are not all literals. {example}") from None
         if not re.fullmatch(r"[\w.]+", name) or not all(keyword.arg for keyword in call.keywords):
             raise BadInput(f"{ast.unparse(item)} is not the name of a pass. {example}")
-        arguments = ", ".join(ast.unparse(each) for each in [*call.args, *call.keywords])
+        arguments = ", ".join(ast.unparse(argument) for argument in [*call.args, *call.keywords])
         passes.append(f"{name}({arguments})" if arguments else name)
     return passes
 

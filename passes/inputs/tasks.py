@@ -1,4 +1,4 @@
-"""From sources and options to what the probe is asked to do, and in which dialect."""
+"""Turns sources and options into a task for the probe, and chooses the dialect."""
 
 from __future__ import annotations
 
@@ -22,13 +22,13 @@ def sources_task(
     table = table_source(options.patterns) if options.patterns else None
     if options.table_object is not None and not options.patterns:  # the run with a base table sets `patterns`
         table = source_of_objects("the table", patterns=options.table_object)
-    is_open = not any(source.dialect or source.format is SourceFormat.TFLITE for source in sources)
-    dialect = choose_dialect(sources, options.dialect or (table.dialect if table and is_open else None))
+    needs_dialect = not any(source.dialect or source.format is SourceFormat.TFLITE for source in sources)
+    dialect = choose_dialect(sources, options.dialect or (table.dialect if table and needs_dialect else None))
     return dialect, SourcesTask(
         sources=[_files(source, scratch / f"source{number}") for number, source in enumerate(sources)],
         passes=options.passes,
         own_passes=options.own_passes,
-        table=_where_it_lies(table) if table else options.patterns,
+        table=_original_file(table) if table else options.patterns,
         opt_level=options.opt_level,
         takes_callers_level=options.takes_callers_level,
         shapes=options.shapes,
@@ -67,23 +67,22 @@ def table_source(patterns: str) -> Source | None:
     return source
 
 
-def _where_it_lies(source: Source) -> SourceFile:
+def _original_file(source: Source) -> SourceFile:
     path = source.path.absolute()
-    lying = SourceFile(str(path), str(path.parent), source.shown, source.format, source.name)
-    return dataclasses.replace(lying, objects=source.objects, dialect=source.dialect, is_code=source.is_code)
+    original = SourceFile(str(path), str(path.parent), source.shown, source.format, source.name)
+    return dataclasses.replace(original, objects=source.objects, dialect=source.dialect, is_code=source.is_code)
 
 
 def _files(source: Source, stem: Path) -> list[SourceFile]:
-    """The probe gets clean text in files of its own, and anything else where it lies."""
-
-    lying = _where_it_lies(source)
+    """Cleaned text is written to scratch files. The probe reads any other source from the user's own file."""
+    original = _original_file(source)
     if source.objects:
-        return [lying]
+        return [original]
 
     def copy(text: str, number: int) -> SourceFile:
         path = stem.with_name(f"{stem.name}_{number}.py")
         path.write_text(text, encoding="utf-8", errors="replace")
-        return dataclasses.replace(lying, path=str(path))
+        return dataclasses.replace(original, path=str(path))
 
     if source.format is SourceFormat.DUMPS:
         return [
@@ -97,7 +96,7 @@ def _files(source: Source, stem: Path) -> list[SourceFile]:
     is_as_saved = (
         source.format is SourceFormat.PYTHON and source.path.read_bytes().decode(errors="replace") == source.text
     )
-    return [copy(source.text, 0) if source.text and not is_as_saved else lying]
+    return [copy(source.text, 0) if source.text and not is_as_saved else original]
 
 
 def _script_dialect(arguments: list[str]) -> DialectName:

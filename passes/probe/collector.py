@@ -4,5 +4,5 @@ import gc
 
 
 def collect_rarely() -> None:
-    """At the default setting it rescans every node many times over, and time grows faster than the graph."""
+    """At the default setting the collector rescans every node many times over, and time grows faster than the graph."""
     gc.set_threshold(200_000, 20, 20)

@@ -20,18 +20,18 @@ from ..protocol.records import FileRead, FileWritten
 from ..protocol.stamps import stamp_of
 from .channel import Channel
 
-_OF_THE_SYSTEM = ("/proc", "/sys", "/dev")
+_SYSTEM_FOLDERS = ("/proc", "/sys", "/dev")
 BYTECODE_RESOLUTION = 2  # seconds; Python tells stale bytecode by the source's size and time, in whole seconds
 
 
 class FileLog:
     def __init__(self, channel: Channel, job: Job) -> None:
         self._channel = channel
-        self._told: set[tuple[str, bool]] = set()
+        self._reported: set[tuple[str, bool]] = set()
         libraries = [sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
         self._ignored: tuple[str, ...] = ()
         self._ignore(
-            *_OF_THE_SYSTEM, *libraries, *sys.modules["tvm"].__path__, os.path.dirname(os.path.dirname(__file__))
+            *_SYSTEM_FOLDERS, *libraries, *sys.modules["tvm"].__path__, os.path.dirname(os.path.dirname(__file__))
         )
         self.resume(job)
         sys.addaudithook(self._hear)
@@ -52,14 +52,14 @@ class FileLog:
             self._note(path, is_written=False)  # an import that finds bytecode never opens the source
             _drop_doubtful_bytecode(path)
 
-    def _note(self, given: Any, is_written: bool) -> None:
-        if isinstance(given, int):
+    def _note(self, name: Any, is_written: bool) -> None:
+        if isinstance(name, int):
             return
         with suppress(OSError, ValueError):  # an error in an audit hook would reach the user's code
-            path = os.path.abspath(os.fsdecode(given))
-            if (path, is_written) in self._told or path.startswith(self._ignored) or os.path.isdir(path):
+            path = os.path.abspath(os.fsdecode(name))
+            if (path, is_written) in self._reported or path.startswith(self._ignored) or os.path.isdir(path):
                 return
-            self._told.add((path, is_written))
+            self._reported.add((path, is_written))
             self._channel.send(FileWritten(path) if is_written else FileRead(path, stamp_of(path)))
             if not path.endswith(".py") and os.path.getmtime(path) > self._started:  # native code has written it
                 self._note(path, is_written=True)

@@ -1,4 +1,4 @@
-"""What is known of a run of one of TVM's own passes, and what is tried on it. These fields are in the trace format."""
+"""Facts about a run of one of TVM's own passes, and the fixes tried on it. These fields are in the trace format."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class BuiltIn(Kind):
     MERGE_COMPOSITES = "MergeCompositeFunctions"
 
 
-BUILT_INS = {each.value: each for each in BuiltIn}
+BUILT_INS = {the_pass.value: the_pass for the_pass in BuiltIn}
 
 
 class Trait(Kind):
@@ -42,13 +42,13 @@ class Trait(Kind):
 class PassFacts:
     """All that the pass read besides its module."""
 
-    needed_level: int = 0  # the opt_level, if the pass was skipped for want of it
+    needed_level: int = 0  # the opt_level, if the pass was skipped because the level was lower
     level: int = 0  # of fusion
     level_is_own: bool = False  # given to the pass, not taken from the PassContext
     max_depth: int = DEFAULT_DEPTH
     max_arguments: int = 0  # the target's; 0 for no limit
     folds_qnn: bool = False
-    layouts: dict[str, list[str]] | None = None  # that are desired, if they are known
+    layouts: dict[str, list[str]] | None = None  # the desired layouts, if they are known
     weights_are_bound: bool = False  # so every parameter is an input
     kinds: dict[str, int] = field(default_factory=dict)  # Relay's TOpPattern, by operator
     traits: dict[str, list[Trait]] = field(default_factory=dict)
@@ -89,12 +89,12 @@ class Fix:
     before: int = 0  # kernels, regions or operators, whichever the pass is there to make fewer
     after: int = 0
     mended: list[Ends] = field(default_factory=list)
-    error: str = ""  # that TVM raised; or why it is untried
+    error: str = ""  # what TVM raised, or why the fix is untried
 
 
 @dataclass(frozen=True)
 class FixScope:
-    """By default, the last run of each kind of pass."""
+    """Which passes to try fixes on. By default, the last run of each kind of pass."""
 
     step: str | None = None
     function: str | None = None

@@ -11,13 +11,13 @@ from typing import Any
 @functools.lru_cache(maxsize=None)
 def _defaults(kind: type) -> list[tuple[str, Any]]:
     return [
-        (each.name, each.default if each.default_factory is dataclasses.MISSING else each.default_factory())
-        for each in dataclasses.fields(kind)
+        (field.name, field.default if field.default_factory is dataclasses.MISSING else field.default_factory())
+        for field in dataclasses.fields(kind)
     ]
 
 
 def _set_fields(value: Any) -> dict[str, Any]:
-    return {name: held for name, default in _defaults(value.__class__) if (held := getattr(value, name)) != default}
+    return {name: actual for name, default in _defaults(value.__class__) if (actual := getattr(value, name)) != default}
 
 
 to_json = json.JSONEncoder(ensure_ascii=False, check_circular=False, separators=(",", ":"), default=_set_fields).encode

@@ -11,7 +11,7 @@ class BadInput(Exception):
 
 
 class OpenShapes(BadInput):
-    """A model whose inputs have sizes that the user is to be asked for."""
+    """A model's inputs have symbolic sizes, and the page asks the user for their values."""
 
     def __init__(self, text: str, inputs: dict[str, list[int | str]]) -> None:
         super().__init__(text)
@@ -20,6 +20,6 @@ class OpenShapes(BadInput):
 
 def near_name(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing."""
-    by_lower = {each.lower(): each for each in known}
+    by_lower = {candidate.lower(): candidate for candidate in known}
     near = difflib.get_close_matches(name.lower(), by_lower, 1)
     return f" Did you mean {by_lower[near[0]]}?" if near else ""

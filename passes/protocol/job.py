@@ -22,21 +22,21 @@ class ModelCache:
 @dataclass
 class SourceFile:
     path: str
-    folder: str  # where the user's file lies; `path` may be a cleaned copy
+    folder: str  # the folder of the user's file; `path` may be a cleaned copy
     shown: str
     format: SourceFormat
     name: str = ""  # the NAME of FILE.py:NAME
     title: str = ""  # of one dump among several
     lines_before: int = 0  # of one dump, in the user's file
-    is_cut_short: bool = False  # by the look of its text
+    is_cut_short: bool = False  # guessed from the text
     is_excerpt: bool = False
-    passed_over: int | None = None  # the first line of the file that lies inside the dump, and is no part of it
+    passed_over: int | None = None  # the first line inside the dump that is other output, and was left out
     objects: dict[str, Any] | None = None  # what a Python file would define; only a fork of their process has them
-    dialect: DialectName | None = None  # by the look of its text
+    dialect: DialectName | None = None  # guessed from the text
     is_code: bool = False  # the user named it .py or .pt2; anything else is data
 
     def at(self, line: int | None) -> str:
-        """A line of the probe's copy, as a place in the user's file."""
+        """Turns a line number of the probe's copy into FILE:LINE of the user's file."""
         return f"{self.shown}:{self.lines_before + line}" if line and line > 0 else self.shown
 
 

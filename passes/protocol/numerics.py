@@ -1,4 +1,4 @@
-"""What executing two modules has shown. `Numbers` is part of the trace format: see docs/trace-format.md."""
+"""The results of executing two modules. `Numbers` is part of the trace format: see docs/trace-format.md."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ class VerifyOptions:
     step: str | None = None  # the only one to check
     function: str | None = None
     wants_draws: bool = False
-    is_for_a_part: bool = False  # of the module that `data` is for, so that not all of it need fit
+    is_for_a_part: bool = False  # the module is cut out of the one that `data` is for, so some inputs may not fit
 
 
 @dataclass

@@ -77,7 +77,7 @@ class InputLoaded(Record):
 @dataclass
 class PipelineChosen(Record):
     passes: list[PassChoice]
-    last_may_fail: bool = False  # nobody asked for that pass, so if it fails it is left out
+    last_may_fail: bool = False  # passlens added the last pass, and leaves it out if it fails
 
 
 @dataclass
@@ -186,7 +186,7 @@ class CandidateBuilt(Record):
     calls: list[int]  # the positions in it that can be cut out
     written: ModuleText | None
     stored: str  # as TVM's JSON
-    outside_call: str  # that the written module still makes, if it came as data
+    outside_call: str  # a call to outside code that the written module still makes, if the source was data
 
 
 @dataclass
@@ -209,7 +209,7 @@ class Refusal(Record):
 
 @dataclass
 class ProbeFault(Record):
-    """An error in the probe's own code. What it was doing is lost, and the rest goes on where it can."""
+    """An error in the probe's own code. The work named in `doing` is lost, and the rest goes on where it can."""
 
     doing: str
     traceback: str

@@ -1,4 +1,4 @@
-"""Builds a trace from the probe's records, one at a time, so that it is whole up to wherever the probe stopped."""
+"""Builds a trace from the probe's records, one at a time, so that it is valid wherever the probe stops."""
 
 from __future__ import annotations
 
@@ -89,7 +89,7 @@ class Assembler:
         self.step_listener.so_far(self.finished)
 
     def offer_steps(self) -> None:
-        """Those that have ended well, without the findings, and perhaps without the reasons, that come later."""
+        """Offers the steps that have ended without an error. They lack findings, and may lack explanations."""
         ended = self.trace.steps
         if self.open or (ended and ended[-1].status is StepStatus.FAILED):
             ended = ended[:-1]
@@ -157,7 +157,7 @@ class Assembler:
                 self.step_listener.so_far(self.finished)
 
     def finished(self) -> Recording:
-        """As it stands, with its findings, and without the modules that were needed only to judge fixes."""
+        """The recording so far, with its findings, and without the snapshots that served only to judge fixes."""
         recording, steps = self.recording, self.trace.steps
         if self._last_may_fail and steps[-1].status is StepStatus.FAILED and steps[-1].targets:
             failed = steps.pop()

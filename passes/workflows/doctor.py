@@ -1,4 +1,4 @@
-"""Tries what passlens can do with one TVM, each thing on a small example."""
+"""Tries each of passlens's abilities with the user's TVM, on a small example."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import Agreement, BadInput, Cause, DialectName, Trace
 from passlens.passes.workflows.runner import Runner
 
-# Written with what every release has. One exp is taken, and one nearly is.
+# These use only what every TVM release has. The pattern matches one exp, and nearly matches the other.
 _EXAMPLES = {
     DialectName.RELAY: """
 import numpy as np
@@ -52,7 +52,7 @@ patterns = [("npu.exp", is_op("relax.exp")(is_op("relax.add")(wildcard(), wildca
 
 
 def abilities(python: str, dialect: DialectName, listener: Listener) -> Iterator[tuple[str, str]]:
-    """Each with what went wrong, or with nothing."""
+    """Yields each ability with its error, which is empty if the ability works."""
     with tempfile.TemporaryDirectory(prefix="passlens-") as folder:
         (example := Path(folder, "example.py")).write_text(_EXAMPLES[dialect], encoding="utf-8")
         trials = _AbilityTrials(Options(python=python, dialect=dialect), str(example), Path(folder), listener)
@@ -73,9 +73,9 @@ def abilities(python: str, dialect: DialectName, listener: Listener) -> Iterator
                 yield ability, ""
 
 
-def _expect(holds: object, otherwise: str) -> None:
-    if not holds:
-        raise BadInput(otherwise)
+def _expect(condition: object, message: str) -> None:
+    if not condition:
+        raise BadInput(message)
 
 
 @dataclasses.dataclass
@@ -105,18 +105,16 @@ class _AbilityTrials:
         _expect(causes and Cause.UNEXPLAINED not in causes, "its matcher does not behave as passlens expects")
 
     def fuses(self) -> None:
-        pass_report = TraceAnalysis(
+        report = TraceAnalysis(
             self._trace(self.example, Plan(fuses=True), dataclasses.replace(self.options, passes=[]))
         ).pass_reports.chosen(None)
-        _expect(
-            pass_report.listed and not pass_report.disagreements, "its FuseOps forms other groups than passlens expects"
-        )
+        _expect(report.listed and not report.disagreements, "its FuseOps forms other groups than passlens expects")
 
     def reads(self) -> None:
         trace = self.recorded or self._trace(self.example)
         (self.folder / "dump.txt").write_text(trace.function(trace.steps[0].after, "main").text, encoding="utf-8")
         again = self._trace(str(self.folder / "dump.txt"))
-        counts = [operator_counts(each, each.steps[0].after) for each in (trace, again)]
+        counts = [operator_counts(side, side.steps[0].after) for side in (trace, again)]
         _expect(counts[0] == counts[1], "what it printed loads as another module")
 
     def executes(self) -> None:

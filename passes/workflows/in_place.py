@@ -1,4 +1,4 @@
-"""Records the passes that this very process runs."""
+"""Records the passes that the calling process runs, for `passlens.record()` and the pytest plug-in."""
 
 from __future__ import annotations
 
@@ -24,14 +24,14 @@ def imported_dialects() -> list[DialectName]:
 
 
 def hold_hooks(stack: ExitStack) -> None:
-    """Held around many recordings, it keeps a PassContext that stays open between them from noticing each."""
+    """Keeps the hooks installed across many recordings, so that a PassContext that stays open is not disturbed."""
     from passlens.passes.probe.record import listening
 
     listening.hold_hooks(stack)
 
 
 class InPlace:
-    """Listens from its creation until `close`. Which dialect the passes are of shows only when they run."""
+    """Listens from its creation until `close`, with a recorder for each dialect that the passes may turn out to use."""
 
     def __init__(self, options: Options, plan: Plan) -> None:
         require_fork()
@@ -53,7 +53,7 @@ class InPlace:
             self.close = stack.pop_all().close
 
     def recording(self, shown: str) -> Recording | None:
-        """Ends the listening. None if no pass ran."""
+        """Stops listening. Returns None if no pass ran."""
         from passlens.passes.probe import in_place
 
         for recorder in self._recorders:

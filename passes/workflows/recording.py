@@ -1,4 +1,4 @@
-"""What one run of an engine gives."""
+"""The result of one run of an engine."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Recording:
     numbers: Numbers | None = None  # of two sources
     catalogue: list[str] = field(default_factory=list)
     pipeline: list[PassChoice] = field(default_factory=list)
-    first_pass_step: int = 1  # the dumps of a log come before it
+    first_pass_step: int = 1  # the steps before this one are the dumps of a log
     own_passes: list[str] = field(default_factory=list)
     script_status: int | None = None
     interrupted: bool = False
@@ -31,7 +31,7 @@ class Recording:
     stopped_in: Step | None = None  # the pass that was running when the engine ended
     is_incomplete: bool = False
     numbered: dict[int, Step] = field(default_factory=dict)  # as the probe numbers them
-    files: set[Path] = field(default_factory=set)  # that were read to make it
+    files: set[Path] = field(default_factory=set)  # the user's files that the run has read
     raised_at: str | None = None  # where the last pass's error comes from
     death: int | None = None  # the exit status of an engine that ended by itself, too early
     timed_out: bool = False

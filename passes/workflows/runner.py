@@ -1,4 +1,7 @@
-"""From sources and options to a checked trace."""
+"""Records sources or a script, and returns the trace.
+
+Runner(options, Plan(explains=True)).record([open_source("model.py")]).trace
+"""
 
 from __future__ import annotations
 
@@ -79,12 +82,12 @@ class Runner:
         self.listener = listener or Listener()
         self.engine = engine if CAN_FORK else None
         self._interrupts: list[float] = []
-        # By all runs so far, also those that failed.
+        # These cover all runs so far, including those that failed.
         self.files_read: dict[Path, str] = {}  # each with its stamp at that time
         self.files_written: set[Path] = set()
 
     def stop(self) -> None:
-        """From another thread: as Ctrl-C would."""
+        """Stops the run from another thread, as Ctrl-C would."""
         self._interrupts.append(time.monotonic())
 
     def record(self, sources: list[Source], step: str | None = None) -> Recording:
@@ -272,13 +275,13 @@ def _as_comparison(recording: Recording, names: list[str], choice: str | None) -
             trace.notes.append(f"{name}: {step.name} failed, so the module before it is compared. {step.error}")
             recording.is_incomplete = True
         sides.append(step.shown)
-    judged = recording.equality if choice is None else Equality()
-    equal = same_module(trace, *sides) if judged.equal is None else judged.equal
+    equality = recording.equality if choice is None else Equality()
+    equal = same_module(trace, *sides) if equality.equal is None else equality.equal
     status = StepStatus.UNCHANGED if equal else StepStatus.CHANGED
     trace.source = " and ".join(names)
     trace.steps = [
         Step(names[0], after=sides[0], status=StepStatus.INPUT),
-        Step(names[1], sides[0], sides[1], status, equal=judged.equal, mismatch=judged.mismatch, comparison=True),
+        Step(names[1], sides[0], sides[1], status, equal=equality.equal, mismatch=equality.mismatch, comparison=True),
     ]
     trace.steps[1].numbers = recording.numbers
     return recording

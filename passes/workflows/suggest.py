@@ -20,7 +20,7 @@ DEFAULT_TARGET = "npu"
 
 
 class Suggester:
-    """A new entry would meet the input of the last pattern pass; or of AnnotateTarget; or else the last module."""
+    """A new entry is matched on the input of the last pattern pass, else of AnnotateTarget, else on the last module."""
 
     def __init__(self, analysis: TraceAnalysis, near: StepPath | None = None, target: str | None = None) -> None:
         self.analysis = analysis
@@ -37,13 +37,11 @@ class Suggester:
             iter(known or [target for step in deciding.values() for target in step.targets]), DEFAULT_TARGET
         )
 
-    def _met(self, place: Place, version: ModuleVersion) -> tuple[Graph, int] | None:
+    def _node_to_match(self, place: Place, version: ModuleVersion) -> tuple[Graph, int] | None:
         followed = self.correspondence.follow(place, version, self.version)
-        return (
-            self.correspondence.node_at(self.version, followed.place)
-            if followed.place and not followed.lost_at
-            else None
-        )
+        if not followed.place or followed.lost_at:
+            return None
+        return self.correspondence.node_at(self.version, followed.place)
 
     def for_host(self, function: str | None = None) -> list[Suggestion]:
         free: dict[Graph, set[int]] = {}
@@ -52,64 +50,68 @@ class Suggester:
                 index, GroupKind.COMPOSITE
             )
             place = Place(graph.function, graph.nodes[index].id)
-            if is_loose and function in (None, graph.function) and (met := self._met(place, self.placements.end)):
-                free.setdefault(met[0], set()).add(met[1])
-        made = suggestions.for_host(free)
+            if (
+                is_loose
+                and function in (None, graph.function)
+                and (found := self._node_to_match(place, self.placements.end))
+            ):
+                free.setdefault(found[0], set()).add(found[1])
+        suggested = suggestions.for_host(free)
         entries = {
             frozenset(part.text for part in entry.parts if part.kind is PartKind.OP): entry.name
             for entry in reversed(self.step.table if self.step else [])
         }
-        for each in made:
-            graph, members = each.sites[0]
+        for suggestion in suggested:
+            graph, members = suggestion.sites[0]
             calls = (graph.nodes[index] for index in members if graph.nodes[index].kind is NodeKind.CALL)
-            each.resembles = entries.get(frozenset(node.op for node in calls), "")
-        return self._named_apart(made)
+            suggestion.resembles = entries.get(frozenset(node.op for node in calls), "")
+        return self._with_unique_names(suggested)
 
     def for_nodes(self, places: Sequence[tuple[Place, ModuleVersion]]) -> Suggestion:
-        met = [self._met(*each) for each in places]
-        if None in met:
-            place, version = places[met.index(None)]
+        nodes = [self._node_to_match(place, version) for place, version in places]
+        if None in nodes:
+            place, version = places[nodes.index(None)]
             found = self.correspondence.node_at(version, place)
             where = f"the input of step {self.path}, {self.step.name}," if self.step else "the last module,"
             lost = found[0].nodes[found[1]].title if found else "one of these nodes"
             raise BadInput(f"a pattern would be matched in {where} where {lost} is gone. Choose the nodes there.")
-        calls = [each for each in met if each and each[0].nodes[each[1]].kind is NodeKind.CALL]
+        calls = [(graph, index) for graph, index in filter(None, nodes) if graph.nodes[index].kind is NodeKind.CALL]
         if len({graph for graph, _ in calls}) != 1:
             raise BadInput("choose one or more operators, all in one function.")
         graph, chosen = calls[0][0], {index for _, index in calls}
         names = {index: self.analysis.naming.name(graph, index) for index in chosen}
         described = {index: f"{name.title} ({name.printed or 'the result'})" for index, name in names.items()}
         suggestion = suggestions.for_nodes(graph, chosen, described)
-        operator_reports = (
+        placements = (
             self.placements.placement_of(Place(graph.function, graph.nodes[index].id), self.version) for index in chosen
         )
-        suggestion.goes_first = any(placement.composite for placement in operator_reports)
-        return self._named_apart([suggestion])[0]
+        suggestion.goes_first = any(placement.composite for placement in placements)
+        return self._with_unique_names([suggestion])[0]
 
-    def _named_apart(self, made: list[Suggestion]) -> list[Suggestion]:
+    def _with_unique_names(self, suggested: list[Suggestion]) -> list[Suggestion]:
         taken = set(self.table)
-        for each in made:
-            spellings = (each.name + (f"_{number}" if number > 1 else "") for number in range(1, len(taken) + 2))
-            each.name = next(name for name in spellings if f"{self.target}.{name}" not in taken)
-            taken.add(f"{self.target}.{each.name}")
-        return made
+        for suggestion in suggested:
+            spellings = (suggestion.name + (f"_{number}" if number > 1 else "") for number in range(1, len(taken) + 2))
+            suggestion.name = next(name for name in spellings if f"{self.target}.{name}" not in taken)
+            taken.add(f"{self.target}.{suggestion.name}")
+        return suggested
 
     def count(
         self,
-        made: list[Suggestion],
+        suggested: list[Suggestion],
         numbers: dict[StepPath, int],
         try_entries: Callable[[int | None, TryEntries], tuple[Recording, list[EntryMatches]]],
     ) -> None:
         """`numbers` says how the engine numbers the steps."""
-        entries = [NewEntry(f"{self.target}.{new.name}", new.python, new.goes_first) for new in made]
-        request = TryEntries(entries, keeps_results=len(made) == 1)
+        entries = [NewEntry(f"{self.target}.{new.name}", new.python, new.goes_first) for new in suggested]
+        request = TryEntries(entries, keeps_results=len(suggested) == 1)
         recording, answers = try_entries(numbers[self.path] if self.path else None, request)
         if recording.interrupted:
             raise KeyboardInterrupt
         if not answers:
-            for suggestion in made:
+            for suggestion in suggested:
                 suggestion.error = " ".join(recording.trace.notes[-1:]) or "The engine did not get as far as trying it."
-        for suggestion, entry, tried in zip(made, entries, answers):
+        for suggestion, entry, tried in zip(suggested, entries, answers):
             suggestion.matches, suggestion.error = None if tried.error else tried.matches, tried.error
             suggestion.matches_after_the_others = None if tried.error else tried.matches_after_the_others
             suggestion.costs = {name: -gain for name, gain in zip(self.table, tried.gains) if gain < 0}

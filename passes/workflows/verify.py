@@ -1,4 +1,4 @@
-"""Which modules `verify` has the engine compare. The engine executes; the pairing of their nodes comes from here."""
+"""Chooses the modules that `verify` compares, and pairs their nodes. The engine executes them."""
 
 from __future__ import annotations
 
@@ -21,13 +21,13 @@ def unchecked(note: str) -> Numbers:
 
 
 def mark_unreached(trace: Trace, verify_options: VerifyOptions, note: str) -> None:
-    """A step that was to be checked and was not must not pass for one that was."""
+    """Marks as unchecked the steps that should have been checked and have no verdict."""
     for step in trace.steps[1:] if verify_options.step is None or trace.runs else [trace.find(verify_options.step)[1]]:
         step.numbers = step.numbers or unchecked(note)
 
 
 def _roots(trace: Trace, snapshot: SnapshotKey) -> list[str]:
-    """The functions whose results someone gets. A pass may change what a helper returns, along with its callers."""
+    """The entry points. Helpers are left out, because a pass may change a helper's result along with its callers."""
     names = trace.snapshots[snapshot].functions
     called = {callee for name in names for callee in mentioned_names(trace, snapshot, name) - {name}}
     entries = (name for name in own_entry_names(trace, snapshot) if not is_opaque(trace, snapshot, name))
@@ -42,7 +42,10 @@ def _entries(diff: ModuleDiff) -> list[tuple[str, str]]:
 
 def _is_untouched(diff: ModuleDiff, names: tuple[str, str]) -> bool:
     before, after = (
-        {each: diff.trace.snapshots[side].functions.get(each) for each in reached_from(diff.trace, side, name)}
+        {
+            function: diff.trace.snapshots[side].functions.get(function)
+            for function in reached_from(diff.trace, side, name)
+        }
         for side, name in zip((diff.left, diff.right), names)
     )
     return before == after
@@ -74,27 +77,29 @@ class Verification:
         steps = self.trace.top_level()
         if self.verify_options.step:
             path, step = self.trace.find(self.verify_options.step)
-            self._sequence([(path, step)] if step.before else [], numbers_of(path)[0] >= first_pass)
+            self._check_steps([(path, step)] if step.before else [], numbers_of(path)[0] >= first_pass)
             return
-        self._sequence(steps[1:first_pass], are_passes=False)
-        self._sequence(steps[first_pass:], are_passes=True)
+        self._check_steps(steps[1:first_pass], are_passes=False)
+        self._check_steps(steps[first_pass:], are_passes=True)
 
     def _check_two_sources(self, recording: Recording) -> None:
         sides = (replace(self.trace, steps=steps) for steps in (recording.earlier, self.trace.steps))
         before, after = (side.find(self.verify_options.step)[1].shown for side in sides)
         self.progress("both sources")
-        recording.numbers = self._compared(before, after, is_pass=False)
+        recording.numbers = self._compare(before, after, is_pass=False)
 
-    def _sequence(self, steps: list[tuple[StepPath, Step]], are_passes: bool) -> None:
-        """Where a module cannot be executed, the last one that could is held against the next that can."""
+    def _check_steps(self, steps: list[tuple[StepPath, Step]], are_passes: bool) -> None:
+        """If a module cannot be executed, the nearest executable modules on either side of it are compared."""
         last_good: tuple[StepPath, SnapshotKey] | None = None
-        handed_on = None
+        previous_result = None
         for path, step in steps:
-            self._step(path, step, are_passes and not step.comparison)
+            self._check_step(path, step, are_passes and not step.comparison)
             assert step.numbers
-            last_good, handed_on = last_good if step.before == handed_on else None, step.after
+            if step.before != previous_result:
+                last_good = None
+            previous_result = step.after
             if last_good and step.numbers.unexecutable == step.before and step.after:
-                across = self._compared(last_good[1], step.after, are_passes)
+                across = self._compare(last_good[1], step.after, are_passes)
                 if across.verdict is Agreement.DIFFERS:
                     step.numbers = replace(across, since=last_good[0])
                 elif across.verdict is Agreement.SAME:
@@ -103,10 +108,10 @@ class Verification:
             elif step.numbers.unexecutable == step.after and step.after:
                 last_good = last_good or (path, step.before)
 
-    def _step(self, path: StepPath, step: Step, is_pass: bool) -> None:
+    def _check_step(self, path: StepPath, step: Step, is_pass: bool) -> None:
         inner = step.nested(path)
-        if main_line := [each for each in inner if each[1].checked or each[1].status is StepStatus.SKIPPED]:
-            self._sequence(main_line, is_pass)  # a later pass may hide what an earlier one did
+        if main_line := [(at, child) for at, child in inner if child.checked or child.status is StepStatus.SKIPPED]:
+            self._check_steps(main_line, is_pass)  # a later pass may hide what an earlier one did
         if not step.after:
             step.numbers = unchecked("The pass failed, so it has no result.")
         elif step.status in (StepStatus.UNCHANGED, StepStatus.SKIPPED) and (
@@ -115,31 +120,31 @@ class Verification:
             step.numbers = Numbers(Agreement.SAME, 0.0)
         else:
             self.progress(step.name)
-            step.numbers = self._compared(step.before, step.after, is_pass)
+            step.numbers = self._compare(step.before, step.after, is_pass)
         if step.numbers.verdict is Agreement.DIFFERS:
-            own = [each for each in inner if not each[1].numbers and self._takes_the_same(step, each[1])]
-            self._sequence(own, is_pass)
+            own = [(at, child) for at, child in inner if not child.numbers and self._has_same_parameters(step, child)]
+            self._check_steps(own, is_pass)
 
-    def _takes_the_same(self, step: Step, inner: Step) -> bool:
-        """A pass also runs others on scraps, such as a constant that it folds."""
+    def _has_same_parameters(self, step: Step, inner: Step) -> bool:
+        """False for a nested pass that runs on a scratch module, such as a constant that is being folded."""
 
         def parameters(snapshot: SnapshotKey) -> list[list[str]]:
             functions = (self.trace.function(snapshot, name).nodes for name in _roots(self.trace, snapshot))
-            return [[nodes[each].name for each in nodes[-1].inputs[:-1]] for nodes in functions]
+            return [[nodes[index].name for index in nodes[-1].inputs[:-1]] for nodes in functions]
 
         return parameters(inner.before) == parameters(step.before)
 
-    def _compared(self, before: SnapshotKey, after: SnapshotKey, is_pass: bool) -> Numbers:
+    def _compare(self, before: SnapshotKey, after: SnapshotKey, is_pass: bool) -> Numbers:
         has_placeholders = self.trace.has_placeholders(before) or self.trace.has_placeholders(after)
         if has_placeholders and not is_pass:
             return unchecked(f"A comparison would prove nothing: {_PLACEHOLDERS}")
         diff = self.correspondence.any_diff(before, after)
         wanted = self.verify_options.function
-        if not (
-            entries := _entries(diff)
-            if wanted is None
-            else [(diff.old_name(wanted), wanted)] * diff.is_on_both_sides(wanted)
-        ):
+        if wanted is None:
+            entries = _entries(diff)
+        else:
+            entries = [(diff.old_name(wanted), wanted)] if diff.is_on_both_sides(wanted) else []
+        if not entries:
             return unchecked(f"The two modules do not both have {f'@{wanted}' if wanted else 'any graph function'}.")
         if not (touched := [names for names in entries if not _is_untouched(diff, names)]):
             return Numbers(Agreement.SAME, 0.0, note="No function that gives results has changed.")

@@ -118,7 +118,7 @@ class DocumentRecorder:
             raise BadInput("There is no trace yet.")
         analysis = TraceAnalysis(trace_file.load(document.trace_path()))
         suggester, correspondence = Suggester(analysis, analysis.trace.find(request.step)[0]), analysis.correspondence
-        starts = filter(None, (correspondence.parse_id(StableId(each)) for each in request.nodes))
+        starts = filter(None, (correspondence.parse_id(StableId(node)) for node in request.nodes))
         chosen = [(seen.place, correspondence.timeline.versions[seen.version]) for seen in starts]
         made = [suggester.for_nodes(chosen)] if request.nodes else suggester.for_host()
         if not made:

@@ -178,8 +178,8 @@ class Workspace:
                     self._start(shown)
 
     def open(self, arguments: list[str], step: str | None, function: str | None, watch: bool) -> Document:
-        sources = [open_source(each) for each in arguments]  # a missing file is a usage error, before any page
-        document = self._add(self.options, lambda: [open_source(each) for each in arguments])
+        sources = [open_source(argument) for argument in arguments]  # a missing file is a usage error, before any page
+        document = self._add(self.options, lambda: [open_source(argument) for argument in arguments])
         document.step, document.function, document.is_watched = step, function, watch
         if kept_at := previews.cache_path(sources, self.options):
             self._reopen(document, kept_at)
@@ -236,11 +236,11 @@ class Workspace:
         return self._start(self._add(options, lambda: [source], path))
 
     def open_with_shapes(self, request: ShapesRequest) -> Document:
-        asking = self.document(request.upload)
-        if not asking.open_shapes:
+        upload = self.document(request.upload)
+        if not upload.open_shapes:
             raise BadInput("That source has no open shapes.")
-        options = dataclasses.replace(asking.options, shapes=request.shapes, asks_for_shapes=False)
-        return self._start(self._add(options, asking.sources, asking.upload))
+        options = dataclasses.replace(upload.options, shapes=request.shapes, asks_for_shapes=False)
+        return self._start(self._add(options, upload.sources, upload.upload))
 
     def run_again(self, document: Document, request: PipelineRequest) -> Document:
         passes, opt_level = request.passes, request.opt_level
@@ -251,11 +251,11 @@ class Workspace:
         if len(passes) > MAX_PASSES:
             raise BadInput(f"A pipeline may have at most {MAX_PASSES} passes.")
         chosen: list[str | int] = []
-        for each in passes:
-            chosen += parse_passes(each) if isinstance(each, str) else [max(each, 0)]
-        for each in chosen:
-            if isinstance(each, str) and each.startswith(PASSES_WITH_PATHS):
-                raise BadInput(f"{each.partition('(')[0]} takes a path, so it can be given on the command line only.")
+        for choice in passes:
+            chosen += parse_passes(choice) if isinstance(choice, str) else [max(choice, 0)]
+        for choice in chosen:
+            if isinstance(choice, str) and choice.startswith(PASSES_WITH_PATHS):
+                raise BadInput(f"{choice.partition('(')[0]} takes a path, so it can be given on the command line only.")
         options = dataclasses.replace(
             document.options,
             passes=chosen,

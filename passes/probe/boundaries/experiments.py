@@ -20,22 +20,22 @@ from ..snapshots import Snapshots
 from ..values import dimensions_of, dtype_of
 
 
-class HeldRun(NamedTuple):
+class PassRun(NamedTuple):
     """All that it takes to run a step again."""
 
     name: str
     the_pass: Any  # None if TVM built it in native code
-    given: Any
+    input: Any
     context: dict[str, Any]
     target: Any
 
     @classmethod
-    def now(cls, name: str, the_pass: Any, given: Any) -> HeldRun:
-        return cls(name, the_pass, given, compat.context_settings(), tvm.target.Target.current(allow_none=True))
+    def now(cls, name: str, the_pass: Any, mod: Any) -> PassRun:
+        return cls(name, the_pass, mod, compat.context_settings(), tvm.target.Target.current(allow_none=True))
 
 
 def try_experiment(
-    request: TryExperiment, runs: dict[int, HeldRun], snapshots: Snapshots, fix_seconds: float
+    request: TryExperiment, runs: dict[int, PassRun], snapshots: Snapshots, fix_seconds: float
 ) -> ExperimentResult:
     """Each experiment gets a new child, because it may register rules with TVM."""
 
@@ -57,7 +57,7 @@ def try_experiment(
     return ExperimentResult(why_untried=f"the trial {result}") if isinstance(result, Death) else result
 
 
-def _result(runs: list[HeldRun], experiment: Experiment, snapshots: Snapshots) -> Any:
+def _result(runs: list[PassRun], experiment: Experiment, snapshots: Snapshots) -> Any:
     dialect, first = snapshots.dialect, runs[0]
 
     def built(*texts: str) -> list[Any]:
@@ -74,7 +74,7 @@ def _result(runs: list[HeldRun], experiment: Experiment, snapshots: Snapshots) -
         settings["required_pass"] = [*settings["required_pass"], *(run.name for run in runs)]
     has_target = first.target is not None and not experiment.lifts_argument_limit
     with tvm.transform.PassContext(**settings), first.target if has_target else nullcontext():
-        mod = compat.copy_module(first.given)
+        mod = compat.copy_module(first.input)
         if experiment.parameters:
             mod = dialect.typed(dialect.bind(mod, experiment.function, _made_up(mod, experiment, snapshots)))
         if experiment.operators:

@@ -19,7 +19,7 @@ MAX_FUNCTIONS = 50
 
 
 def find_culprit(snapshots: Snapshots, mod: Any, attempt: Callable[[Any], Any]) -> Culprit | None:
-    """`attempt` raises on `mod`. None if no one function makes it raise the same."""
+    """`attempt` raises on `mod`. Returns None if no single function gives the same error."""
 
     def search() -> Culprit | None:
         with snapshots.channel.reporting_faults("looking for the place of an error"):
@@ -39,7 +39,7 @@ class _Search:
         self.error = self._error_on(mod)
 
     def _error_on(self, mod: Any) -> str | None:
-        """Without its numbers, which count nodes and give addresses."""
+        """The error's text without its numbers, because node counts and addresses differ between tries."""
         try:
             with self.dialect.diagnostics():
                 self.attempt(compat.copy_module(mod))
@@ -54,8 +54,8 @@ class _Search:
         functions, prelude = compat.functions_of(self.mod), self.dialect.prelude_names(self.mod)
         graphs = [
             name
-            for name, each in functions.items()
-            if isinstance(each, self.dialect.function_class) and name not in prelude
+            for name, function in functions.items()
+            if isinstance(function, self.dialect.function_class) and name not in prelude
         ]
         # A caller brings its callees along, so those go first.
         sizes = {
@@ -69,18 +69,18 @@ class _Search:
         return None
 
     def _within(self, name: str, called: str, function: Any, is_only: bool) -> Culprit | None:
-        """The first node whose presence brings the error: with it the pass raises, and with those before it not."""
+        """Bisects for the first node with which the pass raises."""
         walked = self.dialect.walk(function, self.values)
         positions = dataflow_positions(walked)
 
         def raises_with(count: int) -> bool:
             try:
                 part = excerpt(self.dialect, walked, set((positions or [])[:count]))
-            except TVM_ERRORS:  # TVM will not build it, which says nothing of the pass
+            except TVM_ERRORS:  # TVM will not build the excerpt, which says nothing about the pass
                 return False
             return self._raises_on(called, part)
 
-        if raises_with(0):  # the module has no part in it
+        if raises_with(0):  # the pass raises whatever the module holds
             return None
         if not positions or not raises_with(len(positions)):
             return None if is_only else Culprit(name)

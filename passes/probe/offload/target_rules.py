@@ -25,15 +25,15 @@ from ..table import CheckAnswer
 MAX_SECONDS = 120
 
 
-def explain_targets(number: int, given: Any, targets: list[str], snapshots: Snapshots) -> None:
-    """In a child, because the rules have already run once in the real pass and may keep state."""
+def explain_targets(number: int, mod: Any, targets: list[str], snapshots: Snapshots) -> None:
+    """Asks in a child, because the rules have already run once in the real pass and may keep state."""
     dialect, channel = snapshots.dialect, snapshots.channel
 
     def work() -> None:
         with channel.reporting_faults("asking the targets' rules"), suppress(*TVM_ERRORS):  # it may not type-check
-            prelude = set(dialect.prelude_names(given))
+            prelude = set(dialect.prelude_names(mod))
             answers: list[RuleAnswer] = []
-            for key, function in compat.functions_of(dialect.typed(given)).items():
+            for key, function in compat.functions_of(dialect.typed(mod)).items():
                 if isinstance(function, dialect.function_class) and key not in prelude:
                     walked = dialect.walk(function, snapshots.values)
                     answers += _answers(original_name(key), walked, targets, snapshots)
@@ -49,10 +49,10 @@ def _answers(function: str, walked: Walked, targets: list[str], snapshots: Snaps
             rule = snapshots.dialect.target_rule(op, target)
             if rule is None:
                 continue
-            heard: list[CheckAnswer] = []
+            replies: list[CheckAnswer] = []
             with suppress(Exception):  # the answer holds the error
-                call_traced(rule, call, heard.append)
-            who, [answer] = say("{}'s rule for {}", name(target), name(op)), heard
+                call_traced(rule, call, replies.append)
+            who, [answer] = say("{}'s rule for {}", name(target), name(op)), replies
             message = Prose() if answer.accepted else rejection_message(answer, who)
             if answer.accepted and not isinstance(answer.returned, int):  # as a comparison of TVM's numbers does
                 message = say("{} returned an object ({}), not a bool.", who, compat.class_name(answer.returned))
@@ -68,4 +68,4 @@ def _loose_calls(walked: Walked) -> list[int]:
         if position not in found and not is_composite:
             found.add(position)
             stack += nodes[position].inputs
-    return sorted(each for each in found if nodes[each].kind is NodeKind.CALL and not is_annotation(nodes[each]))
+    return sorted(at for at in found if nodes[at].kind is NodeKind.CALL and not is_annotation(nodes[at]))

@@ -11,7 +11,7 @@ from ..error_text import TVM_ERRORS
 from ..snapshots import Snapshots
 
 
-def judge(
+def compare_modules(
     snapshots: Snapshots, before: Any, before_key: SnapshotKey, after: Any, after_key: SnapshotKey, thorough: bool
 ) -> Equality:
     """TVM's structural_equal, unless the pass edited its input so that there is nothing left to compare with."""
@@ -26,12 +26,14 @@ def judge(
     return Equality(True)
 
 
-def same_functions(held: Any, mod: Any) -> bool:
-    old, new = compat.functions_of(held), compat.functions_of(mod)
-    holds_more = any(
-        compat.attr_items(each.attrs)
-        or compat.module_part(each, "global_infos")
-        or compat.module_part(each, "type_definitions")
-        for each in (held, mod)
+def same_functions(earlier: Any, mod: Any) -> bool:
+    old, new = compat.functions_of(earlier), compat.functions_of(mod)
+    has_more_than_functions = any(
+        compat.attr_items(module.attrs)
+        or compat.module_part(module, "global_infos")
+        or compat.module_part(module, "type_definitions")
+        for module in (earlier, mod)
     )
-    return not holds_more and old.keys() == new.keys() and all(old[name].same_as(new[name]) for name in old)
+    return (
+        not has_more_than_functions and old.keys() == new.keys() and all(old[name].same_as(new[name]) for name in old)
+    )

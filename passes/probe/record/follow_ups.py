@@ -1,4 +1,4 @@
-"""The work that steps leave for when their pass has returned: reasons, fixes, and the place of an error."""
+"""Work that waits until a pass has returned: explanations, fixes, and finding the node that raises."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from ...protocol.boundaries import BUILT_INS
 from ...protocol.job import Job
 from ...protocol.kinds import Phase
 from ...protocol.records import Activity, CulpritFound, PassRead
-from ..boundaries.experiments import HeldRun
+from ..boundaries.experiments import PassRun
 from ..boundaries.pass_facts import facts_of
 from ..failures.culprit import find_culprit
 from ..offload.target_rules import explain_targets
@@ -25,7 +25,7 @@ from ..snapshots import Snapshots
 class FailedPass(NamedTuple):
     number: int
     the_pass: Any
-    given: Any
+    input: Any
     context: dict[str, Any]
 
 
@@ -36,31 +36,31 @@ class FollowUps:
         self.channel = snapshots.channel
         self.job = job
         self.last_failure: FailedPass | None = None
-        self.passes_over_tables = False  # while a pattern pass runs of which nothing will be shown
+        self.skips_tables = False  # set while a pattern pass runs whose explanation would not be shown
         self.weights_are_bound = False
-        self.pass_runs: dict[int, HeldRun] = {}  # by step
+        self.pass_runs: dict[int, PassRun] = {}  # by step
         self._explanations: list[tuple[str, Callable[[], None]]] = []
         self._fix_trials: list[Callable[[], None]] = []
 
     @property
     def explains_tables(self) -> bool:
-        return self.job.plan.explains and not self.passes_over_tables
+        return self.job.plan.explains and not self.skips_tables
 
     def after_pattern_run(self, run: PatternRun) -> None:
         if self.explains_tables:
             self._explanations.append((run.name, functools.partial(self._explain_table, run)))
 
-    def after_annotation(self, number: int, name: str, given: Any, targets: list[str]) -> None:
+    def after_annotation(self, number: int, name: str, mod: Any, targets: list[str]) -> None:
         if self.job.plan.explains and self.job.plan.asks_targets:
-            work = functools.partial(explain_targets, number, given, targets, self.snapshots)
+            work = functools.partial(explain_targets, number, mod, targets, self.snapshots)
             self._explanations.append((name, work))
 
-    def before_built_in(self, number: int, run: HeldRun, arguments: tuple[Any, ...]) -> PassRead:
+    def before_explained_pass(self, number: int, run: PassRun, arguments: tuple[Any, ...]) -> PassRead:
         facts = facts_of(BUILT_INS[run.name], arguments, self.rules.dialect.name, self.snapshots.operators)
         facts.weights_are_bound = self.weights_are_bound
         needed = run.the_pass.info.opt_level if run.the_pass else 0
         facts.needed_level = needed if needed > run.context["opt_level"] else 0
-        if not (self.job.plan.pass_fixes and self.job.plan.pass_fixes.step):  # only the last of each is then run again
+        if not (self.job.plan.pass_fixes and self.job.plan.pass_fixes.step):  # keep only the last run of each pass
             self.pass_runs = {at: held for at, held in self.pass_runs.items() if held.name != run.name}
         self.pass_runs[number] = run
         return PassRead(number, facts)
@@ -73,18 +73,18 @@ class FollowUps:
 
     def explain(self) -> bool:
         """Explains the steps that have ended, now, because a later pass may crash. True if fixes are left to try."""
-        self._give_reasons()
+        self._send_explanations()
         if not self.job.plan.fixes_come_last:
             self.try_fixes()
         return bool(self._fix_trials)
 
     def explain_meanwhile(self, running: str = "") -> None:
-        """While the user's pipeline or script waits. Fixes take long, and are left for later."""
+        """Explains while the user's pipeline or script waits. Fixes take long, so they are left for later."""
         if self._explanations and self.job.plan.explains_at_once:
-            self._give_reasons()
+            self._send_explanations()
             self.channel.send(Activity(Phase.RUNNING, running) if running else Activity(Phase.RECORDING))
 
-    def _give_reasons(self) -> None:
+    def _send_explanations(self) -> None:
         while self._explanations:
             name, work = self._explanations.pop(0)
             self.channel.send(Activity(Phase.EXPLAINING, name))
@@ -101,6 +101,6 @@ class FollowUps:
             return
         self.channel.send(Activity(Phase.LOCATING))
         with tvm.transform.PassContext(**failure.context):
-            culprit = find_culprit(self.snapshots, failure.given, failure.the_pass)
+            culprit = find_culprit(self.snapshots, failure.input, failure.the_pass)
         if culprit:
             self.channel.send(CulpritFound(failure.number, culprit))

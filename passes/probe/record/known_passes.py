@@ -18,13 +18,13 @@ def _key(info: Any) -> int:
 
 
 def is_info_of(the_pass: Any, info: Any) -> bool:
-    """A pass that is one only in native code makes its info anew each time."""
+    """A pass that exists only in native code makes a new info each time, so only its name can be compared."""
     own = compat.info_of(the_pass)
     return bool(own.same_as(info) if isinstance(the_pass, tvm.transform.Pass) else own.name == info.name)
 
 
 class KnownPasses:
-    """By the handle of a pass's info. Holding the pass keeps that unique."""
+    """Keyed by the handle of a pass's info. Each pass is kept alive, so that its handle is never reused."""
 
     def __init__(self) -> None:
         self._passes: dict[int, Any] = {}
@@ -67,7 +67,7 @@ class KnownPasses:
         self._targets[self._hold(the_pass)] = targets
 
     def treat_as_one_pass(self, sequence: Any, label: str) -> None:
-        """Its inner states are its own business: only what it returns is checked."""
+        """Only the Sequential's result is then checked, not the modules between its passes."""
         self.learn(sequence)
         self._labels[_key(sequence.info)] = label
 
@@ -84,8 +84,8 @@ class KnownPasses:
         return self._passes.get(_key(info))
 
     def arguments_of(self, info: Any) -> tuple[Any, ...]:
-        """Also through the Sequential that runs a pass with those that it requires."""
-        inner = (self.arguments_of(compat.info_of(each)) for each in self.inner_passes(info))
+        """The constructor's arguments. Looks inside the Sequential that wraps a pass with its required passes."""
+        inner = (self.arguments_of(compat.info_of(child)) for child in self.inner_passes(info))
         return self._arguments.get(_key(info)) or next(filter(None, inner), ())
 
     def label_of(self, info: Any) -> str:

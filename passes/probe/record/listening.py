@@ -27,7 +27,7 @@ _holders: list[ExitStack] = []
 
 
 def hold_hooks(stack: ExitStack) -> None:
-    """Until the stack closes. Holders may overlap, and TVM is as it was once the last one has gone."""
+    """Keeps the hooks installed until the stack closes. Holders may overlap; the last to leave restores TVM."""
     with hooks.lock:
         if not _holders:
             with hooks.undone_by(_hooks):
@@ -45,7 +45,7 @@ def _release_hooks(holder: ExitStack) -> None:
 
 
 def listen_everywhere(recorder: Recorder, stack: ExitStack) -> None:
-    """Until the stack closes."""
+    """The recorder hears every pass in the process until the stack closes."""
     hold_hooks(stack)
     _recorders.append(recorder)
     stack.callback(_recorders.remove, recorder)
@@ -55,7 +55,7 @@ def _all_instruments(context: Any) -> list[Any]:
     return list(_field.__get__(context) if _field else compat.Object.__getattr__(context, "instruments"))
 
 
-def _theirs(instruments: Any) -> list[Any]:
+def _users_own(instruments: Any) -> list[Any]:
     return [instrument for instrument in instruments or () if not _instrument.same_as(instrument)]
 
 
@@ -64,11 +64,11 @@ def _has_joined(context: Any) -> bool:
 
 
 def _join_every_context() -> None:
-    stand_ins: dict[int, list[Any]] = {}  # by the handle of the context that they were entered for
+    open_twins: dict[int, list[Any]] = {}  # by the handle of the context that they were entered for
 
     def joined(instruments: Any) -> Any:
         is_list = isinstance(instruments, (list, tuple, type(None)))  # TVM refuses anything else, in its own words
-        return [*_theirs(instruments), _instrument] if is_list else instruments
+        return [*_users_own(instruments), _instrument] if is_list else instruments
 
     def create(original: Any, *args: Any, **kwargs: Any) -> None:
         if len(args) > 4:
@@ -77,15 +77,15 @@ def _join_every_context() -> None:
 
     def enter(original: Any, context: Any) -> Any:
         """A context from before the hooks cannot be joined without events for its instruments, so a twin is entered."""
-        if not _has_joined(context) and (theirs := _all_instruments(context)):
-            twin = Context(instruments=theirs, **compat.context_settings(context))
+        if not _has_joined(context) and (own := _all_instruments(context)):
+            twin = Context(instruments=own, **compat.context_settings(context))
             original(twin)
-            stand_ins.setdefault(compat.handle(context), []).append(twin)
+            open_twins.setdefault(compat.handle(context), []).append(twin)
             return twin
         return original(context)
 
     def leave(original: Any, context: Any, *error: Any) -> Any:
-        twins = stand_ins.get(compat.handle(context))
+        twins = open_twins.get(compat.handle(context))
         return original(twins.pop() if twins else context, *error)
 
     def run_pass(original: Any, the_pass: Any, mod: Any) -> Any:
@@ -99,13 +99,13 @@ def _join_every_context() -> None:
     # A context that is open now is joined where it stands, since native code starts passes too.
     override = Context.override_instruments
     override(Context.current(), joined(_all_instruments(Context.current())))
-    _hooks.callback(lambda: override(Context.current(), _theirs(_all_instruments(Context.current()))))
-    Context.instruments = property(lambda context: tvm.runtime.convert(_theirs(_all_instruments(context))))
+    _hooks.callback(lambda: override(Context.current(), _users_own(_all_instruments(Context.current()))))
+    Context.instruments = property(lambda context: tvm.runtime.convert(_users_own(_all_instruments(context))))
     _hooks.callback(lambda: setattr(Context, "instruments", _field) if _field else delattr(Context, "instruments"))
     wrap(Context, "__init__", create)
     wrap(Context, "__enter__", enter)
     wrap(Context, "__exit__", leave)
-    wrap(Context, "override_instruments", lambda original, context, given: original(context, joined(given)))
+    wrap(Context, "override_instruments", lambda original, context, new: original(context, joined(new)))
     wrap(tvm.transform.Pass, "__call__", run_pass)
 
 

@@ -49,7 +49,7 @@ class Loader:
         self._other_dialect = next(name for name in DialectName if name is not self.dialect.name)
         self._namespaces: dict[str, dict[str, Any]] = {}
         self._folders: list[str] = []
-        self._interrupted: set[str] = set()
+        self._noted_other_lines: set[str] = set()
         self.registrations: list[Registration] = []
         self._registers_again = False
         wrap(tvm.ir._ffi_api, "RegisterOpAttr", self._register)
@@ -79,11 +79,12 @@ class Loader:
                 with open(source.path, encoding="utf-8") as file:
                     place = source.at(len(file.read().rstrip().splitlines()))
                 raise BadInput(f"{place}: the dump is cut short here, before its end. Copy all of it.") from error
-            said = str(error) if isinstance(error, BadInput) else located_error_text(error, source)
-            other = f"\nSomething else was printed into the dump at line {source.passed_over}, and was left out."
-            raise BadInput(said + other * bool(source.passed_over)) from error
-        if source.passed_over and source.shown not in self._interrupted:
-            self._interrupted.add(source.shown)
+            message = str(error) if isinstance(error, BadInput) else located_error_text(error, source)
+            if source.passed_over:
+                message += f"\nSomething else was printed into the dump at line {source.passed_over}, and was left out."
+            raise BadInput(message) from error
+        if source.passed_over and source.shown not in self._noted_other_lines:
+            self._noted_other_lines.add(source.shown)
             words = f"has other lines inside a dump, the first at line {source.passed_over}. They were left out."
             self.values.channel.send(Note(f"{source.shown} {words}"))
         if not source.is_code:
@@ -104,8 +105,9 @@ class Loader:
             folder = os.path.dirname(top_level) if path.endswith("__init__.py") else top_level
             if path and folder in self._folders and name.split(".")[0] not in ("tvm", "__main__"):
                 del sys.modules[name]
-        for each in (each for each in self.registrations if each.is_target_rule):
-            tvm.ir.Op.get(each.op).reset_attr(each.key)
+        for registration in self.registrations:
+            if registration.is_target_rule:
+                tvm.ir.Op.get(registration.op).reset_attr(registration.key)
         self._namespaces.clear()
         self._registers_again = True
 
@@ -145,7 +147,7 @@ class Loader:
 
     def _lookup(self, namespace: dict[str, Any], name: str, source: SourceFile) -> Any:
         if name not in namespace:
-            near = near_name(name, (each for each in namespace if not each.startswith("_")))
+            near = near_name(name, (key for key in namespace if not key.startswith("_")))
             raise BadInput(f"{source.shown} defines no `{name}`. Define it, or choose a name with FILE.py:NAME.{near}")
         return namespace[name]
 
@@ -176,7 +178,7 @@ class Loader:
     def _from_python(self, source: SourceFile) -> Loaded:
         namespace, shown = self._run(source), source.shown
         name = source.name or "mod"
-        modules = [each for each, value in namespace.items() if isinstance(value, tvm.IRModule)]
+        modules = [key for key, value in namespace.items() if isinstance(value, tvm.IRModule)]
         if name not in namespace and not source.name and modules:
             if len(modules) > 1:
                 raise BadInput(f"{shown} defines no `mod`. Choose one of {', '.join(modules)} with FILE.py:NAME.")
@@ -191,11 +193,11 @@ class Loader:
         passes = self._called(passes, source) if source.objects else passes
         passes = [passes] if isinstance(passes, tvm.transform.Pass) else passes
         passes = list(passes) if isinstance(passes, (list, tuple)) else []  # `import passes` is no pipeline
-        passes = [tvm.transform.Sequential([each]) if self.dialect.table_inside(each) else each for each in passes]
-        for position, each in enumerate(passes):
-            if not isinstance(each, tvm.transform.Pass):
+        passes = [tvm.transform.Sequential([item]) if self.dialect.table_inside(item) else item for item in passes]
+        for position, item in enumerate(passes):
+            if not isinstance(item, tvm.transform.Pass):
                 raise BadInput(
-                    f"{shown}: passes[{position}] is a {compat.class_name(each)}, not a pass. Call it first?"
+                    f"{shown}: passes[{position}] is a {compat.class_name(item)}, not a pass. Call it first?"
                 )
         patterns = namespace.get("patterns")
         has_table = patterns is not None and not isinstance(patterns, type(sys))

@@ -89,7 +89,7 @@ def _text_after(found: re.Match[bytes]) -> bytes:
 
 
 def _digest_of_rest(file: IO[bytes]) -> bytes:
-    """Of all that follows the stored digest."""
+    """The digest of everything after the stored digest."""
     digest = hashlib.sha256()
     file.seek(DIGEST_BYTES)
     while chunk := file.read(1 << 24):
@@ -105,7 +105,7 @@ def _read(path: str, dialect: Dialect) -> Any:
         text, weights = np.load(file).tobytes().decode(), []
         while file.peek(1):
             weights.append(compat.tensor(np.load(file)))
-    os.utime(path)  # the longest unused goes first
+    os.utime(path)  # eviction takes the least recently used first
     return dialect.with_weights(tvm.ir.load_json(text), weights)
 
 
@@ -130,10 +130,10 @@ def _write(path: str, mod: Any, import_seconds: float, dialect: Dialect, values:
 
 
 def _evict(cache: ModelCache) -> None:
-    kept = [each for each in os.scandir(cache.folder) if each.name.endswith(MODEL_SUFFIX)]
+    kept = [entry for entry in os.scandir(cache.folder) if entry.name.endswith(MODEL_SUFFIX)]
     room = cache.limit
-    for each in sorted(kept, key=lambda each: -each.stat().st_mtime):
-        if each.stat().st_size > room:
-            os.remove(each.path)
+    for entry in sorted(kept, key=lambda entry: -entry.stat().st_mtime):
+        if entry.stat().st_size > room:
+            os.remove(entry.path)
         else:
-            room -= each.stat().st_size
+            room -= entry.stat().st_size

@@ -16,24 +16,23 @@ from .recorder import Recorder
 NamedPass = Tuple[str, Any]
 
 
-def rebased(choices: list[PassChoice], were: list[str], are: list[str]) -> list[PassChoice]:
-    """An edited pipeline, after the source's own list has changed. A new pass goes after the one before it there."""
-    blocks = difflib.SequenceMatcher(None, were, are, autojunk=False).get_matching_blocks()
-    moved = {old + n: new + n for old, new, size in blocks for n in range(size)}
-    kept: list[PassChoice] = [
-        each if isinstance(each, str) else moved[each] for each in choices if isinstance(each, str) or each in moved
-    ]
-    for new in sorted({*range(len(are))} - {*moved.values()}):
-        kept.insert(next((kept.index(each) + 1 for each in reversed(range(new)) if each in kept), 0), new)
+def rebased(choices: list[PassChoice], old_names: list[str], new_names: list[str]) -> list[PassChoice]:
+    """Adapts an edited pipeline to a change in the source's `passes`. A new pass follows its predecessor there."""
+    blocks = difflib.SequenceMatcher(None, old_names, new_names, autojunk=False).get_matching_blocks()
+    moved: dict[PassChoice, PassChoice] = {old + n: new + n for old, new, size in blocks for n in range(size)}
+    kept = [moved.get(choice, choice) for choice in choices if isinstance(choice, str) or choice in moved]
+    for new in range(len(new_names)):
+        if new not in moved.values():
+            kept.insert(next((kept.index(earlier) + 1 for earlier in reversed(range(new)) if earlier in kept), 0), new)
     return kept
 
 
 def run_passes(recorder: Recorder, mod: Any, passes: list[NamedPass], context: dict[str, Any]) -> Any:
-    """The last module, or None after a pass that failed."""
+    """Returns the last module, or None after a pass that failed."""
     follow_ups = recorder.follow_ups
     for position, (name, the_pass) in enumerate(passes, 1):
         is_superseded = any(recorder.known.holds_table(later) for _, later in passes[position:])
-        follow_ups.passes_over_tables = is_superseded and recorder.job.plan.only_last_table
+        follow_ups.skips_tables = is_superseded and recorder.job.plan.only_last_table
         with tvm.transform.PassContext(**context, instruments=[recorder.instrument]):
             if not _is_enabled(the_pass.info, context):
                 recorder.skip(the_pass, mod)
@@ -48,7 +47,7 @@ def run_passes(recorder: Recorder, mod: Any, passes: list[NamedPass], context: d
 
 
 def _is_enabled(info: Any, context: dict[str, Any]) -> bool:
-    """As a Sequential decides."""
+    """Applies the rule by which a Sequential skips passes."""
     is_wanted = str(info.name) in context.get("required_pass", ()) or info.opt_level <= context["opt_level"]
     return is_wanted and str(info.name) not in context.get("disabled_pass", ())
 

@@ -18,7 +18,7 @@ from ...protocol.ir import SnapshotKey
 from ...protocol.job import Job
 from ...protocol.records import Note, Record, StepBegan, StepEnded, StepSkipped
 from .. import compat
-from ..boundaries.experiments import HeldRun
+from ..boundaries.experiments import PassRun
 from ..channel import Channel
 from ..error_text import error_text
 from ..hooks import wrap
@@ -30,7 +30,7 @@ from ..patterns.replay import PatternRun
 from ..snapshots import Snapshots
 from ..table import Entry, Table
 from .callers import live_frames
-from .equality import judge, same_functions
+from .equality import compare_modules, same_functions
 from .follow_ups import FailedPass, FollowUps
 from .instrument import instrument_for
 from .known_passes import KnownPasses, is_info_of
@@ -42,8 +42,8 @@ _own_work = threading.local()
 
 
 @contextmanager
-def _unheard_by_any() -> Iterator[None]:
-    """Where recordings overlap, none must take the passes that another runs for the user's."""
+def _pause_all_recorders() -> Iterator[None]:
+    """Recordings can overlap. No recorder may record the passes that another recorder runs for its own work."""
     outer, _own_work.is_under_way = getattr(_own_work, "is_under_way", False), True
     try:
         yield
@@ -51,7 +51,7 @@ def _unheard_by_any() -> Iterator[None]:
         _own_work.is_under_way = outer
 
 
-def _in_turn(method: Callable[..., Returned]) -> Callable[..., Returned]:
+def _locked(method: Callable[..., Returned]) -> Callable[..., Returned]:
     def locked(recorder: Recorder, *args: Any, **kwargs: Any) -> Returned:
         with recorder.threads.lock:
             return method(recorder, *args, **kwargs)
@@ -72,6 +72,7 @@ class Recorder:
         self.next_label = ""  # what the user called the next top-level pass
         self.threads = ThreadStates(channel)
         self.step_count = 0
+        # Hears each step's number, input and table; and at the end None, with the last module.
         self.before_step: Callable[[int | None, Any, Table | None], None] = lambda number, mod, table: None
         self._process: int | None = os.getpid()
         self._last: tuple[Any, SnapshotKey] | None = None
@@ -79,12 +80,12 @@ class Recorder:
         self._install_hooks()
 
     def resume(self, job: Job) -> None:
-        """In a child of a waiting engine."""
+        """Takes over a new job, in a fork of a live engine."""
         self.job = self.follow_ups.job = job
         self._process = os.getpid()
         self.threads.move_home()
 
-    @_in_turn
+    @_locked
     def stop_listening(self) -> None:
         self._process = None
         self.fail_open_steps("The pass raised an error, which the script caught.")
@@ -96,8 +97,8 @@ class Recorder:
         return self.threads.own.open
 
     @property
-    def _silent(self) -> list[FrameType | None]:
-        return self.threads.own.silent
+    def _unrecorded_callers(self) -> list[FrameType | None]:
+        return self.threads.own.unrecorded_callers
 
     def _send(self, record: Record) -> None:
         self.threads.send(record, self.threads.own)
@@ -107,14 +108,14 @@ class Recorder:
             if not self.is_listening():
                 return original(the_pass, mod)
             self.known.learn(the_pass)
-            depth, silent = len(self._open), len(self._silent)
+            depth, callers = len(self._open), len(self._unrecorded_callers)
             try:
                 return original(the_pass, mod)
             except BaseException as error:
-                del self._silent[silent:]
+                del self._unrecorded_callers[callers:]
                 if len(self._open) > depth:
                     step = self._open[depth]
-                    failed = FailedPass(step.number, the_pass, step.held, compat.context_settings())
+                    failed = FailedPass(step.number, the_pass, step.input, compat.context_settings())
                     self.follow_ups.last_failure = failed
                 self.fail_open_steps(error_text(error), depth)
                 raise
@@ -124,23 +125,23 @@ class Recorder:
         self.dialect.install_hooks(self)
 
     def is_listening(self) -> bool:
-        """Only a script's other threads are the user's."""
+        """Passes on other threads count only in a script, where the user starts those threads."""
         thread, is_script = self.threads.own, self.job.is_script
         is_paused = thread.is_paused or getattr(_own_work, "is_under_way", False)
         return self._process == os.getpid() and not is_paused and (is_script or thread is self.threads.home)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """The probe's own use of TVM: not recorded, and not counted in any pass's time."""
+        """Around the probe's own use of TVM, which is neither recorded nor counted in any pass's time."""
         started, was_paused = time.perf_counter(), self.threads.own.is_paused
-        with self.threads.lock, self._unheard(), _unheard_by_any():
+        with self.threads.lock, self._pause_thread(), _pause_all_recorders():
             yield
         if not was_paused:
             for step in self._open:
                 step.overhead += time.perf_counter() - started
 
     def records_rewrites(self) -> bool:
-        """What a source does while it loads is no step."""
+        """A rewrite that a source makes while it loads is not a step."""
         return self.is_listening() and (self.job.is_script or bool(self._open))
 
     def note_targets(self, the_pass: Any, targets: list[str]) -> None:
@@ -157,13 +158,13 @@ class Recorder:
     def observed_entries(self, table: Table) -> list[Entry]:
         return observed(table) if self.job.plan.explains else table.entries
 
-    @_in_turn
+    @_locked
     def before_pass(self, mod: Any, info: Any, caller: FrameType | None) -> None:
         if not self.is_listening():  # asked under the lock, which the end of a recording takes too
             return
         self._drop_dead_passes()
         if self._is_scratch_work() or not self.snapshots.holds_graphs(mod):  # lowering runs a thousand passes on TIR
-            self._silent.append(caller)
+            self._unrecorded_callers.append(caller)
             if self._open:
                 self._open[-1].unrecorded += 1
             return
@@ -171,16 +172,16 @@ class Recorder:
         table = self.known.table_of(info) or self.dialect.table_inside(running)
         label, self.next_label = self.next_label, ""
         step = None
-        with self._sparing_the_pass(str(info.name)):
+        with self._containing_errors(str(info.name)):
             step = self.begin(label or self.known.label_of(info), mod, info, caller, table)
         if step is None:
-            self._silent.append(caller)
-        elif not self._has_unasked_insides(info):
-            step.to_come = self.known.inner_passes(info)
+            self._unrecorded_callers.append(caller)
+        elif not self._hides_inner_steps(info):
+            step.pending = self.known.inner_passes(info)
 
     @contextmanager
-    def _sparing_the_pass(self, name: str) -> Iterator[None]:
-        """An error in an instrument would abort the user's pass."""
+    def _containing_errors(self, name: str) -> Iterator[None]:
+        """Reports an error instead of raising it, because an error in an instrument would abort the user's pass."""
         try:
             with self.channel.reporting_faults(f"reading a module of {name}"):
                 yield
@@ -188,24 +189,24 @@ class Recorder:
             self.channel.send(Note(f"{name} is not recorded: {error}."))
 
     def _is_scratch_work(self) -> bool:
-        """A pattern pass type-checks scratch modules, and others type-check once for every function."""
-        if self._silent or not self._open:
-            return bool(self._silent)
+        """Whether a nested pass gets no step. Many passes run InferType on scratch modules, or once per function."""
+        if self._unrecorded_callers or not self._open:
+            return bool(self._unrecorded_callers)
         parent = self._open[-1]
-        is_busy = parent.inner_steps >= MAX_INNER_STEPS and not parent.to_come and not self._is_main_line()
-        return parent.table is not None or is_busy or self._has_unasked_insides(parent.info)
+        is_busy = parent.inner_steps >= MAX_INNER_STEPS and not parent.pending and not self._is_main_line()
+        return parent.table is not None or is_busy or self._hides_inner_steps(parent.info)
 
-    def _has_unasked_insides(self, info: Any) -> bool:
+    def _hides_inner_steps(self, info: Any) -> bool:
         return not self.job.plan.records_inner_steps and self.known.is_of_library(info)
 
-    @_in_turn
+    @_locked
     def after_pass(self, mod: Any, info: Any) -> None:
         if not self.is_listening():
             return
         guard.raise_if_stopped()
         self._drop_dead_passes()
-        if self._silent:
-            self._silent.pop()
+        if self._unrecorded_callers:
+            self._unrecorded_callers.pop()
         elif self._open:
             self._report_skips(self._open[-1], mod, until=None)
             self.end(mod)
@@ -220,8 +221,8 @@ class Recorder:
     def _drop_dead_passes(self) -> None:
         """A pass that threw gets no after event. It is dead once the Python call that ran it has left the stack."""
         alive = live_frames()
-        while self._silent and self._silent[-1] not in alive:
-            self._silent.pop()
+        while self._unrecorded_callers and self._unrecorded_callers[-1] not in alive:
+            self._unrecorded_callers.pop()
         for depth, step in enumerate(self._open):
             if step.caller and step.caller not in alive:
                 self.fail_open_steps("The pass raised an error, which the script caught.", depth)
@@ -229,17 +230,13 @@ class Recorder:
 
     def _report_skips(self, parent: OpenStep, mod: Any, until: Any) -> Any:
         """TVM gives no event for a pass that a Sequential leaves out. Returns the pass whose info is `until`."""
-        waiting = enumerate(parent.to_come)
-        position = (
-            len(parent.to_come)
-            if until is None
-            else next((at for at, each in waiting if is_info_of(each, until)), None)
-        )
+        matches = (at for at, the_pass in enumerate(parent.pending) if is_info_of(the_pass, until))
+        position = len(parent.pending) if until is None else next(matches, None)
         if position is None:
             return None
-        for skipped in parent.to_come[:position]:
+        for skipped in parent.pending[:position]:
             self.skip(skipped, mod)
-        running, parent.to_come = parent.to_come[position : position + 1], parent.to_come[position + 1 :]
+        running, parent.pending = parent.pending[position : position + 1], parent.pending[position + 1 :]
         return next(iter(running), None)
 
     def skip(self, the_pass: Any, mod: Any) -> None:
@@ -250,13 +247,13 @@ class Recorder:
             note = f"{info.name} is disabled in the PassContext, or an instrument refused it."
         self.step_count += 1
         self._send(StepSkipped(self.step_count, self.known.label_of(info), note))
-        self._note_built_in(self.known.label_of(info), info, mod)
+        self._note_explained_pass(self.known.label_of(info), info, mod)
 
-    def _note_built_in(self, name: str, info: Any, mod: Any) -> None:
+    def _note_explained_pass(self, name: str, info: Any, mod: Any) -> None:
         if name in BUILT_INS and all(name != outer.name for outer in self._open):
             with self.paused():
-                run = HeldRun.now(name, self.known.pass_of(info), compat.copy_module(mod))
-                self._send(self.follow_ups.before_built_in(self.step_count, run, self.known.arguments_of(info)))
+                run = PassRun.now(name, self.known.pass_of(info), compat.copy_module(mod))
+                self._send(self.follow_ups.before_explained_pass(self.step_count, run, self.known.arguments_of(info)))
 
     def _is_main_line(self) -> bool:
         return not self._open or (self._open[-1].checked and self.known.is_pipeline(self._open[-1].info))
@@ -272,18 +269,18 @@ class Recorder:
             return key
 
     def record_rewrite(self, name: str, expr: Any, rewrite: Callable[[], Any], table: Table | None = None) -> Any:
-        """A step for a call that rewrites an expression without being a pass."""
+        """Records a step for a call that rewrites an expression without being a pass."""
         with self.paused():
             before = self._as_module(expr)
         if before is None or self._is_scratch_work():
             return rewrite()
         depth = len(self._open)
-        # Around a bare expression the function is our own wrapper, of which no finding must speak.
+        # A bare expression gets a wrapper function from us, and no finding may be about that wrapper.
         self.begin(
             name, before, table=table, is_wrapped=not isinstance(expr, (self.dialect.function_class, tvm.IRModule))
         )
         try:
-            with self._unheard():
+            with self._pause_thread():
                 result = rewrite()
         except BaseException as error:
             self.fail_open_steps(error_text(error), depth)
@@ -299,14 +296,14 @@ class Recorder:
         return value if isinstance(value, tvm.IRModule) else self.dialect.as_module(value)
 
     @contextmanager
-    def _unheard(self) -> Iterator[None]:
+    def _pause_thread(self) -> Iterator[None]:
         was_paused, self.threads.own.is_paused = self.threads.own.is_paused, True
         try:
             yield
         finally:
             self.threads.own.is_paused = was_paused
 
-    @_in_turn
+    @_locked
     def begin(
         self,
         name: str,
@@ -326,38 +323,39 @@ class Recorder:
         patterns = []
         if table:
             self.saw_pattern_pass |= not table.rewriting and not table.options.is_partition_call
-            for other in (each for thread in self.threads.others for each in thread.open if each.table is table):
-                step.shares_table = other.shares_table = True
+            for other in (other for thread in self.threads.others for other in thread.open):
+                if other.table is table:
+                    step.shares_table = other.shares_table = True
             for answers in table.answers:
                 answers.clear()
             with self.paused():
                 patterns = describe_table(table, self.dialect, self.snapshots.values)
         rewrites, targets = bool(table and table.rewriting), self.known.targets_of(info)
         self._send(StepBegan(step.number, name, before, checked, comparison, patterns, rewrites, targets))
-        self._note_built_in(name, info, mod)
+        self._note_explained_pass(name, info, mod)
         if self._open:
             self._open[-1].inner_steps += 1
         self._open.append(step)
         step.started = time.perf_counter()
         return step
 
-    @_in_turn
+    @_locked
     def end(self, mod: Any, failure: str = "") -> None:
         step = self._open[-1]
         seconds = step.seconds()
         if step.checked:
             self._last = None  # the pass may have edited the very objects that were read last
         after = None
-        with self._sparing_the_pass(step.name):
+        with self._containing_errors(step.name):
             after = self.snapshot(mod, thorough=step.checked)
         if after is None:
             self.fail_open_steps("passlens cannot read this pass's result.", len(self._open) - 1)
             return
         with self.paused():
-            equality = judge(self.snapshots, step.held, step.before, mod, after, step.checked)
+            equality = compare_modules(self.snapshots, step.input, step.before, mod, after, step.checked)
         self._close(self.threads.own, mod, StepEnded(seconds, step.unrecorded, after, failure, equality))
 
-    @_in_turn
+    @_locked
     def fail_open_steps(self, message: str, depth: int = 0, thread: ThreadState | None = None) -> None:
         thread = thread or self.threads.own
         while len(thread.open) > depth:
@@ -374,9 +372,9 @@ class Recorder:
             run = PatternRun(
                 number=step.number,
                 name=step.name,
-                table=replace(step.table, answers=[list(each) for each in step.table.answers]),
+                table=replace(step.table, answers=[list(answers) for answers in step.table.answers]),
                 snapshot=step.before,
-                before=step.held,
+                before=step.input,
                 order=step.order,
                 after=None if mod is None else compat.copy_module(mod),
                 error=ended.error,
@@ -385,4 +383,4 @@ class Recorder:
             )
             self.follow_ups.after_pattern_run(run)
         if targets := self.known.targets_of(step.info):
-            self.follow_ups.after_annotation(step.number, step.name, step.held, targets)
+            self.follow_ups.after_annotation(step.number, step.name, step.input, targets)

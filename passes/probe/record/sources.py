@@ -1,4 +1,4 @@
-"""The three shapes of a recording: one source through a pipeline, a log of dumps, or two sources compared."""
+"""Records sources: one source through its passes, a log of dumps, or two sources that are then compared."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ...protocol.kinds import MODEL_FORMATS
 from ...protocol.records import InputLoaded, Note, PipelineChosen
 from ..catalogue import ANNOTATING, build_pass, takes_table, targets_of
 from ..error_text import TVM_ERRORS
-from .equality import judge
+from .equality import compare_modules
 from .loader import Loaded, Loader
 from .pipeline import NamedPass, rebased, run_passes
 from .recorder import Recorder
@@ -43,7 +43,9 @@ class Sources:
             results.append(_SourceRun(recorder, loader, dumps).run())
         if len(results) == 2 and None not in results:
             keys = [recorder.snapshot(mod, thorough=True) for mod in results]
-            recorder.channel.send(judge(recorder.snapshots, results[0], keys[0], results[1], keys[1], thorough=True))
+            recorder.channel.send(
+                compare_modules(recorder.snapshots, results[0], keys[0], results[1], keys[1], thorough=True)
+            )
 
 
 class _SourceRun:
@@ -137,7 +139,7 @@ class _SourceRun:
         return mod
 
     def _is_typed(self, mod: Any) -> bool:
-        graphs = (each for each in mod.functions.values() if isinstance(each, self.dialect.function_class))
+        graphs = (function for function in mod.functions.values() if isinstance(function, self.dialect.function_class))
         return all(map(self.dialect.is_typed, graphs))
 
     def _run(self, mod: Any, passes: list[NamedPass], chosen: list[PassChoice], may_fail: bool = False) -> Any:

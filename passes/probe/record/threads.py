@@ -1,4 +1,4 @@
-"""The steps that are under way on each thread. The app is told of one thread's step whole before another's."""
+"""The steps that are under way on each thread. The records of two threads' steps are never interleaved."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class OpenStep:
     name: str
     info: Any
     before: SnapshotKey
-    held: Any  # the input's function table
+    input: Any  # a shallow copy of the module
     order: list[str]  # the order in which TVM visits its functions
     checked: bool  # on the pipeline's main line, not scratch work inside another pass
     caller: FrameType | None
@@ -30,7 +30,7 @@ class OpenStep:
     overhead: float = 0.0
     inner_steps: int = 0
     unrecorded: int = 0
-    to_come: list[Any] = field(default_factory=list)  # a Sequential's passes that have not shown up yet
+    pending: list[Any] = field(default_factory=list)  # a Sequential's passes that have not shown up yet
 
     def seconds(self) -> float:
         return time.perf_counter() - self.started - self.overhead
@@ -39,7 +39,7 @@ class OpenStep:
 @dataclass(eq=False)
 class ThreadState:
     open: list[OpenStep] = field(default_factory=list)
-    silent: list[FrameType | None] = field(default_factory=list)  # callers of running passes that get no step
+    unrecorded_callers: list[FrameType | None] = field(default_factory=list)  # of running passes that get no step
     is_paused: bool = False
     unsent: list[Record] = field(default_factory=list)
 
@@ -51,7 +51,7 @@ class ThreadStates:
         self._channel = channel
         self._local = threading.local()
         self._waiting: list[ThreadState] = []
-        self._whole: list[Record] = []
+        self._complete: list[Record] = []
         self.lock = threading.RLock()  # passes run side by side, and the probe's own work one piece at a time
         self.home = self.own
 
@@ -67,10 +67,10 @@ class ThreadStates:
 
     @property
     def is_all_sent(self) -> bool:
-        return not self._waiting and not self._whole
+        return not self._waiting and not self._complete
 
     def move_home(self) -> None:
-        """In a forked child, where no other thread is left to release the lock."""
+        """Makes this thread the home thread of a fork. The lock is new, because its owner may not have survived."""
         self._local.thread, self.lock = self.home, threading.RLock()
 
     def send(self, record: Record, thread: ThreadState) -> None:
@@ -84,8 +84,8 @@ class ThreadStates:
     def after_step(self, thread: ThreadState) -> None:
         if thread.unsent and not thread.open:
             self._waiting.remove(thread)
-            self._whole, thread.unsent = [*self._whole, *thread.unsent], []
+            self._complete, thread.unsent = [*self._complete, *thread.unsent], []
         if not self.home.open:
-            whole, self._whole = self._whole, []
-            for record in whole:
+            complete, self._complete = self._complete, []
+            for record in complete:
                 self._channel.send(record)

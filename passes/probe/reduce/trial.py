@@ -71,9 +71,9 @@ def _pipeline(recorder: Recorder, loaded: Loaded, table: list[Any], task: Source
         known.learn(the_pass)
         info = compat.info_of(the_pass)
         inner = known.inner_passes(info) if known.is_pipeline(info) and info.opt_level <= task.opt_level else []
-        if inner and all(isinstance(each, tvm.transform.Pass) for each in inner):
-            for at, each in enumerate(inner):
-                yield from opened(each, [*listed, at])
+        if inner and all(isinstance(child, tvm.transform.Pass) for child in inner):
+            for at, child in enumerate(inner):
+                yield from opened(child, [*listed, at])
         else:
             yield FlatPass(PassOrigin(known.label_of(info), listed=listed), the_pass)
 
@@ -86,11 +86,11 @@ def _pipeline(recorder: Recorder, loaded: Loaded, table: list[Any], task: Source
         yield FlatPass(PassOrigin(name, python_of(choice, dialect, table), takes_table=uses_table), built)
 
     choices: list[PassChoice] = [*range(len(loaded.passes))] if task.passes is None else task.passes
-    given = [each for choice in choices for each in chosen(choice)]
-    yield from given
-    if table and recorder.job.adds_partitioning and not any(known.holds_table(each.the_pass) for each in given):
-        typing = ["InferType"] * (bool(given) and hasattr(dialect.transform, "InferType"))
-        yield from (each for name in (*typing, *dialect.partitioning) for each in chosen(name))
+    own = [flat for choice in choices for flat in chosen(choice)]
+    yield from own
+    if table and recorder.job.adds_partitioning and not any(known.holds_table(flat.the_pass) for flat in own):
+        typing = ["InferType"] if own and hasattr(dialect.transform, "InferType") else []
+        yield from (flat for name in (*typing, *dialect.partitioning) for flat in chosen(name))
 
 
 def _prepared(mod: Any, passes: list[FlatPass], opt_level: int) -> Any:

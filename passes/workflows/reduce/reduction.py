@@ -76,7 +76,7 @@ class Reduction:
         )
 
     def original(self, kinds: list[FaultKind], entry: str | None, step: str | None) -> FaultyCase:
-        """With the first fault, of the first of these kinds, that the source shows."""
+        """The uncut source with its first fault. The kinds are tried in order."""
         for kind in kinds:
             runner = Runner(self.options, self._plan_for(kind, is_original=True), self.listener, self.engine)
             started = time.monotonic()
@@ -126,7 +126,7 @@ class Reduction:
         searches: list[Search] = []
 
         def best() -> Search:
-            return min(reversed(searches), key=lambda each: (each.case.fault.has_other_matches, each.case.size))
+            return min(reversed(searches), key=lambda search: (search.case.fault.has_other_matches, search.case.size))
 
         def attempt(prepared: int, candidate: Candidate) -> FaultyCase | None:
             self.tried += 1
