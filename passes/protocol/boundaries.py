@@ -11,7 +11,7 @@ from .kinds import FixStatus, Kind
 DEFAULT_DEPTH = 256
 
 
-class BuiltIn(Kind):
+class ExplainedPass(Kind):
     """The passes that passlens has reasons for, by TVM's names."""
 
     FUSE_OPS = "FuseOps"
@@ -23,7 +23,7 @@ class BuiltIn(Kind):
     MERGE_COMPOSITES = "MergeCompositeFunctions"
 
 
-BUILT_INS = {the_pass.value: the_pass for the_pass in BuiltIn}
+EXPLAINED_PASSES = {the_pass.value: the_pass for the_pass in ExplainedPass}
 
 
 class Trait(Kind):

@@ -164,9 +164,9 @@ class Trace:
         keys = self.snapshots[snapshot].functions.values()
         return any(node.placeholder for key in keys for node in self.functions[key].nodes)
 
-    def with_only(self, steps: list[Step], also: list[SnapshotKey]) -> Trace:
-        """A copy with only the snapshots and functions that `steps` and `also` refer to."""
-        used = set(also)
+    def with_only(self, steps: list[Step]) -> Trace:
+        """A copy with only the snapshots and functions that `steps` refer to."""
+        used: set[SnapshotKey] = set()
         for _, step in replace(self, steps=steps).walk():
             used.update([step.before, step.after], (result.snapshot for result in step.explanation))
         snapshots = {key: snapshot for key, snapshot in self.snapshots.items() if key in used}

@@ -94,7 +94,7 @@ class Assembler:
         if self.open or (ended and ended[-1].status is StepStatus.FAILED):
             ended = ended[:-1]
         self.step_listener.steps_ended(
-            len(ended), lambda: dataclasses.replace(self.trace.with_only(ended, []), steps=ended)
+            len(ended), lambda: dataclasses.replace(self.trace.with_only(ended), steps=ended)
         )
 
     def fail_open_steps(self, message: str) -> None:
@@ -167,7 +167,7 @@ class Assembler:
             recording.is_incomplete = recording.interrupted
         self.listener.progress(Activity(Phase.CHECKING))
         lints.lay_findings(self.trace)
-        return dataclasses.replace(recording, trace=self.trace.with_only([*recording.earlier, *steps], []))
+        return dataclasses.replace(recording, trace=self.trace.with_only([*recording.earlier, *steps]))
 
     def _diagnose(self, text: str) -> None:
         steps = self.trace.steps

@@ -8,7 +8,7 @@ import sys
 import time
 
 import pytest
-from support import CASES, RELAY, ROOT, cli, write
+from support import CASES, RELAY, ROOT, cli, json_of, write
 
 SAFETY = CASES / "safety"
 
@@ -91,6 +91,14 @@ def test_a_reduced_miss_passes_once_it_is_mended_whatever_its_entry_is_called(tm
     assert cli("reduce", SAFETY / "non_ascii_entry.py", "-o", case).returncode == 0
     runs = [subprocess.run([sys.executable, case], env={**os.environ, **more}) for more in ({}, {"MENDED": "1"})]
     assert [run.returncode for run in runs] == [1, 0]
+
+
+def test_every_request_is_answered_without_fork_as_on_windows(tmp_path):
+    write(tmp_path, "sitecustomize.py", "import os\ndel os.fork")
+    without_fork = {**os.environ, "PYTHONPATH": str(tmp_path)}
+    for command in ("explain", "verify", "suggest"):
+        result = cli(command, "near-miss", "--json", env=without_fork)
+        assert json.loads(result.stdout) == json_of(command, "near-miss")
 
 
 def test_only_the_runner_forks():

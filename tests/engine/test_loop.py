@@ -4,8 +4,10 @@ import os
 import shutil
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from support import CASES, RELAY, ROOT, cli, json_of, record, write
 
@@ -202,3 +204,14 @@ def test_a_typo_or_a_crash_in_the_table_costs_that_run_only(loop):
 def test_a_table_that_registers_what_earlier_passes_use_makes_them_run_again(loop):
     loop.run("exp")
     assert loop.run("exp", 'tvm.ir.register_op_attr("exp", "FTVMLegalize", lambda *_: None)') == (1, 2)
+
+
+def test_a_waiting_engine_that_is_killed_is_replaced(loop):
+    loop.source.write_text(f"{SOURCE}\nimport os\nopen(__file__ + '.pid', 'w').write(str(os.getpid()))")
+    assert loop.run("exp") == (1, 1)
+    engine = psutil.Process(int(loop.source.with_suffix(".py.pid").read_text()))
+    engine.kill()
+    with suppress(psutil.NoSuchProcess):
+        while engine.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.02)
+    assert loop.run("exp") == (1, 2)

@@ -17,7 +17,7 @@ from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.graph.edge_paths import all_edge_paths, paths_into
 from passlens.passes.graph.equality import same_module
 from passlens.passes.graph.graph import Graph, GroupKind
-from passlens.passes.protocol.boundaries import BuiltIn, Experiment, Fix
+from passlens.passes.protocol.boundaries import Experiment, ExplainedPass, Fix
 from passlens.passes.protocol.operators import short_name
 from passlens.passes.trace import DialectName, FixStatus, SnapshotKey, StepPath, unquoted
 
@@ -51,8 +51,8 @@ def _experiment(report: PassReport, boundary: Boundary) -> Experiment | None:
     if reason.rule is Rule.NOT_MERGED:
         if not is_relay:
             return None
-        merge = (BuiltIn.MERGE_REGIONS.value,)
-        return Experiment(earlier=merge) if report.step.name == BuiltIn.PARTITION else Experiment(later=merge)
+        merge = (ExplainedPass.MERGE_REGIONS.value,)
+        return Experiment(earlier=merge) if report.step.name == ExplainedPass.PARTITION else Experiment(later=merge)
     if report.goal is Goal.MERGE:
         return None
     if reason.rule is Rule.LEVEL:
@@ -116,7 +116,7 @@ def _can_be_run_again(report: PassReport) -> bool:
     """Whether the region passes start with the one that assigns targets, and no other pass came between them."""
     steps = [report.steps[path] for path in report.region_passes]
     are_in_a_row = all(same_module(report.trace, first.after, second.before) for first, second in zip(steps, steps[1:]))
-    return are_in_a_row and steps[0].name in (BuiltIn.ANNOTATE_TARGET, BuiltIn.MERGE_COMPOSITES)
+    return are_in_a_row and steps[0].name in (ExplainedPass.ANNOTATE_TARGET, ExplainedPass.MERGE_COMPOSITES)
 
 
 def steps_to_run(report: PassReport, experiment: Experiment) -> list[StepPath]:

@@ -19,18 +19,22 @@ from passlens.passes.graph.functions import is_opaque, own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.names import Naming
 from passlens.passes.graph.timeline import ModuleVersion
-from passlens.passes.protocol.boundaries import BUILT_INS, BuiltIn, Fix
+from passlens.passes.protocol.boundaries import EXPLAINED_PASSES, ExplainedPass, Fix
 from passlens.passes.trace import CALLS, FixStatus, NodeKind, SnapshotKey, Step, StepPath, StepStatus, Trace
 
-_GOALS = {BuiltIn.FUSE_OPS: Goal.FUSE, BuiltIn.FOLD_CONSTANT: Goal.FOLD, BuiltIn.CONVERT_LAYOUT: Goal.CONVERT}
-_MERGERS = (BuiltIn.MERGE_REGIONS, BuiltIn.MERGE_COMPOSITES)
+_GOALS = {
+    ExplainedPass.FUSE_OPS: Goal.FUSE,
+    ExplainedPass.FOLD_CONSTANT: Goal.FOLD,
+    ExplainedPass.CONVERT_LAYOUT: Goal.CONVERT,
+}
+_MERGERS = (ExplainedPass.MERGE_REGIONS, ExplainedPass.MERGE_COMPOSITES)
 
 
 def goal_of(trace: Trace, step: Step) -> Goal | None:
     if not step.before or not step.after or step.comparison:
         return None
-    if step.name in BUILT_INS:
-        return _GOALS.get(BUILT_INS[step.name], Goal.MERGE)
+    if step.name in EXPLAINED_PASSES:
+        return _GOALS.get(EXPLAINED_PASSES[step.name], Goal.MERGE)
     if not step.table or step.rewrites:
         return None
     # With annotate_codegen, FuseOpsByPattern makes a region of each match.
@@ -85,10 +89,12 @@ class PassReport:
         while version:
             past.add(version)
             version = version.parent
-        earlier = [path for path, step in self.steps.items() if step.name in BUILT_INS and timeline.after[path] in past]
+        earlier = [
+            path for path, step in self.steps.items() if step.name in EXPLAINED_PASSES and timeline.after[path] in past
+        ]
         paths = [path for path in outermost(self.steps, earlier) if goal_of(self.trace, self.steps[path]) is Goal.MERGE]
         paths = [*(path for path in paths if not self.path.startswith(f"{path}.")), self.path]
-        starts = (BuiltIn.ANNOTATE_TARGET, BuiltIn.MERGE_COMPOSITES)
+        starts = (ExplainedPass.ANNOTATE_TARGET, ExplainedPass.MERGE_COMPOSITES)
         return paths[max((at for at, path in enumerate(paths) if self.steps[path].name in starts), default=0) :]
 
     @functools.cached_property

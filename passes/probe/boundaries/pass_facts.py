@@ -6,7 +6,7 @@ from typing import Any, Iterable
 
 import tvm
 
-from ...protocol.boundaries import DEFAULT_DEPTH, BuiltIn, PassFacts, Trait
+from ...protocol.boundaries import DEFAULT_DEPTH, ExplainedPass, PassFacts, Trait
 from ...protocol.kinds import DialectName
 
 _FLAGS = {"TOpIsStateful": Trait.STATEFUL, "TNonComputational": Trait.NOT_COMPUTED}
@@ -17,22 +17,24 @@ _FUNCTIONS = {
     "FRelaxInferLayout": Trait.INFERS_LAYOUT,
     "FTVMConvertOpLayout": Trait.CONVERTS_LAYOUT,
 }
-_READS_OPERATORS = (BuiltIn.FUSE_OPS, BuiltIn.FOLD_CONSTANT, BuiltIn.CONVERT_LAYOUT)
+_READS_OPERATORS = (ExplainedPass.FUSE_OPS, ExplainedPass.FOLD_CONSTANT, ExplainedPass.CONVERT_LAYOUT)
 
 
-def facts_of(the_pass: BuiltIn, arguments: tuple[Any, ...], dialect: DialectName, ops: Iterable[str]) -> PassFacts:
+def facts_of(
+    the_pass: ExplainedPass, arguments: tuple[Any, ...], dialect: DialectName, ops: Iterable[str]
+) -> PassFacts:
     """A pass that TVM built in native code has no `arguments`, and takes the defaults."""
     facts, first = PassFacts(), next(iter(arguments), None)
-    if the_pass is BuiltIn.FUSE_OPS:
+    if the_pass is ExplainedPass.FUSE_OPS:
         context, target = tvm.transform.PassContext.current(), tvm.target.Target.current(allow_none=True)
         facts.level_is_own = first not in (None, -1)
         facts.level = int(first if first is not None and facts.level_is_own else context.opt_level)
         facts.max_depth = int(dict(context.config.items()).get(f"{dialect}.FuseOps.max_depth", DEFAULT_DEPTH))
         if target is not None and dialect is DialectName.RELAY:
             facts.max_arguments = int(dict(target.attrs.items()).get("max_function_args", 0))
-    elif the_pass is BuiltIn.FOLD_CONSTANT:
+    elif the_pass is ExplainedPass.FOLD_CONSTANT:
         facts.folds_qnn = bool(first)
-    elif the_pass is BuiltIn.CONVERT_LAYOUT and first is not None and not any(map(callable, arguments)):
+    elif the_pass is ExplainedPass.CONVERT_LAYOUT and first is not None and not any(map(callable, arguments)):
         facts.layouts = {str(op): [str(layout) for layout in layouts] for op, layouts in first.items()}
     for op in sorted(ops) if the_pass in _READS_OPERATORS else ():
         operator = tvm.ir.Op.get(op)

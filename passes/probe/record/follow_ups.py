@@ -7,7 +7,7 @@ from typing import Any, Callable, NamedTuple
 
 import tvm
 
-from ...protocol.boundaries import BUILT_INS
+from ...protocol.boundaries import EXPLAINED_PASSES
 from ...protocol.job import Job
 from ...protocol.kinds import Phase
 from ...protocol.records import Activity, CulpritFound, PassRead
@@ -56,7 +56,7 @@ class FollowUps:
             self._explanations.append((name, work))
 
     def before_explained_pass(self, number: int, run: PassRun, arguments: tuple[Any, ...]) -> PassRead:
-        facts = facts_of(BUILT_INS[run.name], arguments, self.rules.dialect.name, self.snapshots.operators)
+        facts = facts_of(EXPLAINED_PASSES[run.name], arguments, self.rules.dialect.name, self.snapshots.operators)
         facts.weights_are_bound = self.weights_are_bound
         needed = run.the_pass.info.opt_level if run.the_pass else 0
         facts.needed_level = needed if needed > run.context["opt_level"] else 0

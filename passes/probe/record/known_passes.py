@@ -7,7 +7,7 @@ from typing import Any
 
 import tvm
 
-from ...protocol.boundaries import BUILT_INS
+from ...protocol.boundaries import EXPLAINED_PASSES
 from .. import compat
 from ..hooks import wrap
 from ..table import Table
@@ -42,7 +42,7 @@ class KnownPasses:
             if isinstance(built, tvm.transform.Sequential):
                 self.treat_as_one_pass(built, label)
                 self._library.add(_key(built.info))
-            if label in BUILT_INS:
+            if label in EXPLAINED_PASSES:
                 self._arguments[self._hold(built)] = args
             return built
 

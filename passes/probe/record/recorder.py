@@ -12,7 +12,7 @@ from typing import Any, Callable, Iterator, TypeVar
 
 import tvm
 
-from ...protocol.boundaries import BUILT_INS
+from ...protocol.boundaries import EXPLAINED_PASSES
 from ...protocol.errors import BadInput
 from ...protocol.ir import SnapshotKey
 from ...protocol.job import Job
@@ -250,7 +250,7 @@ class Recorder:
         self._note_explained_pass(self.known.label_of(info), info, mod)
 
     def _note_explained_pass(self, name: str, info: Any, mod: Any) -> None:
-        if name in BUILT_INS and all(name != outer.name for outer in self._open):
+        if name in EXPLAINED_PASSES and all(name != outer.name for outer in self._open):
             with self.paused():
                 run = PassRun.now(name, self.known.pass_of(info), compat.copy_module(mod))
                 self._send(self.follow_ups.before_explained_pass(self.step_count, run, self.known.arguments_of(info)))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from typing import Any
 
-from ...protocol.boundaries import BuiltIn
+from ...protocol.boundaries import ExplainedPass
 from ...protocol.errors import BadInput
 from ...protocol.job import PassChoice, SourceFile, SourcesTask
 from ...protocol.kinds import MODEL_FORMATS
@@ -148,7 +148,7 @@ class _SourceRun:
 
     def _has_grouped(self) -> bool:
         ran = {run.name for run in self.recorder.follow_ups.pass_runs.values()}
-        return self.recorder.saw_pattern_pass or bool(ran - {BuiltIn.FOLD_CONSTANT, BuiltIn.CONVERT_LAYOUT})
+        return self.recorder.saw_pattern_pass or bool(ran - {ExplainedPass.FOLD_CONSTANT, ExplainedPass.CONVERT_LAYOUT})
 
     def _fused(self, mod: Any) -> Any:
         names: list[PassChoice] = [*self.dialect.fusing]
