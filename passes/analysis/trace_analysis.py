@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 
-from passlens.passes.analysis.boundaries.answers import PassReports
+from passlens.passes.analysis.boundaries.queries import PassReports
 from passlens.passes.analysis.numerics.verdicts import Verdicts
 from passlens.passes.analysis.offload.comparison import OffloadChange
 from passlens.passes.analysis.offload.coverage import Coverage

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from passlens.passes.analysis.boundaries import fixes
-from passlens.passes.analysis.boundaries.answers import PassReports
 from passlens.passes.analysis.boundaries.pass_report import PassReport
+from passlens.passes.analysis.boundaries.queries import PassReports
 from passlens.passes.analysis.boundaries.reasons import Boundary
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.protocol.boundaries import Fix, FixScope
@@ -45,7 +45,7 @@ def _in_scope(reports: PassReports, scope: FixScope) -> list[tuple[PassReport, l
             asked = reports.about(scope.operator, scope.step, scope.function)
             answers = asked.answers if asked else []
             return [
-                (answer.pass_report, [site for alike in answer.alike for site in alike.sites]) for answer in answers
+                (answer.pass_report, [site for alike in answer.similar for site in alike.sites]) for answer in answers
             ]
         chosen = [reports.chosen(scope.step)] if scope.only_boundaries else map(reports.of, reports.latest(None)[::-1])
         return [(report, report.boundaries) for report in chosen]

@@ -46,5 +46,5 @@ def _listed(
 ) -> list[SimilarBoundaries]:
     require_function(analysis.trace, function, pass_report.step.after)
     if op and (asked := analysis.pass_reports.about(op, pass_report.path, function)):
-        return asked.answers[0].alike
+        return asked.answers[0].similar
     return pass_report.listed_in(function)

@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, TextIO
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status, open_terminal
-from passlens.passes.analysis.boundaries.answers import Asked
+from passlens.passes.analysis.boundaries.queries import OperatorAnswers
 from passlens.passes.analysis.offload.operators import OperatorReport
 from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.trace_analysis import TraceAnalysis, entry_positions
@@ -123,11 +123,11 @@ def _operator(
 
 def _asked(
     analysis: TraceAnalysis, op: str, step: str | None, function: str | None, is_whole_answer: bool
-) -> Asked | None:
+) -> OperatorAnswers | None:
     """What TVM's own passes did with the operator. After an answer about offloading, only what adds to that answer."""
     if not is_whole_answer:
         with suppress(BadInput):  # the answer about offloading may still know the name
-            return analysis.pass_reports.about(op, step, function, only_telling=True)
+            return analysis.pass_reports.about(op, step, function, skip_obvious=True)
         return None
     asked = analysis.pass_reports.about(op, step, function)
     if asked is None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from passlens.passes.analysis.boundaries.answers import Asked, Outcome
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries, count_for
+from passlens.passes.analysis.boundaries.queries import OperatorAnswers, Outcome
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.protocol.boundaries import Experiment, Fix
 from passlens.passes.trace import FixStatus, Prose, Step, StepPath, StepStatus, code, joined, name, plain, plural, say
@@ -92,7 +92,7 @@ def _which(count: int, total: int) -> str:
     return "it" if total == 1 else "them" if count == total else f"{count:,} of them"
 
 
-def other_pass_words(steps: dict[StepPath, Step], asked: Asked) -> Prose:
+def other_pass_words(steps: dict[StepPath, Step], asked: OperatorAnswers) -> Prose:
     """The answer when `--step` names a pass whose rules passlens does not know."""
     if asked.other is None:
         return Prose()

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from passlens.passes.analysis.boundaries import reasons
-from passlens.passes.analysis.boundaries.answers import Asked
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries, count_for
+from passlens.passes.analysis.boundaries.queries import OperatorAnswers
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.boundaries.rules import BoundaryCause
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
@@ -149,13 +149,13 @@ def boundaries_report(
     )
 
 
-def answers_of(asked: Asked) -> list[Answer]:
+def answers_of(asked: OperatorAnswers) -> list[Answer]:
     return [
         Answer(
             step=answer.pass_report.path,
             name=answer.pass_report.step.name,
             question=answer.pass_report.goal,
-            reasons=[_boundary(answer.pass_report, similar) for similar in answer.alike],
+            reasons=[_boundary(answer.pass_report, similar) for similar in answer.similar],
             otherwise=[
                 str(boundaries.outcome_words(answer.pass_report, outcome, count, len(asked.found)))
                 for outcome, count in answer.outcomes.items()

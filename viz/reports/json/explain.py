@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from passlens.passes.analysis.boundaries.answers import Asked
+from passlens.passes.analysis.boundaries.queries import OperatorAnswers
 from passlens.passes.analysis.offload.operators import OperatorReport
 from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
 from passlens.passes.analysis.placement import Placements
@@ -42,7 +42,7 @@ def operator_report(
     positions: list[int] | None,
     placements: Placements,
     operators: list[OperatorReport],
-    asked: Asked | None,
+    asked: OperatorAnswers | None,
 ) -> ExplainReport:
     report = table_report(
         analysis, explanation, positions, {miss for operator in operators for miss in operator.misses}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from passlens.passes.analysis.boundaries.answers import Asked
+from passlens.passes.analysis.boundaries.queries import OperatorAnswers
 from passlens.passes.analysis.boundaries.rules import BoundaryCause
 from passlens.passes.analysis.offload import decisions
 from passlens.passes.analysis.offload.comparison import OffloadChange
@@ -171,7 +171,7 @@ def operator_of(
     )
 
 
-def operator_without_offloading(analysis: TraceAnalysis, asked: Asked, answers: list[Answer]) -> Operator:
+def operator_without_offloading(analysis: TraceAnalysis, asked: OperatorAnswers, answers: list[Answer]) -> Operator:
     """For a pipeline in which no pass offloads."""
     names = [analysis.naming.name(graph, index) for graph, index, _ in asked.found]
     graph, index, _ = asked.found[0]

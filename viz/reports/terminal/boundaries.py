@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from passlens.passes.analysis.boundaries.answers import Asked
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries
+from passlens.passes.analysis.boundaries.queries import OperatorAnswers
 from passlens.passes.trace import FixStatus, plural
 from passlens.viz.reports import boundaries, boundary_reasons, captions
 from passlens.viz.reports.terminal.console import Terminal
@@ -48,22 +48,22 @@ def print_pass_report(terminal: Terminal, report: PassReport, listed: list[Simil
     _print_boundaries(terminal, report, listed, None if shows_all else LISTED)
 
 
-def print_answers(terminal: Terminal, asked: Asked, shows_all: bool) -> None:
+def print_answers(terminal: Terminal, asked: OperatorAnswers, shows_all: bool) -> None:
     if asked.other:
         terminal.say()
         terminal.say(boundaries.other_pass_words(dict(terminal.trace.walk()), asked))
     for answer in asked.answers:
-        is_renamed = bool(answer.alike) and answer.pass_report.result.snapshot != asked.version.snapshot
+        is_renamed = bool(answer.similar) and answer.pass_report.result.snapshot != asked.version.snapshot
         report = answer.pass_report
         heading = captions.step_heading(report.path, report.step)
         terminal.say()
         terminal.say(
             (f"{heading}. ", "bold"),
-            boundaries.QUESTIONS[report.goal] if answer.alike else "",
+            boundaries.QUESTIONS[report.goal] if answer.similar else "",
             (" Nodes are named as after this step." if is_renamed else "", "dim"),
         )
         for outcome, count in answer.outcomes.items():
             terminal.say(boundaries.outcome_words(report, outcome, count, len(asked.found)), indent=2)
-        if not answer.alike and not answer.outcomes:
+        if not answer.similar and not answer.outcomes:
             terminal.say("It is neither in this pass's input nor in its result.", indent=2)
-        _print_boundaries(terminal, report, answer.alike, None if shows_all else LISTED_FOR_AN_OPERATOR)
+        _print_boundaries(terminal, report, answer.similar, None if shows_all else LISTED_FOR_AN_OPERATOR)

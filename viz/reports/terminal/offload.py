@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from passlens.passes.analysis.boundaries.answers import Asked
+from passlens.passes.analysis.boundaries.queries import OperatorAnswers
 from passlens.passes.analysis.offload.comparison import OffloadChange
 from passlens.passes.analysis.offload.coverage import Coverage
 from passlens.passes.analysis.offload.operators import OperatorReport
@@ -81,7 +81,7 @@ def _print_ir(terminal: Terminal, analysis: TraceAnalysis, version: ModuleVersio
         terminal.say(("> " + text, "cyan") if is_own else ("  " + text, "dim"), indent=2, wraps=False)
 
 
-def print_place(terminal: Terminal, analysis: TraceAnalysis, asked: Asked) -> None:
+def print_place(terminal: Terminal, analysis: TraceAnalysis, asked: OperatorAnswers) -> None:
     names = [analysis.naming.name(graph, index) for graph, index, _ in asked.found]
     function = asked.found[0][0].function
     listed = nodes.listing(names, function)

@@ -38,12 +38,12 @@ class Answer:
     """What one pass did with the calls of the operator."""
 
     pass_report: PassReport
-    alike: list[SimilarBoundaries]
+    similar: list[SimilarBoundaries]
     outcomes: dict[Outcome, int]  # the number of calls that had each outcome
 
 
 @dataclass
-class Asked:
+class OperatorAnswers:
     version: ModuleVersion  # where the calls have the name that was asked for
     found: list[Found]
     answers: list[Answer]
@@ -82,12 +82,14 @@ class PassReports:
             raise BadInput(f"no pass has fused or formed regions{where}, so there are no boundaries to explain.")
         return self.of(path)
 
-    def about(self, op: str, step: str | None, function: str | None, only_telling: bool = False) -> Asked | None:
-        """None if no pass that we explain has run. Obvious answers are a last resort, which `only_telling` forbids."""
+    def about(
+        self, op: str, step: str | None, function: str | None, skip_obvious: bool = False
+    ) -> OperatorAnswers | None:
+        """None if no pass that we explain has run. Obvious answers are a last resort, which `skip_obvious` forbids."""
         near = None if step is None else self.trace.find(step)[0]
         named, timeline = self.around(near), self.naming.correspondence.timeline
         paths = [named] if named else self.latest(near)
-        other = near if near and not named and self.steps[near].before and not only_telling else None
+        other = near if near and not named and self.steps[near].before and not skip_obvious else None
         if not paths and not other:
             return None
         versions = [
@@ -100,8 +102,8 @@ class PassReports:
         ]
         version, found = find_calls(self.naming, op, function, present)
         answers = [self._answer(self.of(path), version, found) for path in paths]
-        shown = answers if named else [*filter(_is_telling, answers)]
-        asked = Asked(version, found, shown if shown or only_telling or other else answers, other)
+        shown = answers if named else [*filter(_is_informative, answers)]
+        asked = OperatorAnswers(version, found, shown if shown or skip_obvious or other else answers, other)
         asked.touched = sum(self._is_touched(other, place, version) for _, _, place in found) if other else 0
         return asked
 
@@ -148,8 +150,8 @@ def _layout_of(graph: Graph, index: int) -> list[object]:
     return [trace.type_text(node.type), *(pair for key, pair in trace.attrs_of(node.attrs).items() if "layout" in key)]
 
 
-def _is_telling(answer: Answer) -> bool:
+def _is_informative(answer: Answer) -> bool:
     """False for the obvious: an operator depends on the input, or has a neighbour on another target."""
     obvious = (Rule.INPUT, Rule.OTHER_TARGET)
     has_changed = answer.pass_report.goal in (Goal.FOLD, Goal.CONVERT) and answer.outcomes.keys() - {Outcome.UNCHANGED}
-    return any(similar.rule not in obvious for similar in answer.alike) or bool(has_changed)
+    return any(similar.rule not in obvious for similar in answer.similar) or bool(has_changed)
