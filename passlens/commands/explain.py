@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status, open_terminal
 from passlens.passes.analysis.boundaries.queries import OperatorAnswers
-from passlens.passes.analysis.offload.operators import OperatorReport
+from passlens.passes.analysis.offload.operators import OperatorReport, is_operator
 from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.trace_analysis import TraceAnalysis, entry_positions
 from passlens.passes.graph.functions import require_function
@@ -145,8 +145,7 @@ def _reports(
     timeline, placements = analysis.correspondence.timeline, analysis.placements(near)
     versions = [timeline.before[path] for path in reversed(placements.deciding)]
     versions = [*([explanation.input] if explanation else []), *versions, placements.end]
-    operators = (node.op for stored in analysis.trace.functions.values() for node in stored.nodes)
-    if near and not any(f".{name}".endswith(f".{op}") for name in operators):
+    if near and not is_operator(analysis.trace, op):
         versions.insert(0, timeline.after[near])
     require_function(analysis.trace, function, *(version.snapshot for version in versions))
     return analysis.operator_reports(near, explanation).reports(op, function, versions)

@@ -14,14 +14,14 @@ from support import CASES, RELAX, RELAY, in_process
 
 IMPORTS = {"relay_case.py": RELAY, "relax_case.py": f"import numpy as np{RELAX}"}
 TRANSCRIPTS = sorted(path.relative_to(GOLDEN).as_posix() for path in GOLDEN.glob("*/*.txt"))
-SECONDS = re.compile(r'\b\d+(?:\.\d+)? m?s\b|(?<="seconds": )[\d.e-]+')
+SECONDS = re.compile(r' +<?[\d.,]+ m?s\b|(?<="seconds":) [\d.e-]+')
 LONG_NUMBER = re.compile(r"\d+\.\d{5,}")  # the last digits of a computed value depend on the CPU
 
 
 def output_of(command):
     program, *arguments = shlex.split(command)
     status, output = (0, Path(*arguments).read_text(encoding="utf-8")) if program == "cat" else in_process(*arguments)
-    output = LONG_NUMBER.sub(lambda number: f"{float(number[0]):.3g}", SECONDS.sub("<time>", output))
+    output = LONG_NUMBER.sub(lambda number: f"{float(number[0]):.3g}", SECONDS.sub(" <time>", output))
     return output + (f"[exit status {status}]\n" if status else "")
 
 

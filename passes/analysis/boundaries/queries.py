@@ -12,7 +12,7 @@ from passlens.passes.analysis.boundaries.convert_layout import is_left_out
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries, ancestors, goal_of, outermost
 from passlens.passes.analysis.boundaries.reasons import Boundary, Goal
 from passlens.passes.analysis.boundaries.rules import Rule
-from passlens.passes.analysis.offload.operators import Found, find_calls
+from passlens.passes.analysis.offload.operators import Found, find_calls, is_operator
 from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.names import Naming
 from passlens.passes.graph.timeline import ModuleVersion, is_reached
@@ -95,6 +95,8 @@ class PassReports:
         versions = [
             end[path] for path in filter(None, (near, *paths[::-1])) for end in (timeline.after, timeline.before)
         ]
+        if other and is_operator(self.trace, op):  # the result lacks the calls that the pass removed
+            versions.insert(0, timeline.before[other])
         present = [
             version
             for version in (*versions, timeline.versions[0])

@@ -12,7 +12,7 @@ from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.names import Naming, NodeName
 from passlens.passes.graph.timeline import ModuleVersion
-from passlens.passes.trace import BadInput, NodeKind, Place, near_name
+from passlens.passes.trace import BadInput, NodeKind, Place, Trace, near_name
 
 
 @dataclass
@@ -89,6 +89,11 @@ def _calls(
         for index, place in enumerate(correspondence.places(graph)):
             if graph.nodes[index].kind in kinds:
                 yield graph, index, place
+
+
+def is_operator(trace: Trace, asked: str) -> bool:
+    """Whether a name is an operator's, in full or by its last word, as opposed to one node's."""
+    return any(f".{node.op}".endswith(f".{asked}") for function in trace.functions.values() for node in function.nodes)
 
 
 def find_calls(
