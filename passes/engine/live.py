@@ -69,6 +69,12 @@ class _WaitingEngine:
         is_idle = self.probe.process.poll() is None and not (self.last_fork and self.last_fork.returncode is None)
         return self.key == key and is_idle and all(stamp_of(path) == stamp for path, stamp in self.stamps.items())
 
+    def fork(self, job: Job) -> bool:
+        """False if the engine has died."""
+        self.last_fork = _ForkedProcess(self.probe)
+        self.last_fork.start(job)
+        return self.last_fork.returncode is None
+
 
 class LiveEngine:
     """For one caller at a time. With `expects_edits`, the source and the table may change between runs."""
@@ -108,7 +114,7 @@ class LiveEngine:
         The engine is started afresh if `key` has changed, or one of `files`, or a file that the user's code has read.
         """
         waiting = self._waiting
-        if waiting and waiting.can_serve((setup, key)):
+        if waiting and waiting.can_serve((setup, key)) and waiting.fork(job):
             session.read(Channel(waiting.probe.channel.path).new_records())
         else:
             self._end_engine()
@@ -119,6 +125,6 @@ class LiveEngine:
             session.ask(setup)
             stamps |= {path: stamp for path, stamp in session.files_read.items() if path not in session.files_written}
             waiting = self._waiting = _WaitingEngine(probe, stamps, (setup, key))
-        fork = waiting.last_fork = _ForkedProcess(waiting.probe)
-        fork.start(job)
-        session.connect(Probe(fork, Channel(job.channel), waiting.probe.log))
+            waiting.fork(job)  # if this fails, the next request reports the engine's end
+        assert waiting.last_fork
+        session.connect(Probe(waiting.last_fork, Channel(job.channel), waiting.probe.log))

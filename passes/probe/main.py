@@ -62,7 +62,7 @@ def _import_tvm(name: DialectName, scratch: str) -> None:
     spec = importlib.util.find_spec("tvm")
     if spec is None or spec.origin is None:
         raise BadInput(f"{sys.executable} has no TVM. Give --python an interpreter in which `import tvm` works.")
-    home, cache = os.getcwd(), sys.pycache_prefix
+    home, cache, writes_no_bytecode = os.getcwd(), sys.pycache_prefix, sys.dont_write_bytecode
     sys.pycache_prefix = None
     if os.path.exists(importlib.util.cache_from_source(spec.origin)):
         sys.dont_write_bytecode = True
@@ -82,7 +82,7 @@ def _import_tvm(name: DialectName, scratch: str) -> None:
         raise BadInput(f"cannot import TVM in {sys.executable}. {error_text(error)}") from error
     finally:
         os.chdir(home)
-        sys.pycache_prefix, sys.dont_write_bytecode = cache, False
+        sys.pycache_prefix, sys.dont_write_bytecode = cache, writes_no_bytecode
 
 
 def _keep_memo_files_in(scratch: str) -> None:

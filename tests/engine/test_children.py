@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -99,6 +100,13 @@ def test_every_request_is_answered_without_fork_as_on_windows(tmp_path):
     for command in ("explain", "verify", "suggest"):
         result = cli(command, "near-miss", "--json", env=without_fork)
         assert json.loads(result.stdout) == json_of(command, "near-miss")
+
+
+def test_an_engine_without_room_leaves_no_broken_bytecode(tmp_path):
+    cache = {**os.environ, "PASSLENS_CACHE": str(tmp_path)}
+    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))  # noqa: E731
+    assert cli("info", "near-miss-relax", env=cache, preexec_fn=limit).returncode == 2
+    assert not list(tmp_path.rglob("*.pyc"))
 
 
 def test_only_the_runner_forks():
