@@ -20,7 +20,8 @@ test-unit: .venv/installed-dev
 	$(BIN)/python -m pytest -q tests/unit $(ARGS)
 
 golden: .venv/installed-dev
-	PASSLENS_UPDATE_GOLDEN=1 $(BIN)/python -m pytest -q tests/unit/test_golden.py tests/unit/test_declarations.py tests/unit/test_json_reference.py
+	PASSLENS_UPDATE_GOLDEN=1 $(PYTEST) tests/engine/test_transcripts.py \
+		tests/unit/test_golden.py tests/unit/test_declarations.py tests/unit/test_json_reference.py
 
 lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .
