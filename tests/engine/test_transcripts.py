@@ -7,6 +7,7 @@ after `$ `, with what they print. An input named relay_case.py or relax_case.py 
 import re
 import shlex
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from golden_files import GOLDEN, assert_golden
@@ -18,9 +19,16 @@ SECONDS = re.compile(r' +<?[\d.,]+ m?s\b|(?<="seconds":) [\d.e-]+')
 LONG_NUMBER = re.compile(r"\d+\.\d{5,}")  # the last digits of a computed value depend on the CPU
 
 
+def text_of(path):
+    """Of a picture, only the words."""
+    if path.suffix != ".svg":
+        return path.read_text(encoding="utf-8")
+    return "".join(f"{element.text}\n" for element in ElementTree.parse(path).iter() if element.tag.endswith("}text"))
+
+
 def output_of(command):
     program, *arguments = shlex.split(command)
-    status, output = (0, Path(*arguments).read_text(encoding="utf-8")) if program == "cat" else in_process(*arguments)
+    status, output = (0, text_of(Path(*arguments))) if program == "cat" else in_process(*arguments)
     output = LONG_NUMBER.sub(lambda number: f"{float(number[0]):.3g}", SECONDS.sub(" <time>", output))
     return output + (f"[exit status {status}]\n" if status else "")
 

@@ -24,13 +24,13 @@ def spell(node, declared):
         case inspect.LiteralType():
             return " | ".join(map(json.dumps, node.values))
         case inspect.UnionType():
-            return " | ".join(spell(each, declared) for each in node.types)
+            return " | ".join(spell(member, declared) for member in node.types)
         case inspect.ListType() | inspect.VarTupleType():
             return f"Array<{spell(node.item_type, declared)}>"
         case inspect.TupleType():
-            return f"[{', '.join(spell(each, declared) for each in node.item_types)}]"
+            return f"[{', '.join(spell(item, declared) for item in node.item_types)}]"
         case inspect.NamedTupleType():
-            return f"[{', '.join(spell(each.type, declared) for each in node.fields)}]"
+            return f"[{', '.join(spell(field.type, declared) for field in node.fields)}]"
         case inspect.DictType():
             return f"Record<string, {spell(node.value_type, declared)}>"
         case inspect.EnumType() | inspect.StructType() | inspect.DataclassType():
@@ -50,9 +50,9 @@ def definition(node, declared):
 
 def test_the_declaration_is_current():
     declared = {}
-    for each in vars(messages).values():
-        if isinstance(each, type) and issubclass(each, Struct) and each is not Struct:
-            spell(inspect.type_info(each), declared)
+    for value in vars(messages).values():
+        if isinstance(value, type) and issubclass(value, Struct) and value is not Struct:
+            spell(inspect.type_info(value), declared)
     header = (
         "// Written from viz/page/messages.py by tests/unit/test_declarations.py. `make golden` writes it afresh.\n"
     )

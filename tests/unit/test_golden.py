@@ -36,6 +36,6 @@ def test_export(tmp_path, view, step, suffix):
 
 def test_a_picture_sets_code_on_a_tint_and_shows_no_backtick(tmp_path):
     in_process("export", NEAR_MISS, "--view", "explain", "-o", tmp_path / "a.svg")
-    texts = [each.text for each in ElementTree.parse(tmp_path / "a.svg").iter() if each.tag.endswith("text")]
+    texts = [node.text for node in ElementTree.parse(tmp_path / "a.svg").iter() if node.tag.endswith("text")]
     assert any("attrs.groups != 1 is true" in text for text in texts)
     assert [text for text in texts if "`" in text] == []
