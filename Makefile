@@ -3,18 +3,20 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python
 PYTEST := $(BIN)/python -m pytest -q -rfE --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run test test-all test-unit golden lint bench
+.PHONY: run test test-all engines test-unit golden lint bench
 
 run: .venv/installed
 	$(BIN)/python app.py $(ARGS)
 
-test: .venv/installed-dev
-	$(BIN)/python app.py doctor
+test: engines
 	$(PYTEST) -m "not slow" $(ARGS)
 
-test-all: .venv/installed-dev
-	$(BIN)/python app.py doctor
+test-all: engines
 	$(PYTEST) $(ARGS)
+
+engines: .venv/installed-dev
+	$(BIN)/python -m compileall -q passes viz passlens
+	$(BIN)/python app.py doctor
 
 test-unit: .venv/installed-dev
 	$(BIN)/python -m pytest -q tests/unit $(ARGS)

@@ -33,6 +33,11 @@ def slow(*values, **options):
     return pytest.param(*values, marks=pytest.mark.slow, **options)
 
 
+def slow_with(cases, *words):
+    """Marks as slow the cases whose names have one of the words."""
+    return [slow(case) if any(word in case for word in words) else case for case in cases]
+
+
 def counts(variable, quick, full):
     """How many random cases a property test gets: a few in `make test`, and all in `make test-all`."""
     return [int(os.environ[variable])] if variable in os.environ else [quick, slow(full)]

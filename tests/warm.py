@@ -130,6 +130,7 @@ def warm_up(role):
         import_package("passlens", "probe", "examples", "pytest_plugin", "__main__")
     else:
         importlib.import_module(f"tvm.{role}")
+        importlib.import_module("tvm.relax")  # Relay would, for seconds, at the first call of a global function
         sys.modules["_passlens"] = package = types.ModuleType("_passlens")  # the name that boot.py gives passes/
         package.__path__ = [str(ROOT / "passes")]
         import_package("_passlens.probe", "boot", "dialects")

@@ -48,7 +48,7 @@ def served(blocks):
         yield running
 
 
-@pytest.fixture(params=["served", "offline"])
+@pytest.fixture(params=[slow("served"), "offline"])
 def either(request, blocks):
     """The page's address, as `opened` takes it."""
     return request.getfixturevalue("served") if request.param == "served" else [blocks.with_suffix(".html").as_uri()]

@@ -1,9 +1,11 @@
 """A fault in the page fails a browser test. But a test stops its server first, perhaps halfway through an answer."""
 
+import pytest
 from chromium import faults_of, opened, serving, settled
 from support import TRACES
 
 
+@pytest.mark.slow
 def test_a_fault_counts_for_as_long_as_the_server_runs(browser):
     with browser.new_context() as context:
         page = context.new_page()

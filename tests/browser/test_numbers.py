@@ -37,6 +37,7 @@ def address(request, wrong):
         yield running
 
 
+@pytest.mark.slow
 def test_from_the_chart_to_the_node_and_the_diff(page, address):
     opened(page, address, "3", "overview")
     expect(page.locator('[data-step="4.1"] .verdict')).to_contain_text("≠ differs")
@@ -54,6 +55,7 @@ def test_from_the_chart_to_the_node_and_the_diff(page, address):
     assert (screen(page)["title"], screen(page)["is_in_view"]) == ("sigmoid", True)
 
 
+@pytest.mark.slow
 def test_another_step_leads_to_the_fault_and_a_collapsed_region_keeps_its_mark(page, address):
     opened(page, address, "3", "numbers")
     page.get_by_text("Step 4.1 is the first that differs").click()

@@ -47,6 +47,7 @@ def test_a_fix_to_the_pipeline_is_applied_with_a_button(page, server):
     expect(page.locator('[data-step="2"]')).to_contain_text("2 composites formed")
 
 
+@pytest.mark.slow
 def test_the_offline_file_has_the_coverage_and_each_operators_reason(page, tmp_path):
     cli("export", CASES / "offload/conv_pool.py", "-o", tmp_path / "a.html")
     page.goto((tmp_path / "a.html").as_uri() + "#step=5&view=overview")
@@ -55,6 +56,7 @@ def test_the_offline_file_has_the_coverage_and_each_operators_reason(page, tmp_p
     assert page.locator("#suggest button, button.apply").count() == 0
 
 
+@pytest.mark.slow
 def test_watch_shows_the_counts_before_the_fixes_and_follows_an_import_in_a_subfolder(page, tmp_path):
     gate = tmp_path / "gate"
     (tmp_path / "kernels").mkdir()

@@ -8,7 +8,7 @@ from urllib.request import urlopen
 import pytest
 from chromium import screen, select, serving, settled, shown, until, viewer
 from playwright.sync_api import expect
-from support import CASES, RELAY, TRACES, cli, write
+from support import CASES, RELAY, TRACES, cli, slow, write
 
 from benchmarks.workloads.onnx_transformer import write_transformer
 
@@ -33,7 +33,7 @@ def early(page, what):
     page.wait_for_selector(f'body[data-early="{what}"][aria-busy="false"]')
 
 
-@pytest.mark.parametrize("is_touched", [False, True])
+@pytest.mark.parametrize("is_touched", [False, slow(True)])
 def test_steps_are_drawn_as_they_end(page, tmp_path, is_touched):
     with serving("view", write(tmp_path, "gated.py", GATED), cwd=tmp_path) as (url, _):
         page.goto(f"{url}#step=2&view=diff")
@@ -62,6 +62,7 @@ def test_a_source_that_cannot_be_loaded_tells_the_page_and_the_terminal(page, tm
         expect(page.locator("#alert")).to_contain_text("no such layer")
 
 
+@pytest.mark.slow
 def test_a_model_that_was_opened_before_needs_no_engine_until_it_changes(page, tmp_path):
     model, gate = write_transformer(tmp_path / "model.onnx", 40), tmp_path / "start"
     python = write(
@@ -100,6 +101,7 @@ def test_a_model_that_was_opened_before_needs_no_engine_until_it_changes(page, t
     assert not list(tmp_path.glob("cache/models/*.opening"))
 
 
+@pytest.mark.slow
 def test_a_kept_picture_beside_an_error_says_that_it_is_from_before(page, tmp_path):
     model, gate = write_transformer(tmp_path / "model.onnx", 40), tmp_path / "fail"
     python = write(tmp_path, "python", f'#!/bin/sh\nexec {sys.executable} "$@"')
@@ -117,6 +119,7 @@ def test_a_kept_picture_beside_an_error_says_that_it_is_from_before(page, tmp_pa
         expect(page.locator("#alert")).to_contain_text("Showing only what had been loaded before")
 
 
+@pytest.mark.slow
 def test_an_example_does_not_wait_for_a_run_and_a_wrong_step_costs_no_trace(page, tmp_path):
     (tmp_path / "load").touch()
     with serving("view", write(tmp_path, "gated.py", GATED), "--step", "Nope", cwd=tmp_path) as (url, _):
@@ -133,6 +136,7 @@ def test_an_example_does_not_wait_for_a_run_and_a_wrong_step_costs_no_trace(page
         expect(page.locator("#share")).to_be_enabled()
 
 
+@pytest.mark.slow
 def test_stopping_a_load_leaves_the_server_running(page, tmp_path):
     with serving("view", write(tmp_path, "gated.py", GATED), cwd=tmp_path) as (url, _):
         page.goto(url)

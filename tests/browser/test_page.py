@@ -107,6 +107,7 @@ def test_presenting(page, server):
     expect(page.locator("dialog")).to_contain_text("Next step")
 
 
+@pytest.mark.slow
 def test_opening_a_dump_and_editing_its_pipeline_disturbs_no_other_tab(page, server):
     other = page.context.new_page()
     opened(other, server, "1")
@@ -151,6 +152,7 @@ def signal_workers(server, number):
     return workers
 
 
+@pytest.mark.slow
 def test_a_worker_that_died_while_idle_costs_no_answer(page):
     with serving() as server:
         opened(page, server)
@@ -164,6 +166,7 @@ def test_a_worker_that_died_while_idle_costs_no_answer(page):
         assert exported(page, None, "svg").startswith(b"<svg")
 
 
+@pytest.mark.slow
 def test_a_worker_that_crashes_at_work_leaves_the_server_running(page):
     with serving() as server:
         opened(page, server)
@@ -226,6 +229,7 @@ def test_the_server_answers_only_its_own_page():
         assert set(refused) == {403}
 
 
+@pytest.mark.slow
 def test_the_selection_follows_its_node_into_nested_passes_and_other_functions(page, server, tmp_path):
     assert cli("export", "near-miss", "-o", tmp_path / "a.html").returncode == 0
     for address in (server[0], (tmp_path / "a.html").as_uri()):
@@ -241,6 +245,7 @@ def test_the_selection_follows_its_node_into_nested_passes_and_other_functions(p
         expect(page.locator("#history")).to_contain_text("composite npu.conv_bias_relu formed")
 
 
+@pytest.mark.slow
 def test_a_node_that_a_pass_replaced_says_so_and_is_itself_again_before_it(page):
     with serving("view", ROOT / "tests/traces/version-2-onnx.passlens") as running:
         opened(page, running)

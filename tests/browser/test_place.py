@@ -67,6 +67,7 @@ def test_each_site_of_a_miss_has_its_own_values_and_leads_to_the_graph(page, eit
     assert viewer(page, marked) == 12
 
 
+@pytest.mark.slow
 def test_matches_can_be_stepped_through_all_the_way_round(page, either):
     page.goto(f"{either[0]}#step=2.1&view=explain&entry=0&match=0")
     settled(page)
@@ -76,6 +77,7 @@ def test_matches_can_be_stepped_through_all_the_way_round(page, either):
     expect(page.locator("#caption")).to_contain_text("Match 1 of 12")
 
 
+@pytest.mark.slow
 def test_fit_folds_repeats_and_keeps_the_selection(page, either):
     opened(page, either)
     select(page, "tanh", 10)
@@ -87,6 +89,7 @@ def test_fit_folds_repeats_and_keeps_the_selection(page, either):
     assert screen(page)["is_in_view"] and viewer(page, "return viewer.stage.main.layout.folds.length") == 0
 
 
+@pytest.mark.slow
 def test_fit_wraps_a_long_chain(page, tmp_path):
     source = f"{RELAY}\nmod = x\nfor n in range(2000):\n    mod = relay.clip(mod, 0, n)"
     with serving("view", write(tmp_path, "long.py", source)) as running:
@@ -97,6 +100,7 @@ def test_fit_wraps_a_long_chain(page, tmp_path):
         assert viewer(page, used) > 0.6 and screen(page)["is_in_view"]
 
 
+@pytest.mark.slow
 def test_a_regions_function_and_its_collapsed_box(page, either):
     opened(page, either, "4")
     page.select_option("#collapse", "region")
@@ -112,6 +116,7 @@ def test_a_regions_function_and_its_collapsed_box(page, either):
         expect(page.locator("#found")).to_have_text(said)
 
 
+@pytest.mark.slow
 def test_the_charts_open_a_sequential_and_lead_to_the_hosts_operators(page, either):
     opened(page, either, "4", "overview")
     chart = page.locator(".js-plotly-plot").first
@@ -153,6 +158,7 @@ def test_search_and_the_keyboard(page, served):
     shown(page, "graph 4")
 
 
+@pytest.mark.slow
 def test_search_does_not_find_a_word_inside_another(page):
     with serving("view", TRACES / "version-2.passlens") as running:
         opened(page, running)
@@ -163,6 +169,7 @@ def test_search_does_not_find_a_word_inside_another(page):
 
 
 @pytest.mark.parametrize("view", ["graph", "diff", "explain", "overview"])
+@pytest.mark.slow
 def test_at_960_pixels_nothing_is_out_of_reach(page, served, view):
     page.set_viewport_size({"width": 960, "height": 600})
     opened(page, served, "2.1", view)
@@ -173,6 +180,7 @@ def test_at_960_pixels_nothing_is_out_of_reach(page, served, view):
     assert page.evaluate(outside) == 0 and page.locator("main").bounding_box()["width"] > 500
 
 
+@pytest.mark.slow
 def test_a_wide_pattern_is_whole(page, tmp_path):
     source = f"""{RELAY}
 mod = relay.nn.relu(relay.concatenate([relay.exp(x + relay.const(float(n))) for n in range(9)], 0))
@@ -185,6 +193,7 @@ patterns = [("npu.wide", is_op("tanh")(is_op("concatenate")(is_tuple([is_op("exp
         )
 
 
+@pytest.mark.slow
 def test_a_diff_with_no_change_says_why_and_who_judged(page, tmp_path):
     misses = "relay.transform.MergeComposite([('npu.abs', is_op('abs')(wildcard()))])"
     passes = f"[{misses}, tvm.transform.module_pass(lambda mod, _: 1 / 0, 0, 'Raises')]"
@@ -200,6 +209,7 @@ def test_a_diff_with_no_change_says_why_and_who_judged(page, tmp_path):
         expect(page.locator("main")).to_contain_text("Before step 2")
 
 
+@pytest.mark.slow
 def test_a_diff_of_two_files_of_one_name(page, tmp_path):
     source = f"""{RELAY}
 def composite(value):
@@ -247,6 +257,7 @@ passes = [Leak]
         assert page.locator("#caption").evaluate("(caption) => caption.scrollWidth <= caption.clientWidth")
 
 
+@pytest.mark.slow
 def test_watch_keeps_the_place_through_edits_typos_and_an_edited_pipeline(page, tmp_path):
     text = BLOCKS.read_text()
     path = write(tmp_path, "model.py", text)
@@ -293,6 +304,7 @@ HOLD_THE_BOOKMARK = """() => {
 }"""
 
 
+@pytest.mark.slow
 def test_what_is_selected_while_a_new_run_arrives_stays_selected(page, tmp_path):
     text = f"{RELAY}\nmod = tvm.IRModule.from_expr(relay.tanh(relay.exp(x)))"
     path = write(tmp_path, "model.py", text)
@@ -310,6 +322,7 @@ def test_what_is_selected_while_a_new_run_arrives_stays_selected(page, tmp_path)
         assert screen(page)["title"] == "tanh"
 
 
+@pytest.mark.slow
 def test_a_dropped_trace_opens_beside_a_table_and_a_cut_dump_says_so(page, tmp_path):
     with serving("view", CASES / "inputs/relay_print_typed.txt", "--patterns", "dnnl", "--fix-seconds", "0") as running:
         opened(page, running, "1")
@@ -322,6 +335,7 @@ def test_a_dropped_trace_opens_beside_a_table_and_a_cut_dump_says_so(page, tmp_p
         expect(page.locator("#alert")).to_contain_text("the dump is cut short")
 
 
+@pytest.mark.slow
 def test_an_offline_file_explains_a_nested_pass_that_matched_nothing(page, tmp_path):
     source = f"""{RELAY}
 mod = relay.tanh(relay.exp(x))

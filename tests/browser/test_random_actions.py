@@ -59,7 +59,7 @@ def act(page, rng):
     return name
 
 
-@pytest.mark.parametrize("actions", counts("PASSLENS_ACTIONS", 12, 200))
+@pytest.mark.parametrize("actions", counts("PASSLENS_ACTIONS", 6, 200))
 def test_random_actions(page, either, actions):
     rng, done = random.Random(int(os.environ.get("PASSLENS_SEED", "0"))), []
     opened(page, either, "4")

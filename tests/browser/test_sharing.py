@@ -9,13 +9,14 @@ import pytest
 from chromium import exported, opened, press, screen, select, settled, shown, viewer
 from PIL import Image
 from playwright.sync_api import expect
+from support import slow
 
 
 def texts_of(svg):
     return [element.text for element in ElementTree.fromstring(svg).iter() if element.tag.endswith("text")]
 
 
-@pytest.mark.parametrize(("view", "step", "sides"), [("graph", "4", 1), ("diff", "2.1", 2)])
+@pytest.mark.parametrize(("view", "step", "sides"), [slow("graph", "4", 1), ("diff", "2.1", 2)])
 def test_a_selected_composite_with_its_neighbours(page, served, view, step, sides):
     opened(page, served, step, view)
     select(page, "nn.dense", 3)
@@ -25,6 +26,7 @@ def test_a_selected_composite_with_its_neighbours(page, served, view, step, side
     assert (texts.count("nn.dense"), texts.count("nn.relu"), texts.count("clip")) == (sides, sides, 0)
 
 
+@pytest.mark.slow
 def test_what_is_in_view_after_fit_is_all_of_it(page, served):
     opened(page, served, "4")
     press(page, "f")
@@ -44,6 +46,7 @@ def test_the_comment_is_about_the_chosen_site(page, served):
     assert text.startswith("### MergeComposite, `npu.clip`: 0 matches, 12 near misses") and "is 2.0" in text
 
 
+@pytest.mark.slow
 def test_the_offline_file_opens_on_the_exported_view_and_plays_the_tour(page, served, tmp_path):
     opened(page, served, "2.1", "explain")
     press(page, "n", "b")

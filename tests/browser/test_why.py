@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from chromium import exported, opened, place_of, press, screen, select, serving, settled, shown, viewer
 from playwright.sync_api import expect
-from support import BLOCKS, CASES, cli
+from support import BLOCKS, CASES, cli, slow
 
 FUSED = BLOCKS.with_name("fused.py")
 
@@ -45,7 +45,7 @@ def marked(page):
     )
 
 
-@pytest.mark.parametrize("where", ["served", "offline"])
+@pytest.mark.parametrize("where", ["served", slow("offline")])
 def test_an_edge_between_two_groups_says_why_and_marks_what_it_names(page, fused, where):
     opened(page, fused[where], "2.3")
     expect(page.locator("#details")).to_contain_text("Where FuseOps stopped")
@@ -69,6 +69,7 @@ def test_an_edge_between_two_groups_says_why_and_marks_what_it_names(page, fused
     assert marked(page) == [[], 0]
 
 
+@pytest.mark.slow
 def test_collapsed_groups_have_the_same_edges_and_an_export_has_the_reason(page, fused):
     opened(page, fused["served"], "2.3")
     page.select_option("#collapse", "composite,fused")
@@ -98,6 +99,7 @@ def test_a_node_answers_whichever_question_applies(page, fused):
     expect(page.locator("#node-boundaries")).to_contain_text("known only at run time")
 
 
+@pytest.mark.slow
 def test_a_region_boundary_inside_partitioned_functions(page):
     with serving("view", CASES / "boundaries" / "relay" / "gate_beside_host.py") as running:
         opened(page, running, "5")
@@ -107,6 +109,7 @@ def test_a_region_boundary_inside_partitioned_functions(page):
         assert marked(page)[0] == ["erf", "multiply", "nn.relu"]
 
 
+@pytest.mark.slow
 def test_a_call_tir_is_the_operator_that_it_came_from(page):
     with serving("view", CASES / "field" / "not_fused.py") as running:
         opened(page, running)
@@ -121,6 +124,7 @@ def test_a_call_tir_is_the_operator_that_it_came_from(page):
         assert place_of(page, "permute_dims")["id"] == viewer(page, "return viewer.selection.id")
 
 
+@pytest.mark.slow
 def test_a_tour_that_the_released_version_saved_opens_whole(page, fused):
     saved = Path(__file__).with_name("released_tour.json")
     opened(page, fused["served"])

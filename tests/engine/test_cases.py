@@ -7,10 +7,10 @@ import json
 
 import pytest
 from released import run_as_released
-from support import CASES, cli, expected, json_of
+from support import CASES, cli, expected, json_of, slow_with
 
 
-@pytest.mark.parametrize("case", expected("explain"))
+@pytest.mark.parametrize("case", slow_with(expected("explain"), "prelude"))
 def test_explain(case):
     answers = expected("explain")[case]
     entries = run_as_released("explain", f"explain tests/cases/explain/{case} --fix-seconds 300")["patterns"]

@@ -9,7 +9,7 @@ import sys
 import time
 
 import pytest
-from support import CASES, RELAY, ROOT, cli, json_of, write
+from support import CASES, RELAY, ROOT, cli, json_of, slow, write
 
 SAFETY = CASES / "safety"
 
@@ -32,6 +32,7 @@ def test_a_fix_that_hangs_cancels_no_other(tmp_path):
     assert hanging["status"] == "untried" and "took more than" in hanging["text"]
 
 
+@pytest.mark.slow
 def test_a_candidate_that_hangs_leaves_the_budget_to_the_others(tmp_path):
     result = cli("reduce", SAFETY / "hanging_candidate.py", "-o", tmp_path / "case.py", "--json", "--budget", "150")
     report = json.loads(result.stdout)
@@ -46,6 +47,7 @@ def test_the_search_for_a_node_can_use_tvms_thread_pool_again():
     assert failed["node"]["op"] == "relax.tanh"
 
 
+@pytest.mark.slow
 def test_a_waiting_engine_can_use_tvms_thread_pool_again(tmp_path):
     text = (SAFETY / "thread_pool.py").read_text()
     source = write(tmp_path, "pool.py", f"{text}\ncalibrate(tvm.IRModule())  # while the source loads\n")
@@ -70,7 +72,7 @@ patterns = [("npu.exp", is_op("exp")(wildcard()), check)]
 """
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("ending", [signal.SIGINT, slow(signal.SIGTERM)])
 def test_an_interrupted_suggest_fails_and_blames_no_pattern(tmp_path, ending):
     source, calls = write(tmp_path, "slow.py", COUNTED.replace("FAULT", "time.sleep(999)")), tmp_path / "calls"
     with subprocess.Popen(
@@ -87,6 +89,7 @@ def test_an_interrupted_suggest_fails_and_blames_no_pattern(tmp_path, ending):
     assert (process.returncode, printed) == (1, "") and "Traceback" not in said
 
 
+@pytest.mark.slow
 def test_a_reduced_miss_passes_once_it_is_mended_whatever_its_entry_is_called(tmp_path):
     case = tmp_path / "case.py"
     assert cli("reduce", SAFETY / "non_ascii_entry.py", "-o", case).returncode == 0

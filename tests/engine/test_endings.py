@@ -12,7 +12,7 @@ import urllib.request
 import psutil
 import pytest
 from chromium import serving
-from support import RELAY, ROOT, TRACES, cli, write
+from support import RELAY, ROOT, TRACES, cli, slow, write
 
 from passlens.passes.trace import trace_file
 
@@ -37,7 +37,7 @@ def is_running(pid):
     return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
 
-@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize("ending", [signal.SIGTERM, slow(signal.SIGHUP)])
 @pytest.mark.parametrize("command", [["run", "-o", "t.passlens", "s.py"], ["export", "s.py", "-o", "t.passlens"]])
 @pytest.mark.fresh
 def test_a_request_to_end_leaves_the_trace_and_nothing_else(tmp_path, command, ending):

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 from released import released, run_as_released
-from support import CASES, record
+from support import CASES, record, slow_with
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph import op_counts
@@ -27,10 +27,16 @@ def as_released(name):
     return CASES / "released" / f"{name.replace('-', '_')}.py" if name in ("prelude", "two-targets") else name
 
 
-@pytest.mark.parametrize("command", released("examples"))
+@pytest.mark.parametrize("command", slow_with(released("examples"), "prelude", "resnet18"))
 def test_the_json_keeps_all_that_was_released(tmp_path, command):
     (tmp_path / "trace").write_bytes(trace_file.encode(recorded(as_released(command.split()[1]))))
     run_as_released("examples", command, tmp_path / "trace")
+
+
+@pytest.mark.fresh
+@pytest.mark.parametrize("name", ["near-miss", "near-miss-relax"])
+def test_a_new_app_and_a_new_engine_explain_the_opening_example(name):
+    run_as_released("examples", f"explain {name} --fix-seconds 300")
 
 
 def test_every_example_has_a_title_and_a_story():
@@ -64,6 +70,7 @@ def test_wrong_function():
     assert [[finding.code for finding in step.findings] for step in steps] == [[], [], ["function-swapped"]]
 
 
+@pytest.mark.slow
 def test_prelude():
     trace = recorded("prelude")
     step = trace.steps[1]
@@ -88,6 +95,7 @@ def test_two_targets():
     assert summary(TraceAnalysis(trace)).initial_state["step"] == "8"
 
 
+@pytest.mark.slow
 def test_resnet18():
     trace = recorded("resnet18")
     graphs = op_counts.own_graphs(trace, trace.steps[-1].after)

@@ -236,6 +236,7 @@ with tvm.transform.PassContext(opt_level=3):
 """
 
 
+@pytest.mark.slow
 def test_shipped_tables_on_prepared_resnet18(tmp_path):
     from passlens.passes.inputs.options import Options
     from passlens.passes.workflows.runner import Runner

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from support import CASES, RELAX, RELAY, SCRIPTS, cli, explained, write
+from support import CASES, RELAX, RELAY, SCRIPTS, cli, explained, slow, write
 
 from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
@@ -134,7 +134,7 @@ patterns = [
 """
 
 
-@pytest.mark.parametrize("network", ["resnet18", "transformer"])
+@pytest.mark.parametrize("network", [slow("resnet18"), "transformer"])
 @pytest.mark.parametrize("dialect", list(DialectName))
 def test_every_verified_fix_on_a_network_gives_the_stated_counts(dialect, network, tmp_path):
     patterns = "relay.dataflow_pattern" if dialect is DialectName.RELAY else "relax.dpl"

@@ -129,6 +129,7 @@ def test_reduce_takes_a_module_and_refuses_code_that_it_cannot_write_out(answer_
     assert not (tmp_path / "refused.py").exists()
 
 
+@pytest.mark.slow
 def test_the_callers_context_holds_unless_a_level_is_given(answer_of):
     statuses = answer_of("""
         mod, wrong = model(), model("tanh")
@@ -196,6 +197,7 @@ def test_record_hears_every_thread_and_leaves_tvm_as_it_was(answer_of, tmp_path)
     assert len(json_of("info", tmp_path / "block.passlens")["steps"]) == 3
 
 
+@pytest.mark.slow
 def test_one_pattern_pass_on_two_threads_at_once_is_not_explained(answer_of):
     notes = answer_of("""
         mod, both_inside = model(), threading.Barrier(2, timeout=60)
@@ -237,6 +239,7 @@ def test_caught():
     assert "- passlens -" not in run("pytest").stdout
 
 
+@pytest.mark.slow
 def test_blocks_that_overlap_each_hear_their_own_passes_and_leave_tvm_as_it_was(answer_of):
     steps, conditions, is_restored = answer_of("""
         def state():
@@ -302,6 +305,7 @@ def test_arguments_of_the_wrong_type_are_bad_input(answer_of):
     assert wrong == []
 
 
+@pytest.mark.slow
 def test_a_result_is_not_saved_over_its_source(answer_of, tmp_path):
     shutil.copy(ROOT / "tests/traces/version-2.passlens", tmp_path / "a.passlens")
     assert "is an input" in answer_of("""

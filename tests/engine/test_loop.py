@@ -84,6 +84,7 @@ def test_an_entry_with_one_wrong_byte_is_imported_again(tmp_path, models):
     assert stored(path) == first
 
 
+@pytest.mark.slow
 def test_an_edit_to_the_users_tvm_or_to_passlens_is_noticed(tmp_path, models, monkeypatch):
     """The checkout is links to the installed TVM, but for one file outside its importers."""
     import importlib.util

@@ -163,6 +163,7 @@ def reduced(source, tmp_path):
     return report["holds_weights"], (tmp_path / "case.py").read_text()
 
 
+@pytest.mark.slow
 def test_a_reduced_file_names_no_folder_and_still_finds_the_users_pass(tmp_path, folder):
     source = write(folder, "model.py", (SAFETY / "path_in_error.py").read_text())
     assert not re.search("customers|acme", reduced(source, tmp_path)[1])
@@ -186,6 +187,7 @@ passes = [lower]
 """
 
 
+@pytest.mark.slow
 def test_a_learnt_scalar_is_made_up_or_else_declared(tmp_path):
     holds_weights, text = reduced(SAFETY / "learnt_scale.py", tmp_path)
     assert not holds_weights and "7317" not in text

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 import pytest
-from support import BLOCKS, CASES, RELAY, TRACES, cli, json_of, minilm, write
+from support import BLOCKS, CASES, RELAY, TRACES, cli, json_of, minilm, slow, write
 
 RESNET = """
 from tvm import relay
@@ -42,6 +42,7 @@ def host_causes(report):
 
 
 @pytest.mark.parametrize("model", OPERATORS)
+@pytest.mark.slow
 def test_every_host_operator_has_a_reason_and_removing_it_offloads_the_operator(model, tmp_path):
     source = minilm() if model == "minilm" else [write(tmp_path, "resnet.py", RESNET)]
     passes = "--passes=MergeComposite,AnnotateTarget('npu'),MergeCompilerRegions"
@@ -59,6 +60,7 @@ def test_every_host_operator_has_a_reason_and_removing_it_offloads_the_operator(
         assert host_causes(before) - host_causes(coverage(cause)) == {(op, cause)}
 
 
+@pytest.mark.slow
 def test_the_shipped_table_on_resnet18_blames_each_operators_own_rule_or_miss():
     report = json_of("coverage", "resnet18", "--patterns", "arm_compute_lib")
     groups = {group["op"]: group for group in reversed(report["host"])}
@@ -156,7 +158,7 @@ patterns = [("npu.pair", is_op("tanh")(is_op("abs")(None)) | is_op("sigmoid")(is
     assert ["said no" in cli("explain", source, *flags).stdout for flags in ([], ["--all"])] == [False, True]
 
 
-@pytest.mark.parametrize("way", ["two tables", "two traces"])
+@pytest.mark.parametrize("way", ["two tables", slow("two traces")])
 def test_the_comment_for_a_change_to_a_table(tmp_path, way):
     source = write(tmp_path, "chain.py", CHAIN)
     old, new = tables(tmp_path, ["sqrt", "abs", "nn.relu"], ["sqrt", "tanh", "abs", "exp", "nn.relu"])
@@ -191,6 +193,7 @@ patterns = [("npu.pair", is_op("tanh")(is_op("exp")(None)), check)]
 
 
 @pytest.mark.parametrize("dialect", ["relay", "relax"])
+@pytest.mark.slow
 def test_suggestions_take_minilm_from_an_empty_table_to_full_offload(dialect, tmp_path):
     table = write(tmp_path, "table.py", "patterns = []\n")
     arguments = [*minilm(), "--dialect", dialect, "--patterns", table]
@@ -205,6 +208,7 @@ def test_suggestions_take_minilm_from_an_empty_table_to_full_offload(dialect, tm
     assert (suggestions[0]["name"], suggestions[0]["matches"], suggestions[0]["operators"]) == ("layer_norm", 13, 117)
 
 
+@pytest.mark.slow
 def test_an_entry_that_nothing_resembles_is_shown_what_the_model_has_in_its_place(tmp_path):
     table = write(tmp_path, "table.py", f'{RELAY}\npatterns = [("npu.norm", is_op("nn.layer_norm")(None))]')
     arguments = [*minilm(), "--patterns", table]

@@ -96,6 +96,7 @@ def test_a_dump_with_omitted_constants(engine):
     assert module["placeholders"] and module["operators"] == expected("inputs")[case]
 
 
+@pytest.mark.slow
 def test_doctor_says_what_does_not_work(tmp_path):
     broken = "import tvm.relax\ndel tvm.relax.transform.FuseOps\n"
     write(tmp_path, "sitecustomize.py", broken)

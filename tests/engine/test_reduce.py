@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import BLOCKS, CASES, RELAX, RELAY, ROOT, SCRIPTS, TRACES, cli, json_of, write
+from support import BLOCKS, CASES, RELAX, RELAY, ROOT, SCRIPTS, TRACES, cli, json_of, slow, write
 
 from passlens.passes.engine import interpreters
 from passlens.passes.engine.listener import Listener
@@ -51,6 +51,7 @@ def sizes(report):
     return report["operators"]["after"], report["passes"]["after"]
 
 
+@pytest.mark.slow
 def test_a_crash_in_resnet18_becomes_a_few_operators(source, case):
     planted = """
 import ctypes
@@ -66,6 +67,7 @@ planted = replacing("nn.conv2d", crash)
     assert report["operators"]["before"] > 60 and on_bare_tvm(case).returncode == 1
 
 
+@pytest.mark.slow
 def test_a_wrong_number_in_resnet18_becomes_a_few_operators(source, case):
     planted = """
 def as_average(call):
@@ -95,6 +97,7 @@ passes = [T.InferType(), tvm.transform.Sequential([T.FoldConstant(), replacing("
     assert result.returncode == 1 and "ValueError: the fault" in result.stderr
 
 
+@pytest.mark.slow
 def test_a_hang_is_kept(source, case):
     text = "import time\npasses = [T.InferType(), replacing('tanh', lambda call: time.sleep(600))]"
     report = reduced(source(CHAIN + text), case, "--timeout", "1")
@@ -118,7 +121,7 @@ passes = [T.InferType(), T.FoldConstant(), Widen]
 
 
 @pytest.mark.parametrize(
-    ("example", "dialect"), [("near-miss", DialectName.RELAY), ("near-miss-relax", DialectName.RELAX)]
+    ("example", "dialect"), [slow("near-miss", DialectName.RELAY), ("near-miss-relax", DialectName.RELAX)]
 )
 def test_a_miss_keeps_its_cause(case, example, dialect):
     report = reduced(example, case)
@@ -130,6 +133,7 @@ def test_a_miss_keeps_its_cause(case, example, dialect):
     assert any(name in report["message"] and cause in report["message"].lower() for name, cause in causes)
 
 
+@pytest.mark.slow
 def test_a_miss_of_a_table_that_tvm_ships(case):
     report = reduced("resnet18", case, "--patterns", "arm_compute_lib", "--keep", "miss")
     assert report["operators"]["after"] <= 4 and not report["holds_weights"]
@@ -142,6 +146,7 @@ def test_a_wrong_number_in_relax_with_regions(case):
     assert on_bare_tvm(case, DialectName.RELAX).returncode == 1
 
 
+@pytest.mark.slow
 def test_a_failure_in_relax(source, case):
     text = """
 @I.ir_module
@@ -183,6 +188,7 @@ passes = [Refuse]
     assert (sizes(report), report["notes"]) == ((1, 1), []) and "def forward(" in case.read_text()
 
 
+@pytest.mark.slow
 def test_a_wrong_number_in_a_partitioned_function(case):
     report = reduced(BLOCKS.with_name("wrong_block.py"), case)
     assert (report["kept"], report["notes"], on_bare_tvm(case).returncode) == ("numbers", [], 1)
@@ -190,6 +196,7 @@ def test_a_wrong_number_in_a_partitioned_function(case):
     assert on_bare_tvm(case).returncode == 0
 
 
+@pytest.mark.slow
 def test_weights_stay_only_if_the_fault_needs_them(source, case):
     text = """
 needed = np.ones((4, 4), "float32")
@@ -208,6 +215,7 @@ passes = [replacing("multiply", refuse)]
     assert "1234.5" in case.read_text() and "0.8125" not in case.read_text() and "HOLDS WEIGHTS" in case.read_text()
 
 
+@pytest.mark.slow
 def test_a_fault_that_needs_the_given_data(source, case, tmp_path):
     np.savez(tmp_path / "huge.npz", x=np.linspace(1, 2e9, 16, dtype="float32").reshape(4, 4))
     path = source("""
@@ -219,11 +227,13 @@ passes = [replacing("abs", lambda call: relay.minimum(call, relay.const(1e9)))]
     assert any("huge.npz" in note for note in report["notes"])
 
 
+@pytest.mark.slow
 def test_the_budget_writes_the_best_so_far(source, case):
     report = reduced(source(CHAIN + "passes = [swapping('tanh', relay.erf)]"), case, "--budget", "0")
     assert (report["stopped"], sizes(report), on_bare_tvm(case).returncode) == (True, (5, 1), 1)
 
 
+@pytest.mark.slow
 def test_ctrl_c_writes_the_best_so_far(source, case):
     path = source(CHAIN + "import time\npasses = [replacing('tanh', lambda call: time.sleep(1) or 1 / 0)]")
     command = [sys.executable, ROOT / "app.py", "reduce", path, "-o", case, "--json"]
@@ -253,6 +263,7 @@ def test_what_cannot_be_reduced_is_refused_and_nothing_is_lost(source, case):
     assert path.read_text() == text and not case.exists()
 
 
+@pytest.mark.slow
 def test_a_pass_is_taken_out_of_a_sequential_under_another_name_and_its_file_is_named(source, case):
     text = """
 S = tvm.transform.Sequential

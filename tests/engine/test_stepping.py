@@ -158,6 +158,7 @@ def test_the_users_own_interpreter_may_hold_an_older_relax():
     assert trace.steps[1].explanation[0].misses[0].at == "relax.astype"
 
 
+@pytest.mark.slow
 def test_a_chain_20000_deep(tmp_path):
     source = write(tmp_path, "deep.py", f"{RELAY}\nmod = x\nfor _ in range(20_000):\n    mod = relay.exp(mod)")
     result = cli("export", source, "--passes", "InferType", "--view", "diff", "-o", tmp_path / "deep.png")

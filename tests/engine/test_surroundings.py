@@ -9,14 +9,16 @@ import time
 
 import pytest
 from chromium import APP
-from support import CASES, TRACES, cli, write
+from support import CASES, TRACES, cli, slow, write
 
 ASCII = {**os.environ, "LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
 NON_ASCII = CASES / "safety" / "non_ascii_entry.py"
+OTHER_COMMANDS = ["coverage", "suggest", "info --all", "diff --step 1", "export -o a.md", "reduce -o a.py"]
 
 
 @pytest.mark.parametrize(
-    "command", ["explain", "coverage", "suggest", "info --all", "diff --step 1", "export -o a.md", "reduce -o a.py"]
+    "command",
+    ["explain", *map(slow, ["coverage", "suggest", "info --all", "diff --step 1", "export -o a.md", "reduce -o a.py"])],
 )
 def test_an_ascii_locale(tmp_path, command):
     name, *options = command.split()
@@ -52,7 +54,7 @@ def test_nan_is_no_number(tmp_path, command):
     assert result.returncode == 2 and options[-2] in result.stderr
 
 
-@pytest.mark.parametrize("room", [100, 3000, 8000])
+@pytest.mark.parametrize("room", [slow(100), 3000, slow(8000)])
 @pytest.mark.parametrize("source", ["near-miss-relax", CASES / "inputs" / "relax_script.py"])
 def test_no_room_for_temporary_files_is_named(room, source):
     """A limit on a file's size stands in for a full disk: a write fails at the same places."""

@@ -357,6 +357,7 @@ STANDARD = (
 
 
 @pytest.mark.parametrize("network", ["resnet", "mobilenet"])
+@pytest.mark.slow
 def test_standard_passes_give_no_alarm(source, network):
     shutil.copy(SCRIPTS / "trained.py", source("").parent)
     status, report = verified(source(f"from trained import trained\nmod = trained({network!r})"), "--passes", STANDARD)
@@ -376,6 +377,7 @@ def test_a_partition_for_a_device_that_is_not_here_is_checked():
         ("relax", "FoldConstant,LegalizeOps,AnnotateTIROpPattern,FuseOps,FuseTIR"),
     ],
 )
+@pytest.mark.slow
 def test_minilm_gives_no_alarm(dialect, passes):
     status, report = verified(*minilm(), "--dialect", dialect, "--passes", passes)
     assert (status, set(verdicts(report))) == (0, {"same"})
