@@ -23,7 +23,7 @@ test-unit: .venv/installed-dev
 
 golden: .venv/installed-dev
 	PASSLENS_UPDATE_GOLDEN=1 $(PYTEST) tests/engine/test_transcripts.py \
-		tests/unit/test_golden.py tests/unit/test_declarations.py tests/unit/test_json_reference.py
+		tests/unit/test_golden.py tests/unit/test_declarations.py tests/unit/test_json_reference.py $(ARGS)
 
 lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .

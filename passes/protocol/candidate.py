@@ -57,7 +57,8 @@ class Candidate:
     passes: list[int] | None = None  # positions in the pipeline, with its Sequentials opened; None for all
     cuts: list[Cut] = field(default_factory=list)
     written: ModuleText | None = None  # in place of what the cuts leave
-    saves_values: bool = False
+    wants_text: bool = False
+    wants_json: bool = False
 
 
 @dataclass

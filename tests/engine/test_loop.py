@@ -29,9 +29,9 @@ def models(tmp_path, monkeypatch):
 
     folder = tmp_path / "cache"
     folder.mkdir()
-    for each in cache_folder().iterdir():
-        if each.name != "models":
-            (folder / each.name).symlink_to(each)
+    for entry in cache_folder().iterdir():
+        if entry.name != "models":
+            (folder / entry.name).symlink_to(entry)
     monkeypatch.setenv("PASSLENS_CACHE", str(folder))
     return lambda: sorted((folder / "models").glob("*"))
 

@@ -271,3 +271,15 @@ passes = [S([T.FoldConstant(), S([T.InferType(), replacing("tanh", lambda call: 
 """
     reduced(source(CHAIN + text), case)
     assert "FoldConstant" not in case.read_text() and "It needs rewrites.py" in case.read_text()
+
+
+def test_a_tvm_that_crashes_in_save_json_still_gets_a_file(source, case):
+    """Some releases of apache-tvm-ffi do. JSON is needed only where the module's text loses the fault."""
+    planted = """
+import os
+
+tvm.ir.save_json = lambda mod: os.abort()
+passes = [tvm.transform.module_pass(lambda mod, _: 1 / ("tanh" not in str(mod)) and mod, opt_level=0, name="Raise")]
+"""
+    assert sizes(reduced(source(CHAIN + planted), case)) == (1, 1)
+    assert "ZeroDivisionError" in on_bare_tvm(case).stderr

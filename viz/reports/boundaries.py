@@ -9,7 +9,7 @@ from passlens.passes.protocol.boundaries import Experiment, Fix
 from passlens.passes.trace import FixStatus, Prose, Step, StepPath, StepStatus, code, joined, name, plain, plural, say
 from passlens.viz.reports import captions, nodes
 from passlens.viz.reports.boundary_reasons import some
-from passlens.viz.reports.offload import amount
+from passlens.viz.reports.offload import UNKNOWN_SIZES, amount
 
 LISTED_HOST_OPERATORS = 5
 QUESTIONS = {
@@ -53,6 +53,8 @@ def caveats(report: PassReport) -> list[Prose]:
         )
     if report.goal is Goal.MERGE and report.merger and report.merger != report.path:
         lines.append(f"The regions are as step {report.merger}, {report.steps[report.merger].name}, left them.")
+    if any(site.has_unknown_sizes for similar in report.listed for site in similar.sites):
+        lines.append(UNKNOWN_SIZES)
     return [plain(line) for line in lines]
 
 

@@ -115,14 +115,15 @@ def _built(recorder: Recorder, mod: Any, candidate: Candidate, is_code: bool) ->
                 with tempfile.TemporaryDirectory(dir=recorder.job.scratch) as folder:
                     mod = dialect.read_back(candidate.written.text, arrays, os.path.join(folder, "candidate.py"))
                 written = with_values(candidate.written, arrays)
-            elif candidate.saves_values:
+            elif candidate.wants_json:
                 stored = tvm.ir.save_json(mod)
+            elif candidate.wants_text:
                 with suppress(*TVM_ERRORS):  # TVM cannot print every broken module
                     written = as_text(mod, dialect)[0] if is_code or dialect.prints_safely(mod) else None
     except Exception as error:  # TVMScript raises anything
         raise BadInput("TVM does not take this candidate.") from error
     entry = entry_of(mod, dialect)
     calls = calls_of(dialect.walk(compat.functions_of(mod)[entry], values)) if entry else []
-    outside_call = guard.first_in(mod) if candidate.saves_values or candidate.written else None
+    outside_call = guard.first_in(mod) if written or stored else None
     recorder.channel.send(CandidateBuilt(original_name(entry), calls, written, stored, str(outside_call or "")))
     return mod

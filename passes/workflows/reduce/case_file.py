@@ -78,6 +78,8 @@ class CaseFile:
         """Copies the user's passes into the file. If the fault then does not show, loads them from the user's file."""
         if call := self.case.built.outside_call:
             raise BadInput(f"the reduced case would be Python that runs the module, but {call}. Nothing was written.")
+        if not (self.written or self.case.built.stored):
+            raise BadInput("TVM could not save the reduced module, as text or as JSON. Nothing was written.")
         attempts = [*self._copied_passes(), self._loaded_passes()]
         working = next((passes for passes in attempts if self._shows_fault(python, summary, passes)), None)
         if not working:

@@ -165,11 +165,13 @@ class Search:
         return self._take(Candidate(self.case.passes, self.case.candidate.cuts, written))
 
     def write_out(self) -> None:
-        """Turns the module into text, with random weights if the fault allows. If text loses the fault, JSON stays."""
-        self._take(Candidate(self.case.passes, self.case.candidate.cuts, saves_values=True))
+        """Turns the module into text, with random weights if the fault allows. If text loses the fault, into JSON."""
+        self._take(Candidate(self.case.passes, self.case.candidate.cuts, wants_text=True))
         if written := self.case.built.written:
             any(map(self._take_text, [*texts.with_made_up_weights(written), written]))
-        if scalars := self.case.learnt_scalars:
+        if not self.case.candidate.written:
+            self._take(Candidate(self.case.passes, self.case.candidate.cuts, wants_json=True))
+        elif scalars := self.case.learnt_scalars:
             self._make_up(scalars)
 
     def _make_up(self, scalars: list[str]) -> None:
