@@ -179,7 +179,8 @@ def fork_and_report(caller):
 
     def kill_when_caller_ends():
         caller.poll(None)
-        os.kill(pid, signal.SIGKILL)
+        with suppress(ProcessLookupError):  # the caller hung up because the fork had ended
+            os.kill(pid, signal.SIGKILL)
 
     for descriptor in descriptors.values():
         os.close(descriptor)

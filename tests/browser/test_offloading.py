@@ -40,6 +40,7 @@ def test_shift_clicked_nodes_give_a_pattern_with_its_count(page, server):
     expect(page.locator("#suggest pre")).to_contain_text('pattern = is_op("nn.bias_add")(conv2d, is_constant())')
 
 
+@pytest.mark.slow
 def test_a_fix_to_the_pipeline_is_applied_with_a_button(page, server):
     opened(page, server, "1", "explain")
     page.get_by_role("button", name="Apply this fix", exact=True).click()

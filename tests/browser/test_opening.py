@@ -171,6 +171,7 @@ def test_a_pasted_relax_dump_opens_and_one_with_code_is_refused(page, tmp_path):
         expect(page.locator("#engine")).to_contain_text("Relax")
 
 
+@pytest.mark.slow
 def test_a_dropped_model_with_open_shapes_asks_for_them(page):
     with serving("view", TRACES / "version-2.passlens") as (url, _):
         page.goto(url)

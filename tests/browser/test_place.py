@@ -43,6 +43,7 @@ def test_collapse_fold_and_reload_keep_the_selection_in_view(page, either):
     assert screen(page)["cameras"] == moved
 
 
+@pytest.mark.slow
 def test_each_site_of_a_miss_has_its_own_values_and_leads_to_the_graph(page, either):
     opened(page, either, "2.1", "explain")
     expect(page.locator("#caption")).to_contain_text("call.attrs.a_max is 1.0")
@@ -143,6 +144,7 @@ def test_a_line_of_text_and_its_node_are_selected_together(page, either):
     expect(page.locator("#text [data-side=left] [aria-current]").first).to_contain_text("nn.relu(")
 
 
+@pytest.mark.slow
 def test_search_and_the_keyboard(page, served):
     opened(page, served, "2.1", "explain")
     press(page, "/")
@@ -233,6 +235,7 @@ mod["main"] = relay.Function([x], composite(x))
         expect(page.locator(".pane h2").last).to_have_text("newer/model.py: @f5")
 
 
+@pytest.mark.slow
 def test_a_finding_is_shown_at_its_node_and_named_when_presenting(page, tmp_path):
     source = f"""{RELAY}
 y = x

@@ -82,6 +82,7 @@ def test_collapsed_groups_have_the_same_edges_and_an_export_has_the_reason(page,
         assert "sort → nn.relu ×2: op_kind" in svg and "left apart" in svg and 'stroke-width="3"' in svg
 
 
+@pytest.mark.slow
 def test_a_node_answers_whichever_question_applies(page, fused):
     opened(page, fused["served"], "3")
     select(page, "transpose")

@@ -84,7 +84,7 @@ def test_our_groups_are_the_real_ones_and_every_boundary_has_a_reason(dialect, g
             else pass_report
         )
         sides = merger.sides(merger.graphs[0])
-        real = functools.partial(region_of, sides.result)
+        real = functools.partial(region_of, sides.after)
         if pass_report.disagreements or (
             pass_report.merger and sides.disputed_calls(real, RegionExplainer(sides).group_of)
         ):

@@ -9,7 +9,7 @@ import pytest
 import tvm
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import CASES, SCRIPTS
+from support import CASES, SCRIPTS, counts
 from tvm import relax
 
 from passlens.passes.probe.children import Worker
@@ -138,10 +138,11 @@ def mutated(text, data):
     )
 
 
-def test_no_mutation_of_a_dump_is_evaluated(is_evaluated):
+@pytest.mark.parametrize("mutations", counts("PASSLENS_MUTATIONS", 60, 1000))
+def test_no_mutation_of_a_dump_is_evaluated(is_evaluated, mutations):
     unchecked = []
 
-    @settings(derandomize=True, deadline=None, max_examples=1000, database=None)
+    @settings(derandomize=True, deadline=None, max_examples=mutations, database=None)
     @given(st.sampled_from(DUMPS), st.data())
     def run(text, data):
         hostile = mutated(text, data)
@@ -150,7 +151,7 @@ def test_no_mutation_of_a_dump_is_evaluated(is_evaluated):
             unchecked.append(is_evaluated(hostile, is_code=True))
 
     run()
-    assert sum(unchecked) > 30, "without the check, these mutations must be evaluated, or the test shows nothing"
+    assert sum(unchecked) > 0.15 * len(unchecked), "without the check many must be evaluated, or the test shows nothing"
 
 
 FUNCTION = "@R.function\ndef main(x: {type}):\n    {line}\n    return x"
@@ -184,6 +185,7 @@ def test_a_value_may_have_the_name_of_a_built_in(name):
     assert parsed(text)["main"].params[0].name == name
 
 
+@pytest.mark.slow
 def test_each_stage_of_a_build_passes_the_check():
     modules = []
 

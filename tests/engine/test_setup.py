@@ -15,7 +15,6 @@ from support import CASES, ROOT, TRACES, cli
 from uv import find_uv_bin
 
 
-@pytest.mark.fresh
 def test_doctor_names_each_engine_and_judges_the_users_own():
     result = cli("doctor", "--python", sys.executable)
     lines = {line[:14].strip(): line[15:] for line in result.stdout.splitlines()}

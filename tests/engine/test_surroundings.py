@@ -16,10 +16,7 @@ NON_ASCII = CASES / "safety" / "non_ascii_entry.py"
 OTHER_COMMANDS = ["coverage", "suggest", "info --all", "diff --step 1", "export -o a.md", "reduce -o a.py"]
 
 
-@pytest.mark.parametrize(
-    "command",
-    ["explain", *map(slow, ["coverage", "suggest", "info --all", "diff --step 1", "export -o a.md", "reduce -o a.py"])],
-)
+@pytest.mark.parametrize("command", ["explain", *map(slow, OTHER_COMMANDS)])
 def test_an_ascii_locale(tmp_path, command):
     name, *options = command.split()
     result = cli(name, NON_ASCII, *options, env=ASCII, cwd=tmp_path)
@@ -55,7 +52,7 @@ def test_nan_is_no_number(tmp_path, command):
 
 
 @pytest.mark.parametrize("room", [slow(100), 3000, slow(8000)])
-@pytest.mark.parametrize("source", ["near-miss-relax", CASES / "inputs" / "relax_script.py"])
+@pytest.mark.parametrize("source", ["near-miss-relax", slow(CASES / "inputs" / "relax_script.py")])
 def test_no_room_for_temporary_files_is_named(room, source):
     """A limit on a file's size stands in for a full disk: a write fails at the same places."""
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))  # noqa: E731
