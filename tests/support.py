@@ -33,9 +33,12 @@ def slow(*values, **options):
     return pytest.param(*values, marks=pytest.mark.slow, **options)
 
 
-def slow_with(cases, *words):
-    """Marks as slow the cases whose names have one of the words."""
-    return [slow(case) if any(word in case for word in words) else case for case in cases]
+def sampled(cases, every=1, without=()):
+    """`make test` runs every nth case, unless its name has one of the words in `without`. The rest are slow."""
+    return [
+        slow(case) if position % every or any(word in case for word in without) else case
+        for position, case in enumerate(cases)
+    ]
 
 
 def counts(variable, quick, full):

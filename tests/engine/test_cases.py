@@ -7,10 +7,10 @@ import json
 
 import pytest
 from released import run_as_released
-from support import CASES, cli, expected, json_of, slow_with
+from support import CASES, cli, expected, json_of, sampled
 
 
-@pytest.mark.parametrize("case", slow_with(expected("explain"), "prelude"))
+@pytest.mark.parametrize("case", sampled(expected("explain"), every=2, without=["prelude"]))
 def test_explain(case):
     answers = expected("explain")[case]
     entries = run_as_released("explain", f"explain tests/cases/explain/{case} --fix-seconds 300")["patterns"]
@@ -25,7 +25,7 @@ def test_explain(case):
             assert [word for word in answer["mentions"] if word not in misses[0]["message"]] == []
 
 
-@pytest.mark.parametrize("case", expected("diff"))
+@pytest.mark.parametrize("case", sampled(expected("diff"), every=2))
 def test_diff(case):
     answer, path = expected("diff")[case], f"tests/cases/diff/{case}"
     report = run_as_released("diff", f"diff {path}:before {path}:after")
@@ -47,7 +47,7 @@ def test_checks(case):
     assert next((failure["step"] for failure in report["failed"]), None) == answer["failed_step"]
 
 
-@pytest.mark.parametrize("case", expected("inputs"))
+@pytest.mark.parametrize("case", sampled(expected("inputs"), every=3))
 def test_inputs(case):
     report = run_as_released("inputs", f"info tests/cases/inputs/{case}")
     assert (report["steps"], report["input"]["findings"]) == ([], [])
@@ -62,7 +62,7 @@ def test_offload(case):
     assert [word for word in answer["mentions"] if word not in operator["decided_by"]["message"]] == []
 
 
-@pytest.mark.parametrize("case", expected("boundaries"))
+@pytest.mark.parametrize("case", sampled(expected("boundaries"), every=2))
 def test_boundaries(case):
     answer, found = expected("boundaries")[case], json_of("explain", CASES / "boundaries" / case, "--boundaries")
     [boundary] = [
@@ -75,7 +75,7 @@ def test_boundaries(case):
     assert answer["cause"] not in ("disabled", "not_merged") or boundary["fix"]["verified"]
 
 
-@pytest.mark.parametrize("case", expected("field"))
+@pytest.mark.parametrize("case", sampled(expected("field"), every=2))
 def test_field(case):
     answer, path = expected("field")[case], CASES / "field" / case
     command, *options = answer["args"]
@@ -86,7 +86,7 @@ def test_field(case):
     assert [words for words in answer.get("absent", ()) if words in said] == [], said
 
 
-@pytest.mark.parametrize("case", expected("verify"))
+@pytest.mark.parametrize("case", sampled(expected("verify"), every=3))
 def test_verify(case):
     answer, result = expected("verify")[case], cli("verify", CASES / "verify" / case, "--json")
     report = json.loads(result.stdout)

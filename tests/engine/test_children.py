@@ -25,6 +25,7 @@ def test_a_fix_that_crashes_cancels_no_other():
     assert crashing["status"] == "failed" and "crashes (Aborted)" in crashing["text"]
 
 
+@pytest.mark.slow
 def test_a_fix_that_hangs_cancels_no_other(tmp_path):
     text = (SAFETY / "crash_in_trial.py").read_text().replace("os.abort()", "__import__('time').sleep(9999)")
     hanging, other = fixes_of(write(tmp_path, "hang.py", text), "--fix-seconds", "1", CRASH="1")
@@ -97,6 +98,7 @@ def test_a_reduced_miss_passes_once_it_is_mended_whatever_its_entry_is_called(tm
     assert [run.returncode for run in runs] == [1, 0]
 
 
+@pytest.mark.slow
 def test_every_request_is_answered_without_fork_as_on_windows(tmp_path):
     write(tmp_path, "sitecustomize.py", "import os\ndel os.fork")
     without_fork = {**os.environ, "PYTHONPATH": str(tmp_path)}
@@ -105,6 +107,7 @@ def test_every_request_is_answered_without_fork_as_on_windows(tmp_path):
         assert json.loads(result.stdout) == json_of(command, "near-miss")
 
 
+@pytest.mark.slow
 def test_an_engine_without_room_leaves_no_broken_bytecode(tmp_path):
     cache = {**os.environ, "PASSLENS_CACHE": str(tmp_path)}
     limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))  # noqa: E731

@@ -195,6 +195,7 @@ open("named.json", "w").write(tvm.ir.save_json(builder.get()))
     assert result.returncode == 0 and "load_json" in (tmp_path / "case.py").read_text()
 
 
+@pytest.mark.slow
 def test_a_dump_is_still_reduced_to_tvmscript(tmp_path):
     table = """
     from tvm.relax.dpl import is_op, wildcard

@@ -153,6 +153,7 @@ def test_two_files_may_have_helpers_and_targets_of_the_same_name(tmp_path):
     assert diff_step(trace, trace.steps[1]).changes[0].message == "exp became tanh"
 
 
+@pytest.mark.slow
 def test_convert_layout_pairs_each_convolution_and_folding_rearranges_its_weights():
     trace = record(
         "resnet18", passes=["InferType", 'ConvertLayout({"nn.conv2d": ["NHWC", "default"]})', "FoldConstant"]

@@ -4,7 +4,7 @@ import functools
 
 import pytest
 from released import released, run_as_released
-from support import CASES, record, slow_with
+from support import CASES, record, sampled
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph import op_counts
@@ -27,7 +27,7 @@ def as_released(name):
     return CASES / "released" / f"{name.replace('-', '_')}.py" if name in ("prelude", "two-targets") else name
 
 
-@pytest.mark.parametrize("command", slow_with(released("examples"), "prelude", "resnet18"))
+@pytest.mark.parametrize("command", sampled(released("examples"), without=["prelude", "resnet18"]))
 def test_the_json_keeps_all_that_was_released(tmp_path, command):
     (tmp_path / "trace").write_bytes(trace_file.encode(recorded(as_released(command.split()[1]))))
     run_as_released("examples", command, tmp_path / "trace")

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import cmarkgfm
 import pytest
 from PIL import Image
-from support import BLOCKS, CASES, NASTY, NASTY_SOURCE, RELAY, ROOT, cli, record, slow, write
+from support import BLOCKS, CASES, NASTY, NASTY_SOURCE, RELAY, ROOT, cli, record, write
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.protocol.numerics import VerifyOptions
@@ -83,7 +83,8 @@ def test_the_same_input_gives_the_same_bytes(tmp_path):
         assert (tmp_path / f"a.{suffix}").read_bytes() == (tmp_path / f"b.{suffix}").read_bytes()
 
 
-@pytest.mark.parametrize("kind", [slow("graph"), "diff"])
+@pytest.mark.parametrize("kind", ["graph", "diff"])
+@pytest.mark.slow
 def test_a_long_model_is_folded_and_says_so(tmp_path, kind):
     source = f"{RELAY}\nmod = x\nfor n in range(600):\n    mod = relay.clip(mod, 0, n) + relay.exp(mod)"
     trace = record(write(tmp_path, "long.py", source), passes=["InferType", "FuseOps(0)"])

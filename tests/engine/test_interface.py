@@ -106,6 +106,7 @@ def test_coverage_and_suggest_on_objects(answer_of, tmp_path):
     assert "Offloaded: 2 of 4 operators" in texts[0] and '"npu.multiply_exp"' in texts[1] and texts[2] == 2
 
 
+@pytest.mark.slow
 def test_reduce_takes_a_module_and_refuses_code_that_it_cannot_write_out(answer_of, run, tmp_path):
     write(tmp_path, "mine.py", "from small_models import *\npatterns = table(lambda _: False)")
     fields, text, refusals = answer_of("""

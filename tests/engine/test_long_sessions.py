@@ -10,6 +10,7 @@ import pytest
 from chromium import serving
 from support import RELAX, write
 
+pytestmark = pytest.mark.slow
 SOURCE = f"""{RELAX}
 import os
 builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType((4, 4), "float32"))
@@ -57,7 +58,6 @@ def watched(tmp_path, monkeypatch):
         yield Client(url), psutil.Process(process.pid)
 
 
-@pytest.mark.slow
 def test_threads_memory_and_files_stay_level_over_200_runs(watched, tmp_path):
     client, server = watched
     document, marks = client.after("main", 1)["id"], []
@@ -86,7 +86,6 @@ def test_a_file_that_the_source_opens_is_watched_and_old_revisions_go(watched, t
     assert client.call("main", "status")["runs"] == status["runs"], "its own log made it run again"
 
 
-@pytest.mark.slow
 def test_a_run_that_the_page_has_left_catches_up_when_it_comes_back(watched, tmp_path):
     client, _ = watched
     nodes = client.nodes(client.after("main", 1))

@@ -176,6 +176,7 @@ def test_the_comment_for_a_change_to_a_table(tmp_path, way):
     assert json_of("coverage", *arguments)["before"]["operators"] == {"total": 5, "offloaded": 3}
 
 
+@pytest.mark.slow
 def test_no_command_runs_a_check_for_what_it_does_not_show(tmp_path):
     table = f"""
 def check(call):
@@ -309,6 +310,7 @@ patterns = [("npu.a", conv_then("erf")), ("npu.b", is_op("erf")(None)), ("npu.c"
     assert all("npu.c" in group["message"] for group in host)
 
 
+@pytest.mark.slow
 def test_each_operator_is_told_the_values_that_the_check_saw_at_its_own_site():
     first, last = (json_of("explain", BLOCKS, "--op", name)["operators"][0] for name in ("%5", "%93"))
     assert [list(operator["decided_by"]["check"]["values"].values()) for operator in (first, last)] == [

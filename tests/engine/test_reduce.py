@@ -8,7 +8,7 @@ import sys
 
 import numpy as np
 import pytest
-from support import BLOCKS, CASES, RELAX, RELAY, ROOT, SCRIPTS, TRACES, cli, json_of, slow, write
+from support import BLOCKS, CASES, RELAX, RELAY, ROOT, SCRIPTS, TRACES, cli, json_of, write
 
 from passlens.passes.engine import interpreters
 from passlens.passes.engine.listener import Listener
@@ -83,6 +83,7 @@ planted = replacing("nn.max_pool2d", as_average)
     assert on_bare_tvm(case).returncode == 0
 
 
+@pytest.mark.slow
 def test_the_same_exception_is_kept_and_not_another(source, case):
     text = """
 def refuse(call):
@@ -121,8 +122,9 @@ passes = [T.InferType(), T.FoldConstant(), Widen]
 
 
 @pytest.mark.parametrize(
-    ("example", "dialect"), [slow("near-miss", DialectName.RELAY), ("near-miss-relax", DialectName.RELAX)]
+    ("example", "dialect"), [("near-miss", DialectName.RELAY), ("near-miss-relax", DialectName.RELAX)]
 )
+@pytest.mark.slow
 def test_a_miss_keeps_its_cause(case, example, dialect):
     report = reduced(example, case)
     assert report["kept"] == "miss" and report["operators"]["after"] < report["operators"]["before"]
