@@ -15,7 +15,8 @@ BROWSERS = {"chromium": (find_chromium, chromium), "firefox": (find_firefox, fir
 def browser(request):
     find, launched = BROWSERS[request.param]
     if not find():
-        assert not os.environ.get("CI"), f"CI must have {request.param}"
+        if os.environ.get("CI"):
+            pytest.fail(f"CI must have {request.param}")
         pytest.skip(f"{request.param} is not on PATH, so the page was not tested in it")
     with launched() as running:
         yield running

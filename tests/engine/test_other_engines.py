@@ -62,6 +62,7 @@ def test_types_have_the_same_structure(engine, tmp_path):
     assert structures(tmp_path / "types.passlens") == structures(TRACES / f"version-2-types-{dialect}.passlens")
 
 
+@pytest.mark.slow
 def test_the_cases_of_patterns(engine):
     dialect, options = engine
     for case, answers in list(own("explain", dialect).items())[:: 1 if YOURS else 3]:
