@@ -41,7 +41,7 @@ class RelayScanner(Scanner):
         re.X,
     )
     _SURELY_CODE = re.compile(
-        r'\s*(?:%\S+ = |let %|free_var %|def @|#\[metadata|[{}\]"]|[\w.@]*\(.*(?:%\w|meta\[)|%\S+(?: /\*|\s*$))'
+        r'\s*(?:%\S+ = |let %|free_var %|def @|fn \(%|#\[metadata|[{}\]"]|[\w.@]*\(.*(?:%\w|meta\[)|%\S+(?: /\*|\s*$))'
     )
     _TOP_LEVEL = re.compile(r"def @|type \w|#\[metadata\]|/\* For debugging")
 
@@ -49,6 +49,7 @@ class RelayScanner(Scanner):
         self.is_excerpt = is_excerpt
         self.temporaries: set[str] = set()  # in an excerpt, a repeated %N starts the next dump
         self.depth, self.expects_more, self.in_comment = 0, True, False
+        self.in_metadata_note = False  # TVM's comment on omitted metadata, every line of which has a star
         self.names: set[str] = set()
         self.last_name = ""
 
@@ -60,7 +61,7 @@ class RelayScanner(Scanner):
 
     def continues_with(self, line: str, is_resuming: bool) -> bool:
         if self.in_comment:
-            return True
+            return not self.in_metadata_note or "*" in line
         if self.depth == 0 and not self.expects_more:
             # TVM prints functions in the order of their names, so an earlier name begins another module.
             name = _FUNCTION.match(line.strip())
@@ -90,6 +91,7 @@ class RelayScanner(Scanner):
         code = NOT_RELAY_CODE.sub("", line).strip() if '"' in line or "/" in line else line
         code, opens_comment, _ = code.partition("/*")
         self.in_comment = bool(opens_comment)
+        self.in_metadata_note = line.startswith("/* For debugging")
         self.depth = max(0, self.depth + sum(map(code.count, "{(")) - sum(map(code.count, "})")))
         if code:
             self.expects_more = code.endswith(";") or code.startswith(("#[", "free_var"))

@@ -104,6 +104,7 @@ def _without_virtual_devices(text: str) -> str:
         if match.start() >= position:
             parts.append(text[position : match.start()])
             position = _closing(text, match.end() - 1) + match[1].endswith("{")
+            parts.append("\n" * text.count("\n", match.start(), position))
     return "".join(parts) + text[position:]
 
 
