@@ -6,10 +6,15 @@ from collections import Counter
 
 import pytest
 import warm
+from hypothesis.internal.conjecture import providers
 
 from passlens.passes.engine.own_engines import OWN_ENGINES
 from passlens.passes.engine.process import BOOT
 from passlens.passes.trace import DialectName
+
+# Hypothesis also draws the constants that it finds in imported modules, so a seeded test's cases would depend on the
+# tests that its worker ran before. No setting turns that off.
+providers._get_local_constants = providers.Constants
 
 
 def pytest_configure(config):

@@ -8,7 +8,9 @@ from abc import ABC, abstractmethod
 NOT_RELAY_CODE = re.compile(r'"(?:[^"\\\n]|\\.)*"|/\* (?:ty|span)=.*? \*/|/\*.*?\*/|//.*')
 _FUNCTION = re.compile(r"def @([^(\[]+)")
 _TEMPORARY = re.compile(r"(%\d+) = ")
+_JSON_LINE = re.compile(r'\s*(?:\\?"|[{}\]])|\s+-?\d+,?\s*$')  # of the metadata
 _SCRIPT_HEADER = r"# from (?:tvm|typing)|metadata = tvm|\w+ = TypeVar\("
+_SCRIPT_FOOTER = "# Metadata omitted"  # the printer's last line
 
 
 class Scanner(ABC):
@@ -49,6 +51,7 @@ class RelayScanner(Scanner):
         self.is_excerpt = is_excerpt
         self.temporaries: set[str] = set()  # in an excerpt, a repeated %N starts the next dump
         self.depth, self.expects_more, self.in_comment = 0, True, False
+        self.in_metadata = False
         self.in_metadata_note = False  # TVM's comment on omitted metadata, every line of which has a star
         self.names: set[str] = set()
         self.last_name = ""
@@ -66,6 +69,8 @@ class RelayScanner(Scanner):
             # TVM prints functions in the order of their names, so an earlier name begins another module.
             name = _FUNCTION.match(line.strip())
             return bool(self._TOP_LEVEL.match(line.strip())) and not (is_resuming and name and name[1] < self.last_name)
+        if self.in_metadata and _JSON_LINE.match(line):
+            return True
         is_indented = line[:1].isspace() and line.strip(" .…") != ""
         return self.is_surely_code(line) if is_resuming else is_indented or self.may_be_code(line)
 
@@ -91,6 +96,7 @@ class RelayScanner(Scanner):
         code = NOT_RELAY_CODE.sub("", line).strip() if '"' in line or "/" in line else line
         code, opens_comment, _ = code.partition("/*")
         self.in_comment = bool(opens_comment)
+        self.in_metadata |= line.startswith("#[metadata]")
         self.in_metadata_note = line.startswith("/* For debugging")
         self.depth = max(0, self.depth + sum(map(code.count, "{(")) - sum(map(code.count, "})")))
         if code:
@@ -99,11 +105,12 @@ class RelayScanner(Scanner):
 
 class ScriptScanner(Scanner):
     _TOP_LEVEL = re.compile(
-        rf"{_SCRIPT_HEADER}|@[IRT]\.|@tvm\.script|class \w+|def \w+\(|# Metadata omitted|\w+ = [TI]\.|\)"
+        rf"{_SCRIPT_HEADER}|@[IRT]\.|@tvm\.script|class \w+|def \w+\(|{_SCRIPT_FOOTER}|\w+ = [TI]\.|\)"
     )
     _STATEMENT = re.compile(
         r"\s*(?:@[RT]\.|def \w+\(|return\b|with [RT]\.|for .* in |if .*:$|else:|# with T|cls = "
         r"|[RTI]\.\w|[\w, ]+(?:: [RT]\..*)? = |\w+\[.*\] = )"
+        r"| {8,}# from tvm\.script"  # the printer repeats its header above an inner function
     )
     _BEGINS = re.compile(rf"{_SCRIPT_HEADER}|@I\.|@tvm\.script|@R\.function")
 
@@ -120,11 +127,12 @@ class ScriptScanner(Scanner):
     def continues_with(self, line: str, is_resuming: bool) -> bool:
         indent = len(line) - len(line.lstrip())
         if self.in_string:
-            return line.lstrip().startswith(('"', '\\"', "{", "}", "]")) or (indent > 0 and not is_resuming)
+            return bool(_JSON_LINE.match(line)) or (indent > 0 and not is_resuming)
         if self.is_excerpt:
             return not self.has_returned and not is_resuming and (indent > 0 or bool(self._STATEMENT.match(line)))
         if not indent:
-            return bool(self._TOP_LEVEL.match(line)) and not (is_resuming and self.has_body)
+            may_begin_another = is_resuming and self.has_body and not line.startswith(_SCRIPT_FOOTER)
+            return bool(self._TOP_LEVEL.match(line)) and not may_begin_another
         if not is_resuming:
             return True
         if self.has_class and indent <= 4:
@@ -139,7 +147,7 @@ class ScriptScanner(Scanner):
 
     def take(self, line: str) -> None:
         self.has_body |= line.startswith(("class ", "def "))
-        self.is_over = line.startswith("# Metadata omitted")  # the printer's last line
+        self.is_over = line.startswith(_SCRIPT_FOOTER)
         self.is_decorated = line.lstrip().startswith("@")
         self.has_class |= line.startswith("class ")
         body_indent = 8 if self.has_class else 4

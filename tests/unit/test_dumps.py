@@ -135,6 +135,15 @@ def test_any_margin_colour_and_log_line_leaves_the_same_dump(path, margin, logge
     assert without_blanks(dump.text for dump in find_dumps(text)) == without_blanks(clean)
 
 
+@pytest.mark.parametrize("path", DUMPS, ids=lambda path: path.name)
+def test_a_log_line_anywhere_leaves_the_same_dump(path):
+    clean = [dump.text for dump in find_dumps(path.read_text())]
+    lines = clean[0].splitlines()
+    for at in (*range(min(len(lines), 64) + 1), *range(65, len(lines), 20)):
+        found = find_dumps("\n".join([*lines[:at], *INTRUDERS[0], *lines[at:]]))
+        assert without_blanks(dump.text for dump in found) == without_blanks(clean), at
+
+
 def test_a_log_line_between_two_modules_still_parts_them():
     def module(*names):
         return "".join(f"def @{name}(%x: Tensor[(2), float32]) {{\n  exp(%x)\n}}\n\n" for name in names)
