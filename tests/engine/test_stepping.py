@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import CASES, RELAY, ROOT, cli, record, write
+from support import CASES, RELAX, RELAY, ROOT, cli, json_of, record, write
 
 from passlens.passes.engine.listener import Listener
 from passlens.passes.graph.diff.modules import diff_snapshots
@@ -190,3 +190,21 @@ def test_a_crash_is_not_reported_with_half_a_line_of_a_long_stack(tmp_path):
     frame = "  File " + "frame/" * 30 + "\n"
     trace = record(pipeline(tmp_path, f"os.write(2, {frame!r}.encode() * 99); os._exit(9)"))
     assert trace.steps[-1].error.endswith("ended the engine with status 9.")
+
+
+def test_no_node_is_blamed_for_an_error_that_an_empty_module_gives_too(tmp_path):
+    source = f"""{RELAX}
+@I.ir_module
+class mod:
+    @R.function
+    def forward(x: T4):
+        with R.dataflow():
+            y = R.tanh(R.exp(x))
+            R.output(y)
+        return y
+
+patterns = [("npu.tanh", is_op("relax.tanh")(wildcard()))]
+passes = [relax.transform.FuseOpsByPattern(patterns), relax.transform.MergeCompositeFunctions()]
+"""
+    [failed] = json_of("info", write(tmp_path, "case.py", source))["failed"]
+    assert '"main"' in failed["error"] and (failed["function"], failed["node"]) == (None, None)

@@ -51,6 +51,10 @@ class _Search:
         return self._error_on(module_of(self.dialect, self.values, self.mod, name, function)) == self.error
 
     def culprit(self) -> Culprit | None:
+        # Only first lines are compared here, because later ones may list the module's functions.
+        on_empty_module = self._error_on(compat.with_functions(self.mod, {})) or ""
+        if not self.error or on_empty_module.splitlines()[:1] == self.error.splitlines()[:1]:
+            return None
         functions, prelude = compat.functions_of(self.mod), self.dialect.prelude_names(self.mod)
         graphs = [
             name
@@ -62,7 +66,7 @@ class _Search:
             name: len(module_of(self.dialect, self.values, self.mod, name, functions[name]).functions)
             for name in graphs[:MAX_FUNCTIONS]
         }
-        for name in sorted(sizes, key=sizes.__getitem__) if self.error else ():
+        for name in sorted(sizes, key=sizes.__getitem__):
             for called in dict.fromkeys([name, "main"]):  # some passes need a main
                 if self._raises_on(called, functions[name]):
                     return self._within(original_name(name), called, functions[name], is_only=len(graphs) == 1)
