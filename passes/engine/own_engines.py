@@ -122,7 +122,7 @@ OWN_ENGINES = {
     DialectName.RELAY: OwnEngine(
         DialectName.RELAY,
         "3.10",
-        "hhb-tvm, T-Head's build of TVM 0.16, with its dependencies (about 550 MB)",
+        "hhb-tvm, T-Head's build of TVM 0.16, with its dependencies (about 700 MB)",
         "" if _PLATFORM == "Linux x86_64" else _NO_RELAY_WHEEL,
     ),
 }
