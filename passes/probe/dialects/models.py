@@ -23,14 +23,24 @@ def check_input_names(shapes: dict[str, list[int]], inputs: list[str], shown: st
             raise BadInput(f"{shown} has no input named {name}. Its inputs are {', '.join(inputs)}.")
 
 
+def install_command(package: str) -> str:
+    return f"pip --python {shlex.quote(sys.executable)} install {package}"
+
+
 def needed_for(source: SourceFile, package: str) -> Any:
     """Imports the package, or says how to install it: passlens installs nothing beside a user's TVM."""
     if importlib.util.find_spec(package) is None:
         raise BadInput(
             f"{source.shown} needs {package} beside TVM. Give --python an interpreter that has both, or run: "
-            f"pip --python {shlex.quote(sys.executable)} install {package}"
+            f"{install_command(package)}"
         )
     return importlib.import_module(package)
+
+
+def module_path(node: Any) -> str:
+    """The PyTorch module that a node of an exported program is in, such as "layer1.0.conv1"."""
+    paths = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
+    return paths[-1] if paths else ""
 
 
 def _onnx_model(source: SourceFile) -> tuple[Any, dict[str, Any]]:
@@ -45,6 +55,12 @@ def _onnx_model(source: SourceFile) -> tuple[Any, dict[str, Any]]:
     weights = {tensor.name for tensor in model.graph.initializer}
     inputs = (value for value in model.graph.input if value.name not in weights)
     return model, {value.name: value.type.tensor_type.shape.dim for value in inputs}
+
+
+def onnx_with_weights(source: SourceFile) -> Any:
+    model = _onnx_model(source)[0]
+    _load_external_data(model, source)
+    return model
 
 
 def refuse_open_shapes(source: SourceFile) -> None:

@@ -12,7 +12,7 @@ from ....protocol.errors import BadInput
 from ....protocol.job import SourceFile
 from ...error_text import error_text
 from ...hooks import undone_by, wrap
-from ..models import needed_for
+from ..models import module_path, needed_for
 from .walk import name_of, return_type, type_arguments
 
 
@@ -47,11 +47,10 @@ def _module_paths(function: Any, results: dict[Any, Any]) -> dict[str, str]:
     values = {name_of(binding.var): binding.value for block in function.body.blocks for binding in block.bindings}
     paths: dict[str, str] = {}
     for node, result in results.items():
-        modules = [path for path, _ in node.meta.get("nn_module_stack", {}).values()]
         pending = [*_variables(result)]
         while pending:
             if (name := pending.pop()) in values and name not in paths:
-                paths[name] = modules[-1] if modules else ""
+                paths[name] = module_path(node)
                 pending += _variables(values[name])
     return paths
 
