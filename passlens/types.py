@@ -9,7 +9,7 @@ from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.viz.reports.json.boundaries import Answer, Boundary, BoundaryFix, BoundarySite, SplittingOperator
 from passlens.viz.reports.json.common import FailedStep, Node
 from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions
-from passlens.viz.reports.json.numerics import Difference, FirstDifference, VerifiedStep
+from passlens.viz.reports.json.numerics import Difference, FirstDifference, QuantisationSteps, VerifiedStep
 from passlens.viz.reports.json.offload import (
     BoundaryDecision,
     CoverageCounts,
@@ -33,5 +33,5 @@ __all__ = [
     "CoverageCounts", "Crossing", "Decision", "DialectName", "Difference", "Ending", "EntryChange", "FailedStep",
     "FaultKind", "Finding", "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "Goal", "HostOperator",
     "Input", "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount",
-    "SplittingOperator", "Step", "StepStatus", "Suggestion", "TargetShare", "VerifiedStep",
+    "SplittingOperator", "Step", "StepStatus", "Suggestion", "TargetShare", "QuantisationSteps", "VerifiedStep",
 ]  # fmt: skip

@@ -6,14 +6,15 @@ import hashlib
 from typing import Any, NamedTuple
 
 import numpy as np
-import tvm
 
 from ..protocol.numerics import RandomArray
 from . import compat
 from .error_text import TVM_ERRORS
 
 _NUMPY_FLOATS = ("float16", "float32", "float64")
+_MANTISSA_BITS = {"float64": 52, "float32": 23, "float16": 10, "bfloat16": 7}
 _CHUNK = 1 << 15  # elements; the mixing then stays in the cache
+empty_tensor = compat.first_of("tvm.runtime.empty", "tvm.nd.empty")
 
 
 class Digests(NamedTuple):
@@ -21,7 +22,7 @@ class Digests(NamedTuple):
     in_any_order: str
 
 
-def _view(array: Any) -> np.ndarray:
+def raw_view(array: Any) -> np.ndarray:
     try:
         return np.from_dlpack(array)
     except (BufferError, *TVM_ERRORS):  # dtypes that numpy cannot view, such as bool and bfloat16
@@ -30,17 +31,22 @@ def _view(array: Any) -> np.ndarray:
 
 def numbers_in(array: Any) -> np.ndarray:
     """The array's values, in a dtype that numpy can compute with."""
-    view, dtype = _view(array), str(array.dtype)
+    view, dtype = raw_view(array), str(array.dtype)
     if dtype == "bfloat16" and view.dtype == np.uint16:
         return (view.astype(np.uint32) << 16).view(np.float32)
     return view.astype(np.float32) if "float" in dtype and dtype not in _NUMPY_FLOATS else view
 
 
+def epsilon_of(dtype: str) -> float:
+    """The distance from 1 to the next float, or 0 for an integer. A float of 8 bits or fewer counts as having 2."""
+    return 2.0 ** -_MANTISSA_BITS.get(dtype, 2) if "float" in dtype else 0.0
+
+
 def tensor_of(numbers: np.ndarray, dtype: str) -> Any:
     if dtype == "bfloat16" and not compat.HAS_FFI:
-        bits = np.asarray(np.asarray(numbers, np.float32).view(np.uint32) >> 16, np.uint16)
-        return tvm.nd.empty(bits.shape, dtype).copyfrom(bits)
-    return compat.tensor(np.asarray(numbers).astype(dtype, order="C"))
+        bits = np.asarray((np.asarray(numbers, np.float32).view(np.uint32) + 0x8000) >> 16, np.uint16)
+        return empty_tensor(bits.shape, dtype).copyfrom(bits)
+    return compat.tensor(np.asarray(numbers).astype(dtype, order="C", copy=False))
 
 
 def random_tensor(draw: RandomArray) -> Any:
@@ -49,12 +55,12 @@ def random_tensor(draw: RandomArray) -> Any:
 
 
 def digest_of(array: Any) -> str:
-    flat = np.ascontiguousarray(_view(array)).reshape(-1)
-    return f"{hashlib.sha1(flat.view(np.uint8)).hexdigest()}{array.dtype}{tuple(array.shape)}"
+    flat = np.ascontiguousarray(raw_view(array)).reshape(-1)
+    return f"{hashlib.sha256(flat.view(np.uint8)).hexdigest()[:16]}{array.dtype}{tuple(array.shape)}"
 
 
 def digests_of(array: Any) -> Digests:
-    flat = np.ascontiguousarray(_view(array)).reshape(-1)
+    flat = np.ascontiguousarray(raw_view(array)).reshape(-1)
     bits = flat.view(f"u{min(flat.itemsize, 8)}")
     total = sum(_mixed_sum(bits[start : start + _CHUNK]) for start in range(0, bits.size, _CHUNK))
     return Digests(hashlib.sha256(flat.view(np.uint8)).hexdigest()[:16], f"{flat.size}:{total % (1 << 64):x}")

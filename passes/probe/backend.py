@@ -3,27 +3,51 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from enum import Enum, auto
 from typing import Any, Callable, Dict, NamedTuple, Sequence, Union
 
+from ..protocol.ir_types import Dim, DimKind, Size
 from .dialect import Walked
+from .executable_module import ExecutableModule
 
 Symbols = Dict[str, int]
 
 
 class Unexecutable(Exception):
-    """The function cannot be executed. The message is a clause that says why."""
+    """The function cannot be executed here, which need not be its fault. The message is a clause that says why."""
+
+
+class RunFailed(Exception):
+    """A built function raised this error."""
 
 
 class NeedsWholeModule(Exception):
     """The function cannot be executed one operator at a time."""
 
 
+class Form(Enum):
+    TENSOR = auto()
+    SHAPE = auto()
+    NUMBER = auto()
+    OBJECT = auto()  # such as a KV cache. A tensor stands in for it
+
+
 class TensorSpec(NamedTuple):
-    sizes: tuple[int | str, ...]  # a symbolic size is its name
+    sizes: tuple[Size, ...]
     dtype: str
+    form: Form = Form.TENSOR
 
 
-ValueSpec = Union[TensorSpec, Sequence["ValueSpec"], None]  # None for what is neither a tensor nor a tuple
+ValueSpec = Union[TensorSpec, Sequence["ValueSpec"], None]  # None for a value that passlens cannot make up
+
+
+def open_size(axis: int) -> Dim:
+    """A size that the type leaves open. All tensors share it, so that they fit each other."""
+    return Dim(DimKind.SYMBOL, f"? on axis {axis}")
+
+
+def symbol_of(size: Size) -> str | None:
+    return size.name if isinstance(size, Dim) and size.kind is DimKind.SYMBOL else None
 
 
 class Literal(NamedTuple):
@@ -34,7 +58,33 @@ class Literal(NamedTuple):
     numbers: tuple[int, ...] = ()
 
 
-Kernel = Callable[[Sequence[Any]], Any]  # from the operands' tensors to a tensor, a Literal or a tuple of them
+Kernel = Callable[[Sequence[Any]], Any]  # from the operands' tensors to a tensor, a Literal or a list of them
+
+
+class Effect(NamedTuple):
+    """A call that was made only for its effect, with copies of the tensors that it was given."""
+
+    name: str
+    operands: list[Any]
+
+
+class OpaqueCall(NamedTuple):
+    """A call to code that cannot run here. A stand-in computes its result from its operands."""
+
+    name: str
+    signature: str  # the operands that are not tensors, and the types of the others and of the result
+
+
+class Executable(ABC):
+    """One function of a module, built whole."""
+
+    @abstractmethod
+    def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
+        """Runs in newly allocated memory, and may overwrite its arguments. `seed` is for the stand-ins.
+
+        An argument, like the result, is a tensor, a Literal or a list of them. Any error but `Unexecutable` is the
+        module's own.
+        """
 
 
 class Backend(ABC):
@@ -48,10 +98,22 @@ class Backend(ABC):
         """Compiles one call. An operand is a TensorSpec, a Literal, or a list of operands."""
 
     @abstractmethod
-    def run_whole(self, mod: Any, function: str, arguments: Sequence[Any]) -> Any: ...
+    def build(self, module: ExecutableModule, function: str) -> Executable:
+        """Builds with no optimisation of TVM's own. A fused function stays one kernel."""
+
+    def opaque_calls(self, module: ExecutableModule, function: str) -> frozenset[OpaqueCall]:
+        return frozenset()
 
     def literal(self, expr: Any, symbols: Symbols) -> Literal:
         raise NeedsWholeModule
+
+    def literal_argument(self, spec: TensorSpec, numbers: Sequence[Any]) -> Literal:
+        """The argument for a parameter that is a shape or a number."""
+        raise Unexecutable("it takes something other than tensors")
+
+    def upper_bounds(self, walked: Walked) -> Symbols:
+        """The largest value that the function allows for each symbolic size."""
+        return {}
 
     def as_literal(self, op: str, tensor: Any) -> Any:
         """The expression for a constant operand, if this operator needs to see its value."""

@@ -41,7 +41,7 @@ class Server:
             requests.Explain: lambda _: follow_ups.explain(),
             requests.TryPatternFixes: lambda _: follow_ups.try_fixes(),
             requests.LocateFailure: lambda _: follow_ups.locate_last_failure(),
-            requests.StartExecuting: lambda request: executor.start(request.options),
+            requests.StartExecuting: lambda request: executor.start(request.options, recorder.job.scratch),
             requests.CompareNumbers: lambda request: executor.compare(request, recorder.job.timeout),
             requests.TryExperiment: lambda request: try_experiment(
                 request, follow_ups.pass_runs, snapshots, recorder.job.fix_seconds

@@ -102,16 +102,16 @@ def _variable_name(var: Any) -> str:
     return str(getattr(var, "name_hint", None) or var.name)
 
 
-def _size(dim: Any, depth: int = 0) -> Size:
+def size_of(dim: Any, depth: int = 0) -> Size:
     name = class_name(dim)
     if name in ("int", "IntImm"):
         return int(dim)
     if name in ("Var", "SizeVar"):
         return Dim(DimKind.SYMBOL, _variable_name(dim))
     if depth < MAX_DEPTH and name == "Cast":
-        return _size(dim.value, depth + 1)
+        return size_of(dim.value, depth + 1)
     if depth < MAX_DEPTH and name in OPERATIONS:
-        return Dim(DimKind(name), operands=(_size(dim.a, depth + 1), _size(dim.b, depth + 1)))
+        return Dim(DimKind(name), operands=(size_of(dim.a, depth + 1), size_of(dim.b, depth + 1)))
     return ANY_SIZE if name == "Any" else OTHER_SIZE
 
 
@@ -252,7 +252,7 @@ class Values:
         shape: tuple[Size, ...] | None
         if class_name(dims) == "Array":
             dims = list(dims)
-            shape, texts = tuple(map(_size, dims)), [self.pair(dim) for dim in dims]
+            shape, texts = tuple(map(size_of, dims)), [self.pair(dim) for dim in dims]
         elif ty.ndim >= 0:
             shape, texts = (ANY_SIZE,) * ty.ndim, [twice("?")] * ty.ndim
         else:

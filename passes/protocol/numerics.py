@@ -4,11 +4,18 @@ from __future__ import annotations
 
 import sys
 from dataclasses import dataclass, field
+from typing import Collection
 
 from .ir import NO_SNAPSHOT, NodeId, Place, SnapshotKey
 from .kinds import Kind
 
 BOUNDLESS = sys.float_info.max  # the error where no number measures it; JSON has no infinity
+
+
+def parameter_transform(function: str, names: Collection[str]) -> str | None:
+    """The function that LiftTransformParams made to prepare the weights of `function`, if it is among `names`."""
+    own = (name for name in (f"{function}_transform_params", "transform_params") if name != function)
+    return next((name for name in own if name in names), None)
 
 
 class Agreement(Kind):
@@ -48,7 +55,22 @@ class VerifyOptions:
     step: str | None = None  # the only one to check
     function: str | None = None
     wants_draws: bool = False
+    builds: bool = True  # if False, a module is built whole only where it cannot run call by call
     is_for_a_part: bool = False  # the module is cut out of the one that `data` is for, so some inputs may not fit
+
+    @property
+    def has_tolerance(self) -> bool:
+        return self.rtol is not None or self.atol is not None
+
+
+@dataclass
+class Steps:
+    """How two quantised values differ."""
+
+    count: int  # of the elements that are a step or more apart
+    most: int
+    bias: float  # the mean difference
+    outward: float  # the mean difference, counted away from the middle value
 
 
 @dataclass
@@ -64,6 +86,13 @@ class Difference:
     is_rearranged: bool = False  # compared after a transposition or a sort
     is_of_forms: bool = False
     is_of_weights: bool = False  # `values` are then left out of every export
+    excess: float = 0.0  # the difference as a multiple of what is allowed
+    steps: Steps | None = None
+
+    @property
+    def limit(self) -> float:
+        """The error that would have been allowed, for a difference of this shape."""
+        return min(self.error / self.excess, BOUNDLESS) if 0 < self.excess < BOUNDLESS else 0.0
 
 
 @dataclass
@@ -77,6 +106,15 @@ class Divergence:
 
 
 @dataclass
+class BuiltEnds:
+    """The input of an earlier step and the result of this one were built whole, and they agree."""
+
+    since: str
+    error: float
+    inputs: str
+
+
+@dataclass
 class Numbers:
     verdict: Agreement
     error: float | None = None  # of the output that is furthest off
@@ -87,7 +125,11 @@ class Numbers:
     gap: Difference | None = None
     divergence: Divergence | None = None
     errors: dict[str, dict[NodeId, float]] = field(default_factory=dict)  # by function, of the later module's nodes
+    limits: dict[str, dict[NodeId, float]] = field(default_factory=dict)  # of those nodes, where not `limit`
+    compared: str = ""  # what `gap` is of, if it is no output
+    is_built: bool = False  # both modules were built whole; otherwise they ran call by call
+    built_ends: BuiltEnds | None = None
     inputs: str = ""  # how they were chosen
-    since: str = ""  # an earlier step, whose input stands in for this step's because that cannot be executed
+    since: str = ""  # an earlier step, whose input stands in for this step's, because the steps differ only together
     unexecutable: SnapshotKey = NO_SNAPSHOT
     draws: dict[str, RandomArray | None] = field(default_factory=dict)  # of a failing run; None for an input of --data

@@ -99,6 +99,7 @@ class CompareNumbers(Question[Numbers]):
     after: SnapshotKey
     functions: list[tuple[str, str]]
     pairs: list[tuple[Place, Place]]  # the nodes that the diff pairs
+    builds: bool = False  # also if the modules agree when they run call by call
 
 
 @dataclass

@@ -1,19 +1,24 @@
-"""Chooses the modules that `verify` compares, and pairs their nodes. The engine executes them."""
+"""Chooses the modules that `verify` compares, and pairs their nodes. The engine executes them.
+
+Each step is first run call by call, which reuses the kernels of the step before. Then the two ends of each stretch of
+steps that agree are built whole. If they disagree, the stretch is halved until the step is found.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
+from passlens.passes.analysis.numerics.entries import is_untouched, lost_entries, paired_entries, roots
 from passlens.passes.graph.correspondence import Correspondence
-from passlens.passes.graph.diff.modules import ModuleDiff
-from passlens.passes.graph.functions import is_opaque, mentioned_names, own_entry_names, reached_from
-from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.protocol.numerics import BuiltEnds, VerifyOptions
 from passlens.passes.protocol.requests import CompareNumbers
 from passlens.passes.trace import Agreement, Numbers, SnapshotKey, Step, StepPath, StepStatus, Trace, numbers_of
 from passlens.passes.workflows.recording import Recording
 
 _PLACEHOLDERS = "omitted constants are placeholders, not the model's weights. Print the module with its metadata."
+ADDS_UP = 3  # rounding has added up if the error of several steps is this many times the largest of their own
+Steps = list[tuple[StepPath, Step]]
 
 
 def unchecked(note: str) -> Numbers:
@@ -26,29 +31,20 @@ def mark_unreached(trace: Trace, verify_options: VerifyOptions, note: str) -> No
         step.numbers = step.numbers or unchecked(note)
 
 
-def _roots(trace: Trace, snapshot: SnapshotKey) -> list[str]:
-    """The entry points. Helpers are left out, because a pass may change a helper's result along with its callers."""
-    names = trace.snapshots[snapshot].functions
-    called = {callee for name in names for callee in mentioned_names(trace, snapshot, name) - {name}}
-    entries = (name for name in own_entry_names(trace, snapshot) if not is_opaque(trace, snapshot, name))
-    return [name for name in entries if name == "main" or name not in called]
-
-
-def _entries(diff: ModuleDiff) -> list[tuple[str, str]]:
-    before, after = _roots(diff.trace, diff.left), _roots(diff.trace, diff.right)
-    common = [(diff.old_name(name), name) for name in after if diff.old_name(name) in before]
-    return common or ([(before[0], after[0])] if len(before) == len(after) == 1 else [])
-
-
-def _is_untouched(diff: ModuleDiff, names: tuple[str, str]) -> bool:
-    before, after = (
-        {
-            function: diff.trace.snapshots[side].functions.get(function)
-            for function in reached_from(diff.trace, side, name)
-        }
-        for side, name in zip((diff.left, diff.right), names)
-    )
-    return before == after
+def _stretches(steps: Steps) -> Iterator[Steps]:
+    """The steps that were executed and agree, split wherever one does not take up the result of another that agrees."""
+    stretch: Steps = []
+    previous_result = None
+    for path, step in steps:
+        numbers = step.numbers if step.numbers and step.numbers.verdict is Agreement.SAME else None
+        if stretch and (not numbers or step.before != previous_result):
+            yield stretch
+            stretch = []
+        previous_result = step.after
+        if numbers and numbers.limit is not None:
+            stretch.append((path, step))
+    if stretch:
+        yield stretch
 
 
 class Verification:
@@ -77,18 +73,20 @@ class Verification:
         steps = self.trace.top_level()
         if self.verify_options.step:
             path, step = self.trace.find(self.verify_options.step)
-            self._check_steps([(path, step)] if step.before else [], numbers_of(path)[0] >= first_pass)
-            return
-        self._check_steps(steps[1:first_pass], are_passes=False)
-        self._check_steps(steps[first_pass:], are_passes=True)
+            parts = [([(path, step)] if step.before else [], numbers_of(path)[0] >= first_pass)]
+        else:
+            parts = [(steps[1:first_pass], False), (steps[first_pass:], True)]
+        for part, are_passes in parts:
+            self._check_steps(part, are_passes)
+            self._build_steps(part, are_passes)
 
     def _check_two_sources(self, recording: Recording) -> None:
         sides = (replace(self.trace, steps=steps) for steps in (recording.earlier, self.trace.steps))
         before, after = (side.find(self.verify_options.step)[1].shown for side in sides)
         self.progress("both sources")
-        recording.numbers = self._compare(before, after, is_pass=False)
+        recording.numbers = self._compare(before, after, is_pass=False, builds=True)
 
-    def _check_steps(self, steps: list[tuple[StepPath, Step]], are_passes: bool) -> None:
+    def _check_steps(self, steps: Steps, are_passes: bool) -> None:
         """If a module cannot be executed, the nearest executable modules on either side of it are compared."""
         last_good: tuple[StepPath, SnapshotKey] | None = None
         previous_result = None
@@ -99,7 +97,7 @@ class Verification:
                 last_good = None
             previous_result = step.after
             if last_good and step.numbers.unexecutable == step.before and step.after:
-                across = self._compare(last_good[1], step.after, are_passes)
+                across = self._compare(last_good[1], step.after, are_passes, builds=True)
                 if across.verdict is Agreement.DIFFERS:
                     step.numbers = replace(across, since=last_good[0])
                 elif across.verdict is Agreement.SAME:
@@ -119,39 +117,78 @@ class Verification:
         ):
             step.numbers = Numbers(Agreement.SAME, 0.0)
         else:
-            self.progress(step.name)
+            self.progress(f"{step.name} (step {path} of {len(self.trace.steps) - 1})")
             step.numbers = self._compare(step.before, step.after, is_pass)
-        if step.numbers.verdict is Agreement.DIFFERS:
-            own = [(at, child) for at, child in inner if not child.numbers and self._has_same_parameters(step, child)]
-            self._check_steps(own, is_pass)
+
+    def _build_steps(self, steps: Steps, are_passes: bool, are_confirmed: bool = False) -> None:
+        """Confirms by building what the interpreter found, and looks inside each step that differs."""
+        for stretch in _stretches(steps) if self.verify_options.builds and not are_confirmed else ():
+            self._build_stretch(stretch, are_passes)
+        for path, step in steps:
+            verdict, inner = step.numbers and step.numbers.verdict, step.nested(path)
+            if verdict is Agreement.DIFFERS:
+                own = [(at, child) for at, child in inner if self._has_same_parameters(step, child)]
+                self._check_steps([(at, child) for at, child in own if not child.numbers], are_passes)
+            checked = [(at, child) for at, child in inner if child.numbers]
+            self._build_steps(checked, are_passes, are_confirmed=verdict is Agreement.SAME)
+
+    def _build_stretch(self, steps: Steps, are_passes: bool) -> None:
+        (since, first), (path, last) = steps[0], steps[-1]
+        assert last.numbers
+        if first is last and last.numbers.is_built:
+            return
+        self.progress(f"step {path}, built whole" if first is last else f"steps {since} to {path}, built whole")
+        ends = self._compare(first.before, last.after, are_passes and not last.comparison, builds=True)
+        if first is last:
+            last.numbers = ends
+        elif ends.verdict is Agreement.SAME:
+            last.numbers.built_ends = BuiltEnds(since, ends.error or 0.0, ends.inputs)
+        else:
+            middle, differs = len(steps) // 2, ends.verdict is Agreement.DIFFERS
+            for part in (steps[:middle], steps[middle:]) if differs else ([step] for step in steps):
+                self._build_stretch(part, are_passes)
+            if differs and self._adds_up(steps, ends):
+                last.numbers = replace(
+                    ends, since=since, note=f"No one of these steps is beyond the limit. {ends.note}".strip()
+                )
+
+    def _adds_up(self, steps: Steps, ends: Numbers) -> bool:
+        """Whether the ends differ although each step agrees, and by more than one step's rounding explains."""
+        found = [step.numbers for _, step in steps if step.numbers]
+        if any(numbers.verdict is not Agreement.SAME for numbers in found):
+            return False
+        largest = max(numbers.error or 0 for numbers in found)
+        return self.verify_options.has_tolerance or ends.error is None or ends.error > ADDS_UP * largest
 
     def _has_same_parameters(self, step: Step, inner: Step) -> bool:
         """False for a nested pass that runs on a scratch module, such as a constant that is being folded."""
 
         def parameters(snapshot: SnapshotKey) -> list[list[str]]:
-            functions = (self.trace.function(snapshot, name).nodes for name in _roots(self.trace, snapshot))
+            functions = (self.trace.function(snapshot, name).nodes for name in roots(self.trace, snapshot))
             return [[nodes[index].name for index in nodes[-1].inputs[:-1]] for nodes in functions]
 
         return parameters(inner.before) == parameters(step.before)
 
-    def _compare(self, before: SnapshotKey, after: SnapshotKey, is_pass: bool) -> Numbers:
+    def _compare(self, before: SnapshotKey, after: SnapshotKey, is_pass: bool, builds: bool = False) -> Numbers:
         has_placeholders = self.trace.has_placeholders(before) or self.trace.has_placeholders(after)
         if has_placeholders and not is_pass:
             return unchecked(f"A comparison would prove nothing: {_PLACEHOLDERS}")
         diff = self.correspondence.any_diff(before, after)
         wanted = self.verify_options.function
+        if lost := [name for name in lost_entries(diff) if wanted in (None, name)]:
+            return Numbers(Agreement.DIFFERS, note=f"The public function @{lost[0]} is gone.", function=lost[0])
         if wanted is None:
-            entries = _entries(diff)
+            entries = paired_entries(diff)
         else:
             entries = [(diff.old_name(wanted), wanted)] if diff.is_on_both_sides(wanted) else []
         if not entries:
             return unchecked(f"The two modules do not both have {f'@{wanted}' if wanted else 'any graph function'}.")
-        if not (touched := [names for names in entries if not _is_untouched(diff, names)]):
+        if not (touched := [names for names in entries if not is_untouched(diff, names)]):
             return Numbers(Agreement.SAME, 0.0, note="No function that gives results has changed.")
         pairs = self.correspondence.node_map(before, after).all_pairs()
-        numbers = self.ask(CompareNumbers(before, after, touched, pairs))
+        numbers = self.ask(CompareNumbers(before, after, touched, pairs, builds))
         if has_placeholders and numbers.verdict is Agreement.DIFFERS:
-            return replace(numbers, note=f"This is with made-up weights: {_PLACEHOLDERS}")
+            return replace(numbers, note=f"{numbers.note} This is with made-up weights: {_PLACEHOLDERS}".strip())
         if has_placeholders and not numbers.unexecutable:
             return unchecked(f"The comparison proves nothing: {_PLACEHOLDERS}")
         return numbers

@@ -11,16 +11,25 @@ from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status, 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.protocol.plan import Plan
-from passlens.passes.trace import Agreement
+from passlens.passes.trace import Agreement, Step, Trace
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.reports.json.numerics import VerifyReport, verify_report
 
-NOTHING_CHECKED = 3
+_STATUSES = {Agreement.SAME: 0, Agreement.DIFFERS: 1, Agreement.UNCHECKED: 3}
 
 
 def numbers_status(analysis: TraceAnalysis) -> int:
-    verdicts = analysis.verdicts
-    return NOTHING_CHECKED if verdicts.nothing_checked else int(verdicts.verdict is Agreement.DIFFERS)
+    return _STATUSES[analysis.verdicts.verdict]
+
+
+def _with_numbers_of_only(trace: Trace, choice: str) -> Trace:
+    """A saved trace holds the verdicts of all its steps."""
+    wanted = trace.find(choice)[1]
+
+    def narrowed(step: Step) -> Step:
+        return step if step is wanted else replace(step, numbers=None, children=[*map(narrowed, step.children)])
+
+    return replace(trace, steps=[*map(narrowed, trace.steps)])
 
 
 def verify(
@@ -32,7 +41,8 @@ def verify(
         format_of(output, (str(source.path) for source in inputs.sources))
     assert inputs.options.verify_options
     recording = inputs.record(Plan(verify=replace(inputs.options.verify_options, step=step, function=function)), step)
-    analysis = TraceAnalysis(recording.trace)
+    trace = recording.trace
+    analysis = TraceAnalysis(_with_numbers_of_only(trace, step) if step and not trace.runs else trace)
     require_function(analysis.trace, function, *(recorded.shown for recorded in analysis.trace.steps))
 
     def print_text(file: TextIO) -> None:
@@ -47,6 +57,6 @@ def verify(
         for written in write(analysis, Export(ViewRequest(ViewKind.NUMBERS, function=function)), path, recording.files):
             yield f"Wrote {written}"
 
-    status = numbers_status(analysis) or exit_status(recording, flags.strict)
+    status = exit_status(recording, flags.strict) or numbers_status(analysis)
     messages = write_output(output) if output else ()
     return Outcome(recording, status, lambda: verify_report(analysis), print_text, messages)

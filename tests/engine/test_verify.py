@@ -131,7 +131,7 @@ passes = [replacing("add", lambda call: call.args[0] + mask * relay.const(0.5))]
 @pytest.mark.parametrize(
     ("body", "verdict", "word"),
     [
-        ("relay.tanh(x) * relay.const(4e-4) + x", "unchecked", "multiply has an error"),
+        ("relay.tanh(x) * relay.const(4e-4) + x", "differs", ""),
         ("relay.nn.softmax(relay.tanh(relay.mean(x)) + x)", "same", "cancel"),
         ("relay.nn.relu(relay.tanh(relay.mean(x)) - relay.const(0.5)) + x", "differs", ""),
     ],
@@ -202,7 +202,7 @@ lower = swapping("tanh", lambda data: relay.Call(op, [data]), name="Lower")
 passes = [T.InferType(), lower, swapping("npu.tanh", relay.{}, name="Lift"), T.FuseOps()]
 """
     status, report = verified(source(text.format("tanh")))
-    assert (status, report["verdict"], verdicts(report)) == (0, "unchecked", ["same", "unchecked", "unchecked", "same"])
+    assert (status, report["verdict"], verdicts(report)) == (3, "unchecked", ["same", "unchecked", "unchecked", "same"])
     assert "npu.tanh" in report["steps"][1]["note"] and "together keep" in report["steps"][2]["note"]
     status, report = verified(source(text.format("erf")))
     assert (status, report["first"]["step"], report["first"]["since"]) == (1, 3, "2")
@@ -274,7 +274,7 @@ giving = lambda result: tvm.transform.module_pass(lambda module, _: result, opt_
 passes = [giving(Crashing), giving(Plain), relax.transform.LegalizeOps()]
 """
     _, report = verified(source(text, RELAX))
-    assert verdicts(report) == ["unchecked", "unchecked", "same"]
+    assert verdicts(report) == ["differs", "unchecked", "same"]
     assert "crashes" in report["steps"][0]["note"]
 
 

@@ -60,6 +60,7 @@ def _mark_errors(analysis: TraceAnalysis, checked: CheckedStep, graph: Graph, di
     first_place = correspondence.places(first[0])[first[1]] if first else None
     focus, index = None, diagram.index_of()
     errors: dict[int, float] = {}  # by box; a collapsed group has the largest error among its nodes
+    beyond: set[int] = set()
     calls: set[int] = set()
     for node, place in zip(graph.nodes, correspondence.places(graph)):
         focus = node.id if place == first_place else focus
@@ -67,12 +68,14 @@ def _mark_errors(analysis: TraceAnalysis, checked: CheckedStep, graph: Graph, di
             continue
         if (error := numbers.errors.get(place.function, {}).get(place.node)) is not None:
             errors[box] = max(errors.get(box, 0), error)
+            if error > numbers.limits.get(place.function, {}).get(place.node, numbers.limit or 0):
+                beyond.add(box)
         elif numbers.errors and node.kind in CALLS:
             calls.add(box)
     styles = {diagram.nodes[box].id: "uncompared" for box in calls - errors.keys()}
     for box, error in errors.items():
         if error:
-            styles[diagram.nodes[box].id] = _style(error, numbers.limit or 0, numbers.verdict)
+            styles[diagram.nodes[box].id] = _style(error, numbers.verdict) if box in beyond else "drift"
             diagram.nodes[box].chips.append((f"error {numerics.error_text(error)}", "chip.note"))
     if focus in index:
         styles[diagram.nodes[index[focus]].id] = "first"
@@ -80,7 +83,5 @@ def _mark_errors(analysis: TraceAnalysis, checked: CheckedStep, graph: Graph, di
     return focus
 
 
-def _style(error: float, limit: float, verdict: Agreement) -> str:
-    if error <= limit:
-        return "drift"
+def _style(error: float, verdict: Agreement) -> str:
     return "apart" if verdict is not Agreement.DIFFERS else "far" if error >= FAR_OFF else "off"

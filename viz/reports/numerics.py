@@ -12,6 +12,7 @@ from passlens.passes.trace import (
     NodeId,
     Prose,
     StepPath,
+    Steps,
     StepStatus,
     mention,
     name,
@@ -23,7 +24,9 @@ from passlens.viz.reports import nodes
 
 SIGNS = {Agreement.SAME: "=", Agreement.DIFFERS: "≠", Agreement.UNCHECKED: "?"}
 _LISTED_CHANGES = 2
+_LISTED_BUILDS = 3
 _LISTED_STEPS = 10
+_NO_BIAS = 0.01  # steps
 
 
 def error_text(error: float | None) -> str:
@@ -34,14 +37,36 @@ def error_text(error: float | None) -> str:
     return f"{error:.3g}" if error >= 0.001 or not error else f"{error:.1e}".replace(".0e", "e").replace("e-0", "e-")
 
 
+def _limit_text(limit: float) -> str:
+    """A measured limit is good to about one digit."""
+    return error_text(float(f"{limit:.1g}") if limit < BOUNDLESS else limit)
+
+
+def _in_steps(gap: Difference, steps: Steps) -> str:
+    if not steps.count:
+        return f"0 of {gap.size:,} elements are a whole step off, with a bias of {steps.bias:+.2g}"
+    count = f"{steps.count:,} of {plural(gap.size, 'element')} {'is' if steps.count == 1 else 'are'}"
+    off = "1 step off" if steps.most <= 1 else f"up to {steps.most:,} steps off"
+    if abs(steps.outward) > max(2 * abs(steps.bias), _NO_BIAS):
+        return f"{count} {off}, on average {abs(steps.outward):.2f} too {'far out' if steps.outward > 0 else 'far in'}"
+    if abs(steps.bias) < _NO_BIAS:
+        return f"{count} {off}, with a bias below {_NO_BIAS}"
+    return f"{count} {off}, on average {abs(steps.bias):.2f} too {'high' if steps.bias > 0 else 'low'}"
+
+
 def step_line(checked: CheckedStep) -> str:
     """The words after a step's verdict, as in "Error 0.42, limit 1e-4"."""
     numbers, error = checked.numbers, error_text(checked.numbers.error)
     if numbers.verdict is Agreement.UNCHECKED or numbers.limit is None:
         is_skipped = checked.step.status is StepStatus.SKIPPED
-        return numbers.note or (f"Skipped. {checked.step.note}" if is_skipped else "The module is unchanged.")
-    word = "Error" if numbers.verdict is Agreement.DIFFERS else "Drift"
-    measured = f"{word} {error}, limit {error_text(numbers.limit)}." if numbers.error else "Identical results."
+        return numbers.note or (checked.step.note if is_skipped else "The module is unchanged.")
+    limit = f", limit {_limit_text(numbers.limit)}" if numbers.limit else ""
+    if numbers.gap and numbers.gap.steps:
+        measured = f"{_in_steps(numbers.gap, numbers.gap.steps)}."
+    elif numbers.verdict is Agreement.DIFFERS:
+        measured = f"Error {error}{limit}."
+    else:
+        measured = f"Drift {error}{limit}." if numbers.error else "Identical results."
     since = f"Against the input of step {numbers.since}." if numbers.since else ""
     return " ".join(filter(None, [measured, since, numbers.note if numbers.verdict is Agreement.SAME else ""]))
 
@@ -49,7 +74,7 @@ def step_line(checked: CheckedStep) -> str:
 def _subject(checked: CheckedStep) -> Prose:
     step, since = checked.step, checked.numbers.since
     if since:
-        return say("One of steps {} to {}, which cannot be executed apart,", since, checked.path)
+        return say("The stretch from step {} to step {}", since, checked.path)
     return say("{} (step {})", name(step.name), checked.path)
 
 
@@ -60,6 +85,8 @@ def headline(analysis: TraceAnalysis) -> Prose:
         if first.step.comparison:
             return plain("The two modules give different results.")
         return say("{} changes the results.", _subject(first))
+    if verdicts.nothing_checked and verdicts.skipped and not left:
+        return plain("Nothing was checked, because every pass was skipped.")
     if verdicts.nothing_checked:
         has_steps = len(analysis.trace.steps) > 1
         return plain(
@@ -67,14 +94,15 @@ def headline(analysis: TraceAnalysis) -> Prose:
         )
     if left:
         return plain(f"Of {same + left} steps, {same} kept the results and {left} could not be checked.")
+    count = len(verdicts.skipped)
+    skipped = f" {'1 pass was' if count == 1 else f'{count} passes were'} skipped, and not checked." if count else ""
     if not same:
-        return plain("No step changed the module.")
-    drift = max(checked.numbers.error or 0 for checked in verdicts.main_line)
-    measure = f"with a drift of at most {error_text(drift)}" if drift else "bit for bit"
+        return plain(f"No step changed the module.{skipped}")
+    measure = f"with a drift of at most {error_text(verdicts.drift)}" if verdicts.drift else "bit for bit"
     if analysis.trace.runs:
         return plain(f"The two modules give the same results, {measure}.")
     if all(step.numbers for step in analysis.trace.steps[1:]):
-        return plain(f"Every step keeps the results, {measure}.")
+        return plain(f"Every step keeps the results, {measure}.{skipped}")
     return say("{} keeps the results, {}.", _subject(next(iter(verdicts.steps.values()))), measure)
 
 
@@ -91,6 +119,8 @@ def gap_words(gap: Difference) -> str:
         return values if gap.error == BOUNDLESS else f"error {error_text(gap.error)}; {values}"
     within = f", all within [{_region(gap)}]" if gap.box and gap.beyond > 1 else ""
     count = f"{gap.beyond:,} of {plural(gap.size, 'element')} {'differs' if gap.beyond == 1 else 'differ'}{within}"
+    if gap.steps:
+        return f"{_in_steps(gap, gap.steps)}{within}; {values}"
     return f"{count}; {values}" if gap.error == BOUNDLESS else f"error {error_text(gap.error)}; {count}; {values}"
 
 
@@ -114,15 +144,28 @@ def details(analysis: TraceAnalysis, checked: CheckedStep) -> list[tuple[str, Pr
     numbers, lines = checked.numbers, []
     if numbers.divergence and (node := _first_node(analysis, checked)):
         lines += [("first at", node), ("its value", plain(gap_words(numbers.divergence.gap)))]
-    elif numbers.gap and not numbers.gap.is_of_forms:
-        lines += [("first at", plain("no node can be named, because a module runs only as a whole"))]
+    elif numbers.gap and not numbers.gap.is_of_forms and numbers.verdict is Agreement.DIFFERS:
+        lines += [("first at", plain("no node can be named, because only the whole modules show it"))]
     if checked.changes:
         lines += [("the change", plain("; ".join(change.message for change in checked.changes[:_LISTED_CHANGES])))]
     if numbers.gap:
         which = "result" if numbers.output is None else f"output {numbers.output}"
-        lines += [(which, say("in {}, {}", name(f"@{numbers.function}"), gap_words(numbers.gap)))]
+        of = f"{numbers.compared}: " if numbers.compared else ""
+        lines += [(which, say("in {}, {}", name(f"@{numbers.function}"), of + gap_words(numbers.gap)))]
     note = numbers.note if numbers.verdict is Agreement.DIFFERS else ""
     return lines + [(label, plain(text)) for label, text in (("inputs", numbers.inputs), ("note", note)) if text]
+
+
+def how_checked(analysis: TraceAnalysis) -> list[tuple[str, str]]:
+    """Labelled lines on what was built and on which inputs, for a run in which nothing differs."""
+    steps = analysis.verdicts.steps.values()
+    ends = [(checked.path, checked.numbers.built_ends) for checked in steps if checked.numbers.built_ends]
+    used = [*(checked.numbers.inputs for checked in analysis.verdicts.main_line), *(found.inputs for _, found in ends)]
+    inputs = [text for text in dict.fromkeys(used) if text and not any(other.startswith(f"{text};") for other in used)]
+    built = [f"before step {found.since} and after step {path}" for path, found in ends]
+    listed = "; ".join(built[:_LISTED_BUILDS]) + ("; and others" if len(built) > _LISTED_BUILDS else "")
+    lines = [("built whole", f"the modules {listed}, which agree" if built else ""), ("inputs", "; ".join(inputs))]
+    return [(label, text) for label, text in lines if text]
 
 
 def sentences(analysis: TraceAnalysis, checked: CheckedStep) -> list[Prose]:

@@ -58,6 +58,10 @@ class CheckedStep:
         return [*causes.values()]
 
 
+def _is_of_pipeline(step: Step) -> bool:
+    return step.checked or step.status is StepStatus.SKIPPED
+
+
 class Verdicts:
     def __init__(self, correspondence: Correspondence) -> None:
         walk = correspondence.trace.walk()
@@ -95,19 +99,30 @@ class Verdicts:
     def first(self) -> CheckedStep | None:
         return next(iter(self.faulty), None)
 
+    def _is_only_a_container(self, outer: CheckedStep) -> bool:
+        inner = [checked.step for checked in self._inside(outer)]
+        is_unchanged = outer.step.status is StepStatus.UNCHANGED
+        return any(step.checked or (is_unchanged and step.status is StepStatus.SKIPPED) for step in inner)
+
     @cached_property
-    def main_line(self) -> list[CheckedStep]:
-        """The passes of the pipeline that changed the module or failed, without the Sequentials around them."""
+    def _innermost(self) -> list[CheckedStep]:
+        """The passes of the pipeline, without the Sequentials around them."""
         return [
             checked
             for checked in self.steps.values()
-            if (checked.step.checked or "." not in checked.path)
-            and not any(inner.step.checked for inner in self._inside(checked))
-            and (
-                checked.step.status not in (StepStatus.UNCHANGED, StepStatus.SKIPPED)
-                or checked.step.comparison
-                or checked.numbers.note
-            )
+            if (_is_of_pipeline(checked.step) or checked.path.rpartition(".")[0] not in self.steps)
+            and not self._is_only_a_container(checked)
+        ]
+
+    @cached_property
+    def main_line(self) -> list[CheckedStep]:
+        """The passes of the pipeline that changed the module or failed."""
+        return [
+            checked
+            for checked in self._innermost
+            if checked.step.status not in (StepStatus.UNCHANGED, StepStatus.SKIPPED)
+            or checked.step.comparison
+            or (checked.numbers.note and checked.step.status is not StepStatus.SKIPPED)
         ]
 
     def count(self, verdict: Agreement) -> int:
@@ -117,9 +132,21 @@ class Verdicts:
     def verdict(self) -> Agreement:
         if self.faulty:
             return Agreement.DIFFERS
-        return Agreement.SAME if self.steps and not self.count(Agreement.UNCHECKED) else Agreement.UNCHECKED
+        has_run = any(checked.step.status is not StepStatus.SKIPPED for checked in self._innermost)
+        return Agreement.SAME if has_run and not self.count(Agreement.UNCHECKED) else Agreement.UNCHECKED
 
     @property
     def nothing_checked(self) -> bool:
         """Whether no step could be checked."""
         return self.verdict is Agreement.UNCHECKED and not self.count(Agreement.SAME)
+
+    @cached_property
+    def skipped(self) -> list[CheckedStep]:
+        return [checked for checked in self._innermost if checked.step.status is StepStatus.SKIPPED]
+
+    @property
+    def drift(self) -> float:
+        """The largest error of a step, or of several steps together."""
+        numbers = [checked.numbers for checked in self.main_line]
+        together = [checked.numbers.built_ends for checked in self.steps.values()]
+        return max((found.error or 0 for found in (*numbers, *together) if found), default=0)

@@ -1,14 +1,16 @@
-"""The values of one execution of a function, each with the operator and operands that produced it."""
+"""The values of one execution of a function, each with the call and the operands that produced it."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from typing import Any, Iterator, NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
 from ...protocol.ir import Place
-from ..arrays import digest_of, numbers_in, tensor_of
+from ..arrays import numbers_in
+from ..backend import Kernel
+from .storage import Stored
 
 
 class Visit(NamedTuple):
@@ -18,27 +20,45 @@ class Visit(NamedTuple):
 
 
 @dataclass(eq=False)
+class Call:
+    """One run of a kernel or of a whole built function, which can be repeated on other values."""
+
+    kernel: Kernel
+    arguments: list[Computed]
+
+
+@dataclass(eq=False)
 class Computed:
     """A tensor, and how it was computed."""
 
-    tensor: Any
-    digest: str
+    stored: Stored
     expr_hash: int  # equal for values that are computed in the same way, whatever the inputs
     is_constant: bool = False
-    op: str = ""  # empty for a parameter or a constant
-    kernel: object = None
+    op: str = ""  # empty for a parameter, a constant or the result of a whole function
+    kernel: object = None  # equal for calls that differ only in their operands' values
     operands: tuple[Computed, ...] = ()
     visit: Visit | None = None
     order: int = -1
     attrs: object = None
+    call: Call | None = None
+    part: int = 0  # among the leaves of the call's result
+    inner_epsilon: float = 0.0  # of the coarsest dtype inside a whole function
+
+    @property
+    def tensor(self) -> Any:
+        return self.stored.tensor
+
+    @property
+    def digest(self) -> str:
+        return self.stored.digest
 
     @property
     def dtype(self) -> str:
-        return str(self.tensor.dtype)
+        return self.stored.dtype
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return tuple(self.tensor.shape)
+        return self.stored.shape
 
     @property
     def is_float(self) -> bool:
@@ -52,10 +72,6 @@ class Computed:
     def short_op(self) -> str:
         return self.op.rpartition(".")[2]
 
-    def with_numbers_of(self, other: Computed) -> Computed:
-        tensor = other.tensor if other.dtype == self.dtype else tensor_of(other.numbers, self.dtype)
-        return replace(self, tensor=tensor, digest=digest_of(tensor))
-
 
 @dataclass
 class Execution:
@@ -63,19 +79,27 @@ class Execution:
     values: dict[Visit, Computed] = field(default_factory=dict)  # in the order in which they were computed
     branches: dict[int, bool] = field(default_factory=dict)  # by each branch's hash: whether it was taken
 
-    def upstream_of(self, output: int) -> Execution:
-        """The part of the execution that one output depends on."""
-        found, pending = {self.outputs[output]}, [self.outputs[output]]
-        for value in pending:
-            pending += (fresh := set(value.operands) - found)
-            found |= fresh
-        values = {visit: value for visit, value in self.values.items() if value in found}
-        return Execution([self.outputs[output]], values)
+
+def upstream_of(values: Iterable[Computed], is_last: Callable[[Computed], bool] = lambda _: False) -> list[Computed]:
+    """The values and all that they depend on, each after its operands. Nothing above an `is_last` value counts."""
+    found: dict[Computed, None] = {}
+    pending = [(value, False) for value in values]
+    while pending:
+        value, has_operands = pending.pop()
+        if has_operands or is_last(value):
+            found[value] = None
+        elif value not in found:
+            pending += [(value, True), *((operand, False) for operand in value.operands)]
+    return [*found]
 
 
-def tensors_in(value: Any) -> Iterator[Computed]:
-    if isinstance(value, Computed):
-        yield value
-    elif isinstance(value, list):
-        for part in value:
-            yield from tensors_in(part)
+def leaves_of(value: Any) -> list[Any]:
+    return [leaf for part in value for leaf in leaves_of(part)] if isinstance(value, list) else [value]
+
+
+def nested_like(model: Any, leaves: Iterator[Any]) -> Any:
+    return [nested_like(part, leaves) for part in model] if isinstance(model, list) else next(leaves)
+
+
+def tensors_in(value: Any) -> list[Computed]:
+    return [leaf for leaf in leaves_of(value) if isinstance(leaf, Computed)]

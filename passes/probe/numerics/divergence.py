@@ -4,15 +4,21 @@ from __future__ import annotations
 
 import functools
 import math
-from typing import Iterator, NamedTuple
+from dataclasses import replace
+from typing import Any, Dict, Iterator, NamedTuple
 
 from ...protocol.ir import NodeId, Place
-from ...protocol.numerics import BOUNDLESS, Difference, Divergence
-from .computed import Computed, Execution
-from .differences import Tolerance, difference_between
+from ...protocol.numerics import BOUNDLESS, Divergence
+from .computed import Computed, Execution, upstream_of
+from .differences import aligned
+from .noise import replay
+from .storage import Stored
+from .tolerance import Tolerance
 
 MAX_UNPAIRED = 6  # with more unpaired wrong nodes than this, the last one does not locate the fault
 RESEMBLANCE = 0.25  # two values with a smaller error are taken to correspond
+MADE_UP_FOR = 0.7  # an error is made up for if less than this share of it is left
+ByNode = Dict[str, Dict[NodeId, float]]
 
 
 class ValuePair(NamedTuple):
@@ -27,8 +33,8 @@ class PairedRuns:
     def __init__(
         self, before: Execution, after: Execution, pairs: list[tuple[Place, Place]], tolerance: Tolerance
     ) -> None:
-        self.before, self.after, self.tolerance = before, after, tolerance
-        self.diff = functools.lru_cache(None)(lambda old, new: difference_between(old, new, tolerance, is_inner=True))
+        self.before, self.after, self.pairs, self.tolerance = before, after, pairs, tolerance
+        self.diff = functools.lru_cache(None)(tolerance.inner_difference)
         self._earlier_places = {later: earlier for earlier, later in pairs}
         found = ((new, self.counterpart(new)) for new in after.values.values())
         self.earlier = {new: old for new, old in found if old}
@@ -38,26 +44,29 @@ class PairedRuns:
         place = self._earlier_places.get(new.visit.place) if new.visit else None
         return self.before.values.get(new.visit._replace(place=place)) if new.visit and place else None
 
-    def errors(self) -> dict[str, dict[NodeId, float]]:
-        """Each node's error. A node that the pass added is compared with the operand that it replaced."""
+    def errors(self) -> tuple[ByNode, ByNode]:
+        """Each node's error and limit. A node that the pass added is compared with the operand that it replaced."""
         pairs = [*zip(self.before.outputs, self.after.outputs), *((old, new) for new, old in self.earlier.items())]
         pairs += [pair for old, new in pairs for pair in _operand_pairs(old, new) if pair[1] not in self.earlier]
-        errors: dict[str, dict[NodeId, float]] = {}
+        errors: ByNode = {}
+        limits: ByNode = {}
         for old, new in pairs:
             if new.visit and not (diff := self.diff(old, new)).is_of_forms and self.earlier.get(new, old) is old:
                 function, node = new.visit.place
                 by_node = errors.setdefault(function, {})
-                by_node[node] = max(by_node.get(node, 0.0), min(float(f"{diff.error:.3g}"), BOUNDLESS))
-        return errors
+                if diff.error > by_node.setdefault(node, 0.0):
+                    by_node[node], limits.setdefault(function, {})[node] = _short(diff.error), _short(diff.limit)
+        return errors, limits
 
-    def divergence(self, output: int, diff: Difference) -> Divergence | None:
-        last = ValuePair(self.before.outputs[output], self.after.outputs[output])
+    def divergence(self, old: Computed, new: Computed) -> Divergence | None:
+        """`old` and `new` differ."""
+        last, diff = ValuePair(old, new), self.tolerance.difference(old, new)
         if not self.before.values or not self.after.values:
             return None
         firsts, seen, pending = [], {last}, [last]
         while pending:
             pair = pending.pop()
-            wrong = [*self._wrong_inputs(pair)]
+            wrong = [found for found in self._wrong_inputs(pair) if not self._is_made_up_for(found, pair)]
             if not wrong:
                 firsts.append(pair)
             pending += [operands for operands in wrong if operands not in seen]
@@ -84,6 +93,30 @@ class PairedRuns:
             diff = self.diff(pair.before, pair.after)
             if diff.beyond or (is_strict and diff.is_rearranged):
                 yield pair
+
+    def _is_made_up_for(self, operand: ValuePair, users: ValuePair) -> bool:
+        """Whether the pass changed what comes after `operand` in a way that takes back much of its difference."""
+        old, new = users.before, users.after
+        is_changed = old.kernel != new.kernel or self._has_new_parameters(users, besides=operand.after)
+        forms = [(value.shape, value.dtype) for value in (operand.before, operand.after, old, new)]
+        if not is_changed or operand.after.is_constant or forms[0] != forms[1] or forms[2] != forms[3]:
+            return False
+        between = {operand.before}
+        for value in upstream_of([old], lambda value: value.order <= operand.before.order):
+            if between.intersection(value.operands):
+                between.add(value)
+        results: dict[Computed, Any] = {}
+        replay(
+            sorted(between - {operand.before}, key=lambda value: value.order),
+            lambda value: (operand.after if value is operand.before else value).tensor,
+            lambda value, tensor: results.setdefault(value, tensor) if value is old else tensor,
+        )
+        if old not in results:
+            return False
+        left, unmended = (
+            aligned(old, other).apart().sum() for other in (new, replace(old, stored=Stored(results[old])))
+        )
+        return bool(left < MADE_UP_FOR * unmended)
 
     def _operand_candidates(self, old: Computed, new: Computed, users: ValuePair) -> Iterator[ValuePair]:
         """The pairs to compare for one operand. If operands were only swapped, those agree and the user is blamed."""
@@ -148,6 +181,10 @@ class PairedRuns:
             seen.update(fresh)
             found += [arg for arg in dict.fromkeys(fresh) if not arg.is_constant and not is_matched(arg)]
         return sorted(found, key=lambda value: value.order)
+
+
+def _short(number: float) -> float:
+    return min(float(f"{number:.3g}"), BOUNDLESS)
 
 
 def _operand_pairs(old: Computed, new: Computed) -> list[tuple[Computed, Computed]]:

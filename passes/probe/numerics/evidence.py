@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import math
-from typing import NamedTuple
-
 import numpy as np
 
 from .computed import Computed, Execution
 from .divergence import PairedRuns
 
 NOISE = 1e-6
-LARGE_ERROR = 0.01
-MERE_ROUNDING = 0.02  # of the limit
 FEW_DECISIONS = 64  # an output of fewer integers or booleans may well survive a fault
 _DISCONTINUOUS = ("round", "floor", "ceil", "trunc", "sign", "simulated_quantize", "floor_divide", "floor_mod", "mod")
 _SELECTING = ("where", "one_hot", "cast", "astype", "full", "full_like", "ones", "ones_like", "zeros", "zeros_like")
@@ -64,31 +59,6 @@ def _hides_a_difference(runs: PairedRuns, old: Computed, new: Computed) -> bool:
         old, new = old.operands[0], new.operands[0]
     is_thin = is_discontinuous(new) and old.op == new.op and new.numbers.size < FEW_DECISIONS
     return is_thin and any(runs.diff(*pair).beyond for pair in zip(old.operands, new.operands))
-
-
-class HiddenError(NamedTuple):
-    value: Computed
-    error: float
-    is_cancelled: bool  # removed, as softmax removes a shift, and not only made small
-
-
-def hidden_error(runs: PairedRuns, outputs: list[int]) -> HiddenError | None:
-    """A large error that reaches an output only through unchanged operators, so the pass cannot be offsetting it."""
-    pending = [(runs.before.outputs[index], runs.after.outputs[index], math.inf) for index in outputs]
-    seen, found = set(), []
-    for old, new, least in pending:
-        if (old, new) in seen or old.expr_hash == new.expr_hash or (diff := runs.diff(old, new)).is_of_forms:
-            continue
-        seen.add((old, new))
-        if diff.error > max(LARGE_ERROR, 10 * runs.tolerance.limit):
-            found.append(HiddenError(new, diff.error, least <= runs.tolerance.limit * MERE_ROUNDING))
-        elif new.op and old.kernel == new.kernel:
-            operands = [*zip(old.operands, new.operands)]
-            wrong = [later for earlier, later in operands if runs.diff(earlier, later).beyond]
-            may_offset = any(operand.is_constant for operand in wrong) or (len(wrong) > 1 and not diff.beyond)
-            if not may_offset:
-                pending += [(*pair, min(least, diff.error)) for pair in operands]
-    return min(found, key=lambda hidden: hidden.is_cancelled, default=None)
 
 
 def why_inconclusive(runs: PairedRuns) -> str:

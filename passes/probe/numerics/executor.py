@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import mmap
+import pickle
+import signal
 import sys
+from dataclasses import replace
 
 from ...protocol.errors import BadInput
 from ...protocol.numerics import Agreement, Numbers, VerifyOptions
@@ -11,45 +14,85 @@ from ...protocol.requests import CompareNumbers
 from ..children import Death, Worker
 from ..dialects import load_backend
 from ..snapshots import Snapshots
-from .comparison import Comparer, cannot_execute
-from .inputs import Inputs, parameters_of
-from .kernels import Kernels
+from .comparison import Comparison, FunctionCheck, Progress, cannot_execute, now_fails
+from .inputs import Inputs
+from .runner import Machine, Stage
+from .signatures import Signature
+from .storage import Store
 
 MAX_CALL_DEPTH = 20_000  # Python frames
+MAX_CRASHES = 3  # in one comparison
+_PROGRESS_BYTES = 1 << 22
+_SEVERITY = (Agreement.SAME, Agreement.UNCHECKED, Agreement.DIFFERS)
 
 
 class Executor:
     def __init__(self, snapshots: Snapshots) -> None:
         self._snapshots = snapshots
-        self._comparer: Comparer | None = None
+        self._machine: Machine | None = None
         self._worker = Worker(self._compare_in_child)
+        self._modules_in_use: object = None
 
-    def start(self, options: VerifyOptions) -> None:
-        self._side = mmap.mmap(-1, 1)  # shared with the child, to tell which module it was executing when it died
+    def start(self, options: VerifyOptions, scratch: str) -> None:
+        self._progress = mmap.mmap(-1, _PROGRESS_BYTES)  # shared with the child, to tell what it was doing if it dies
         with self._snapshots.channel.reporting_faults("executing"):
-            modules, backend = self._snapshots.held, load_backend(self._snapshots.dialect.name)
-            inputs = Inputs(options, backend)
-            if inputs.given and not options.is_for_a_part:
-                functions = ((module, name) for module in modules.values() for name in module.functions)
-                parameters = (parameter for pair in functions for parameter in parameters_of(*pair, backend))
-                inputs.refuse_unknown_names({parameter.name for parameter in parameters})
-            self._comparer = Comparer(modules, backend, inputs, Kernels(), options, self._note_side)
+            modules, backend, store = self._snapshots.held, load_backend(self._snapshots.dialect.name), Store(scratch)
+            self._inputs = Inputs(options, backend, store)
+            if self._inputs.given and not options.is_for_a_part:
+                signatures = (
+                    Signature(module, name, backend) for module in modules.values() for name in module.functions
+                )
+                self._inputs.refuse_unknown_names({param.name for found in signatures for param in found.parameters})
+            self._machine = Machine(modules, backend, store)
 
     def compare(self, request: CompareNumbers, timeout: float | None) -> Numbers:
-        numbers = self._worker.ask(request, timeout)
-        if isinstance(numbers, BadInput):
-            raise numbers
-        return cannot_execute(request, self._side[0], f"it {numbers}") if isinstance(numbers, Death) else numbers
+        found = [
+            replace(self._surviving_crashes(Comparison(request, names), timeout), function=names[1])
+            for names in request.functions
+        ]
+        worst = max(found, key=lambda numbers: (_SEVERITY.index(numbers.verdict), numbers.error or 0))
+        return replace(
+            worst,
+            errors={name: by_node for numbers in found for name, by_node in numbers.errors.items()},
+            limits={name: by_node for numbers in found for name, by_node in numbers.limits.items()},
+            is_built=all(numbers.is_built for numbers in found),
+        )
 
-    def _note_side(self, side: int) -> None:
-        self._side[0] = side
+    def _surviving_crashes(self, comparison: Comparison, timeout: float | None) -> Numbers:
+        """After a crash in the interpreter, only builds. After one in the earlier module, tries other inputs."""
+        for _ in range(MAX_CRASHES):
+            self._note(Progress())
+            answer = self._worker.ask(comparison, timeout)
+            if isinstance(answer, BadInput):
+                raise answer
+            if not isinstance(answer, Death):
+                return answer
+            progress: Progress = pickle.loads(self._progress)
+            is_stopped = answer.timeout is not None or answer.status == -signal.SIGKILL  # by us, or for lack of memory
+            if is_stopped or progress.stage is Stage.BUILDING:
+                break
+            if progress.stage is Stage.INTERPRETING:
+                comparison = comparison._replace(interprets=False)
+            elif progress.side:
+                return now_fails(f"it {answer}", progress)
+            else:
+                comparison = comparison._replace(avoided=comparison.avoided | {progress.trial})
+        subject = "building it" if progress.stage is Stage.BUILDING else "it"
+        return cannot_execute(comparison.request, progress.side, f"{subject} {answer}")
 
-    def _compare_in_child(self, request: CompareNumbers) -> Numbers | BadInput:
+    def _note(self, progress: Progress) -> None:
+        data = pickle.dumps(progress)
+        self._progress[: len(data)] = data
+
+    def _compare_in_child(self, comparison: Comparison) -> Numbers | BadInput:
         sys.setrecursionlimit(MAX_CALL_DEPTH)
         try:
             with self._snapshots.channel.reporting_faults("comparing numbers"):
-                if self._comparer:
-                    return self._comparer.answer(request)
+                if self._machine:
+                    if self._modules_in_use != (modules := (comparison.request.before, comparison.request.after)):
+                        self._modules_in_use = modules
+                        self._machine.kernels.forget_unused_results()
+                    return FunctionCheck(comparison, self._machine, self._inputs, self._note).numbers()
         except BadInput as error:  # --data does not fit
             return error
         return Numbers(Agreement.UNCHECKED, note="passlens failed while it compared these modules.")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-import itertools
+import re
 import zipfile
 import zlib
 from dataclasses import dataclass, field
@@ -14,60 +14,57 @@ import numpy as np
 
 from ...protocol.errors import BadInput, near_name
 from ...protocol.numerics import RandomArray, Sampler, VerifyOptions
-from ..arrays import random_tensor, tensor_of
-from ..backend import Backend, Symbols, TensorSpec, Unexecutable, ValueSpec
-from ..executable_module import ExecutableModule
+from ..arrays import epsilon_of, random_tensor, tensor_of
+from ..backend import Backend, Form, Symbols, TensorSpec, Unexecutable, symbol_of
 from .computed import Computed
-from .kernels import with_digests
+from .signatures import PairedSignatures, Parameter, Signature
+from .sizes import Sizes, Sizing
+from .storage import Store
 from .uses import Role, Use, Uses
 
-UNKNOWN_INTEGERS = 8  # how many distinct values an integer input takes if it is no index
+SMALL_INTEGER = 8
+_OBJECT = TensorSpec((4,), "float32")
+_HELD_BY_NUMPY = re.compile(r"bool|u?int(8|16|32|64)|b?float16|float(32|64)|float8_\w+")
 
 
 class Variation(Enum):
     """The kinds of input data, in the order in which they are tried. Weights do not vary."""
 
     USUAL = ""
-    SMALL = "small"
-    POSITIVE = "positive"
-    NEGATIVE = "negative"
-    LARGE = "large"
+    WIDE = "integers over their whole range"
+    SMALL = "small data"
+    POSITIVE = "positive data"
+    NEGATIVE = "negative data"
+    LARGE = "large data"
 
 
 _DATA = {
     Variation.USUAL: (Sampler.NORMAL, 0, 1),
+    Variation.WIDE: (Sampler.NORMAL, 0, 1),
     Variation.SMALL: (Sampler.NORMAL, 0, 0.01),
     Variation.POSITIVE: (Sampler.UNIFORM, 0.25, 2),
     Variation.NEGATIVE: (Sampler.UNIFORM, -2, -0.25),
     Variation.LARGE: (Sampler.NORMAL, 0, 16),
 }
-SIZINGS = (None, 32, 1)  # values to try for all symbolic sizes; None gives each symbol a different one
 
 
-class Parameter(NamedTuple):
-    name: str
-    spec: ValueSpec
+class Trial(NamedTuple):
+    variation: Variation = Variation.USUAL
+    sizing: Sizing = Sizing()
 
 
 @dataclass
 class Arguments:
-    values: list[Any] = field(default_factory=list)
-    draws: dict[str, RandomArray | None] = field(default_factory=dict)
-    symbols: Symbols = field(default_factory=dict)  # the sizes that passlens chose
+    values: tuple[list[Any], list[Any]]  # for each side's parameters
+    sizes: Sizes
+    draws: dict[str, RandomArray | None] = field(default_factory=dict)  # None for a value from --data
+    given: dict[str, Computed] = field(default_factory=dict)
+    has_wide_integers: bool = False  # which `Variation.WIDE` would fill otherwise
     words: str = ""
 
     @property
-    def are_all_given(self) -> bool:
-        return not any(self.draws.values())
-
-
-def parameters_of(module: ExecutableModule, function: str, backend: Backend) -> list[Parameter]:
-    walked = module.functions[function]
-    names = [walked.nodes[position].name for position in walked.nodes[-1].inputs[:-1]]
-    return [
-        Parameter(f"{name}#{index}" if name in names[:index] else name, backend.spec_of(walked, position))
-        for index, (name, position) in enumerate(zip(names, walked.nodes[-1].inputs))
-    ]
+    def symbols(self) -> Symbols:
+        return self.sizes.values
 
 
 def _distribution(name: str, dtype: str, use: Use, variation: Variation) -> tuple[Sampler, float, float]:
@@ -78,16 +75,18 @@ def _distribution(name: str, dtype: str, use: Use, variation: Variation) -> tupl
             return Sampler.NORMAL, 0, float(f"{max(use.size, 1) ** -0.5:.2g}")
         fixed = {Role.POSITIVE: (Sampler.UNIFORM, 0.5, 1.5), Role.BIAS: (Sampler.NORMAL, 0, 0.1)}
         return fixed.get(use.role, _DATA[variation])
+    lowest, highest = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
     if use.role is Role.INDEX:
-        return Sampler.INTEGERS, 0, min(max(use.size, 1), np.iinfo(dtype).max)
+        return Sampler.INTEGERS, 0, min(max(use.size, 1), highest)
     if use.role is Role.POSITIVE or variation is Variation.POSITIVE:
-        return Sampler.INTEGERS, 1, UNKNOWN_INTEGERS
+        return Sampler.INTEGERS, 1, SMALL_INTEGER
     if variation is Variation.SMALL:
         return Sampler.INTEGERS, 0, 2
-    if dtype.endswith("int8"):
-        return Sampler.INTEGERS, np.iinfo(dtype).min, np.iinfo(dtype).max + 1
-    lowest = -UNKNOWN_INTEGERS if variation is Variation.NEGATIVE and not dtype.startswith("u") else 0
-    return Sampler.INTEGERS, lowest, lowest + UNKNOWN_INTEGERS
+    if dtype == "uint64" and variation is Variation.WIDE:  # numpy draws int64, and the cast wraps
+        return Sampler.INTEGERS, -(1 << 63), 1 << 63
+    if dtype.endswith("int8") or variation is Variation.WIDE:
+        return Sampler.INTEGERS, lowest, highest + 1
+    return Sampler.INTEGERS, max(lowest, -SMALL_INTEGER), 0 if variation is Variation.NEGATIVE and lowest else 9
 
 
 def _arrays_in(path: str) -> dict[str, Any]:
@@ -102,10 +101,12 @@ def _arrays_in(path: str) -> dict[str, Any]:
 
 
 class Inputs:
-    def __init__(self, verify_options: VerifyOptions, backend: Backend) -> None:
+    def __init__(self, verify_options: VerifyOptions, backend: Backend, store: Store) -> None:
         self.verify_options = verify_options
         self.backend = backend
-        self._uses: dict[tuple[str, str, str], Use] = {}  # the first use seen wins, because lowering hides uses
+        self._store = store
+        self._uses: dict[object, Use] = {}
+        self._names: dict[object, str] = {}
         self._made = functools.lru_cache(4096)(self._make)
         self.given: dict[str, Any] = _arrays_in(verify_options.data) if verify_options.data else {}
 
@@ -114,60 +115,111 @@ class Inputs:
             listed = ", ".join(sorted(names)[:8]) + (", ..." if len(names) > 8 else "")
             raise BadInput(f"--data has {name}, which is no parameter.{near_name(name, names)} They are: {listed}.")
 
-    def arguments(self, module: ExecutableModule, function: str, variation: Variation, sizing: int | None) -> Arguments:
-        parameters, arguments = parameters_of(module, function, self.backend), Arguments()
-        keys = [(function, param.name, str(param.spec)) for param in parameters]
-        if not self._uses.keys() >= set(keys):
-            found = Uses(module, function, self.backend).found
-            self._uses = {**{key: found.get(index, Use()) for index, key in enumerate(keys)}, **self._uses}
-        sizes: Symbols = {}
-        for name, spec in (param for param in parameters if param.name in self.given):
-            _check_fit(name, spec, self.given[name], sizes)
-        own_sizes = itertools.count(3)
+    def learn_from(self, signature: Signature) -> None:
+        """Lowering hides how a parameter is used, and lifting hides its name, so both are kept for later modules."""
+        found = Uses(signature.module, signature.function, self.backend).found
+        positions = signature.walked.nodes[-1].inputs[:-1]
+        for index, parameter in enumerate(signature.parameters):
+            key = signature.function, index, parameter.spec
+            if parameter.position is not None:
+                self._names[key] = parameter.name
+                use = found.get(positions.index(parameter.position), Use())
+                self._uses[key] = use if use.role is not Role.DATA else self._uses.get(key, use)
+            elif key in self._names:
+                signature.parameters[index] = parameter._replace(name=self._names[key])
 
-        def value(name: str, spec: ValueSpec, use: Use) -> Any:
-            if spec is None:
-                raise Unexecutable(f"passlens cannot make up {name}, which is not a tensor of known rank and dtype")
-            if not isinstance(spec, TensorSpec):
-                return [value(f"{name}.{index}", part, use) for index, part in enumerate(spec)]
-            if name in self.given:
-                arguments.draws[name] = None
-                return self._made(name, spec.dtype)
-            for symbol in (size for size in spec.sizes if isinstance(size, str) and size not in sizes):
-                sizes[symbol] = arguments.symbols[symbol] = sizing or next(own_sizes)
-            shape = tuple(sizes[size] if isinstance(size, str) else size for size in spec.sizes)
-            sampler, *numbers = _distribution(name, spec.dtype, use, variation)
-            seed = zlib.crc32(f"{self.verify_options.seed} {name}".encode(errors="replace")) % 10_000
-            arguments.draws[name] = RandomArray(sampler, (numbers[0], numbers[1]), list(shape), spec.dtype, seed)
-            return self._made(name, spec.dtype, (sampler, tuple(numbers), shape, spec.dtype, seed))
+    def _use_of(self, name: str, pair: PairedSignatures) -> Use:
+        side = int(name not in pair.names[0])
+        signature, index = pair.signatures[side], pair.names[side].index(name)
+        return self._uses.get((signature.function, index, signature.parameters[index].spec), Use())
 
-        arguments.values = [value(*param, self._uses[key]) for param, key in zip(parameters, keys)]
-        arguments.words = self._description(arguments, variation)
+    def arguments(self, pair: PairedSignatures, trial: Trial) -> Arguments:
+        bounds = [self.backend.upper_bounds(signature.walked) for signature in pair.signatures]
+        arguments = Arguments(([], []), Sizes(trial.sizing, {**bounds[1], **bounds[0]}))
+        self._fix_sizes(pair, arguments.sizes)
+        values = {name: self._values(name, pair, trial.variation, arguments) for name in pair.parameters}
+        for side in (0, 1):
+            arguments.values[side].extend(values[name][-side] for name in pair.names[side])
+        arguments.words = self._description(arguments, trial.variation)
         return arguments
 
-    def _make(self, name: str, dtype: str, draw: tuple[Any, ...] | None = None) -> Computed:
-        tensor, digest = with_digests(random_tensor(RandomArray(*draw)) if draw else tensor_of(self.given[name], dtype))
-        return Computed(tensor, digest, hash(digest))
+    def _fix_sizes(self, pair: PairedSignatures, sizes: Sizes) -> None:
+        for name, parameters in pair.parameters.items():
+            if name in self.given:
+                _check_fit(parameters[0], self.given[name], sizes)
+            elif name in pair.bound and parameters[0].spec:
+                for size, value in zip(parameters[0].spec.sizes, pair.bound[name].shape):
+                    sizes.require(size, value)
+        for first, *others in pair.parameters.values():
+            if others and first.spec and others[0].spec:
+                for before, after in zip(first.spec.sizes, others[0].spec.sizes):
+                    sizes.pair(before, after)
+
+    def _values(self, name: str, pair: PairedSignatures, variation: Variation, arguments: Arguments) -> list[Any]:
+        """The argument for each side that has the parameter. They differ only if a pass changed a float's dtype."""
+        if name in pair.bound:
+            return [pair.bound[name]]
+        specs = [_spec_to_fill(parameter) for parameter in pair.parameters[name]]
+        spec = max(specs, key=lambda spec: epsilon_of(spec.dtype))
+        shapes = [tuple(map(arguments.sizes.value_of, own.sizes)) for own in specs]
+        if shapes[0] != shapes[-1] or not all(own.dtype == spec.dtype or epsilon_of(own.dtype) for own in specs):
+            raise Unexecutable(f"no input fits both, since the parameter {name} has another shape or dtype")
+        if spec.form is Form.SHAPE:
+            return [self.backend.literal_argument(spec, shapes[0])]
+        draw = None if name in self.given else self._draw(name, spec, shapes[0], self._use_of(name, pair), variation)
+        arguments.draws[name] = draw
+        value = self._made(name, spec.dtype, draw and (*vars(draw).values(),))
+        if draw is None:
+            arguments.given[name] = value
+        elif draw != self._draw(name, spec, shapes[0], self._use_of(name, pair), Variation.WIDE):
+            arguments.has_wide_integers = True
+        if spec.form is Form.NUMBER:
+            return [self.backend.literal_argument(spec, [value.numbers.item()])]
+        return [value if own.dtype == spec.dtype else self._kept(tensor_of(value.numbers, own.dtype)) for own in specs]
+
+    def _draw(self, name: str, spec: TensorSpec, shape: Any, use: Use, variation: Variation) -> RandomArray:
+        use = Use(Role.POSITIVE) if spec.form is Form.NUMBER else use
+        sampler, first, second = _distribution(name, spec.dtype, use, variation)
+        seed = zlib.crc32(f"{self.verify_options.seed} {name}".encode(errors="replace")) % 10_000
+        return RandomArray(sampler, (first, second), shape, spec.dtype, seed)
+
+    def _make(self, name: str, dtype: str, draw: tuple[Any, ...] | None) -> Computed:
+        try:
+            return self._kept(random_tensor(RandomArray(*draw)) if draw else tensor_of(self.given[name], dtype))
+        except TypeError as error:  # float8, without ml_dtypes
+            raise Unexecutable(f"no value can be made up for {name}, because numpy has no {dtype}") from error
+
+    def _kept(self, tensor: Any) -> Computed:
+        stored = self._store.keep(tensor)
+        return Computed(stored, hash(stored.digest))
 
     def _description(self, arguments: Arguments, variation: Variation) -> str:
         made_up = sum(map(bool, arguments.draws.values()))
-        parts = [f"{len(arguments.draws) - made_up} from --data"] if made_up < len(arguments.draws) else []
+        parts = [f"{len(arguments.given)} from --data"] if arguments.given else []
         if made_up:
             parts.append(f"{made_up} made up from seed {self.verify_options.seed}")
         if variation.value:
-            parts.append(f"with {variation.value} data")
-        parts += [f"{name} = {size}" for name, size in arguments.symbols.items()]
+            parts.append(f"with {variation.value}")
+        parts += [f"{name} = {size}" for name, size in arguments.symbols.items() if made_up]
         return ", ".join(parts) or "none"
 
 
-def _check_fit(name: str, spec: ValueSpec, array: Any, sizes: Symbols) -> None:
-    if not isinstance(spec, TensorSpec):
-        raise BadInput(f"--data has {name}, but that parameter is not one tensor of known rank.")
-    wanted = [
-        sizes.setdefault(dim, size) if isinstance(dim, str) else dim for dim, size in zip(spec.sizes, array.shape)
-    ]
-    if len(spec.sizes) != array.ndim or wanted != list(array.shape):
-        shapes = ("x".join(map(str, shape)) or "a scalar" for shape in (array.shape, spec.sizes))
+def _spec_to_fill(parameter: Parameter) -> TensorSpec:
+    name, spec, _ = parameter
+    if spec is None:
+        raise Unexecutable(f"no value can be made up for {name}, which is not a tensor of known rank and dtype")
+    if spec.form in (Form.TENSOR, Form.NUMBER) and not _HELD_BY_NUMPY.fullmatch(spec.dtype):
+        raise Unexecutable(f"no value can be made up for {name}, because numpy has no {spec.dtype or 'unknown dtype'}")
+    return _OBJECT if spec.form is Form.OBJECT else spec
+
+
+def _check_fit(parameter: Parameter, array: Any, sizes: Sizes) -> None:
+    name, spec, _ = parameter
+    if spec is None or spec.form not in (Form.TENSOR, Form.NUMBER) or not _HELD_BY_NUMPY.fullmatch(spec.dtype):
+        raise BadInput(f"--data has {name}, but that parameter is not a tensor that numpy can hold.")
+    if len(spec.sizes) != array.ndim or not all(map(sizes.require, spec.sizes, array.shape)):
+        wanted = (size if isinstance(size, int) else symbol_of(size) or "?" for size in spec.sizes)
+        shapes = ("x".join(map(str, shape)) or "a scalar" for shape in (array.shape, wanted))
         raise BadInput("--data has {} as {}, and the module takes {}.".format(name, *shapes))
     is_real = np.can_cast(array.dtype, float, "same_kind")
     if not is_real or ("float" not in spec.dtype and not (array.astype(spec.dtype) == array).all()):

@@ -5,9 +5,9 @@ Composites, regions and fused functions run from their bodies, so no code genera
 
 from __future__ import annotations
 
+import itertools
 from collections import Counter
-from dataclasses import replace
-from typing import Any, Callable, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,15 +15,18 @@ from ...protocol.inlining import Callee, CallFrame, passes_value_on
 from ...protocol.ir import WHOLE, Node, Place
 from ...protocol.kinds import NodeKind
 from .. import compat
-from ..backend import Backend, Literal, NeedsWholeModule, Symbols, TensorSpec, Unexecutable, ValueSpec
+from ..backend import Backend, Literal, NeedsWholeModule, Symbols, TensorSpec, Unexecutable, ValueSpec, symbol_of
+from ..dialect import Walked
 from ..error_text import TVM_ERRORS, last_line
 from ..executable_module import ExecutableModule, ModuleInliner
 from ..values import data_of
-from .computed import Computed, Execution, Visit, tensors_in
-from .kernels import HashedTensor, Kernels, with_digests
+from .computed import Computed, Execution, Visit, leaves_of, nested_like, tensors_in
+from .indices import check_indices
+from .kernels import Kernels
+from .storage import Stored
 
 Frame = CallFrame[Any, str]
-Adjustment = Callable[[Computed], Computed]
+BUILD_ERRORS = (*TVM_ERRORS, AttributeError, AssertionError, LookupError)  # TOPI's Python raises the last three
 _LAZY = (NodeKind.IF, NodeKind.SCOPE, NodeKind.FUNCTION)
 
 
@@ -36,10 +39,16 @@ class Closure(NamedTuple):
 def bind_symbols(spec: ValueSpec, value: Any, symbols: Symbols) -> None:
     if isinstance(spec, TensorSpec):
         sizes = value.shape if isinstance(value, Computed) else value.numbers
-        symbols.update((name, int(size)) for name, size in zip(spec.sizes, sizes) if isinstance(name, str))
+        symbols.update((name, int(size)) for name, size in zip(map(symbol_of, spec.sizes), sizes) if name)
     elif spec is not None and isinstance(value, list):
         for inner, part in zip(spec, value):
             bind_symbols(inner, part, symbols)
+
+
+def constant_at(module: ExecutableModule, walked: Walked, position: int) -> Computed:
+    tensor = data_of(walked.exprs[position])
+    digest = f"{module.attrs_of(walked.nodes[position])['digest'][0]}{tensor.dtype}{tuple(tensor.shape)}"
+    return Computed(Stored(tensor, digest), hash(digest), is_constant=True)
 
 
 class Interpreter(ModuleInliner[Any]):
@@ -49,35 +58,18 @@ class Interpreter(ModuleInliner[Any]):
         function: str,
         backend: Backend,
         kernels: Kernels,
-        adjust: Adjustment | None = None,
+        execution: Execution,
     ) -> None:
         super().__init__(module, function)
         self.function = function
         self.backend = backend
         self.kernels = kernels
-        self.adjust = adjust
-        self.execution = Execution()
+        self.execution = execution
         self._times: Counter[Place] = Counter()
         self._symbols: list[Symbols] = [{}]
 
-    def run(self, arguments: list[Any]) -> Execution:
-        try:
-            result = self._call(self._global(self.function), arguments)
-        except NeedsWholeModule:
-            return Execution(self._run_whole(arguments))
-        self.execution.outputs = [*map(_as_tensor, _leaves(result))]
-        return self.execution
-
-    def _run_whole(self, arguments: list[Any]) -> list[Computed]:
-        def bare(value: Any) -> Any:
-            return [bare(part) for part in value] if isinstance(value, list) else value.tensor
-
-        try:
-            result = with_digests(self.backend.run_whole(self.module.mod, self.function, bare(arguments)))
-        except (*TVM_ERRORS, AttributeError, AssertionError) as error:
-            raise Unexecutable(f"TVM cannot build and run @{self.function} ({last_line(error)})") from error
-        leaves = _leaves(result)
-        return [Computed(*leaf, id(leaf)) if isinstance(leaf, HashedTensor) else _as_tensor(leaf) for leaf in leaves]
+    def run(self, arguments: list[Any]) -> Any:
+        return self._call(self._global(self.function), arguments)
 
     def needs_inputs(self, node: Node) -> bool:
         return node.kind not in _LAZY
@@ -138,8 +130,7 @@ class Interpreter(ModuleInliner[Any]):
         if kind is NodeKind.CALL:
             return self._operator(frame, position, inputs)
         if kind is NodeKind.CONST:
-            digest = f"{self.module.attrs_of(node)['digest'][0]}{node.type}"
-            return Computed(data_of(expr), digest, hash(digest), is_constant=True)
+            return constant_at(self.module, walked, position)
         if kind is NodeKind.TUPLE:
             return inputs
         if kind is NodeKind.FIELD and isinstance(inputs[0], list) and node.index < len(inputs[0]):
@@ -176,7 +167,7 @@ class Interpreter(ModuleInliner[Any]):
 
     def _branch(self, frame: Frame, node: Node) -> Any:
         condition, *arms = node.inputs
-        taken = arms[0 if _as_tensor(self._value_at(frame, condition)).numbers.all() else 1]
+        taken = arms[0 if as_tensor(self._value_at(frame, condition)).numbers.all() else 1]
         for arm in arms:
             expr = self.module.functions[frame.holder].exprs[arm]
             content = hash((arm == arms[0], compat.structural_hash(expr, True)))
@@ -201,40 +192,34 @@ class Interpreter(ModuleInliner[Any]):
 
         specs = described(inputs)
         key = node.op, node.attrs, _key_of(specs), self.backend.result_key(call, symbols)
-        try:
-            result = self.kernels.run(key, lambda: self.backend.compile(call, specs, symbols), passed)
-        except (*TVM_ERRORS, AttributeError, AssertionError, KeyError) as error:  # TOPI's Python raises these too
-            raise Unexecutable(f"TVM cannot run {node.op} on the CPU ({last_line(error)})") from error
         operands, place = tuple(tensors_in(inputs)), Place(frame.context, frame.id_of(position))
-        expr_hash = hash((key, *(operand.expr_hash for operand in operands)))
+        check_indices(node.op, self.module.attrs_of(node), operands)
+        try:
+            made, result = self.kernels.run(key, lambda: self.backend.compile(call, specs, symbols), passed)
+        except BUILD_ERRORS as error:
+            raise Unexecutable(f"TVM cannot run {node.op} on the CPU ({last_line(error)})") from error
+        hashes, values = [operand.expr_hash for operand in operands], self.execution.values
         is_constant = all(operand.is_constant for operand in operands)
-        base = Computed(None, "", expr_hash, is_constant, node.op, key, operands, attrs=node.attrs)
         self._times[place] += 1
-        return self._recorded(result, base, Visit(place, self._times[place], 0))
 
-    def _recorded(self, result: Any, base: Computed, visit: Visit) -> Any:
-        if isinstance(result, list):
-            return [self._recorded(part, base, visit._replace(part=index)) for index, part in enumerate(result)]
-        if not isinstance(result, HashedTensor):
-            return result
-        values, expr_hash = self.execution.values, hash((base.expr_hash, visit.part))
-        value = replace(base, **result._asdict(), expr_hash=expr_hash, visit=visit, order=len(values))
-        values[visit] = self.adjust(value) if self.adjust else value
-        return values[visit]
+        def recorded(part: int, leaf: Any) -> Any:
+            if not isinstance(leaf, Stored):
+                return leaf
+            visit, expr_hash = Visit(place, self._times[place], part), hash((key, part, *hashes))
+            how = node.op, key, operands, visit, len(values), node.attrs, made, part
+            values[visit] = Computed(leaf, expr_hash, is_constant, *how)
+            return values[visit]
+
+        return nested_like(result, itertools.starmap(recorded, enumerate(leaves_of(result))))
 
 
 def _key_of(spec: Any) -> object:
     return tuple(map(_key_of, spec)) if isinstance(spec, list) else spec.key if isinstance(spec, Literal) else spec
 
 
-def _leaves(value: Any) -> list[Any]:
-    return [leaf for part in value for leaf in _leaves(part)] if isinstance(value, list) else [value]
-
-
-def _as_tensor(value: Any) -> Computed:
+def as_tensor(value: Any) -> Computed:
     if isinstance(value, Computed):
         return value
     if not isinstance(value, Literal) or not value.numbers:
         raise Unexecutable("it returns something other than tensors, shapes and numbers")
-    tensor, digest = with_digests(compat.tensor(np.array(value.numbers)))
-    return Computed(tensor, digest, hash(value.key), is_constant=True)
+    return Computed(Stored(compat.tensor(np.array(value.numbers))), hash(value.key), is_constant=True)

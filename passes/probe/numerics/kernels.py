@@ -2,40 +2,33 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable
 
-from ..arrays import digest_of
 from ..backend import Kernel
 from ..values import is_tensor
-from .computed import Computed
-
-
-class HashedTensor(NamedTuple):
-    tensor: Any
-    digest: str
-
-
-def with_digests(result: Any) -> Any:
-    if isinstance(result, list):
-        return [with_digests(part) for part in result]
-    return HashedTensor(result, digest_of(result)) if is_tensor(result) else result
+from .computed import Call, Computed, leaves_of, nested_like
+from .storage import Store
 
 
 class Kernels:
-    def __init__(self) -> None:
+    def __init__(self, store: Store) -> None:
+        self._store = store
         self._compiled: dict[object, Kernel] = {}
         self._results: dict[object, Any] = {}
         self._earlier_results: dict[object, Any] = {}
 
-    def run(self, key: object, build: Callable[[], Kernel], operands: list[Computed]) -> Any:
-        call = key, *(operand.digest for operand in operands)
-        if call in self._earlier_results:
-            self._results[call] = self._earlier_results.pop(call)
-        if call not in self._results:
-            if key not in self._compiled:
-                self._compiled[key] = build()
-            self._results[call] = with_digests(self._compiled[key]([operand.tensor for operand in operands]))
-        return self._results[call]
+    def run(self, key: object, build: Callable[[], Kernel], arguments: list[Computed]) -> tuple[Call, Any]:
+        """The call, and its result, in which each tensor is `Stored`."""
+        if key not in self._compiled:
+            self._compiled[key] = build()
+        kernel, run = self._compiled[key], (key, *(argument.digest for argument in arguments))
+        if run in self._earlier_results:
+            self._results[run] = self._earlier_results.pop(run)
+        if run not in self._results:
+            result = kernel([argument.tensor for argument in arguments])
+            kept = (self._store.keep(leaf) if is_tensor(leaf) else leaf for leaf in leaves_of(result))
+            self._results[run] = nested_like(result, kept)
+        return Call(kernel, arguments), self._results[run]
 
     def forget_unused_results(self) -> None:
         """Drops the results that have not been used since the last call of this method."""

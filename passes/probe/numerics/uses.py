@@ -10,7 +10,7 @@ from typing import Any, FrozenSet, NamedTuple
 from ...protocol.inlining import Callee, CallFrame
 from ...protocol.ir import Node
 from ...protocol.kinds import NodeKind
-from ..backend import Backend, TensorSpec
+from ..backend import Backend, Form, TensorSpec
 from ..executable_module import ExecutableModule, ModuleInliner
 
 Sources = FrozenSet[int]  # the parameters that a value is a copy or a rearrangement of
@@ -84,7 +84,7 @@ class Uses(ModuleInliner[Sources]):
 
     def _spec(self, frame: Frame, position: int) -> TensorSpec | None:
         spec = self.backend.spec_of(self.module.functions[frame.holder], position)
-        return spec if isinstance(spec, TensorSpec) else None
+        return spec if isinstance(spec, TensorSpec) and spec.form is Form.TENSOR else None
 
     def _sizes(self, frame: Frame, position: int) -> list[int]:
         spec = self._spec(frame, position)

@@ -13,6 +13,15 @@ from passlens.viz.reports.json.common import JsonObject, Node, Report, header, o
 
 
 @dataclass
+class QuantisationSteps(JsonObject):
+    """How two quantised tensors differ."""
+
+    differing: int  # How many elements are a step or more apart.
+    most: int  # The largest difference, in steps.
+    bias: float  # The mean difference, in steps. It is negative if the second tensor is too low.
+
+
+@dataclass
 class Difference(JsonObject):
     """How two tensors differ."""
 
@@ -23,6 +32,7 @@ class Difference(JsonObject):
     before: str  # The first tensor's value at `index`.
     after: str  # The second tensor's value at `index`.
     within: list[list[int]]  # Each axis's first and last differing index. Empty if that is the whole tensor.
+    steps: QuantisationSteps | None  # Null unless the tensors are quantised.
 
 
 @dataclass
@@ -32,7 +42,7 @@ class FirstDifference(JsonObject):
     step: int  # The number of the top-level step.
     path: str  # The full number of the pass, such as `3.1`.
     name: str  # The pass's name.
-    since: str | None  # If several steps cannot be executed apart and are named together, the first of them.
+    since: str | None  # If several steps can only be named together, the first of them.
     function: str  # The function whose result differs.
     op: str | None  # The operator of the first node that differs.
     error: float | None  # The output's error. An error that no number measures is the largest float.
@@ -54,7 +64,7 @@ class VerifiedStep(JsonObject):
     name: str  # The pass's name.
     verdict: Agreement  # Whether the step keeps the results.
     error: float | None  # The error of the output that is furthest off.
-    limit: float | None  # The error that is allowed.
+    limit: float | None  # The error that would be allowed, for a difference of the same shape.
     note: str | None  # A remark, such as why the step could not be checked.
     inputs: str | None  # How the inputs were chosen, such as `1 made up from seed 0`.
     steps: list[VerifiedStep]  # The passes inside this one.
@@ -71,7 +81,9 @@ class VerifyReport(Report):
 
 
 def _gap(gap: recorded.Difference) -> Difference:
-    return Difference(gap.error, gap.beyond, gap.size, [*gap.index], *gap.values, [[*axis] for axis in gap.box])
+    steps = QuantisationSteps(gap.steps.count, gap.steps.most, gap.steps.bias) if gap.steps else None
+    within = [[*axis] for axis in gap.box]
+    return Difference(gap.error, gap.beyond, gap.size, [*gap.index], *gap.values, within, steps)
 
 
 def _first_difference(analysis: TraceAnalysis, checked: CheckedStep) -> FirstDifference:

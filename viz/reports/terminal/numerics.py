@@ -16,20 +16,27 @@ def print_verdicts(terminal: Terminal, analysis: TraceAnalysis, shows_all: bool)
     steps = [
         checked
         for checked in verdicts.steps.values()
-        if shows_all or checked.step.checked or not depth_of(checked.path) or checked in verdicts.faulty
+        if shows_all
+        or checked.step.checked
+        or not depth_of(checked.path)
+        or checked in (*verdicts.faulty, *verdicts.skipped)
     ]
     is_long = len(steps) > MANY_STEPS and not shows_all
     listed = [
         checked
         for checked in steps
-        if not is_long or checked.numbers.error or verdicts.shown_verdict(checked.path) is not Agreement.SAME
+        if not is_long
+        or checked.numbers.error
+        or checked in verdicts.skipped
+        or verdicts.shown_verdict(checked.path) is not Agreement.SAME
     ]
     width = min(40, max((len(checked.step.name) + 2 * depth_of(checked.path) for checked in listed), default=0))
     say()
     for checked in listed:
         verdict, title = verdicts.shown_verdict(checked.path), "  " * depth_of(checked.path) + checked.step.name
         line = numerics.verdict_line(analysis, checked)
-        say(f"{checked.path:>7}  ", (f"{title:{width}}  ", "bold"), (f"{verdict:11}", _STYLES[verdict]), line)
+        word, style = ("skipped", "yellow") if checked in verdicts.skipped else (verdict, _STYLES[verdict])
+        say(f"{checked.path:>7}  ", (f"{title:{width}}  ", "bold"), (f"{word:11}", style), line)
     if len(listed) < len(steps):
         say(
             (f"{plural(len(steps) - len(listed), 'more step')} with identical results; --all lists them.", "dim"),
@@ -43,6 +50,5 @@ def print_verdicts(terminal: Terminal, analysis: TraceAnalysis, shows_all: bool)
             say((f"So does {checked.step.name} (step {checked.path}).", "bold red"))
         for label, words in numerics.details(analysis, checked):
             say((f"{label:12}", "dim"), words, indent=2)
-    inputs = dict.fromkeys(checked.numbers.inputs for checked in verdicts.main_line if checked.numbers.inputs)
-    if inputs and not verdicts.faulty:
-        say((f"{'inputs':12}", "dim"), "; ".join(inputs), indent=2)
+    for label, text in () if verdicts.faulty else numerics.how_checked(analysis):
+        say((f"{label:12}", "dim"), text, indent=2)

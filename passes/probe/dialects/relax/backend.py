@@ -1,4 +1,4 @@
-"""Runs Relax on the CPU. TVM's default pipeline neither fuses nor folds, so it changes no result."""
+"""Runs Relax on the CPU, through as few of TVM's passes as possible."""
 
 from __future__ import annotations
 
@@ -8,13 +8,26 @@ from typing import Any, Sequence
 import tvm
 from tvm import relax
 
-from ....protocol.ir_types import OPERATIONS, DimKind
+from ....protocol.ir_types import ANY_SIZE, OPERATIONS, OTHER_SIZE, DimKind, Size
 from ....protocol.kinds import NodeKind
 from ... import compat
-from ...backend import Backend, Kernel, Literal, NeedsWholeModule, Symbols, TensorSpec, ValueSpec
+from ...backend import (
+    Backend,
+    Effect,
+    Executable,
+    Form,
+    Kernel,
+    Literal,
+    NeedsWholeModule,
+    Symbols,
+    TensorSpec,
+    ValueSpec,
+    open_size,
+)
 from ...compat import class_name
 from ...dialect import Walked
-from ...values import dimensions_of, dtype_of, is_tensor
+from ...executable_module import ExecutableModule
+from ...values import dimensions_of, dtype_of, is_tensor, size_of
 from .walk import name_of, type_arguments, type_of
 
 # Div and Mod may have float operands, which OPERATIONS does not handle.
@@ -23,6 +36,22 @@ _MEMORY_OPS = ("relax.builtin.alloc", "relax.memory.", "relax.vm.")
 _OFFLOAD_ATTRS = ("Codegen", "Composite", "Primitive", "global_symbol")
 _TENSOR_TYPES = ("TensorType", "TensorStructInfo")
 _SHAPE_TYPES = ("ShapeType", "ShapeStructInfo")
+_NUMBER_TYPES = ("PrimType", "PrimStructInfo")
+_OBJECT_TYPES = ("AnyType", "ObjectType", "ObjectStructInfo")
+# TVM's default pipeline, without the passes that share memory between values: those may be what is wrong.
+_LOWERING = (
+    "LegalizeOps",
+    "ToNonDataflow",
+    "RemovePurityChecking",
+    "CallTIRRewrite",
+    "LowerAllocTensor",
+    "KillAfterLastUse",
+    "LowerRuntimeBuiltin",
+    "ComputePrimValue",
+    "VMShapeLower",
+    "AttachGlobalSymbol",
+)
+_shape_tuple = compat.first_of("tvm.runtime.ShapeTuple", "tvm_ffi.Shape")
 _prim_value = compat.first_of("tvm.relax.prim_value", "tvm.relax.PrimValue")
 
 
@@ -39,26 +68,24 @@ def _number(expr: Any, symbols: Symbols) -> Any:
     raise NeedsWholeModule
 
 
-def _sizes(dimensions: Any) -> tuple[int | str, ...]:
-    return tuple(
-        int(dim.value) if class_name(dim) == "IntImm" else name_of(dim) if "Var" in class_name(dim) else str(dim)
-        for dim in dimensions
-    )
+def _sizes(dimensions: Any) -> tuple[Size, ...]:
+    sizes = enumerate(map(size_of, dimensions))
+    return tuple(open_size(axis) if size in (ANY_SIZE, OTHER_SIZE) else size for axis, size in sizes)
 
 
 def _spec(ty: Any) -> ValueSpec:
     name = class_name(ty)
     if name.startswith("Tuple"):
         return [_spec(field) for field in ty.fields]
-    if name in _SHAPE_TYPES and ty.values is not None:
-        return TensorSpec(_sizes(ty.values), "")
-    if name not in _TENSOR_TYPES or ty.ndim < 0:
+    if name in _OBJECT_TYPES:
+        return TensorSpec((), "", Form.OBJECT)
+    if name in _NUMBER_TYPES:
+        return TensorSpec((), dtype_of(ty), Form.NUMBER)
+    if name not in (*_TENSOR_TYPES, *_SHAPE_TYPES) or ty.ndim < 0:
         return None
-    dimensions = dimensions_of(ty)
-    is_known = class_name(dimensions) == "Array"
-    return TensorSpec(
-        _sizes(dimensions) if is_known else tuple(f"? on axis {at}" for at in range(ty.ndim)), dtype_of(ty)
-    )
+    dimensions = ty.values if name in _SHAPE_TYPES else dimensions_of(ty)
+    sizes = _sizes(dimensions) if class_name(dimensions) == "Array" else (*map(open_size, range(ty.ndim)),)
+    return TensorSpec(sizes, "", Form.SHAPE) if name in _SHAPE_TYPES else TensorSpec(sizes, dtype_of(ty))
 
 
 def _concrete(ty: Any, symbols: Symbols) -> Any:
@@ -83,16 +110,34 @@ def _unpacked(result: Any) -> Any:
     return [_unpacked(item) for item in result or ()]
 
 
+def _packed(value: Any) -> Any:
+    if isinstance(value, list):
+        return tuple(map(_packed, value))
+    if isinstance(value, Literal):
+        return _shape_tuple(value.numbers) if class_name(value.expr) == "ShapeExpr" else value.numbers[0]
+    return value
+
+
 def _build_vm(mod: Any) -> Any:
     with tvm.transform.PassContext():
-        return relax.VirtualMachine(relax.build(mod, "llvm"), tvm.cpu())
+        passes = [getattr(relax.transform, name)() for name in _LOWERING if hasattr(relax.transform, name)]
+        lowered = tvm.transform.Sequential(
+            [relax.backend.DispatchSampling(), relax.backend.DispatchSortScan(), *passes]
+        )
+        executable = relax.build(mod, "llvm", relax_pipeline=lowered)
+    return relax.VirtualMachine(executable, tvm.cpu(), memory_cfg="naive")
+
+
+class _Built(Executable):
+    def __init__(self, mod: Any, function: str) -> None:
+        self._function = _build_vm(_for_the_host(mod, function))[function]
+
+    def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
+        return _unpacked(self._function(*map(_packed, arguments))), []
 
 
 class RelaxBackend(Backend):
     identity_ops = frozenset({"relax.hint_on_device", "relax.to_vdevice", "relax.builtin.stop_lift_params"})
-
-    def __init__(self) -> None:
-        self._vms: dict[int, Any] = {}  # by a module's handle, which stays valid while its snapshot holds it
 
     def spec_of(self, walked: Walked, position: int) -> ValueSpec:
         return _spec(type_of(walked.exprs[position]))
@@ -139,14 +184,17 @@ class RelaxBackend(Backend):
             return lambda tensors: _unpacked(main(*(tensor.copyto(tvm.cpu()) for tensor in tensors)))
         return lambda tensors: _unpacked(main(*tensors))
 
-    def run_whole(self, mod: Any, function: str, arguments: Sequence[Any]) -> Any:
-        def copied(value: Any) -> Any:
-            return tuple(map(copied, value)) if isinstance(value, list) else value.copyto(tvm.cpu())
+    def build(self, module: ExecutableModule, function: str) -> Executable:
+        return _Built(module.mod, function)
 
-        key = hash((compat.handle(mod), function))
-        if key not in self._vms:
-            self._vms[key] = _build_vm(_for_the_host(mod, function))
-        return _unpacked(self._vms[key][function](*map(copied, arguments)))
+    def literal_argument(self, spec: TensorSpec, numbers: Sequence[Any]) -> Literal:
+        if spec.form is Form.SHAPE:
+            return _shape(numbers)
+        return Literal(_prim_value(numbers[0]), (spec.dtype, numbers[0]), (*numbers,))
+
+    def upper_bounds(self, walked: Walked) -> Symbols:
+        bounds = dict(compat.attr_items(walked.exprs[-1].attrs)).get("tir_var_upper_bound") or {}
+        return {str(name): int(bound) for name, bound in bounds.items()}
 
 
 def _for_the_host(mod: Any, entry: str) -> Any:

@@ -1,0 +1,130 @@
+"""Pairs the parameters of two functions, also where a pass has lifted, bundled or bound some of them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any, Callable, Iterator, NamedTuple
+
+from ...protocol.kinds import NodeKind
+from ...protocol.numerics import parameter_transform
+from ..backend import Backend, Form, TensorSpec, Unexecutable, ValueSpec
+from ..dialect import Walked
+from ..executable_module import ExecutableModule
+from .computed import Computed, leaves_of, nested_like
+from .interpreter import constant_at
+
+
+class Parameter(NamedTuple):
+    """A parameter, or a field of one that is a tuple."""
+
+    name: str
+    spec: TensorSpec | None
+    position: int | None  # of its node; None for a parameter of the function that transforms the weights
+
+
+def _fields(name: str, spec: ValueSpec, position: int | None) -> Iterator[Parameter]:
+    if spec is None or isinstance(spec, TensorSpec):
+        yield Parameter(name, spec, position)
+    else:
+        for index, field in enumerate(spec):
+            yield from _fields(f"{name}.{index}", field, position)
+
+
+class Signature:
+    """What a caller gives a function. After LiftTransformParams, the weights go through another function first."""
+
+    def __init__(self, module: ExecutableModule, function: str, backend: Backend) -> None:
+        self.module, self.function, self.walked = module, function, module.functions[function]
+        positions = self.walked.nodes[-1].inputs[:-1]
+        names = [self.walked.nodes[position].name for position in positions]
+        names = [f"{name}#{index}" if name in names[:index] else name for index, name in enumerate(names)]
+        self._specs = [backend.spec_of(self.walked, position) for position in positions]
+        own = [*zip(names, self._specs, positions)]
+        self.transform = parameter_transform(function, module.functions)
+        self._transform_specs: list[ValueSpec] = []
+        inputs = module.attrs_of(self.walked.nodes[-1]).get("num_input")
+        if self.transform and inputs:
+            walked = module.functions[self.transform]
+            self._transform_specs = [backend.spec_of(walked, position) for position in walked.nodes[-1].inputs[:-1]]
+            self._inputs = int(inputs[0])
+        weights = [leaf for leaf in leaves_of(self._transform_specs) if leaf and leaf.form is Form.TENSOR]
+        if weights:
+            own = own[: self._inputs]
+        else:  # a lazy transform takes its weights from callbacks
+            self.transform, self._transform_specs = None, []
+        self.parameters = [field for parameter in own for field in _fields(*parameter)]
+        for index, spec in enumerate(leaves_of(self._transform_specs)):
+            self.parameters.append(Parameter(f"params.{index}", spec, None))
+
+    @property
+    def functions(self) -> list[str]:
+        return [*filter(None, [self.transform, self.function])]
+
+    def call(self, arguments: list[Any], run: Callable[[str, list[Any]], Any]) -> Any:
+        """`arguments` has a value for each of `parameters`. `run` executes one function."""
+        values = iter(arguments)
+        if not self.transform:
+            return run(self.function, nested_like(self._specs, values))
+        inputs = nested_like(self._specs[: self._inputs], values)
+        weights = leaves_of(run(self.transform, nested_like(self._transform_specs, values)))
+        if len(weights) != len(leaves_of(self._specs[self._inputs :])):
+            raise Unexecutable(f"@{self.function} does not take what @{self.transform} returns")
+        return run(self.function, inputs + nested_like(self._specs[self._inputs :], iter(weights)))
+
+
+class PairedSignatures:
+    """Gives each pair of parameters one name, so that a value can be made for each name."""
+
+    def __init__(self, before: Signature, after: Signature, given: set[str]) -> None:
+        self.signatures = before, after
+        old, new = ([parameter.name for parameter in side.parameters] for side in self.signatures)
+        self.notes: list[str] = []
+        if len(old) == len(new) and set(old) != set(new):
+            new = old
+        elif [name for name in old if name in new] != [name for name in new if name in old]:
+            self.notes.append("The parameters are in another order, and were paired by name.")
+        self.names = old, new
+        self.parameters: dict[str, list[Parameter]] = {}
+        for names, signature in zip(self.names, self.signatures):
+            for name, parameter in zip(names, signature.parameters):
+                self.parameters.setdefault(name, []).append(parameter)
+        self.bound: dict[str, Computed] = {}
+        for side, which in enumerate(("earlier", "later")):
+            for name in (name for name in self.names[side] if len(self.parameters[name]) == 1 and name not in given):
+                self._bind(name, self.signatures[side], self.signatures[1 - side], which)
+        if self.bound:
+            listed = ", ".join([*self.bound][:3]) + (f" and {len(self.bound) - 3} more" if len(self.bound) > 3 else "")
+            self.notes.append(f"Both modules ran with the bound value of {listed}.")
+        if after.transform and not before.transform:
+            self.notes.append(f"The weights went through @{after.transform} first.")
+
+    def _bind(self, name: str, own: Signature, other: Signature, which: str) -> None:
+        """A parameter that only one side takes gets the constant that the other side has in its place."""
+        [parameter] = self.parameters[name]
+        sites = [site for site, operand in _operands(own.walked).items() if operand == parameter.position]
+        if (parameter.position is not None and not sites) or (parameter.spec and parameter.spec.form is Form.SHAPE):
+            return  # its value is not used
+        theirs, nodes = _operands(other.walked), other.walked.nodes
+        found = (theirs[site] for site in sites if site in theirs and nodes[theirs[site]].kind is NodeKind.CONST)
+        constant = next((constant_at(other.module, other.walked, position) for position in found), None)
+        if not (constant and parameter.spec and _fits(constant, parameter.spec)):
+            raise Unexecutable(f"only the {which} function takes {name}. Give its value with --data")
+        self.bound[name] = constant
+
+
+def _operands(walked: Walked) -> dict[tuple[object, ...], int]:
+    """Each operand, by a key that survives binding: its user's operator, which of those users it is, and its index."""
+    users = [node for node in walked.nodes if node.kind not in (NodeKind.FUNCTION, NodeKind.BLOCK)]
+    totals, seen = Counter((node.kind, node.op) for node in users), Counter()  # type: ignore[var-annotated]
+    operands: dict[tuple[object, ...], int] = {("result",): walked.nodes[-1].inputs[-1]}
+    for node in users:
+        operator = node.kind, node.op
+        seen[operator] += 1
+        for index, operand in enumerate(node.inputs):
+            operands[operator, seen[operator], totals[operator], index] = operand
+    return operands
+
+
+def _fits(constant: Computed, spec: TensorSpec) -> bool:
+    sizes_fit = all(own == size or not isinstance(size, int) for own, size in zip(constant.shape, spec.sizes))
+    return constant.dtype == spec.dtype and len(constant.shape) == len(spec.sizes) and sizes_fit
