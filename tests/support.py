@@ -68,6 +68,13 @@ def in_process(*arguments):
     return result.exit_code, result.stdout
 
 
+def verified(*arguments):
+    """The exit status and the report of `verify`."""
+    result = cli("verify", *arguments, "--json")
+    assert result.stdout, result.stderr
+    return result.returncode, json.loads(result.stdout)
+
+
 def json_of(*arguments):
     return json.loads(cli(*arguments, "--json").stdout)
 

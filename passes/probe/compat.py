@@ -34,6 +34,9 @@ global_function_names = first_of(
     "tvm._ffi.registry.list_global_func_names",
     "tvm.ffi.registry.list_global_func_names",
 )
+visit_tir = first_of(
+    "tvm.tirx.stmt_functor.post_order_visit", "tvm.tir.stmt_functor.post_order_visit", "tvm_ffi.structural_walk"
+)
 TIR = "tirx" if first_of("tvm.tirx") else "tir"
 # With tvm-ffi, Python's numbers and dtypes reach native code as they are, not as IntImm, FloatImm and strings.
 HAS_FFI = hasattr(Object, "__chandle__")

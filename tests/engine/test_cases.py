@@ -3,11 +3,13 @@
 Each runs as a command, whose JSON must also keep all that the released one gave.
 """
 
+import functools
 import json
+import operator
 
 import pytest
 from released import run_as_released
-from support import CASES, cli, expected, json_of, sampled
+from support import CASES, cli, expected, json_of, sampled, verified
 
 
 @pytest.mark.parametrize("case", sampled(expected("explain"), every=2, without=["prelude"]))
@@ -84,6 +86,16 @@ def test_field(case):
     assert result.returncode in ([answer["status"]] if "status" in answer else [0, 1]), result.stderr
     assert [words for words in answer["mentions"] if words not in said] == [], said
     assert [words for words in answer.get("absent", ()) if words in said] == [], said
+
+
+@pytest.mark.parametrize("case", sampled(expected("numbers"), every=2))
+def test_numbers(case):
+    answer, folder = expected("numbers")[case], CASES / "numbers"
+    status, report = verified(folder / case, *(option.format(dir=folder) for option in answer["args"][1:]))
+    assert status in answer["status"], report
+    for path, value in answer.get("json", {}).items():
+        assert functools.reduce(operator.getitem, path.split("."), report) == value
+    assert [word for word in answer.get("mentions", ()) if word not in json.dumps(report["first"])] == []
 
 
 @pytest.mark.parametrize("case", sampled(expected("verify"), every=3))

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support import CASES, RELAX, RELAY, SCRIPTS, cli, in_process, json_of, minilm, write
+from support import CASES, RELAX, RELAY, SCRIPTS, cli, in_process, json_of, minilm, verified, write
 
 PLANTING = f"{RELAY}from rewrites import replacing, swapping\nT = relay.transform\n"
 WRONG = CASES / "verify" / "relay" / "conv_bias_tanh.py"
@@ -15,12 +15,6 @@ WRONG = CASES / "verify" / "relay" / "conv_bias_tanh.py"
 def source(tmp_path):
     shutil.copy(SCRIPTS / "rewrites.py", tmp_path)
     return lambda text, head=PLANTING: write(tmp_path, "model.py", head + text)
-
-
-def verified(*arguments):
-    result = cli("verify", *arguments, "--json")
-    assert result.stdout, result.stderr
-    return result.returncode, json.loads(result.stdout)
 
 
 def verdicts(report):

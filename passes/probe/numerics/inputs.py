@@ -17,10 +17,11 @@ from ...protocol.numerics import RandomArray, Sampler, VerifyOptions
 from ..arrays import epsilon_of, random_tensor, tensor_of
 from ..backend import Backend, Form, Symbols, TensorSpec, Unexecutable, symbol_of
 from .computed import Computed
+from .roles import Role, Use
 from .signatures import PairedSignatures, Parameter, Signature
 from .sizes import Sizes, Sizing
 from .storage import Store
-from .uses import Role, Use, Uses
+from .uses import Uses
 
 SMALL_INTEGER = 8
 _OBJECT = TensorSpec((4,), "float32")
@@ -67,18 +68,18 @@ class Arguments:
         return self.sizes.values
 
 
-def _distribution(name: str, dtype: str, use: Use, variation: Variation) -> tuple[Sampler, float, float]:
+def _distribution(name: str, dtype: str, role: Role, size: int, variation: Variation) -> tuple[Sampler, float, float]:
     if dtype == "bool" or "mask" in name.lower():
         return Sampler.BINOMIAL, 1, {Variation.POSITIVE: 1, Variation.NEGATIVE: 0}.get(variation, 0.8)
+    if role is Role.INDEX:
+        return Sampler.INTEGERS, 0, size if "float" in dtype else min(size, int(np.iinfo(dtype).max) + 1)
     if "float" in dtype:
-        if use.role is Role.WEIGHT:
-            return Sampler.NORMAL, 0, float(f"{max(use.size, 1) ** -0.5:.2g}")
+        if role is Role.WEIGHT:
+            return Sampler.NORMAL, 0, float(f"{size**-0.5:.2g}")
         fixed = {Role.POSITIVE: (Sampler.UNIFORM, 0.5, 1.5), Role.BIAS: (Sampler.NORMAL, 0, 0.1)}
-        return fixed.get(use.role, _DATA[variation])
+        return fixed.get(role, _DATA[variation])
     lowest, highest = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
-    if use.role is Role.INDEX:
-        return Sampler.INTEGERS, 0, min(max(use.size, 1), highest)
-    if use.role is Role.POSITIVE or variation is Variation.POSITIVE:
+    if role is Role.POSITIVE or variation is Variation.POSITIVE:
         return Sampler.INTEGERS, 1, SMALL_INTEGER
     if variation is Variation.SMALL:
         return Sampler.INTEGERS, 0, 2
@@ -154,6 +155,9 @@ class Inputs:
             if others and first.spec and others[0].spec:
                 for before, after in zip(first.spec.sizes, others[0].spec.sizes):
                     sizes.pair(before, after)
+        for name, (first, *_) in pair.parameters.items():
+            for size in first.spec.sizes if first.spec and name not in pair.bound else ():
+                sizes.value_of(size)  # now, because an earlier parameter may be an index into this one
 
     def _values(self, name: str, pair: PairedSignatures, variation: Variation, arguments: Arguments) -> list[Any]:
         """The argument for each side that has the parameter. They differ only if a pass changed a float's dtype."""
@@ -166,20 +170,23 @@ class Inputs:
             raise Unexecutable(f"no input fits both, since the parameter {name} has another shape or dtype")
         if spec.form is Form.SHAPE:
             return [self.backend.literal_argument(spec, shapes[0])]
-        draw = None if name in self.given else self._draw(name, spec, shapes[0], self._use_of(name, pair), variation)
+        draw_for = functools.partial(self._draw, name, spec, shapes[0], self._use_of(name, pair), arguments.symbols)
+        draw = None if name in self.given else draw_for(variation)
         arguments.draws[name] = draw
         value = self._made(name, spec.dtype, draw and (*vars(draw).values(),))
         if draw is None:
             arguments.given[name] = value
-        elif draw != self._draw(name, spec, shapes[0], self._use_of(name, pair), Variation.WIDE):
+        elif draw != draw_for(Variation.WIDE):
             arguments.has_wide_integers = True
         if spec.form is Form.NUMBER:
             return [self.backend.literal_argument(spec, [value.numbers.item()])]
         return [value if own.dtype == spec.dtype else self._kept(tensor_of(value.numbers, own.dtype)) for own in specs]
 
-    def _draw(self, name: str, spec: TensorSpec, shape: Any, use: Use, variation: Variation) -> RandomArray:
+    def _draw(
+        self, name: str, spec: TensorSpec, shape: Any, use: Use, symbols: Symbols, variation: Variation
+    ) -> RandomArray:
         use = Use(Role.POSITIVE) if spec.form is Form.NUMBER else use
-        sampler, first, second = _distribution(name, spec.dtype, use, variation)
+        sampler, first, second = _distribution(name, spec.dtype, use.role, use.size(symbols), variation)
         seed = zlib.crc32(f"{self.verify_options.seed} {name}".encode(errors="replace")) % 10_000
         return RandomArray(sampler, (first, second), shape, spec.dtype, seed)
 

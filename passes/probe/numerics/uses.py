@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 import re
-from enum import Enum, auto
-from typing import Any, FrozenSet, NamedTuple
+from typing import Any, FrozenSet, Iterator
 
 from ...protocol.inlining import Callee, CallFrame
 from ...protocol.ir import Node
+from ...protocol.ir_types import Size
 from ...protocol.kinds import NodeKind
 from ..backend import Backend, Form, TensorSpec
+from ..compat import class_name
 from ..executable_module import ExecutableModule, ModuleInliner
+from .kernel_uses import kernel_uses
+from .roles import UNKNOWN_INDEX, Role, Use, index_into
 
 Sources = FrozenSet[int]  # the parameters that a value is a copy or a rearrangement of
 Frame = CallFrame[Sources, str]
@@ -22,7 +25,9 @@ _REARRANGES = re.compile(
 )
 _MULTIPLIES = re.compile(r"conv\dd.*|dense|matmul|batch_matmul|linear")
 _INDEXES = re.compile(r"take|gather.*|adv_index|scatter.*|index_.*|nll_loss|embedding")
+_KEEPS_IN_RANGE = re.compile(r"bitwise_and|.*mod|reinterpret|requantize")  # whatever its operand is
 _POSITIVE_OPERANDS = {
+    **dict.fromkeys(("trunc_divide", "trunc_mod", "left_shift", "right_shift"), (1,)),
     **dict.fromkeys(("sqrt", "rsqrt", "log", "log2", "log10", "power"), (0,)),
     **dict.fromkeys(("divide", "floor_divide", "mod", "floor_mod", "layer_norm", "group_norm", "rms_norm"), (1,)),
     **dict.fromkeys(("instance_norm", "quantize", "dequantize"), (1,)),
@@ -31,26 +36,12 @@ _POSITIVE_OPERANDS = {
 _BIAS_OPERANDS = {"bias_add": (1,), "batch_norm": (2, 3), "layer_norm": (2,), "group_norm": (2,), "instance_norm": (2,)}
 
 
-class Role(Enum):
-    """A parameter with several roles takes the one listed last."""
-
-    DATA = auto()
-    BIAS = auto()
-    WEIGHT = auto()
-    POSITIVE = auto()
-    INDEX = auto()
-
-
-class Use(NamedTuple):
-    role: Role = Role.DATA
-    size: int = 0  # a weight's fan-in, or the number of things that an index chooses from
-
-
 class Uses(ModuleInliner[Sources]):
     def __init__(self, module: ExecutableModule, function: str, backend: Backend) -> None:
         super().__init__(module, function)
         self.backend = backend
         self.found: dict[int, Use] = {}
+        self._kernels: dict[str, list[Use]] = {}
         nodes = module.functions[function].nodes
         *parameters, body = nodes[-1].inputs
         values = {position: frozenset([number]) for number, position in enumerate(parameters)}
@@ -68,27 +59,47 @@ class Uses(ModuleInliner[Sources]):
     def value_of(self, frame: Frame, position: int) -> Sources:
         node = frame.nodes[position]
         inputs = [frame.values[operand] for operand in node.inputs] if self.needs_inputs(node) else []
-        if node.kind is not NodeKind.CALL:
+        if node.kind not in (NodeKind.CALL, NodeKind.APPLY):
             return frozenset().union(*(inputs[-1:] if node.kind is NodeKind.SCOPE else inputs))
         op = node.op.rpartition(".")[2]
-        for operand, sources in enumerate(inputs):
-            use = self._use(frame, node, op, operand) if sources else Use()
-            for source in sources:
-                self.found[source] = max(self.found.get(source, use), use, key=lambda u: (u.role.value, -u.size))
+        for operand, use in self._operand_uses(frame, node, op) if any(inputs) else ():
+            for source in frame.values[operand]:
+                self.found[source] = self.found.get(source, use).merged(use)
+        if inputs and _REARRANGES.fullmatch(op):
+            return inputs[0]
+        if op == "add" and any(frame.nodes[operand].kind is NodeKind.CONST for operand in node.inputs):
+            return frozenset().union(*inputs)  # as an epsilon is added to a variance
+        ends_indices = any(ops.fullmatch(op) for ops in (_INDEXES, _MULTIPLIES, _KEEPS_IN_RANGE))
+        if ends_indices or self._is_float(frame, position):
+            return frozenset()
+        return frozenset().union(*(frame.values[at] for at in _flattened(frame, node) if not self._is_float(frame, at)))
+
+    def _operand_uses(self, frame: Frame, node: Node, op: str) -> Iterator[tuple[int, Use]]:
+        if node.kind is NodeKind.CALL and not op.startswith("call_"):
+            yield from ((at, self._use(frame, node, op, operand)) for operand, at in enumerate(node.inputs))
+            return
+        callee, *operands = _flattened(frame, node)
+        integers = {at for at in operands if frame.values[at] and not self._is_float(frame, at)}
+        uses = (integers and self._kernel_uses(frame.nodes[callee])) or [UNKNOWN_INDEX] * len(operands)
+        yield from ((at, use) for at, use in zip(operands, uses) if at in integers)
+
+    def _kernel_uses(self, callee: Node) -> list[Use] | None:
+        walked = self.module.functions.get(callee.op) if callee.kind is NodeKind.GLOBAL else None
+        if walked and class_name(walked.exprs[-1]) == "PrimFunc" and callee.op not in self._kernels:
+            self._kernels[callee.op] = kernel_uses(walked.exprs[-1])
+        return self._kernels.get(callee.op)
+
+    def _is_float(self, frame: Frame, position: int) -> bool:
         spec = self._spec(frame, position)
-        is_index_arithmetic = spec is not None and "int" in spec.dtype and not _INDEXES.fullmatch(op)
-        adds_epsilon = op == "add" and any(frame.nodes[operand].kind is NodeKind.CONST for operand in node.inputs)
-        if is_index_arithmetic or adds_epsilon:
-            return frozenset().union(*inputs)
-        return inputs[0] if inputs and _REARRANGES.fullmatch(op) else frozenset()
+        return spec is not None and "float" in spec.dtype
 
     def _spec(self, frame: Frame, position: int) -> TensorSpec | None:
         spec = self.backend.spec_of(self.module.functions[frame.holder], position)
         return spec if isinstance(spec, TensorSpec) and spec.form is Form.TENSOR else None
 
-    def _sizes(self, frame: Frame, position: int) -> list[int]:
+    def _sizes(self, frame: Frame, position: int) -> tuple[Size, ...]:
         spec = self._spec(frame, position)
-        return [size if isinstance(size, int) else 1 for size in spec.sizes] if spec else []
+        return spec.sizes if spec else ()
 
     def _use(self, frame: Frame, node: Node, op: str, operand: int) -> Use:
         attrs = {name: pair[0].strip('"') for name, pair in self.module.attrs_of(node).items()}
@@ -97,17 +108,26 @@ class Uses(ModuleInliner[Sources]):
         if operand in _BIAS_OPERANDS.get(op, ()):
             return Use(Role.BIAS)
         if operand == 1 and _MULTIPLIES.fullmatch(op):
-            return Use(Role.WEIGHT, _fan_in(op, self._sizes(frame, node.inputs[1]), attrs))
+            return Use(Role.WEIGHT, frozenset([_fan_in(op, self._sizes(frame, node.inputs[1]), attrs)]))
         if op == "one_hot" and operand == 0:
-            return Use(Role.INDEX, int(attrs["depth"]))
+            return index_into(int(attrs["depth"]))
         if _INDEXES.fullmatch(op) and (operand == 1 or op == "adv_index"):
             sizes, axis = self._sizes(frame, node.inputs[0]), attrs.get("axis", "")
             has_axis = sizes and axis.lstrip("-").isdecimal()
-            return Use(Role.INDEX, sizes[int(axis) % len(sizes)] if has_axis else min(sizes, default=1))
-        return Use(Role.INDEX, 2) if op.startswith("call_") else Use()  # what TIR does with an integer is unknown
+            return index_into(sizes[int(axis) % len(sizes)]) if has_axis else index_into(*sizes)
+        return Use()
 
 
-def _fan_in(op: str, sizes: list[int], attrs: dict[str, Any]) -> int:
+def _flattened(frame: Frame, call: Node) -> list[int]:
+    """A call's operands, with each tuple's fields in its place."""
+    nodes = frame.nodes
+    return [
+        at for outer in call.inputs for at in (nodes[outer].inputs if nodes[outer].kind is NodeKind.TUPLE else [outer])
+    ]
+
+
+def _fan_in(op: str, shape: tuple[Size, ...], attrs: dict[str, Any]) -> int:
+    sizes = [size if isinstance(size, int) else 1 for size in shape]
     if len(sizes) < 2:
         return math.prod(sizes)
     if op.startswith("conv"):

@@ -1,0 +1,39 @@
+"""What a parameter is used as, which decides its random values."""
+
+from __future__ import annotations
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from ...protocol.ir_types import Size, evaluate
+from ..backend import Symbols
+
+
+class Role(Enum):
+    """A parameter with several roles takes the one listed last."""
+
+    DATA = auto()
+    BIAS = auto()
+    WEIGHT = auto()
+    POSITIVE = auto()
+    INDEX = auto()
+
+
+class Use(NamedTuple):
+    role: Role = Role.DATA
+    sizes: frozenset[Size] = frozenset()  # a weight's fan-ins, or the lengths of the axes that an index chooses from
+
+    def merged(self, other: Use) -> Use:
+        if self.role is other.role:
+            return Use(self.role, self.sizes | other.sizes)
+        return max(self, other, key=lambda use: use.role.value)
+
+    def size(self, symbols: Symbols) -> int:
+        return min((evaluate(size, symbols.get) or 1 for size in self.sizes), default=1)
+
+
+def index_into(*sizes: Size) -> Use:
+    return Use(Role.INDEX, frozenset(sizes))
+
+
+UNKNOWN_INDEX = index_into(2)  # 0 or 1, for an index whose range cannot be told
