@@ -4,7 +4,7 @@ from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.boundaries.rules import BoundaryCause
 from passlens.passes.analysis.placement import Ending
 from passlens.passes.graph.diff.change import ChangeKind
-from passlens.passes.trace import Agreement, Cause, DialectName, FindingCode, FixKind, FixStatus, StepStatus
+from passlens.passes.trace import Agreement, Cause, DialectName, FindingCode, FixKind, FixStatus, Mismatch, StepStatus
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.viz.reports.json.boundaries import Answer, Boundary, BoundaryFix, BoundarySite, SplittingOperator
 from passlens.viz.reports.json.common import FailedStep, Node
@@ -32,6 +32,6 @@ __all__ = [
     "Change", "ChangeKind", "ChangeSite", "ChangedFunctions", "Check", "ComparedFunctions", "Constant",
     "CoverageCounts", "Crossing", "Decision", "DialectName", "Difference", "Ending", "EntryChange", "FailedStep",
     "FaultKind", "Finding", "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "Goal", "HostOperator",
-    "Input", "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount",
+    "Input", "Mismatch", "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount",
     "SplittingOperator", "Step", "StepStatus", "Suggestion", "TargetShare", "QuantisationSteps", "VerifiedStep",
 ]  # fmt: skip

@@ -24,6 +24,15 @@ class Agreement(Kind):
     UNCHECKED = "unchecked"
 
 
+class Mismatch(Kind):
+    """In what two modules differ."""
+
+    RESULTS = "results"
+    FAILURE = "failure"  # the later one crashes, or raises an error
+    LOST_FUNCTION = "lost_function"
+    EFFECTS = "effects"  # their impure calls, or what they write into their arguments
+
+
 class Sampler(Kind):
     """Methods of numpy's Generator, each of two numbers and a shape."""
 
@@ -55,7 +64,6 @@ class VerifyOptions:
     step: str | None = None  # the only one to check
     function: str | None = None
     wants_draws: bool = False
-    builds: bool = True  # if False, a module is built whole only where it cannot run call by call
     is_for_a_part: bool = False  # the module is cut out of the one that `data` is for, so some inputs may not fit
 
     @property
@@ -126,6 +134,8 @@ class Numbers:
     divergence: Divergence | None = None
     errors: dict[str, dict[NodeId, float]] = field(default_factory=dict)  # by function, of the later module's nodes
     limits: dict[str, dict[NodeId, float]] = field(default_factory=dict)  # of those nodes, where not `limit`
+    mismatch: Mismatch = Mismatch.RESULTS  # if they differ
+    left_out: list[str] = field(default_factory=list)  # the calls that could not run, and had stand-ins
     compared: str = ""  # what `gap` is of, if it is no output
     is_built: bool = False  # both modules were built whole; otherwise they ran call by call
     built_ends: BuiltEnds | None = None

@@ -29,7 +29,7 @@ from passlens.passes.protocol.kinds import (
     NodeKind,
     PartKind,
 )
-from passlens.passes.protocol.numerics import BOUNDLESS, Agreement, Difference, Divergence, Numbers, Steps
+from passlens.passes.protocol.numerics import BOUNDLESS, Agreement, Difference, Divergence, Mismatch, Numbers, Steps
 from passlens.passes.protocol.patterns import (
     CheckReason,
     EntryResult,

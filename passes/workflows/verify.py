@@ -13,7 +13,17 @@ from passlens.passes.analysis.numerics.entries import is_untouched, lost_entries
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.protocol.numerics import BuiltEnds, VerifyOptions
 from passlens.passes.protocol.requests import CompareNumbers
-from passlens.passes.trace import Agreement, Numbers, SnapshotKey, Step, StepPath, StepStatus, Trace, numbers_of
+from passlens.passes.trace import (
+    Agreement,
+    Mismatch,
+    Numbers,
+    SnapshotKey,
+    Step,
+    StepPath,
+    StepStatus,
+    Trace,
+    numbers_of,
+)
 from passlens.passes.workflows.recording import Recording
 
 _PLACEHOLDERS = "omitted constants are placeholders, not the model's weights. Print the module with its metadata."
@@ -122,7 +132,7 @@ class Verification:
 
     def _build_steps(self, steps: Steps, are_passes: bool, are_confirmed: bool = False) -> None:
         """Confirms by building what the interpreter found, and looks inside each step that differs."""
-        for stretch in _stretches(steps) if self.verify_options.builds and not are_confirmed else ():
+        for stretch in () if are_confirmed else _stretches(steps):
             self._build_stretch(stretch, are_passes)
         for path, step in steps:
             verdict, inner = step.numbers and step.numbers.verdict, step.nested(path)
@@ -176,7 +186,8 @@ class Verification:
         diff = self.correspondence.any_diff(before, after)
         wanted = self.verify_options.function
         if lost := [name for name in lost_entries(diff) if wanted in (None, name)]:
-            return Numbers(Agreement.DIFFERS, note=f"The public function @{lost[0]} is gone.", function=lost[0])
+            note = f"The public function @{lost[0]} is gone."
+            return Numbers(Agreement.DIFFERS, note=note, function=lost[0], mismatch=Mismatch.LOST_FUNCTION)
         if wanted is None:
             entries = paired_entries(diff)
         else:

@@ -142,6 +142,26 @@ def test_a_miss_of_a_table_that_tvm_ships(case):
     assert on_bare_tvm(case).returncode == 1
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "dialect", "words"),
+    [
+        ("fused_overflow", DialectName.RELAY, "FuseOps changes the results"),
+        ("now_crashes", DialectName.RELAX, "BadSchedule makes the module fail when it runs"),
+        ("lost_entry", DialectName.RELAX, "DropsDecode loses a public function"),
+        ("large_element", DialectName.RELAX, "changes the results"),
+        ("sequence_length", DialectName.RELAX, "TileRows changes the results"),
+        ("reused_buffer", DialectName.RELAX, "StaticPlanBlockMemory changes the results"),
+    ],
+)
+def test_each_kind_of_wrong_result_shows_on_bare_tvm_until_the_pass_is_gone(case, name, dialect, words):
+    data = [f"--data={path}" for path in (CASES / "numbers").glob(f"{name}.npz")]
+    report = reduced(CASES / "numbers" / f"{name}.py", case, "--keep", "numbers", *data)
+    assert words in report["message"] and on_bare_tvm(case, dialect).returncode == 1
+    case.write_text(case.read_text().replace("def fault_is_there", "passes = passes[:-1]\ndef fault_is_there"))
+    assert on_bare_tvm(case, dialect).returncode == 0
+
+
 def test_a_wrong_number_in_relax_with_regions(case):
     report = reduced(CASES / "verify" / "relax" / "offloaded_centering.py", case)
     assert report["kept"] == "numbers" and report["operators"]["after"] <= 2 and report["passes"]["after"] <= 2

@@ -9,7 +9,9 @@ from passlens.passes.trace import (
     BOUNDLESS,
     Agreement,
     Difference,
+    Mismatch,
     NodeId,
+    Numbers,
     Prose,
     StepPath,
     Steps,
@@ -23,6 +25,12 @@ from passlens.passes.trace import (
 from passlens.viz.reports import nodes
 
 SIGNS = {Agreement.SAME: "=", Agreement.DIFFERS: "≠", Agreement.UNCHECKED: "?"}
+_MISMATCHES = {
+    Mismatch.RESULTS: "changes the results",
+    Mismatch.FAILURE: "makes the module fail when it runs",
+    Mismatch.LOST_FUNCTION: "loses a public function",
+    Mismatch.EFFECTS: "changes the side effects",
+}
 _LISTED_CHANGES = 2
 _LISTED_BUILDS = 3
 _LISTED_STEPS = 10
@@ -57,6 +65,8 @@ def _in_steps(gap: Difference, steps: Steps) -> str:
 def step_line(checked: CheckedStep) -> str:
     """The words after a step's verdict, as in "Error 0.42, limit 1e-4"."""
     numbers, error = checked.numbers, error_text(checked.numbers.error)
+    if numbers.verdict is Agreement.DIFFERS and numbers.limit is None:
+        return f"It {what_it_does(numbers)}."
     if numbers.verdict is Agreement.UNCHECKED or numbers.limit is None:
         is_skipped = checked.step.status is StepStatus.SKIPPED
         return numbers.note or (checked.step.note if is_skipped else "The module is unchanged.")
@@ -69,6 +79,11 @@ def step_line(checked: CheckedStep) -> str:
         measured = f"Drift {error}{limit}." if numbers.error else "Identical results."
     since = f"Against the input of step {numbers.since}." if numbers.since else ""
     return " ".join(filter(None, [measured, since, numbers.note if numbers.verdict is Agreement.SAME else ""]))
+
+
+def what_it_does(numbers: Numbers) -> str:
+    """The verb for a pass that differs, as in "changes the results"."""
+    return _MISMATCHES[numbers.mismatch]
 
 
 def _subject(checked: CheckedStep) -> Prose:
@@ -84,7 +99,7 @@ def headline(analysis: TraceAnalysis) -> Prose:
     if first := verdicts.first:
         if first.step.comparison:
             return plain("The two modules give different results.")
-        return say("{} changes the results.", _subject(first))
+        return say("{} {}.", _subject(first), what_it_does(first.numbers))
     if verdicts.nothing_checked and verdicts.skipped and not left:
         return plain("Nothing was checked, because every pass was skipped.")
     if verdicts.nothing_checked:

@@ -10,7 +10,7 @@ from passlens.passes.workflows.reduce.case_file import WrittenCase
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.passes.workflows.reduce.reduction import Reduced
 from passlens.passes.workflows.reduce.search import FaultyCase
-from passlens.viz.reports import captions, nodes
+from passlens.viz.reports import captions, nodes, numerics
 
 
 def size_line(case: FaultyCase) -> str:
@@ -30,7 +30,8 @@ def fault_line(case: FaultyCase) -> str:
             first = step.error.splitlines()[0][:300]
             return first if case.recording.raised_at is None else f"{step.name} raises {first}"
         case FaultKind.NUMBERS:
-            return f"{step.name} changes the results" + (
+            assert fault.numbers
+            return f"{step.name} {numerics.what_it_does(fault.numbers)}" + (
                 f", at {' and '.join(sorted(fault.operators))}." if fault.operators else "."
             )
         case FaultKind.FINDING:

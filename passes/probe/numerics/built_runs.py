@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Iterator
 
-from ...protocol.numerics import Agreement, Difference, Numbers
+from ...protocol.numerics import Agreement, Difference, Mismatch, Numbers
 from .computed import Computed, Execution
 from .inputs import Arguments
 from .judgement import Judgement, count_mismatch, numbers_from
@@ -15,6 +15,7 @@ from .storage import Store
 from .tolerance import PLAINLY_WRONG, Given, Measured
 
 COMPARABLE = 3  # the interpreter explains a built difference if the two errors are within this factor
+_EFFECTS_DIFFER = Numbers(Agreement.DIFFERS, mismatch=Mismatch.EFFECTS)
 _ONLY_WHEN_BUILT = "Run call by call, the two modules agree. The difference shows only when they are built whole."
 
 
@@ -80,13 +81,13 @@ class BuiltRuns:
             if names.count(name) != theirs.count(name):
                 old, left = _times(names.count(name)), theirs.count(name)
                 new = f"made {_times(left)}" if left else "never made"
-                return Numbers(Agreement.DIFFERS, note=f"The impure call to {name} was made {old}, and is now {new}.")
+                return replace(_EFFECTS_DIFFER, note=f"The impure call to {name} was made {old}, and is now {new}.")
         if names != theirs:
-            return Numbers(Agreement.DIFFERS, note="The impure calls are made in another order.")
+            return replace(_EFFECTS_DIFFER, note="The impure calls are made in another order.")
         for what, before, after in self._other_values(signatures, arguments):
             tolerance = self.given or Measured(Execution([before]), Execution([after]), self.store)
             if (diff := tolerance.difference(before, after)).beyond:
-                return replace(numbers_from([diff]), compared=what)
+                return replace(numbers_from([diff]), mismatch=Mismatch.EFFECTS, compared=what)
         return None
 
     def _other_values(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Callable, NamedTuple
 
-from ...protocol.numerics import Agreement, Numbers, RandomArray
+from ...protocol.numerics import Agreement, Mismatch, Numbers, RandomArray
 from ...protocol.requests import CompareNumbers
 from ..backend import Unexecutable
 from .inputs import Arguments, Inputs, Trial, Variation
@@ -45,7 +45,13 @@ def cannot_execute(request: CompareNumbers, side: int, reason: str) -> Numbers:
 
 def now_fails(reason: str, progress: Progress) -> Numbers:
     note = f"The module ran before this step. Now {reason}."
-    return Numbers(Agreement.DIFFERS, note=note, is_built=True, inputs=progress.inputs, draws=progress.draws or {})
+    failure = Numbers(Agreement.DIFFERS, note=note, mismatch=Mismatch.FAILURE, is_built=True)
+    return replace(failure, inputs=progress.inputs, draws=progress.draws or {})
+
+
+def _stand_in_note(names: list[str]) -> str:
+    listed = ", ".join(names[:2]) + (f" and {len(names) - 2} more" if len(names) > 2 else "")
+    return f"Left out: {listed}, which cannot run here. Both modules used the same stand-in." if names else ""
 
 
 class FunctionCheck:
@@ -59,7 +65,7 @@ class FunctionCheck:
         try:
             self.trials = self._trials()
             numbers = self._checked(self.request.builds)
-            if numbers.verdict is not Agreement.SAME and not numbers.is_built and self.options.builds:
+            if numbers.verdict is not Agreement.SAME and not numbers.is_built:
                 numbers = self._confirmed(numbers)
         except SideFailed as failure:
             if failure.side and failure.has_started:
@@ -67,8 +73,9 @@ class FunctionCheck:
             return cannot_execute(self.request, failure.side, str(failure))
         except Unexecutable as error:
             return Numbers(Agreement.UNCHECKED, note=f"{str(error)[:1].upper()}{str(error)[1:]}.")
-        notes = [*self.trials.signatures.notes, *self._stand_in_notes()] if numbers.limit is not None else []
-        return replace(numbers, note=" ".join(filter(None, [numbers.note, *notes])))
+        left_out = sorted({call.name for calls in self.trials.opaque_calls for call in calls})
+        notes = [*self.trials.signatures.notes, _stand_in_note(left_out)] if numbers.limit is not None else []
+        return replace(numbers, note=" ".join(filter(None, [numbers.note, *notes])), left_out=left_out)
 
     def _trials(self) -> Trials:
         snapshots = self.request.before, self.request.after
@@ -92,11 +99,6 @@ class FunctionCheck:
     def _enter(self, side: int, stage: Stage) -> None:
         self.progress.side, self.progress.stage = side, stage
         self.report(self.progress)
-
-    def _stand_in_notes(self) -> list[str]:
-        names = sorted({call.name for calls in self.trials.opaque_calls for call in calls})
-        listed = ", ".join(names[:2]) + (f" and {len(names) - 2} more" if len(names) > 2 else "")
-        return [f"Left out: {listed}, which cannot run here. Both modules used the same stand-in."] if names else []
 
     def _confirmed(self, found: Numbers) -> Numbers:
         """The built modules decide. If TVM cannot build one, a difference between its own kernels still counts."""

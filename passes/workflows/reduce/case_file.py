@@ -20,7 +20,7 @@ from passlens.passes.protocol.candidate import Constant
 from passlens.passes.trace import BadInput, DialectName, NodeKind
 from passlens.passes.trace.files import temporary_folder, write_atomically
 from passlens.passes.trace.sharing import Redactor
-from passlens.passes.workflows.reduce import fault_tests, texts
+from passlens.passes.workflows.reduce import fault_tests, number_tests, texts
 from passlens.passes.workflows.reduce.search import FaultyCase
 from passlens.passes.workflows.reduce.user_code import UserCode
 
@@ -251,7 +251,7 @@ class CaseFile:
 
 def _array(constant: Constant) -> str:
     if constant.draw:
-        return fault_tests.python_of(constant.draw)
+        return number_tests.python_of(constant.draw)
     if constant.is_list:
         return f'np.array({constant.saved}, "{constant.dtype}").reshape({constant.shape})'
     return f'np.load(io.BytesIO(base64.b64decode("{constant.saved}")))'

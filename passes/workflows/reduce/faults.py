@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph import op_counts
 from passlens.passes.graph.graph import Graph, GroupKind
-from passlens.passes.trace import CALLS, Cause, Kind, NodeId, Numbers, Prose, Step, numbers_of
+from passlens.passes.trace import CALLS, Cause, Kind, Mismatch, NodeId, Numbers, Prose, Step, numbers_of
 from passlens.passes.workflows.recording import Recording
 
 
@@ -74,7 +74,9 @@ def _wrong_numbers(analysis: TraceAnalysis, entry: str) -> Iterator[Fault]:
         titles = frozenset(graph.nodes[index].title for graph, index in filter(None, checked.nodes))
         near = _in_entry(entry, before[0].function, [before[0].nodes[before[1]].id]) if before else []
         step = analysis.trace.steps[number]
-        yield Fault(FaultKind.NUMBERS, number, step, (), operators=titles, near=near, numbers=step.numbers)
+        lost = checked.numbers.function if checked.numbers.mismatch is Mismatch.LOST_FUNCTION else ""
+        identity = checked.numbers.mismatch, lost
+        yield Fault(FaultKind.NUMBERS, number, step, identity, operators=titles, near=near, numbers=step.numbers)
 
 
 def _findings(analysis: TraceAnalysis) -> Iterator[Fault]:

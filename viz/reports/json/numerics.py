@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from passlens.passes import trace as recorded
 from passlens.passes.analysis.numerics.verdicts import CheckedStep
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.trace import Agreement, joined, numbers_of
+from passlens.passes.trace import Agreement, Mismatch, joined, numbers_of
 from passlens.viz.reports import numerics
 from passlens.viz.reports.json.common import JsonObject, Node, Report, header, optional_node
 
@@ -43,6 +43,7 @@ class FirstDifference(JsonObject):
     path: str  # The full number of the pass, such as `3.1`.
     name: str  # The pass's name.
     since: str | None  # If several steps can only be named together, the first of them.
+    mismatch: Mismatch  # In what the two modules differ.
     function: str  # The function whose result differs.
     op: str | None  # The operator of the first node that differs.
     error: float | None  # The output's error. An error that no number measures is the largest float.
@@ -67,6 +68,7 @@ class VerifiedStep(JsonObject):
     limit: float | None  # The error that would be allowed, for a difference of the same shape.
     note: str | None  # A remark, such as why the step could not be checked.
     inputs: str | None  # How the inputs were chosen, such as `1 made up from seed 0`.
+    left_out: list[str]  # The calls that could not run. Both modules used the same stand-in for each.
     steps: list[VerifiedStep]  # The passes inside this one.
 
 
@@ -94,6 +96,7 @@ def _first_difference(analysis: TraceAnalysis, checked: CheckedStep) -> FirstDif
         path=checked.path,
         name=checked.step.name,
         since=numbers.since or None,
+        mismatch=numbers.mismatch,
         function=numbers.function,
         op=blamed.title if blamed else None,
         error=numbers.error,
@@ -119,6 +122,7 @@ def _step(analysis: TraceAnalysis, checked: CheckedStep) -> VerifiedStep:
         limit=numbers.limit,
         note=numbers.note or numerics.inner_note(analysis, checked) or None,
         inputs=numbers.inputs or None,
+        left_out=[*numbers.left_out],
         steps=[_step(analysis, child) for child in children],
     )
 

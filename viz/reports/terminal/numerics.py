@@ -47,7 +47,12 @@ def print_verdicts(terminal: Terminal, analysis: TraceAnalysis, shows_all: bool)
     say((numerics.headline(analysis), _STYLES[verdicts.verdict]))
     for position, checked in enumerate(verdicts.faulty if shows_all else verdicts.faulty[:1]):
         if position:
-            say((f"So does {checked.step.name} (step {checked.path}).", "bold red"))
+            say(
+                (
+                    f"{checked.step.name} (step {checked.path}) also {numerics.what_it_does(checked.numbers)}.",
+                    "bold red",
+                )
+            )
         for label, words in numerics.details(analysis, checked):
             say((f"{label:12}", "dim"), words, indent=2)
     for label, text in () if verdicts.faulty else numerics.how_checked(analysis):
