@@ -8,9 +8,11 @@ from typing import Any, Callable, Dict, NamedTuple, Sequence, Union
 
 from ..protocol.ir_types import Dim, DimKind, Size
 from .dialect import Walked
+from .error_text import TVM_ERRORS
 from .executable_module import ExecutableModule
 
 Symbols = Dict[str, int]
+BUILD_ERRORS = (*TVM_ERRORS, AttributeError, AssertionError, LookupError)  # TOPI's Python raises the last three
 
 
 class Unexecutable(Exception):
@@ -28,7 +30,7 @@ class NeedsWholeModule(Exception):
 class Form(Enum):
     TENSOR = auto()
     SHAPE = auto()
-    NUMBER = auto()
+    NUMBER = auto()  # one that is a symbolic size too has that symbol as its only size
     OBJECT = auto()  # such as a KV cache. A tensor stands in for it
 
 
@@ -36,6 +38,11 @@ class TensorSpec(NamedTuple):
     sizes: tuple[Size, ...]
     dtype: str
     form: Form = Form.TENSOR
+
+    @property
+    def is_of_sizes(self) -> bool:
+        """Whether the value is its sizes, as a shape is."""
+        return self.form is Form.SHAPE or (self.form is Form.NUMBER and bool(self.sizes))
 
 
 ValueSpec = Union[TensorSpec, Sequence["ValueSpec"], None]  # None for a value that passlens cannot make up
@@ -62,10 +69,11 @@ Kernel = Callable[[Sequence[Any]], Any]  # from the operands' tensors to a tenso
 
 
 class Effect(NamedTuple):
-    """A call that was made only for its effect, with copies of the tensors that it was given."""
+    """A call that was made for its effect, with copies of the tensors that it was given."""
 
     name: str
     operands: list[Any]
+    is_pure: bool = False  # then it may be dropped or moved. It is listed because its stand-in would hide an error
 
 
 class OpaqueCall(NamedTuple):
@@ -103,6 +111,14 @@ class Backend(ABC):
 
     def opaque_calls(self, module: ExecutableModule, function: str) -> frozenset[OpaqueCall]:
         return frozenset()
+
+    def caveats(self, module: ExecutableModule, function: str) -> list[str]:
+        """Sentences on what a run here cannot show."""
+        return []
+
+    def fetched_weights(self, walked: Walked) -> dict[int, ValueSpec]:
+        """By index, those that the function gets from a callback. `Executable.run` takes them after its arguments."""
+        return {}
 
     def literal(self, expr: Any, symbols: Symbols) -> Literal:
         raise NeedsWholeModule

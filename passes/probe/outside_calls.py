@@ -2,7 +2,8 @@
 
 Such a module may name any function of libc or of TVM's registry, and may import C or LLVM. passlens draws and
 transforms it like any other, but these calls never run. TVM must compile code to run it, so the guard wraps TVM's code
-generators. Relax's virtual machine also calls packed functions, so `verify` asks the guard before it executes.
+generators. Relax's virtual machine also calls packed functions, so `verify` puts a stand-in in place of each,
+and asks the guard before it executes.
 """
 
 from __future__ import annotations
@@ -19,6 +20,8 @@ from .compat import class_name
 from .hooks import wrap
 
 ANY_NAME = "a function whose name is computed"
+STAND_IN = "passlens.stand_in."  # how the names of the stand-ins begin
+_EXTERN = "a packed function"
 # Operators that call a function by name. Relax's packed calls take an ExternFunc, which is detected separately.
 _CALLS_BY_NAME = re.compile(r"^tirx?\..*(extern|packed|call_llvm|call_ffi|func_call)|call_py_func")
 _IMPORTS = ("pragma_import_", "c_source", "external_mods")
@@ -33,6 +36,7 @@ class OutsideCall(NamedTuple):
     function: str  # the caller; empty for the module's own attributes
     callee: str
     how: str  # the operator or attribute through which it is called
+    gets_stand_in: bool = False
 
     def __str__(self) -> str:
         holder = f"@{self.function}" if self.function else "the module"
@@ -61,7 +65,8 @@ def _fields(root: Any) -> Iterator[tuple[str, Any]]:
                 pending += ((name, key), (key if isinstance(key, str) else name, item))
         elif isinstance(value, compat.Object) and kind not in _HOLDS_NO_CODE and compat.handle(value) not in seen:
             seen.add(compat.handle(value))
-            pending += compat.attr_items(value)
+            fields = compat.attr_items(value)
+            pending += (field for field in fields if (kind, field[0]) != ("ExternFunc", "global_symbol"))
 
 
 def _literal(argument: Any) -> str:
@@ -76,11 +81,11 @@ def _callees(root: Any, defined: set[str]) -> Iterator[tuple[str, str]]:
         if (key := str(value) if name == "attr_key" else name).startswith(_IMPORTS):
             yield key, key
         elif kind == "ExternFunc":
-            yield str(value.global_symbol), "a packed function"
+            yield str(value.global_symbol), _EXTERN
         elif kind == "GlobalVar" and value.name_hint not in defined:  # TVM then looks for that name elsewhere
             yield str(value.name_hint), "a global name"
         elif name == "global_symbol" and isinstance(value, str) and tvm.get_global_func(value, allow_missing=True):
-            yield str(value), "a packed function"
+            yield str(value), "a packed function's name"
         elif kind == "Call" and class_name(value.op) == "Op" and _CALLS_BY_NAME.search(op := str(value.op.name)):
             position = 2 if "anylist" in op else 0
             yield _literal(value.args[position] if position < len(value.args) else None), op.rpartition(".")[2]
@@ -90,7 +95,7 @@ def outside_calls(mod: Any) -> list[OutsideCall]:
     functions = compat.functions_of(mod)
     defined = {name for name in functions if not tvm.get_global_func(name, allow_missing=True)}
     return [
-        OutsideCall(name, callee, how)
+        OutsideCall(name, callee, how, gets_stand_in=how == _EXTERN and class_name(holder) != "PrimFunc")
         for name, holder in sorted({**functions, "": mod.attrs}.items())
         # A kernel is compiled by itself, so even the module's other functions are outside it.
         for callee, how in _callees(holder, set() if class_name(holder) == "PrimFunc" else defined)
@@ -125,14 +130,32 @@ class _BuildGuard:
         self._modules[source], self._calls = compat.copy_module(mod), None
 
     @property
+    def is_on(self) -> bool:
+        return bool(self._modules)
+
+    @property
     def calls(self) -> list[OutsideCall]:
         if self._calls is None:
             self._calls = [call for mod in self._modules.values() for call in outside_calls(mod)]
         return self._calls
 
     def first_in(self, mod: Any) -> OutsideCall | None:
-        """The first outside call in `mod`, if any source is distrusted. A pass such as RunCodegen may have added it."""
-        return next(iter(outside_calls(mod)), None) if self._modules else None
+        """The first outside call that no stand-in replaces. A pass such as RunCodegen may have added it."""
+        return next((call for call in outside_calls(mod) if not call.gets_stand_in), None) if self.is_on else None
+
+    def first_without_stand_in(self, mod: Any) -> OutsideCall | None:
+        """The first packed function that is left in a Relax function after the stand-ins have been put in."""
+        functions = compat.functions_of(mod).items() if self.is_on else ()
+        return next(
+            (
+                OutsideCall(name, callee, how)
+                for name, function in functions
+                if class_name(function) != "PrimFunc"
+                for callee, how in _callees(function, set())
+                if how == _EXTERN and not (_OWN.fullmatch(callee) or callee.startswith(STAND_IN))
+            ),
+            None,
+        )
 
     def raise_if_stopped(self) -> None:
         """Raises again for a stopped build, because Relax's FoldConstant swallows a build's error and goes on."""

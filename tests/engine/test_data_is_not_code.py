@@ -124,14 +124,20 @@ def test_no_kernel_with_outside_code_is_folded_or_executed(tmp_path, called):
         ("testing.echo", 'y = R.call_packed("testing.echo", y, ty_args=R.Tensor((1,), "int32"))'),
         ("invoke_debug_func", 'z = R.call_packed("vm.builtin.invoke_debug_func", y, R.str("f"), ty_args=R.Any)'),
         ("tensor_cache.load", 'z = R.call_packed("vm.builtin.tensor_cache.load", R.str("/"), ty_args=R.Any)'),
-        ("creat", 'z = R.shape([T.call_extern("int64", "creat", "marker", 420)])'),
+        ("SaveParamsToFile", 'z = R.call_packed("runtime.SaveParamsToFile", y, R.str("marker"), ty_args=R.Any)'),
     ],
 )
-def test_verify_makes_no_outside_call_of_a_graph_and_folding_goes_on_beside_it(tmp_path, called, line):
+def test_verify_stands_in_for_a_packed_call_of_a_graph_and_folding_goes_on_beside_it(tmp_path, called, line):
     dump = module(tmp_path, main=line)
     assert run_in(tmp_path, "info", dump, "--passes", "FoldConstant").returncode == 0
     result = run_in(tmp_path, "verify", dump, "--passes", "LegalizeOps")
-    assert result.returncode == 3 and called in result.stdout
+    assert result.returncode == 0 and "Left out" in result.stdout and called in result.stdout
+
+
+def test_verify_makes_no_outside_call_that_is_in_a_shape(tmp_path):
+    dump = module(tmp_path, main='z = R.shape([T.call_extern("int64", "creat", "marker", 420)])')
+    result = run_in(tmp_path, "verify", dump, "--passes", "LegalizeOps")
+    assert result.returncode == 3 and "creat" in result.stdout
 
 
 def test_kernels_and_vm_built_ins_of_data_still_run(tmp_path):

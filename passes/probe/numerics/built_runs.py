@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Iterator
 
 from ...protocol.numerics import Agreement, Difference, Mismatch, Numbers
+from ..backend import Effect
 from .computed import Computed, Execution
 from .inputs import Arguments
 from .judgement import Judgement, count_mismatch, numbers_from
@@ -75,8 +76,7 @@ class BuiltRuns:
 
     def effects_mismatch(self, signatures: PairedSignatures, arguments: Arguments) -> Numbers | None:
         """What a caller can see besides the outputs: impure calls, and arguments that were overwritten."""
-        names = [effect.name for effect in self.before.effects]
-        theirs = [effect.name for effect in self.after.effects if effect.name in names]
+        names, theirs = ([effect.name for effect in effects] for effects in self._impure_calls())
         for name in dict.fromkeys(names):
             if names.count(name) != theirs.count(name):
                 old, left = _times(names.count(name)), theirs.count(name)
@@ -85,10 +85,27 @@ class BuiltRuns:
         if names != theirs:
             return replace(_EFFECTS_DIFFER, note="The impure calls are made in another order.")
         for what, before, after in self._other_values(signatures, arguments):
-            tolerance = self.given or Measured(Execution([before]), Execution([after]), self.store)
-            if (diff := tolerance.difference(before, after)).beyond:
+            if (diff := self._difference(before, after)).beyond:
                 return replace(numbers_from([diff]), mismatch=Mismatch.EFFECTS, compared=what)
         return None
+
+    def _difference(self, before: Computed, after: Computed) -> Difference:
+        return (self.given or Measured(Execution([before]), Execution([after]), self.store)).difference(before, after)
+
+    def _impure_calls(self) -> tuple[list[Effect], list[Effect]]:
+        """Of the later module, only those that the earlier one makes too: lowering makes pure calls look impure."""
+        earlier = [effect for effect in self.before.effects if not effect.is_pure]
+        names = {effect.name for effect in earlier}
+        return earlier, [effect for effect in self.after.effects if effect.name in names]
+
+    def _paired_calls(self) -> Iterator[tuple[Effect, Effect]]:
+        """A pure call may have been moved or merged, so its counterpart is any with the same operands."""
+        yield from zip(*self._impure_calls())
+        for later in self.after.effects:
+            rivals = [effect for effect in self.before.effects if effect.is_pure and effect.name == later.name]
+            pairs = (zip(earlier.operands, later.operands) for earlier in rivals)
+            if rivals and all(any(self._difference(*pair).beyond for pair in operands) for operands in pairs):
+                yield rivals[0], later
 
     def _other_values(
         self, signatures: PairedSignatures, arguments: Arguments
@@ -101,10 +118,7 @@ class BuiltRuns:
         for name in (name for name in old if name in new):
             if any(value is old[name] or value is new[name] for value in overwritten):
                 yield f"the argument {name} after the call", old[name], new[name]
-        names = {effect.name for effect in self.before.effects}
-        for earlier, later in zip(
-            self.before.effects, (effect for effect in self.after.effects if effect.name in names)
-        ):
+        for earlier, later in self._paired_calls():
             for pair in zip(earlier.operands, later.operands):
                 yield (f"an operand of {earlier.name}", *pair)
 

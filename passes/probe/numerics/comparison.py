@@ -74,8 +74,13 @@ class FunctionCheck:
         except Unexecutable as error:
             return Numbers(Agreement.UNCHECKED, note=f"{str(error)[:1].upper()}{str(error)[1:]}.")
         left_out = sorted({call.name for calls in self.trials.opaque_calls for call in calls})
-        notes = [*self.trials.signatures.notes, _stand_in_note(left_out)] if numbers.limit is not None else []
+        notes = [*self._notes(), _stand_in_note(left_out)] if numbers.limit is not None else []
         return replace(numbers, note=" ".join(filter(None, [numbers.note, *notes])), left_out=left_out)
+
+    def _notes(self) -> list[str]:
+        paired, backend = self.trials.signatures, self.machine.backend
+        caveats = (note for side in paired.signatures for note in backend.caveats(side.module, side.function))
+        return [*paired.notes, *dict.fromkeys(caveats)]
 
     def _trials(self) -> Trials:
         snapshots = self.request.before, self.request.after

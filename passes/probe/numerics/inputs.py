@@ -168,7 +168,7 @@ class Inputs:
         shapes = [tuple(map(arguments.sizes.value_of, own.sizes)) for own in specs]
         if shapes[0] != shapes[-1] or not all(own.dtype == spec.dtype or epsilon_of(own.dtype) for own in specs):
             raise Unexecutable(f"no input fits both, since the parameter {name} has another shape or dtype")
-        if spec.form is Form.SHAPE:
+        if spec.is_of_sizes:
             return [self.backend.literal_argument(spec, shapes[0])]
         draw_for = functools.partial(self._draw, name, spec, shapes[0], self._use_of(name, pair), arguments.symbols)
         draw = None if name in self.given else draw_for(variation)
@@ -224,7 +224,10 @@ def _check_fit(parameter: Parameter, array: Any, sizes: Sizes) -> None:
     name, spec, _ = parameter
     if spec is None or spec.form not in (Form.TENSOR, Form.NUMBER) or not _HELD_BY_NUMPY.fullmatch(spec.dtype):
         raise BadInput(f"--data has {name}, but that parameter is not a tensor that numpy can hold.")
-    if len(spec.sizes) != array.ndim or not all(map(sizes.require, spec.sizes, array.shape)):
+    if spec.is_of_sizes and not array.ndim and array.dtype.kind in "iu":
+        if not sizes.require(spec.sizes[0], int(array)):
+            raise BadInput(f"--data has {name} as {array}, and tensors of another size.")
+    elif len(spec.sizes) != array.ndim or not all(map(sizes.require, spec.sizes, array.shape)):
         wanted = (size if isinstance(size, int) else symbol_of(size) or "?" for size in spec.sizes)
         shapes = ("x".join(map(str, shape)) or "a scalar" for shape in (array.shape, wanted))
         raise BadInput("--data has {} as {}, and the module takes {}.".format(name, *shapes))

@@ -15,9 +15,19 @@ from ...protocol.inlining import Callee, CallFrame, passes_value_on
 from ...protocol.ir import WHOLE, Node, Place
 from ...protocol.kinds import NodeKind
 from .. import compat
-from ..backend import Backend, Literal, NeedsWholeModule, Symbols, TensorSpec, Unexecutable, ValueSpec, symbol_of
+from ..backend import (
+    BUILD_ERRORS,
+    Backend,
+    Literal,
+    NeedsWholeModule,
+    Symbols,
+    TensorSpec,
+    Unexecutable,
+    ValueSpec,
+    symbol_of,
+)
 from ..dialect import Walked
-from ..error_text import TVM_ERRORS, last_line
+from ..error_text import last_line
 from ..executable_module import ExecutableModule, ModuleInliner
 from ..values import data_of
 from .computed import Computed, Execution, Visit, leaves_of, nested_like, tensors_in
@@ -26,7 +36,6 @@ from .kernels import Kernels
 from .storage import Stored
 
 Frame = CallFrame[Any, str]
-BUILD_ERRORS = (*TVM_ERRORS, AttributeError, AssertionError, LookupError)  # TOPI's Python raises the last three
 _LAZY = (NodeKind.IF, NodeKind.SCOPE, NodeKind.FUNCTION)
 
 
@@ -100,10 +109,10 @@ class Interpreter(ModuleInliner[Any]):
         holder, position, outer = callee
         nodes = self.module.functions[holder].nodes
         *parameters, body = nodes[position].inputs
-        if len(parameters) != len(arguments):
-            raise Unexecutable(f"a function in @{holder} is called with the wrong number of arguments")
         path, drawn_in = (outer.path, outer.context) if outer else ("", holder)
         self._begin_call(holder, position, arguments)
+        if len(parameters) != len(arguments):
+            raise Unexecutable(f"a function in @{holder} is called with the wrong number of arguments")
         result = self._value_at(CallFrame(holder, nodes, path, dict(zip(parameters, arguments)), drawn_in, outer), body)
         self._symbols.pop()
         return result
@@ -128,7 +137,9 @@ class Interpreter(ModuleInliner[Any]):
         if passes_value_on(node) or (kind is NodeKind.CALL and node.op in self.backend.identity_ops):
             return inputs[0]
         if kind is NodeKind.CALL:
-            return self._operator(frame, position, inputs)
+            return self._operator(frame, position, node.op, inputs)
+        if kind is NodeKind.APPLY and isinstance(inputs[0], Literal):  # a packed function
+            return self._operator(frame, position, frame.nodes[node.inputs[0]].op or node.name, inputs)
         if kind is NodeKind.CONST:
             return constant_at(self.module, walked, position)
         if kind is NodeKind.TUPLE:
@@ -174,7 +185,7 @@ class Interpreter(ModuleInliner[Any]):
             self.execution.branches[content] = self.execution.branches.get(content) or arm == taken
         return self._value_at(frame, taken)
 
-    def _operator(self, frame: Frame, position: int, inputs: list[Any]) -> Any:
+    def _operator(self, frame: Frame, position: int, op: str, inputs: list[Any]) -> Any:
         node, call = frame.nodes[position], self.module.functions[frame.holder].exprs[position]
         symbols, passed = self._symbols[-1], []
 
@@ -185,19 +196,19 @@ class Interpreter(ModuleInliner[Any]):
                 raise NeedsWholeModule
             if isinstance(value, Literal):
                 return value
-            if value.is_constant and (expr := self.backend.as_literal(node.op, value.tensor)) is not None:
+            if value.is_constant and (expr := self.backend.as_literal(op, value.tensor)) is not None:
                 return Literal(expr, value.digest)
             passed.append(value)
             return TensorSpec(value.shape, value.dtype)
 
         specs = described(inputs)
-        key = node.op, node.attrs, _key_of(specs), self.backend.result_key(call, symbols)
+        key = op, node.attrs, _key_of(specs), self.backend.result_key(call, symbols)
         operands, place = tuple(tensors_in(inputs)), Place(frame.context, frame.id_of(position))
-        check_indices(node.op, self.module.attrs_of(node), operands)
+        check_indices(op, self.module.attrs_of(node), operands)
         try:
             made, result = self.kernels.run(key, lambda: self.backend.compile(call, specs, symbols), passed)
         except BUILD_ERRORS as error:
-            raise Unexecutable(f"TVM cannot run {node.op} on the CPU ({last_line(error)})") from error
+            raise Unexecutable(f"TVM cannot run {op} on the CPU ({last_line(error)})") from error
         hashes, values = [operand.expr_hash for operand in operands], self.execution.values
         is_constant = all(operand.is_constant for operand in operands)
         self._times[place] += 1
@@ -206,7 +217,7 @@ class Interpreter(ModuleInliner[Any]):
             if not isinstance(leaf, Stored):
                 return leaf
             visit, expr_hash = Visit(place, self._times[place], part), hash((key, part, *hashes))
-            how = node.op, key, operands, visit, len(values), node.attrs, made, part
+            how = op, key, operands, visit, len(values), node.attrs, made, part
             values[visit] = Computed(leaf, expr_hash, is_constant, *how)
             return values[visit]
 

@@ -13,13 +13,13 @@ import tvm
 
 from ...protocol.ir import SnapshotKey
 from ..arrays import digest_of, epsilon_of
-from ..backend import Backend, Effect, Executable, NeedsWholeModule, RunFailed, Symbols, Unexecutable
+from ..backend import BUILD_ERRORS, Backend, Effect, Executable, NeedsWholeModule, RunFailed, Symbols, Unexecutable
 from ..error_text import last_line
 from ..executable_module import ExecutableModule
 from ..outside_calls import guard
 from ..values import is_tensor
 from .computed import Call, Computed, Execution, leaves_of, tensors_in
-from .interpreter import BUILD_ERRORS, Interpreter, as_tensor
+from .interpreter import Interpreter, as_tensor
 from .kernels import Kernels
 from .signatures import Signature
 from .storage import Store
@@ -152,7 +152,7 @@ class Runner:
             if digest_of(leaves[part]) != tensors[part].digest
         }
         parts = iter(range(len(tensors), len(leaves)))
-        made = [Effect(effect.name, [computed(next(parts)) for _ in effect.operands]) for effect in effects]
+        made = [effect._replace(operands=[computed(next(parts)) for _ in effect.operands]) for effect in effects]
         return BuiltRun(Execution([*map(computed, parts)]), overwritten, made)
 
     @functools.cached_property

@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 from ...protocol.kinds import NodeKind
 from ...protocol.numerics import parameter_transform
-from ..backend import Backend, Form, TensorSpec, Unexecutable, ValueSpec
+from ..backend import Backend, TensorSpec, Unexecutable, ValueSpec
 from ..dialect import Walked
 from ..executable_module import ExecutableModule
 from .computed import Computed, leaves_of, nested_like
@@ -19,7 +19,7 @@ class Parameter(NamedTuple):
 
     name: str
     spec: TensorSpec | None
-    position: int | None  # of its node; None for a parameter of the function that transforms the weights
+    position: int | None  # of its node; None for a weight that the function gets from another or from a callback
 
 
 def _fields(name: str, spec: ValueSpec, position: int | None) -> Iterator[Parameter]:
@@ -39,22 +39,40 @@ class Signature:
         names = [self.walked.nodes[position].name for position in positions]
         names = [f"{name}#{index}" if name in names[:index] else name for index, name in enumerate(names)]
         self._specs = [backend.spec_of(self.walked, position) for position in positions]
-        own = [*zip(names, self._specs, positions)]
+        own: list[tuple[str, ValueSpec, int | None]] = [*zip(names, self._specs, positions)]
         self.transform = parameter_transform(function, module.functions)
         self._transform_specs: list[ValueSpec] = []
         inputs = module.attrs_of(self.walked.nodes[-1]).get("num_input")
+        self._inputs = int(inputs[0]) if inputs else 0
+        fetched, lifted = backend.fetched_weights(self.walked), []
+        self._specs += fetched.values()
         if self.transform and inputs:
             walked = module.functions[self.transform]
             self._transform_specs = [backend.spec_of(walked, position) for position in walked.nodes[-1].inputs[:-1]]
-            self._inputs = int(inputs[0])
-        weights = [leaf for leaf in leaves_of(self._transform_specs) if leaf and leaf.form is Form.TENSOR]
-        if weights:
+            lifted = leaves_of(self._transform_specs)
+            fetched = backend.fetched_weights(walked)
+            self._transform_specs += fetched.values()
+        if leaves_of(self._transform_specs):
             own = own[: self._inputs]
-        else:  # a lazy transform takes its weights from callbacks
-            self.transform, self._transform_specs = None, []
+        else:
+            self.transform, lifted = None, []
+        self.is_lazy = bool(fetched)
+        prefix = "holder" if fetched else "params"  # a lazy function's own parameters only define symbolic sizes
+        own += [(f"{prefix}.{index}", spec, None) for index, spec in enumerate(lifted)]
+        own += [(f"params.{index}", spec, None) for index, spec in fetched.items()]
         self.parameters = [field for parameter in own for field in _fields(*parameter)]
-        for index, spec in enumerate(leaves_of(self._transform_specs)):
-            self.parameters.append(Parameter(f"params.{index}", spec, None))
+        self._weights = own[self._inputs :]
+
+    def weight_names(self) -> dict[str, str]:
+        """The name of each weight, by the name that it has once it is fetched from a callback."""
+        weights = [(name, spec) for name, spec, _ in self._weights if spec != []]
+        if len(weights) == 1 and isinstance(weights[0][1], list):
+            weights = [(f"{weights[0][0]}.{index}", spec) for index, spec in enumerate(weights[0][1])]
+        return {
+            lazy.name: own.name
+            for index, (name, spec) in enumerate(weights)
+            for lazy, own in zip(_fields(f"params.{index}", spec, None), _fields(name, spec, None))
+        }
 
     @property
     def functions(self) -> list[str]:
@@ -79,7 +97,11 @@ class PairedSignatures:
         self.signatures = before, after
         old, new = ([parameter.name for parameter in side.parameters] for side in self.signatures)
         self.notes: list[str] = []
-        if len(old) == len(new) and set(old) != set(new):
+        becomes_lazy = after.is_lazy and not before.is_lazy
+        if becomes_lazy:
+            weights = before.weight_names()
+            new = [weights.get(name, name) for name in new]
+        elif len(old) == len(new) and set(old) != set(new):
             new = old
         elif [name for name in old if name in new] != [name for name in new if name in old]:
             self.notes.append("The parameters are in another order, and were paired by name.")
@@ -89,7 +111,8 @@ class PairedSignatures:
             for name, parameter in zip(names, signature.parameters):
                 self.parameters.setdefault(name, []).append(parameter)
         self.bound: dict[str, Computed] = {}
-        for side, which in enumerate(("earlier", "later")):
+        # A lazy function fetches only the weights that it uses, and may take more for its callbacks.
+        for side, which in enumerate(() if becomes_lazy else ("earlier", "later")):
             for name in (name for name in self.names[side] if len(self.parameters[name]) == 1 and name not in given):
                 self._bind(name, self.signatures[side], self.signatures[1 - side], which)
         if self.bound:
@@ -102,8 +125,8 @@ class PairedSignatures:
         """A parameter that only one side takes gets the constant that the other side has in its place."""
         [parameter] = self.parameters[name]
         sites = [site for site, operand in _operands(own.walked).items() if operand == parameter.position]
-        if (parameter.position is not None and not sites) or (parameter.spec and parameter.spec.form is Form.SHAPE):
-            return  # its value is not used
+        if (parameter.position is not None and not sites) or (parameter.spec and parameter.spec.is_of_sizes):
+            return  # its value is not used, or follows from the tensors
         theirs, nodes = _operands(other.walked), other.walked.nodes
         found = (theirs[site] for site in sites if site in theirs and nodes[theirs[site]].kind is NodeKind.CONST)
         constant = next((constant_at(other.module, other.walked, position) for position in found), None)

@@ -1,0 +1,162 @@
+"""Builds one Relax function for the CPU, through as few of TVM's passes as possible."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Sequence
+
+import tvm
+from tvm import relax
+
+from ....protocol.kinds import NodeKind
+from ... import compat
+from ...backend import BUILD_ERRORS, Effect, Executable, Symbols, Unexecutable
+from ...compat import class_name
+from ...error_text import last_line
+from ...executable_module import ExecutableModule
+from ...outside_calls import guard
+from .gpu_kernels import for_the_cpu
+from .lazy_weights import fetched_weights
+from .missing_kernels import legalisations
+from .packed_calls import PackedCalls, callback_site, op_of
+from .run_values import has_open_sizes, packed, prim_value, unpacked, with_sizes_of
+from .stand_ins import Run, StandIns
+from .walk import name_of, type_arguments, type_of
+
+_OFFLOAD_ATTRS = ("Codegen", "Composite", "Primitive", "global_symbol")
+# The rest of TVM's default pipeline, without the passes that share memory between values: those may be what is wrong.
+_LOWERING = (
+    "ToNonDataflow",
+    "RemovePurityChecking",
+    "CallTIRRewrite",
+    "LowerAllocTensor",
+    "KillAfterLastUse",
+    "LowerRuntimeBuiltin",
+    "ComputePrimValue",
+    "VMShapeLower",
+    "AttachGlobalSymbol",
+)
+
+
+def reached_from(module: ExecutableModule, function: str) -> list[str]:
+    found = [function]
+    for name in found:
+        named = (node.op for node in module.functions[name].nodes if node.kind is NodeKind.GLOBAL)
+        found += [callee for callee in dict.fromkeys(named) if callee in module.functions and callee not in found]
+    return found
+
+
+def host_module(module: ExecutableModule, entry: str) -> Any:
+    """What the entry reaches, as ordinary functions. The module's attributes, with any compiled code, are left out."""
+    reached = reached_from(module, entry)
+    functions = {var: function for var, function in module.mod.functions.items() if var.name_hint in reached}
+    with tvm.transform.PassContext():
+        mod = relax.transform.Normalize()(tvm.IRModule(functions, global_infos=module.mod.global_infos))
+        mod = relax.transform.LambdaLift()(mod)
+    for var, function in list(mod.functions.items()):
+        if class_name(function) != "ExternFunc":
+            bare = functools.reduce(lambda bare, name: bare.without_attr(name), _OFFLOAD_ATTRS, function)
+            mod[var] = bare.with_attr("global_symbol", entry) if var.name_hint == entry else bare
+    return mod
+
+
+def legalised(mod: Any) -> Any:
+    passes = [relax.backend.DispatchSampling(), relax.backend.DispatchSortScan()]
+    with tvm.transform.PassContext(), tvm.target.Target("llvm"):
+        return tvm.transform.Sequential([*passes, relax.transform.LegalizeOps(legalisations())])(mod)
+
+
+@relax.expr_functor.mutator
+class _OneDevice(relax.PyExprMutator):
+    """Puts every tensor of a lowered function in the CPU's memory."""
+
+    def visit_call_(self, call: Any) -> Any:
+        call = self.visit_expr_post_order(call)
+        args, scope = [*call.args], compat.first_of("tvm.relax.StringImm", "tvm.ir.StringImm")("global")
+        if op_of(call) == "relax.vm.alloc_storage":
+            args[1], args[3] = prim_value(0), scope
+        elif class_name(call.op) == "ExternFunc" and call.op.global_symbol == "vm.builtin.to_device":
+            args[1:] = [prim_value(tvm.cpu().dlpack_device_type()), prim_value(0), scope][: len(args) - 1]
+        else:
+            return call
+        return relax.Call(call.op, args, call.attrs, type_arguments(call))
+
+
+def virtual_machine(mod: Any, stand_ins: StandIns) -> Any:
+    mod = legalised(mod)
+    mod, functions = PackedCalls(mod).redirected(stand_ins)
+    if call := guard.first_without_stand_in(mod):
+        raise Unexecutable(str(call))
+    with tvm.transform.PassContext(), tvm.target.Target("llvm"):
+        passes = [getattr(relax.transform, name)() for name in _LOWERING if hasattr(relax.transform, name)]
+        mod = tvm.transform.Sequential(passes)(mod)
+        one_device = _OneDevice(mod)
+        on_cpu = {
+            var: one_device.visit_expr(function) if isinstance(function, relax.Function) else for_the_cpu(function)
+            for var, function in mod.functions.items()
+        }
+        executable = relax.build(tvm.IRModule(on_cpu), "llvm", relax_pipeline=None)
+    for name, function in functions.items():  # the machine looks each name up once, so the next can use it again
+        compat.register_function(name, function, override=True)
+    return relax.VirtualMachine(executable, tvm.cpu(), memory_cfg="naive")
+
+
+def _with_sizes(mod: Any, entry: str, arguments: Sequence[Any]) -> Any:
+    """The module, in which the entry's parameters of open sizes have those of the arguments."""
+    function, mod = mod[entry], compat.copy_module(mod)
+    sized = {
+        old: relax.Var(name_of(old), with_sizes_of(type_of(old), value))
+        for old, value in zip(function.params, arguments)
+        if has_open_sizes(type_of(old))
+    }
+    mod[entry] = _Retyper(mod, sized).visit_expr(function)
+    return mod
+
+
+@relax.expr_functor.mutator
+class _Retyper(relax.PyExprMutator):
+    """Infers every binding's type again, from parameters that have more exact types."""
+
+    def __init__(self, mod: Any, sized: dict[Any, Any]) -> None:
+        super().__init__(mod)
+        self.sized = sized
+
+    def visit_var_def_(self, var: Any) -> Any:
+        return self.sized.get(var, var)
+
+
+def _shapes(value: Any) -> object:
+    return tuple(map(_shapes, value)) if isinstance(value, list) else tuple(getattr(value, "shape", ()))
+
+
+class Built(Executable):
+    def __init__(self, module: ExecutableModule, entry: str) -> None:
+        self._mod, self._entry, self._stand_ins = host_module(module, entry), entry, StandIns()
+        self._parameters = [*self._mod[entry].params]
+        self._fetched = [*fetched_weights(module.functions[entry])]
+        self._functions: dict[object, Any] = {}  # by the shapes of the arguments that have open sizes
+        if not any(has_open_sizes(type_of(parameter)) for parameter in self._parameters):
+            self._functions[()] = virtual_machine(self._mod, self._stand_ins)[entry]
+
+    def _function_for(self, arguments: Sequence[Any]) -> Any:
+        key = tuple(_shapes(value) for old, value in zip(self._parameters, arguments) if has_open_sizes(type_of(old)))
+        if key not in self._functions:
+            try:
+                sized = _with_sizes(self._mod, self._entry, arguments)
+                self._functions[key] = virtual_machine(sized, self._stand_ins)[self._entry]
+            except BUILD_ERRORS as error:
+                raise Unexecutable(f"TVM cannot build @{self._entry} ({last_line(error)})") from error
+        return self._functions[key]
+
+    def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
+        function, values = self._function_for(arguments), [*map(packed, arguments)]
+        own, weights = values[: len(self._parameters)], values[len(self._parameters) :]
+        for index, site in enumerate(map(callback_site, self._parameters)):
+            if site:
+                own[index] = self._stand_ins.function_for(site)
+        self._stand_ins.run = run = Run(symbols, seed, dict(zip(self._fetched, weights)))
+        try:
+            result = unpacked(function(*own))
+        finally:
+            self._stand_ins.run = Run()
+        return [result, *(unpacked(run.results[index]) for index in sorted(run.results))], run.effects

@@ -1,0 +1,134 @@
+"""Converts between Relax's types and values and those of `probe/backend.py`."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+from tvm import relax
+
+from ....protocol.ir_types import ANY_SIZE, OPERATIONS, OTHER_SIZE, DimKind, Size
+from ... import compat
+from ...backend import Form, Literal, NeedsWholeModule, Symbols, TensorSpec, Unexecutable, ValueSpec, open_size
+from ...compat import class_name
+from ...values import dimensions_of, dtype_of, is_tensor, size_of
+from .walk import name_of
+
+# Div and Mod may have float operands, which OPERATIONS does not handle.
+_ARITHMETIC = {name: operation for name, operation in OPERATIONS.items() if name not in (DimKind.DIV, DimKind.MOD)}
+_TENSOR_TYPES = ("TensorType", "TensorStructInfo")
+_SHAPE_TYPES = ("ShapeType", "ShapeStructInfo")
+_NUMBER_TYPES = ("PrimType", "PrimStructInfo")
+_OBJECT_TYPES = ("AnyType", "ObjectType", "ObjectStructInfo")
+_FUNCTION_TYPES = ("FuncType", "FuncStructInfo", "PackedFuncType")
+shape_tuple = compat.first_of("tvm.runtime.ShapeTuple", "tvm_ffi.Shape")
+prim_value = compat.first_of("tvm.relax.prim_value", "tvm.relax.PrimValue")
+tuple_type = compat.first_of("tvm.relax.TupleStructInfo", "tvm.relax.TupleType")
+
+
+def is_function_type(ty: Any) -> bool:
+    return class_name(ty) in _FUNCTION_TYPES
+
+
+def is_shape(value: Any) -> bool:
+    return class_name(value) in ("Shape", "ShapeTuple")
+
+
+def written_number(expr: Any) -> int | float | None:
+    """The value of an operand that is a number written out."""
+    inner = expr.value if class_name(expr) == "PrimValue" else expr
+    return inner.value if class_name(inner) in ("IntImm", "FloatImm") else None
+
+
+def number_of(expr: Any, symbols: Symbols) -> Any:
+    name = class_name(expr)
+    if name in ("IntImm", "FloatImm"):
+        return expr.value
+    if name in ("Cast", "PrimValue"):
+        return number_of(expr.value, symbols)
+    if name in _ARITHMETIC:
+        return _ARITHMETIC[name](number_of(expr.a, symbols), number_of(expr.b, symbols))
+    if name in ("Var", "SizeVar") and name_of(expr) in symbols:
+        return symbols[name_of(expr)]
+    raise NeedsWholeModule
+
+
+def _sizes(dimensions: Any) -> tuple[Size, ...]:
+    sizes = enumerate(map(size_of, dimensions))
+    return tuple(open_size(axis) if size in (ANY_SIZE, OTHER_SIZE) else size for axis, size in sizes)
+
+
+def spec_of_type(ty: Any) -> ValueSpec:
+    name = class_name(ty)
+    if name.startswith("Tuple"):
+        return [spec_of_type(field) for field in ty.fields]
+    if name in _FUNCTION_TYPES:
+        return []  # a callback takes no made-up value: the built function supplies a stand-in
+    if name in _OBJECT_TYPES:
+        return TensorSpec((), "", Form.OBJECT)
+    if name in _NUMBER_TYPES:
+        return TensorSpec((), dtype_of(ty), Form.NUMBER)
+    if name not in (*_TENSOR_TYPES, *_SHAPE_TYPES) or ty.ndim < 0:
+        return None
+    dimensions = ty.values if name in _SHAPE_TYPES else dimensions_of(ty)
+    sizes = _sizes(dimensions) if class_name(dimensions) == "Array" else (*map(open_size, range(ty.ndim)),)
+    return TensorSpec(sizes, "", Form.SHAPE) if name in _SHAPE_TYPES else TensorSpec(sizes, dtype_of(ty))
+
+
+def symbols_in(spec: ValueSpec) -> set[str]:
+    def in_size(size: Size) -> set[str]:
+        return set() if isinstance(size, int) else {size.name}.union(*map(in_size, size.operands))
+
+    parts = map(in_size, spec.sizes) if isinstance(spec, TensorSpec) else map(symbols_in, spec or ())
+    return set().union(*parts)
+
+
+def concrete_type(ty: Any, symbols: Symbols) -> Any:
+    if class_name(ty).startswith("Tuple"):
+        return type(ty)([concrete_type(field, symbols) for field in ty.fields])
+    if class_name(ty) in _TENSOR_TYPES and class_name(dimensions_of(ty)) == "Array":
+        return compat.relax_tensor_type([number_of(dim, symbols) for dim in dimensions_of(ty)], dtype_of(ty))
+    return ty
+
+
+def has_open_sizes(ty: Any) -> bool:
+    """Whether the type gives a tensor's rank and no sizes. LegalizeOps makes no kernel for such an operand."""
+    if class_name(ty).startswith("Tuple"):
+        return any(map(has_open_sizes, ty.fields))
+    return class_name(ty) in _TENSOR_TYPES and ty.shape is None
+
+
+def with_sizes_of(ty: Any, value: Any) -> Any:
+    """The type, with the sizes of `value` where it has open ones."""
+    if not has_open_sizes(ty):
+        return ty
+    if isinstance(value, list):
+        return type(ty)([with_sizes_of(*pair) for pair in zip(ty.fields, value)])
+    return compat.relax_tensor_type(list(value.shape), dtype_of(ty), ty.vdevice)
+
+
+def shape_literal(sizes: Sequence[int]) -> Literal:
+    return Literal(relax.ShapeExpr(list(sizes)), ("shape", *sizes), tuple(sizes))
+
+
+def unpacked(result: Any) -> Any:
+    """From what the virtual machine returns."""
+    if is_tensor(result):
+        return result
+    if is_shape(result):
+        return shape_literal([int(size) for size in result])
+    if isinstance(result, (int, float)):
+        return Literal(prim_value(result), result, (result,))  # type: ignore[arg-type]
+    if isinstance(result, str):
+        return Literal(None, result, tuple(result.encode()))
+    if result is None or class_name(result) in ("Array", "list", "tuple"):
+        return [unpacked(item) for item in result or ()]
+    raise Unexecutable("it returns something other than tensors, shapes and numbers")
+
+
+def packed(value: Any) -> Any:
+    """To what the virtual machine takes."""
+    if isinstance(value, list):
+        return tuple(map(packed, value))
+    if isinstance(value, Literal):
+        return shape_tuple(value.numbers) if class_name(value.expr) == "ShapeExpr" else value.numbers[0]
+    return value
