@@ -64,6 +64,7 @@ class VerifyOptions:
     step: str | None = None  # the only one to check
     function: str | None = None
     wants_draws: bool = False
+    builds: bool = True  # if False, a module is built whole only where it cannot run call by call
     is_for_a_part: bool = False  # the module is cut out of the one that `data` is for, so some inputs may not fit
 
     @property

@@ -132,7 +132,7 @@ class Verification:
 
     def _build_steps(self, steps: Steps, are_passes: bool, are_confirmed: bool = False) -> None:
         """Confirms by building what the interpreter found, and looks inside each step that differs."""
-        for stretch in () if are_confirmed else _stretches(steps):
+        for stretch in _stretches(steps) if self.verify_options.builds and not are_confirmed else ():
             self._build_stretch(stretch, are_passes)
         for path, step in steps:
             verdict, inner = step.numbers and step.numbers.verdict, step.nested(path)

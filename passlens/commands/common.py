@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
@@ -16,7 +17,9 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.listener import Listener
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import Source
+from passlens.passes.protocol.kinds import Phase
 from passlens.passes.protocol.plan import Plan
+from passlens.passes.protocol.records import Activity
 from passlens.passes.trace import BadInput, StepStatus
 from passlens.passes.workflows.recording import Recording
 from passlens.passes.workflows.runner import Runner
@@ -25,6 +28,7 @@ from passlens.viz.reports.json.common import JsonObject
 if TYPE_CHECKING:
     from passlens.viz.reports.terminal.console import Terminal
 
+QUIET_SECONDS = 20  # between two lines of progress in a log
 ReportT = TypeVar("ReportT", bound=JsonObject, covariant=True)
 
 
@@ -82,12 +86,29 @@ def _import_ahead() -> None:
     importlib.import_module("networkx.utils")
 
 
+@dataclass
+class ProgressLog:
+    """Executing may take many minutes, and CI takes a silent job for a hung one."""
+
+    clock: Callable[[], float] = time.monotonic
+    last: float | None = None
+
+    def __call__(self, activity: Activity) -> None:
+        if activity.phase is not Phase.EXECUTING:
+            return
+        if self.last is None:
+            self.last = self.clock()
+        elif self.clock() - self.last >= QUIET_SECONDS:
+            self.last = self.clock()
+            tell(f"{activity}.")
+
+
 @contextmanager
 def listening() -> Iterator[Listener]:
-    """Shows the engine's progress, if standard error is a terminal."""
+    """Shows the engine's progress: in place on a terminal, and now and then in a log."""
     if not sys.stderr.isatty():
         threading.Thread(target=_import_ahead).start()
-        yield Listener(announce=tell)
+        yield Listener(ProgressLog(), tell)
         return
     from rich.console import Console
     from rich.text import Text

@@ -65,7 +65,7 @@ class FunctionCheck:
         try:
             self.trials = self._trials()
             numbers = self._checked(self.request.builds)
-            if numbers.verdict is not Agreement.SAME and not numbers.is_built:
+            if numbers.verdict is not Agreement.SAME and not numbers.is_built and self.options.builds:
                 numbers = self._confirmed(numbers)
         except SideFailed as failure:
             if failure.side and failure.has_started:

@@ -55,8 +55,10 @@ inputs = [{inputs}
 ]"""
 _DIFFERS = """
 def differ(before, after):
-    if before.shape != after.shape or before.dtype.kind != "f":
-        return not np.array_equal(before, after)
+    if before.shape != after.shape:
+        return True
+    if before.dtype.kind != "f":
+        return np.abs(after.astype("int64") - before.astype("int64")).max(initial=0) > {steps}
     moved = np.abs(before[(before != after) & np.isfinite(before)])
     typical = np.median(moved) if moved.size else 0
     return not np.allclose(after, before, rtol={limit:.1g}, atol={limit:.1g} * typical, equal_nan=True)
@@ -117,10 +119,12 @@ def test_of_numbers(case: FaultyCase, data: str) -> str:
     graphs = [graph for snapshot in (step.before, step.after) for graph in own_graphs(trace, snapshot)]
     inputs = (python_of(draw) if draw else f"np.load({data})[{name!r}]" for name, draw in numbers.draws.items())
     check = _FAILS if numbers.mismatch is Mismatch.FAILURE else f"\n{_DIFFERS}"
+    given = "apply(mod, passes[:-1])" if len(case.passes) > 1 else "mod"
+    may_round = bool(numbers.gap and numbers.gap.steps and numbers.gap.steps.most > 1)
     return (
         _run(trace.dialect, graphs, function)
         + _INPUTS.format(inputs="".join(f"\n    {source}," for source in inputs))
-        + check.format(limit=_limit(numbers), given="apply(mod, passes[:-1])" if len(case.passes) > 1 else "mod")
+        + check.format(limit=_limit(numbers), steps=int(may_round), given=given)
     )
 
 

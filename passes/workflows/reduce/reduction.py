@@ -135,7 +135,16 @@ class Reduction:
             found = _same_fault(recording, fault) if recording and recording.built else None
             return FaultyCase(prepared, candidate, recording, found) if recording and found else None
 
+        def build_only_if_needed(whole: Plan) -> None:
+            """Most wrong numbers also show call by call, which is several times quicker."""
+            nonlocal plan
+            if whole.verify and fault.operators:
+                plan = replace(whole, verify=replace(whole.verify, builds=False))
+                if not attempt(fault.number - 1, Candidate([fault.number - 1])):
+                    plan = whole
+
         def shrink() -> None:
+            build_only_if_needed(plan)
             # The faulty pass's own input needs no other pass, but it may be fused or bound so that it cannot be cut.
             if fault.number > 1 and (start := attempt(fault.number - 1, Candidate([fault.number - 1]))):
                 searches.append(Search(start, attempt))
