@@ -42,6 +42,10 @@ def epsilon_of(dtype: str) -> float:
     return 2.0 ** -_MANTISSA_BITS.get(dtype, 2) if "float" in dtype else 0.0
 
 
+def is_half(dtype: str) -> bool:
+    return dtype in ("float16", "bfloat16")
+
+
 def tensor_of(numbers: np.ndarray, dtype: str) -> Any:
     if dtype == "bfloat16" and not compat.HAS_FFI:
         bits = np.asarray((np.asarray(numbers, np.float32).view(np.uint32) + 0x8000) >> 16, np.uint16)

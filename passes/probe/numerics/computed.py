@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterable, Iterator, NamedTuple
 import numpy as np
 
 from ...protocol.ir import Place
-from ..arrays import numbers_in
+from ..arrays import epsilon_of, numbers_in
 from ..backend import Kernel
 from .storage import Stored
 
@@ -25,6 +25,8 @@ class Call:
 
     kernel: Kernel
     arguments: list[Computed]
+    # Makes the same call on arguments that have float32 in place of half precision, as `Kernels.run` does.
+    in_float32: Callable[[list[Computed]], tuple[Call, Any]] | None = None
 
 
 @dataclass(eq=False)
@@ -43,6 +45,7 @@ class Computed:
     call: Call | None = None
     part: int = 0  # among the leaves of the call's result
     inner_epsilon: float = 0.0  # of the coarsest dtype inside a whole function
+    rounding: float = 0.0  # the relative step by which it may have been rounded, if coarser than its dtype's
 
     @property
     def tensor(self) -> Any:
@@ -63,6 +66,14 @@ class Computed:
     @property
     def is_float(self) -> bool:
         return "float" in self.dtype
+
+    @property
+    def epsilon(self) -> float:
+        return max(epsilon_of(self.dtype), self.rounding)
+
+    @property
+    def is_cast(self) -> bool:
+        return self.short_op in ("cast", "astype")
 
     @property
     def numbers(self) -> np.ndarray:

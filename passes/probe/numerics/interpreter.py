@@ -15,6 +15,7 @@ from ...protocol.inlining import Callee, CallFrame, passes_value_on
 from ...protocol.ir import WHOLE, Node, Place
 from ...protocol.kinds import NodeKind
 from .. import compat
+from ..arrays import is_half
 from ..backend import (
     BUILD_ERRORS,
     Backend,
@@ -30,7 +31,7 @@ from ..dialect import Walked
 from ..error_text import last_line
 from ..executable_module import ExecutableModule, ModuleInliner
 from ..values import data_of
-from .computed import Computed, Execution, Visit, leaves_of, nested_like, tensors_in
+from .computed import Call, Computed, Execution, Visit, leaves_of, nested_like, tensors_in
 from .indices import check_indices
 from .kernels import Kernels
 from .storage import Stored
@@ -201,14 +202,21 @@ class Interpreter(ModuleInliner[Any]):
             passed.append(value)
             return TensorSpec(value.shape, value.dtype)
 
-        specs = described(inputs)
-        key = op, node.attrs, _key_of(specs), self.backend.result_key(call, symbols)
+        specs, result_key = described(inputs), self.backend.result_key(call, symbols)
+
+        def key_for(specs: Any) -> object:
+            return op, node.attrs, _key_of(specs), result_key
+
+        def run(specs: Any, arguments: list[Computed]) -> tuple[Call, Any]:
+            return self.kernels.run(key_for(specs), lambda: self.backend.compile(call, specs, symbols), arguments)
+
         operands, place = tuple(tensors_in(inputs)), Place(frame.context, frame.id_of(position))
         check_indices(op, self.module.attrs_of(node), operands)
         try:
-            made, result = self.kernels.run(key, lambda: self.backend.compile(call, specs, symbols), passed)
+            made, result = run(specs, passed)
         except BUILD_ERRORS as error:
             raise Unexecutable(f"TVM cannot run {op} on the CPU ({last_line(error)})") from error
+        made.in_float32, key = lambda arguments: run(_in_float32(specs), arguments), key_for(specs)
         hashes, values = [operand.expr_hash for operand in operands], self.execution.values
         is_constant = all(operand.is_constant for operand in operands)
         self._times[place] += 1
@@ -226,6 +234,12 @@ class Interpreter(ModuleInliner[Any]):
 
 def _key_of(spec: Any) -> object:
     return tuple(map(_key_of, spec)) if isinstance(spec, list) else spec.key if isinstance(spec, Literal) else spec
+
+
+def _in_float32(spec: Any) -> Any:
+    if isinstance(spec, list):
+        return [*map(_in_float32, spec)]
+    return spec._replace(dtype="float32") if isinstance(spec, TensorSpec) and is_half(spec.dtype) else spec
 
 
 def as_tensor(value: Any) -> Computed:

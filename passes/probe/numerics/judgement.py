@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Sequence
 
 from ...protocol.ir import Place
 from ...protocol.numerics import BOUNDLESS, Agreement, Difference, Numbers
-from ..arrays import epsilon_of
+from ..arrays import epsilon_of, is_half
 from .computed import Execution
 from .divergence import PairedRuns
 from .evidence import has_nan, why_inconclusive
 from .inputs import Variation
 from .rewritten import InnerError, rewritten_values
 from .storage import Store
-from .tolerance import PLAINLY_WRONG, Given, Measured, Tolerance, changed_values
+from .tolerance import PLAINLY_WRONG, WIDENED, Given, Measured, Tolerance, changed_values
+from .widened import widened
 
 # A change to these operators may show only on large inputs, or only on negative ones.
 _BOUNDING = ("clip", "minimum", "maximum", "relu6")
@@ -58,9 +59,30 @@ def judge(
     judgement, excess = _judged(PairedRuns(before, after, pairs, measured), given)
     if 1 < excess < PLAINLY_WRONG and measured.measure_further():
         judgement, _ = _judged(PairedRuns(before, after, pairs, measured), given)
+    if judgement.numbers.verdict is Agreement.SAME and judgement.numbers.error and not given:
+        judgement = _hidden_by_half_precision(PairedRuns(before, after, pairs, measured), judgement, store) or judgement
     judgement.doubts |= _doubts(before, after)
     judgement.has_nan = judgement.numbers.verdict is Agreement.SAME and has_nan(before)
     return judgement
+
+
+def _hidden_by_half_precision(runs: PairedRuns, in_half: Judgement, store: Store) -> Judgement | None:
+    """A fault that shows when the same calls run in float32. The error that is reported stays that of the modules."""
+    changed = (*changed_values(runs.before, runs.after), *changed_values(runs.after, runs.before))
+    if not any(is_half(tensor.dtype) for value in changed for tensor in (value, *value.operands)):
+        return None
+    if not (wide := widened(runs.before, runs.after, store)):
+        return None
+    measured = Measured(*wide, store, coarse=WIDENED)
+    found, excess = _judged(PairedRuns(*wide, runs.pairs, measured), None)
+    if excess > 1 and measured.measure_further():
+        found, excess = _judged(PairedRuns(*wide, runs.pairs, measured), None)
+    if found.numbers.verdict is not Agreement.DIFFERS:
+        in_half.doubts |= found.doubts
+        return None
+    error = in_half.numbers.error or 0
+    note = "The rounding of half precision is as large as this error. It shows when both modules run in float32."
+    return Judgement(replace(found.numbers, error=error, limit=error / excess, gap=None, note=note))
 
 
 def _judged(runs: PairedRuns, given: Given | None) -> tuple[Judgement, float]:

@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ..arrays import epsilon_of, numbers_in, tensor_of
+from ..arrays import is_half, numbers_in, tensor_of
 from ..backend import RunFailed, Unexecutable
 from ..error_text import TVM_ERRORS
 from ..values import is_tensor
@@ -86,14 +86,14 @@ class Noise:
         self.runs = 0
         for value in self.touched:
             inherited = [self.precision_of(operand) for operand in value.operands]
-            own_epsilon = STEP_EPSILON if flips(value) else max(epsilon_of(value.dtype), value.inner_epsilon)
+            own_epsilon = STEP_EPSILON if flips(value) else max(value.epsilon, value.inner_epsilon)
             self._precisions[value] = Precision(
                 max([own_epsilon, *(precision.epsilon for precision in inherited)]),
                 rounds_with_bias(value) or any(precision.is_biased for precision in inherited),
             )
 
     def precision_of(self, value: Computed) -> Precision:
-        return self._precisions.get(value) or Precision(epsilon_of(value.dtype))
+        return self._precisions.get(value) or Precision(value.epsilon)
 
     def spread_of(self, value: Computed) -> np.ndarray | None:
         """How far each element has moved at most, through its operands. None for a value that was not touched."""
@@ -104,7 +104,7 @@ class Noise:
         coarsest = {arg: value.inner_epsilon for value in self.touched for arg in value.operands}
 
         def operand(value: Computed) -> Any:
-            is_fixed = value.is_constant and not value.call
+            is_fixed = value.is_constant and not value.call and not value.rounding
             return value.tensor if is_fixed else self._shaken(value, value.tensor, coarsest.get(value, 0))
 
         while self.runs < runs:
@@ -131,10 +131,10 @@ class Noise:
 
     def _shaken(self, value: Computed, tensor: Any, epsilon: float = 0) -> Any:
         numbers = numbers_in(tensor)
-        if not value.is_float or not numbers.size or _is_whole(numbers):
+        if not value.is_float or not numbers.size or _is_whole(numbers, value.dtype):
             return tensor
         moved = self._draws(numbers.shape).astype(wide_dtype(numbers), copy=False)
-        moved *= max(epsilon_of(value.dtype), epsilon)
+        moved *= max(value.epsilon, epsilon)
         moved *= numbers
         moved += numbers
         moved = np.asarray(moved).astype(numbers.dtype, copy=False)
@@ -171,7 +171,7 @@ def wide_dtype(*arrays: np.ndarray) -> Any:
     return np.float32 if is_narrow else np.float64
 
 
-def _is_whole(numbers: np.ndarray) -> bool:
+def _is_whole(numbers: np.ndarray, dtype: str) -> bool:
     """Floats that hold small whole numbers, such as positions or a mask, are exact."""
-    sample = sample_of(numbers)
-    return bool(((sample == np.rint(sample)) & (np.abs(sample) <= 256)).all())
+    sample, largest = sample_of(numbers), 256 if is_half(dtype) else 1 << 16  # larger ones may be whole by chance
+    return bool(((sample == np.rint(sample)) & (np.abs(sample) <= largest)).all())

@@ -14,14 +14,13 @@ MAX_BIAS = 0.05  # steps
 SIGMAS = 4  # a bias must be this far from what chance gives
 LONG_SLICE = 16  # elements. If nearly all of such a channel or row are a step off, that is no chance
 _ROUNDING = ("quantize", "requantize", "round", "fixed_point_multiply")
-_CASTS = ("cast", "astype")
 # TVM's integer versions of these round each operand, or truncate a mean, and are up to half a step off on average.
 _BIASED = ("qnn.add", "qnn.subtract", "nn.avg_pool2d", "nn.global_avg_pool2d", "nn.adaptive_avg_pool1d", "mean")
 
 
 def is_rounded(value: Computed) -> bool:
     """Whether an operator rounded the value to whole steps of 1."""
-    is_cast = value.short_op in _CASTS and not value.is_float and value.operands[0].is_float
+    is_cast = value.is_cast and not value.is_float and value.operands[0].is_float
     return bool(value.call) and (value.dtype in NARROW_INTEGERS or value.short_op in _ROUNDING or is_cast)
 
 

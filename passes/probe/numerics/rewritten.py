@@ -14,7 +14,6 @@ from .computed import Computed
 from .tolerance import Tolerance
 
 SHARP_FALL = 16  # an error that one operator makes this many times smaller, and leaves within the noise, is cancelled
-CLEARLY_WRONG = 2  # times the limit. Among so many inner values, one may pass the limit itself by chance
 # These cannot cancel an error in one operand, only make it look small.
 _PASSES_ERRORS_ON = re.compile(
     r"add|subtract|bias_add|conv\dd.*|dense|matmul|batch_matmul|cast|astype|(re|de)?quantize|reshape|transpose"
@@ -41,8 +40,9 @@ def rewritten_values(outputs: list[tuple[Computed, Computed]], tolerance: Tolera
     for old, new in pending:
         if old.expr_hash == new.expr_hash:
             continue
-        excess = tolerance.difference(old, new).excess
-        if excess > CLEARLY_WRONG:
+        diff = tolerance.difference(old, new)
+        excess = diff.excess
+        if tolerance.is_clearly_wrong(diff):
             found.reaching.append(InnerError(old, new, excess))
         if not new.op or old.kernel != new.kernel:
             found.is_sound &= excess <= 1

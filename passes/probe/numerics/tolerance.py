@@ -19,8 +19,6 @@ from .storage import Store
 
 FIRST_RUNS, MOST_RUNS = 3, 12
 PLAINLY_WRONG = 30  # times the limit. More runs would not raise the noise so far
-# A rewrite may be this many times less stable than the original, in the same dtype, and still count as rounding.
-LESS_STABLE = 32
 
 
 class Limits(NamedTuple):
@@ -28,10 +26,15 @@ class Limits(NamedTuple):
 
     element: float
     mean: float  # for the root mean square over a large tensor
+    inner: float = 2  # times either limit. Among so many inner values, one may pass the limit itself by chance
+    # A rewrite may be this many times less stable than the original, in the same dtype, and still count as rounding.
+    less_stable: float = 32
 
 
 # Single precision leaves room for approximations such as FastMath's. Half precision has no such room.
 FINE, COARSE = Limits(256, 16), Limits(8, 2)
+# When half precision runs in float32, the noise comes from constants, and is close to a bound.
+WIDENED = Limits(8, 1.25, inner=1, less_stable=math.inf)
 
 
 class Tolerance(ABC):
@@ -52,6 +55,10 @@ class Tolerance(ABC):
                 Difference() if is_empty else self._judge(before, after, aligned(before, after))
             )
         return self._found[before, after]
+
+    def is_clearly_wrong(self, diff: Difference) -> bool:
+        """Whether an inner value is wrong enough to count although the outputs agree."""
+        return diff.excess > 1
 
     def inner_difference(self, before: Computed, after: Computed) -> Difference:
         """Allows for another layout."""
@@ -83,8 +90,11 @@ class Given(Tolerance):
 class Measured(Tolerance):
     """Measures the noise of the two executions when a difference first needs it."""
 
-    def __init__(self, before: Execution, after: Execution, store: Store, touches_all: bool = False) -> None:
+    def __init__(
+        self, before: Execution, after: Execution, store: Store, touches_all: bool = False, coarse: Limits = COARSE
+    ) -> None:
         super().__init__()
+        self._coarse = coarse
         sides = (before, Execution() if touches_all else after), (after, Execution() if touches_all else before)
         changed = [value for side in sides for value in changed_values(*side)]
         # A pass that changed only integer arithmetic must keep every bit.
@@ -111,13 +121,16 @@ class Measured(Tolerance):
         self._runs, self._found = MOST_RUNS, {}
         return True
 
+    def is_clearly_wrong(self, diff: Difference) -> bool:
+        return diff.excess > (1 if diff.steps else self._coarse.inner)  # the limits in steps allow for chance
+
     def epsilon(self, before: Computed, after: Computed) -> float:
         return max(noise.precision_of(value).epsilon for noise, value in zip(self._noises, (before, after)))
 
     def _judge(self, before: Computed, after: Computed, pair: Aligned) -> Difference:
         if np.array_equal(pair.old, pair.new):
             return Difference()
-        limits = COARSE if self.epsilon(before, after) > epsilon_of("float32") else FINE
+        limits = self._coarse if self.epsilon(before, after) > epsilon_of("float32") else FINE
         step = quantised.step_between(before, after)
         noise = self._noise(before, after, pair, has_floor=not step)
         apart = pair.apart()
@@ -149,22 +162,22 @@ class Measured(Tolerance):
             spread = noise.spread_of(value)
             spread = np.zeros(numbers.shape, np.float32) if spread is None else arrange(spread.reshape(value.shape))
             is_real = has_floor and value.is_float
-            spreads.append(_with_floor(spread, numbers, value.dtype) if is_real else _with_typical(spread))
+            spreads.append(_with_floor(spread, numbers, value.epsilon) if is_real else _with_typical(spread))
         earlier, later = spreads
         if has_floor and before.is_float:
             old, new = (noise.precision_of(value).epsilon for noise, value in zip(self._noises, (before, after)))
-            expected, found = LESS_STABLE * max(new / old, 1) * _typical(earlier), _typical(later)
+            expected, found = self._coarse.less_stable * max(new / old, 1) * _typical(earlier), _typical(later)
             if found > expected > 0:
                 later = later * (expected / found)
         return np.maximum(earlier, later)
 
 
-def _with_floor(spread: np.ndarray, numbers: np.ndarray, dtype: str) -> np.ndarray:
+def _with_floor(spread: np.ndarray, numbers: np.ndarray, epsilon: float) -> np.ndarray:
     """Raises an element's noise to the tensor's usual noise, both relative and absolute.
 
     The absolute floor is at most that of a value of 1, so that large elements do not hide the others.
     """
-    epsilon, floor = epsilon_of(dtype), _magnitudes(numbers, np.float32)
+    floor = _magnitudes(numbers, np.float32)
     sizes, spreads = sample_of(floor), sample_of(spread)
     relative = max(epsilon / 2, _typical(spreads[sizes > 0] / sizes[sizes > 0], 0.5))
     floor *= np.float32(min(relative, 0.1))
