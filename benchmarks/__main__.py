@@ -1,4 +1,4 @@
-"""Measures every speed target as a ratio within one run, and prints the table of docs/performance.md."""
+"""Measures every target as a ratio within one run, and prints the table of docs/performance.md."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import sys
 
 import click
 
-from benchmarks import loop, page, pictures, record, startup, verify
+from benchmarks import campaign, loop, page, pictures, record, startup, verify
+from benchmarks.measure import print_table
 from passlens.passes.probe.collector import collect_rarely
 
 BENCHMARKS = {
@@ -22,6 +23,8 @@ BENCHMARKS = {
         record.largest,
         loop.table_loop,
         verify.verify,
+        verify.verify_memory,
+        campaign.campaign,
         pictures.scaling,
     )
 }
@@ -31,16 +34,8 @@ BENCHMARKS = {
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 def main(names: tuple[str, ...]) -> None:
     """Runs the named benchmarks, or all. Exits with 1 if a target is missed."""
-    print("| what | ratio | target | figures | |\n|---|---|---|---|---|")
     collect_rarely()
-    missed = False
-    for name in names or BENCHMARKS:
-        for row in BENCHMARKS[name]():
-            target = f"{'at least' if row.at_least else 'at most'} {row.target:g}"
-            outcome = "holds" if row.holds else "**missed**"
-            print(f"| {row.what} | {row.ratio:.3g} | {target} | {row.figures} | {outcome} |", flush=True)
-            missed |= not row.holds
-    sys.exit(missed)
+    sys.exit(not print_table(row for name in names or BENCHMARKS for row in BENCHMARKS[name]()))
 
 
 main()

@@ -9,7 +9,7 @@ import os
 import tempfile
 import time
 import tracemalloc
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,6 +39,18 @@ class Row:
     @property
     def holds(self) -> bool:
         return self.ratio >= self.target if self.at_least else self.ratio <= self.target
+
+
+def print_table(rows: Iterable[Row]) -> bool:
+    """Prints each row as soon as it is measured, and returns whether all of them hold."""
+    print("| what | ratio | target | figures | |\n|---|---|---|---|---|")
+    all_hold = True
+    for row in rows:
+        target = f"{'at least' if row.at_least else 'at most'} {row.target:g}"
+        outcome = "holds" if row.holds else "**missed**"
+        print(f"| {row.what} | {row.ratio:.3g} | {target} | {row.figures} | {outcome} |", flush=True)
+        all_hold &= row.holds
+    return all_hold
 
 
 def forget_layouts() -> None:
