@@ -9,7 +9,14 @@ from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.viz.reports.json.boundaries import Answer, Boundary, BoundaryFix, BoundarySite, SplittingOperator
 from passlens.viz.reports.json.common import FailedStep, Node
 from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions
-from passlens.viz.reports.json.numerics import Difference, FirstDifference, QuantisationSteps, VerifiedStep
+from passlens.viz.reports.json.numerics import (
+    Difference,
+    FirstDifference,
+    ModelNode,
+    QuantisationSteps,
+    VerifiedImport,
+    VerifiedStep,
+)
 from passlens.viz.reports.json.offload import (
     BoundaryDecision,
     CoverageCounts,
@@ -34,4 +41,5 @@ __all__ = [
     "FaultKind", "Finding", "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "Goal", "HostOperator",
     "Input", "Mismatch", "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount",
     "SplittingOperator", "Step", "StepStatus", "Suggestion", "TargetShare", "QuantisationSteps", "VerifiedStep",
+    "ModelNode", "VerifiedImport",
 ]  # fmt: skip

@@ -48,7 +48,7 @@ export function numbersDetails(card, step, view, go) {
       card.details.map(([label, words]) => h("p", null, soft(`${label}: `), prose(words))),
       card.is_executed && [
         show("numbers", "Show the graph coloured by error"),
-        show("diff", "Show the change in the diff"),
+        step !== "0" && show("diff", "Show the change in the diff"),
       ],
     ),
   ];

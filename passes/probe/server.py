@@ -43,6 +43,7 @@ class Server:
             requests.LocateFailure: lambda _: follow_ups.locate_last_failure(),
             requests.StartExecuting: lambda request: executor.start(request.options, recorder.job.scratch),
             requests.CompareNumbers: lambda request: executor.compare(request, recorder.job.timeout),
+            requests.CompareWithModel: lambda request: executor.compare_with_model(request, recorder.job.timeout),
             requests.TryExperiment: lambda request: try_experiment(
                 request, follow_ups.pass_runs, snapshots, recorder.job.fix_seconds
             ),

@@ -124,6 +124,16 @@ class BuiltEnds:
 
 
 @dataclass
+class ModelCheck:
+    """An imported module was compared with its model file. The model is the earlier side of each `Difference`."""
+
+    reference: str = ""  # what ran the model, such as "onnxruntime 1.23.2"
+    node: str = ""  # the model's first node whose difference reaches the results
+    op: str = ""  # of that node, as the model's format has it
+    lacks_reference: bool = False  # it is not installed
+
+
+@dataclass
 class Numbers:
     verdict: Agreement
     error: float | None = None  # of the output that is furthest off
@@ -140,6 +150,7 @@ class Numbers:
     compared: str = ""  # what `gap` is of, if it is no output
     is_built: bool = False  # both modules were built whole; otherwise they ran call by call
     built_ends: BuiltEnds | None = None
+    model: ModelCheck | None = None  # only step 0 has it, and only if it was imported from a model file
     inputs: str = ""  # how they were chosen
     since: str = ""  # an earlier step, whose input stands in for this step's, because the steps differ only together
     unexecutable: SnapshotKey = NO_SNAPSHOT

@@ -39,3 +39,4 @@ class Plan:
     pass_fixes: FixScope | None = None  # for TVM's own passes, such as FuseOps
 
     verify: VerifyOptions | None = None  # execute each step's modules and compare their results
+    verifies_import: bool = True  # also compare step 0 with its model file, if it has one

@@ -12,7 +12,7 @@ from typing import Generic, List, TypeVar
 from .boundaries import Experiment
 from .candidate import Candidate
 from .ir import NO_SNAPSHOT, Place, SnapshotKey
-from .job import Job
+from .job import Job, SourceFile
 from .numerics import Numbers, VerifyOptions
 
 T = TypeVar("T")
@@ -100,6 +100,15 @@ class CompareNumbers(Question[Numbers]):
     functions: list[tuple[str, str]]
     pairs: list[tuple[Place, Place]]  # the nodes that the diff pairs
     builds: bool = False  # also if the modules agree when they run call by call
+
+
+@dataclass(frozen=True)
+class CompareWithModel(Question[Numbers]):
+    """Compares what TVM imported from a model file with that file, as its own framework runs it."""
+
+    snapshot: SnapshotKey
+    source: SourceFile
+    shapes: dict[str, list[int]]
 
 
 @dataclass

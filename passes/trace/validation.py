@@ -75,7 +75,9 @@ def _validate_steps(trace: Trace) -> None:
         _validate_step(trace, step, is_input=path == "0")
         passes |= {path} if step.before else set()
         if step.numbers:
-            _require((step.numbers.since or path) in passes, "numbers are of no pass")
+            is_of_import = path == "0" and not step.numbers.since and step.numbers.model
+            _require(is_of_import or (step.numbers.since or path) in passes, "numbers are of no pass")
+            _require(is_of_import or not step.numbers.model, "a pass is compared with a model file")
 
 
 def _validate_function(trace: Trace, function: Function) -> None:

@@ -56,12 +56,15 @@ class EngineRun:
         has_pattern_fixes = self.ask(Explain())
         if plan.verify:
             self.ask(StartExecuting(plan.verify))
-            Verification(
+            verification = Verification(
                 Correspondence(recording.trace),
                 plan.verify,
                 self.ask,
                 lambda name: assembler.start(Activity(Phase.EXECUTING, name)),
-            ).check(recording)
+            )
+            if plan.verifies_import and not self.job.is_script:
+                verification.check_import(self.job.sources_task)
+            verification.check(recording)
         can_fix_passes = self.job.fix_allowance and any(step.facts for step in recording.numbered.values())
         pass_fixes = plan.pass_fixes if can_fix_passes else None
         if has_pattern_fixes or pass_fixes:

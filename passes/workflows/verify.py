@@ -11,8 +11,10 @@ from dataclasses import replace
 
 from passlens.passes.analysis.numerics.entries import is_untouched, lost_entries, paired_entries, roots
 from passlens.passes.graph.correspondence import Correspondence
-from passlens.passes.protocol.numerics import BuiltEnds, VerifyOptions
-from passlens.passes.protocol.requests import CompareNumbers
+from passlens.passes.protocol.job import SourcesTask
+from passlens.passes.protocol.kinds import MODEL_FORMATS
+from passlens.passes.protocol.numerics import BuiltEnds, ModelCheck, VerifyOptions
+from passlens.passes.protocol.requests import CompareNumbers, CompareWithModel, Question
 from passlens.passes.trace import (
     Agreement,
     Mismatch,
@@ -62,7 +64,7 @@ class Verification:
         self,
         correspondence: Correspondence,
         verify_options: VerifyOptions,
-        ask: Callable[[CompareNumbers], Numbers],
+        ask: Callable[[Question[Numbers]], Numbers],
         progress: Callable[[str], object],
     ) -> None:
         self.correspondence = correspondence
@@ -70,6 +72,16 @@ class Verification:
         self.ask = ask
         self.progress = progress
         self.verify_options = verify_options
+
+    def check_import(self, task: SourcesTask) -> None:
+        """A model file is the reference for step 0. Two sources are compared only with each other."""
+        source, step, options = task.sources[0][0], self.trace.steps[0], self.verify_options
+        if len(task.sources) > 1 or source.format not in MODEL_FORMATS or options.function not in (None, "main"):
+            return
+        if not options.step or self.trace.find(options.step)[1] is step:
+            step.numbers = replace(unchecked("The import was not checked: the run ended early."), model=ModelCheck())
+            self.progress("the model file and what TVM imported from it")
+            step.numbers = self.ask(CompareWithModel(step.after, source, task.shapes))
 
     def check(self, recording: Recording) -> None:
         """Writes each verdict into the recording as soon as the engine gives it."""

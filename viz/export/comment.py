@@ -139,7 +139,7 @@ def _numbers(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Secti
     differs = shown is not None and shown.numbers.verdict is Agreement.DIFFERS
     steps = sorted(verdicts.main_line, key=lambda checked: checked.numbers.verdict is Agreement.SAME)[:MAX_ROWS]
     rows = [
-        [checked.path, code(checked.step.name), checked.numbers.verdict, words(numerics.step_line(checked))]
+        [checked.path, code(numerics.title_of(checked)), checked.numbers.verdict, words(numerics.step_line(checked))]
         for checked in verdicts.main_line
         if checked in steps
     ]

@@ -78,22 +78,48 @@ def step_line(checked: CheckedStep) -> str:
     else:
         measured = f"Drift {error}{limit}." if numbers.error else "Identical results."
     since = f"Against the input of step {numbers.since}." if numbers.since else ""
+    since = f"Against {_reference(numbers)}." if numbers.model else since
     return " ".join(filter(None, [measured, since, numbers.note if numbers.verdict is Agreement.SAME else ""]))
 
 
 def what_it_does(numbers: Numbers) -> str:
     """The verb for a pass that differs, as in "changes the results"."""
+    if numbers.model and numbers.mismatch is Mismatch.FAILURE:
+        return "gives a module that fails when it runs"
     return _MISMATCHES[numbers.mismatch]
+
+
+def _reference(numbers: Numbers) -> str:
+    return (numbers.model and numbers.model.reference) or "the model's own framework"
+
+
+def title_of(checked: CheckedStep) -> str:
+    return "the import" if checked.numbers.model else checked.step.name
 
 
 def _subject(checked: CheckedStep) -> Prose:
     step, since = checked.step, checked.numbers.since
+    if checked.numbers.model:
+        return plain("The import (step 0)")
     if since:
         return say("The stretch from step {} to step {}", since, checked.path)
     return say("{} (step {})", name(step.name), checked.path)
 
 
 def headline(analysis: TraceAnalysis) -> Prose:
+    verdicts, imported = analysis.verdicts, analysis.verdicts.imported
+    if imported is None or verdicts.first:
+        return _headline_of_steps(analysis)
+    if imported.numbers.verdict is Agreement.SAME:
+        own = plain(f"The import agrees with {_reference(imported.numbers)}.")
+    else:
+        own = plain("The import was not checked.")
+    if verdicts.passes:
+        return own + " " + _headline_of_steps(analysis)
+    return own + ("" if len(analysis.trace.steps) > 1 else " No pass ran.")
+
+
+def _headline_of_steps(analysis: TraceAnalysis) -> Prose:
     verdicts = analysis.verdicts
     same, left = verdicts.count(Agreement.SAME), verdicts.count(Agreement.UNCHECKED)
     if first := verdicts.first:
@@ -101,7 +127,9 @@ def headline(analysis: TraceAnalysis) -> Prose:
             return plain("The two modules give different results.")
         return say("{} {}.", _subject(first), what_it_does(first.numbers))
     if verdicts.nothing_checked and verdicts.skipped and not left:
-        return plain("Nothing was checked, because every pass was skipped.")
+        return plain(f"{'No pass' if verdicts.imported else 'Nothing'} was checked, because every pass was skipped.")
+    if verdicts.nothing_checked and verdicts.imported:
+        return plain("No pass could be checked.")
     if verdicts.nothing_checked:
         has_steps = len(analysis.trace.steps) > 1
         return plain(
@@ -117,7 +145,7 @@ def headline(analysis: TraceAnalysis) -> Prose:
     if analysis.trace.runs:
         return plain(f"The two modules give the same results, {measure}.")
     if all(step.numbers for step in analysis.trace.steps[1:]):
-        return plain(f"Every step keeps the results, {measure}.{skipped}")
+        return plain(f"Every {'pass' if verdicts.imported else 'step'} keeps the results, {measure}.{skipped}")
     return say("{} keeps the results, {}.", _subject(next(iter(verdicts.steps.values()))), measure)
 
 
@@ -125,11 +153,12 @@ def _region(gap: Difference) -> str:
     return ", ".join(str(first) if first == last else f"{first}:{last + 1}" for first, last in gap.box)
 
 
-def gap_words(gap: Difference) -> str:
+def gap_words(gap: Difference, is_of_model: bool = False) -> str:
+    both = ("the model has {} and TVM has {}" if is_of_model else "it was {} and is {}").format(*gap.values)
     if gap.is_of_forms:
-        return "it was {} and is {}".format(*gap.values)
+        return both
     place = f"at {gap.index} " if gap.index else ""
-    values = "{}it was {} and is {}".format(place, *gap.values) if any(gap.values) else f"most {place}".strip()
+    values = place + both if any(gap.values) else f"most {place}".strip()
     if gap.size == 1:
         return values if gap.error == BOUNDLESS else f"error {error_text(gap.error)}; {values}"
     within = f", all within [{_region(gap)}]" if gap.box and gap.beyond > 1 else ""
@@ -149,6 +178,9 @@ def _node_words(node: NodeName) -> Prose:
 
 def _first_node(analysis: TraceAnalysis, checked: CheckedStep) -> Prose:
     old, new = (node and _node_words(node) for node in node_names(analysis, checked))
+    if model := checked.numbers.model:
+        own = say("the model's node {} ({})", name(model.node), name(model.op))
+        return say("{}, whose result is {}", own, new) if new else own
     if old and not checked.blamed_side:
         return say("{} is gone, and {} stands in for it", old, new or "an input")
     return say("{}, which was {}", new, old) if old and new and old != new else new or Prose()
@@ -158,15 +190,17 @@ def details(analysis: TraceAnalysis, checked: CheckedStep) -> list[tuple[str, Pr
     """Labelled lines on what was compared, and where it differs."""
     numbers, lines = checked.numbers, []
     if numbers.divergence and (node := _first_node(analysis, checked)):
-        lines += [("first at", node), ("its value", plain(gap_words(numbers.divergence.gap)))]
-    elif numbers.gap and not numbers.gap.is_of_forms and numbers.verdict is Agreement.DIFFERS:
+        lines += [("first at", node), ("its value", plain(gap_words(numbers.divergence.gap, bool(numbers.model))))]
+    elif numbers.gap and not numbers.gap.is_of_forms and numbers.verdict is Agreement.DIFFERS and not numbers.model:
         lines += [("first at", plain("no node can be named, because only the whole modules show it"))]
     if checked.changes:
         lines += [("the change", plain("; ".join(change.message for change in checked.changes[:_LISTED_CHANGES])))]
     if numbers.gap:
         which = "result" if numbers.output is None else f"output {numbers.output}"
         of = f"{numbers.compared}: " if numbers.compared else ""
-        lines += [(which, say("in {}, {}", name(f"@{numbers.function}"), of + gap_words(numbers.gap)))]
+        lines += [
+            (which, say("in {}, {}", name(f"@{numbers.function}"), of + gap_words(numbers.gap, bool(numbers.model))))
+        ]
     note = numbers.note if numbers.verdict is Agreement.DIFFERS else ""
     return lines + [(label, plain(text)) for label, text in (("inputs", numbers.inputs), ("note", note)) if text]
 
@@ -207,7 +241,7 @@ def by_step(analysis: TraceAnalysis, path: StepPath) -> str:
     at = next((number for number, checked in enumerate(steps) if checked.path == path), 0)
     start = max(min(at - _LISTED_STEPS // 2, len(steps) - _LISTED_STEPS), 0)
     marks = [
-        f"{checked.path} {checked.step.name} {mark_text(analysis, checked)}"
+        f"{checked.path} {title_of(checked)} {mark_text(analysis, checked)}"
         for checked in steps[start:][:_LISTED_STEPS]
     ]
     return ("… · " if start else "") + " · ".join(marks) + (" · …" if start + _LISTED_STEPS < len(steps) else "")

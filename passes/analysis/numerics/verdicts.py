@@ -23,7 +23,7 @@ class CheckedStep:
     @cached_property
     def snapshots(self) -> tuple[SnapshotKey, SnapshotKey]:
         first = self.correspondence.trace.find(self.numbers.since)[1] if self.numbers.since else self.step
-        return first.before, self.step.shown
+        return first.before or self.step.shown, self.step.shown
 
     def _located(self, side: int, place: Place | None) -> Located | None:
         if place is None or place.function not in self.correspondence.trace.snapshots[self.snapshots[side]].functions:
@@ -48,6 +48,8 @@ class CheckedStep:
     def changes(self) -> list[Change]:
         """The diff's changes at those nodes and at their constants."""
         found: list[Change] = []
+        if self.numbers.model:
+            return found
         for side in (1, 0) if self.blamed_side else (0,):
             if located := self.nodes[side]:
                 graph, index = located
@@ -68,6 +70,11 @@ class Verdicts:
         self.steps = {
             path: CheckedStep(correspondence, path, step, step.numbers) for path, step in walk if step.numbers
         }
+
+    @property
+    def imported(self) -> CheckedStep | None:
+        """Step 0, if it was to be compared with a model file."""
+        return next((checked for checked in self.steps.values() if checked.numbers.model), None)
 
     def _inside(self, checked: CheckedStep) -> list[CheckedStep]:
         return [self.steps[path] for path, _ in checked.step.nested(checked.path) if path in self.steps]
@@ -126,19 +133,34 @@ class Verdicts:
         ]
 
     def count(self, verdict: Agreement) -> int:
-        return sum(checked.numbers.verdict is verdict for checked in self.main_line)
+        """Of the passes."""
+        return sum(checked.numbers.verdict is verdict for checked in self.main_line if not checked.numbers.model)
+
+    @property
+    def passes(self) -> list[CheckedStep]:
+        return [checked for checked in self._innermost if not checked.numbers.model]
 
     @property
     def verdict(self) -> Agreement:
+        """An import whose reference is not installed counts only if there is nothing else."""
         if self.faulty:
             return Agreement.DIFFERS
-        has_run = any(checked.step.status is not StepStatus.SKIPPED for checked in self._innermost)
+        if numbers := self.imported and self.imported.numbers:
+            is_excused = numbers.model and numbers.model.lacks_reference
+            if not self.passes or (numbers.verdict is Agreement.UNCHECKED and not is_excused):
+                return numbers.verdict
+        return self.verdict_on_passes
+
+    @property
+    def verdict_on_passes(self) -> Agreement:
+        """If none differs."""
+        has_run = any(checked.step.status is not StepStatus.SKIPPED for checked in self.passes)
         return Agreement.SAME if has_run and not self.count(Agreement.UNCHECKED) else Agreement.UNCHECKED
 
     @property
     def nothing_checked(self) -> bool:
-        """Whether no step could be checked."""
-        return self.verdict is Agreement.UNCHECKED and not self.count(Agreement.SAME)
+        """Whether no pass could be checked."""
+        return not self.faulty and self.verdict_on_passes is Agreement.UNCHECKED and not self.count(Agreement.SAME)
 
     @cached_property
     def skipped(self) -> list[CheckedStep]:
@@ -147,6 +169,6 @@ class Verdicts:
     @property
     def drift(self) -> float:
         """The largest error of a step, or of several steps together."""
-        numbers = [checked.numbers for checked in self.main_line]
+        numbers = [checked.numbers for checked in self.main_line if not checked.numbers.model]
         together = [checked.numbers.built_ends for checked in self.steps.values()]
         return max((found.error or 0 for found in (*numbers, *together) if found), default=0)

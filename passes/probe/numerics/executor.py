@@ -1,4 +1,4 @@
-"""Answers `CompareNumbers` in a child, which is replaced if a kernel crashes it."""
+"""Answers `CompareNumbers` and `CompareWithModel` in a child, which is replaced if a kernel crashes it."""
 
 from __future__ import annotations
 
@@ -9,13 +9,16 @@ import sys
 from dataclasses import replace
 
 from ...protocol.errors import BadInput
-from ...protocol.numerics import Agreement, Numbers, VerifyOptions
-from ...protocol.requests import CompareNumbers
+from ...protocol.numerics import Agreement, ModelCheck, Numbers, VerifyOptions
+from ...protocol.requests import CompareNumbers, CompareWithModel
 from ..children import Death, Worker
 from ..dialects import load_backend
 from ..snapshots import Snapshots
 from .comparison import Comparison, FunctionCheck, Progress, cannot_execute, now_fails
 from .inputs import Inputs
+from .model_comparison import ImportCheck, ModelComparison, module_fails
+from .model_copy import Copies
+from .model_trials import not_checked
 from .runner import Machine, Stage
 from .signatures import Signature
 from .storage import Store
@@ -24,6 +27,11 @@ MAX_CALL_DEPTH = 20_000  # Python frames
 MAX_CRASHES = 3  # in one comparison
 _PROGRESS_BYTES = 1 << 22
 _SEVERITY = (Agreement.SAME, Agreement.UNCHECKED, Agreement.DIFFERS)
+
+
+def _is_stopped(death: Death) -> bool:
+    """By us, or for lack of memory."""
+    return death.timeout is not None or death.status == -signal.SIGKILL
 
 
 class Executor:
@@ -43,7 +51,7 @@ class Executor:
                     Signature(module, name, backend) for module in modules.values() for name in module.functions
                 )
                 self._inputs.refuse_unknown_names({param.name for found in signatures for param in found.parameters})
-            self._machine = Machine(modules, backend, store)
+            self._machine, self._copies = Machine(modules, backend, store), Copies(self._snapshots.dialect, scratch)
 
     def compare(self, request: CompareNumbers, timeout: float | None) -> Numbers:
         found = [
@@ -68,8 +76,7 @@ class Executor:
             if not isinstance(answer, Death):
                 return answer
             progress: Progress = pickle.loads(self._progress)
-            is_stopped = answer.timeout is not None or answer.status == -signal.SIGKILL  # by us, or for lack of memory
-            if is_stopped or progress.stage is Stage.BUILDING:
+            if _is_stopped(answer) or progress.stage is Stage.BUILDING:
                 break
             if progress.stage is Stage.INTERPRETING:
                 comparison = comparison._replace(interprets=False)
@@ -80,15 +87,39 @@ class Executor:
         subject = "building it" if progress.stage is Stage.BUILDING else "it"
         return cannot_execute(comparison.request, progress.side, f"{subject} {answer}")
 
+    def compare_with_model(self, request: CompareWithModel, timeout: float | None) -> Numbers:
+        """After a crash among the nodes, judges only the outputs. After one in the framework, tries other inputs."""
+        comparison = ModelComparison(request)
+        for _ in range(MAX_CRASHES):
+            self._note(Progress())
+            answer = self._worker.ask(comparison, timeout)
+            if isinstance(answer, BadInput):
+                raise answer
+            if not isinstance(answer, Death):
+                return replace(answer, function="main", model=answer.model or ModelCheck())
+            progress: Progress = pickle.loads(self._progress)
+            if _is_stopped(answer) or progress.stage is Stage.BUILDING:
+                break
+            if progress.stage is Stage.INTERPRETING:
+                comparison = comparison._replace(interprets=False)
+            elif progress.side and not progress.trial.sizing.long:
+                return replace(module_fails(str(answer), progress, ModelCheck()), function="main")
+            else:
+                comparison = comparison._replace(avoided=comparison.avoided | {progress.trial})
+        doing = "building the module" if progress.stage is Stage.BUILDING else "running the module"
+        return not_checked(f"{doing if progress.side else 'running the model in its framework'} {answer}")
+
     def _note(self, progress: Progress) -> None:
         data = pickle.dumps(progress)
         self._progress[: len(data)] = data
 
-    def _compare_in_child(self, comparison: Comparison) -> Numbers | BadInput:
+    def _compare_in_child(self, comparison: Comparison | ModelComparison) -> Numbers | BadInput:
         sys.setrecursionlimit(MAX_CALL_DEPTH)
         try:
             with self._snapshots.channel.reporting_faults("comparing numbers"):
-                if self._machine:
+                if self._machine and isinstance(comparison, ModelComparison):
+                    return ImportCheck(comparison, self._machine, self._inputs, self._copies, self._note).numbers()
+                if self._machine and isinstance(comparison, Comparison):
                     if self._modules_in_use != (modules := (comparison.request.before, comparison.request.after)):
                         self._modules_in_use = modules
                         self._machine.kernels.forget_unused_results()

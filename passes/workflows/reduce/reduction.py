@@ -73,6 +73,7 @@ class Reduction:
             tries_fixes=False,
             records_inner_steps=kind is not FaultKind.FAILURE,
             verify=verify if kind is FaultKind.NUMBERS else None,
+            verifies_import=False,
         )
 
     def original(self, kinds: list[FaultKind], entry: str | None, step: str | None) -> FaultyCase:

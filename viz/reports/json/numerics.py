@@ -36,8 +36,16 @@ class Difference(JsonObject):
 
 
 @dataclass
+class ModelNode(JsonObject):
+    """A node of a model file."""
+
+    name: str  # The node's name. A node that has none goes by that of its first result.
+    op: str  # Its operator, as the model's format has it, such as `LpPool` or `aten.add.Tensor`.
+
+
+@dataclass
 class FirstDifference(JsonObject):
-    """The first pass and node that change the results."""
+    """The first pass and node that change the results. For a wrong import, the step is 0 and the model comes first."""
 
     step: int  # The number of the top-level step.
     path: str  # The full number of the pass, such as `3.1`.
@@ -54,6 +62,20 @@ class FirstDifference(JsonObject):
     at_node: Difference | None  # How that node's values differ.
     output: int  # Which of the function's outputs is furthest off, from 0.
     at_output: Difference | None  # How that output's values differ.
+    model_node: ModelNode | None  # For a wrong import, the model's first node whose difference reaches the results.
+
+
+@dataclass
+class VerifiedImport(JsonObject):
+    """The module that TVM imported from a model file, compared with that file as its own framework runs it."""
+
+    verdict: Agreement  # Whether the import keeps the model's results.
+    reference: str | None  # What ran the model, such as `onnxruntime 1.23.2`.
+    lacks_reference: bool  # True if the import was not checked because that is not installed.
+    error: float | None  # The error of the output that is furthest off.
+    limit: float | None  # The error that would be allowed. It is 0 if the verdict is that on the nodes, one by one.
+    note: str | None  # A remark, such as why the import was not checked.
+    inputs: str | None  # How the inputs were chosen.
 
 
 @dataclass
@@ -79,7 +101,8 @@ class VerifyReport(Report):
     verdict: Agreement  # The verdict on all steps together.
     message: str  # The verdict, as a sentence.
     first: FirstDifference | None  # Null unless a step differs.
-    steps: list[VerifiedStep]  # The verdict on each step.
+    steps: list[VerifiedStep]  # The verdict on each step after step 0.
+    imported: VerifiedImport | None  # The verdict on step 0. Null unless the source is a model file.
 
 
 def _gap(gap: recorded.Difference) -> Difference:
@@ -90,7 +113,7 @@ def _gap(gap: recorded.Difference) -> Difference:
 
 def _first_difference(analysis: TraceAnalysis, checked: CheckedStep) -> FirstDifference:
     numbers, names = checked.numbers, numerics.node_names(analysis, checked)
-    blamed = names[checked.blamed_side]
+    blamed, model = names[checked.blamed_side], numbers.model
     return FirstDifference(
         step=numbers_of(checked.path)[0],
         path=checked.path,
@@ -107,6 +130,20 @@ def _first_difference(analysis: TraceAnalysis, checked: CheckedStep) -> FirstDif
         at_node=_gap(numbers.divergence.gap) if numbers.divergence else None,
         output=numbers.output or 0,
         at_output=_gap(numbers.gap) if numbers.gap else None,
+        model_node=ModelNode(model.node, model.op) if model and model.node else None,
+    )
+
+
+def _import(numbers: recorded.Numbers) -> VerifiedImport:
+    assert numbers.model
+    return VerifiedImport(
+        verdict=numbers.verdict,
+        reference=numbers.model.reference or None,
+        lacks_reference=numbers.model.lacks_reference,
+        error=numbers.error,
+        limit=numbers.limit,
+        note=numbers.note or None,
+        inputs=numbers.inputs or None,
     )
 
 
@@ -135,5 +172,6 @@ def verify_report(analysis: TraceAnalysis) -> VerifyReport:
         verdict=verdicts.verdict,
         message=str(numerics.headline(analysis)),
         first=_first_difference(analysis, verdicts.first) if verdicts.first else None,
-        steps=[_step(analysis, checked) for checked in outermost],
+        steps=[_step(analysis, checked) for checked in outermost if checked is not verdicts.imported],
+        imported=_import(verdicts.imported.numbers) if verdicts.imported else None,
     )

@@ -27,13 +27,19 @@ def print_verdicts(terminal: Terminal, analysis: TraceAnalysis, shows_all: bool)
         for checked in steps
         if not is_long
         or checked.numbers.error
+        or checked is verdicts.imported
         or checked in verdicts.skipped
         or verdicts.shown_verdict(checked.path) is not Agreement.SAME
     ]
-    width = min(40, max((len(checked.step.name) + 2 * depth_of(checked.path) for checked in listed), default=0))
+    width = min(
+        40, max((len(numerics.title_of(checked)) + 2 * depth_of(checked.path) for checked in listed), default=0)
+    )
     say()
     for checked in listed:
-        verdict, title = verdicts.shown_verdict(checked.path), "  " * depth_of(checked.path) + checked.step.name
+        verdict, title = (
+            verdicts.shown_verdict(checked.path),
+            "  " * depth_of(checked.path) + numerics.title_of(checked),
+        )
         line = numerics.verdict_line(analysis, checked)
         word, style = ("skipped", "yellow") if checked in verdicts.skipped else (verdict, _STYLES[verdict])
         say(f"{checked.path:>7}  ", (f"{title:{width}}  ", "bold"), (f"{word:11}", style), line)
@@ -45,7 +51,9 @@ def print_verdicts(terminal: Terminal, analysis: TraceAnalysis, shows_all: bool)
     if steps:
         say()
     say((numerics.headline(analysis), _STYLES[verdicts.verdict]))
-    for position, checked in enumerate(verdicts.faulty if shows_all else verdicts.faulty[:1]):
+    for position, checked in enumerate(
+        verdicts.faulty if shows_all else verdicts.faulty[: 1 + (verdicts.first is verdicts.imported)]
+    ):
         if position:
             say(
                 (

@@ -1,70 +1,104 @@
-"""Runs an ONNX model in onnxruntime, or else in onnx.reference.
-
-Each node runs as a model of its own. So memory follows the live values, no optimisation joins two nodes, and a node
-for which onnxruntime has no kernel can go to onnx.reference alone.
-"""
+"""Runs an ONNX model in onnxruntime, with no optimisation. A node that it lacks goes to onnx.reference."""
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import os
-from collections import Counter
 from contextlib import suppress
-from typing import Any, Iterator
+from typing import Any
 
 import numpy as np
 
 from ....protocol.job import SourceFile
 from ...dialects.models import install_command, onnx_with_weights
-from .reference import Arrays, ModelInput, ModelNode, NoReference, Reference, refusals_of
+from .reference import (
+    IS_RANDOM,
+    Evaluated,
+    ModelInput,
+    ModelNode,
+    ModelValues,
+    NoReference,
+    NotInstalled,
+    Reference,
+    refusals_of,
+)
 
 _EVALUATOR = "onnx.reference"
 _RANDOM = {"RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike", "Bernoulli", "Multinomial"}
+_ROUNDING = ("QuantizeLinear", "DynamicQuantizeLinear", "QLinear", "QGemm", "QAttention", "Resize")
+_FOREIGN_DTYPES = ("bfloat16", "float8", "float4", "int4", "int2")  # they do not cross onnxruntime's Python interface
 _NEWEST_IR_VERSION = 10  # onnxruntime refuses a later version than it knows, even if the model uses nothing new
 
 
 class OnnxReference(Reference):
     def __init__(self, source: SourceFile) -> None:
-        self._path, self._model = source.path, onnx_with_weights(source)
-        self._runtime = _onnxruntime()
         import onnx
 
-        graph = self._model.graph
+        self._path, self._model = source.path, onnx_with_weights(source)
+        self._runtime, graph = _onnxruntime(), self._model.graph
         self.name = f"onnxruntime {self._runtime.__version__}" if self._runtime else f"{_EVALUATOR} {onnx.__version__}"
         self._weights = {tensor.name: tensor for tensor in graph.initializer}
         self._opset = max((use.version for use in self._model.opset_import if use.domain in ("", "ai.onnx")), default=1)
-        self._protos: dict[tuple[str, ...], Any] = {}  # by the node's outputs
+        self._makers = {name: proto for proto in graph.node for name in proto.output if name}
+        for name, proto in self._makers.items():
+            if proto.op_type == "Constant" and proto.attribute and proto.attribute[0].name == "value":
+                self._weights[name] = proto.attribute[0].t
         with refusals_of(self.name):
             self.inputs = [_input(value) for value in graph.input if value.name not in self._weights]
         self.outputs = [value.name for value in graph.output]
+        self.nodes = [self._node(proto) for proto in graph.node if {*proto.output} - {"", *self._weights}]
 
-    def run(self, inputs: Arrays) -> Iterator[tuple[ModelNode, Arrays]]:
-        protos, live = self._model.graph.node, {**inputs}
-        uses = Counter(name for proto in protos for name in _names_read(proto))
-        for name in self.outputs:
-            if name in self._weights:
-                yield ModelNode(name, "initializer", (), (name,)), self._operands([name], {})
-        for proto in protos:
-            outputs = tuple(filter(None, proto.output))
-            node = ModelNode(proto.name or "".join(outputs[:1]), proto.op_type, _names_read(proto), outputs)
-            self._protos[outputs] = proto
-            with refusals_of(self.name, f"{node.name} ({node.op})"):
-                operands = self._operands(node.inputs, live)
-                results = self._in_runtime(proto, operands)
-            if results is None:
-                with refusals_of(_EVALUATOR, f"{node.name} ({node.op})", self._advice()):
-                    results = self._in_evaluator(proto, operands)
-                if _evaluator_errs(proto, self._opset):
-                    node = node._replace(doubt=f"{_EVALUATOR} is not reliable for such a node{self._advice()}")
-            if proto.op_type != "Constant" or outputs[0] in self.outputs:
-                yield node._replace(is_random=self._is_random(proto, operands)), _tensors(results)
-            else:
-                self._weights[outputs[0]] = results[outputs[0]]
-            uses.subtract(node.inputs)
-            live.update(results)
-            for name in (*node.inputs, *outputs):
-                if not uses[name]:
-                    live.pop(name, None)
+    def _node(self, proto: Any) -> ModelNode:
+        inputs = tuple(name for name in _names_read(proto) if name not in self._weights)
+        outputs = tuple(filter(None, proto.output))
+        return ModelNode(proto.name or outputs[0], proto.op_type, inputs, outputs, proto.op_type.startswith(_ROUNDING))
+
+    def run(self, inputs: ModelValues) -> list[Any]:
+        if self._whole:
+            with refusals_of(self.name):
+                return [*self._whole.run(None, inputs)]
+        with refusals_of(self.name):
+            inputs = {one.name: inputs[one.name].astype(one.dtype, copy=False) for one in self.inputs}
+        results = self.each_result(self.upstream_of(self.outputs), inputs.__getitem__)
+        found = {**inputs, **{name: value for name, value in results if name in self.outputs}}
+        return [found[name] if name in found else self._weight(name) for name in self.outputs]
+
+    @functools.cached_property
+    def _whole(self) -> Any:
+        """Takes inputs of any shape, since --input may have replaced the file's."""
+        from onnx import helper
+
+        graph = self._model.graph
+        inputs = (value for value in graph.input if value.name not in self._weights)
+        declared = [helper.make_tensor_value_info(one.name, one.type.tensor_type.elem_type, None) for one in inputs]
+        model = self._model_of(graph.node, declared, self.outputs)
+        model.graph.initializer.extend(graph.initializer)
+        return self._session(model)
+
+    def evaluate(self, node: ModelNode, operands: ModelValues) -> Evaluated:
+        proto = self._makers[node.outputs[0]]
+        with refusals_of(self.name, node):
+            operands = self._with_weights(proto, operands)
+            doubt = IS_RANDOM if self._is_random(proto, operands) else ""
+            if (results := self._in_runtime(proto, operands)) is not None:
+                return Evaluated(results, doubt)
+        advice = "" if self._runtime else f". To use onnxruntime, run `{install_command('onnxruntime')}`"
+        try:
+            with refusals_of(_EVALUATOR, node):
+                results = self._in_evaluator(proto, operands)
+        except NoReference as error:
+            raise NotInstalled(f"{error}{advice}") if advice else error from None
+        if _evaluator_errs(proto, self._opset):
+            doubt = doubt or f"{_EVALUATOR} is not reliable for such a node{advice}"
+        return Evaluated(results, doubt)
+
+    def second_opinion(self, node: ModelNode, operands: ModelValues) -> ModelValues:
+        proto = self._makers[node.outputs[0]]
+        if self._runtime and not _evaluator_errs(proto, self._opset):
+            with suppress(NoReference), refusals_of(_EVALUATOR):
+                return self._in_evaluator(proto, self._with_weights(proto, operands))
+        return {}
 
     def save_with_outputs(self, names: list[str], path: str) -> None:
         import onnx
@@ -74,58 +108,56 @@ class OnnxReference(Reference):
         with open(path, "wb") as file:
             file.write(model.SerializeToString())
 
-    def second_opinion(self, node: ModelNode, operands: Arrays) -> Arrays:
-        proto = self._protos.get(node.outputs)
-        if proto is not None and self._runtime and not _evaluator_errs(proto, self._opset):
-            with suppress(NoReference), refusals_of(_EVALUATOR):
-                return _tensors(self._in_evaluator(proto, self._operands(node.inputs, operands)))
-        return {}
-
-    def _advice(self) -> str:
-        return "" if self._runtime else f". To use onnxruntime, run: {install_command('onnxruntime')}"
-
-    def _operands(self, names: Any, live: dict[str, Any]) -> dict[str, Any]:
-        from onnx import TensorProto
+    def _weight(self, name: str) -> np.ndarray:
         from onnx.numpy_helper import to_array
 
-        values = {name: live[name] if name in live else self._weights[name] for name in names}
-        return {name: to_array(value) if isinstance(value, TensorProto) else value for name, value in values.items()}
+        return np.asarray(to_array(self._weights[name]))
 
-    def _alone(self, proto: Any, inputs: list[Any]) -> Any:
-        """A model of one node. It has none of the file's metadata, from which onnxruntime can take settings."""
+    def _with_weights(self, proto: Any, operands: ModelValues) -> ModelValues:
+        return {name: operands[name] if name in operands else self._weight(name) for name in _names_read(proto)}
+
+    def _model_of(self, protos: Any, inputs: list[Any], outputs: Any) -> Any:
+        """It has none of the file's metadata, from which onnxruntime can take settings."""
         from onnx import helper
 
-        outputs = [helper.make_empty_tensor_value_info(name) for name in proto.output if name]
+        declared = [helper.make_empty_tensor_value_info(name) for name in outputs if name]
         return helper.make_model(
-            helper.make_graph([proto], "node", inputs, outputs),
+            helper.make_graph(protos, "part", inputs, declared),
             opset_imports=self._model.opset_import,
             functions=self._model.functions,
             ir_version=_NEWEST_IR_VERSION,
         )
 
-    def _in_runtime(self, proto: Any, operands: dict[str, Any]) -> dict[str, Any] | None:
-        """None if onnxruntime does not have the operator, or not for these types."""
+    def _session(self, model: Any) -> Any:
+        """None if onnxruntime does not have an operator, or not for these types."""
         runtime = self._runtime
-        if not runtime or proto.op_type == "Constant":
+        if not runtime:
             return None
         options = runtime.SessionOptions()
         options.graph_optimization_level = runtime.GraphOptimizationLevel.ORT_DISABLE_ALL
-        options.intra_op_num_threads, options.enable_cpu_mem_arena = 1, False
+        options.intra_op_num_threads, options.enable_cpu_mem_arena, options.enable_mem_pattern = 1, False, False
         try:
-            model = self._alone(proto, [_declaration(name, value) for name, value in operands.items()])
             session = runtime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
         except Exception:  # noqa: BLE001 - onnxruntime's errors have no common class
             return None
         values = [*session.get_inputs(), *session.get_outputs()]
-        if any(dtype in value.type for value in values for dtype in ("bfloat16", "float8", "float4", "int4", "int2")):
-            return None  # they do not cross its Python interface
-        return dict(zip(filter(None, proto.output), session.run(None, operands)))
+        return None if any(dtype in value.type for value in values for dtype in _FOREIGN_DTYPES) else session
 
-    def _in_evaluator(self, proto: Any, operands: dict[str, Any]) -> dict[str, Any]:
+    def _in_runtime(self, proto: Any, operands: ModelValues) -> ModelValues | None:
+        if not self._runtime or not all(map(_can_be_declared, operands.values())):
+            return None
+        if proto.op_type == "MatMulInteger":  # it may saturate too, and onnx.reference is exact
+            return None
+        operands = _without_saturation(proto, operands)
+        inputs = [_declaration(name, value) for name, value in operands.items()]
+        session = self._session(self._model_of([proto], inputs, proto.output))
+        return session and dict(zip(filter(None, proto.output), session.run(None, operands)))
+
+    def _in_evaluator(self, proto: Any, operands: ModelValues) -> ModelValues:
         from onnx import helper
         from onnx.reference import ReferenceEvaluator
 
-        model = self._alone(proto, [helper.make_empty_tensor_value_info(name) for name in operands])
+        model = self._model_of([proto], [helper.make_empty_tensor_value_info(name) for name in operands], proto.output)
         shape = None
         if proto.op_type in ("LSTM", "GRU", "RNN") and (ignored := {"clip", "activations"} & {*_attributes(proto)}):
             raise NotImplementedError(f"it ignores the attribute {min(ignored)}")
@@ -140,7 +172,7 @@ class OnnxReference(Reference):
         results = [np.asarray(result) if isinstance(result, np.generic) else result for result in results]
         return dict(zip(filter(None, proto.output), results if shape is None else [results[0].reshape(shape)]))
 
-    def _is_random(self, proto: Any, operands: dict[str, Any]) -> bool:
+    def _is_random(self, proto: Any, operands: ModelValues) -> bool:
         if proto.op_type == "Dropout":
             training = operands.get(proto.input[2]) if len(proto.input) > 2 else None
             return bool(training)
@@ -178,10 +210,21 @@ def _declaration(name: str, value: Any) -> Any:
     return helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(value.dtype), value.shape)
 
 
-def _tensors(results: dict[str, Any]) -> Arrays:
-    """Leaves out sequences, strings, and the dtypes that older releases of onnx keep as raw bits."""
-    arrays = {name: value for name, value in results.items() if isinstance(value, np.ndarray)}
-    return {name: array for name, array in arrays.items() if array.dtype.kind not in "OSUc" and not array.dtype.names}
+def _can_be_declared(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or (isinstance(value, list) and bool(value))
+
+
+def _without_saturation(proto: Any, operands: ModelValues) -> ModelValues:
+    """On some processors, onnxruntime's products of uint8 and int8 saturate. Those of two uint8 never do."""
+    if proto.op_type not in ("QLinearConv", "QLinearMatMul"):
+        return operands
+    data, weight, zero_point = (proto.input[index] for index in (0, 3, 5))
+    if (operands[data].dtype, operands[weight].dtype) != (np.uint8, np.int8):
+        return operands
+    return {
+        **operands,
+        **{name: np.asarray(operands[name].view(np.uint8) ^ 0x80, np.uint8) for name in (weight, zero_point)},
+    }
 
 
 def _subgraphs(proto: Any) -> list[Any]:

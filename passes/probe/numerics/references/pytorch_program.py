@@ -1,64 +1,106 @@
-"""Runs a program from `torch.export` in PyTorch, node by node, as it was saved and before any decomposition."""
+"""Runs a program from `torch.export` in PyTorch, as it was saved and before any decomposition."""
 
 from __future__ import annotations
 
 import operator
-from collections import Counter
-from typing import Any, Iterator
+from typing import Any
 
 import numpy as np
 
 from ....protocol.job import SourceFile
 from ...dialects.models import module_path
-from .reference import Arrays, ModelInput, ModelNode, NoReference, Reference, refusals_of
+from .reference import IS_RANDOM, Evaluated, ModelInput, ModelNode, ModelValues, NoReference, Reference, refusals_of
 
 _UNINITIALISED = ("empty", "new_empty")
+_SORTING = ("sort", "argsort", "topk", "kthvalue", "median", "mode")
 
 
 class PytorchReference(Reference):
     def __init__(self, source: SourceFile) -> None:
         import torch
 
-        self.name = f"PyTorch {torch.__version__.partition('+')[0]}"
+        self.name, self._path = f"PyTorch {torch.__version__.partition('+')[0]}", source.path
         with refusals_of(self.name):
-            self._path = source.path
-            self._program = program = torch.export.load(source.path)
+            self._program = program = _load(source.path)
             signature = program.graph_signature
             self._nodes = {node.name: node for node in program.graph.nodes}
             values = {name: self._nodes[name].meta["val"] for name in signature.user_inputs if name in self._nodes}
             self.inputs = [_input(name, value) for name, value in values.items() if isinstance(value, torch.Tensor)]
+            self._weights = self._stored_values()
         if not all(name in self._nodes for name in signature.user_outputs):
             raise NoReference("the program returns something other than tensors")
         self.outputs = [*signature.user_outputs]
+        calls = (node for node in self._nodes.values() if node.op == "call_function" and not _is_field(node))
+        self.nodes = [*map(self._node, calls)]
 
-    def run(self, inputs: Arrays) -> Iterator[tuple[ModelNode, Arrays]]:
+    def _stored_values(self) -> dict[str, Any]:
+        program, given = self._program, {one.name for one in self.inputs}
+        stored = {**program.state_dict, **program.constants}
+        specs = (spec for spec in program.graph_signature.input_specs if spec.arg.name not in given)
+        subgraphs = (node for node in self._nodes.values() if node.op == "get_attr")
+        return {
+            **{spec.arg.name: spec.arg.value if spec.target is None else stored[spec.target] for spec in specs},
+            **{node.name: operator.attrgetter(node.target)(program.graph_module) for node in subgraphs},
+        }
+
+    def _node(self, node: Any) -> ModelNode:
+        path, op = module_path(node), _operator(node)
+        inputs = tuple(operand.name for operand in node.all_input_nodes if operand.name not in self._weights)
+        outputs = tuple(user.name for user in node.users if _is_field(user)) or (node.name,)
+        return ModelNode(f"{node.name} in {path}" if path else node.name, op, inputs, outputs, "quantize" in op)
+
+    def run(self, inputs: ModelValues) -> list[Any]:
         import torch
 
-        interpreter = torch.fx.Interpreter(self._program.graph_module)
-        with refusals_of(self.name):
-            live = interpreter.env = self._placeholders(inputs)
-        uses = Counter(operand for node in self._nodes.values() for operand in node.all_input_nodes)
-        for node in self._nodes.values():
-            if node.op in ("placeholder", "output"):
-                if node.name in self.outputs:
-                    yield ModelNode(node.name, node.op, (), (node.name,)), {node.name: _array(live[node])}
-                continue
-            path, op, state = module_path(node), _operator(node), torch.get_rng_state()
-            name = f"{node.name} in {path}" if path else node.name
-            with refusals_of(self.name, f"{name} ({op})"), torch.no_grad():
-                live[node] = result = interpreter.run_node(node)
-                parts = {user.name: result[user.args[1]] for user in node.users if _is_field(user)}
-                values = parts or {node.name: result}
-                results = {key: _array(value) for key, value in values.items() if isinstance(value, torch.Tensor)}
-            is_random = not torch.equal(state, torch.get_rng_state())
-            doubt = "its result is uninitialised memory" if op.partition(".")[2].startswith(_UNINITIALISED) else ""
-            operands = tuple(operand.name for operand in node.all_input_nodes)
-            if not _is_field(node):
-                yield ModelNode(name, op, operands, (*values,), is_random, doubt), results
-            uses.subtract(node.all_input_nodes)
-            for operand in (*node.all_input_nodes, node):
-                if not uses[operand]:
-                    del live[operand]
+        program = self._program
+        with refusals_of(self.name), torch.no_grad():
+            self._refuse_sizes(inputs)
+            placeholders = (node for node in self._nodes.values() if node.op == "placeholder")
+            results = program.graph_module(*(self._argument(node, inputs) for node in placeholders))
+            found = {spec.arg.name: result for spec, result in zip(program.graph_signature.output_specs, results)}
+            return [np.asarray(_value(found[name])) for name in self.outputs]
+
+    def _refuse_sizes(self, inputs: ModelValues) -> None:
+        for name, array in inputs.items():
+            for size, value in zip(self._nodes[name].meta["val"].shape, array.shape):
+                allowed = None if isinstance(size, int) else self._program.range_constraints.get(size.node.expr)
+                if allowed is not None and not allowed.lower <= value <= allowed.upper:
+                    raise NoReference(f"the program was not exported for {name} with a size of {value}")
+
+    def evaluate(self, node: ModelNode, operands: ModelValues) -> Evaluated:
+        import torch
+
+        call = self._nodes[node.outputs[0]]
+        call = call.args[0] if _is_field(call) else call
+        state, short_op = torch.get_rng_state(), [*node.op.split("."), ""][1]
+        with refusals_of(self.name, node), torch.no_grad():
+            args, kwargs = torch.fx.node.map_arg((call.args, call.kwargs), lambda arg: self._argument(arg, operands))
+            result = call.target(*args, **kwargs)
+            parts = {user.name: result[user.args[1]] for user in call.users if _is_field(user)} or {call.name: result}
+            results = {name: _value(part) for name, part in parts.items()}
+        if not torch.equal(state, torch.get_rng_state()):
+            return Evaluated(results, IS_RANDOM)
+        if (
+            short_op in _SORTING
+            and args[0].unique().numel() < args[0].numel()
+            and len(results) > (short_op != "argsort")
+        ):
+            return Evaluated(results, "its operand has equal elements, which may come in any order")
+        return Evaluated(results, "its result is uninitialised memory" if short_op.startswith(_UNINITIALISED) else "")
+
+    def _argument(self, node: Any, operands: ModelValues) -> Any:
+        """A copy, since the program may overwrite its operands and its buffers."""
+        import torch
+
+        value = operands[node.name] if node.name in operands else self._weights[node.name]
+        if isinstance(value, np.ndarray):
+            model = node.meta["val"]
+            array = value if value.dtype.kind in "biufc" else value.astype(np.float32)
+            tensor = torch.tensor(array).to(model.dtype)
+            # A later `view` may rely on the order in which the elements are stored.
+            order = sorted(range(model.dim()), key=lambda axis: -_hint(model.stride(axis)))
+            return tensor.permute(order).contiguous().permute(np.argsort(order).tolist())
+        return value.clone() if isinstance(value, torch.Tensor) and not isinstance(value, torch.nn.Parameter) else value
 
     def save_with_outputs(self, names: list[str], path: str) -> None:
         """Returns a clone of each value, since a later node may overwrite the value."""
@@ -66,7 +108,7 @@ class PytorchReference(Reference):
         from torch.export.graph_signature import OutputKind, OutputSpec, TensorArgument
         from torch.utils import _pytree as pytree
 
-        program = torch.export.load(self._path)
+        program = _load(self._path)
         graph, clones = program.graph, []
         nodes = {node.name: node for node in graph.nodes}
         for name in names:
@@ -81,24 +123,30 @@ class PytorchReference(Reference):
         program.graph_module.recompile()
         torch.export.save(program, path)
 
-    def _placeholders(self, inputs: Arrays) -> dict[Any, Any]:
-        """The program may overwrite its inputs and its buffers, so it gets copies of them."""
-        import torch
 
-        program, live = self._program, {}
-        stored = {**program.state_dict, **program.constants}
-        placeholders = (node for node in self._nodes.values() if node.op == "placeholder")
-        for node, spec in zip(placeholders, program.graph_signature.input_specs):
-            if node.name in inputs:
-                array = inputs[node.name]
-                array = array if array.dtype.kind in "biuf" else array.astype(np.float32)
-                live[node] = torch.tensor(array).to(node.meta["val"].dtype)
-            elif spec.target is None:
-                live[node] = spec.arg.value
-            else:
-                value = stored[spec.target]
-                live[node] = value if isinstance(value, torch.nn.Parameter) else value.clone()
-        return live
+def _load(path: str) -> Any:
+    """A write through a view changes values that the graph does not show, so such a program is made functional."""
+    import torch
+
+    program = torch.export.load(path)
+    written = (node.args[0] for node in program.graph.nodes if _aliases_operand(node, is_write=True) and node.args)
+    has_views = any(
+        _aliases_operand(near, is_write=False)
+        for node in written
+        if isinstance(node, torch.fx.Node)
+        for near in (node.args[0] if _is_field(node) else node, *node.users)
+    )
+    return program.run_decompositions({}) if has_views else program
+
+
+def _aliases_operand(node: Any, is_write: bool) -> bool:
+    results = getattr(getattr(node.target, "_schema", None), "returns", ())
+    return any(result.alias_info is not None and result.alias_info.is_write == is_write for result in results)
+
+
+def _hint(size: Any) -> int:
+    """A symbolic size as it was at the export."""
+    return size if isinstance(size, int) else size.node.hint or 1
 
 
 def _input(name: str, value: Any) -> ModelInput:
@@ -116,9 +164,11 @@ def _operator(node: Any) -> str:
     return str(node.target) if hasattr(node.target, "overloadpacket") else getattr(node.target, "__name__", node.op)
 
 
-def _array(tensor: Any) -> np.ndarray:
+def _value(value: Any) -> Any:
     """A float that numpy lacks, such as bfloat16, comes as float32."""
     import torch
 
-    is_foreign = tensor.is_floating_point() and tensor.dtype not in (torch.float16, torch.float32, torch.float64)
-    return (tensor.float() if is_foreign else tensor).numpy(force=True)
+    if not isinstance(value, torch.Tensor):
+        return value
+    is_foreign = value.is_floating_point() and value.dtype not in (torch.float16, torch.float32, torch.float64)
+    return (value.float() if is_foreign else value).numpy(force=True)

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import Counter
 from contextlib import contextmanager
-from typing import Dict, Iterator, NamedTuple
-
-import numpy as np
+from typing import Any, Callable, Collection, Dict, Iterator, NamedTuple, Sequence
 
 from ...error_text import error_text
 
-Arrays = Dict[str, np.ndarray]  # by the model's own names for its values
+ModelValues = Dict[str, Any]  # by the model's own names. A tensor is an array
+IS_RANDOM = "it is random"
 
 
 class NoReference(Exception):
     """The model cannot be run in its framework here. The message is a clause that says why."""
+
+
+class NotInstalled(NoReference):
+    """The message also says what to install."""
 
 
 class ModelInput(NamedTuple):
@@ -26,35 +30,74 @@ class ModelInput(NamedTuple):
 class ModelNode(NamedTuple):
     name: str
     op: str
-    inputs: tuple[str, ...]
+    inputs: tuple[str, ...]  # without the weights
     outputs: tuple[str, ...]
-    is_random: bool = False
-    doubt: str = ""  # a clause that says why the reference may be wrong about this node
+    is_quantised: bool = False  # its integer results are rounded, so another implementation may be a step off
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.op})"
+
+
+class Evaluated(NamedTuple):
+    results: ModelValues
+    doubt: str = ""  # a clause that says why other results need not be wrong
 
 
 class Reference(ABC):
     name: str  # as a sentence has it: "onnxruntime 1.23.2"
-    inputs: list[ModelInput]  # without the weights
+    inputs: list[ModelInput]
     outputs: list[str]
+    nodes: list[ModelNode]  # each after its operands
 
     @abstractmethod
-    def run(self, inputs: Arrays) -> Iterator[tuple[ModelNode, Arrays]]:
-        """Each node in order, with those of its results that are tensors. An array is good until the next node.
+    def run(self, inputs: ModelValues) -> list[Any]:
+        """The value of each of `outputs`."""
 
-        A node that only holds a weight may be left out.
-        """
+    @abstractmethod
+    def evaluate(self, node: ModelNode, operands: ModelValues) -> Evaluated:
+        """Runs one node alone, and leaves its operands as they are."""
 
     @abstractmethod
     def save_with_outputs(self, names: list[str], path: str) -> None:
         """Writes a copy of the model that returns these values too, after its own outputs."""
 
-    def second_opinion(self, node: ModelNode, operands: Arrays) -> Arrays:
-        """The node's results from another implementation, if there is one. `operands` need not have the weights."""
+    def second_opinion(self, node: ModelNode, operands: ModelValues) -> ModelValues:
+        """The node's results from another implementation, if there is one."""
         return {}
+
+    def each_result(self, nodes: Sequence[ModelNode], known: Callable[[str], Any]) -> Iterator[tuple[str, Any]]:
+        return (result for _, found in self._each_node(nodes, known) for result in found.results.items())
+
+    def first_doubt(self, inputs: ModelValues, outputs: Collection[str]) -> str:
+        """The first node on the way to these outputs that has a doubt, with that doubt."""
+        evaluated = self._each_node(self.upstream_of(outputs), inputs.__getitem__)
+        return next((f"{node} {found.doubt}" for node, found in evaluated if found.doubt), "")
+
+    def _each_node(
+        self, nodes: Sequence[ModelNode], known: Callable[[str], Any]
+    ) -> Iterator[tuple[ModelNode, Evaluated]]:
+        """Runs the nodes, and holds each result only until its last use. `known` gives the other operands."""
+        uses = Counter(name for node in nodes for name in node.inputs)
+        live: ModelValues = {}
+        for node in nodes:
+            operands = {name: live[name] if name in live else known(name) for name in node.inputs}
+            found = self.evaluate(node, operands)
+            yield node, found
+            uses.subtract(node.inputs)
+            live = {name: value for name, value in {**live, **found.results}.items() if uses[name]}
+
+    def upstream_of(self, names: Collection[str]) -> list[ModelNode]:
+        """The nodes that these values need, each with only those of its results that are needed."""
+        needed, found = set(names), []
+        for node in reversed(self.nodes):
+            if outputs := tuple(name for name in node.outputs if name in needed):
+                found.append(node._replace(outputs=outputs))
+                needed.update(node.inputs)
+        return found[::-1]
 
 
 @contextmanager
-def refusals_of(who: str, what: str = "the model", advice: str = "") -> Iterator[None]:
+def refusals_of(who: str, what: object = "the model") -> Iterator[None]:
     """A framework may raise anything, and none of it is the importer's fault."""
     try:
         yield
@@ -62,4 +105,4 @@ def refusals_of(who: str, what: str = "the model", advice: str = "") -> Iterator
         raise
     except Exception as error:
         reason = error_text(error).strip().partition("\n")[0][:200].rstrip(". ")
-        raise NoReference(f"{who} cannot run {what} ({reason}){advice}") from error
+        raise NoReference(f"{who} cannot run {what} ({reason})") from error

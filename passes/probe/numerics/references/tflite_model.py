@@ -5,16 +5,27 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import struct
-from typing import Any, Iterator
+from collections import Counter
+from typing import Any, Sequence
 
 from ....protocol.job import SourceFile
 from ...dialects.models import install_command
-from .reference import Arrays, ModelInput, ModelNode, NoReference, Reference, refusals_of
+from .reference import (
+    IS_RANDOM,
+    Evaluated,
+    ModelInput,
+    ModelNode,
+    ModelValues,
+    NoReference,
+    NotInstalled,
+    Reference,
+    refusals_of,
+)
 
 _PACKAGES = ("ai_edge_litert", "tflite_runtime")  # the second is the first's earlier name
 _OWN_CUSTOM_OP = "TFLite_Detection_PostProcess"  # built into the interpreter
 _UNPACKING = ("DEQUANTIZE", "DENSIFY")  # of a weight, these are how the file stores it
-_OUTPUTS_FIELD = 8  # its offset in the vtable of a SubGraph
+_INPUTS, _OUTPUTS, _OPERATORS = 6, 8, 10  # offsets in the vtable of a SubGraph
 _RANDOM = ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL")
 
 
@@ -26,62 +37,91 @@ class TfliteReference(Reference):
 
         package = next(filter(importlib.util.find_spec, _PACKAGES), None)
         if package is None:
-            raise NoReference(f"{self.name} is not installed. To get it, run: {install_command('ai-edge-litert')}")
+            raise NotInstalled(f"{self.name} is not installed. To get it, run `{install_command('ai-edge-litert')}`")
         with open(source.path, "rb") as file:
             self._content = file.read()
         with refusals_of(self.name):
             model = tflite.Model.GetRootAsModel(self._content, 0)
-            graph = model.Subgraphs(0)
-            names = [(graph.Tensors(index).Name() or b"").decode() for index in range(graph.TensorsLength())]
-            self._indices = {name: index for index, name in enumerate(names)}
+            self._graph = graph = model.Subgraphs(0)
+            self._names = _tensor_names(graph)
+            self._indices = {name: index for index, name in enumerate(self._names)}
             ops = [_operator(model.OperatorCodes(index)) for index in range(model.OperatorCodesLength())]
-            operators = [graph.Operators(index) for index in range(graph.OperatorsLength())]
-            nodes = [_node(operator, ops[operator.OpcodeIndex()], names) for operator in operators]
             self._library = importlib.import_module(f"{package}.interpreter")
-            details = self._interpreter().get_input_details()
-        self.inputs = [ModelInput(one["name"], (*map(int, one["shape"]),), one["dtype"].__name__) for one in details]
-        self.outputs = [names[index] for index in graph.OutputsAsNumpy()]
-        results = [*(one.name for one in self.inputs), *(name for node in nodes for name in node.outputs)]
-        computed = {name for node in nodes if node.op != "DENSIFY" for name in node.outputs} | {
-            *results[: len(details)]
-        }
-        self._nodes = [node for node in nodes if node.op not in _UNPACKING or computed.intersection(node.inputs)]
-        if len(set(results)) < len(results):
-            raise NoReference("two of the model's tensors have the same name")
+            self.inputs = [
+                ModelInput(self._names[one["index"]], (*map(int, one["shape"]),), one["dtype"].__name__)
+                for one in self._interpreter(self._content).get_input_details()
+            ]
+            self.outputs = [self._names[index] for index in graph.OutputsAsNumpy()]
+            self._read_nodes(ops)
 
-    def _interpreter(self) -> Any:
-        return self._library.Interpreter(
-            model_content=self._content,
-            experimental_op_resolver_type=self._library.OpResolverType.BUILTIN_REF,
-            experimental_preserve_all_tensors=True,
-        )
+    def _read_nodes(self, ops: list[str]) -> None:
+        """An operator has no name, so it goes by that of its first result."""
+        self.nodes = []
+        self._operators: dict[str, list[int]] = {}  # that make a value: those that unpack its weights, and its own
+        computed = {one.name for one in self.inputs}
+        for position in range(self._graph.OperatorsLength()):
+            operator = self._graph.Operators(position)
+            indices = (operator.Inputs(place) for place in range(operator.InputsLength()))
+            read = [*dict.fromkeys(self._names[index] for index in indices if index >= 0)]
+            op, outputs = ops[operator.OpcodeIndex()], [self._names[index] for index in operator.OutputsAsNumpy()]
+            unpacking = [at for name in read if name not in computed for at in self._operators.get(name, ())]
+            self._operators.update(dict.fromkeys(outputs, [*sorted(set(unpacking)), position]))
+            if op not in _UNPACKING or computed.intersection(read):
+                inputs = tuple(name for name in read if name in computed)
+                scales = self._graph.Tensors(operator.Outputs(0)).Quantization()
+                self.nodes.append(ModelNode(outputs[0], op, inputs, (*outputs,), bool(scales and scales.ScaleLength())))
+                computed.update(outputs)
 
-    def run(self, inputs: Arrays) -> Iterator[tuple[ModelNode, Arrays]]:
-        """The interpreter cannot stop between nodes, so it holds all of their results at once."""
+    def _interpreter(self, content: bytes) -> Any:
+        resolver = self._library.OpResolverType.BUILTIN_REF
+        return self._library.Interpreter(model_content=content, experimental_op_resolver_type=resolver)
+
+    def _invoke(self, content: bytes, inputs: ModelValues, outputs: Sequence[str]) -> list[Any]:
+        interpreter = self._interpreter(content)  # a new one, since a model may keep state
+        for one in interpreter.get_input_details():
+            if (shape := inputs[self._names[one["index"]]].shape) != tuple(one["shape"]):
+                interpreter.resize_tensor_input(one["index"], shape)
+        interpreter.allocate_tensors()
+        for name, array in inputs.items():
+            interpreter.set_tensor(self._indices[name], array)
+        interpreter.invoke()
+        return [interpreter.get_tensor(self._indices[name]) for name in outputs]
+
+    def run(self, inputs: ModelValues) -> list[Any]:
         with refusals_of(self.name):
-            interpreter = self._interpreter()  # a new one, since a model may keep state
-            places = {one["name"]: one["index"] for one in interpreter.get_input_details()}
-            for one in self.inputs:
-                if inputs[one.name].shape != one.shape:
-                    interpreter.resize_tensor_input(places[one.name], inputs[one.name].shape)
-            interpreter.allocate_tensors()
-            for name, array in inputs.items():
-                interpreter.set_tensor(places[name], array)
-            interpreter.invoke()
-            for node in self._nodes:
-                yield node, {name: interpreter.get_tensor(self._indices[name]) for name in node.outputs}
+            return self._invoke(self._content, inputs, self.outputs)
+
+    def evaluate(self, node: ModelNode, operands: ModelValues) -> Evaluated:
+        """The interpreter cannot run a part of a model, so it gets a copy that lists no other operator."""
+        content, table = bytearray(self._content), self._graph._tab
+        self._replace_tensors(content, _INPUTS, node.inputs)
+        self._replace_tensors(content, _OUTPUTS, node.outputs)
+        start, kept = table.Vector(table.Offset(_OPERATORS)), self._operators[node.outputs[0]]
+        offsets = (self._graph.Operators(position)._tab.Pos - start - 4 * slot for slot, position in enumerate(kept))
+        struct.pack_into(f"<{len(kept) + 1}I", content, start - 4, len(kept), *offsets)
+        with refusals_of(self.name, node):
+            results = self._invoke(bytes(content), operands, node.outputs)
+        return Evaluated(dict(zip(node.outputs, results)), IS_RANDOM if node.op in _RANDOM else "")
 
     def save_with_outputs(self, names: list[str], path: str) -> None:
-        """A flatbuffer's vector cannot grow in place, so a new one is appended, and the subgraph points to that."""
-        import tflite
+        content = bytearray(self._content)
+        self._replace_tensors(content, _OUTPUTS, [*self.outputs, *names])
+        with open(path, "wb") as file:
+            file.write(content)
 
-        table = tflite.Model.GetRootAsModel(self._content, 0).Subgraphs(0)._tab
-        field, content = table.Pos + table.Offset(_OUTPUTS_FIELD), bytearray(self._content)
+    def _replace_tensors(self, content: bytearray, vector: int, names: Sequence[str]) -> None:
+        """A flatbuffer's vector cannot grow in place, so a new one is appended, and the subgraph points to that."""
+        field = self._graph._tab.Pos + self._graph._tab.Offset(vector)
         content += bytes(-len(content) % 4)
         struct.pack_into("<I", content, field, len(content) - field)
-        indices = [self._indices[name] for name in (*self.outputs, *names)]
-        with open(path, "wb") as file:
-            file.write(content + struct.pack(f"<I{len(indices)}i", len(indices), *indices))
+        content += struct.pack(f"<I{len(names)}i", len(names), *map(self._indices.__getitem__, names))
+
+
+def _tensor_names(graph: Any) -> list[str]:
+    """A name that is empty or not unique gets the tensor's index."""
+    names = [(graph.Tensors(index).Name() or b"").decode() for index in range(graph.TensorsLength())]
+    counts = Counter(names)
+    return [name if name and counts[name] == 1 else f"{name}#{index}" for index, name in enumerate(names)]
 
 
 def _operator(code: Any) -> str:
@@ -91,10 +131,3 @@ def _operator(code: Any) -> str:
     if (custom := (code.CustomCode() or b"").decode()) not in ("", _OWN_CUSTOM_OP):
         raise NoReference(f"the model has the custom operator {custom}, and passlens loads no code for a model")
     return custom or str(tflite.opcode2name(max(code.BuiltinCode(), code.DeprecatedBuiltinCode())))
-
-
-def _node(operator: Any, op: str, names: list[str]) -> ModelNode:
-    """An operator has no name, so it goes by that of its first result."""
-    inputs = [operator.Inputs(place) for place in range(operator.InputsLength())]
-    outputs = tuple(names[operator.Outputs(place)] for place in range(operator.OutputsLength()))
-    return ModelNode(outputs[0], op, tuple(names[index] for index in inputs if index >= 0), outputs, op in _RANDOM)
