@@ -1,0 +1,169 @@
+"""Builds a whole module with one of TVM's three executors, through as few of TVM's passes as possible."""
+
+from __future__ import annotations
+
+import functools
+from contextlib import contextmanager
+from typing import Any, Iterator, Sequence
+
+import tvm
+from tvm import autotvm, relay
+from tvm.contrib import graph_executor
+
+from ... import compat
+from ...backend import Effect, Executable, Literal, Symbols, Unexecutable
+from ...error_text import last_line
+from ...numerics.computed import leaves_of
+from ...numerics.interpreter import BUILD_ERRORS
+from ...values import is_tensor
+from .cpu_module import has_references, is_dataflow, post_order
+from .diagnostics import diagnostics
+from .node_types import typed
+
+# These run at any level, and may themselves change results.
+_OPTIMISATIONS = ["SimplifyExpr", "SimplifyExprPostAlterOp", "FlattenAtrousConv"]
+# These are above level 0, and yet the virtual machine and the interpreter do not work without them.
+_LOWERINGS = ["ToBasicBlockNormalForm", "EtaExpand", "ToANormalForm", "LambdaLift", "DeadCodeElimination"]
+
+
+def cpu_target(*options: str) -> Any:
+    """Names the triple, because some builds default to another machine's."""
+    system = tvm.get_global_func("tvm.codegen.llvm.GetProcessTriple", allow_missing=True)
+    return tvm.target.Target(" ".join(["llvm", *([f"-mtriple={system()}"] if system else []), *options]))
+
+
+@contextmanager
+def unoptimised(**settings: Any) -> Iterator[None]:
+    context = tvm.transform.PassContext(opt_level=0, disabled_pass=_OPTIMISATIONS, **settings)
+    with diagnostics(), context, autotvm.apply_history_best([]):  # with no records, TVM would download some
+        yield
+
+
+def without_qnn(mod: Any) -> Any:
+    """Lowers the qnn operators, as every build for the CPU does."""
+    functions = (function for function in mod.functions.values() if isinstance(function, relay.Function))
+    operators = (node for function in functions for node in post_order(function) if isinstance(node, tvm.ir.Op))
+    if not any(operator.name.startswith("qnn.") for operator in operators):
+        return mod
+    with unoptimised(), cpu_target():
+        return relay.qnn.transform.CanonicalizeOps()(relay.qnn.transform.Legalize()(mod))
+
+
+def sizes_in(ty: Any) -> list[Any]:
+    if isinstance(ty, relay.TupleType):
+        return [size for field in ty.fields for size in sizes_in(field)]
+    return list(ty.shape) if isinstance(ty, relay.TensorType) else []
+
+
+def is_static(function: Any) -> bool:
+    """Whether every shape in a typed function is known."""
+    values = (node for node in post_order(function) if isinstance(node, (relay.Var, relay.Call)))
+    return all(isinstance(size, tvm.tir.IntImm) for value in values for size in sizes_in(value.checked_type))
+
+
+def nested_as(ty: Any, tensors: Iterator[Any]) -> Any:
+    return [nested_as(field, tensors) for field in ty.fields] if isinstance(ty, relay.TupleType) else next(tensors)
+
+
+def executable(mod: Any) -> Executable:
+    """`mod` is from `cpu_module`."""
+    mod = without_qnn(mod)
+    sizes = [size for param in mod["main"].params for size in sizes_in(param.checked_type)]
+    if all(isinstance(size, tvm.tir.IntImm) for size in sizes):
+        return _built(mod)
+    if any(isinstance(size, tvm.tir.Var) for size in sizes):  # the virtual machine knows only `?`
+        return _ForEachShape(mod)
+    try:
+        return _built(mod)
+    except BUILD_ERRORS:  # many schedules need to know some of the sizes
+        return _ForEachShape(mod)
+
+
+def _built(mod: Any) -> Executable:
+    if len(mod.functions) == 1 and is_dataflow(mod["main"].body) and is_static(mod["main"]):
+        return _Graph(mod)
+    return _Interpreted(mod) if has_references(mod) else _VirtualMachine(mod)
+
+
+def _unpacked(result: Any) -> Any:
+    """A value of an algebraic type begins with its constructor's tag, unless that is 0 as for a tuple."""
+    if is_tensor(result):
+        return result
+    kind = compat.class_name(result)
+    if kind not in ("ADT", "ConstructorValue"):
+        raise Unexecutable("it returns something other than tensors")
+    fields, tag = [_unpacked(field) for field in (result if kind == "ADT" else result.fields)], int(result.tag)
+    return [Literal(None, tag, (tag,)), *fields] if tag else fields
+
+
+class _Graph(Executable):
+    def __init__(self, mod: Any) -> None:
+        main = mod["main"]
+        self._names, self._result = [param.name_hint for param in main.params], main.ret_type
+        with unoptimised():
+            self._factory = relay.build(mod, cpu_target())
+        self._executor()  # links the kernels, which may fail too
+
+    def _executor(self) -> Any:
+        return graph_executor.GraphModule(self._factory["default"](tvm.cpu()))
+
+    def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
+        executor = self._executor()
+        for name, tensor in zip(self._names, leaves_of([*arguments])):
+            if (index := executor.get_input_index(name)) >= 0:
+                executor.get_input(index).copyfrom(tensor)
+        executor.run()
+        outputs = (executor.get_output(at).copyto(tvm.cpu()) for at in range(executor.get_num_outputs()))
+        return nested_as(self._result, outputs), []
+
+
+class _VirtualMachine(Executable):
+    """For lets, branches, recursion and open shapes."""
+
+    def __init__(self, mod: Any) -> None:
+        with unoptimised(required_pass=_LOWERINGS):
+            self._executable = relay.vm.compile(compat.copy_module(mod), cpu_target())
+        self._machine()  # links the kernels, which may fail too
+
+    def _machine(self) -> Any:
+        return tvm.runtime.vm.VirtualMachine(self._executable, tvm.cpu(), "naive")  # a pool would keep every buffer
+
+    def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
+        return _unpacked(self._machine().run(*leaves_of([*arguments]))), []
+
+
+class _Interpreted(Executable):
+    """Only TVM's interpreter has references."""
+
+    def __init__(self, mod: Any) -> None:
+        with unoptimised(required_pass=_LOWERINGS):
+            executor = relay.create_executor("debug", mod, tvm.cpu(), cpu_target())
+            self._function = executor.evaluate(mod.get_global_var("main"))
+
+    def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
+        with unoptimised():  # it generates each kernel's code at the first call
+            return _unpacked(self._function(*leaves_of([*arguments]))), []
+
+
+class _ForEachShape(Executable):
+    """Builds for the shapes of the arguments, when it gets them."""
+
+    def __init__(self, mod: Any) -> None:
+        self._mod = mod
+        self._built = functools.lru_cache(2)(self._build)
+
+    def _build(self, shapes: tuple[tuple[int, ...], ...]) -> Executable:
+        var, main = self._mod.get_global_var("main"), self._mod["main"]
+        params = {
+            param: relay.var(param.name_hint, shape=shape, dtype=param.checked_type.dtype)
+            for param, shape in zip(main.params, shapes)
+        }
+        functions = {**self._mod.functions, var: relay.Function([*params.values()], relay.bind(main.body, params))}
+        try:
+            return _built(typed(compat.with_functions(self._mod, functions)))
+        except BUILD_ERRORS as error:
+            raise Unexecutable(f"TVM cannot build it ({last_line(error)})") from error
+
+    def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
+        shapes = tuple(tuple(tensor.shape) for tensor in leaves_of([*arguments]))
+        return self._built(shapes).run(arguments, symbols, seed)
