@@ -18,6 +18,7 @@ IDENTITY_OPS = frozenset(
     | {f"annotation.{name}" for name in ("stop_fusion", "cast_hint", "checkpoint", "bitpack_start", "bitpack_end")}
 )
 _REFERENCES = (relay.RefCreate, relay.RefRead, relay.RefWrite)
+_NEEDS_LETS = (relay.If, relay.Match, relay.Constructor)  # to say where a value is computed, or to give its type
 _DATAFLOW = (relay.Var, relay.Constant, relay.Tuple, relay.TupleGetItem, tvm.ir.Op)
 
 
@@ -38,15 +39,19 @@ def is_dataflow(expr: Any) -> bool:
     )
 
 
+def nodes_in(mod: Any) -> Iterator[Any]:
+    return (node for function in mod.functions.values() if not _is_lowered(function) for node in post_order(function))
+
+
 def has_references(mod: Any) -> bool:
-    functions = (function for function in mod.functions.values() if isinstance(function, relay.Function))
-    return any(isinstance(node, _REFERENCES) for function in functions for node in post_order(function))
+    return any(isinstance(node, _REFERENCES) for node in nodes_in(mod))
 
 
 def cpu_module(mod: Any, entry: str) -> Any:
     """A typed module of what `entry` reaches. Its `main` takes the entry's tensors, with tuples flattened."""
     mod = typed(_reached(mod, entry))
-    function, params = mod[entry], []
+    function = mod[entry]
+    params: list[Any] = []
     arguments = [_parameters(ty, params) for ty in function.checked_type.arg_types]
     globals_ = _Globals(mod)
     main = relay.Function(params, _Rewriter(globals_, dict(zip(function.params, arguments))).rewritten(function.body))
@@ -120,16 +125,20 @@ class _Globals:
 
 
 class _Rewriter(relay.ExprMutator):
-    """Removes annotations, devices and external code generators, and inlines all it can but fused functions."""
+    """Removes annotations, devices and external code generators, and inlines what it can of lets and unfused calls."""
 
     def __init__(self, globals_: _Globals, arguments: dict[Any, Any]) -> None:
         super().__init__()
         self._globals, self._is_pure = globals_, globals_.is_pure
+        self._let_values: dict[Any, Any] = {}
         self.memo_map.update(arguments)
 
     def rewritten(self, expr: Any) -> Any:
         """Visits operands first, so that each visit finds them in the memo and does not recurse."""
-        for node in post_order(expr):
+        nodes = post_order(expr)
+        if self._is_pure and not any(isinstance(node, _NEEDS_LETS) for node in nodes):
+            self._let_values = {node.var: node.value for node in nodes if isinstance(node, relay.Let)}
+        for node in nodes:
             self.visit(node)
         return self.visit(expr)
 
@@ -137,9 +146,16 @@ class _Rewriter(relay.ExprMutator):
         return self._globals.renamed.get(var, var)
 
     def visit_var(self, var: Any) -> Any:
+        value = self._let_values.get(var)
+        if value is not None and value in self.memo_map:
+            return self.memo_map[value]
+        self._let_values.pop(var, None)  # it is recursive, so its let stays
         device = var.virtual_device_
         is_planned = device is not None and (device.device_type_int > 0 or device.memory_scope)
         return relay.Var(var.name_hint, var.type_annotation) if is_planned else var
+
+    def visit_let(self, let: Any) -> Any:
+        return self.visit(let.body) if let.var in self._let_values else super().visit_let(let)
 
     def visit_function(self, function: Any) -> Any:
         params, body = [self.visit(param) for param in function.params], self.visit(function.body)

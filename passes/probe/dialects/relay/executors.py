@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import functools
-from contextlib import contextmanager
-from typing import Any, Iterator, Sequence
+import math
+from contextlib import contextmanager, suppress
+from typing import Any, Iterable, Iterator, Sequence
 
 import tvm
 from tvm import autotvm, relay
@@ -16,7 +17,7 @@ from ...error_text import last_line
 from ...numerics.computed import leaves_of
 from ...numerics.interpreter import BUILD_ERRORS
 from ...values import is_tensor
-from .cpu_module import has_references, is_dataflow, post_order
+from .cpu_module import has_references, is_dataflow, nodes_in, post_order
 from .diagnostics import diagnostics
 from .node_types import typed
 
@@ -24,6 +25,7 @@ from .node_types import typed
 _OPTIMISATIONS = ["SimplifyExpr", "SimplifyExprPostAlterOp", "FlattenAtrousConv"]
 # These are above level 0, and yet the virtual machine and the interpreter do not work without them.
 _LOWERINGS = ["ToBasicBlockNormalForm", "EtaExpand", "ToANormalForm", "LambdaLift", "DeadCodeElimination"]
+_HELD_ELEMENTS = 1 << 26
 
 
 def cpu_target(*options: str) -> Any:
@@ -41,24 +43,34 @@ def unoptimised(**settings: Any) -> Iterator[None]:
 
 def without_qnn(mod: Any) -> Any:
     """Lowers the qnn operators, as every build for the CPU does."""
-    functions = (function for function in mod.functions.values() if isinstance(function, relay.Function))
-    operators = (node for function in functions for node in post_order(function) if isinstance(node, tvm.ir.Op))
-    if not any(operator.name.startswith("qnn.") for operator in operators):
+    if not any(isinstance(node, tvm.ir.Op) and node.name.startswith("qnn.") for node in nodes_in(mod)):
         return mod
     with unoptimised(), cpu_target():
         return relay.qnn.transform.CanonicalizeOps()(relay.qnn.transform.Legalize()(mod))
 
 
-def sizes_in(ty: Any) -> list[Any]:
+def tensor_types(ty: Any) -> list[Any]:
     if isinstance(ty, relay.TupleType):
-        return [size for field in ty.fields for size in sizes_in(field)]
-    return list(ty.shape) if isinstance(ty, relay.TensorType) else []
+        return [leaf for field in ty.fields for leaf in tensor_types(field)]
+    return [ty] if isinstance(ty, relay.TensorType) else []
+
+
+def _sizes_in(values: Iterable[Any]) -> list[Any]:
+    return [size for value in values for ty in tensor_types(value.checked_type) for size in ty.shape]
 
 
 def is_static(function: Any) -> bool:
     """Whether every shape in a typed function is known."""
     values = (node for node in post_order(function) if isinstance(node, (relay.Var, relay.Call)))
-    return all(isinstance(size, tvm.tir.IntImm) for value in values for size in sizes_in(value.checked_type))
+    return all(isinstance(size, tvm.tir.IntImm) for size in _sizes_in(values))
+
+
+def _is_large(mod: Any) -> bool:
+    """Whether the results of all calls are too large to hold at once, as TVM's interpreter does."""
+    calls = (node for node in nodes_in(mod) if isinstance(node, relay.Call))
+    shapes = (ty.shape for call in calls for ty in tensor_types(call.checked_type))
+    counts = (math.prod(int(size) for size in shape if isinstance(size, tvm.tir.IntImm)) for shape in shapes)
+    return sum(counts) > _HELD_ELEMENTS
 
 
 def nested_as(ty: Any, tensors: Iterator[Any]) -> Any:
@@ -68,21 +80,14 @@ def nested_as(ty: Any, tensors: Iterator[Any]) -> Any:
 def executable(mod: Any) -> Executable:
     """`mod` is from `cpu_module`."""
     mod = without_qnn(mod)
-    sizes = [size for param in mod["main"].params for size in sizes_in(param.checked_type)]
-    if all(isinstance(size, tvm.tir.IntImm) for size in sizes):
-        return _built(mod)
-    if any(isinstance(size, tvm.tir.Var) for size in sizes):  # the virtual machine knows only `?`
-        return _ForEachShape(mod)
-    try:
-        return _built(mod)
-    except BUILD_ERRORS:  # many schedules need to know some of the sizes
-        return _ForEachShape(mod)
+    is_open = not all(isinstance(size, tvm.tir.IntImm) for size in _sizes_in(mod["main"].params))
+    return _OpenShapes(mod) if is_open else _built(mod)
 
 
 def _built(mod: Any) -> Executable:
     if len(mod.functions) == 1 and is_dataflow(mod["main"].body) and is_static(mod["main"]):
         return _Graph(mod)
-    return _Interpreted(mod) if has_references(mod) else _VirtualMachine(mod)
+    return _VirtualMachine(mod) if _is_large(mod) and not has_references(mod) else _Interpreted(mod)
 
 
 def _unpacked(result: Any) -> Any:
@@ -118,7 +123,7 @@ class _Graph(Executable):
 
 
 class _VirtualMachine(Executable):
-    """For lets, branches, recursion and open shapes."""
+    """Frees each value after its last use, but takes ten or more times as long to compile as the interpreter."""
 
     def __init__(self, mod: Any) -> None:
         with unoptimised(required_pass=_LOWERINGS):
@@ -133,7 +138,7 @@ class _VirtualMachine(Executable):
 
 
 class _Interpreted(Executable):
-    """Only TVM's interpreter has references."""
+    """TVM's interpreter, for branches, recursion, references and open shapes."""
 
     def __init__(self, mod: Any) -> None:
         with unoptimised(required_pass=_LOWERINGS):
@@ -145,12 +150,15 @@ class _Interpreted(Executable):
             return _unpacked(self._function(*leaves_of([*arguments]))), []
 
 
-class _ForEachShape(Executable):
-    """Builds for the shapes of the arguments, when it gets them."""
+class _OpenShapes(Executable):
+    """One build serves all sizes. Where there is none, or it would take too much memory, each size gets its own."""
 
     def __init__(self, mod: Any) -> None:
-        self._mod = mod
-        self._built = functools.lru_cache(2)(self._build)
+        self._mod, self._for_any_size = mod, None
+        self._built_for = functools.lru_cache(2)(self._build)
+        if not any(isinstance(size, tvm.tir.Var) for size in _sizes_in(mod["main"].params)):  # executors know only `?`
+            with suppress(*BUILD_ERRORS):  # many schedules need to know some of the sizes
+                self._for_any_size = _Interpreted(mod)
 
     def _build(self, shapes: tuple[tuple[int, ...], ...]) -> Executable:
         var, main = self._mod.get_global_var("main"), self._mod["main"]
@@ -160,10 +168,13 @@ class _ForEachShape(Executable):
         }
         functions = {**self._mod.functions, var: relay.Function([*params.values()], relay.bind(main.body, params))}
         try:
-            return _built(typed(compat.with_functions(self._mod, functions)))
+            mod = typed(compat.with_functions(self._mod, functions))
+            return self._for_any_size if self._for_any_size and not _is_large(mod) else _built(mod)
         except BUILD_ERRORS as error:
+            if self._for_any_size:  # if the sizes do not fit, its run says so
+                return self._for_any_size
             raise Unexecutable(f"TVM cannot build it ({last_line(error)})") from error
 
     def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
         shapes = tuple(tuple(tensor.shape) for tensor in leaves_of([*arguments]))
-        return self._built(shapes).run(arguments, symbols, seed)
+        return self._built_for(shapes).run(arguments, symbols, seed)

@@ -15,7 +15,7 @@ from tvm.relay.backend import te_compiler
 from ...backend import Kernel
 from ...numerics.computed import leaves_of, nested_like
 from .cpu_module import cpu_module, post_order
-from .executors import cpu_target, executable, is_static, nested_as, unoptimised, without_qnn
+from .executors import cpu_target, executable, is_static, nested_as, tensor_types, unoptimised, without_qnn
 from .node_types import typed
 
 
@@ -27,12 +27,8 @@ def compiled(call: Any, params: list[Any]) -> Kernel:
     if is_static(mod["main"]):
         with unoptimised():
             return _Kernels(relay.transform.SimplifyInference()(mod)["main"])
-    built = executable(mod)  # a shape depends on values, so it takes the virtual machine
+    built = executable(mod)  # a shape depends on values, so it takes an executor
     return lambda tensors: built.run(tensors, {}, 0)[0]
-
-
-def _tensor_types(ty: Any) -> list[Any]:
-    return [leaf for field in ty.fields for leaf in _tensor_types(field)] if isinstance(ty, relay.TupleType) else [ty]
 
 
 class _Primitive:
@@ -44,7 +40,7 @@ class _Primitive:
         function = typed(tvm.IRModule({"main": function}))["main"].with_attr("Primitive", 1)
         # LLVM's optimiser would double the time to compile, and TVM's schedule has already tiled and vectorised.
         self._function = te_compiler.get().jit(function, cpu_target("-opt-level=0"))
-        self._results = [([int(size) for size in ty.shape], ty.dtype) for ty in _tensor_types(call.checked_type)]
+        self._results = [([int(size) for size in ty.shape], ty.dtype) for ty in tensor_types(call.checked_type)]
         self._nesting = nested_as(call.checked_type, iter(range(len(self._results))))
 
     def __call__(self, operands: list[Any]) -> Any:

@@ -1,0 +1,168 @@
+"""`verify` builds every kind of Relay module: a sound rewrite of each is the same, and a wrong one differs."""
+
+import pytest
+from support import RELAY, record, slow, write
+
+from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.trace import Agreement
+
+HEAD = f"""{RELAY}
+T = relay.transform
+
+def parsed(text):
+    return relay.parse('#[version = "0.0.5"]\\n' + text)
+
+def module(body):
+    return T.InferType()(tvm.IRModule.from_expr(body))
+
+def becoming(mod):
+    return tvm.transform.module_pass(lambda *_: mod, opt_level=0, name="Becoming")
+"""
+
+
+def numbers_of(tmp_path, text):
+    trace = record(write(tmp_path, "model.py", HEAD + text), verify_options=VerifyOptions())
+    return [step.numbers for step in trace.steps[1:]]
+
+
+def assert_sound_then_wrong(tmp_path, text):
+    """The last pass is wrong, and the others are sound."""
+    *sound, wrong = found = numbers_of(tmp_path, text)
+    assert [numbers.verdict for numbers in found] == [Agreement.SAME] * len(sound) + [Agreement.DIFFERS], found
+    assert sound[-1].is_built or sound[-1].built_ends
+    assert wrong.is_built and wrong.error, wrong  # by the results of a whole build, not by a crash
+
+
+# Each is main's text, in which SLOT stands for a call that doubles its operand.
+PROGRAMS = {
+    "let and if": """
+def @main(%x: Tensor[(4), float32]) {
+  let %y = SLOT(%x);
+  if (sum(abs(%x)) > 0f) { exp(%y) } else { %x }
+}""",
+    "lets and closures": """
+def @main(%x: Tensor[(4), float32]) {
+  let %y = SLOT(%x);
+  let %shift = fn (%z: Tensor[(4), float32]) { let %w = %z + %y; sin(%w) };
+  %shift(%shift(%x))
+}""",
+    "recursion": """
+def @main(%x: Tensor[(4), float32]) { @repeat(%x, 3) }
+def @repeat(%x: Tensor[(4), float32], %n: int32) -> Tensor[(4), float32] {
+  if (%n == 0) { %x } else { @repeat(SLOT(%x), %n - 1) }
+}""",
+    "references": """
+def @main(%x: Tensor[(4), float32]) {
+  let %cell = ref(%x);
+  let %store = fn (%y: Tensor[(4), float32]) { ref_write(%cell, SLOT(%y)) };
+  let %unused = %store(%x);
+  ref_read(%cell)
+}""",
+    "nested tuples": """
+def @main(%pair: ((Tensor[(4), float32], Tensor[(4), float32]), Tensor[(4), float32])) {
+  %0 = %pair.0; %1 = %0.1; %2 = SLOT(%1); %3 = (%0, %2); %4 = %3.1; %5 = %pair.1;
+  (%4 + %5, %0)
+}""",
+    "an open batch": "def @main(%x: Tensor[(?, 4), float32]) { nn.softmax(SLOT(%x)) }",
+    "an open image": """
+def @main(%x: Tensor[(1, 2, ?, ?), float32], %w: Tensor[(2, 2, 3, 3), float32]) {
+  nn.conv2d(SLOT(%x), %w, channels=2, kernel_size=[3, 3], padding=[1, 1])
+}""",
+    "a shape that depends on values": """
+def @main(%x: Tensor[(4), float32]) { take(SLOT(%x), argwhere(abs(%x) > 0f)) }""",
+    "an unused function that cannot be built": """
+def @main(%x: Tensor[(4), float32]) { SLOT(%x) }
+def @spare(%x: Tensor[(4), float32]) { @main(%x); nn.fifo_buffer(%x, %x) }""",
+}
+QUICK = ("let and if", "references", "nested tuples")
+
+
+@pytest.mark.parametrize("kind", [kind if kind in QUICK else slow(kind) for kind in PROGRAMS])
+def test_each_kind_of_program_is_built(tmp_path, kind):
+    text = f"""
+import re
+def version(call):
+    return parsed(re.sub(r"SLOT\\((%\\w+)\\)", call, {PROGRAMS[kind]!r}))
+mod = version(r"add(\\1, \\1)")
+passes = [becoming(version(r"multiply(\\1, 2f)")), becoming(version(r"multiply(\\1, 2.5f)"))]
+"""
+    assert_sound_then_wrong(tmp_path, text)
+
+
+def test_another_constructor_with_the_same_fields_differs(tmp_path):
+    text = """
+TEXT = "type Either { Left(float32), Right(float32) }\\ndef @main(%x: float32) { SIDE(exp(%x)) }"
+mod = parsed(TEXT.replace("SIDE", "Left"))
+passes = [becoming(parsed(TEXT.replace("SIDE", "Right")))]
+"""
+    assert numbers_of(tmp_path, text)[0].verdict is Agreement.DIFFERS
+
+
+@pytest.mark.parametrize(
+    "layouts",
+    [("NCHW4c", "OIHW4o"), slow(("NCHW2c", "OIHW2i4o")), slow(("NHWC", "OHWI")), slow(("HWNC", "HWOI"))],
+    ids="-".join,
+)
+def test_a_layout_with_no_cpu_schedule_gets_a_verdict(tmp_path, layouts):
+    text = f"""
+image, weight = relay.var("image", shape=(1, 4, 5, 5)), relay.var("weight", shape=(8, 4, 3, 3))
+def network(weight):
+    return module(relay.nn.relu(relay.nn.conv2d(image, weight, channels=8, kernel_size=(3, 3))))
+convert = T.ConvertLayout({{"nn.conv2d": {list(layouts)}}})
+mod = network(weight)
+passes = [convert, T.InferType(), T.FuseOps(2), becoming(convert(network(relay.reverse(weight, 2))))]
+"""
+    assert_sound_then_wrong(tmp_path, text)
+
+
+def test_composites_annotations_regions_and_devices_are_built(tmp_path):
+    text = """
+for op in ("exp", "add"):
+    tvm.ir.register_op_attr(op, "target.npu", lambda _: True)
+def network(last):
+    return module(last(relay.annotation.on_device(relay.exp(relay.abs(relay.tanh(x))) + x, tvm.cuda())))
+table = [("npu.abs_tanh", is_op("abs")(is_op("tanh")(wildcard())))]
+offload = [T.MergeComposite(table), T.AnnotateTarget("npu"), T.MergeCompilerRegions(), T.PartitionGraph(), T.Inline()]
+mod = network(relay.sin)
+passes = [*offload, becoming(tvm.transform.Sequential(offload)(network(relay.cos)))]
+"""
+    assert_sound_then_wrong(tmp_path, text)
+
+
+@pytest.mark.slow
+def test_simulated_quantisation_is_built(tmp_path):
+    text = """
+def network(twice, scale):
+    limits = [relay.const(value) for value in (scale, -127.0, 127.0)]
+    simulated = tvm.get_global_func("relay._quantize.simulated_quantize")
+    return module(simulated(twice, *limits, 1, True, "round"))
+mod = network(x + x, 0.1)
+passes = [becoming(network(x * relay.const(2.0), 0.1)), becoming(network(x + x, 0.4))]
+"""
+    assert_sound_then_wrong(tmp_path, text)
+
+
+@pytest.mark.slow
+def test_a_graph_may_be_deeper_than_pythons_stack(tmp_path):
+    text = """
+def network(last):
+    value = relay.var("x", shape=(4,))
+    for _ in range(7000):
+        value = relay.negative(value)
+    return module(last(value))
+mod = network(lambda y: y + y)
+passes = [becoming(network(lambda y: y * relay.const(factor))) for factor in (2.0, 3.0)]
+"""
+    assert_sound_then_wrong(tmp_path, text)
+
+
+@pytest.mark.slow
+def test_a_module_that_only_tvm_cannot_build_is_unchecked(tmp_path):
+    text = """
+y = relay.var("y", shape=(4, 4))
+two_anchors = relay.Function([y], relay.nn.dense(relay.nn.dense(y, y), y)).with_attr("Primitive", 1)
+mod = module(relay.nn.dense(relay.nn.dense(x, x), x))
+passes = [becoming(module(two_anchors(x)))]
+"""
+    [numbers] = numbers_of(tmp_path, text)
+    assert numbers.verdict is Agreement.UNCHECKED and numbers.unexecutable, numbers
