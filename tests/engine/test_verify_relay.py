@@ -70,9 +70,12 @@ def @main(%x: Tensor[(1, 2, ?, ?), float32], %w: Tensor[(2, 2, 3, 3), float32]) 
 }""",
     "a shape that depends on values": """
 def @main(%x: Tensor[(4), float32]) { take(SLOT(%x), argwhere(abs(%x) > 0f)) }""",
-    "an unused function that cannot be built": """
+    "a spare function that cannot be built": """
 def @main(%x: Tensor[(4), float32]) { SLOT(%x) }
-def @spare(%x: Tensor[(4), float32]) { @main(%x); nn.fifo_buffer(%x, %x) }""",
+def @spare(%x: Tensor[(4, 4), float32]) {
+  %0 = fn (%y: Tensor[(4, 4), float32], Primitive=1) { nn.dense(nn.dense(%y, %y, units=4), %y, units=4) };
+  %0(%x)
+}""",
 }
 QUICK = ("let and if", "references", "nested tuples")
 
@@ -100,7 +103,7 @@ passes = [becoming(parsed(TEXT.replace("SIDE", "Right")))]
 
 @pytest.mark.parametrize(
     "layouts",
-    [("NCHW4c", "OIHW4o"), slow(("NCHW2c", "OIHW2i4o")), slow(("NHWC", "OHWI")), slow(("HWNC", "HWOI"))],
+    [("NCHW4c", "OIHW4o"), slow(("NCHW4c", "OIHW4i4o")), slow(("NHWC", "OHWI")), slow(("HWNC", "HWOI"))],
     ids="-".join,
 )
 def test_a_layout_with_no_cpu_schedule_gets_a_verdict(tmp_path, layouts):

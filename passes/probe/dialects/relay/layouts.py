@@ -20,11 +20,15 @@ _DEFAULTS = {  # of the data and of the kernel
     "qnn.conv2d": ("NCHW", "OIHW"),
     "qnn.conv2d_transpose": ("NCHW", "IOHW"),
 }
+# ConvertLayout makes these for any blocked layout, but their schedule needs both axes of the kernel blocked.
+_BLOCKED = ("nn.contrib_conv2d_NCHWc", "nn.contrib_depthwise_conv2d_NCHWc")
 
 
 def lacks_schedule(call: Any) -> bool:
     """`call` is a typed call of an operator."""
     name, attrs = call.op.name, call.attrs
+    if name in _BLOCKED:
+        return not {"i", "o"} <= set(attrs.kernel_layout)
     if name not in _DEFAULTS:
         return False
     scheduled = [_DEFAULTS[name]]
@@ -37,16 +41,17 @@ def lacks_schedule(call: Any) -> bool:
 
 def in_default_layouts(call: Any, operands: list[Any]) -> Any:
     """The call on these operands, between `layout_transform`s."""
-    attrs, (data, kernel) = call.attrs, _DEFAULTS[call.op.name]
+    op = tvm.ir.Op.get("nn.conv2d") if call.op.name in _BLOCKED else call.op
+    attrs, (data, kernel) = call.attrs, _DEFAULTS[op.name]
     changes = [(attrs.data_layout, data), (attrs.kernel_layout, kernel)]
-    if call.op.name == "nn.deformable_conv2d":  # its offsets are laid out like its data
+    if op.name == "nn.deformable_conv2d":  # its offsets are laid out like its data
         changes.insert(0, changes[0])
     operands = [
         *(_transformed(operand, *change) for operand, change in zip(operands, changes)),
         *operands[len(changes) :],
     ]
     fields = {**dict(compat.attr_items(attrs)), "data_layout": data, "kernel_layout": kernel, "out_layout": ""}
-    result = relay.Call(call.op, operands, tvm.ir.make_node(call.op.attrs_type_key, **fields))
+    result = relay.Call(op, operands, tvm.ir.make_node(op.attrs_type_key, **fields))
     return _transformed(result, data, attrs.out_layout or attrs.data_layout)
 
 
