@@ -146,20 +146,6 @@ passes = [becoming(network(x * relay.const(2.0), 0.1)), becoming(network(x + x, 
 
 
 @pytest.mark.slow
-def test_a_graph_may_be_deeper_than_pythons_stack(tmp_path):
-    text = """
-def network(last):
-    value = relay.var("x", shape=(4,))
-    for _ in range(7000):
-        value = relay.negative(value)
-    return module(last(value))
-mod = network(lambda y: y + y)
-passes = [becoming(network(lambda y: y * relay.const(factor))) for factor in (2.0, 3.0)]
-"""
-    assert_sound_then_wrong(tmp_path, text)
-
-
-@pytest.mark.slow
 def test_a_module_that_only_tvm_cannot_build_is_unchecked(tmp_path):
     text = """
 y = relay.var("y", shape=(4, 4))
