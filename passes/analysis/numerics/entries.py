@@ -5,7 +5,7 @@ from __future__ import annotations
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.functions import is_opaque, is_outlined, mentioned_names, own_entry_names, reached_from
 from passlens.passes.protocol.numerics import parameter_transform
-from passlens.passes.trace import DialectName, SnapshotKey, Trace
+from passlens.passes.trace import DialectName, SnapshotKey, Trace, unquoted
 
 
 def _is_exported(trace: Trace, snapshot: SnapshotKey, name: str) -> bool:
@@ -31,9 +31,24 @@ def _transform(trace: Trace, snapshot: SnapshotKey, name: str) -> str | None:
     return parameter_transform(name, trace.snapshots[snapshot].functions) if has_weights else None
 
 
+def _public_names(trace: Trace, snapshot: SnapshotKey) -> dict[str, str]:
+    """The exported entries, by their global symbols. NormalizeGlobalVar renames a function to its symbol."""
+    exported = (name for name in roots(trace, snapshot) if _is_exported(trace, snapshot, name))
+    attrs = {name: trace.attrs_of(trace.function(snapshot, name).nodes[-1].attrs) for name in exported}
+    return {unquoted(own["global_symbol"]): name for name, own in attrs.items()}
+
+
+def _with_same_symbol(diff: ModuleDiff) -> dict[str, str]:
+    """The earlier name of each exported entry that is still exported under its symbol, by its later name."""
+    before, after = (_public_names(diff.trace, snapshot) for snapshot in (diff.left, diff.right))
+    return {name: before[symbol] for symbol, name in after.items() if symbol in before}
+
+
 def paired_entries(diff: ModuleDiff) -> list[tuple[str, str]]:
     before, after = roots(diff.trace, diff.left), roots(diff.trace, diff.right)
-    common = [(diff.old_name(name), name) for name in after if diff.old_name(name) in before]
+    kept = _with_same_symbol(diff)
+    pairs = ((kept.get(name) or diff.old_name(name), name) for name in after)
+    common = [(old, new) for old, new in pairs if old in before]
     return common or ([(before[0], after[0])] if len(before) == len(after) == 1 else [])
 
 
@@ -44,7 +59,8 @@ def lost_entries(diff: ModuleDiff) -> list[str]:
     if trace.dialect is DialectName.RELAY:
         lost = [name for name in (["main"] if "main" in before else before) if name not in remaining]
     else:
-        exported = (name for name in before if _is_exported(trace, diff.left, name))
+        kept = _with_same_symbol(diff).values()
+        exported = (name for name in before if _is_exported(trace, diff.left, name) and name not in kept)
         lost = [name for name in exported if name not in remaining or _is_private(trace, diff.right, name)]
     is_renamed = len(before) == len(roots(trace, diff.right)) == 1 and before[0] not in remaining
     return [] if is_renamed else lost

@@ -36,6 +36,7 @@ class Progress:
     trial: Trial = Trial()
     inputs: str = ""
     draws: dict[str, RandomArray | None] | None = None
+    new_call: str = ""  # an opaque call that only the later module makes
 
 
 def cannot_execute(request: CompareNumbers, side: int, reason: str) -> Numbers:
@@ -44,6 +45,9 @@ def cannot_execute(request: CompareNumbers, side: int, reason: str) -> Numbers:
 
 
 def now_fails(reason: str, progress: Progress) -> Numbers:
+    if progress.new_call:  # its stand-in may be at fault
+        note = f"The pass adds a call to {progress.new_call}, which cannot run here. With a stand-in, {reason}."
+        return Numbers(Agreement.UNCHECKED, note=note)
     note = f"The module ran before this step. Now {reason}."
     failure = Numbers(Agreement.DIFFERS, note=note, mismatch=Mismatch.FAILURE, is_built=True)
     return replace(failure, inputs=progress.inputs, draws=progress.draws or {})
@@ -98,7 +102,8 @@ class FunctionCheck:
         return Trials(runners, signatures, self.inputs, self.request.pairs, self._announce, self.comparison.interprets)
 
     def _announce(self, trial: Trial, arguments: Arguments) -> None:
-        self.progress = Progress(trial=trial, inputs=arguments.words)
+        before, after = ({call.name for call in calls} for calls in self.trials.opaque_calls)
+        self.progress = Progress(trial=trial, inputs=arguments.words, new_call=min(after - before, default=""))
         self.progress.draws = arguments.draws if self.options.wants_draws else None
 
     def _enter(self, side: int, stage: Stage) -> None:

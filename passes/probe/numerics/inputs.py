@@ -121,7 +121,7 @@ class Inputs:
         found = Uses(signature.module, signature.function, self.backend).found
         positions = signature.walked.nodes[-1].inputs[:-1]
         for index, parameter in enumerate(signature.parameters):
-            key = signature.function, index, parameter.spec
+            key = signature.function, parameter.slot, parameter.spec
             if parameter.position is not None:
                 self._names[key] = parameter.name
                 use = found.get(positions.index(parameter.position), Use())
@@ -132,7 +132,8 @@ class Inputs:
     def _use_of(self, name: str, pair: PairedSignatures) -> Use:
         side = int(name not in pair.names[0])
         signature, index = pair.signatures[side], pair.names[side].index(name)
-        return self._uses.get((signature.function, index, signature.parameters[index].spec), Use())
+        parameter = signature.parameters[index]
+        return self._uses.get((signature.function, parameter.slot, parameter.spec), Use())
 
     def arguments(self, pair: PairedSignatures, trial: Trial) -> Arguments:
         bounds = [self.backend.upper_bounds(signature.walked) for signature in pair.signatures]
@@ -212,7 +213,7 @@ class Inputs:
 
 
 def _spec_to_fill(parameter: Parameter) -> TensorSpec:
-    name, spec, _ = parameter
+    name, spec = parameter.name, parameter.spec
     if spec is None:
         raise Unexecutable(f"no value can be made up for {name}, which is not a tensor of known rank and dtype")
     if spec.form in (Form.TENSOR, Form.NUMBER) and not _HELD_BY_NUMPY.fullmatch(spec.dtype):
@@ -221,7 +222,7 @@ def _spec_to_fill(parameter: Parameter) -> TensorSpec:
 
 
 def _check_fit(parameter: Parameter, array: Any, sizes: Sizes) -> None:
-    name, spec, _ = parameter
+    name, spec = parameter.name, parameter.spec
     if spec is None or spec.form not in (Form.TENSOR, Form.NUMBER) or not _HELD_BY_NUMPY.fullmatch(spec.dtype):
         raise BadInput(f"--data has {name}, but that parameter is not a tensor that numpy can hold.")
     if spec.is_of_sizes and not array.ndim and array.dtype.kind in "iu":

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple, Optional, Tuple
 
 from ...protocol.kinds import NodeKind
 from ...protocol.numerics import parameter_transform
-from ..backend import Backend, TensorSpec, Unexecutable, ValueSpec
+from ..backend import Backend, Form, TensorSpec, Unexecutable, ValueSpec
 from ..dialect import Walked
 from ..executable_module import ExecutableModule
 from .computed import Computed, leaves_of, nested_like
 from .interpreter import constant_at
+
+Declared = Tuple[str, ValueSpec, Optional[int]]  # a name, a type and the position of a node
 
 
 class Parameter(NamedTuple):
@@ -20,14 +22,32 @@ class Parameter(NamedTuple):
     name: str
     spec: TensorSpec | None
     position: int | None  # of its node; None for a weight that the function gets from another or from a callback
+    slot: tuple[int, ...] = ()  # its place among the inputs and weights, which bundling, lifting and fetching keep
 
 
-def _fields(name: str, spec: ValueSpec, position: int | None) -> Iterator[Parameter]:
+def _fields(name: str, spec: ValueSpec, position: int | None, slot: tuple[int, ...]) -> Iterator[Parameter]:
     if spec is None or isinstance(spec, TensorSpec):
-        yield Parameter(name, spec, position)
+        yield Parameter(name, spec, position, slot)
     else:
         for index, field in enumerate(spec):
-            yield from _fields(f"{name}.{index}", field, position)
+            yield from _fields(f"{name}.{index}", field, position, (*slot, index))
+
+
+def _unbundled(weights: list[Declared]) -> list[Declared]:
+    if len(weights) != 1 or not isinstance(weights[0][1], list):
+        return weights
+    return [(f"{weights[0][0]}.{index}", spec, weights[0][2]) for index, spec in enumerate(weights[0][1])]
+
+
+def _parameters(own: list[Declared], inputs: int, fetched: dict[int, ValueSpec]) -> Iterator[Parameter]:
+    """The first `inputs` of `own` are not weights."""
+    first, rest = ([found for found in part if found[1] != []] for part in (own[:inputs], own[inputs:]))
+    for index, declared in enumerate(first + _unbundled(rest)):
+        is_extra = fetched and index >= len(first)  # for a callback, or to define a symbolic size
+        yield from _fields(*declared, (-index - 1 if is_extra else index,))
+    weights: list[Declared] = [(f"fetched.{index}", spec, None) for index, spec in fetched.items()]
+    for index, declared in enumerate(_unbundled(weights)) if [*fetched] == [0] else zip(fetched, weights):
+        yield from _fields(*declared, (len(first) + index,))
 
 
 class Signature:
@@ -39,40 +59,24 @@ class Signature:
         names = [self.walked.nodes[position].name for position in positions]
         names = [f"{name}#{index}" if name in names[:index] else name for index, name in enumerate(names)]
         self._specs = [backend.spec_of(self.walked, position) for position in positions]
-        own: list[tuple[str, ValueSpec, int | None]] = [*zip(names, self._specs, positions)]
-        self.transform = parameter_transform(function, module.functions)
-        self._transform_specs: list[ValueSpec] = []
+        own: list[Declared] = [*zip(names, self._specs, positions)]
+        fetched = backend.fetched_weights(self.walked)
+        self._specs += fetched.values()
         inputs = module.attrs_of(self.walked.nodes[-1]).get("num_input")
         self._inputs = int(inputs[0]) if inputs else 0
-        fetched, lifted = backend.fetched_weights(self.walked), []
-        self._specs += fetched.values()
-        if self.transform and inputs:
+        self.transform = parameter_transform(function, module.functions) if inputs else None
+        if self.transform:
             walked = module.functions[self.transform]
-            self._transform_specs = [backend.spec_of(walked, position) for position in walked.nodes[-1].inputs[:-1]]
-            lifted = leaves_of(self._transform_specs)
-            fetched = backend.fetched_weights(walked)
-            self._transform_specs += fetched.values()
-        if leaves_of(self._transform_specs):
-            own = own[: self._inputs]
-        else:
-            self.transform, lifted = None, []
+            specs = [backend.spec_of(walked, position) for position in walked.nodes[-1].inputs[:-1]]
+            fetched_by_transform = backend.fetched_weights(walked)
+            self._transform_specs = [*specs, *fetched_by_transform.values()]
+            if leaves_of(self._transform_specs):
+                lifted = [(f"params.{index}", spec, None) for index, spec in enumerate(leaves_of(specs))]
+                own, fetched = [*own[: self._inputs], *lifted], fetched_by_transform
+            else:
+                self.transform = None
         self.is_lazy = bool(fetched)
-        prefix = "holder" if fetched else "params"  # a lazy function's own parameters only define symbolic sizes
-        own += [(f"{prefix}.{index}", spec, None) for index, spec in enumerate(lifted)]
-        own += [(f"params.{index}", spec, None) for index, spec in fetched.items()]
-        self.parameters = [field for parameter in own for field in _fields(*parameter)]
-        self._weights = own[self._inputs :]
-
-    def weight_names(self) -> dict[str, str]:
-        """The name of each weight, by the name that it has once it is fetched from a callback."""
-        weights = [(name, spec) for name, spec, _ in self._weights if spec != []]
-        if len(weights) == 1 and isinstance(weights[0][1], list):
-            weights = [(f"{weights[0][0]}.{index}", spec) for index, spec in enumerate(weights[0][1])]
-        return {
-            lazy.name: own.name
-            for index, (name, spec) in enumerate(weights)
-            for lazy, own in zip(_fields(f"params.{index}", spec, None), _fields(name, spec, None))
-        }
+        self.parameters = [*_parameters(own, self._inputs, fetched)]
 
     @property
     def functions(self) -> list[str]:
@@ -99,16 +103,18 @@ class PairedSignatures:
         self.notes: list[str] = []
         becomes_lazy = after.is_lazy and not before.is_lazy
         if becomes_lazy:
-            weights = before.weight_names()
-            new = [weights.get(name, name) for name in new]
+            names = {parameter.slot: parameter.name for parameter in before.parameters}
+            if any(parameter.slot not in names for parameter in after.parameters if parameter.slot[0] >= 0):
+                raise Unexecutable("the weights that the later function fetches cannot be paired with parameters")
+            new = [names.get(parameter.slot, parameter.name) for parameter in after.parameters]
         elif len(old) == len(new) and set(old) != set(new):
             new = old
         elif [name for name in old if name in new] != [name for name in new if name in old]:
             self.notes.append("The parameters are in another order, and were paired by name.")
         self.names = old, new
         self.parameters: dict[str, list[Parameter]] = {}
-        for names, signature in zip(self.names, self.signatures):
-            for name, parameter in zip(names, signature.parameters):
+        for own, signature in zip(self.names, self.signatures):
+            for name, parameter in zip(own, signature.parameters):
                 self.parameters.setdefault(name, []).append(parameter)
         self.bound: dict[str, Computed] = {}
         # A lazy function fetches only the weights that it uses, and may take more for its callbacks.
@@ -124,6 +130,8 @@ class PairedSignatures:
     def _bind(self, name: str, own: Signature, other: Signature, which: str) -> None:
         """A parameter that only one side takes gets the constant that the other side has in its place."""
         [parameter] = self.parameters[name]
+        if parameter.spec and parameter.spec.form is Form.OBJECT:
+            return  # only stand-ins get it
         sites = [site for site, operand in _operands(own.walked).items() if operand == parameter.position]
         if (parameter.position is not None and not sites) or (parameter.spec and parameter.spec.is_of_sizes):
             return  # its value is not used, or follows from the tensors

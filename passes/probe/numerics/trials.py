@@ -150,7 +150,7 @@ class Trials:
             return unstable, f"the earlier module gives other results each time it runs: {_UNSTABLE}"
         if changed := self.opaque_calls[0] ^ self.opaque_calls[1]:
             others = (self._run(side, arguments, FILLS[side], seed=1) for side in (0, 1))
-            dependent = set().union(*map(changed_outputs, (before, after), others))
+            dependent = set().union(*map(changed_outputs, (before, after), others)) & changed_outputs(before, after)
             # If the pass brings in no call, the effects that it has dropped are its fault.
             if dependent or (self.opaque_calls[1] - self.opaque_calls[0] and digests_of(before) != digests_of(after)):
                 return dependent, f"the pass changes the calls to {min(changed).name}, which cannot run here"

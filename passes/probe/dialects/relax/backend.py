@@ -27,16 +27,20 @@ from ...backend import (
 from ...compat import class_name
 from ...dialect import Walked
 from ...executable_module import ExecutableModule
+from ...values import dtype_of
 from .building import Built, host_module, legalised, reached_from, virtual_machine
 from .gpu_kernels import has_threads
 from .lazy_weights import fetched_weights, is_getter, is_setter
 from .packed_calls import PackedCalls, callback_site, op_of, real_function
 from .run_values import (
     concrete_type,
+    has_open_dtype,
+    is_open,
     number_of,
     prim_value,
     shape_literal,
     spec_of_type,
+    spec_to_fill,
     symbols_in,
     unpacked,
     written_number,
@@ -52,12 +56,10 @@ class RelaxBackend(Backend):
     identity_ops = frozenset({"relax.hint_on_device", "relax.to_vdevice", "relax.builtin.stop_lift_params"})
 
     def spec_of(self, walked: Walked, position: int) -> ValueSpec:
-        spec = spec_of_type(type_of(walked.exprs[position]))
         if walked.nodes[position].kind is not NodeKind.PARAM:
-            return spec
-        if spec is None or (isinstance(spec, TensorSpec) and (spec.form is Form.OBJECT or not spec.dtype)):
-            casts = (at for at, node in enumerate(walked.nodes) if node.kind is NodeKind.MATCH_CAST)
-            return next((self.spec_of(walked, at) for at in casts if walked.nodes[at].inputs == (position,)), spec)
+            return spec_of_type(type_of(walked.exprs[position]))
+        ty = _parameter_type(walked, position)
+        spec = spec_to_fill(ty, _likely_dtype(walked) if has_open_dtype(ty) else "")
         if isinstance(spec, TensorSpec) and spec.form is Form.NUMBER:
             name, typed = name_of(walked.exprs[position]), (at for at, node in enumerate(walked.nodes) if node.type)
             if any(name in symbols_in(spec_of_type(type_of(walked.exprs[at]))) for at in typed):
@@ -149,10 +151,13 @@ class RelaxBackend(Backend):
         return frozenset(call for call in found if not (is_setter(call.name) or (is_fed and is_getter(call.name))))
 
     def caveats(self, module: ExecutableModule, function: str) -> list[str]:
+        entry, found = module.functions[function], []
+        if any(has_open_dtype(_parameter_type(entry, position)) for position in entry.nodes[-1].inputs[:-1]):
+            found.append(f"A parameter that takes any dtype was tried only as {_likely_dtype(entry)}.")
         reached = (module.functions[name] for name in reached_from(module, function))
         if any(_is_a(walked, "PrimFunc") and has_threads(walked.exprs[-1]) for walked in reached):
-            return ["The threads of GPU kernels ran one after another on the CPU, so a race would not show."]
-        return []
+            found.append("The threads of GPU kernels ran one after another on the CPU, so a race would not show.")
+        return found
 
     def literal_argument(self, spec: TensorSpec, numbers: Sequence[Any]) -> Literal:
         if spec.form is Form.SHAPE:
@@ -163,6 +168,24 @@ class RelaxBackend(Backend):
     def upper_bounds(self, walked: Walked) -> Symbols:
         bounds = dict(compat.attr_items(walked.exprs[-1].attrs)).get("tir_var_upper_bound") or {}
         return {str(name): int(bound) for name, bound in bounds.items()}
+
+
+def _parameter_type(walked: Walked, position: int) -> Any:
+    """If its own type leaves something open, the type that a `match_cast` demands of it."""
+    ty = type_of(walked.exprs[position])
+    if not (is_open(ty) or spec_of_type(ty) == TensorSpec((), "", Form.OBJECT)):
+        return ty
+    casts = (at for at, node in enumerate(walked.nodes) if node.kind is NodeKind.MATCH_CAST)
+    return next((type_of(walked.exprs[at]) for at in casts if walked.nodes[at].inputs == (position,)), ty)
+
+
+def _likely_dtype(walked: Walked) -> str:
+    """For parameters of any dtype: that of a constant with which such a value is combined, or else float32."""
+    for node in walked.nodes:
+        if node.kind is NodeKind.CALL and any(has_open_dtype(type_of(walked.exprs[at])) for at in node.inputs):
+            for constant in (at for at in node.inputs if walked.nodes[at].kind is NodeKind.CONST):
+                return dtype_of(type_of(walked.exprs[constant]))
+    return "float32"
 
 
 def _is_a(walked: Walked, kind: str) -> bool:

@@ -15,11 +15,12 @@ from ...compat import class_name
 from ...error_text import last_line
 from ...executable_module import ExecutableModule
 from ...outside_calls import guard
+from ...values import is_tensor
 from .gpu_kernels import for_the_cpu
 from .lazy_weights import fetched_weights
 from .missing_kernels import legalisations
 from .packed_calls import PackedCalls, callback_site, op_of
-from .run_values import has_open_sizes, packed, prim_value, unpacked, with_sizes_of
+from .run_values import is_open, narrowed, packed, prim_value, type_of_value, unpacked
 from .stand_ins import Run, StandIns
 from .walk import name_of, type_arguments, type_of
 
@@ -105,9 +106,9 @@ def _with_sizes(mod: Any, entry: str, arguments: Sequence[Any]) -> Any:
     """The module, in which the entry's parameters of open sizes have those of the arguments."""
     function, mod = mod[entry], compat.copy_module(mod)
     sized = {
-        old: relax.Var(name_of(old), with_sizes_of(type_of(old), value))
+        old: relax.Var(name_of(old), narrowed(type_of(old), type_of_value(value)))
         for old, value in zip(function.params, arguments)
-        if has_open_sizes(type_of(old))
+        if is_open(type_of(old))
     }
     mod[entry] = _Retyper(mod, sized).visit_expr(function)
     return mod
@@ -124,9 +125,33 @@ class _Retyper(relax.PyExprMutator):
     def visit_var_def_(self, var: Any) -> Any:
         return self.sized.get(var, var)
 
+    def visit_call_(self, call: Any) -> Any:
+        call = self.visit_expr_post_order(call)
+        return relax.Call(call.op, call.args, call.attrs, type_arguments(call))
+
+    def visit_var_binding_(self, binding: Any) -> None:
+        old, value = binding.var, self.builder_.normalize(self.visit_expr(binding.value))
+        self.builder_.emit_normalized(relax.VarBinding(self._renewed(old, type_of(value)), value))
+
+    def visit_match_cast_(self, binding: Any) -> None:
+        value = self.builder_.normalize(self.visit_expr(binding.value))
+        ty = narrowed(type_of(binding), type_of(value))
+        self.builder_.emit_normalized(relax.MatchCast(self._renewed(binding.var, ty), value, ty))
+
+    def _renewed(self, old: Any, ty: Any) -> Any:
+        new = type(old)(name_of(old), ty) if is_open(type_of(old)) else old
+        self.set_var_remap(getattr(old, "vid", old), new)
+        return new
+
 
 def _shapes(value: Any) -> object:
-    return tuple(map(_shapes, value)) if isinstance(value, list) else tuple(getattr(value, "shape", ()))
+    return (
+        tuple(map(_shapes, value))
+        if isinstance(value, list)
+        else (tuple(value.shape), str(value.dtype))
+        if is_tensor(value)
+        else None
+    )
 
 
 class Built(Executable):
@@ -135,11 +160,14 @@ class Built(Executable):
         self._parameters = [*self._mod[entry].params]
         self._fetched = [*fetched_weights(module.functions[entry])]
         self._functions: dict[object, Any] = {}  # by the shapes of the arguments that have open sizes
-        if not any(has_open_sizes(type_of(parameter)) for parameter in self._parameters):
+        walked = module.functions[entry]
+        typed = {node.type: at for at, node in enumerate(walked.nodes) if node.type}
+        exprs = (walked.bindings[at].var if at in walked.bindings else walked.exprs[at] for at in typed.values())
+        if not any(is_open(type_of(expr)) for expr in exprs):
             self._functions[()] = virtual_machine(self._mod, self._stand_ins)[entry]
 
     def _function_for(self, arguments: Sequence[Any]) -> Any:
-        key = tuple(_shapes(value) for old, value in zip(self._parameters, arguments) if has_open_sizes(type_of(old)))
+        key = tuple(_shapes(value) for old, value in zip(self._parameters, arguments) if is_open(type_of(old)))
         if key not in self._functions:
             try:
                 sized = _with_sizes(self._mod, self._entry, arguments)

@@ -55,7 +55,7 @@ def _needs_real_threads(body: Any) -> bool:
         return True
     # TVM puts a barrier after a write to shared memory. Only a schedule's blocks are right without one.
     blocks = (block for block in _found(body, _Block) if block.iter_vars)
-    scheduled = {compat.handle(store) for block in blocks for store in _found(block.body, _tir.BufferStore)}
+    scheduled = {compat.handle(store) for block in blocks for store in _found(block, _tir.BufferStore)}
     shared = (store for store in _found(body, _tir.BufferStore) if store.buffer.scope().startswith(("shared", "warp")))
     return any(compat.handle(store) not in scheduled for store in shared)
 

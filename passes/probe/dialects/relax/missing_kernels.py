@@ -12,7 +12,7 @@ from tvm import relax
 
 from ... import compat
 from ...values import dimensions_of
-from .walk import type_arguments, type_of
+from .walk import type_of
 
 Legalise = Callable[[Any, Any], Any]  # from a BlockBuilder and a call
 _WITH_LAYOUTS = re.compile(r"relax\.nn\.(conv\dd(_transpose)?|(max|avg|adaptive_avg)_pool\dd)|relax\.image\.resize\dd")
@@ -75,9 +75,6 @@ def legalisations() -> dict[str, Legalise]:
         **{name: _in_any_layout for name in tvm.ir.Op.list_op_names() if _WITH_LAYOUTS.fullmatch(name)},
         "relax.ewise_fma": lambda _, call: _op.add(_op.multiply(call.args[0], call.args[1]), call.args[2]),
         "relax.wrap_param": lambda _, call: _op.astype(call.args[0], call.attrs.dtype),
-        "relax.call_tir_with_grad": lambda _, call: relax.Call(
-            tvm.ir.Op.get("relax.call_tir"), call.args, None, type_arguments(call)
-        ),
         "relax.hint_on_device": _operand,
         "relax.builtin.stop_lift_params": _operand,
     }

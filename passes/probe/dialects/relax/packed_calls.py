@@ -25,7 +25,6 @@ _OF_THE_MACHINE = re.compile(
 # These may be registered, but they need state that an application sets up, other workers or a GPU.
 _NEEDS_MORE = re.compile(
     r"(vm\.builtin|runtime\.disco|cutlass|flashinfer|tvm\.contrib\.(cublas|cudnn|hipblas|miopen|rocblas|thrust))\..*"
-    r"|relax\.run\.print"
 )
 _PRINT, _ASSERT = "relax.run.print", "relax.run.assert_op"
 _CUDA_GRAPH = "vm.builtin.cuda_graph."
@@ -45,6 +44,8 @@ def op_of(expr: Any) -> str:
 
 def real_function(name: str) -> Callable[..., Any] | None:
     """None for one that cannot run here. A module that came as data may call only the machine's own."""
+    if name == _PRINT:
+        return lambda *_: ()  # its operands are compared, and not shown
     if _OF_THE_MACHINE.fullmatch(name) or name == _ASSERT or not (guard.is_on or _NEEDS_MORE.fullmatch(name)):
         return tvm.get_global_func(name, allow_missing=True)
     return None
@@ -114,7 +115,7 @@ class PackedCalls:
         site = Site(name, specs, result, outputs, is_impure, real_function(name))
         if is_impure or not site.real:
             self.sites[handle(call)] = site
-        if not site.real and name != _PRINT:
+        if not site.real:
             self.opaque.add(OpaqueCall(name, _signature(operands, specs, site)))
 
     def redirected(self, stand_ins: StandIns) -> tuple[Any, dict[str, Callable[..., Any]]]:

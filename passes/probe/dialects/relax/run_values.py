@@ -74,6 +74,23 @@ def spec_of_type(ty: Any) -> ValueSpec:
     return TensorSpec(sizes, "", Form.SHAPE) if name in _SHAPE_TYPES else TensorSpec(sizes, dtype_of(ty))
 
 
+def spec_to_fill(ty: Any, dtype: str) -> ValueSpec:
+    """For a parameter. A tensor of any rank gets two axes, and one of any dtype gets `dtype`."""
+    if class_name(ty).startswith("Tuple"):
+        return [spec_to_fill(field, dtype) for field in ty.fields]
+    spec = spec_of_type(ty)
+    if class_name(ty) not in _TENSOR_TYPES:
+        return spec
+    sizes = spec.sizes if isinstance(spec, TensorSpec) else (open_size(0), open_size(1))
+    return TensorSpec(sizes, dtype_of(ty) or dtype)
+
+
+def has_open_dtype(ty: Any) -> bool:
+    if class_name(ty).startswith("Tuple"):
+        return any(map(has_open_dtype, ty.fields))
+    return class_name(ty) in _TENSOR_TYPES and not dtype_of(ty)
+
+
 def symbols_in(spec: ValueSpec) -> set[str]:
     def in_size(size: Size) -> set[str]:
         return set() if isinstance(size, int) else {size.name}.union(*map(in_size, size.operands))
@@ -90,20 +107,28 @@ def concrete_type(ty: Any, symbols: Symbols) -> Any:
     return ty
 
 
-def has_open_sizes(ty: Any) -> bool:
-    """Whether the type gives a tensor's rank and no sizes. LegalizeOps makes no kernel for such an operand."""
+def is_open(ty: Any) -> bool:
+    """Whether the type leaves a tensor's sizes or dtype open. LegalizeOps makes no kernel for such an operand."""
     if class_name(ty).startswith("Tuple"):
-        return any(map(has_open_sizes, ty.fields))
-    return class_name(ty) in _TENSOR_TYPES and ty.shape is None
+        return any(map(is_open, ty.fields))
+    return class_name(ty) in _TENSOR_TYPES and (ty.shape is None or not dtype_of(ty))
 
 
-def with_sizes_of(ty: Any, value: Any) -> Any:
-    """The type, with the sizes of `value` where it has open ones."""
-    if not has_open_sizes(ty):
+def narrowed(ty: Any, known: Any) -> Any:
+    """The type, with what `known` says where it leaves something open."""
+    if not is_open(ty) or class_name(ty) != class_name(known):
         return ty
-    if isinstance(value, list):
-        return type(ty)([with_sizes_of(*pair) for pair in zip(ty.fields, value)])
-    return compat.relax_tensor_type(list(value.shape), dtype_of(ty), ty.vdevice)
+    if class_name(ty).startswith("Tuple"):
+        return tuple_type([narrowed(*pair) for pair in zip(ty.fields, known.fields)])
+    shape, dtype = known.shape if ty.shape is None else ty.shape, dtype_of(ty) or dtype_of(known)
+    return ty if shape is None or not dtype else compat.relax_tensor_type(shape, dtype, ty.vdevice)
+
+
+def type_of_value(value: Any) -> Any:
+    """Says nothing of a value that is no tensor."""
+    if is_tensor(value):
+        return compat.relax_tensor_type(list(value.shape), str(value.dtype))
+    return tuple_type([*map(type_of_value, value)] if isinstance(value, list) else [])
 
 
 def shape_literal(sizes: Sequence[int]) -> Literal:
