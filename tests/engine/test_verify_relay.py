@@ -155,3 +155,47 @@ passes = [becoming(module(two_anchors(x)))]
 """
     [numbers] = numbers_of(tmp_path, text)
     assert numbers.verdict is Agreement.UNCHECKED and numbers.unexecutable, numbers
+
+
+FAKE = """
+def real(name, shape, dtype, scale):
+    return relay.qnn.op.dequantize(relay.var(name, shape=shape, dtype=dtype), relay.const(scale), relay.const(0))
+def quantised(value, scale):
+    return module(relay.qnn.op.quantize(value, relay.const(scale), relay.const(0), out_dtype="int8"))
+integer = T.FakeQuantizationToInteger()
+"""
+
+
+def test_a_quantised_bias_is_not_so_large_that_it_overflows(tmp_path):
+    text = """
+def network(bias_scale):
+    product = relay.nn.dense(real("x", (8, 4), "int8", 0.5), real("w", (16, 4), "int8", 0.5))
+    return quantised(product + real("bias", (16,), "int32", bias_scale), 64.0)
+mod = network(4.0)
+passes = [integer, becoming(integer(network(16.0)))]
+"""
+    assert_sound_then_wrong(tmp_path, FAKE + text)
+
+
+@pytest.mark.slow
+def test_a_qnn_operator_that_becomes_a_lookup_table_is_built(tmp_path):
+    text = """
+network = lambda op: quantised(op(real("x", (64,), "int8", 0.02)), 0.01)
+mod = network(relay.tanh)
+passes = [integer, becoming(integer(network(relay.erf)))]
+"""
+    assert_sound_then_wrong(tmp_path, FAKE + text)
+
+
+@pytest.mark.parametrize(
+    ("condition", "verdict"),
+    [("True", Agreement.SAME), slow("if (sum(%x) < 1000f) { True } else { False }", Agreement.UNCHECKED)],
+    ids=["constant", "a constant that the inputs choose"],
+)
+def test_a_branch_that_no_input_can_take_needs_no_check(tmp_path, condition, verdict):
+    text = f"""
+TEXT = "def @main(%x: Tensor[(4), float32]) {{ let %c = {condition}; if (%c) {{ exp(%x) }} else {{ OP(%x) }} }}"
+mod = parsed(TEXT.replace("OP", "sin"))
+passes = [becoming(parsed(TEXT.replace("OP", "cos")))]
+"""
+    assert numbers_of(tmp_path, text)[0].verdict is verdict

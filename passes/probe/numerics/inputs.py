@@ -24,6 +24,7 @@ from .storage import Store
 from .uses import Uses
 
 SMALL_INTEGER = 8
+ACCUMULATOR = 1 << 20  # a quantised int32, such as a bias, must leave room for sums and for a change of scale
 _OBJECT = TensorSpec((4,), "float32")
 _HELD_BY_NUMPY = re.compile(r"bool|u?int(8|16|32|64)|b?float16|float(32|64)|float8_\w+")
 
@@ -79,6 +80,10 @@ def _distribution(name: str, dtype: str, role: Role, size: int, variation: Varia
         fixed = {Role.POSITIVE: (Sampler.UNIFORM, 0.5, 1.5), Role.BIAS: (Sampler.NORMAL, 0, 0.1)}
         return fixed.get(role, _DATA[variation])
     lowest, highest = int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
+    if role is Role.QUANTISED:
+        lowest, highest = max(lowest, -ACCUMULATOR), min(highest, ACCUMULATOR)
+        if variation is Variation.NEGATIVE and dtype == "int8":  # which are small if the zero point is -128
+            return Sampler.INTEGERS, lowest, lowest + SMALL_INTEGER
     if role is Role.POSITIVE or variation is Variation.POSITIVE:
         return Sampler.INTEGERS, 1, SMALL_INTEGER
     if variation is Variation.SMALL:

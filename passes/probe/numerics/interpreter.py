@@ -77,8 +77,10 @@ class Interpreter(ModuleInliner[Any]):
         self.execution = execution
         self._times: Counter[Place] = Counter()
         self._symbols: list[Symbols] = [{}]
+        self._are_constants_fixed = True  # False once a size, a number or a branch may have brought the inputs into one
 
     def run(self, arguments: list[Any]) -> Any:
+        self._are_constants_fixed = not any(isinstance(leaf, Literal) for leaf in leaves_of(arguments))
         return self._call(self._global(self.function), arguments)
 
     def needs_inputs(self, node: Node) -> bool:
@@ -179,8 +181,10 @@ class Interpreter(ModuleInliner[Any]):
 
     def _branch(self, frame: Frame, node: Node) -> Any:
         condition, *arms = node.inputs
-        taken = arms[0 if as_tensor(self._value_at(frame, condition)).numbers.all() else 1]
-        for arm in arms:
+        choice = as_tensor(self._value_at(frame, condition))
+        taken = arms[0 if choice.numbers.all() else 1]
+        self._are_constants_fixed &= choice.is_constant and not self._symbols[-1]
+        for arm in () if self._are_constants_fixed else arms:  # no input can take the other arm of a fixed condition
             expr = self.module.functions[frame.holder].exprs[arm]
             content = hash((arm == arms[0], compat.structural_hash(expr, True)))
             self.execution.branches[content] = self.execution.branches.get(content) or arm == taken

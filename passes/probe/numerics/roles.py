@@ -14,6 +14,7 @@ class Role(Enum):
 
     DATA = auto()
     BIAS = auto()
+    QUANTISED = auto()  # an integer that is multiplied by a scale
     WEIGHT = auto()
     POSITIVE = auto()
     INDEX = auto()

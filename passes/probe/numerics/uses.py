@@ -107,6 +107,8 @@ class Uses(ModuleInliner[Sources]):
             return Use(Role.POSITIVE)
         if operand in _BIAS_OPERANDS.get(op, ()):
             return Use(Role.BIAS)
+        if operand == 0 and op in ("dequantize", "requantize"):
+            return Use(Role.QUANTISED)
         if operand == 1 and _MULTIPLIES.fullmatch(op):
             return Use(Role.WEIGHT, frozenset([_fan_in(op, self._sizes(frame, node.inputs[1]), attrs)]))
         if op == "one_hot" and operand == 0:

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import functools
 import math
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, Iterable, Iterator, Sequence
 
 import tvm
 from tvm import autotvm, relay
 from tvm.contrib import graph_executor
+from tvm.relay.qnn.op import canonicalizations
 
 from ... import compat
-from ...backend import Effect, Executable, Literal, Symbols, Unexecutable
+from ...backend import BUILD_ERRORS, Effect, Executable, Literal, Symbols, Unexecutable
 from ...error_text import last_line
+from ...hooks import undone_by, wrap
 from ...numerics.computed import leaves_of
-from ...numerics.interpreter import BUILD_ERRORS
 from ...values import is_tensor
 from .cpu_module import has_references, is_dataflow, nodes_in, post_order
 from .diagnostics import diagnostics
@@ -45,8 +46,15 @@ def without_qnn(mod: Any) -> Any:
     """Lowers the qnn operators, as every build for the CPU does."""
     if not any(isinstance(node, tvm.ir.Op) and node.name.startswith("qnn.") for node in nodes_in(mod)):
         return mod
-    with unoptimised(), cpu_target():
+    with ExitStack() as stack, unoptimised(), cpu_target():
+        with undone_by(stack):
+            # TVM makes the lookup tables of qnn.tanh and its like in a way that needs level 1 and the default target.
+            wrap(canonicalizations, "run_const_expr", lambda _, expr: _value_of(expr))
         return relay.qnn.transform.CanonicalizeOps()(relay.qnn.transform.Legalize()(mod))
+
+
+def _value_of(constant: Any) -> Any:
+    return executable(typed(tvm.IRModule.from_expr(constant))).run([], {}, 0)[0].numpy()
 
 
 def tensor_types(ty: Any) -> list[Any]:
