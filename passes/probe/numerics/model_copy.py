@@ -15,7 +15,7 @@ from ..snapshots import Snapshots
 from .computed import Computed
 from .model_values import is_numeric
 from .references.reference import ModelValues, Reference
-from .runner import Runner
+from .runner import Machine, Runner
 from .signatures import Signature
 
 
@@ -46,7 +46,7 @@ class Copies(NamedTuple):
             key = snapshots.take(self.dialect.import_model(replace(request.source, path=path), request.shapes))
         except Exception as error:  # an importer may raise anything
             raise Unexecutable(f"TVM cannot import the model with its inner values ({last_line(error)})") from error
-        machine = original.machine
-        machine.modules[key] = snapshots.held[key]
+        machine = Machine(snapshots.held, original.machine.backend, original.machine.store)
+        machine.kernels = original.machine.kernels  # the passes will need the same ones
         signature = Signature(snapshots.held[key], "main", machine.backend)
-        return ModelCopy(replace(original, snapshot=key, signature=signature), names)
+        return ModelCopy(replace(original, machine=machine, snapshot=key, signature=signature), names)

@@ -5,6 +5,7 @@ So no node inherits an error, and the rounding that a deep or a quantised networ
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Iterator, NamedTuple, Sequence
 
@@ -14,8 +15,16 @@ from ...protocol.numerics import Difference
 from ..arrays import numbers_in
 from ..backend import Unexecutable
 from .computed import Call, Computed
-from .model_values import as_computed, has_nan, is_numeric, measured_difference, plain_difference, tensor_like
-from .references.reference import ModelNode, ModelValues, NoReference, Reference
+from .model_values import (
+    as_computed,
+    has_nan,
+    is_numeric,
+    is_rounding_near_one,
+    measured_difference,
+    plain_difference,
+    tensor_like,
+)
+from .references.reference import Doubt, ModelNode, ModelValues, NoReference, Reference
 from .storage import Store
 
 
@@ -23,8 +32,20 @@ class WrongNode(NamedTuple):
     node: ModelNode
     value: Computed  # TVM's
     gap: Difference
-    doubt: str = ""  # a clause that says why the importer need not be at fault
-    is_undefined: bool = False  # the model has NaN here, which frameworks pass on in different ways
+    reaches_outputs: Callable[[], bool]  # which takes two runs of the rest of the model
+    doubt: Doubt | None = None
+    is_undefined: bool = False  # on these operands, frameworks may give what they like
+
+
+def _is_undefined(node: ModelNode, operands: ModelValues, result: np.ndarray) -> bool:
+    """NaN, or a cast of a float to an integer that cannot hold it."""
+    if has_nan([*operands.values(), result]):
+        return True
+    source = next(iter(operands.values()), None)
+    if not (node.is_cast and source is not None and source.dtype.kind == "f" and result.dtype.kind in "iu"):
+        return False
+    limits, whole = np.iinfo(result.dtype), np.trunc(source.astype(np.float64))
+    return bool(((whole < limits.min) | (whole >= limits.max + 1)).any())
 
 
 @dataclass
@@ -37,7 +58,9 @@ class ModelNodes:
     def __post_init__(self) -> None:
         self._forms: dict[str, tuple[tuple[int, ...], Any]] = {}  # the model's own shapes and dtypes
         self._others: ModelValues = {}  # what TVM does not show, such as a sequence
-        self._reshaped: dict[str, WrongNode] = {}  # TVM has the right elements in another shape
+        self._reshaped: dict[
+            str, tuple[ModelNode, Computed, Difference]
+        ] = {}  # TVM has the right elements in another shape
 
     def value(self, name: str) -> Any:
         """TVM's value, in the form that the model has for it."""
@@ -47,8 +70,8 @@ class ModelNodes:
         shape, dtype = self._forms[name]
         return np.array(numbers.reshape(shape) if numbers.size == np.prod(shape) else numbers, dtype, order="C")
 
-    def wrong_nodes(self, inputs: ModelValues, outputs: Sequence[str]) -> Iterator[tuple[WrongNode, bool]]:
-        """In the model's order, each with whether its difference reaches one of the outputs."""
+    def wrong_nodes(self, inputs: ModelValues, outputs: Sequence[str]) -> Iterator[WrongNode]:
+        """Of those that the outputs need, in the model's order."""
         for name, array in inputs.items():
             self._note(name, array)
         nodes = self.reference.upstream_of(outputs)
@@ -60,10 +83,13 @@ class ModelNodes:
             for name in (name for name in node.outputs if name in self.found):
                 if not (gap := self._gap(node, name, results[name], name in outputs)).beyond:
                     continue
-                wrong = WrongNode(node, self.found[name], gap, doubt or self._dissent(node, name, operands))
-                wrong = wrong._replace(is_undefined=has_nan([*operands.values(), results[name]]))
-                cause = next((self._reshaped[operand] for operand in node.inputs if operand in self._reshaped), wrong)
-                yield cause, self._reaches(name, results[name], nodes[position + 1 :], outputs)
+                reshaped = (self._reshaped[operand] for operand in node.inputs if operand in self._reshaped)
+                yield WrongNode(
+                    *next(reshaped, (node, self.found[name], gap)),
+                    functools.partial(self._reaches, name, results[name], nodes[position + 1 :], outputs),
+                    doubt or self._dissent(node, name, operands),
+                    _is_undefined(node, operands, results[name]),
+                )
 
     def _note(self, name: str, value: Any) -> None:
         if name in self.found:
@@ -76,7 +102,7 @@ class ModelNodes:
         found = self.found[name]
         gap = self._difference(node, name, result)
         if gap.is_of_forms and not is_output and result.size == found.numbers.size:
-            self._reshaped[name] = WrongNode(node, found, gap)
+            self._reshaped[name] = node, found, gap
             gap = self._difference(node, name, result.reshape(found.shape))
         self.gaps[found] = gap
         return gap
@@ -87,6 +113,8 @@ class ModelNodes:
         gap = plain_difference(expected, found, self.store)
         if not gap.beyond or gap.is_of_forms or not (expected.is_float or node.is_quantised):
             return gap
+        if is_rounding_near_one(expected, found, gap):
+            return Difference(gap.error, size=gap.size, excess=1)
         names = [operand for operand in node.inputs if operand in self.found]
         operands = [self.found[operand] for operand in names]
         call = Call(self._kernel(node, names, name, expected), operands)
@@ -104,11 +132,11 @@ class ModelNodes:
 
         return kernel
 
-    def _dissent(self, node: ModelNode, name: str, operands: ModelValues) -> str:
+    def _dissent(self, node: ModelNode, name: str, operands: ModelValues) -> Doubt | None:
         other: Any = self.reference.second_opinion(node, operands).get(name)
         if is_numeric(other) and not self._difference(node, name, other).beyond:
-            return f"the format's reference evaluator agrees with TVM, and {self.reference.name} does not"
-        return ""
+            return Doubt(f"the format's reference evaluator agrees with TVM, and {self.reference.name} does not")
+        return None
 
     def _reaches(self, name: str, right: np.ndarray, later: list[ModelNode], outputs: Sequence[str]) -> bool:
         """Whether the outputs change if the model goes on from the right value, and not from TVM's."""

@@ -21,11 +21,12 @@ from .judgement import numbers_from
 from .model_copy import Copies, ModelCopy
 from .model_nodes import ModelNodes, WrongNode
 from .model_values import as_computed, has_nan, is_numeric, plain_difference, says_little
-from .references.reference import ModelValues, NoReference, Reference
+from .references.reference import Doubt, ModelNode, ModelValues, NoReference, Reference
 from .runner import Runner, Stage
 from .tolerance import Given, Measured
 
 _CANNOT_RUN = (Unexecutable, RunFailed, IndexOutOfRange)
+_GIVE_DATA = "Give real inputs with --data"
 
 
 @dataclass
@@ -86,7 +87,7 @@ class ModelTrials:
         is_close = excess <= (1 if self.options.has_tolerance else allowed)
         outcome = Outcome(_agreeing(diffs) if is_close else numbers_from(diffs))
         if is_close and all(leaf.size and (leaf != leaf).all() for _, leaf in named):
-            return Outcome(not_checked("the model's results are all NaN. Give real inputs with --data"), True)
+            return self._not_checked(f"the model's results are all NaN. {_GIVE_DATA}", True)
         if not is_close or (not self.options.has_tolerance and any(says_little(found) for _, found in pairs)):
             doubted = [index for index, diff in enumerate(diffs) if diff.beyond or is_close]
             trial = _Trial(inputs, values, [name for name, _ in named], pairs, diffs, doubted, is_close)
@@ -130,23 +131,23 @@ class ModelTrials:
         return ModelNodes(self.reference, {**given, **self._copy.values(trial.values)}, self._store)
 
     def _judge_nodes(self, trial: _Trial, nodes: ModelNodes) -> Outcome | None:
-        excused: list[WrongNode] = []
-        hidden: list[WrongNode] = []
-        for wrong, reaches in nodes.wrong_nodes(trial.inputs, [trial.names[index] for index in trial.doubted]):
-            if not reaches or trial.is_close:
-                hidden += [] if wrong.doubt or wrong.is_undefined else [wrong]
-            elif wrong.doubt or wrong.is_undefined:
-                excused.append(wrong)
-            else:
+        doubted: tuple[ModelNode, Doubt] | None = None
+        undefined: ModelNode | None = None
+        for wrong in nodes.wrong_nodes(trial.inputs, trial.doubted_names):
+            if wrong.is_undefined:
+                undefined = undefined or (wrong.node if not trial.is_close and wrong.reaches_outputs() else None)
+            elif wrong.doubt:
+                doubted = doubted or (
+                    (wrong.node, wrong.doubt) if not trial.is_close and wrong.reaches_outputs() else None
+                )
+            elif trial.is_close:
+                return self._not_checked(f"{wrong.node} differs, but on these inputs the results do not. {_GIVE_DATA}")
+            elif wrong.reaches_outputs():
                 return Outcome(self._blaming(wrong, nodes, trial))
-        if doubted := [wrong for wrong in excused if wrong.doubt]:
-            return Outcome(self._not_checked(f"TVM's result for {doubted[0].node} is another, but {doubted[0].doubt}"))
-        if excused:
-            reason = f"the model has NaN at {excused[0].node}. Give real inputs with --data"
-            return Outcome(self._not_checked(reason), is_inconclusive=True)
-        if hidden and trial.is_close:
-            reason = f"{hidden[0].node} differs, but on these inputs the results do not. Give real ones with --data"
-            return Outcome(self._not_checked(reason))
+        if doubted:
+            return self._in_doubt(*doubted)
+        if undefined:
+            return self._not_checked(f"on these inputs, the result of {undefined} is undefined. {_GIVE_DATA}", True)
         for index in trial.doubted:
             shown, built = nodes.found.get(trial.names[index]), trial.pairs[index][1]
             if shown not in nodes.gaps or plain_difference(shown, built, self._store).beyond:
@@ -158,8 +159,12 @@ class ModelTrials:
         note = "On the same operands, each node of the model agrees within rounding."
         return Outcome(replace(_agreeing(trial.diffs), limit=0.0, note=note))
 
-    def _not_checked(self, reason: str) -> Numbers:
-        return not_checked(reason, ModelCheck(self.reference.name))
+    def _not_checked(self, reason: str, is_inconclusive: bool = False) -> Outcome:
+        return Outcome(not_checked(reason, ModelCheck(self.reference.name)), is_inconclusive)
+
+    def _in_doubt(self, node: ModelNode, doubt: Doubt) -> Outcome:
+        check = ModelCheck(self.reference.name, lacks_reference=doubt.lacks_reference)
+        return Outcome(not_checked(f"the results differ, but {node} may be why: {doubt.clause}", check))
 
     def _blaming(self, wrong: WrongNode, nodes: ModelNodes, trial: _Trial) -> Numbers:
         """The module's own nodes are found by how their values are computed, which is the same in the copy."""
@@ -184,10 +189,10 @@ class ModelTrials:
         if self.options.has_tolerance:
             return Outcome(numbers_from(trial.diffs))
         self.enter(0, Stage.RUNNING)
-        if doubt := self.reference.first_doubt(trial.inputs, [trial.names[index] for index in trial.doubted]):
-            return Outcome(self._not_checked(f"TVM's results are others, but at {doubt}"))
+        if doubted := self.reference.first_doubt(trial.inputs, trial.doubted_names):
+            return self._in_doubt(*doubted)
         if has_nan([expected.numbers for expected, _ in trial.pairs]):
-            return Outcome(self._not_checked("the model's results have NaN. Give real inputs with --data"), True)
+            return self._not_checked(f"the model's results have NaN. {_GIVE_DATA}", True)
         noisy = self._interpreted(trial) or Execution([found for _, found in trial.pairs])
         measured = Measured(noisy, noisy, self._store, touches_all=True)
         measured.measure_further()
@@ -204,6 +209,10 @@ class _Trial:
     diffs: list[Difference]
     doubted: list[int]  # the outputs to look into
     is_close: bool  # then they are looked into only because they say little
+
+    @property
+    def doubted_names(self) -> list[str]:
+        return [self.names[index] for index in self.doubted]
 
 
 def _agreeing(diffs: list[Difference]) -> Numbers:

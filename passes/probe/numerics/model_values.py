@@ -9,12 +9,14 @@ from typing import Any, Sequence
 import numpy as np
 
 from ...protocol.numerics import Difference
-from ..arrays import tensor_of
+from ..arrays import epsilon_of, tensor_of
 from .computed import Computed, Execution
+from .differences import aligned
 from .noise import sample_of
 from .storage import Store, Stored
 from .tolerance import PLAINLY_WRONG, Given, Measured
 
+SLIGHT = 0.01  # an error
 FEW_DECISIONS = 64  # so few integers or booleans may well survive a fault
 
 
@@ -53,6 +55,15 @@ def measured_difference(expected: Computed, found: Computed, store: Store) -> Di
     return (
         measured.difference(expected, found) if 1 < diff.excess < PLAINLY_WRONG and measured.measure_further() else diff
     )
+
+
+def is_rounding_near_one(expected: Computed, found: Computed, gap: Difference) -> bool:
+    """A framework may compute a small result from terms near 1, as in tanh(x) = 2 sigmoid(2x) - 1.
+
+    Their rounding is the same in every run, so no noise shows it.
+    """
+    epsilon = min(epsilon_of(expected.dtype), epsilon_of("float32"))
+    return gap.error < SLIGHT and bool(aligned(expected, found).apart().max() <= 2 * epsilon)
 
 
 def has_nan(values: Sequence[Any]) -> bool:

@@ -14,6 +14,7 @@ from ....protocol.job import SourceFile
 from ...dialects.models import install_command, onnx_with_weights
 from .reference import (
     IS_RANDOM,
+    Doubt,
     Evaluated,
     ModelInput,
     ModelNode,
@@ -52,7 +53,8 @@ class OnnxReference(Reference):
     def _node(self, proto: Any) -> ModelNode:
         inputs = tuple(name for name in _names_read(proto) if name not in self._weights)
         outputs = tuple(filter(None, proto.output))
-        return ModelNode(proto.name or outputs[0], proto.op_type, inputs, outputs, proto.op_type.startswith(_ROUNDING))
+        op = proto.op_type
+        return ModelNode(proto.name or outputs[0], op, inputs, outputs, op.startswith(_ROUNDING), op.startswith("Cast"))
 
     def run(self, inputs: ModelValues) -> list[Any]:
         if self._whole:
@@ -80,7 +82,7 @@ class OnnxReference(Reference):
         proto = self._makers[node.outputs[0]]
         with refusals_of(self.name, node):
             operands = self._with_weights(proto, operands)
-            doubt = IS_RANDOM if self._is_random(proto, operands) else ""
+            doubt = IS_RANDOM if self._is_random(proto, operands) else None
             if (results := self._in_runtime(proto, operands)) is not None:
                 return Evaluated(results, doubt)
         advice = "" if self._runtime else f". To use onnxruntime, run `{install_command('onnxruntime')}`"
@@ -90,7 +92,7 @@ class OnnxReference(Reference):
         except NoReference as error:
             raise NotInstalled(f"{error}{advice}") if advice else error from None
         if _evaluator_errs(proto, self._opset):
-            doubt = doubt or f"{_EVALUATOR} is not reliable for such a node{advice}"
+            doubt = doubt or Doubt(f"{_EVALUATOR} is not reliable for such a node{advice}", bool(advice))
         return Evaluated(results, doubt)
 
     def second_opinion(self, node: ModelNode, operands: ModelValues) -> ModelValues:
@@ -211,7 +213,8 @@ def _declaration(name: str, value: Any) -> Any:
 
 
 def _can_be_declared(value: Any) -> bool:
-    return isinstance(value, np.ndarray) or (isinstance(value, list) and bool(value))
+    first = value[0] if isinstance(value, list) and value else value
+    return isinstance(first, np.ndarray) and not any(dtype in first.dtype.name for dtype in _FOREIGN_DTYPES)
 
 
 def _without_saturation(proto: Any, operands: ModelValues) -> ModelValues:

@@ -9,10 +9,21 @@ import numpy as np
 
 from ....protocol.job import SourceFile
 from ...dialects.models import module_path
-from .reference import IS_RANDOM, Evaluated, ModelInput, ModelNode, ModelValues, NoReference, Reference, refusals_of
+from .reference import (
+    IS_RANDOM,
+    Doubt,
+    Evaluated,
+    ModelInput,
+    ModelNode,
+    ModelValues,
+    NoReference,
+    Reference,
+    refusals_of,
+)
 
 _UNINITIALISED = ("empty", "new_empty")
-_SORTING = ("sort", "argsort", "topk", "kthvalue", "median", "mode")
+_CASTS = ("to", "_to_copy", "type_as")
+_SORTING = ("sort", "topk", "kthvalue", "median", "mode")
 
 
 class PytorchReference(Reference):
@@ -47,7 +58,8 @@ class PytorchReference(Reference):
         path, op = module_path(node), _operator(node)
         inputs = tuple(operand.name for operand in node.all_input_nodes if operand.name not in self._weights)
         outputs = tuple(user.name for user in node.users if _is_field(user)) or (node.name,)
-        return ModelNode(f"{node.name} in {path}" if path else node.name, op, inputs, outputs, "quantize" in op)
+        name = f"{node.name} in {path}" if path else node.name
+        return ModelNode(name, op, inputs, outputs, "quantize" in op, _short(op) in _CASTS)
 
     def run(self, inputs: ModelValues) -> list[Any]:
         import torch
@@ -72,7 +84,7 @@ class PytorchReference(Reference):
 
         call = self._nodes[node.outputs[0]]
         call = call.args[0] if _is_field(call) else call
-        state, short_op = torch.get_rng_state(), [*node.op.split("."), ""][1]
+        state, op = torch.get_rng_state(), _short(node.op)
         with refusals_of(self.name, node), torch.no_grad():
             args, kwargs = torch.fx.node.map_arg((call.args, call.kwargs), lambda arg: self._argument(arg, operands))
             result = call.target(*args, **kwargs)
@@ -80,13 +92,12 @@ class PytorchReference(Reference):
             results = {name: _value(part) for name, part in parts.items()}
         if not torch.equal(state, torch.get_rng_state()):
             return Evaluated(results, IS_RANDOM)
-        if (
-            short_op in _SORTING
-            and args[0].unique().numel() < args[0].numel()
-            and len(results) > (short_op != "argsort")
-        ):
-            return Evaluated(results, "its operand has equal elements, which may come in any order")
-        return Evaluated(results, "its result is uninitialised memory" if short_op.startswith(_UNINITIALISED) else "")
+        has_indices = op == "argsort" or (op in _SORTING and len(results) > 1)
+        if has_indices and args[0].unique().numel() < args[0].numel():
+            return Evaluated(results, Doubt("its operand has equal elements, which may come in any order"))
+        if op.startswith(_UNINITIALISED):
+            return Evaluated(results, Doubt("its result is uninitialised memory"))
+        return Evaluated(results)
 
     def _argument(self, node: Any, operands: ModelValues) -> Any:
         """A copy, since the program may overwrite its operands and its buffers."""
@@ -162,6 +173,10 @@ def _is_field(node: Any) -> bool:
 def _operator(node: Any) -> str:
     """For example "aten.add.Tensor"."""
     return str(node.target) if hasattr(node.target, "overloadpacket") else getattr(node.target, "__name__", node.op)
+
+
+def _short(op: str) -> str:
+    return [*op.split("."), ""][1]
 
 
 def _value(value: Any) -> Any:

@@ -10,7 +10,6 @@ from typing import Any, Callable, Collection, Dict, Iterator, NamedTuple, Sequen
 from ...error_text import error_text
 
 ModelValues = Dict[str, Any]  # by the model's own names. A tensor is an array
-IS_RANDOM = "it is random"
 
 
 class NoReference(Exception):
@@ -33,14 +32,25 @@ class ModelNode(NamedTuple):
     inputs: tuple[str, ...]  # without the weights
     outputs: tuple[str, ...]
     is_quantised: bool = False  # its integer results are rounded, so another implementation may be a step off
+    is_cast: bool = False
 
     def __str__(self) -> str:
         return f"{self.name} ({self.op})"
 
 
+class Doubt(NamedTuple):
+    """Why other results than a node's need not be wrong."""
+
+    clause: str
+    lacks_reference: bool = False  # one that could be installed would settle it
+
+
+IS_RANDOM = Doubt("it is random")
+
+
 class Evaluated(NamedTuple):
     results: ModelValues
-    doubt: str = ""  # a clause that says why other results need not be wrong
+    doubt: Doubt | None = None
 
 
 class Reference(ABC):
@@ -68,10 +78,10 @@ class Reference(ABC):
     def each_result(self, nodes: Sequence[ModelNode], known: Callable[[str], Any]) -> Iterator[tuple[str, Any]]:
         return (result for _, found in self._each_node(nodes, known) for result in found.results.items())
 
-    def first_doubt(self, inputs: ModelValues, outputs: Collection[str]) -> str:
+    def first_doubt(self, inputs: ModelValues, outputs: Collection[str]) -> tuple[ModelNode, Doubt] | None:
         """The first node on the way to these outputs that has a doubt, with that doubt."""
         evaluated = self._each_node(self.upstream_of(outputs), inputs.__getitem__)
-        return next((f"{node} {found.doubt}" for node, found in evaluated if found.doubt), "")
+        return next(((node, found.doubt) for node, found in evaluated if found.doubt), None)
 
     def _each_node(
         self, nodes: Sequence[ModelNode], known: Callable[[str], Any]

@@ -69,7 +69,8 @@ class TfliteReference(Reference):
             if op not in _UNPACKING or computed.intersection(read):
                 inputs = tuple(name for name in read if name in computed)
                 scales = self._graph.Tensors(operator.Outputs(0)).Quantization()
-                self.nodes.append(ModelNode(outputs[0], op, inputs, (*outputs,), bool(scales and scales.ScaleLength())))
+                is_quantised = bool(scales and scales.ScaleLength())
+                self.nodes.append(ModelNode(outputs[0], op, inputs, (*outputs,), is_quantised, op == "CAST"))
                 computed.update(outputs)
 
     def _interpreter(self, content: bytes) -> Any:
@@ -101,7 +102,7 @@ class TfliteReference(Reference):
         struct.pack_into(f"<{len(kept) + 1}I", content, start - 4, len(kept), *offsets)
         with refusals_of(self.name, node):
             results = self._invoke(bytes(content), operands, node.outputs)
-        return Evaluated(dict(zip(node.outputs, results)), IS_RANDOM if node.op in _RANDOM else "")
+        return Evaluated(dict(zip(node.outputs, results)), IS_RANDOM if node.op in _RANDOM else None)
 
     def save_with_outputs(self, names: list[str], path: str) -> None:
         content = bytearray(self._content)
