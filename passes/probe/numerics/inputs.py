@@ -53,6 +53,7 @@ _DATA = {
 class Trial(NamedTuple):
     variation: Variation = Variation.USUAL
     sizing: Sizing = Sizing()
+    is_signed: bool = False  # even a float that the module needs to be positive varies as data does
 
 
 @dataclass
@@ -144,7 +145,7 @@ class Inputs:
         bounds = [self.backend.upper_bounds(signature.walked) for signature in pair.signatures]
         arguments = Arguments(([], []), Sizes(trial.sizing, {**bounds[1], **bounds[0]}))
         self._fix_sizes(pair, arguments.sizes)
-        values = {name: self._values(name, pair, trial.variation, arguments) for name in pair.parameters}
+        values = {name: self._values(name, pair, trial, arguments) for name in pair.parameters}
         for side in (0, 1):
             arguments.values[side].extend(values[name][-side] for name in pair.names[side])
         arguments.words = self._description(arguments, trial.variation)
@@ -165,7 +166,7 @@ class Inputs:
             for size in first.spec.sizes if first.spec and name not in pair.bound else ():
                 sizes.value_of(size)  # now, because an earlier parameter may be an index into this one
 
-    def _values(self, name: str, pair: PairedSignatures, variation: Variation, arguments: Arguments) -> list[Any]:
+    def _values(self, name: str, pair: PairedSignatures, trial: Trial, arguments: Arguments) -> list[Any]:
         """The argument for each side that has the parameter. They differ only if a pass changed a float's dtype."""
         if name in pair.bound:
             return [pair.bound[name]]
@@ -176,8 +177,10 @@ class Inputs:
             raise Unexecutable(f"no input fits both, since the parameter {name} has another shape or dtype")
         if spec.is_of_sizes:
             return [self.backend.literal_argument(spec, shapes[0])]
-        draw_for = functools.partial(self._draw, name, spec, shapes[0], self._use_of(name, pair), arguments.symbols)
-        draw = None if name in self.given else draw_for(variation)
+        use = self._use_of(name, pair)
+        use = Use() if trial.is_signed and use.role is Role.POSITIVE and "float" in spec.dtype else use
+        draw_for = functools.partial(self._draw, name, spec, shapes[0], use, arguments.symbols)
+        draw = None if name in self.given else draw_for(trial.variation)
         arguments.draws[name] = draw
         value = self._made(name, spec.dtype, draw and (*vars(draw).values(),))
         if draw is None:

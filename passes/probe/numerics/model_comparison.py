@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from dataclasses import replace
 from typing import Callable, NamedTuple
@@ -20,7 +21,7 @@ from .references import reference_for
 from .references.reference import NoReference, NotInstalled
 from .runner import Machine, Runner, Stage
 from .signatures import PairedSignatures, Signature
-from .sizes import FIRST_SIZINGS, further_sizings
+from .sizes import FIRST_SIZINGS, Sizing, further_sizings
 
 # A large model is slow to run, and its inner nodes meet values of every sign and size whatever the input.
 SMALL_MODEL = 1 << 21  # elements that one run computes
@@ -103,7 +104,7 @@ class ImportCheck:
         refusals = []
         for sizing in FIRST_SIZINGS:
             try:
-                return self._over_variations(Trial(sizing=sizing))
+                return self._over_variations(sizing)
             except NotInstalled:
                 raise
             except NoReference as refusal:
@@ -113,11 +114,16 @@ class ImportCheck:
         advice = ". If made-up inputs do not suit it, give some with --data" if any(arguments.draws.values()) else ""
         raise NoReference(f"{refusals[0]}{advice}")
 
-    def _over_variations(self, first: Trial) -> Numbers:
+    def _over_variations(self, sizing: Sizing) -> Numbers:
         tried: dict[Trial, Outcome] = {}
         refusals: list[NoReference] = []
         draws: list[object] = []
-        for trial in (first._replace(variation=variation) for variation in _VARIATIONS):
+        is_enough = False
+        for variation, is_signed in itertools.product(_VARIATIONS, (False, True)):
+            if is_enough and not is_signed:
+                break
+            # That the module needs an input to be positive may be the importer's very mistake.
+            trial = Trial(variation, sizing, is_signed)
             arguments = self.inputs.arguments(self.signatures, trial)
             if arguments.draws in draws or trial in self.comparison.avoided:
                 continue
@@ -129,8 +135,7 @@ class ImportCheck:
                 continue
             if outcome.numbers.verdict is Agreement.DIFFERS:
                 return outcome.numbers
-            if not outcome.is_inconclusive and self._elements(arguments) > SMALL_MODEL:
-                break
+            is_enough |= not outcome.is_inconclusive and self._elements(arguments) > SMALL_MODEL
         if not tried:
             raise refusals[0] if refusals else NoReference(f"{self.trials.reference.name} crashes on the model")
         conclusive = [trial for trial, outcome in tried.items() if not outcome.is_inconclusive] or [*tried]
@@ -138,7 +143,8 @@ class ImportCheck:
         numbers = tried[best].numbers
         if numbers.verdict is not Agreement.SAME:
             return numbers
-        others = [trial.variation.value.partition(" ")[0] for trial in conclusive if trial != best]
+        kinds = (trial.variation for trial in conclusive if trial.variation is not best.variation)
+        others = dict.fromkeys(variation.value.partition(" ")[0] for variation in kinds)
         numbers.inputs += f"; also {', '.join(others)} data" if others else ""
         return self._over_sizes(best, tried[best])
 
