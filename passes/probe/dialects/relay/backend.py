@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import weakref
 from typing import Any, Sequence
 
 import tvm
@@ -11,6 +12,7 @@ from tvm import relay
 
 from ....protocol.ir_types import Dim, DimKind, Size
 from ....protocol.kinds import NodeKind
+from ... import compat
 from ...backend import Backend, Executable, Kernel, Literal, NeedsWholeModule, Symbols, TensorSpec, ValueSpec, open_size
 from ...dialect import Walked
 from ...executable_module import ExecutableModule
@@ -42,6 +44,7 @@ class RelayBackend(Backend):
 
     def __init__(self) -> None:
         logging.getLogger("autotvm").setLevel(logging.ERROR)
+        self._builds: weakref.WeakKeyDictionary[Executable, tuple[int, Any]] = weakref.WeakKeyDictionary()
 
     def spec_of(self, walked: Walked, position: int) -> ValueSpec:
         expr = (walked.typed_exprs or walked.exprs)[position]
@@ -71,7 +74,15 @@ class RelayBackend(Backend):
 
     def build(self, module: ExecutableModule, function: str) -> Executable:
         [entry] = (var.name_hint for var in module.mod.functions if original_name(var.name_hint) == function)
-        return executable(cpu_module(module.mod, entry))
+        mod = cpu_module(module.mod, entry)
+        # A pass that only infers types, annotates or partitions leaves the same module to build.
+        key = compat.structural_hash(mod)
+        for built, (its_key, its_mod) in self._builds.items():
+            if key == its_key and compat.structural_equal(mod, its_mod):  # equality alone overlooks tiny floats
+                return built
+        built = executable(mod)
+        self._builds[built] = key, mod
+        return built
 
 
 def create() -> Backend:
