@@ -67,6 +67,7 @@ def test_a_stand_in_passes_on_rounding_as_rounding_and_an_error_as_an_error(step
     assert "changes the calls" in found[2]["note"]
 
 
+@pytest.mark.slow
 def test_the_operands_of_a_call_that_returns_no_floats_are_compared(steps):
     sample = """lambda scale: model(lambda emit, x: R.call_pure_packed(
         "sample", emit(scale(x)), ty_args=tensor(1, dtype="int32")) + R.const([0, 1], "int32"), x=F)"""
@@ -116,6 +117,7 @@ passes = LOWERING
     assert set(verdicts(found)) == {"same"} and "Left out: attend" in found[3]["note"]
 
 
+@pytest.mark.slow
 def test_a_function_that_the_entry_does_not_reach_is_not_built(steps):
     found = steps("""
 def with_spare(body):
@@ -197,11 +199,20 @@ def test_the_padding_of_a_layout_transform_counts(steps):
     ]
 
 
-@pytest.mark.parametrize(("declared", "has_dtype"), [("dtype=None", False), slow("ndim=2", True)])
+@pytest.mark.slow
+@pytest.mark.parametrize(("declared", "has_dtype"), [("dtype=None", False), ("ndim=2", True)])
 def test_a_tensor_whose_type_is_open_is_built_for_its_input(steps, declared, has_dtype):
     make = f"lambda body: model(lambda emit, x: body(emit(R.abs(x))), x=relax.TensorType({declared}))"
     found = steps(rewrites(make, "lambda x: x + x", "lambda x: x + x - x + x", "lambda x: x * x"))
     assert verdicts(found) == ["same", "differs"] and ("only as float32" in str(found[0]["note"])) != has_dtype
+
+
+@pytest.mark.slow
+def test_sizes_that_are_too_small_for_a_window_are_passed_over(steps):
+    make = """lambda last: model(lambda emit, x, w: last(R.nn.conv2d(x, w)),
+        x=tensor(1, 2, tvm.tirx.Var("height", "int64"), 12), w=tensor(2, 2, 9, 9))"""
+    [step] = steps(rewrites(make, "lambda y: y + y", "lambda y: y * R.const(2.0)"))
+    assert step["verdict"] == "same" and "height = 32" in step["inputs"]
 
 
 @pytest.mark.slow

@@ -39,6 +39,15 @@ _LOWERING = (
 )
 
 
+@functools.lru_cache(None)
+def _host_target() -> Any:
+    """With F16C, float16 gives the same bits ten times as fast. Other features, such as FMA, would change rounding."""
+    codegen = tvm.target.codegen
+    own = tvm.target.Target({"kind": "llvm", "mcpu": codegen.llvm_get_system_cpu()})
+    has_f16c = codegen.llvm_cpu_has_features("f16c", own)
+    return tvm.target.Target({"kind": "llvm", "mattr": ["+f16c"]} if has_f16c else "llvm")
+
+
 def reached_from(module: ExecutableModule, function: str) -> list[str]:
     found = [function]
     for name in found:
@@ -96,7 +105,7 @@ def virtual_machine(mod: Any, stand_ins: StandIns) -> Any:
             var: one_device.visit_expr(function) if isinstance(function, relax.Function) else for_the_cpu(function)
             for var, function in mod.functions.items()
         }
-        executable = relax.build(tvm.IRModule(on_cpu), "llvm", relax_pipeline=None)
+        executable = relax.build(tvm.IRModule(on_cpu), _host_target(), relax_pipeline=None)
     for name, function in functions.items():  # the machine looks each name up once, so the next can use it again
         compat.register_function(name, function, override=True)
     return relax.VirtualMachine(executable, tvm.cpu(), memory_cfg="naive")

@@ -138,6 +138,8 @@ def shape_literal(sizes: Sequence[int]) -> Literal:
 def unpacked(result: Any) -> Any:
     """From what the virtual machine returns."""
     if is_tensor(result):
+        if min(result.shape, default=0) < 0:  # TVM allocates it all the same, as for a window larger than its image
+            raise ValueError("a result has a negative size")
         return result
     if is_shape(result):
         return shape_literal([int(size) for size in result])
