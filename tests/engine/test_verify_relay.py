@@ -1,7 +1,7 @@
 """`verify` builds every kind of Relay module: a sound rewrite of each is the same, and a wrong one differs."""
 
 import pytest
-from support import RELAY, record, slow, write
+from support import RELAY, ROOT, cli, record, slow, write
 
 from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import Agreement
@@ -155,6 +155,35 @@ passes = [becoming(module(two_anchors(x)))]
 """
     [numbers] = numbers_of(tmp_path, text)
     assert numbers.verdict is Agreement.UNCHECKED and numbers.unexecutable, numbers
+
+
+@pytest.mark.slow
+def test_a_kernel_that_fails_to_compile_inside_a_branch_is_no_crash_of_the_module(tmp_path):
+    text = """
+def refuse(call):
+    raise ValueError("erf cannot be lowered")
+tvm.ir.register_intrin_lowering("tir.erf", "llvm", f=refuse, level=99)
+TEXT = "def @main(%x: Tensor[(4), float32]) { if (sum(abs(%x)) > 0f) { OP(%x) } else { %x } }"
+mod = parsed(TEXT.replace("OP", "tanh"))
+passes = [becoming(parsed(TEXT.replace("OP", "erf")))]
+"""
+    [numbers] = numbers_of(tmp_path, text)
+    assert numbers.verdict is Agreement.UNCHECKED and numbers.unexecutable, numbers
+
+
+@pytest.mark.slow
+def test_a_graph_may_be_deeper_than_pythons_stack(tmp_path):
+    text = f"""
+import sys
+sys.path.insert(0, {str(ROOT)!r})
+from passes.probe.dialects.relay.cpu_module import cpu_module, post_order
+for _ in range(400):
+    x = relay.annotation.stop_fusion(relay.negative(x))
+sys.setrecursionlimit(300)
+assert sum(isinstance(node, relay.Call) for node in post_order(cpu_module(module(x), "main")["main"])) == 400
+"""
+    result = cli("run", "-o", tmp_path / "trace.passlens", write(tmp_path, "deep.py", HEAD + text))
+    assert result.returncode == 0, result.stderr
 
 
 FAKE = """

@@ -5,12 +5,11 @@ from __future__ import annotations
 import functools
 import math
 from contextlib import ExitStack, contextmanager, suppress
-from typing import Any, Iterable, Iterator, Sequence
+from typing import Any, Callable, Iterable, Iterator, Sequence
 
 import tvm
 from tvm import autotvm, relay
 from tvm.contrib import graph_executor
-from tvm.relay.qnn.op import canonicalizations
 
 from ... import compat
 from ...backend import BUILD_ERRORS, Effect, Executable, Literal, Symbols, Unexecutable
@@ -42,14 +41,25 @@ def unoptimised(**settings: Any) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _wrapped(owner: Any, name: str, wrapper: Callable[..., Any]) -> Iterator[None]:
+    with ExitStack() as stack:
+        with undone_by(stack):
+            wrap(owner, name, wrapper)
+        yield
+
+
+def _cannot_build(error: Exception) -> Unexecutable:
+    return Unexecutable(f"TVM cannot build it ({last_line(error)})")
+
+
 def without_qnn(mod: Any) -> Any:
     """Lowers the qnn operators, as every build for the CPU does."""
     if not any(isinstance(node, tvm.ir.Op) and node.name.startswith("qnn.") for node in nodes_in(mod)):
         return mod
-    with ExitStack() as stack, unoptimised(), cpu_target():
-        with undone_by(stack):
-            # TVM makes the lookup tables of qnn.tanh and its like in a way that needs level 1 and the default target.
-            wrap(canonicalizations, "run_const_expr", lambda _, expr: _value_of(expr))
+    # TVM makes the lookup tables of qnn.tanh and its like in a way that needs level 1 and the default target.
+    tables = _wrapped(relay.qnn.op.canonicalizations, "run_const_expr", lambda _, expr: _value_of(expr))
+    with tables, unoptimised(), cpu_target():
         return relay.qnn.transform.CanonicalizeOps()(relay.qnn.transform.Legalize()(mod))
 
 
@@ -154,8 +164,23 @@ class _Interpreted(Executable):
             self._function = executor.evaluate(mod.get_global_var("main"))
 
     def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
-        with unoptimised():  # it generates each kernel's code at the first call
-            return _unpacked(self._function(*leaves_of([*arguments]))), []
+        failures = []
+
+        def build(original: Any, *args: Any, **kwargs: Any) -> Any:
+            """The interpreter generates a kernel's code at its first call. A failure of that is no failure to run."""
+            try:
+                return original(*args, **kwargs)
+            except BUILD_ERRORS as error:
+                failures.append(error)
+                raise
+
+        with _wrapped(tvm.driver, "build", build), unoptimised():
+            try:
+                return _unpacked(self._function(*leaves_of([*arguments]))), []
+            except BUILD_ERRORS:
+                if failures:
+                    raise _cannot_build(failures[0]) from None
+                raise
 
 
 class _OpenShapes(Executable):
@@ -181,7 +206,7 @@ class _OpenShapes(Executable):
         except BUILD_ERRORS as error:
             if self._for_any_size:  # if the sizes do not fit, its run says so
                 return self._for_any_size
-            raise Unexecutable(f"TVM cannot build it ({last_line(error)})") from error
+            raise _cannot_build(error) from error
 
     def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
         shapes = tuple(tuple(tensor.shape) for tensor in leaves_of([*arguments]))
