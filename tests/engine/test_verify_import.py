@@ -122,12 +122,13 @@ def test_a_model_that_its_framework_cannot_run_is_not_checked(model):
 
 
 @pytest.mark.slow
-def test_only_what_is_asked_for_is_compared_with_the_model():
+def test_only_what_is_asked_for_is_compared_with_the_model(tmp_path):
     assert verified(WRONG, "--passes", "FuseOps", "--step", "1")[1]["imported"] is None
     status, report = verified(WRONG, "--passes", "FuseOps", "--step", "0", "--function", "main")
     assert (status, report["steps"]) == (1, [])
     assert verified(WRONG, WRONG)[0] == 0
-    assert "no pass is seen to change" in cli("reduce", WRONG, "--passes", "FuseOps", "--keep", "numbers").stderr
+    reduced = cli("reduce", WRONG, "--passes", "FuseOps", "--keep", "numbers", "-o", tmp_path / "case.py")
+    assert "no pass is seen to change" in reduced.stderr
 
 
 @pytest.mark.slow
@@ -173,12 +174,15 @@ torch.export.save(torch.export.export(model, (torch.ones(4, 16),)), sys.argv[1])
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("result", "node"), [("(left + right).argmax(1)", None), ("torch.add(left, right, alpha=3)", "aten.add.Tensor")]
+    ("result", "status", "said"),
+    [
+        ("(left + right).argmax(1)", 0, "agrees with PyTorch"),
+        ("torch.add(left, right, alpha=3)", 1, "in 1 (aten.add.Tensor)"),
+        ("torch.nn.functional.dropout(left, 0.5, training=True)", 3, "it is random"),
+    ],
 )
-def test_a_pytorch_program_is_the_reference(python, tmp_path, result, node):  # noqa: F811
+def test_a_pytorch_program_is_the_reference(python, tmp_path, result, status, said):  # noqa: F811
     script = write(tmp_path, "export.py", EXPORT.format(result=result))
     subprocess.run([python, script, tmp_path / "model.pt2"], check=True)
-    status, report = verified(tmp_path / "model.pt2", "--python", python)
-    assert status == (1 if node else 0) and "PyTorch" in report["imported"]["reference"]
-    if node:
-        assert report["first"]["model_node"]["op"] == node and report["first"]["model_node"]["name"].endswith(" in 1")
+    run = cli("verify", tmp_path / "model.pt2", "--python", python)
+    assert run.returncode == status and said in " ".join(run.stdout.split())

@@ -81,7 +81,11 @@ class ModelNodes:
             for name in node.outputs:
                 self._note(name, results[name])
             for name in (name for name in node.outputs if name in self.found):
-                if not (gap := self._gap(node, name, results[name], name in outputs)).beyond:
+                if doubt and not doubt.is_repeatable:  # its noise would cover any difference
+                    gap = plain_difference(as_computed(results[name], self.found[name]), self.found[name], self.store)
+                else:
+                    gap = self._gap(node, name, results[name], name in outputs)
+                if not gap.beyond:
                     continue
                 reshaped = (self._reshaped[operand] for operand in node.inputs if operand in self._reshaped)
                 yield WrongNode(

@@ -56,10 +56,8 @@ class ModelTrials:
 
     def _paired_parameters(self) -> dict[str, str]:
         """The parameter for each of the model's inputs. Importers either drop the unused ones, or rename some."""
-        own, theirs = (
-            [one.name for one in self.reference.inputs],
-            [one.name for one in self.runner.signature.parameters],
-        )
+        own = [one.name for one in self.reference.inputs]
+        theirs = [one.name for one in self.runner.signature.parameters]
         if set(theirs) <= set(own):
             return {name: name for name in theirs}
         if len(own) != len(theirs):
@@ -81,8 +79,7 @@ class ModelTrials:
             gap = Difference(BOUNDLESS, 1, values=(next(counts), next(counts)), is_of_forms=True, excess=BOUNDLESS)
             return Outcome(numbers_from([gap]))
         pairs = [(as_computed(leaf, found), found) for (_, leaf), found in zip(named, built.outputs)]
-        plain = [plain_difference(*pair, self._store) for pair in pairs]
-        diffs = [self._given.difference(*pair) for pair in pairs] if self.options.has_tolerance else plain
+        diffs = [self._difference(*pair) for pair in pairs]
         excess = max((diff.excess for diff in diffs), default=0)
         is_close = excess <= (1 if self.options.has_tolerance else allowed)
         outcome = Outcome(_agreeing(diffs) if is_close else numbers_from(diffs))
@@ -96,9 +93,10 @@ class ModelTrials:
             outcome.numbers.note = f"{outcome.numbers.note} {_dtype_note(pairs)}".strip()
         return replace(outcome, excess=excess)
 
-    @property
-    def _given(self) -> Given:
-        return Given(self.options.rtol or 0, self.options.atol or 0)
+    def _difference(self, expected: Computed, found: Computed) -> Difference:
+        if self.options.has_tolerance:
+            return Given(self.options.rtol or 0, self.options.atol or 0).difference(expected, found)
+        return plain_difference(expected, found, self._store)
 
     def _model_inputs(self, values: dict[str, Computed]) -> ModelValues:
         inputs = {}
@@ -109,7 +107,7 @@ class ModelTrials:
         return inputs
 
     def _by_nodes(self, trial: _Trial) -> Outcome | None:
-        """None if the nodes cannot be seen, or do not account for the built module's results."""
+        """None if the nodes cannot be seen, or say nothing about the built module's results."""
         if not self.interprets:
             return None
         try:
@@ -131,29 +129,26 @@ class ModelTrials:
         return ModelNodes(self.reference, {**given, **self._copy.values(trial.values)}, self._store)
 
     def _judge_nodes(self, trial: _Trial, nodes: ModelNodes) -> Outcome | None:
-        doubted: tuple[ModelNode, Doubt] | None = None
-        undefined: ModelNode | None = None
+        excused: list[WrongNode] = []
         for wrong in nodes.wrong_nodes(trial.inputs, trial.doubted_names):
-            if wrong.is_undefined:
-                undefined = undefined or (wrong.node if not trial.is_close and wrong.reaches_outputs() else None)
-            elif wrong.doubt:
-                doubted = doubted or (
-                    (wrong.node, wrong.doubt) if not trial.is_close and wrong.reaches_outputs() else None
-                )
+            if wrong.doubt or wrong.is_undefined:
+                excused.append(wrong)
             elif trial.is_close:
                 return self._not_checked(f"{wrong.node} differs, but on these inputs the results do not. {_GIVE_DATA}")
             elif wrong.reaches_outputs():
                 return Outcome(self._blaming(wrong, nodes, trial))
-        if doubted:
-            return self._in_doubt(*doubted)
-        if undefined:
-            return self._not_checked(f"on these inputs, the result of {undefined} is undefined. {_GIVE_DATA}", True)
+        if trial.is_close:
+            return None
+        for wrong in sorted(excused, key=lambda wrong: wrong.is_undefined):
+            if not wrong.reaches_outputs():
+                continue
+            if wrong.doubt and not wrong.is_undefined:
+                return self._in_doubt(wrong.node, wrong.doubt)
+            return self._not_checked(f"on these inputs, the result of {wrong.node} is undefined. {_GIVE_DATA}", True)
         for index in trial.doubted:
             shown, built = nodes.found.get(trial.names[index]), trial.pairs[index][1]
             if shown not in nodes.gaps or plain_difference(shown, built, self._store).beyond:
                 return None
-        if trial.is_close:
-            return Outcome(_agreeing(trial.diffs))
         if self.options.has_tolerance:
             return Outcome(replace(numbers_from(trial.diffs), note="No node of the model adds more than rounding."))
         note = "On the same operands, each node of the model agrees within rounding."

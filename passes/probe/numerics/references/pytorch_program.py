@@ -96,7 +96,7 @@ class PytorchReference(Reference):
         if has_indices and args[0].unique().numel() < args[0].numel():
             return Evaluated(results, Doubt("its operand has equal elements, which may come in any order"))
         if op.startswith(_UNINITIALISED):
-            return Evaluated(results, Doubt("its result is uninitialised memory"))
+            return Evaluated(results, Doubt("its result is uninitialised memory", is_repeatable=False))
         return Evaluated(results)
 
     def _argument(self, node: Any, operands: ModelValues) -> Any:

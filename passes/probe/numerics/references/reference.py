@@ -43,9 +43,10 @@ class Doubt(NamedTuple):
 
     clause: str
     lacks_reference: bool = False  # one that could be installed would settle it
+    is_repeatable: bool = True  # the node gives the same results each time
 
 
-IS_RANDOM = Doubt("it is random")
+IS_RANDOM = Doubt("it is random", is_repeatable=False)
 
 
 class Evaluated(NamedTuple):
