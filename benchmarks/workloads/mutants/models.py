@@ -153,7 +153,8 @@ def qdq() -> Any:
         y = op(
             "nn.conv2d", x.dequantize(), op("qnn.dequantize", weights, const(steps, "float32"), zero, axis=0), **CONV
         )
-        y = op("add", y, const(random.normal(0, 0.2, PER_CHANNEL), "float32"))
+        bias = const(random.normal(0, 0.2, WIDTH if IS_RELAY else PER_CHANNEL), "float32")
+        y = op("nn.bias_add" if IS_RELAY else "add", y, bias)
         return Quantised(random, has_relu).quantize(op("nn.relu", y) if has_relu else y)
 
     def body(image: Any) -> Any:
