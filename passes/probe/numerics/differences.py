@@ -11,7 +11,7 @@ import numpy as np
 from ...protocol.ir import TINY_CONSTANT
 from ...protocol.numerics import BOUNDLESS, Difference
 from .computed import Computed
-from .noise import wide_dtype
+from .noise import finite, wide_dtype
 
 Arrange = Callable[[np.ndarray], np.ndarray]
 _MAX_TRANSPOSED_AXES = 5
@@ -74,8 +74,7 @@ def difference_of_forms(before: Computed, after: Computed) -> Difference:
 
 def described(value: Computed, pair: Aligned, apart: np.ndarray, wrong: np.ndarray, excess: float) -> Difference:
     """The report of a difference. `wrong` marks the elements at fault, and counts only if `excess` is above 1."""
-    magnitudes = np.abs(pair.old, dtype=apart.dtype)
-    magnitudes[~np.isfinite(magnitudes)] = 0
+    magnitudes = finite(np.abs(pair.old, dtype=apart.dtype))
     diff = Difference(size=apart.size, excess=min(excess, BOUNDLESS))
     if excess > 1:
         apart[~wrong] = 0

@@ -98,7 +98,7 @@ class Noise:
     def spread_of(self, value: Computed) -> np.ndarray | None:
         """How far each element has moved at most, through its operands. None for a value that was not touched."""
         spread = self._spreads.get(value)
-        return spread and numbers_in(spread.tensor)
+        return spread and np.left_shift(numbers_in(spread.tensor), 16, dtype=np.uint32).view(np.float32)
 
     def measure(self, runs: int) -> None:
         coarsest = {arg: value.inner_epsilon for value in self.touched for arg in value.operands}
@@ -120,10 +120,12 @@ class Noise:
         exact = value.numbers
         spread = np.atleast_1d(np.subtract(moved, exact, dtype=wide_dtype(exact, moved))).astype(np.float32, copy=False)
         np.abs(spread, out=spread)
-        np.nan_to_num(spread, copy=False, nan=0, posinf=0)
-        if (earlier := self.spread_of(value)) is not None:
-            np.maximum(spread, earlier, out=spread)
-        self._spreads[value] = self._store.keep(tensor_of(spread, "float32"), digest="")
+        # The upper half of each float is exact enough, sorts alike, and halves what a large model writes to disk.
+        bits = finite(spread).view(np.uint32)
+        upper = np.right_shift(bits, 16, out=bits).astype(np.uint16)
+        if earlier := self._spreads.get(value):
+            np.maximum(upper, numbers_in(earlier.tensor), out=upper)
+        self._spreads[value] = self._store.keep(tensor_of(upper, "uint16"), digest="")
 
     def _draws(self, shape: tuple[int, ...]) -> np.ndarray:
         table = np.roll(_uniform(), self._random.integers(_uniform().size))
@@ -163,6 +165,13 @@ def touched_values(own: Execution, other: Execution) -> list[Computed]:
         for value in upstream_of([*own.values.values(), *own.outputs])
         if value.call and value.digest not in shared
     ]
+
+
+def finite(magnitudes: np.ndarray) -> np.ndarray:
+    """Puts zero in place of NaN and infinity."""
+    if not np.isfinite(magnitudes.max(initial=0)):
+        magnitudes[~np.isfinite(magnitudes)] = 0
+    return magnitudes
 
 
 def wide_dtype(*arrays: np.ndarray) -> Any:

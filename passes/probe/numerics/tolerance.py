@@ -14,7 +14,7 @@ from ..arrays import epsilon_of
 from . import quantised
 from .computed import Computed, Execution
 from .differences import Aligned, aligned, described, difference_of_forms, in_sorted_order, transposed
-from .noise import Noise, sample_of, touched_values
+from .noise import Noise, finite, sample_of, touched_values
 from .storage import Store
 
 FIRST_RUNS, MOST_RUNS = 3, 12
@@ -200,12 +200,15 @@ def _typical(array: np.ndarray, quantile: float = 0.75) -> float:
 def _magnitudes(numbers: np.ndarray, dtype: np.typing.DTypeLike) -> np.ndarray:
     with np.errstate(over="ignore"):
         magnitudes = numbers.astype(dtype)
-    return np.nan_to_num(np.abs(magnitudes, out=magnitudes), copy=False, nan=0, posinf=0)
+    return finite(np.abs(magnitudes, out=magnitudes))
 
 
 def _ratios(apart: np.ndarray, allowed: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
-        return np.divide(apart, allowed, out=np.zeros_like(apart), where=apart > 0)
+        ratios = np.divide(apart, allowed, dtype=apart.dtype)
+    if np.isnan(ratios.max()):
+        ratios[apart == 0] = 0
+    return ratios
 
 
 def _involves_rounding(value: Computed) -> bool:
