@@ -24,8 +24,11 @@ from benchmarks.verify import PASSLENS
 
 SCRIPTS = WORKLOADS / "mutants"
 DIALECTS = ("relay", "relax")
-FLOATS = ("float32", "float16", "bfloat16")
-MODELS = (*(f"{network}-{dtype}" for network in ("cnn", "transformer") for dtype in FLOATS), "qdq", "int8")
+# To save time, each dialect gets one of these halves. An odd seed swaps them.
+FLOAT_MODELS = (
+    ("cnn-float16", "transformer-bfloat16", "cnn-float32"),
+    ("transformer-float16", "cnn-bfloat16", "transformer-float32"),
+)
 WRONG_PASS = "Planted"
 
 
@@ -96,10 +99,11 @@ def print_problems(case: Case) -> None:
         print(case.command(), *problems, sep="\n    ", file=sys.stderr, flush=True)
 
 
-def models_of(dialect: str) -> list[str]:
-    """passlens opens TFLite files in Relay only."""
+def models_of(dialect: str, seed: int) -> list[str]:
+    """Only Relay's importer is used for TFLite files."""
     folder = os.environ.get("PASSLENS_TFLITE_MODELS") if dialect == "relay" else None
-    return [*MODELS, *map(str, sorted(Path(folder).resolve().glob("*.tflite")) if folder else ())]
+    files = sorted(Path(folder).resolve().glob("*.tflite")) if folder else []
+    return [*FLOAT_MODELS[(DIALECTS.index(dialect) + seed) % 2], "qdq", "int8", *map(str, files)]
 
 
 def campaign(
@@ -107,7 +111,7 @@ def campaign(
 ) -> Iterator[Row]:
     cases = []
     for dialect in dialects:
-        for model in (model for model in models_of(dialect) if model_text in Path(model).name):
+        for model in (model for model in models_of(dialect, seed) if model_text in Path(model).name):
             for case in cases_of(dialect, model, kinds, seed):
                 print_problems(case)
                 cases.append(case)
@@ -129,7 +133,7 @@ def campaign(
 @click.option("--dialect", type=click.Choice(DIALECTS), multiple=True, default=DIALECTS)
 @click.option("--model", default="", help="Only the models whose names contain this, such as cnn or int8.")
 @click.option("--kind", multiple=True, help="Only this function of workloads/mutants/rewrites.py, and no controls.")
-@click.option("--seed", default=0, help="Of the sites and the sound passes.")
+@click.option("--seed", default=0, help="Of the sites, the sound passes, and which dialect gets which float models.")
 def main(dialect: tuple[str, ...], model: str, kind: tuple[str, ...], seed: int) -> None:
     """Runs the mutation campaign, or a part of it. Exits with 1 if a target is missed."""
     sys.exit(not print_table(campaign(dialect, model, kind, seed)))
