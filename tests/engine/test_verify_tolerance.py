@@ -21,6 +21,14 @@ def norm(x, epsilon):
     return op.nn.layer_norm(x, half(np.linspace(0.5, 1.5, 16), "float16"), half([0] * 16, "float16"), -1, epsilon)
 
 
+def narrowed(x):
+    return op.astype(x, "bfloat16")
+
+
+def scaled(x, dtype):
+    return op.astype(x * relax.const(1001, "int16"), dtype)
+
+
 def truncated(x):
     steps = op.trunc(x / relax.const(0.02)) + relax.const(-110.0)
     return op.astype(op.clip(steps, -128.0, 127.0), "int8")
@@ -48,6 +56,8 @@ for name, (dtype, before, after) in {
     "scale": ("bfloat16", lambda x: x + x, lambda x: (x + x) * half(1.016)),
     "reciprocal": ("bfloat16", lambda x: x / half(7), lambda x: x * half(1 / 7)),
     "folded": ("bfloat16", lambda x: x * half(1.37) * half(0.77), lambda x: x * half(1.3671875 * 0.76953125)),
+    "whole": ("float32", lambda x: x * relax.const(1.003), lambda x: op.astype(narrowed(x) * half(1.003), "float32")),
+    "integers": ("int16", lambda x: scaled(x, "float32"), lambda x: op.astype(scaled(x, "bfloat16"), "float32")),
     "truncation": ("float32", lambda x: smoothed(rounded(x)), lambda x: smoothed(truncated(x))),
 }.items():
     tvm.transform.module_pass(lambda *_: module(dtype, after), opt_level=0, name=name)(module(dtype, before))
@@ -67,8 +77,8 @@ def test_a_fault_that_the_rounding_of_half_precision_drowns_shows_in_float32(ste
     assert steps[name]["verdict"] == "differs" and "float32" in steps[name]["note"]
 
 
-@pytest.mark.parametrize("name", ["reciprocal", "folded"])
-def test_a_folded_constant_may_be_rounded(steps, name):
+@pytest.mark.parametrize("name", ["reciprocal", "folded", "whole", "integers"])
+def test_what_was_rounded_to_half_precision_stays_noise_in_float32(steps, name):
     assert steps[name]["verdict"] == "same" and steps[name]["error"] > 0
 
 

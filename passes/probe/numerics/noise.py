@@ -133,7 +133,7 @@ class Noise:
 
     def _shaken(self, value: Computed, tensor: Any, epsilon: float = 0) -> Any:
         numbers = numbers_in(tensor)
-        if not value.is_float or not numbers.size or _is_whole(numbers, value.dtype):
+        if not value.is_float or not numbers.size or (_is_whole(numbers, value.dtype) and not value.rounding):
             return tensor
         moved = self._draws(numbers.shape).astype(wide_dtype(numbers), copy=False)
         moved *= max(value.epsilon, epsilon)

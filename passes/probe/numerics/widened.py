@@ -27,7 +27,8 @@ def widened(before: Execution, after: Execution, store: Store) -> tuple[Executio
     shared = {wide.digest for wide in sides[0].values()} & {wide.digest for wide in sides[1].values()}
     for side in sides:
         for value, wide in side.items():
-            if value.is_constant and is_half(value.dtype) and wide.digest not in shared:
+            is_rounded = value.is_constant or (value.call and not wide.call)  # such as a cast of integers
+            if is_rounded and is_half(value.dtype) and wide.digest not in shared:
                 wide.rounding = FOLDED * value.epsilon
     earlier, later = (
         Execution([side[value] for value in run.outputs], {visit: side[value] for visit, value in run.values.items()})
