@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import logging
 import weakref
 from typing import Any, Sequence
@@ -9,6 +10,7 @@ from typing import Any, Sequence
 import tvm
 import tvm.relay.quantize  # registers how to compute simulated_quantize
 from tvm import relay
+from tvm.relay.backend import te_compiler
 
 from ....protocol.ir_types import Dim, DimKind, Size
 from ....protocol.kinds import NodeKind
@@ -44,6 +46,7 @@ class RelayBackend(Backend):
 
     def __init__(self) -> None:
         logging.getLogger("autotvm").setLevel(logging.ERROR)
+        te_compiler.libinfo = functools.lru_cache(None)(tvm.support.libinfo)  # which TVM reads again for every axis
         self._builds: weakref.WeakKeyDictionary[Executable, tuple[int, Any]] = weakref.WeakKeyDictionary()
 
     def spec_of(self, walked: Walked, position: int) -> ValueSpec:
