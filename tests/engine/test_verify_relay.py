@@ -228,3 +228,12 @@ mod = parsed(TEXT.replace("OP", "sin"))
 passes = [becoming(parsed(TEXT.replace("OP", "cos")))]
 """
     assert numbers_of(tmp_path, text)[0].verdict is verdict
+
+
+@pytest.mark.slow
+def test_a_result_that_takes_only_its_shape_from_the_inputs_is_a_constant(tmp_path):
+    text = """
+mod = module(relay.zeros_like(x))
+passes = [T.SimplifyExpr(), becoming(module(relay.ones_like(x)))]
+"""
+    assert_sound_then_wrong(tmp_path, text)

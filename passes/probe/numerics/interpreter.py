@@ -222,7 +222,8 @@ class Interpreter(ModuleInliner[Any]):
             raise Unexecutable(f"TVM cannot run {op} on the CPU ({last_line(error)})") from error
         made.in_float32, key = lambda arguments: run(_in_float32(specs), arguments), key_for(specs)
         hashes, values = [operand.expr_hash for operand in operands], self.execution.values
-        is_constant = all(operand.is_constant for operand in operands)
+        is_constant = all(operand.is_constant for operand in _read_by(op, operands))
+        self._are_constants_fixed &= not is_constant or all(operand.is_constant for operand in operands)
         self._times[place] += 1
 
         def recorded(part: int, leaf: Any) -> Any:
@@ -234,6 +235,13 @@ class Interpreter(ModuleInliner[Any]):
             return values[visit]
 
         return nested_like(result, itertools.starmap(recorded, enumerate(leaves_of(result))))
+
+
+def _read_by(op: str, operands: tuple[Computed, ...]) -> tuple[Computed, ...]:
+    """Without an operand that lends only its shape or dtype, as to zeros_like or reshape_like."""
+    if op.endswith(("zeros_like", "ones_like", "full_like")):
+        return operands[1:]
+    return operands[:1] if op.endswith("_like") else operands
 
 
 def _key_of(spec: Any) -> object:
