@@ -15,12 +15,11 @@ from ...compat import class_name
 from ...error_text import last_line
 from ...executable_module import ExecutableModule
 from ...outside_calls import guard
-from ...values import is_tensor
 from .gpu_kernels import for_the_cpu
 from .lazy_weights import fetched_weights
 from .missing_kernels import legalisations
 from .packed_calls import PackedCalls, callback_site, op_of
-from .run_values import is_open, narrowed, packed, prim_value, type_of_value, unpacked
+from .run_values import is_open, narrowed, packed, prim_value, spec_of_type, type_of_value, unpacked
 from .stand_ins import Run, StandIns
 from .walk import name_of, type_arguments, type_of
 
@@ -111,14 +110,10 @@ def virtual_machine(mod: Any, stand_ins: StandIns) -> Any:
     return relax.VirtualMachine(executable, tvm.cpu(), memory_cfg="naive")
 
 
-def _with_sizes(mod: Any, entry: str, arguments: Sequence[Any]) -> Any:
-    """The module, in which the entry's parameters of open sizes have those of the arguments."""
+def _with_types(mod: Any, entry: str, types: Sequence[Any]) -> Any:
+    """The module, in which the entry's parameters have these types."""
     function, mod = mod[entry], compat.copy_module(mod)
-    sized = {
-        old: relax.Var(name_of(old), narrowed(type_of(old), type_of_value(value)))
-        for old, value in zip(function.params, arguments)
-        if is_open(type_of(old))
-    }
+    sized = {old: relax.Var(name_of(old), ty) for old, ty in zip(function.params, types) if is_open(type_of(old))}
     mod[entry] = _Retyper(mod, sized).visit_expr(function)
     return mod
 
@@ -153,37 +148,35 @@ class _Retyper(relax.PyExprMutator):
         return new
 
 
-def _shapes(value: Any) -> object:
-    return (
-        tuple(map(_shapes, value))
-        if isinstance(value, list)
-        else (tuple(value.shape), str(value.dtype))
-        if is_tensor(value)
-        else None
-    )
-
-
 class Built(Executable):
     def __init__(self, module: ExecutableModule, entry: str) -> None:
         self._mod, self._entry, self._stand_ins = host_module(module, entry), entry, StandIns()
         self._parameters = [*self._mod[entry].params]
         self._fetched = [*fetched_weights(module.functions[entry])]
-        self._functions: dict[object, Any] = {}  # by the shapes of the arguments that have open sizes
+        self._by_types: dict[str, Any] = {}  # a built function, or why TVM could not build it
         walked = module.functions[entry]
         typed = {node.type: at for at, node in enumerate(walked.nodes) if node.type}
         exprs = (walked.bindings[at].var if at in walked.bindings else walked.exprs[at] for at in typed.values())
-        if not any(is_open(type_of(expr)) for expr in exprs):
-            self._functions[()] = virtual_machine(self._mod, self._stand_ins)[entry]
+        has_open_types = any(is_open(type_of(expr)) for expr in exprs)
+        self._function = None if has_open_types else virtual_machine(self._mod, self._stand_ins)[entry]
 
     def _function_for(self, arguments: Sequence[Any]) -> Any:
-        key = tuple(_shapes(value) for old, value in zip(self._parameters, arguments) if is_open(type_of(old)))
-        if key not in self._functions:
-            try:
-                sized = _with_sizes(self._mod, self._entry, arguments)
-                self._functions[key] = virtual_machine(sized, self._stand_ins)[self._entry]
-            except BUILD_ERRORS as error:
-                raise Unexecutable(f"TVM cannot build @{self._entry} ({last_line(error)})") from error
-        return self._functions[key]
+        """Fills in open types. Symbolic sizes need only one build, but some operators need to see the numbers."""
+        if self._function is not None:
+            return self._function
+        symbolic: dict[int, int] = {}
+        for shared in (symbolic, None):
+            pairs = zip(map(type_of, self._parameters), arguments)
+            types = [narrowed(ty, type_of_value(value, shared)) if is_open(ty) else ty for ty, value in pairs]
+            if (key := repr([*map(spec_of_type, types)])) not in self._by_types:
+                try:
+                    mod = _with_types(self._mod, self._entry, types)
+                    self._by_types[key] = virtual_machine(mod, self._stand_ins)[self._entry]
+                except BUILD_ERRORS as error:
+                    self._by_types[key] = f"TVM cannot build @{self._entry} ({last_line(error)})"
+            if not isinstance(self._by_types[key], str):
+                return self._by_types[key]
+        raise Unexecutable(self._by_types[key])
 
     def run(self, arguments: Sequence[Any], symbols: Symbols, seed: int) -> tuple[Any, list[Effect]]:
         function, values = self._function_for(arguments), [*map(packed, arguments)]

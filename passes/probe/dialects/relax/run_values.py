@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any, Sequence
 
+import tvm
 from tvm import relax
 
 from ....protocol.ir_types import ANY_SIZE, OPERATIONS, OTHER_SIZE, DimKind, Size
@@ -124,11 +126,21 @@ def narrowed(ty: Any, known: Any) -> Any:
     return ty if shape is None or not dtype else compat.relax_tensor_type(shape, dtype, ty.vdevice)
 
 
-def type_of_value(value: Any) -> Any:
-    """Says nothing of a value that is no tensor."""
+@functools.lru_cache(None)
+def _size_on(axis: int) -> Any:
+    """Shared by all tensors, as `open_size` is."""
+    return getattr(tvm, compat.TIR).Var(f"size{axis}", "int64")
+
+
+def type_of_value(value: Any, shared: dict[int, int] | None) -> Any:
+    """Says nothing of a value that is no tensor. `shared` collects the size that each axis's symbol stands for."""
     if is_tensor(value):
-        return compat.relax_tensor_type(list(value.shape), str(value.dtype))
-    return tuple_type([*map(type_of_value, value)] if isinstance(value, list) else [])
+        sizes = [
+            _size_on(axis) if shared is not None and shared.setdefault(axis, size) == size else size
+            for axis, size in enumerate(value.shape)
+        ]
+        return compat.relax_tensor_type(sizes, str(value.dtype))
+    return tuple_type([type_of_value(part, shared) for part in value] if isinstance(value, list) else [])
 
 
 def shape_literal(sizes: Sequence[int]) -> Literal:
