@@ -24,7 +24,7 @@ from .signatures import PairedSignatures, Signature
 from .sizes import FIRST_SIZINGS, Sizing, further_sizings
 
 # A large model is slow to run, and its inner nodes meet values of every sign and size whatever the input.
-SMALL_MODEL = 1 << 21  # elements that one run computes
+SMALL_MODEL = 1 << 21  # elements, of its weights and of all that one run computes
 # A model's integers may be sizes or axes, so they are never drawn from their whole range.
 _VARIATIONS = [variation for variation in Variation if variation is not Variation.WIDE]
 
@@ -135,7 +135,7 @@ class ImportCheck:
                 continue
             if outcome.numbers.verdict is Agreement.DIFFERS:
                 return outcome.numbers
-            is_enough |= not outcome.is_inconclusive and self._elements(arguments) > SMALL_MODEL
+            is_enough |= not outcome.is_inconclusive and self._elements(arguments, NodeKind.CALL, NodeKind.CONST) > SMALL_MODEL
         if not tried:
             raise refusals[0] if refusals else NoReference(f"{self.trials.reference.name} crashes on the model")
         conclusive = [trial for trial, outcome in tried.items() if not outcome.is_inconclusive] or [*tried]
@@ -153,7 +153,7 @@ class ImportCheck:
         arguments = self.inputs.arguments(self.signatures, first)
         tried = [arguments.symbols]
         others: dict[str, list[str]] = {}
-        for sizing in further_sizings(first.sizing, arguments.sizes.chosen, self._elements(arguments)):
+        for sizing in further_sizings(first.sizing, arguments.sizes.chosen, self._elements(arguments, NodeKind.CALL)):
             trial = first._replace(sizing=sizing)
             try:
                 arguments = self.inputs.arguments(self.signatures, trial)
@@ -170,9 +170,9 @@ class ImportCheck:
         also = "".join(f"; also {symbol} = {', '.join(values)}" for symbol, values in others.items())
         return replace(usual.numbers, inputs=usual.numbers.inputs + also)
 
-    def _elements(self, arguments: Arguments) -> int:
-        """How many values one run computes, as far as the types tell."""
+    def _elements(self, arguments: Arguments, *kinds: NodeKind) -> int:
+        """In the values of these kinds of node, as far as the types tell."""
         walked, spec_of = self.signatures.signatures[0].walked, self.machine.backend.spec_of
-        calls = (at for at, node in enumerate(walked.nodes) if node.kind is NodeKind.CALL)
-        specs = (spec for at in calls for spec in leaves_of(spec_of(walked, at)) if spec)
+        positions = (at for at, node in enumerate(walked.nodes) if node.kind in kinds)
+        specs = (spec for at in positions for spec in leaves_of(spec_of(walked, at)) if spec)
         return sum(math.prod(evaluate(size, arguments.symbols.get) or 1 for size in spec.sizes) for spec in specs)
