@@ -33,7 +33,7 @@ def numbers_in(array: Any) -> np.ndarray:
     """The array's values, in a dtype that numpy can compute with."""
     view, dtype = raw_view(array), str(array.dtype)
     if dtype == "bfloat16" and view.dtype == np.uint16:
-        return (view.astype(np.uint32) << 16).view(np.float32)
+        return (view.astype(np.uint32) << np.uint32(16)).view(np.float32)
     return view.astype(np.float32) if "float" in dtype and dtype not in _NUMPY_FLOATS else view
 
 

@@ -237,3 +237,23 @@ mod = module(relay.zeros_like(x))
 passes = [T.SimplifyExpr(), becoming(module(relay.ones_like(x)))]
 """
     assert_sound_then_wrong(tmp_path, text)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_mixed_precision_with_lets_and_scalars_is_built(tmp_path, dtype):
+    text = f"""
+mod = parsed("def @main(%x: Tensor[(4, 4), float32]) {{ let %y = nn.dense(%x, %x, units=4); %y / 5f }}")
+passes = [T.ToMixedPrecision({dtype!r})]
+"""
+    [numbers] = numbers_of(tmp_path, text)
+    assert numbers.verdict is Agreement.SAME and numbers.is_built, numbers
+
+
+@pytest.mark.slow
+def test_casts_that_a_pass_merges_hide_no_difference(tmp_path):
+    text = """
+mod = module(relay.clip(x * relay.const(50.0), 0, 255).astype("uint8").astype("int16").astype("int32"))
+passes = [T.SimplifyExpr()]
+"""
+    assert numbers_of(tmp_path, text)[0].verdict is Agreement.SAME

@@ -53,10 +53,16 @@ def _degeneracy(output: Computed) -> str:
     return "all saturated" if is_flat or (is_extreme and not is_discrete) else ""
 
 
+def _decision_behind(value: Computed) -> Computed:
+    """Looks through the casts and reshapes of an integer."""
+    while value.op and not is_discontinuous(value) and not value.is_float and len(value.operands) == 1:
+        value = value.operands[0]
+    return value
+
+
 def _hides_a_difference(runs: PairedRuns, old: Computed, new: Computed) -> bool:
     """Whether a few discrete outputs, such as an argmax's, agree while the values they come from differ."""
-    while new.op and old.op == new.op and not is_discontinuous(new) and not new.is_float and len(new.operands) == 1:
-        old, new = old.operands[0], new.operands[0]
+    old, new = _decision_behind(old), _decision_behind(new)
     is_thin = is_discontinuous(new) and old.op == new.op and new.numbers.size < FEW_DECISIONS
     return is_thin and any(runs.diff(*pair).beyond for pair in zip(old.operands, new.operands))
 

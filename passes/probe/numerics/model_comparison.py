@@ -135,7 +135,9 @@ class ImportCheck:
                 continue
             if outcome.numbers.verdict is Agreement.DIFFERS:
                 return outcome.numbers
-            is_enough |= not outcome.is_inconclusive and self._elements(arguments, NodeKind.CALL, NodeKind.CONST) > SMALL_MODEL
+            is_enough |= (
+                not outcome.is_inconclusive and self._elements(arguments, NodeKind.CALL, NodeKind.CONST) > SMALL_MODEL
+            )
         if not tried:
             raise refusals[0] if refusals else NoReference(f"{self.trials.reference.name} crashes on the model")
         conclusive = [trial for trial, outcome in tried.items() if not outcome.is_inconclusive] or [*tried]

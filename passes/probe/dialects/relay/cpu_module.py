@@ -10,8 +10,8 @@ from tvm import relay
 from ....protocol.inlining import BEGIN, END
 from ... import compat
 from ...backend import Unexecutable
-from .layouts import in_default_layouts, lacks_schedule
 from .node_types import typed
+from .schedules import lacks_schedule, with_schedule
 
 IDENTITY_OPS = frozenset(
     {BEGIN, END, "on_device", "device_copy", "debug"}
@@ -91,9 +91,20 @@ def _reached(mod: Any, entry: str) -> Any:
         if var not in definitions:
             raise Unexecutable(f"it calls @{var.name_hint}, which the module lacks")
         if var not in found:
-            found[var] = definitions[var]
+            found[var] = _without_let_types(definitions[var])
             pending += _globals_in(found[var])
     return tvm.IRModule(found, mod.type_definitions)
+
+
+def _without_let_types(function: Any) -> Any:
+    """ToMixedPrecision retypes the let variables of its input too, which then no longer type-checks."""
+    nodes, mutator = post_order(function), relay.ExprMutator()
+    variables = (node.var for node in nodes if isinstance(node, relay.Let))
+    fresh = {var: relay.Var(var.name_hint) for var in variables if isinstance(var.type_annotation, relay.TensorType)}
+    if not fresh:
+        return function
+    mutator.memo_map.update(fresh)
+    return [*map(mutator.visit, nodes)][-1]
 
 
 class _Globals:
@@ -159,8 +170,8 @@ class _Rewriter(relay.ExprMutator):
 
     def visit_function(self, function: Any) -> Any:
         params, body = [self.visit(param) for param in function.params], self.visit(function.body)
-        # A convolution's schedule cannot take in the layout changes before it.
-        stays_fused = _is_fused(function) and not any(map(_needs_other_layouts, post_order(function.body)))
+        # A convolution's schedule cannot take in the casts and layout changes before it.
+        stays_fused = _is_fused(function) and not any(map(_is_unscheduled, post_order(function.body)))
         attrs = function.attrs if stays_fused else None
         return relay.Function(params, body, function.ret_type, function.type_params, attrs)
 
@@ -183,7 +194,7 @@ class _Rewriter(relay.ExprMutator):
         return relay.Call(callee, operands, call.attrs, call.type_args)
 
 
-def _needs_other_layouts(node: Any) -> bool:
+def _is_unscheduled(node: Any) -> bool:
     return isinstance(node, relay.Call) and isinstance(node.op, tvm.ir.Op) and lacks_schedule(node)
 
 
@@ -192,6 +203,4 @@ def _operator(call: Any, operands: list[Any]) -> Any:
         return operands[0]
     if call.op.name == "nn.dropout":  # it has no kernel, and at inference drops nothing
         return relay.Tuple([operands[0], relay.ones_like(operands[0])])
-    if lacks_schedule(call):
-        return in_default_layouts(call, operands)
-    return relay.Call(call.op, operands, call.attrs)
+    return with_schedule(call, operands)
