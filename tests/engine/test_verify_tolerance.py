@@ -12,6 +12,8 @@ import tvm
 from tvm import relax
 from tvm.relax import op
 
+TWO, HALF = relax.const(2.0), relax.const(0.5)
+
 
 def half(value, dtype="bfloat16"):
     return relax.const(np.array(value).astype(dtype), dtype)
@@ -19,6 +21,10 @@ def half(value, dtype="bfloat16"):
 
 def norm(x, epsilon):
     return op.nn.layer_norm(x, half(np.linspace(0.5, 1.5, 16), "float16"), half([0] * 16, "float16"), -1, epsilon)
+
+
+def relu6(x):
+    return op.clip(x, 0.0, 6.0)
 
 
 def narrowed(x):
@@ -58,6 +64,7 @@ for name, (dtype, before, after) in {
     "folded": ("bfloat16", lambda x: x * half(1.37) * half(0.77), lambda x: x * half(1.3671875 * 0.76953125)),
     "whole": ("float32", lambda x: x * relax.const(1.003), lambda x: op.astype(narrowed(x) * half(1.003), "float32")),
     "integers": ("int16", lambda x: scaled(x, "float32"), lambda x: op.astype(scaled(x, "bfloat16"), "float32")),
+    "bound": ("float32", lambda x: op.nn.relu(x / TWO) + relu6(x), lambda x: relu6(x * HALF) + relu6(x)),
     "truncation": ("float32", lambda x: smoothed(rounded(x)), lambda x: smoothed(truncated(x))),
 }.items():
     tvm.transform.module_pass(lambda *_: module(dtype, after), opt_level=0, name=name)(module(dtype, before))
@@ -80,6 +87,10 @@ def test_a_fault_that_the_rounding_of_half_precision_drowns_shows_in_float32(ste
 @pytest.mark.parametrize("name", ["reciprocal", "folded", "whole", "integers"])
 def test_what_was_rounded_to_half_precision_stays_noise_in_float32(steps, name):
     assert steps[name]["verdict"] == "same" and steps[name]["error"] > 0
+
+
+def test_a_new_bound_is_given_large_data_although_the_module_had_such_a_bound(steps):
+    assert steps["bound"]["verdict"] == "differs"
 
 
 def test_truncation_differs_although_later_rounding_is_as_large(steps):

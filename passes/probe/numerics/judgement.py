@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Sequence
 
@@ -139,7 +140,11 @@ def _look_behind_outputs(judgement: Judgement, runs: PairedRuns, diffs: list[Dif
 
 def _doubts(before: Execution, after: Execution) -> set[Variation]:
     changed, doubts = (*changed_values(before, after), *changed_values(after, before)), set()
-    if any(value.short_op in _BOUNDING for value in changed):
+    # Among other changes, one more of a kernel that both modules have does not count as changed.
+    old, new = (
+        Counter(value.kernel for value in run.values.values() if value.short_op in _BOUNDING) for run in (before, after)
+    )
+    if old != new or any(value.short_op in _BOUNDING for value in changed):
         doubts.add(Variation.LARGE)
     if any(value.short_op in _ROUNDING_BY_SIGN and not (value.is_float or value.is_constant) for value in changed):
         doubts.add(Variation.NEGATIVE)
