@@ -71,7 +71,7 @@ def cases_of(dialect: str, model: str, kinds: Sequence[str], seed: int) -> list[
         report = usage_of(*PASSLENS, "verify", trace, "--json")
     pipelines = {step["name"]: step["steps"] for step in json.loads(report.output or "{}").get("steps", ())}
     assert pipelines.keys() >= {*names}, recording.errors
-    cases = [Case(dialect, model, name, changes.get(name), pipelines[name]) for name in names]
+    cases = [Case(dialect, model, name, changes.get(name), steps) for name, steps in pipelines.items()]
     runs = [bare, recording, report]
     for case in (case for case in cases if case.change and not case.is_found):
         alone = (*PASSLENS, "verify", SCRIPTS / "alone.py", "--dialect", dialect)

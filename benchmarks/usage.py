@@ -13,7 +13,7 @@ from pathlib import Path
 
 import psutil
 
-INTERVAL = 0.05  # seconds
+INTERVAL = 0.1  # seconds
 
 
 @dataclass
@@ -30,6 +30,12 @@ def _bytes(pid: int, file: str, field: str) -> int:
     return int(found[1]) * 1024 if found else 0
 
 
+def _tree(pid: int) -> list[int]:
+    """psutil would read every process of the machine for each sample."""
+    lists = Path(f"/proc/{pid}/task").glob("*/children")
+    return [pid, *(member for file in lists for child in file.read_text().split() for member in _tree(int(child)))]
+
+
 def usage_of(*command: object, variables: Mapping[str, str] | None = None, weighs: bool = False) -> Usage:
     """Runs the command on one thread, in an empty folder. Memory is measured only if it `weighs`, which takes time."""
     environment = {**os.environ, "TVM_NUM_THREADS": "1", "OMP_NUM_THREADS": "1", **(variables or {})}
@@ -41,7 +47,7 @@ def usage_of(*command: object, variables: Mapping[str, str] | None = None, weigh
             process = psutil.Popen([*map(str, command)], cwd=folder, env=environment, stdout=stdout, stderr=stderr)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error, OSError):  # a process ended while it was being read
-                members = [process, *process.children(recursive=True)]
+                members = [*map(psutil.Process, _tree(process.pid))]
                 seconds.update((member, sum(member.cpu_times()[:2])) for member in members)
                 if weighs:
                     together = sum(_bytes(member.pid, "smaps_rollup", "Pss") for member in members)

@@ -5,6 +5,7 @@ Usage: pipelines.py MODEL CASE...    runs each case as a Sequential of that name
 
 from __future__ import annotations
 
+import functools
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -111,7 +112,7 @@ def controls(model: str) -> dict[str, list[Any]]:
 
 
 def passes_of(model: str, case: str) -> list[Any]:
-    """A sound pass comes before the wrong one. One follows it in one case of four, since that costs more builds."""
+    """A sound pass comes before the wrong one. One follows it in one case of five, since that costs more builds."""
     if "." not in case:
         return controls(model)[case]
     seed, kind = f"{Path(model).name} {case}", case.partition(".")[0]
@@ -120,12 +121,16 @@ def passes_of(model: str, case: str) -> list[Any]:
     before = random.choice(BEFORE[:1] if kind in ("wrong_epsilon", "unbiased_variance") else BEFORE)
     after = random.choice([sound for sound in AFTER if sound is not before])
     return [before, rewrite_pass("Planted", WRONG[kind].fits, WRONG[kind].make, seed), after][
-        : random.choice((2, 2, 2, 3))
+        : 3 if random.random() < 0.2 else 2
     ]
 
 
 if __name__ == "__main__":
     original = load(sys.argv[1])
     cases = {name: passes_of(sys.argv[1], name) for name in sys.argv[2:]}
+    prepared = functools.cache(lambda sound: run(original, [sound], f"before {sound.info.name}"))
     for name in sorted(cases, key=lambda name: cases[name][0].info.name):  # neighbours share their first builds
-        run(original, cases[name], name)
+        if "." in name and len(cases[name]) == 2:  # the sound pass is checked once, not for each mutant
+            run(prepared(cases[name][0]), cases[name][1:], name)
+        else:
+            run(original, cases[name], name)
