@@ -41,7 +41,8 @@ def build_relay(modules: list[Any]) -> Callable[[np.ndarray], list[np.ndarray]]:
     x = ir.var("x", modules[0]["main"].params[0].checked_type)
     results = [ir.bind(module["main"].body, {module["main"].params[0]: x}) for module in modules]
     target = "llvm -mtriple=" + tvm.get_global_func("tvm.codegen.llvm.GetProcessTriple")()
-    with tvm.transform.PassContext(opt_level=0, disabled_pass=["SimplifyExpr"]):
+    required = ["AlterOpLayout"] if "bfloat16" in str(modules[0]) else []  # or else dense and conv2d give garbage
+    with tvm.transform.PassContext(0, required, disabled_pass=["SimplifyExpr", "SimplifyExprPostAlterOp"]):
         together = ir.transform.InferType()(tvm.IRModule.from_expr(ir.Function([x], ir.Tuple(results))))
         library = ir.build(ir.qnn.transform.CanonicalizeOps()(together), target)
     executor = graph_executor.GraphModule(library["default"](tvm.cpu()))
@@ -68,7 +69,7 @@ def build_relax(modules: list[Any]) -> Callable[[np.ndarray], list[np.ndarray]]:
 
 def change(before: np.ndarray, after: np.ndarray) -> float:
     before, after = before.astype("float64"), after.astype("float64")
-    assert np.isfinite(before).all()
+    assert abs(before).max() < 1000, "TVM's build of the sound module gives garbage"
     return float(np.nan_to_num(abs(after - before), nan=np.inf).max() / abs(before).max())
 
 
