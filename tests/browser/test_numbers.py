@@ -67,6 +67,17 @@ def test_another_step_leads_to_the_fault_and_a_collapsed_region_keeps_its_mark(p
     assert viewer(page, "return viewer.stage.main.layout.nodes.shapes.every((box) => box.labels[0][2] !== 'sigmoid')")
 
 
+@pytest.mark.slow
+def test_a_wrong_import_opens_on_the_models_node(page, tmp_path):
+    file = tmp_path / "import.html"
+    assert cli("verify", CASES / "numbers" / "wrong_import.onnx", "-o", file).returncode == 1
+    page.goto(file.as_uri())
+    expect(page.locator('[data-step="0"] .verdict')).to_contain_text("≠ differs")
+    expect(page.locator("#legend")).to_contain_text("first to differ")
+    expect(page.locator("#numbers")).to_contain_text("the model's node pool (LpPool)")
+    expect(page.locator("#numbers")).not_to_contain_text("Show the change")
+
+
 def test_a_button_executes_the_steps_and_the_picture_shows_them(page):
     with serving("view", CASES / "verify" / "relay" / "conv_bias_tanh.py") as server:
         opened(page, server, "2")

@@ -148,7 +148,8 @@ def _numbers(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Secti
     lines += table(["step", "pass", "results", "measured"], rows)
     if len(rows) < len(verdicts.main_line):
         lines += ["", f"And {len(verdicts.main_line) - len(rows)} more."]
-    return lines, [request, ViewRequest(ViewKind.DIFF, view.path)] if differs else []
+    diffs = [ViewRequest(ViewKind.DIFF, view.path)] if view.step.before else []
+    return lines, [request, *diffs] if differs else []
 
 
 def _steps(analysis: TraceAnalysis, view: View) -> list[str]:

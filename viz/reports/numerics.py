@@ -180,7 +180,7 @@ def _first_node(analysis: TraceAnalysis, checked: CheckedStep) -> Prose:
     old, new = (node and _node_words(node) for node in node_names(analysis, checked))
     if model := checked.numbers.model:
         own = say("the model's node {} ({})", name(model.node), name(model.op))
-        return say("{}, whose result is {}", own, new) if new else own
+        return say("{}, which in TVM ends at {}", own, new) if new else own
     if old and not checked.blamed_side:
         return say("{} is gone, and {} stands in for it", old, new or "an input")
     return say("{}, which was {}", new, old) if old and new and old != new else new or Prose()

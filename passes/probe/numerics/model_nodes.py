@@ -27,6 +27,8 @@ from .model_values import (
 from .references.reference import Doubt, ModelNode, ModelValues, NoReference, Reference
 from .storage import Store
 
+CLEARLY_WRONG = 2  # times the limit. Among so many values, one may pass the limit itself by chance
+
 
 class WrongNode(NamedTuple):
     node: ModelNode
@@ -123,7 +125,9 @@ class ModelNodes:
         operands = [self.found[operand] for operand in names]
         call = Call(self._kernel(node, names, name, expected), operands)
         op = "quantize" if node.is_quantised and not expected.is_float else ""  # which is judged in steps
-        return measured_difference(replace(expected, op=op, operands=(*operands,), call=call), found, self.store)
+        gap = measured_difference(replace(expected, op=op, operands=(*operands,), call=call), found, self.store)
+        is_chance = expected.is_float and 1 < gap.excess <= CLEARLY_WRONG
+        return Difference(gap.error, size=gap.size, excess=1) if is_chance else gap
 
     def _kernel(self, node: ModelNode, names: list[str], name: str, like: Computed) -> Callable[[Sequence[Any]], Any]:
         def kernel(tensors: Sequence[Any]) -> Any:
