@@ -316,3 +316,15 @@ def test_no_value_is_made_up_for_int4(tmp_path):
     text = rewrites("lambda op: model(lambda emit, x: op(x, x), x=tensor(4, dtype='int4'))", "R.add", "R.multiply")
     result = cli("verify", write(tmp_path, "model.py", HEAD + text))
     assert result.returncode == 3 and "No value can be made up for x" in result.stdout and not result.stderr
+
+
+@pytest.mark.slow
+def test_half_precision_weights_do_not_make_a_single_precision_model_count_as_half(steps):
+    found = steps("""
+weight = relax.const(np.random.default_rng(0).normal(size=(16, 16)).astype("float16"))
+def make(product):
+    return model(lambda emit, x: product(x), x=tensor(16, 16))
+mod = make(lambda x: R.matmul(x, R.astype(weight, "float32")))
+passes = [becomes(make(lambda x: R.matmul(R.astype(x, "float16"), weight, out_dtype="float32")))]
+""")
+    assert verdicts(found) == ["same"]

@@ -75,6 +75,11 @@ class Precision(NamedTuple):
     is_biased: bool = False
 
 
+def _is_fixed(value: Computed) -> bool:
+    """Such a constant is exact, however coarse its dtype."""
+    return value.is_constant and not value.call and not value.rounding
+
+
 class Noise:
     """The noise of one execution's `touched` values. Those that `flips` selects move by whole steps."""
 
@@ -85,7 +90,7 @@ class Noise:
         self._precisions: dict[Computed, Precision] = {}
         self.runs = 0
         for value in self.touched:
-            inherited = [self.precision_of(operand) for operand in value.operands]
+            inherited = [self.precision_of(operand) for operand in value.operands if not _is_fixed(operand)]
             own_epsilon = STEP_EPSILON if flips(value) else max(value.epsilon, value.inner_epsilon)
             self._precisions[value] = Precision(
                 max([own_epsilon, *(precision.epsilon for precision in inherited)]),
@@ -104,8 +109,7 @@ class Noise:
         coarsest = {arg: value.inner_epsilon for value in self.touched for arg in value.operands}
 
         def operand(value: Computed) -> Any:
-            is_fixed = value.is_constant and not value.call and not value.rounding
-            return value.tensor if is_fixed else self._shaken(value, value.tensor, coarsest.get(value, 0))
+            return value.tensor if _is_fixed(value) else self._shaken(value, value.tensor, coarsest.get(value, 0))
 
         while self.runs < runs:
             self.runs += 1
