@@ -257,3 +257,15 @@ mod = module(relay.clip(x * relay.const(50.0), 0, 255).astype("uint8").astype("i
 passes = [T.SimplifyExpr()]
 """
     assert numbers_of(tmp_path, text)[0].verdict is Agreement.SAME
+
+
+@pytest.mark.slow
+def test_inputs_that_give_a_negative_size_are_passed_over(tmp_path):
+    text = """
+size = relay.min(relay.var("sizes", shape=(32,)), keepdims=True) * relay.const(8.0)
+resized = lambda image: module(relay.image.resize2d(relay.reshape(image, (1, 1, 4, 4)), relay.repeat(size, 2, 0)))
+mod = resized(x + x)
+passes = [becoming(resized(x * relay.const(2.0)))]
+"""
+    [numbers] = numbers_of(tmp_path, text)
+    assert numbers.verdict is Agreement.SAME and "positive" in numbers.inputs, numbers

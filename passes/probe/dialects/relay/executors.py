@@ -111,6 +111,8 @@ def _built(mod: Any) -> Executable:
 def _unpacked(result: Any) -> Any:
     """A value of an algebraic type begins with its constructor's tag, unless that is 0 as for a tuple."""
     if is_tensor(result):
+        if any(size < 0 for size in result.shape):  # TVM does not check a shape that it computes from values
+            raise ValueError(f"a result has the shape {tuple(result.shape)}")
         return result
     kind = compat.class_name(result)
     if kind not in ("ADT", "ConstructorValue"):
