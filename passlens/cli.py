@@ -106,7 +106,9 @@ engine = combined(
 pipeline = combined(
     click.option("--passes", metavar="LIST", help='TVM\'s passes, as in "FoldConstant,FuseOps(fuse_opt_level=2)".'),
     click.option("--patterns", metavar="TABLE", help="FILE.py[:NAME], or a table that TVM ships, such as dnnl."),
-    click.option("--opt-level", type=click.IntRange(0, 99), default=3, show_default=True, metavar="N"),
+    click.option("--partition", metavar="WHERE:FUNCTION", help="Record this function of FILE.py or of a module."),
+    click.option("--tvm-target", metavar="TARGET", help="The target that is current while passes run."),
+    click.option("--opt-level", type=click.IntRange(0, 99), metavar="N", help="3 by default."),
     click.option(
         "--step", metavar="STEP", help="A number or a pass name. The last by default; for verify and reduce, all."
     ),

@@ -24,11 +24,13 @@ def released(group):
 
 
 def differences(old, new, free, path=""):
-    """Every field must still be there, with its value. New fields are welcome."""
+    """Every field must still be there, with its value. New fields and notes are welcome."""
     if isinstance(old, dict) and isinstance(new, dict):
         for key, value in old.items():
             if key not in new:
                 yield f"{path}.{key} is gone"
+            elif key == "notes" and key not in free:
+                yield from (f"{path}.notes: {note!r} is gone" for note in value if note not in new[key])
             elif key not in free:
                 yield from differences(value, new[key], free, f"{path}.{key}")
             elif type(value) is not type(new[key]):

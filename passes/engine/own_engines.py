@@ -29,6 +29,7 @@ class OwnEngine:
     python_version: str
     contents: str
     refusal: str = ""  # why it cannot be had on this machine
+    mends: tuple[tuple[str, str], ...] = ()  # one of TVM's files, and the file here that is appended to it
 
     @property
     def pins(self) -> Path:
@@ -37,7 +38,10 @@ class OwnEngine:
     @property
     def folder(self) -> Path:
         """Named after the pins, so that a release with other pins never meets a stale engine."""
-        return cache_folder() / f"{self.dialect.value}-{hashlib.sha256(self.pins.read_bytes()).hexdigest()[:10]}"
+        recipe = b"".join(
+            file.read_bytes() for file in (self.pins, *(self.pins.with_name(own) for _, own in self.mends))
+        )
+        return cache_folder() / f"{self.dialect.value}-{hashlib.sha256(recipe).hexdigest()[:10]}"
 
     @property
     def python(self) -> Path:
@@ -76,7 +80,15 @@ class OwnEngine:
             self._uv(["venv", "--python", python, "--no-project", str(folder)], listener)
             install = ["pip", "install", "--python", str(folder), "--require-hashes", "--compile-bytecode"]
             self._uv([*install, "-r", str(self.pins)], listener)
+            self._mend()
             (folder / "ready").touch()
+
+    def _mend(self) -> None:
+        for theirs, own in self.mends:
+            [file] = self.folder.glob(f"lib/*/site-packages/tvm/{theirs}")
+            mended = file.read_bytes() + self.pins.with_name(own).read_bytes()
+            file.unlink()  # it is a hard link into uv's cache, which other environments share
+            file.write_bytes(mended)
 
     def _uv(self, arguments: list[str], listener: Listener) -> None:
         from uv import find_uv_bin
@@ -124,5 +136,6 @@ OWN_ENGINES = {
         "3.10",
         "hhb-tvm, T-Head's build of TVM 0.16, with its dependencies (about 700 MB)",
         "" if _PLATFORM == "Linux x86_64" else _NO_RELAY_WHEEL,
+        mends=(("relay/op/contrib/cmsisnn.py", "relay-engine-cmsisnn.txt"),),
     ),
 }

@@ -90,7 +90,7 @@ def fork_probe(job: Job, serve: Callable[[dict[str, Any]], None]) -> Probe:
 
     def prepare() -> None:
         """A notebook's or pytest's streams belong to the parent. As for a command, prints go to standard error."""
-        from passlens.passes.probe.compat import leave_open_context
+        from passlens.passes.probe.scopes import leave_open_context
 
         os.setsid()
         os.dup2(2, 1)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.protocol.inlining import is_outlined_by
-from passlens.passes.trace import BadInput, Node, NodeKind, SnapshotKey, Trace, near_name, unquoted
+from passlens.passes.trace import BadInput, DialectName, Node, NodeKind, SnapshotKey, Trace, near_name, unquoted
 
 _NAMED_ROLES = {"Composite": GroupKind.COMPOSITE, "Compiler": GroupKind.REGION, "Codegen": GroupKind.REGION}
 
@@ -37,8 +37,8 @@ def mentioned_names(trace: Trace, snapshot: SnapshotKey, name: str) -> set[str]:
     return {node.op for node in trace.function(snapshot, name).nodes if node.kind is NodeKind.GLOBAL}
 
 
-def reached_from(trace: Trace, snapshot: SnapshotKey, name: str) -> set[str]:
-    found, pending = {name}, [name]
+def reached_from(trace: Trace, snapshot: SnapshotKey, *names: str) -> set[str]:
+    found, pending = {*names}, [*names]
     while pending:
         fresh = (mentioned_names(trace, snapshot, pending.pop()) & trace.snapshots[snapshot].functions.keys()) - found
         found |= fresh
@@ -64,8 +64,24 @@ def entry_names(trace: Trace, snapshot: SnapshotKey) -> list[str]:
 
 
 def own_entry_names(trace: Trace, snapshot: SnapshotKey) -> list[str]:
-    prelude = set(trace.snapshots[snapshot].prelude)
-    return [name for name in entry_names(trace, snapshot) if name not in prelude]
+    """The functions that count: without the Prelude, and without those that nothing can call."""
+    left_out = {*trace.snapshots[snapshot].prelude, *dead_names(trace, snapshot)}
+    return [name for name in entry_names(trace, snapshot) if name not in left_out]
+
+
+def _is_public(trace: Trace, name: str, function: Node) -> bool:
+    """Relay has no private functions, except those that a pass has outlined."""
+    is_visible = trace.dialect is DialectName.RELAY or "global_symbol" in trace.attrs_of(function.attrs)
+    return name == "main" or (is_visible and function.kind is NodeKind.FUNCTION and not is_outlined(trace, function))
+
+
+def dead_names(trace: Trace, snapshot: SnapshotKey) -> set[str]:
+    """The functions that no public one reaches. A module with no public function, such as an excerpt, has none."""
+    names = trace.snapshots[snapshot].functions.keys()
+    public = [name for name in names if _is_public(trace, name, trace.function(snapshot, name).nodes[-1])]
+    if len(public) in (0, len(names)):
+        return set()
+    return names - reached_from(trace, snapshot, *public)
 
 
 def drawn_with(trace: Trace, snapshot: SnapshotKey, name: str, outlined: set[str]) -> set[str]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import ast
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from passlens.passes.protocol.job import PassChoice
+from passlens.passes.protocol.job import DEFAULT_LEVEL, PassChoice
 from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import BadInput, DialectName
 
@@ -20,8 +21,9 @@ class Options:
     patterns: str | None = None
     table_object: object = None  # a table in the caller's own process, in place of `patterns`
     base_patterns: str | None = None  # a table to compare `patterns` with
-    opt_level: int = 3
-    takes_callers_level: bool = False  # from a PassContext that is open around a call of the Python interface
+    partition: str | Callable[..., object] | None = None  # MODULE:FUNCTION, FILE.py:FUNCTION, or the caller's own
+    tvm_target: str | None = None
+    opt_level: int | None = None
     shapes: dict[str, list[int]] = field(default_factory=dict)
     asks_for_shapes: bool = False  # the user can still be asked for the sizes that a model leaves open
     timeout: float | None = None
@@ -30,6 +32,10 @@ class Options:
     fix_seconds: float = 15.0
     verbose: bool = False
     verify_options: VerifyOptions | None = None  # --verify, --seed, --data, --rtol and --atol
+
+    @property
+    def level(self) -> int:
+        return DEFAULT_LEVEL if self.opt_level is None else self.opt_level
 
 
 def parse_passes(text: str) -> list[str]:

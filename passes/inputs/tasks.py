@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from passlens.passes.inputs.objects import source_of_objects
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import Source, choose_dialect, identify, python_dialect, split_name
-from passlens.passes.protocol.job import ModelCache, ScriptTask, SourceFile, SourcesTask
+from passlens.passes.protocol.job import ModelCache, PartitionFunction, ScriptTask, SourceFile, SourcesTask
 from passlens.passes.protocol.kinds import MODEL_FORMATS, SourceFormat
 from passlens.passes.trace import BadInput, DialectName
 
@@ -23,14 +24,17 @@ def sources_task(
     if options.table_object is not None and not options.patterns:  # the run with a base table sets `patterns`
         table = source_of_objects("the table", patterns=options.table_object)
     needs_dialect = not any(source.dialect or source.format is SourceFormat.TFLITE for source in sources)
-    dialect = choose_dialect(sources, options.dialect or (table.dialect if table and needs_dialect else None))
+    partition = _partition_function(options.partition) if options.partition else None
+    hint = (table and table.dialect) or (partition and _dialect_of(partition))
+    dialect = choose_dialect(sources, options.dialect or (hint if hint and needs_dialect else None))
     return dialect, SourcesTask(
         sources=[_files(source, scratch / f"source{number}") for number, source in enumerate(sources)],
         passes=options.passes,
         own_passes=options.own_passes,
         table=_original_file(table) if table else options.patterns,
+        partition=partition,
+        target=options.tvm_target or "",
         opt_level=options.opt_level,
-        takes_callers_level=options.takes_callers_level,
         shapes=options.shapes,
         asks_for_shapes=options.asks_for_shapes,
         cache=cache,
@@ -48,7 +52,8 @@ def script_task(command: list[str], options: Options) -> tuple[DialectName, Scri
 
 def named_files(sources: list[Source], options: Options) -> set[Path]:
     """The files that the command line gives to be read."""
-    tables = [split_name(table)[0] for table in (options.patterns, options.base_patterns) if table]
+    code = options.patterns, options.base_patterns, options.partition
+    tables = [split_name(argument)[0] for argument in code if isinstance(argument, str)]
     data = [Path(options.verify_options.data)] if options.verify_options and options.verify_options.data else []
     paths = [source.path for source in sources if not source.objects] + tables + data
     return {path.absolute() for path in paths if path.is_file()}
@@ -65,6 +70,23 @@ def table_source(patterns: str) -> Source | None:
             f"{path}: --patterns takes a Python file that defines `patterns`, or the name of a shipped table."
         )
     return source
+
+
+def _partition_function(given: str | Callable[..., object]) -> PartitionFunction:
+    if not isinstance(given, str):
+        name = own if (own := getattr(given, "__name__", "")).isidentifier() else "partition"
+        return PartitionFunction(name, _original_file(source_of_objects("the function", **{name: given})))
+    home, _, name = given.rpartition(":")
+    is_file = home.lower().endswith(".py")
+    if not (name.isidentifier() and (is_file or all(map(str.isidentifier, home.split("."))))):
+        raise BadInput(f"cannot read --partition {given}. Write it as FILE.py:FUNCTION or MODULE:FUNCTION.")
+    return PartitionFunction(name, _original_file(identify(Path(home), home, name)) if is_file else home)
+
+
+def _dialect_of(partition: PartitionFunction) -> DialectName | None:
+    if isinstance(partition.home, SourceFile):
+        return partition.home.dialect
+    return next((name for name in DialectName if partition.home.startswith(f"tvm.{name}.")), None)
 
 
 def _original_file(source: Source) -> SourceFile:

@@ -10,7 +10,7 @@ import signal
 import threading
 import traceback
 import warnings
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, Pipe
 from typing import Callable, Generic, Iterator, TypeVar
@@ -94,16 +94,14 @@ class Child:
 def _work_as_child(work: Callable[[], object], prepare: Callable[[], object]) -> None:
     import resource
 
-    from .compat import current_scopes
+    from .scopes import Scopes
 
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    scopes = current_scopes()
+    scopes = Scopes.current()
     prepare()
 
     def run() -> None:
-        with ExitStack() as stack:
-            for scope in scopes:
-                stack.enter_context(scope)
+        with scopes.entered():
             work()
             os._exit(0)  # tearing a deep graph down can overflow the stack, and takes long
 

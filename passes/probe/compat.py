@@ -139,33 +139,3 @@ def without_preamble(script: str) -> str:
 def info_of(the_pass: Any) -> Any:
     """The PassInfo, also of a pass whose Python class is no Pass, such as Relax's PatternMatchingRewriter."""
     return tvm.transform._ffi_transform_api.Info(the_pass)
-
-
-def leave_open_context() -> dict[str, Any]:
-    """Exits the open PassContext and returns its settings, or {} if none is open. Call it only in a fork.
-
-    Trying to exit is the only way to tell an open context from TVM's default.
-    """
-    settings = context_settings()
-    try:
-        tvm.transform.PassContext.current().__exit__(None, None, None)
-    except RuntimeError:
-        return {}
-    return settings
-
-
-def current_scopes() -> list[Any]:
-    """What another thread must enter to run passes as this one would. The PassContext has no instruments."""
-    target = tvm.target.Target.current(allow_none=True)
-    return [tvm.transform.PassContext(**context_settings()), *([] if target is None else [target])]
-
-
-def context_settings(context: Any = None) -> dict[str, Any]:
-    """The arguments that make a PassContext like this one, or the current one, less its instruments."""
-    context = tvm.transform.PassContext.current() if context is None else context
-    return {
-        "opt_level": context.opt_level,
-        "required_pass": [str(name) for name in context.required_pass],
-        "disabled_pass": [str(name) for name in context.disabled_pass],
-        "config": context.config,
-    }

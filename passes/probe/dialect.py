@@ -9,7 +9,7 @@ from typing import Any, Callable, Collection, Protocol
 
 from ..protocol.errors import BadInput
 from ..protocol.ir import Function, Node, Pair, Problem
-from ..protocol.job import SourceFile
+from ..protocol.job import PartitionFunction, SourceFile
 from ..protocol.kinds import DialectName
 from .table import Entry, Table
 from .values import Values
@@ -71,12 +71,15 @@ class PatternListener(Protocol):
 class Dialect(ABC):
     name: DialectName
     pattern_pass: str
-    partitioning: tuple[str, ...]  # the passes that usually take a table to partitioned functions
     fusing: tuple[str, ...]  # the passes that usually fuse
     transform: Any  # the module that holds the passes
     function_class: Any
     dpl: Any  # the module with wildcard, is_op and the rest
     type_constraint: str  # the method of a pattern that asks for a type
+
+    @abstractmethod
+    def partitioning(self, mod: Any) -> list[str]:
+        """The passes that usually take a table to partitioned functions. The first is the pattern pass."""
 
     @abstractmethod
     def walk(self, function: Any, values: Values, is_input: bool = False) -> Walked: ...
@@ -114,6 +117,10 @@ class Dialect(ABC):
 
     @abstractmethod
     def shipped_table(self, name: str) -> list[Any]: ...
+
+    @abstractmethod
+    def shipped_partition(self, table: str) -> PartitionFunction | None:
+        """The back end's own `partition_for_*`, if it has one."""
 
     @abstractmethod
     def shipped_table_python(self, name: str) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Union
 
+from .job import PartitionFunction
 from .numerics import RandomArray
 
 
@@ -67,3 +68,4 @@ class PassOrigin:
     python: str = ""  # of one of TVM's passes; it may use `patterns`
     listed: list[int] = field(default_factory=list)  # or else: where in the source's `passes`, and in Sequentials there
     takes_table: bool = False
+    partition: PartitionFunction | None = None  # or else: the function that it calls

@@ -9,8 +9,9 @@ from typing import Any, Union
 from .kinds import DialectName, SourceFormat
 from .plan import Plan
 
-PassChoice = Union[str, int]  # one of TVM's passes as text, or a position in the source's own `passes`
+PassChoice = Union[str, int]  # a pass as text, or a position in the source's own `passes`
 MODEL_SUFFIX = ".module"
+DEFAULT_LEVEL = 3
 
 
 @dataclass
@@ -41,6 +42,14 @@ class SourceFile:
 
 
 @dataclass(frozen=True)
+class PartitionFunction:
+    """A function from a module to the partitioned module. In a pipeline, its name stands for it."""
+
+    name: str
+    home: SourceFile | str  # a file, or the name of a Python module
+
+
+@dataclass(frozen=True)
 class SourcesTask:
     """One source through a pipeline, or two that are then compared. A log is one source of several files."""
 
@@ -48,24 +57,31 @@ class SourcesTask:
     passes: list[PassChoice] | None = None
     own_passes: list[str] | None = None  # the names that the source's `passes` had when `passes` was chosen
     table: SourceFile | str | None = None  # a file, or the name of a table that TVM ships
-    opt_level: int = 3
-    takes_callers_level: bool = False
-    callers_context: dict[str, Any] = field(
-        default_factory=dict
-    )  # the open PassContext of the Python interface's caller
+    partition: PartitionFunction | None = None
+    target: str = ""
+    opt_level: int | None = None
+    callers_context: dict[str, Any] = field(default_factory=dict)  # the PassContext that is open around a Python call
     shapes: dict[str, list[int]] = field(default_factory=dict)
     asks_for_shapes: bool = False  # refuse a model that has open ones, with `OpenShapes`
     cache: ModelCache = field(default_factory=ModelCache)
 
     @property
+    def callers_own_context(self) -> dict[str, Any]:
+        """Only the settings that the user chose. A partitioning function runs with these, as it would without us."""
+        return {**self.callers_context, **({} if self.opt_level is None else {"opt_level": self.opt_level})}
+
+    @property
     def context(self) -> dict[str, Any]:
         """The arguments of the PassContext in which passes run."""
-        own = {"opt_level": self.opt_level}
-        return {**own, **self.callers_context} if self.takes_callers_level else {**self.callers_context, **own}
+        return {"opt_level": DEFAULT_LEVEL, **self.callers_own_context}
 
     @property
     def holds_objects(self) -> bool:
-        files = [self.table, *(file for source in self.sources for file in source)]
+        files = [
+            self.table,
+            self.partition and self.partition.home,
+            *(file for source in self.sources for file in source),
+        ]
         return any(isinstance(file, SourceFile) and file.objects for file in files)
 
 

@@ -35,6 +35,7 @@ class Fix:
     parameters: list[str] = field(default_factory=list)  # to bind before those
     position: int | None = None  # in the table, to move the entry to
     counts: list[int] = field(default_factory=list)  # each entry's matches with the fix
+    without: list[int] = field(default_factory=list)  # the entries that were left out, as they raise in any case
     sites: int = 0  # how many of the miss's sites it makes match
     obstacle: str = ""  # why it failed, or could not be tried
     released_text: str = ""  # version 1 kept only the sentence

@@ -68,6 +68,7 @@ class Step:
     equal: bool | None = None  # TVM's structural_equal of before and after
     mismatch: str = ""
     checked: bool = False
+    is_added: bool = False  # passlens chose this pass, and the user did not
     comparison: bool = False  # before and after are two sides, not a pass's input and output
     unrecorded: int = 0
     table: list[TableEntry] = field(default_factory=list)

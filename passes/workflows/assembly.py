@@ -23,7 +23,7 @@ class Assembler:
         self.trace, self.recording = trace, Recording(trace)
         self.open: list[Step] = []
         self._numbered = self.recording.numbered
-        self._has_pipeline = self._last_may_fail = self._only_fixes_remain = False
+        self._has_pipeline = self._are_added = self._last_may_fail = self._only_fixes_remain = False
         self._correspondence = Correspondence(trace)
         self.start(Activity(Phase.STARTING))
 
@@ -49,7 +49,8 @@ class Assembler:
             case records.PipelineChosen():
                 if not self._has_pipeline:
                     recording.first_pass_step, self._has_pipeline = len(trace.steps), True
-                recording.pipeline, self._last_may_fail = record.passes, record.last_may_fail
+                recording.pipeline = record.passes
+                self._are_added, self._last_may_fail = record.are_added, record.last_may_fail
                 self.start(Activity(Phase.RECORDING))
             case records.StepBegan():
                 self._begin_step(record)
@@ -107,6 +108,7 @@ class Assembler:
         self.listener.progress(activity)
 
     def _begin_source(self, snapshot: SnapshotKey, checked: bool = True) -> None:
+        self._are_added = False
         self.recording.earlier = self.trace.steps
         self.trace.steps = [Step("input", after=snapshot, status=StepStatus.INPUT, checked=checked)]
 
@@ -119,7 +121,7 @@ class Assembler:
         if not self.open:
             self.start(Activity(Phase.RUNNING, began.name))
         step = Step(began.name, began.before, checked=began.checked, comparison=began.comparison, table=began.table)
-        step.rewrites, step.targets = began.rewrites, began.targets
+        step.rewrites, step.targets, step.is_added = began.rewrites, began.targets, self._are_added and not self.open
         self._numbered[began.number] = step
         self._siblings().append(step)
         self.open.append(step)

@@ -24,7 +24,7 @@ def try_pass_fixes(
 ) -> None:
     numbers = recording.step_numbers
     for report, boundaries in _in_scope(TraceAnalysis(recording.trace).pass_reports, scope):
-        for fix in fixes.proposals(report, boundaries):
+        for fix in fixes.proposals(report, boundaries, bool(scope.operator)):
             report.step.fixes.append(fix)
             paths = fixes.steps_to_run(report, fix.experiment)
             if allowance <= 0 or not all(path in numbers for path in paths):
@@ -42,7 +42,7 @@ def try_pass_fixes(
 def _in_scope(reports: PassReports, scope: FixScope) -> list[tuple[PassReport, list[Boundary]]]:
     with suppress(BadInput):  # the command says so, once the trace is whole
         if scope.operator:
-            asked = reports.about(scope.operator, scope.step, scope.function)
+            asked = reports.about(scope.operator, scope.step, scope.function, keeps_all=True)
             answers = asked.answers if asked else []
             return [
                 (answer.pass_report, [site for alike in answer.similar for site in alike.sites]) for answer in answers

@@ -170,10 +170,9 @@ class Runner:
     def _single(self, source: Source) -> Recording:
         if source.format is not SourceFormat.TRACE:
             return self._record_sources([source])
-        if self.options.passes is not None or self.options.patterns:
-            raise BadInput(
-                f"{source.shown} is a saved trace. It holds no weights, so --passes and --patterns cannot run on it."
-            )
+        if self.options.passes is not None or self.options.patterns or self.options.partition:
+            options = "--passes, --patterns and --partition"
+            raise BadInput(f"{source.shown} is a saved trace. It holds no weights, so {options} cannot run on it.")
         return Recording(trace_file.load(source.path, source.shown))
 
     def _record_sources(self, sources: list[Source]) -> Recording:
@@ -239,10 +238,10 @@ class Runner:
         start = functools.partial(start_probe, run.python, verbose=self.options.verbose)
         key = run.python, job.dialect, bool(job.plan.verify)  # an engine holds its modules only for `verify`
         # A table inside the source changes with the source, so then only the import of TVM can be kept.
-        if not engine.may_keep_source or (engine.expects_edits and not task.table):
+        if not engine.may_keep_source or (engine.expects_edits and not (task.table or task.partition)):
             engine.connect(run.session, job, start, Ping(), key, [])
             return
-        source_key = key, dataclasses.replace(task, sources=[], table=None), source_file
+        source_key = key, dataclasses.replace(task, sources=[], table=None, partition=None), source_file
         engine.connect(run.session, job, start, setup, source_key, [source_file])
         if isinstance(setup, RunUntilTable) and not run.ask(LoadTable()):
             engine.may_keep_source = False

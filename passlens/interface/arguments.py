@@ -6,7 +6,8 @@ import dataclasses
 import numbers
 import os
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypedDict, TypeVar
 
 from passlens.commands.common import Inputs
@@ -26,6 +27,8 @@ Number = TypeVar("Number", int, float)
 class Settings(TypedDict, total=False):
     """The commands' shared options, as keyword arguments."""
 
+    partition: str | Callable[..., Any]
+    tvm_target: Any
     opt_level: int
     timeout: float
     fix_seconds: float
@@ -56,9 +59,13 @@ def options_of(settings: Settings) -> Options:
     require_type("shapes", shapes, Mapping, 'a dict such as {"x": [1, 128]}')
     for name, shape in shapes.items():
         require_type(f"shapes[{name!r}]", shape, Iterable, "a list of sizes")
+    partition, target, level = settings.get("partition"), settings.get("tvm_target"), settings.get("opt_level")
+    if not callable(partition):
+        require_type("partition", partition, str | None, 'a function, or a text such as "backend.py:partition"')
     return Options(
-        opt_level=checked_number("opt_level", settings.get("opt_level", Options.opt_level), int),
-        takes_callers_level="opt_level" not in settings,
+        partition=partition,
+        tvm_target=None if target is None else str(target),
+        opt_level=None if level is None else checked_number("opt_level", level, int),
         timeout=None if timeout is None else checked_number("timeout", timeout, float),
         fix_seconds=checked_number("fix_seconds", settings.get("fix_seconds", Options.fix_seconds), float),
         dialect=DialectName(dialect) if dialect else None,
@@ -97,10 +104,14 @@ def inputs_of(modules: dict[str, Any], passes: Any, patterns: Any, settings: Set
     options = dataclasses.replace(options, passes=choices)
     match [*modules.values()]:
         case [Recording() as earlier]:
-            if passes is not None or patterns is not None or options.base_patterns:
+            if passes is not None or patterns is not None or options.base_patterns or options.partition:
                 raise BadInput("a result holds no module, so passes and patterns cannot run on it.")
             return Inputs([], options, earlier, is_from_python=True)
     sources = [_source(name, module, own_passes, options) for name, module in modules.items()]
+    if "tvm" in sys.modules and not (options.tvm_target or any(source.objects for source in sources)):
+        from passlens.passes.probe.scopes import open_target
+
+        options = dataclasses.replace(options, tvm_target=str(open_target() or ""))  # a fork would inherit it
     return Inputs(sources, options, is_from_python=True)
 
 

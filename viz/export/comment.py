@@ -52,7 +52,7 @@ def comment(
     for number, (title, picture) in enumerate(wanted.items() if stem else (), 1):
         pictures[f"{stem}-{number}.png"] = figure_png(analysis, picture, theme, windows if picture == request else None)
         lines += ["", f"![{words(title)}]({quote(f'{stem}-{number}.png')})"]
-    credit = f"{code(captions.source_name(trace.source))} · {words(captions.engine_line(trace))} · passlens"
+    credit = f"{code(captions.source_name(trace.source))} · {words(captions.credit_line(trace))}"
     return document([*lines, "", f"<sub>{credit}</sub>"]), pictures
 
 

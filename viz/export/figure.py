@@ -88,7 +88,7 @@ def _drawn(analysis: TraceAnalysis, figure: Figure, theme: str) -> str:
     svg.rect(MARGIN, y, room, 1, "rule")
     for row in figure.rows:
         y = _row(svg, row, y, room)
-    credit = f"{captions.source_name(analysis.trace.source)} · {captions.engine_line(analysis.trace)} · passlens"
+    credit = f"{captions.source_name(analysis.trace.source)} · {captions.credit_line(analysis.trace)}"
     footnotes = [plain(line) for line in (*dict.fromkeys(view.left_out), credit)]
     return svg.document(room + 2 * MARGIN, _paragraphs(svg, footnotes, "footnote", MARGIN, y + 4, room) + 14)
 

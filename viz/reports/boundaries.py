@@ -5,6 +5,7 @@ from __future__ import annotations
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries, count_for
 from passlens.passes.analysis.boundaries.queries import OperatorAnswers, Outcome
 from passlens.passes.analysis.boundaries.reasons import Goal
+from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.protocol.boundaries import Experiment, Fix
 from passlens.passes.trace import FixStatus, Prose, Step, StepPath, StepStatus, code, joined, name, plain, plural, say
 from passlens.viz.reports import captions, nodes
@@ -155,5 +156,6 @@ def fix_words(report: PassReport, fix: Fix, similar: SimilarBoundaries | None = 
     if similar is None:
         return say("Verified: {}, and {}.", proposal, count)
     done = {Goal.FOLD: "folded", Goal.CONVERT: "no longer transformed back"}.get(report.goal, "joined")
+    done = "gone" if similar.rule is Rule.INPUT else done
     which = "it is" if len(similar.sites) == 1 else f"{similar.mended:,} of these {len(similar.sites):,} are"
     return say("Verified: {}{}. Then {} {}, and {}.", proposal, values, which, done, count)

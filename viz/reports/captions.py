@@ -42,6 +42,17 @@ def engine_line(trace: Trace) -> str:
     return f"{trace.dialect.title()} on {trace.engine}"
 
 
+def credit_line(trace: Trace) -> str:
+    """What follows the source's name under a picture or a comment, which have no room for the notes."""
+    added = [step.name for step in (trace.runs[-1] if trace.runs else trace.steps) if step.is_added]
+    return f"{engine_line(trace)} · passlens" + (f", which added {', '.join(added)}" if added else "")
+
+
+def whose(step: Step) -> str:
+    """Goes after the name of a pass that failed."""
+    return ", which passlens added" if step.is_added else ""
+
+
 def times(count: int) -> str:
     return f" ×{count:,}" if count > 1 else ""
 
@@ -82,7 +93,7 @@ def failure_line(analysis: TraceAnalysis) -> str:
     inside = (inner for at, inner in analysis.steps.items() if f"{at}.".startswith(f"{path}."))
     misses = (miss for inner in inside for result in inner.explanation for miss in result.misses)
     error = next((str(miss.message) for miss in misses if miss.cause is Cause.ERROR and miss.check), step.error)
-    return f"{step.name} (step {path}) failed. {error}"
+    return f"{step.name} (step {path}{whose(step)}) failed. {error}"
 
 
 def _regroupings(changes: list[Change]) -> list[str]:

@@ -20,7 +20,9 @@ def fix_sentence(step: Step, position: int, miss: Miss, fix: Fix) -> Prose:
     values = " (tried with made-up values)" if fix.parameters else ""
     sites = f", at {fix.sites:,} of these {miss.count:,} sites" if fix.sites < miss.count else ""
     gain = f"matches go from {before} to {after} (+{after - before}){sites}"
-    return say("{}{}: {}.{}", fix.proposal, values, gain, _other_entries(step, position, fix))
+    sentence = say("{}{}: {}.{}", fix.proposal, values, gain, _other_entries(step, position, fix))
+    raising = joined(" and ", (name(entry.name) for at, entry in enumerate(step.table) if at in fix.without))
+    return sentence + say(" This leaves out {}, on which the pass still raises.", raising) if raising else sentence
 
 
 def _other_entries(step: Step, position: int, fix: Fix) -> Prose:

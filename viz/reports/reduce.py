@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from passlens.passes.inputs.options import Options
+from passlens.passes.protocol.job import DEFAULT_LEVEL
 from passlens.passes.trace import plural
 from passlens.passes.workflows.reduce.case_file import WrittenCase
 from passlens.passes.workflows.reduce.faults import FaultKind
@@ -44,10 +44,10 @@ def passes_before(reduced: Reduced) -> int:
     return len(reduced.original.recording.origins)
 
 
-def summary(reduced: Reduced, opt_level: int) -> str:
+def summary(reduced: Reduced, opt_level: int | None) -> str:
     """The reduced file's docstring. It names nothing on the user's machine."""
     before = whole_size_line(reduced.original)
-    level = f" Open it in passlens with --opt-level {opt_level}." if opt_level != Options.opt_level else ""
+    level = "" if opt_level in (None, DEFAULT_LEVEL) else f" Open it in passlens with --opt-level {opt_level}."
     engine = captions.engine_line(reduced.case.recording.trace)
     return f"{fault_line(reduced.case)}\n\nReduced by passlens from {before}, in {engine}.{level}"
 

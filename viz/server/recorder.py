@@ -59,7 +59,7 @@ def publish(document: Document, recording: Recording, is_editable: bool = False)
             passes=recording.pipeline,
             own=recording.own_passes,
             catalogue=[sys.intern(name) for name in recording.catalogue if not name.startswith(PASSES_WITH_PATHS)],
-            opt_level=document.options.opt_level,
+            opt_level=document.options.level,
             dialect=recording.trace.dialect,
             first_step=recording.first_pass_step,
         )

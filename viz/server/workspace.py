@@ -232,7 +232,7 @@ class Workspace:
         options = dataclasses.replace(self._plain_options(), asks_for_shapes=True)
         fits_table = beside and beside.pipeline and beside.pipeline.dialect is (source.dialect or DialectName.RELAY)
         if fits_table and source.format is not SourceFormat.TRACE:
-            options = dataclasses.replace(options, patterns=self.options.patterns)
+            options = dataclasses.replace(options, patterns=self.options.patterns, partition=self.options.partition)
         return self._start(self._add(options, lambda: [source], path))
 
     def open_with_shapes(self, request: ShapesRequest) -> Document:
@@ -260,7 +260,7 @@ class Workspace:
             document.options,
             passes=chosen,
             own_passes=document.pipeline.own,
-            opt_level=int(opt_level),
+            opt_level=document.options.opt_level if int(opt_level) == document.options.level else int(opt_level),
             verify_options=document.options.verify_options or (VerifyOptions() if request.verifies else None),
         )
         edited = self._add(options, document.sources, document.upload)

@@ -18,7 +18,7 @@ from passlens.passes.graph.edge_paths import all_edge_paths, paths_into
 from passlens.passes.graph.equality import same_module
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.protocol.boundaries import Experiment, ExplainedPass, Fix
-from passlens.passes.protocol.operators import short_name
+from passlens.passes.protocol.operators import RESHAPES, short_name
 from passlens.passes.trace import DialectName, FixStatus, SnapshotKey, StepPath, unquoted
 
 _ONLY_FOR_TRAINING = ("batch_norm", "dropout", "layer_norm", "instance_norm", "group_norm", "l2_normalize")
@@ -28,6 +28,20 @@ _FOR_RELAY = {
     Rule.UNKNOWN_SHAPE: Experiment(earlier=("InferType",)),
     **dict.fromkeys((Rule.ARGUMENTS, Rule.POSTPONED), Experiment(lifts_argument_limit=True)),
 }
+_REMOVED_BY: dict[DialectName, dict[str, tuple[str, ...]]] = {
+    DialectName.RELAY: {
+        **dict.fromkeys((*RESHAPES, "transpose", "layout_transform", "cast", "add", "clip"), ("SimplifyExpr",)),
+        "multiply": ("FoldConstant", "FoldScaleAxis"),
+        "batch_norm": ("SimplifyInference", "FoldConstant", "FoldScaleAxis"),
+        "dropout": ("SimplifyInference",),
+        "pad": ("FoldExplicitPadding",),
+    },
+    DialectName.RELAX: {
+        "batch_norm": ("FoldBatchnormToConv2D",),
+        "reshape": ("RemoveRedundantReshape",),
+        "layout_transform": ("OptimizeLayoutTransform",),
+    },
+}
 _FOR_RELAX = {
     Rule.NOT_LOWERED: Experiment(earlier=("LegalizeOps", "AnnotateTIROpPattern")),
     Rule.NOT_ANNOTATED: Experiment(earlier=("AnnotateTIROpPattern",)),
@@ -36,11 +50,11 @@ _FOR_RELAX = {
 }
 
 
-def proposals(report: PassReport, boundaries: list[Boundary]) -> list[Fix]:
-    """One fix for all the boundaries that need the same change."""
+def proposals(report: PassReport, boundaries: list[Boundary], is_of_operator: bool) -> list[Fix]:
+    """One fix for all the boundaries that need the same change. Removing an operator is tried only if it was named."""
     wanted: dict[Experiment, list[Boundary]] = {}
     for boundary in boundaries:
-        if experiment := _experiment(report, boundary):
+        if experiment := _experiment(report, boundary) or (_removal(report, boundary) if is_of_operator else None):
             wanted.setdefault(experiment, []).append(boundary)
     fixes = [Fix(_filled_in(change, sites), [site.ends for site in sites]) for change, sites in wanted.items()]
     return [*fixes, *_more_operators(report, boundaries)]
@@ -69,6 +83,13 @@ def _experiment(report: PassReport, boundary: Boundary) -> Experiment | None:
     if is_relay and any(short_name(node.ref.title) in _ONLY_FOR_TRAINING for node in reason.kinds):
         return Experiment(earlier=("SimplifyInference",))
     return (_FOR_RELAY if is_relay else _FOR_RELAX).get(reason.rule)
+
+
+def _removal(report: PassReport, boundary: Boundary) -> Experiment | None:
+    """For an operator that no folding can remove, because it depends on the input."""
+    op = short_name(boundary.graph.nodes[boundary.edge_path[0]].op)
+    earlier = _REMOVED_BY[report.trace.dialect].get(op) if boundary.reason.rule is Rule.INPUT else None
+    return Experiment(earlier=earlier) if earlier else None
 
 
 def _filled_in(experiment: Experiment, sites: list[Boundary]) -> Experiment:

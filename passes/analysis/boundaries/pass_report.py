@@ -174,6 +174,8 @@ class PassReport:
         """A fix that removes the first boundary of the group, or else a fix that was meant to."""
         first = similar.sites[0].ends
         meant = [fix for fix in self.step.fixes if first in fix.meant_for]
+        if similar.rule is Rule.INPUT:  # nobody expects such an operator to go, so a failed try is no news
+            meant = [fix for fix in meant if first in fix.mended]
         return min(meant, key=lambda fix: (first not in fix.mended, fix.status is FixStatus.FAILED), default=None)
 
     @functools.cached_property

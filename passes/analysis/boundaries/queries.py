@@ -83,7 +83,7 @@ class PassReports:
         return self.of(path)
 
     def about(
-        self, op: str, step: str | None, function: str | None, skip_obvious: bool = False
+        self, op: str, step: str | None, function: str | None, skip_obvious: bool = False, keeps_all: bool = False
     ) -> OperatorAnswers | None:
         """None if no pass that we explain has run. Obvious answers are a last resort, which `skip_obvious` forbids."""
         near = None if step is None else self.trace.find(step)[0]
@@ -104,7 +104,7 @@ class PassReports:
         ]
         version, found = find_calls(self.naming, op, function, present)
         answers = [self._answer(self.of(path), version, found) for path in paths]
-        shown = answers if named else [*filter(_is_informative, answers)]
+        shown = answers if named or keeps_all else [*filter(_is_informative, answers)]
         asked = OperatorAnswers(version, found, shown if shown or skip_obvious or other else answers, other)
         asked.touched = sum(self._is_touched(other, place, version) for _, _, place in found) if other else 0
         return asked
@@ -156,4 +156,4 @@ def _is_informative(answer: Answer) -> bool:
     """False for the obvious: an operator depends on the input, or has a neighbour on another target."""
     obvious = (Rule.INPUT, Rule.OTHER_TARGET)
     has_changed = answer.pass_report.goal in (Goal.FOLD, Goal.CONVERT) and answer.outcomes.keys() - {Outcome.UNCHANGED}
-    return any(similar.rule not in obvious for similar in answer.similar) or bool(has_changed)
+    return any(similar.rule not in obvious or similar.mended for similar in answer.similar) or bool(has_changed)

@@ -17,6 +17,7 @@ def settle(correspondence: Correspondence, step: Step, trial: FixTried) -> None:
     ]
     trial.fix.sites = sum(matched)
     trial.fix.status = FixStatus.VERIFIED if matched[0] else FixStatus.FAILED
+    result.misses[trial.rank].is_far &= not trial.fix.verified
     some = f"it makes only {sum(matched)} of these {len(matched)} sites match, and not the first"
     trial.fix.obstacle = "" if matched[0] else some if any(matched) else "the new matches are at other sites"
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import tvm
@@ -16,6 +15,7 @@ from ..children import Death, in_child
 from ..error_text import error_text
 from ..outside_calls import OutsideCallStopped
 from ..patterns.fix_trials import trial_seconds
+from ..scopes import Scopes
 from ..snapshots import Snapshots
 from ..values import dimensions_of, dtype_of
 
@@ -26,12 +26,7 @@ class PassRun(NamedTuple):
     name: str
     the_pass: Any  # None if TVM built it in native code
     input: Any
-    context: dict[str, Any]
-    target: Any
-
-    @classmethod
-    def now(cls, name: str, the_pass: Any, mod: Any) -> PassRun:
-        return cls(name, the_pass, mod, compat.context_settings(), tvm.target.Target.current(allow_none=True))
+    scopes: Scopes
 
 
 def try_experiment(
@@ -65,15 +60,14 @@ def _result(runs: list[PassRun], experiment: Experiment, snapshots: Snapshots) -
 
     own = [built(run.name)[0] if run.the_pass is None else run.the_pass for run in runs]
     passes = [*built(*experiment.earlier), *(built(experiment.instead) if experiment.instead else own)]
-    settings = {**first.context, "config": dict(first.context["config"].items())}
+    settings = {**first.scopes.settings, "config": dict(first.scopes.settings["config"].items())}
     if experiment.max_depth:
         settings["config"][f"{dialect.name}.FuseOps.max_depth"] = experiment.max_depth
     if experiment.opt_level:
         settings["opt_level"] = experiment.opt_level
     else:  # these did run, also if a script called them directly at a lower level
         settings["required_pass"] = [*settings["required_pass"], *(run.name for run in runs)]
-    has_target = first.target is not None and not experiment.lifts_argument_limit
-    with tvm.transform.PassContext(**settings), first.target if has_target else nullcontext():
+    with Scopes(settings, None if experiment.lifts_argument_limit else first.scopes.target).entered():
         mod = compat.copy_module(first.input)
         if experiment.parameters:
             mod = dialect.typed(dialect.bind(mod, experiment.function, _made_up(mod, experiment, snapshots)))

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import tvm
-
 from ...protocol.kinds import Phase
 from ...protocol.records import Activity
 from ...protocol.requests import EntryMatches, NewEntry, TryEntries
@@ -14,6 +12,7 @@ from ..children import Death, Worker
 from ..error_text import error_text
 from ..patterns.pass_rules import PassRules
 from ..patterns.replay import EntryInput, own_check
+from ..scopes import Scopes
 from ..snapshots import Snapshots
 from ..table import Entry, Table
 
@@ -55,7 +54,7 @@ def try_entries(
             return EntryMatches(error=error_text(error))
 
     snapshots.channel.send(Activity(Phase.SUGGESTING))
-    with tvm.transform.PassContext(**compat.context_settings()), rules.dialect.diagnostics():
+    with Scopes.current().entered(), rules.dialect.diagnostics():
         first = EntryInput(rules.dialect.typed(compat.copy_module(mod)), rules, snapshots.values)
         last, usual = apply(first, table.entries)
         together = last

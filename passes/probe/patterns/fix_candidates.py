@@ -13,6 +13,7 @@ from ..compat import class_name
 from ..table import Entry
 from ..values import dimensions_of, dtype_of
 from .edits import Edit, edited
+from .kernels import CALL_TIR
 from .misses import HALF, MissedSite
 from .pass_rules import Obstacle, PassRules
 from .pattern import Pattern
@@ -148,6 +149,10 @@ def _passes(miss: MissedSite, dialect: DialectName) -> Iterator[Fix]:
         yield _run("CanonicalizeBindings")
     if reason.obstacle is Obstacle.NO_DATAFLOW_BLOCK:
         yield _run("ConvertToDataflow(min_size=1)")
+    if reason.obstacle is Obstacle.NOT_FUSED:
+        yield _run("LegalizeOps", "AnnotateTIROpPattern", "FuseOps", "FuseTIR")
+    elif reason.cause is Cause.OP and reason.part and CALL_TIR in reason.part.operators:
+        yield _run("LegalizeOps")
     if reason.cause not in (Cause.OP, Cause.KIND):
         return
     obstacles = [site for other in partial.reasons for site in (other.involved or [other.site])]

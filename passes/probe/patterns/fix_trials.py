@@ -115,7 +115,7 @@ class FixTrials:
         )
 
     def _try(self, case: Case, fix: Fix) -> TrialResult:
-        result, context = NO_SNAPSHOT, tvm.transform.PassContext(**self.run.context)
+        result, context = NO_SNAPSHOT, self.run.scopes.entered()
         with self.snapshots.channel.reporting_faults("trying a fix"), context, self.rules.dialect.diagnostics():
             try:
                 outcome = self._trial(case, fix)
@@ -135,9 +135,9 @@ class FixTrials:
             raise Refuted(f"this entry then raises {outcome.errors[case.position]}")
         if outcome.counts[case.position] <= self.baselines[case.position].matches:
             raise Refuted("it gives no more matches")
-        for position in outcome.errors:
-            raises = "still raises" if self.baselines[position].raises else "raises"
-            raise Refuted(f"though this entry then matches, the pass {raises} on {self.entries[position].name}")
+        for position in (position for position in outcome.errors if not self.baselines[position].raises):
+            raise Refuted(f"though this entry then matches, the pass raises on {self.entries[position].name}")
+        fix.without = sorted(outcome.errors)
         return outcome
 
     def _with_pattern(self, case: Case, fix: Fix) -> Outcome:

@@ -8,6 +8,7 @@ from ...protocol.kinds import CALLS, Cause, NodeKind, PartKind
 from ...protocol.prose import name, plain, say
 from ..table import CheckAnswer
 from .check_messages import describe_condition, place_of, rejection_message
+from .kernels import unlowered
 from .matcher import Matcher
 from .misses import MissedSite, refused
 from .partial_match import PartialMatcher
@@ -109,7 +110,7 @@ class MissFinder:
             if not common <= reported and not common & matched:
                 reported |= common
                 misses.append(miss)
-        return misses
+        return [*misses, *unlowered(self.matcher.pattern.root, self.matcher.graph, self.reasons)]
 
     def _partial_matches(self, sites: list[Site]) -> list[MissedSite]:
         pattern, partial_matcher, misses = self.matcher.pattern, PartialMatcher(self.matcher, self.reasons), []

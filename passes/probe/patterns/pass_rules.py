@@ -23,6 +23,7 @@ class Obstacle(Enum):
     FUNCTION_ATTRIBUTE = auto()
     NO_DATAFLOW_BLOCK = auto()
     ALIAS = auto()
+    NOT_FUSED = auto()
 
 
 class Note(NamedTuple):

@@ -100,6 +100,11 @@ class Part:
         return Part(PartKind.ALT, [self, other])
 
 
+def global_name(obj: Any) -> str:
+    """The name that `is_gv` asks for, or "". It is in no field that Python can read, but is printed in brackets."""
+    return str(obj).partition("(")[2][:-1] if compat.class_name(obj) == "GlobalVarPattern" else ""
+
+
 def wildcard() -> Part:
     return Part(PartKind.WILDCARD)
 
@@ -198,8 +203,7 @@ class Pattern:
             return f"ExternFuncPattern({self.literals.value(str(obj.global_symbol))})"
         if hasattr(obj, "fields"):
             return f"is_shape({self.literals.shape(obj.fields)})"
-        # A GlobalVarPattern has no field that Python can read, but prints as `GlobalVarPattern(name)`.
-        return f"is_gv({self.literals.value(str(obj).partition('(')[2][:-1])})"
+        return f"is_gv({self.literals.value(global_name(obj))})"
 
 
 def _asks_for_composite(part: Part) -> bool:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import re
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Callable
 
 from ...protocol.ir import Attrs
 from ...protocol.kinds import CALLS, CONSTRAINTS, Cause, NodeKind, PartKind
@@ -18,9 +19,12 @@ from .edits import Edit, can_be_left_out, is_interchangeable
 from .literals import Literals
 from .match_rules import MatchRules
 from .pass_rules import Obstacle
-from .pattern import Part, call_to, wanted_type, wildcard
+from .pattern import Part, call_to, global_name, wanted_type, wildcard
+from .python_names import PythonNames
 from .sites import MATCHED_AS_VARIABLES, Site, phrase
 
+# What is called is what a pattern is about, so no edit may make it a wildcard.
+_CALLEES = (NodeKind.GLOBAL, NodeKind.EXTERN, NodeKind.OP, NodeKind.FUNCTION)
 _NOUNS = {
     PartKind.FIELD: "a tuple field",
     PartKind.UNORDERED: "a tuple",
@@ -64,6 +68,11 @@ def takes_one_tuple(part: Part, site: Site) -> bool:
 
 def _fitted(args: list[Part], count: int) -> list[Part]:
     return (args + [wildcard() for _ in range(count)])[:count]
+
+
+def _stem(kernel: str) -> str:
+    """TVM numbers the kernels of one operator: `matmul`, `matmul1` and so on."""
+    return re.sub(r"\d+(?=_|$)", "", kernel)
 
 
 def wanted(part: Part) -> Prose:
@@ -218,7 +227,8 @@ class Reasons:
 
         def mismatch(cause: Cause, expected: Words, merge_key: str, at: str | None = site.operator) -> Reason:
             message = say("Expected {}{}, found {}.", expected, place, self.phrase(site))
-            return Reason(cause, site, message, expected, self.phrase(site), part, at, [loosen], merge_key=merge_key)
+            edits = [] if site.kind in _CALLEES else [loosen]
+            return Reason(cause, site, message, expected, self.phrase(site), part, at, edits, merge_key=merge_key)
 
         wants_value = part.kind is PartKind.EXPR and is_constant(part.obj.expr)
         if wants_value and site.kind is NodeKind.CONST:
@@ -240,7 +250,11 @@ class Reasons:
         if compat.class_name(part.obj) == "PrimArrPattern":
             return mismatch(Cause.SHAPE if site.kind is NodeKind.VALUE else Cause.VALUE, name(part.text), "", None)
         is_named = part.kind is PartKind.LEAF and site.kind in (NodeKind.GLOBAL, NodeKind.EXTERN)
-        return mismatch(Cause.NAME if is_named else Cause.VALUE, name(part.text), "", None)
+        reason = mismatch(Cause.NAME if is_named else Cause.VALUE, name(part.text), "", None)
+        if is_named and site.kind is NodeKind.GLOBAL and _stem(site.op) == _stem(global_name(part.obj)):
+            other = Part(PartKind.LEAF, spelled=f"is_gv({self.literals.value(site.op)})")
+            reason.edits = [Edit(part, "Allow " + name(other.spelled), lambda old: old | other)]
+        return reason
 
     def _other_value(self, part: Part, site: Site, place: Prose, loosen: Edit) -> Reason:
         sides = [self.values.pair(constant)[0] for constant in (part.obj.expr, site.expr)]
@@ -284,7 +298,7 @@ class Reasons:
             asked = self.values.type_pair(wanted_type(part.obj))
         elif part.kind is PartKind.SHAPE and compat.class_name(getattr(ty, "shape", None)) in ("Array", "ShapeExpr"):
             asked, actual = pair(part.obj.shape), pair(dimensions_of(ty))
-            edits.insert(0, _allow(part, self.literals.shape(dimensions_of(ty))))
+            edits[:0] = self._allowing(part, lambda literals: literals.shape(dimensions_of(ty)))
         elif part.kind is PartKind.DTYPE and compat.class_name(ty).startswith("Tensor"):
             actual = twice(dtype_of(ty))
             edits.insert(0, _allow(part, json.dumps(actual[0])))
@@ -330,8 +344,14 @@ class Reasons:
         actual = dict(compat.attr_items(site.expr.attrs)) if site.kind is not NodeKind.OP else {}
         values.update({failed: actual.get(failed) for failed in failing})
         can_be_asked = all(value is not None for value in values.values())  # has_attr raises on what is unset
-        edits = [_allow(part, self.literals.attributes(values)), drop] if can_be_asked else [drop]
+        edits = [*self._allowing(part, lambda literals: literals.attributes(values)), drop] if can_be_asked else [drop]
         return Reason(Cause.ATTR, site, message, f"{key}={expected}", f"{key}={found}", part, site.operator, edits)
+
+    def _allowing(self, constraint: Part, spell: Callable[[Literals], str]) -> list[Edit]:
+        """No edit if the value holds an object of the module, such as a Var: nobody could paste that."""
+        apart = Literals(self.literals.dialect, PythonNames(()))
+        spelled = spell(apart)
+        return [] if apart.borrowed else [_allow(constraint, spelled)]
 
     def _attributes_of(self, site: Site, key: str) -> Attrs:
         """The site's attributes. An Op's cannot be listed, so for an Op only `key` is looked up."""

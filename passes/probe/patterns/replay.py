@@ -12,6 +12,7 @@ from ...protocol.kinds import NodeKind
 from .. import compat
 from ..dialect import Walked
 from ..names import original_name
+from ..scopes import Scopes
 from ..table import Entry, PassOptions, Table
 from ..values import Values
 from .pass_rules import PassRules, SiteCheck
@@ -30,7 +31,7 @@ class PatternRun:
     order: list[str]  # the functions, in the order in which TVM visits them
     after: Any  # None when the pass raised
     error: str
-    context: dict[str, Any]
+    scopes: Scopes
     weights_are_bound: bool  # if so, every remaining parameter is a real input
 
 

@@ -6,8 +6,6 @@ import dataclasses
 from contextlib import suppress
 from typing import Any, Callable
 
-import tvm
-
 from ...protocol.kinds import Cause
 from ...protocol.prose import plain
 from ...protocol.records import StepExplained
@@ -34,7 +32,7 @@ def explain_rewrite(run: PatternRun, rules: PassRules, snapshots: Snapshots) -> 
 
     def work() -> None:
         channel, dialect = snapshots.channel, rules.dialect
-        with channel.reporting_faults(f"explaining {run.name}"), tvm.transform.PassContext(**run.context):
+        with channel.reporting_faults(f"explaining {run.name}"), run.scopes.entered():
             mod = run.before if run.after is None else run.after
             with suppress(*TVM_ERRORS):  # patterns also match expressions that have no types
                 mod = dialect.typed(mod)

@@ -8,8 +8,6 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Dict
 
-import tvm
-
 from ...protocol.ir import SnapshotKey
 from ...protocol.kinds import Cause
 from ...protocol.patterns import EntryResult, Match, MatchedConstant
@@ -42,7 +40,7 @@ def explain_run(
     run: PatternRun, rules: PassRules, snapshots: Snapshots, plan: Plan, fix_seconds: float
 ) -> Callable[[], None] | None:
     """Sends the explanation. Returns a function that tries the proposed fixes, or None if there are none to try."""
-    with tvm.transform.PassContext(**run.context), rules.dialect.diagnostics():
+    with run.scopes.entered(), rules.dialect.diagnostics():
         result = None if run.after is None else EntryInput(run.after, rules, snapshots.values)
         if plan.only_for_host and result and not result.has_loose_operators():
             return None

@@ -5,8 +5,6 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable, NamedTuple
 
-import tvm
-
 from ...protocol.boundaries import EXPLAINED_PASSES
 from ...protocol.job import Job
 from ...protocol.kinds import Phase
@@ -19,6 +17,7 @@ from ..patterns.pass_rules import PassRules
 from ..patterns.replay import PatternRun
 from ..patterns.rewrites import explain_rewrite
 from ..patterns.table import explain_run
+from ..scopes import Scopes
 from ..snapshots import Snapshots
 
 
@@ -26,7 +25,7 @@ class FailedPass(NamedTuple):
     number: int
     the_pass: Any
     input: Any
-    context: dict[str, Any]
+    scopes: Scopes
 
 
 class FollowUps:
@@ -59,7 +58,7 @@ class FollowUps:
         facts = facts_of(EXPLAINED_PASSES[run.name], arguments, self.rules.dialect.name, self.snapshots.operators)
         facts.weights_are_bound = self.weights_are_bound
         needed = run.the_pass.info.opt_level if run.the_pass else 0
-        facts.needed_level = needed if needed > run.context["opt_level"] else 0
+        facts.needed_level = needed if needed > run.scopes.settings["opt_level"] else 0
         if not (self.job.plan.pass_fixes and self.job.plan.pass_fixes.step):  # keep only the last run of each pass
             self.pass_runs = {at: held for at, held in self.pass_runs.items() if held.name != run.name}
         self.pass_runs[number] = run
@@ -100,7 +99,7 @@ class FollowUps:
         if failure is None or not self.job.fix_seconds:
             return
         self.channel.send(Activity(Phase.LOCATING))
-        with tvm.transform.PassContext(**failure.context):
+        with failure.scopes.entered():
             culprit = find_culprit(self.snapshots, failure.input, failure.the_pass)
         if culprit:
             self.channel.send(CulpritFound(failure.number, culprit))

@@ -32,6 +32,7 @@ class KnownPasses:
         self._targets: dict[int, list[str]] = {}
         self._labels: dict[int, str] = {}
         self._library: set[int] = set()
+        self._functions: set[int] = set()
         self._arguments: dict[int, tuple[Any, ...]] = {}
 
     def watch_constructors(self, transform: Any) -> None:
@@ -71,6 +72,10 @@ class KnownPasses:
         self.learn(sequence)
         self._labels[_key(sequence.info)] = label
 
+    def treat_as_pipeline(self, the_pass: Any) -> None:
+        """For a pass that calls a function of other passes. Each of those is then checked, as in a Sequential."""
+        self._functions.add(self._hold(the_pass))
+
     def is_of_library(self, info: Any) -> bool:
         return _key(info) in self._library
 
@@ -95,10 +100,11 @@ class KnownPasses:
         return list(getattr(self._passes.get(_key(info)), "passes", ()))
 
     def is_pipeline(self, info: Any) -> bool:
-        """A Sequential that the user made, or one of TVM's that has no name."""
+        """A Sequential that the user made, one of TVM's that has no name, or a partitioning function."""
         if info is None or _key(info) in self._labels:
             return False
-        return isinstance(self._passes.get(_key(info)), tvm.transform.Sequential) or info.name == "sequential"
+        is_sequential = isinstance(self._passes.get(_key(info)), tvm.transform.Sequential) or info.name == "sequential"
+        return is_sequential or _key(info) in self._functions
 
     def holds_table(self, the_pass: Any) -> bool:
         return bool(self.table_of(compat.info_of(the_pass))) or any(

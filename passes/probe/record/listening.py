@@ -15,6 +15,7 @@ import tvm
 
 from .. import compat, hooks
 from ..hooks import wrap
+from ..scopes import context_settings
 from .instrument import instrument_for
 from .recorder import Recorder
 
@@ -78,7 +79,7 @@ def _join_every_context() -> None:
     def enter(original: Any, context: Any) -> Any:
         """A context from before the hooks cannot be joined without events for its instruments, so a twin is entered."""
         if not _has_joined(context) and (own := _all_instruments(context)):
-            twin = Context(instruments=own, **compat.context_settings(context))
+            twin = Context(instruments=own, **context_settings(context))
             original(twin)
             open_twins.setdefault(compat.handle(context), []).append(twin)
             return twin
@@ -93,7 +94,7 @@ def _join_every_context() -> None:
         current = Context.current()
         if _has_joined(current) or not any(recorder.is_listening() for recorder in _recorders):
             return original(the_pass, mod)
-        with Context(instruments=_all_instruments(current), **compat.context_settings()):
+        with Context(instruments=_all_instruments(current), **context_settings()):
             return original(the_pass, mod)
 
     # A context that is open now is joined where it stands, since native code starts passes too.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import runpy
 import sys
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import tvm
 
 from ...protocol.errors import BadInput, OpenShapes, near_name
-from ...protocol.job import SourceFile
+from ...protocol.job import PartitionFunction, SourceFile
 from ...protocol.kinds import MODEL_FORMATS, DialectName, Phase, SourceFormat
 from ...protocol.records import Activity, Note
 from .. import compat
@@ -96,6 +97,24 @@ class Loader:
             return self.dialect.shipped_table(choice)
         self.values.channel.send(Activity(Phase.LOADING, choice.shown))
         return self._as_table(self._lookup(self._run(choice), choice.name or "patterns", choice), choice)
+
+    def function(self, choice: PartitionFunction) -> Any:
+        home = choice.home
+        shown = home if isinstance(home, str) else home.shown
+        self.values.channel.send(Activity(Phase.LOADING, shown))
+        namespace = vars(self._imported(home)) if isinstance(home, str) else self._run(home)
+        if not callable(function := namespace.get(choice.name)):
+            near = near_name(choice.name, (name for name, value in namespace.items() if callable(value)))
+            raise BadInput(f"{shown} defines no function {choice.name}.{near}")
+        return function
+
+    def _imported(self, module: str) -> Any:
+        if not module.startswith("tvm."):
+            sys.path.insert(0, os.getcwd())  # as `python -m` would
+        try:
+            return importlib.import_module(module)
+        except Exception as error:
+            raise BadInput(f"cannot import {module} in {sys.executable}. {error_text(error)}") from error
 
     def forget_first_source(self) -> None:
         """A second source may have helper modules, and register targets, under the same names as the first."""

@@ -7,10 +7,11 @@ from typing import Any, Tuple
 
 import tvm
 
-from ...protocol.job import PassChoice
+from ...protocol.job import PassChoice, SourcesTask
 from ...protocol.records import FailureDiagnosed
 from .. import compat
 from ..error_text import error_text, origin_of
+from ..scopes import Scopes, target_from
 from .recorder import Recorder
 
 NamedPass = Tuple[str, Any]
@@ -27,14 +28,18 @@ def rebased(choices: list[PassChoice], old_names: list[str], new_names: list[str
     return kept
 
 
-def run_passes(recorder: Recorder, mod: Any, passes: list[NamedPass], context: dict[str, Any]) -> Any:
+def scopes_of(task: SourcesTask) -> Scopes:
+    return Scopes(task.context, target_from(task.target) if task.target else None)
+
+
+def run_passes(recorder: Recorder, mod: Any, passes: list[NamedPass]) -> Any:
     """Returns the last module, or None after a pass that failed."""
-    follow_ups = recorder.follow_ups
+    follow_ups, scopes = recorder.follow_ups, scopes_of(recorder.job.sources_task)
     for position, (name, the_pass) in enumerate(passes, 1):
         is_superseded = any(recorder.known.holds_table(later) for _, later in passes[position:])
         follow_ups.skips_tables = is_superseded and recorder.job.plan.only_last_table
-        with tvm.transform.PassContext(**context, instruments=[recorder.instrument]):
-            if not _is_enabled(the_pass.info, context):
+        with scopes.entered(instruments=[recorder.instrument]):
+            if not _is_enabled(the_pass.info, scopes.settings):
                 recorder.skip(the_pass, mod)
             else:
                 mod = _run_one(recorder, mod, name, the_pass)

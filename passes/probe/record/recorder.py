@@ -27,6 +27,7 @@ from ..patterns.check_trace import observed
 from ..patterns.pass_rules import PassRules
 from ..patterns.pattern_source import describe_table
 from ..patterns.replay import PatternRun
+from ..scopes import Scopes
 from ..snapshots import Snapshots
 from ..table import Entry, Table
 from .callers import live_frames
@@ -115,7 +116,7 @@ class Recorder:
                 del self._unrecorded_callers[callers:]
                 if len(self._open) > depth:
                     step = self._open[depth]
-                    failed = FailedPass(step.number, the_pass, step.input, compat.context_settings())
+                    failed = FailedPass(step.number, the_pass, step.input, Scopes.current())
                     self.follow_ups.last_failure = failed
                 self.fail_open_steps(error_text(error), depth)
                 raise
@@ -252,7 +253,7 @@ class Recorder:
     def _note_explained_pass(self, name: str, info: Any, mod: Any) -> None:
         if name in EXPLAINED_PASSES and all(name != outer.name for outer in self._open):
             with self.paused():
-                run = PassRun.now(name, self.known.pass_of(info), compat.copy_module(mod))
+                run = PassRun(name, self.known.pass_of(info), compat.copy_module(mod), Scopes.current())
                 self._send(self.follow_ups.before_explained_pass(self.step_count, run, self.known.arguments_of(info)))
 
     def _is_main_line(self) -> bool:
@@ -378,7 +379,7 @@ class Recorder:
                 order=step.order,
                 after=None if mod is None else compat.copy_module(mod),
                 error=ended.error,
-                context=compat.context_settings(),
+                scopes=Scopes.current(),
                 weights_are_bound=self.follow_ups.weights_are_bound,
             )
             self.follow_ups.after_pattern_run(run)

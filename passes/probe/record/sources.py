@@ -7,13 +7,14 @@ from typing import Any
 
 from ...protocol.boundaries import ExplainedPass
 from ...protocol.errors import BadInput
-from ...protocol.job import PassChoice, SourceFile, SourcesTask
+from ...protocol.job import PartitionFunction, PassChoice, SourceFile, SourcesTask
 from ...protocol.kinds import MODEL_FORMATS
 from ...protocol.records import InputLoaded, Note, PipelineChosen
 from ..catalogue import ANNOTATING, build_pass, takes_table, targets_of
 from ..error_text import TVM_ERRORS
 from .equality import compare_modules
 from .loader import Loaded, Loader
+from .partitioning import as_pass, partition_of
 from .pipeline import NamedPass, rebased, run_passes
 from .recorder import Recorder
 
@@ -65,6 +66,7 @@ class _SourceRun:
         first = next((at for at, choice in enumerate(choices) if self._depends_on_table(choice)), len(choices))
         self.before_table, self.from_table = choices[:first], choices[first:]
         self.table: list[Any] = []
+        self.partitioning: Any = None  # the partitioning function, as a pass
         self.mod: Any = None
 
     @property
@@ -72,9 +74,13 @@ class _SourceRun:
         """A fork has a new task, perhaps with another table."""
         return self.recorder.job.sources_task
 
+    @property
+    def partition(self) -> PartitionFunction | None:
+        return partition_of(self.task, self.dialect)
+
     def run(self) -> Any:
         """Returns the last module. Every pass is built before the first runs, so that a bad name is refused early."""
-        self.table = self._load_table()
+        self._load_table()
         earlier, later = self._built(self.before_table), self._built(self.from_table)
         return self._run_from_table(self._run(self._input(), earlier, self.choices), later)
 
@@ -85,7 +91,7 @@ class _SourceRun:
     def load_table_late(self) -> bool:
         """False if the table's file registers something that the passes which have run might have used."""
         known = len(self.loader.registrations)
-        self.table = self._load_table()
+        self._load_table()
         return not self.before_table or all(new.is_target_rule for new in self.loader.registrations[known:])
 
     def resume(self) -> None:
@@ -95,7 +101,7 @@ class _SourceRun:
         recorder = self.recorder
         if mod is not None:
             mod = self._run(mod, passes, self.choices)
-        if mod is not None and self.table and not recorder.saw_pattern_pass and recorder.job.adds_partitioning:
+        if mod is not None:
             mod = self._partitioned(mod)
         if mod is not None and recorder.job.plan.fuses and not self._has_grouped():
             mod = self._fused(mod)
@@ -105,17 +111,25 @@ class _SourceRun:
 
     def _depends_on_table(self, choice: PassChoice) -> bool:
         if isinstance(choice, str):
-            return takes_table(choice, self.dialect)
+            return self._is_partition(choice) or takes_table(choice, self.dialect)
         return any(map(self.recorder.known.offloads, self.loaded.passes[choice : choice + 1]))
 
-    def _load_table(self) -> list[Any]:
-        return self.loader.table(self.task.table) if self.task.table else self.loaded.patterns
+    def _is_partition(self, choice: PassChoice) -> bool:
+        return self.partition is not None and choice == self.partition.name
+
+    def _load_table(self) -> None:
+        self.table = self.loader.table(self.task.table) if self.task.table else self.loaded.patterns
+        if partition := self.partition:
+            self.partitioning = as_pass(self.recorder, partition.name, self.loader.function(partition))
 
     def _built(self, choices: list[PassChoice]) -> list[NamedPass]:
         own, passes = self.loaded.passes, []
         for choice in choices:
             if isinstance(choice, str):
-                passes.append(build_pass(choice, self.dialect, self.table))
+                is_partition = self._is_partition(choice)
+                passes.append(
+                    (choice, self.partitioning) if is_partition else build_pass(choice, self.dialect, self.table)
+                )
             elif choice < len(own):
                 passes.append((self.recorder.known.label_of(own[choice].info), own[choice]))
             else:
@@ -142,32 +156,51 @@ class _SourceRun:
         graphs = (function for function in mod.functions.values() if isinstance(function, self.dialect.function_class))
         return all(map(self.dialect.is_typed, graphs))
 
-    def _run(self, mod: Any, passes: list[NamedPass], chosen: list[PassChoice], may_fail: bool = False) -> Any:
-        self.recorder.channel.send(PipelineChosen(chosen, may_fail))
-        return run_passes(self.recorder, mod, passes, self.task.context)
+    def _run(self, mod: Any, passes: list[NamedPass], chosen: list[PassChoice]) -> Any:
+        self.recorder.channel.send(PipelineChosen(chosen))
+        return run_passes(self.recorder, mod, passes)
+
+    def _run_added(self, mod: Any, names: list[str], may_fail: bool = False) -> Any:
+        self.choices = [*self.choices, *names]
+        self.recorder.channel.send(PipelineChosen(self.choices, are_added=True, last_may_fail=may_fail))
+        return run_passes(self.recorder, mod, self._built([*names]))
 
     def _has_grouped(self) -> bool:
         ran = {run.name for run in self.recorder.follow_ups.pass_runs.values()}
         return self.recorder.saw_pattern_pass or bool(ran - {ExplainedPass.FOLD_CONSTANT, ExplainedPass.CONVERT_LAYOUT})
 
     def _fused(self, mod: Any) -> Any:
-        names: list[PassChoice] = [*self.dialect.fusing]
         added = ", ".join(self.dialect.fusing)
         self.recorder.channel.send(Note(f"No pass fused or formed regions, so these were added: {added}."))
-        return self._run(mod, self._built(names), [*self.choices, *names])
+        return self._run_added(mod, [*self.dialect.fusing])
 
     def _partitioned(self, mod: Any) -> Any:
-        dialect, table = self.dialect, self.table
-        names: list[PassChoice] = (
-            [dialect.pattern_pass] if self.recorder.job.plan.only_matching else [*dialect.partitioning]
-        )
-        names = names if self._is_typed(mod) else ["InferType", *names]
-        mod = self._run(mod, self._built(names), [*self.choices, *names])
-        if (
-            mod is not None
-            and self.recorder.job.plan.only_matching
-            and any(map(dialect.has_target_rules, targets_of(table)))
-        ):
-            # Only this tells which of the operators that no entry took are on the host.
-            mod = self._run(mod, self._built([ANNOTATING]), [*self.choices, *names, ANNOTATING], may_fail=True)
+        """Runs the partitioning function or the usual passes, unless the pipeline has already done their work."""
+        recorder, partition = self.recorder, self.partition
+        is_table_unused = self.table and not recorder.saw_pattern_pass and recorder.job.adds_partitioning
+        if partition is None:
+            return self._by_usual_passes(mod) if is_table_unused else mod
+        is_wanted = self.task.own_passes is None if self.task.partition else is_table_unused
+        if not is_wanted or partition.name in self.choices:
+            return mod
+        self.choices, steps = [*self.choices, partition.name], recorder.step_count
+        mod = self._run(mod, self._built([partition.name]), self.choices)
+        if mod is None and recorder.step_count == steps + 1 and not self.task.partition:
+            why = f"TVM's {partition.name} stops before its first pass, so it needs more than this engine has"
+            recorder.channel.send(Note(f"{why}, such as its vendor's toolchain. Give --python a TVM that has it."))
         return mod
+
+    def _by_usual_passes(self, mod: Any) -> Any:
+        dialect, only_matching = self.dialect, self.recorder.job.plan.only_matching
+        names = dialect.partitioning(mod)[: 1 if only_matching else None]
+        names = names if self._is_typed(mod) else ["InferType", *names]
+        # Only AnnotateTarget tells which of the operators that no entry took are on the host.
+        annotates = only_matching and any(map(dialect.has_target_rules, targets_of(self.table)))
+        if isinstance(self.task.table, str):
+            why = f"TVM has no partitioning function for {self.task.table}"
+        else:
+            why = "No pass takes the table"
+        added = ", ".join([*names, ANNOTATING] if annotates else names)
+        self.recorder.channel.send(Note(f"{why}, so passlens added {added}."))
+        mod = self._run_added(mod, names)
+        return self._run_added(mod, [ANNOTATING], may_fail=True) if annotates and mod is not None else mod

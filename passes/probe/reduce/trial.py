@@ -20,7 +20,8 @@ from ..error_text import TVM_ERRORS
 from ..names import original_name
 from ..outside_calls import guard
 from ..record.loader import Loaded, Loader
-from ..record.pipeline import run_passes
+from ..record.partitioning import as_pass, partition_of
+from ..record.pipeline import run_passes, scopes_of
 from ..record.recorder import Recorder
 from .cuts import calls_of, cut, entry_of
 from .module_text import arrays_of, as_text, with_values
@@ -41,11 +42,11 @@ class Candidates:
         dialect, task = recorder.dialect, recorder.job.sources_task
         loaded = loader.load(task.sources[0][-1])
         table = loader.table(task.table) if task.table else loaded.patterns
-        pipeline = [*_pipeline(recorder, loaded, table, task)]
+        pipeline = [*_pipeline(recorder, loader, loaded, table)]
         shipped = dialect.shipped_table_python(task.table) if isinstance(task.table, str) else ""
         recorder.channel.send(PipelineOpened([flat.origin for flat in pipeline], shipped))
         with recorder.paused():
-            mod = _prepared(loaded.mod, pipeline[:prepared], task.opt_level)
+            mod = _prepared(loaded.mod, pipeline[:prepared], task)
         if table and not loaded.passes:
             with suppress(*TVM_ERRORS):  # as for any source with only a table
                 mod = dialect.typed(mod)
@@ -61,16 +62,17 @@ class Candidates:
             mod = _built(recorder, mod, candidate, task.sources[0][-1].is_code)
         recorder.channel.send(InputLoaded(recorder.snapshot(mod, thorough=True, is_input=True), []))
         chosen = pipeline if candidate.passes is None else [pipeline[position] for position in candidate.passes]
-        run_passes(recorder, mod, [(flat.origin.name, flat.the_pass) for flat in chosen], task.context)
+        run_passes(recorder, mod, [(flat.origin.name, flat.the_pass) for flat in chosen])
 
 
-def _pipeline(recorder: Recorder, loaded: Loaded, table: list[Any], task: SourcesTask) -> Iterator[FlatPass]:
-    dialect, known = recorder.dialect, recorder.known
+def _pipeline(recorder: Recorder, loader: Loader, loaded: Loaded, table: list[Any]) -> Iterator[FlatPass]:
+    dialect, known, task = recorder.dialect, recorder.known, recorder.job.sources_task
+    partition, level = partition_of(task, dialect), task.context["opt_level"]
 
     def opened(the_pass: Any, listed: list[int]) -> Iterator[FlatPass]:
         known.learn(the_pass)
         info = compat.info_of(the_pass)
-        inner = known.inner_passes(info) if known.is_pipeline(info) and info.opt_level <= task.opt_level else []
+        inner = known.inner_passes(info) if known.is_pipeline(info) and info.opt_level <= level else []
         if inner and all(isinstance(child, tvm.transform.Pass) for child in inner):
             for at, child in enumerate(inner):
                 yield from opened(child, [*listed, at])
@@ -81,6 +83,11 @@ def _pipeline(recorder: Recorder, loaded: Loaded, table: list[Any], task: Source
         if isinstance(choice, int):
             yield from opened(loaded.passes[choice], [choice])
             return
+        if partition and choice == partition.name:
+            yield FlatPass(
+                PassOrigin(choice, partition=partition), as_pass(recorder, choice, loader.function(partition))
+            )
+            return
         name, built = build_pass(choice, dialect, table)
         uses_table = name == dialect.pattern_pass and takes_table(choice, dialect)
         yield FlatPass(PassOrigin(name, python_of(choice, dialect, table), takes_table=uses_table), built)
@@ -88,16 +95,21 @@ def _pipeline(recorder: Recorder, loaded: Loaded, table: list[Any], task: Source
     choices: list[PassChoice] = [*range(len(loaded.passes))] if task.passes is None else task.passes
     own = [flat for choice in choices for flat in chosen(choice)]
     yield from own
-    if table and recorder.job.adds_partitioning and not any(known.holds_table(flat.the_pass) for flat in own):
+    is_table_unused = table and recorder.job.adds_partitioning and not any(known.holds_table(f.the_pass) for f in own)
+    if partition:
+        yield from (
+            chosen(partition.name) if (task.partition or is_table_unused) and partition.name not in choices else ()
+        )
+    elif is_table_unused:
         typing = ["InferType"] if own and hasattr(dialect.transform, "InferType") else []
-        yield from (flat for name in (*typing, *dialect.partitioning) for flat in chosen(name))
+        yield from (flat for name in (*typing, *dialect.partitioning(loaded.mod)) for flat in chosen(name))
 
 
-def _prepared(mod: Any, passes: list[FlatPass], opt_level: int) -> Any:
+def _prepared(mod: Any, passes: list[FlatPass], task: SourcesTask) -> Any:
     if not passes:
         return mod
     try:
-        with tvm.transform.PassContext(opt_level=opt_level):
+        with scopes_of(task).entered():
             return tvm.transform.Sequential([flat.the_pass for flat in passes])(mod)
     except Exception as error:  # a user's pass may raise anything
         raise BadInput("the passes before the fault do not run again.") from error

@@ -42,6 +42,10 @@ _DEFINES_FINDER = f'''def {_FINDER}(*steps):
         if not os.path.isdir(path):
             return here
     return path'''
+_CALLS_PARTITION = """@tvm.transform.module_pass(opt_level=0, name={name!r})
+def partitioning(module, _):
+    with tvm.transform.PassContext({level}):
+        return {name}(module)"""
 _IMPORT = re.compile(r"^(?:from|import) .*", re.MULTILINE)
 _MODEL_NAMES = {"mod", "params"}
 
@@ -177,6 +181,7 @@ class CaseFile:
                 is_at_top = isinstance(statement, ast.Import | ast.ImportFrom) and not passes.statements
                 (passes.imports if is_at_top else passes.statements).append(code.text_of(statement))
         passes.statements += closing
+        self._add_partition(passes)
         yield passes
 
     def _loaded_passes(self) -> _Passes:
@@ -196,7 +201,22 @@ class CaseFile:
         passes.expressions = [
             origin.python or "own" + ".passes".join(f"[{index}]" for index in origin.listed) for origin in self.origins
         ]
+        self._add_partition(passes)
         return passes
+
+    def _add_partition(self, passes: _Passes) -> None:
+        for at, origin in enumerate(self.origins):
+            if function := origin.partition:
+                if isinstance(function.home, str):
+                    found = f"from {function.home} import {function.name}"
+                else:
+                    path = Path(function.home.folder, Path(function.home.shown).name)
+                    passes.needs.append(path)
+                    passes.statements.append(f"sys.path.insert(0, {self._path_expression(path.parent)})")
+                    found = f"{function.name} = runpy.run_path({self._path_expression(path)})[{function.name!r}]"
+                level = "" if self.options.opt_level is None else f"opt_level={self.options.opt_level}"
+                passes.statements += [found, _CALLS_PARTITION.format(name=function.name, level=level)]
+                passes.expressions[at] = "partitioning"
 
     def _module(self) -> str:
         if self.written is None:
@@ -222,7 +242,7 @@ class CaseFile:
         parts = [
             *passes.statements,
             self.redactor.from_module(self._module()) + (f"\npasses = [\n{listed}]" if listed else "\npasses = []"),
-            fault_tests.test_of(self.case, options.opt_level, options.timeout, data, digest).rstrip(),
+            fault_tests.test_of(self.case, options.level, options.timeout, data, digest).rstrip(),
             'if __name__ == "__main__":\n    sys.exit(1 if fault_is_there() else 0)',
         ]
         if any(f"{_FINDER}(" in part for part in parts):

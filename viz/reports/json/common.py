@@ -55,6 +55,7 @@ class FailedStep(JsonObject):
 
     step: int  # The step's number.
     name: str  # The pass's name.
+    added: bool  # Whether passlens added the pass to your pipeline.
     error: str  # What went wrong.
     function: str | None  # The function in which the pass raises, if passlens found it.
     node: Node | None  # The node at which the pass raises, if passlens found it.
@@ -86,6 +87,7 @@ def header(analysis: TraceAnalysis) -> tuple[DialectName, str, str, list[str], l
         FailedStep(
             step=number,
             name=step.name,
+            added=step.is_added,
             error=step.error,
             function=step.culprit.function if step.culprit else None,
             node=optional_node(changes.culprit_name(analysis.naming, step)),

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from passlens.passes.graph.names import Naming
 from passlens.passes.trace import PieceKind, Prose, Step, StepPath, StepStatus, Trace
-from passlens.viz.reports.captions import engine_line
+from passlens.viz.reports.captions import engine_line, whose
 from passlens.viz.reports.changes import culprit_words
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -50,7 +50,8 @@ class Terminal:
     def failures(self, naming: Naming) -> None:
         for path, step in self.trace.top_level():
             if step.error:
-                self.say((f"Step {path}, {step.name}, failed{_failed_inside(path, step)}: ", "bold red"), step.error)
+                heading = f"Step {path}, {step.name}{whose(step)}, failed{_failed_inside(path, step)}: "
+                self.say((heading, "bold red"), step.error)
             if step.culprit:
                 self.say(culprit_words(naming, step), indent=2)
 

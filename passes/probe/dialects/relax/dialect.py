@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import os
 from typing import Any, Collection
@@ -11,7 +12,7 @@ from tvm import relax
 
 from ....protocol.errors import BadInput, near_name
 from ....protocol.ir import Function, Problem
-from ....protocol.job import SourceFile
+from ....protocol.job import PartitionFunction, SourceFile
 from ....protocol.kinds import DialectName, NodeKind
 from ... import compat
 from ...dialect import Dialect, Excerpt, PatternListener, Walked
@@ -19,11 +20,13 @@ from ...error_text import TVM_ERRORS, error_text
 from ...hooks import wrap
 from ...table import Entry, PassOptions, Table
 from ...values import Values
+from ..back_ends import partition_in
 from . import load, module_text, rewriters, spellings
 from .printing import printed
 from .walk import name_of, type_arguments, type_of, walk
 
 
+@functools.lru_cache(maxsize=None)
 def _table_modules() -> dict[str, str]:
     """The back ends that register patterns, by the prefix of their patterns' names."""
     root = os.path.join(relax.__path__[0], "backend")
@@ -36,6 +39,11 @@ def _table_modules() -> dict[str, str]:
                     prefix = parts[-2] if parts[-1] == "patterns" else parts[-1]
                     modules["openclml" if prefix == "clml" else prefix] = ".".join(["tvm.relax.backend", *parts])
     return modules
+
+
+def _is_public(function: Any) -> bool:
+    attrs = dict(compat.attr_items(function.attrs)) if isinstance(function, relax.Function) else {}
+    return "global_symbol" in attrs and "Codegen" not in attrs
 
 
 def fusion_pattern(entry: Entry) -> Any:
@@ -56,12 +64,19 @@ def _rebuilt(kind: NodeKind, expr: Any, operands: list[Any]) -> Any:
 class Relax(Dialect):
     name = DialectName.RELAX
     pattern_pass = "FuseOpsByPattern"
-    partitioning = ("FuseOpsByPattern", "MergeCompositeFunctions")
     fusing = ("DecomposeOpsForInference", "LegalizeOps", "AnnotateTIROpPattern", "FuseOps")
     transform = relax.transform
     function_class = relax.Function
     dpl = relax.dpl
     type_constraint = next(filter(dir(dpl.DFPattern).__contains__, ("has_ty", "has_struct_info", "has_type")))
+
+    def partitioning(self, mod: Any) -> list[str]:
+        """MergeCompositeFunctions looks only at `main`. With other entries, each composite is a region by itself."""
+        functions = compat.functions_of(mod).items()
+        entries = [name for name, function in functions if _is_public(function)]
+        if entries in ([], ["main"]) and "main" in dict(functions):
+            return ["FuseOpsByPattern", "MergeCompositeFunctions"]
+        return ["FuseOpsByPattern(annotate_codegen=True)"]
 
     def walk(self, function: Any, values: Values, is_input: bool = False) -> Walked:
         return walk(function, values, is_input)
@@ -136,6 +151,9 @@ class Relax(Dialect):
             return list(importlib.import_module("tvm.relax.backend.pattern_registry").get_patterns_with_prefix(name))
         except Exception as error:
             raise BadInput(f"this engine cannot build the {name} table. {error_text(error)}") from error
+
+    def shipped_partition(self, table: str) -> PartitionFunction | None:
+        return partition_in(_table_modules().get(table))
 
     def shipped_table_python(self, name: str) -> str:
         registry = "tvm.relax.backend.pattern_registry"

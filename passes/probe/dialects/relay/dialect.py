@@ -14,7 +14,7 @@ from tvm.relay import dataflow_pattern
 
 from ....protocol.errors import BadInput, near_name
 from ....protocol.ir import FURTHER, Function, Pair, Problem
-from ....protocol.job import SourceFile
+from ....protocol.job import PartitionFunction, SourceFile
 from ....protocol.kinds import DialectName, NodeKind
 from ... import compat
 from ...dialect import Dialect, Excerpt, PatternListener, Walked
@@ -23,6 +23,7 @@ from ...hooks import wrap
 from ...names import original_name
 from ...table import Entry, Table
 from ...values import Values
+from ..back_ends import partition_in
 from . import load, module_text, rewriters, weights
 from .diagnostics import diagnostics
 from .node_types import NodeTypes, rebuilt, typed
@@ -39,6 +40,7 @@ def _prelude_functions() -> frozenset[str]:
         return frozenset(re.findall(r"^def @(\w+)", file.read(), re.M))
 
 
+@functools.lru_cache(maxsize=None)
 def _table_modules() -> dict[str, str]:
     folder, modules = os.path.join(relay.__path__[0], "op", "contrib"), {}
     for file_name in sorted(name for name in os.listdir(folder) if name.endswith(".py")):
@@ -60,7 +62,6 @@ def _definition_text(definition: Any, values: Values) -> Pair:
 class Relay(Dialect):
     name = DialectName.RELAY
     pattern_pass = "MergeComposite"
-    partitioning = ("MergeComposite", "AnnotateTarget", "MergeCompilerRegions", "PartitionGraph")
     fusing = ("SimplifyInference", "FuseOps")
     transform = relay.transform
     function_class = relay.Function
@@ -69,6 +70,9 @@ class Relay(Dialect):
 
     def __init__(self) -> None:
         self._redirects: dict[int, tuple[Any, Any]] = {}  # by handle: the wildcard, kept alive, and its target
+
+    def partitioning(self, mod: Any) -> list[str]:
+        return ["MergeComposite", "AnnotateTarget", "MergeCompilerRegions", "PartitionGraph"]
 
     def walk(self, function: Any, values: Values, is_input: bool = False) -> Walked:
         return walk(function, values, is_input)
@@ -171,6 +175,9 @@ class Relay(Dialect):
             return list(relay.op.contrib.get_pattern_table(name))
         except Exception as error:
             raise BadInput(f"this engine cannot build the {name} table. {error_text(error)}") from error
+
+    def shipped_partition(self, table: str) -> PartitionFunction | None:
+        return partition_in(_table_modules().get(table))
 
     def shipped_table_python(self, name: str) -> str:
         return f'import {_table_modules()[name]}\n\npatterns = relay.op.contrib.get_pattern_table("{name}")'
