@@ -112,6 +112,7 @@ pipeline = combined(
     click.option(
         "--step", metavar="STEP", help="A number or a pass name. The last by default; for verify and reduce, all."
     ),
+    click.option("--module", type=click.IntRange(1), metavar="N", help="One of the modules that a script worked on."),
     click.option("--function", metavar="NAME", help="Look at this function only."),
     click.option("--input", "inputs", multiple=True, metavar="NAME=1x3x224x224", help="The shape of a model's input."),
     engine,

@@ -9,6 +9,7 @@ from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.viz.reports.json.boundaries import Answer, Boundary, BoundaryFix, BoundarySite, SplittingOperator
 from passlens.viz.reports.json.common import FailedStep, Node
 from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions
+from passlens.viz.reports.json.explain import PatternPass
 from passlens.viz.reports.json.numerics import (
     Difference,
     FirstDifference,
@@ -41,5 +42,5 @@ __all__ = [
     "FaultKind", "Finding", "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "Goal", "HostOperator",
     "Input", "Mismatch", "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount",
     "SplittingOperator", "Step", "StepStatus", "Suggestion", "TargetShare", "QuantisationSteps", "VerifiedStep",
-    "ModelNode", "VerifiedImport",
+    "ModelNode", "PatternPass", "VerifiedImport",
 ]  # fmt: skip

@@ -43,7 +43,14 @@ export class Steps {
 
   render(current) {
     const visible = this.visible(current);
-    fill($("steps"), visible.map((step, index) => this.#row(step, current, visible[index + 1]?.path.startsWith(`${step.path}.`))));
+    let module = "";
+    const rows = visible.flatMap((step, index) => {
+      const begins = step.module && step.module !== module;
+      module = step.module || module;
+      const row = this.#row(step, current, visible[index + 1]?.path.startsWith(`${step.path}.`));
+      return begins ? [h("li", { className: "module" }, module), row] : [row];
+    });
+    fill($("steps"), rows);
     const quiet = this.all.filter((step) => this.#isQuiet(step)).length;
     $("unchanged-label").hidden = !quiet;
     $("unchanged-label").lastChild.textContent = `Show ${plural(quiet, "unchanged step")}`;

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 
 from passlens.passes.analysis.boundaries.queries import PassReports
@@ -11,13 +12,15 @@ from passlens.passes.analysis.offload.coverage import Coverage
 from passlens.passes.analysis.offload.decisions import Decisions
 from passlens.passes.analysis.offload.operators import OperatorReports
 from passlens.passes.analysis.patterns.explanations import Explanation
+from passlens.passes.analysis.patterns.several_tables import by_importance
 from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
 from passlens.passes.analysis.placement import Placements, decides_targets, end_of_pipeline
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.names import Naming
+from passlens.passes.graph.script_modules import steps_by_module
 from passlens.passes.graph.timeline import is_reached
-from passlens.passes.trace import BadInput, StepPath, Trace, near_name
+from passlens.passes.trace import BadInput, Step, StepPath, Trace, depth_of, find_step, near_name, plural
 
 
 class TraceAnalysis:
@@ -28,12 +31,46 @@ class TraceAnalysis:
         self.naming = Naming(self.correspondence)
         self.graph = self.correspondence.graph
         self.explanation = functools.cache(lambda path: Explanation(self.naming, path, self.steps[path]))
-        self.pattern_steps = [path for path, step in self.steps.items() if step.table]
-        self._deciding = [path for path, step in self.steps.items() if decides_targets(step)]
         self._end_of_pipeline = functools.cache(functools.partial(end_of_pipeline, self.correspondence))
         self.decisions = functools.cache(
             lambda path: Decisions(Placements(self.correspondence, path), self.explanation)
         )
+        self._look_at(None, self.steps)
+
+    def _look_at(self, module: int | None, steps: dict[StepPath, Step]) -> None:
+        self.module = module  # its number, if this analysis is of one of several modules
+        self.own_steps = steps
+        self.top_level = [(path, step) for path, step in steps.items() if not depth_of(path)]
+        self.pattern_steps = [path for path, step in steps.items() if step.table]
+        self._deciding = [path for path, step in steps.items() if decides_targets(step)]
+
+    @functools.cached_property
+    def modules(self) -> list[TraceAnalysis]:
+        """If a script worked on several modules, an analysis of each. They share this one's caches."""
+        modules = []
+        for number, own in enumerate([] if self.module else steps_by_module(self.trace), 1):
+            module = copy.copy(self)
+            vars(module).pop("pass_reports", None)
+            module._look_at(number, dict(self.trace.walk(own)))
+            modules.append(module)
+        return modules
+
+    def of_module(self, number: int | None) -> TraceAnalysis:
+        if number is None or (number == 1 and not self.modules):
+            return self
+        if number > len(self.modules):
+            raise BadInput(f"there is no module {number}. The source has {plural(len(self.modules) or 1, 'module')}.")
+        return self.modules[number - 1]
+
+    def module_at(self, path: StepPath) -> TraceAnalysis | None:
+        return self._modules_by_step.get(path)
+
+    @functools.cached_property
+    def _modules_by_step(self) -> dict[StepPath, TraceAnalysis]:
+        return {path: module for module in self.modules for path in module.own_steps}
+
+    def find(self, choice: str | None) -> tuple[StepPath, Step]:
+        return find_step(self.own_steps, choice)
 
     def diff(self, path: StepPath, against: StepPath | None = None) -> ModuleDiff:
         """A step against its input, or against what another step shows."""
@@ -59,7 +96,7 @@ class TraceAnalysis:
         last = next(
             (path for path in reversed(self._deciding) if is_reached(path, near)), next(iter(self._deciding), None)
         )
-        return self._end_of_pipeline(last) if last else near or self.trace.top_level()[-1][0]
+        return self._end_of_pipeline(last) if last else near or self.top_level[-1][0]
 
     def placements(self, near: StepPath | None = None) -> Placements:
         return self.decisions(self.end_of_offloading(near)).placements
@@ -83,7 +120,7 @@ class TraceAnalysis:
 
     @functools.cached_property
     def pass_reports(self) -> PassReports:
-        return PassReports(self.naming, self.steps)
+        return PassReports(self.naming, self.steps, self.own_steps)
 
     @functools.cached_property
     def verdicts(self) -> Verdicts:
@@ -95,7 +132,7 @@ class TraceAnalysis:
 
     def chosen_explanation(self, step: str | None, entry: str | None = None) -> Explanation:
         """The explanation that `--step` and `--pattern` select. A pattern pass after `--step` is never chosen."""
-        near = None if step is None else self.trace.find(step)[0]
+        near = None if step is None else self.find(step)[0]
         path = self.pattern_step(near, entry)
         if path is None and (unseen := unseen_tables(self.trace)):
             raise BadInput(unseen[0])
@@ -106,8 +143,19 @@ class TraceAnalysis:
             )
         return self.explanation(path)
 
+    def explanations(self) -> list[Explanation]:
+        """Of the passes that match a table in the last module that has any. Rewrites count only if there is no such."""
+        last = self.chosen_explanation(None)
+        paths = (self.module_at(last.path) or self).pattern_steps
+        explained = (self.explanation(path) for path in paths if self.steps[path].explanation)
+        return [last] if last.step.rewrites else [found for found in explained if not found.step.rewrites] or [last]
+
+    def main_explanation(self) -> Explanation:
+        """That of the pass whose miss matters most, or else of the last pass."""
+        return by_importance(self.explanations())[0]
+
     def first_comparison(self) -> StepPath | None:
-        return next((path for path, step in self.steps.items() if step.comparison), None)
+        return next((path for path, step in self.own_steps.items() if step.comparison), None)
 
 
 def entry_positions(explanation: Explanation, name: str) -> list[int]:

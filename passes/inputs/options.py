@@ -23,6 +23,7 @@ class Options:
     base_patterns: str | None = None  # a table to compare `patterns` with
     partition: str | Callable[..., object] | None = None  # MODULE:FUNCTION, FILE.py:FUNCTION, or the caller's own
     tvm_target: str | None = None
+    module: int | None = None  # of those that a recorded script worked on, from 1
     opt_level: int | None = None
     shapes: dict[str, list[int]] = field(default_factory=dict)
     asks_for_shapes: bool = False  # the user can still be asked for the sizes that a model leaves open

@@ -26,7 +26,6 @@ class Plan:
     # Why patterns matched or missed. The fields after `explains` narrow it.
     explains: bool = False
     explains_at_once: bool = True  # as each pattern pass ends
-    only_last_table: bool = False
     only_for_host: bool = False  # skip a table that leaves no operator on the host
     asks_targets: bool = True  # also why AnnotateTarget's rules refused an operator
 

@@ -49,6 +49,7 @@ from passlens.passes.trace.trace import (
     StepStatus,
     Trace,
     depth_of,
+    find_step,
     numbers_of,
     unquoted,
 )

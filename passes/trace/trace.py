@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NewType
 
@@ -140,26 +140,17 @@ class Trace:
     def top_level(self) -> list[tuple[StepPath, Step]]:
         return [(StepPath(str(number)), step) for number, step in enumerate(self.steps)]
 
-    def walk(self) -> Iterator[tuple[StepPath, Step]]:
-        """Every step, parents first."""
-        stack = self.top_level()[::-1]
+    def walk(self, numbers: Iterable[int] | None = None) -> Iterator[tuple[StepPath, Step]]:
+        """Every step, parents first; or the top-level steps with these numbers, and those inside them."""
+        wanted = range(len(self.steps)) if numbers is None else numbers
+        stack = [(StepPath(str(number)), self.steps[number]) for number in wanted][::-1]
         while stack:
             path, step = stack.pop()
             yield path, step
             stack += step.nested(path)[::-1]
 
     def find(self, choice: str | None) -> tuple[StepPath, Step]:
-        """By number or pass name. A repeated name means its last run; no choice means the last step."""
-        if choice is None:
-            return self.top_level()[-1]
-        steps = dict(self.walk())
-        named = [path for path, step in steps.items() if step.name.lower() == choice.lower()]
-        found = [StepPath(choice)] if choice in steps else named
-        if not found:
-            near = near_name(choice, {step.name for step in steps.values()})
-            raise BadInput(f"there is no step {choice}. The steps run from 0 to {len(self.steps) - 1}.{near}")
-        path = min(reversed(found), key=depth_of)
-        return path, steps[path]
+        return find_step(dict(self.walk()), choice)
 
     def has_placeholders(self, snapshot: SnapshotKey) -> bool:
         keys = self.snapshots[snapshot].functions.values()
@@ -190,6 +181,20 @@ class Trace:
 
     def has_findings(self) -> bool:
         return any(step.findings for _, step in self.walk())
+
+
+def find_step(steps: dict[StepPath, Step], choice: str | None) -> tuple[StepPath, Step]:
+    """By number or pass name. A repeated name means its last run; no choice means the last step."""
+    top_level = [path for path in steps if not depth_of(path)]
+    if choice is None:
+        return top_level[-1], steps[top_level[-1]]
+    named = [path for path, step in steps.items() if step.name.lower() == choice.lower()]
+    found = [StepPath(choice)] if choice in steps else named
+    if not found:
+        near = near_name(choice, {step.name for step in steps.values()})
+        raise BadInput(f"there is no step {choice}. The steps run from {top_level[0]} to {top_level[-1]}.{near}")
+    path = min(reversed(found), key=depth_of)
+    return path, steps[path]
 
 
 def numbers_of(path: StepPath) -> list[int]:

@@ -50,6 +50,10 @@ class Inputs:
         with self.listening() as listener:
             return self.checked(Runner(self.options, plan, listener).record(self.sources, step))
 
+    def analysis_of(self, recording: Recording) -> TraceAnalysis:
+        analysis = TraceAnalysis(recording.trace)
+        return analysis if analysis.sides else analysis.of_module(self.options.module)
+
     def checked(self, recording: Recording) -> Recording:
         """For a Python caller: passes Ctrl-C on, and notes each pattern pass whose table passlens never saw."""
         if self.is_from_python:

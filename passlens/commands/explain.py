@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, TextIO
+from dataclasses import replace
+from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status, open_terminal
+from passlens.commands.sections import Section, answered, asked_about, outcome_of
 from passlens.passes.analysis.boundaries.queries import OperatorAnswers
 from passlens.passes.analysis.offload.operators import OperatorReport, is_operator
 from passlens.passes.analysis.patterns.explanations import Explanation
@@ -18,8 +21,9 @@ from passlens.passes.trace import BadInput, StepPath, near_name
 
 if TYPE_CHECKING:
     from passlens.viz.reports.json.explain import ExplainReport
+    from passlens.viz.reports.terminal.console import Terminal
 
-    ReportAndText = tuple[Callable[[], ExplainReport], Callable[[TextIO], None]]
+    ReportAndText = tuple[Callable[[], ExplainReport], Callable[[Terminal], None]]
 
 
 def explain(
@@ -35,7 +39,6 @@ def explain(
         partitions=True,
         only_matching=not (op or flags.strict or step),
         explains=True,
-        only_last_table=not (op or step or pattern or require),
         asks_targets=bool(op),
         fixes_for_entry=pattern,
         fixes_for_operator=op,
@@ -43,24 +46,36 @@ def explain(
         pass_fixes=FixScope(step, function, op) if op else None,
     )
     recording = inputs.record(plan)
-    analysis = TraceAnalysis(recording.trace)
-    can_explain = analysis.pattern_steps or (op and (analysis.offloads or analysis.pass_reports.goals))
-    if exit_status(recording) and not can_explain:  # the pipeline failed before there was anything to explain
-        return Outcome(recording, 1, lambda: _table_report(analysis), lambda file: open_terminal(analysis, file))
-    if op:
-        report, print_text = _operator(analysis, flags, step, function, pattern, op)
-    else:
-        report, print_text = _table(analysis, flags, step, function, pattern)
-    unmet = [f"passlens: --require: {reason}" for reason in _unmet(analysis, require)]
-    return Outcome(recording, int(bool(unmet)) or exit_status(recording, flags.strict), report, print_text, unmet)
+    whole = inputs.analysis_of(recording)
+
+    def has_answer(analysis: TraceAnalysis) -> object:
+        return analysis.pattern_steps or (op and (analysis.offloads or analysis.pass_reports.goals))
+
+    if exit_status(recording) and not has_answer(whole):  # the pipeline failed before there was anything to explain
+        return Outcome(recording, 1, lambda: _table_report(whole), lambda file: open_terminal(whole, file))
+
+    def section(analysis: TraceAnalysis) -> Section[ExplainReport]:
+        if op:
+            report, print_text = _operator(analysis, flags, step, function, pattern, op)
+        else:
+            report, print_text = _table(analysis, flags, step, function, pattern)
+        return Section(analysis, report, print_text)
+
+    sections = answered(asked_about(whole, step, has_answer), section)
+    outcome = outcome_of(recording, whole, sections, exit_status(recording, flags.strict))
+    unmet = [f"passlens: --require: {reason}" for name in require for reason in _unmet(whole, name)]
+    return replace(outcome, exit_status=int(bool(unmet)) or outcome.exit_status, messages=unmet)
 
 
 def _table_report(
-    analysis: TraceAnalysis, explanation: Explanation | None = None, positions: list[int] | None = None
+    analysis: TraceAnalysis,
+    explanation: Explanation | None = None,
+    positions: list[int] | None = None,
+    together: Sequence[Explanation] = (),
 ) -> ExplainReport:
-    from passlens.viz.reports.json.explain import table_report
+    from passlens.viz.reports.json.explain import passes_of, table_report
 
-    return table_report(analysis, explanation, positions)
+    return replace(table_report(analysis, explanation, positions), passes=passes_of(together))
 
 
 def _positions(explanation: Explanation, pattern: str | None) -> list[int] | None:
@@ -72,28 +87,31 @@ def _table(
 ) -> ReportAndText:
     explanation = analysis.chosen_explanation(step, pattern)
     require_function(analysis.trace, function, explanation.step.before)
-    if function:
-        explanation.keep_function(function)
+    together = [explanation] if step or pattern else analysis.explanations()
+    for explained in together if function else ():
+        explained.keep_function(function or "")
     positions = _positions(explanation, pattern)
 
-    def print_text(file: TextIO) -> None:
-        from passlens.viz.reports.terminal.patterns import TablePrinter
+    def print_text(terminal: Terminal) -> None:
+        from passlens.viz.reports.terminal.patterns import TablePrinter, print_several_tables
 
-        terminal = open_terminal(analysis, file)
         has_coverage = explanation.step.after and not explanation.step.rewrites
         coverage = analysis.coverage(explanation.placements.path, function) if has_coverage else None
-        TablePrinter(terminal, explanation, flags.shows_all).print(positions, coverage)
-        if others := [path for path in analysis.pattern_steps if path != explanation.path]:
+        if len(together) > 1:
+            print_several_tables(terminal, together, coverage, flags.shows_all)
+        else:
+            TablePrinter(terminal, explanation, flags.shows_all).print(positions, coverage)
+        if others := [path for path in analysis.pattern_steps if all(path != shown.path for shown in together)]:
             listed = ", ".join(others[:10])
             terminal.say((f"Patterns were also matched at step {listed}; choose one with --step.", "dim"))
 
-    return lambda: _table_report(analysis, explanation, positions), print_text
+    return lambda: _table_report(analysis, explanation, positions, together), print_text
 
 
 def _operator(
     analysis: TraceAnalysis, flags: ReportFlags, step: str | None, function: str | None, pattern: str | None, op: str
 ) -> ReportAndText:
-    near = analysis.trace.find(step)[0] if step else None
+    near = analysis.find(step)[0] if step else None
     path = analysis.pattern_step(near, pattern)
     explanation = analysis.explanation(path) if path else None
     offloads = bool(explanation) or analysis.offloads
@@ -107,11 +125,10 @@ def _operator(
         positions = _positions(explanation, pattern) if explanation else None
         return operator_report(analysis, explanation, positions, placements, reports, asked)
 
-    def print_text(file: TextIO) -> None:
+    def print_text(terminal: Terminal) -> None:
         from passlens.viz.reports.terminal.boundaries import print_answers
         from passlens.viz.reports.terminal.offload import print_operators, print_place
 
-        terminal = open_terminal(analysis, file)
         print_operators(terminal, analysis, placements, explanation, reports, flags.shows_all)
         if asked and not reports:
             print_place(terminal, analysis, asked)
@@ -151,13 +168,19 @@ def _reports(
     return analysis.operator_reports(near, explanation).reports(op, function, versions)
 
 
-def _unmet(analysis: TraceAnalysis, required: tuple[str, ...]) -> list[str]:
-    """A sentence for each required entry that has no match, or is in no table."""
-    steps = [analysis.steps[path] for path in analysis.pattern_steps]
-    known = [entry.name for step in steps for entry in step.table]
-    matched = {entry.name for step in steps for entry, result in zip(step.table, step.explanation) if result.matches}
+def _unmet(whole: TraceAnalysis, name: str) -> list[str]:
+    """A sentence if no table has the entry, or for each module in which it has no match."""
+
+    def matches(analysis: TraceAnalysis) -> list[int]:
+        steps = (analysis.steps[path] for path in analysis.pattern_steps)
+        counted = (pair for step in steps for pair in zip_longest(step.table, step.explanation))
+        return [result.matches if result else 0 for entry, result in counted if entry.name == name]
+
+    if not matches(whole):
+        known = [entry.name for path in whole.pattern_steps for entry in whole.steps[path].table]
+        return [f"the table has no entry named {name}.{near_name(name, known)}"]
     return [
-        f"{name} has no match." if name in known else f"the table has no entry named {name}.{near_name(name, known)}"
-        for name in required
-        if name not in matched
+        f"{name} has no match" + (f" in module {analysis.module}." if analysis.module else ".")
+        for analysis in [*filter(matches, whole.modules)] or [whole]
+        if not any(matches(analysis))
     ]

@@ -8,7 +8,7 @@ from typing import Any
 from passlens.commands.common import Inputs, exit_status
 from passlens.commands.streams import tell
 from passlens.commands.verify import numbers_status
-from passlens.passes.analysis.trace_analysis import TraceAnalysis, entry_positions
+from passlens.passes.analysis.trace_analysis import entry_positions
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import open_source
 from passlens.passes.protocol.boundaries import FixScope
@@ -49,8 +49,9 @@ def export(
         pass_fixes=FixScope(step, only_boundaries=True) if is_boundaries else all_fixes,
         verify=verify,
     )
-    recording = Inputs([open_source(source) for source in sources], options).record(plan, step)
-    analysis, step = TraceAnalysis(recording.trace), None if is_pair else step
+    inputs = Inputs([open_source(source) for source in sources], options)
+    recording = inputs.record(plan, step)
+    analysis, step = inputs.analysis_of(recording), None if is_pair else step
     kind = kind or (ViewKind.DIFF if analysis.first_comparison() else ViewKind.EXPLAIN if pattern else ViewKind.GRAPH)
     if analysis.sides and kind is ViewKind.EXPLAIN and (pattern or not (is_comment and analysis.offload_change)):
         analysis = analysis.sides[1]  # one picture explains one run

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TextIO
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status
-from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.protocol.plan import Plan
 from passlens.viz.reports.json.steps import TraceReport, trace_report
@@ -15,8 +14,8 @@ def info(
     inputs: Inputs, flags: ReportFlags, step: str | None = None, function: str | None = None
 ) -> Outcome[TraceReport]:
     recording = inputs.record(Plan())
-    analysis = TraceAnalysis(recording.trace)
-    path, chosen = analysis.trace.find(step)
+    analysis = inputs.analysis_of(recording)
+    path, chosen = analysis.find(step)
     require_function(analysis.trace, function, chosen.shown)
 
     def print_text(file: TextIO) -> None:

@@ -7,7 +7,6 @@ from typing import TextIO
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status
 from passlens.passes.analysis.offload.operators import find_calls
-from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.live import LiveEngine
 from passlens.passes.graph.functions import require_function
 from passlens.passes.protocol.kinds import SourceFormat
@@ -30,8 +29,8 @@ def suggest(
         recording = inputs.earlier or inputs.checked(runner.record(inputs.sources))
         if recording.interrupted:  # what is on the host is then not known
             raise KeyboardInterrupt
-        analysis = TraceAnalysis(recording.trace)
-        near = analysis.trace.find(step)[0] if step else None
+        analysis = inputs.analysis_of(recording)
+        near = analysis.find(step)[0] if step else None
         suggester = Suggester(analysis, near, target)
         require_function(analysis.trace, function, suggester.version.snapshot, suggester.placements.end.snapshot)
         if nodes is None:

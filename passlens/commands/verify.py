@@ -22,12 +22,12 @@ def numbers_status(analysis: TraceAnalysis) -> int:
     return _STATUSES[analysis.verdicts.verdict]
 
 
-def _with_numbers_of_only(trace: Trace, choice: str) -> Trace:
+def _with_numbers_of_only(trace: Trace, wanted: list[Step]) -> Trace:
     """A saved trace holds the verdicts of all its steps."""
-    wanted = trace.find(choice)[1]
+    identities = set(map(id, wanted))
 
     def narrowed(step: Step) -> Step:
-        return step if step is wanted else replace(step, numbers=None, children=[*map(narrowed, step.children)])
+        return step if id(step) in identities else replace(step, numbers=None, children=[*map(narrowed, step.children)])
 
     return replace(trace, steps=[*map(narrowed, trace.steps)])
 
@@ -41,8 +41,10 @@ def verify(
         format_of(output, (str(source.path) for source in inputs.sources))
     assert inputs.options.verify_options
     recording = inputs.record(Plan(verify=replace(inputs.options.verify_options, step=step, function=function)), step)
-    trace = recording.trace
-    analysis = TraceAnalysis(_with_numbers_of_only(trace, step) if step and not trace.runs else trace)
+    analysis = inputs.analysis_of(recording)
+    if (step or analysis.module) and not analysis.sides:
+        wanted = [chosen for _, chosen in ([analysis.find(step)] if step else analysis.top_level)]
+        analysis = TraceAnalysis(_with_numbers_of_only(recording.trace, wanted))
     require_function(analysis.trace, function, *(recorded.shown for recorded in analysis.trace.steps))
 
     def print_text(file: TextIO) -> None:

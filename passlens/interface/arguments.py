@@ -29,6 +29,7 @@ class Settings(TypedDict, total=False):
 
     partition: str | Callable[..., Any]
     tvm_target: Any
+    module: int
     opt_level: int
     timeout: float
     fix_seconds: float
@@ -60,9 +61,12 @@ def options_of(settings: Settings) -> Options:
     for name, shape in shapes.items():
         require_type(f"shapes[{name!r}]", shape, Iterable, "a list of sizes")
     partition, target, level = settings.get("partition"), settings.get("tvm_target"), settings.get("opt_level")
+    if (module := settings.get("module")) == 0:
+        raise BadInput("`module` counts from 1.")
     if not callable(partition):
         require_type("partition", partition, str | None, 'a function, or a text such as "backend.py:partition"')
     return Options(
+        module=None if module is None else checked_number("module", module, int),
         partition=partition,
         tvm_target=None if target is None else str(target),
         opt_level=None if level is None else checked_number("opt_level", level, int),

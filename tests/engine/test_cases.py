@@ -88,6 +88,23 @@ def test_field(case):
     assert [words for words in answer.get("absent", ()) if words in said] == [], said
 
 
+@pytest.mark.parametrize("case", sampled(expected("pipelines"), every=2))
+def test_pipelines(case, tmp_path):
+    answer, source = expected("pipelines")[case], CASES / "pipelines" / case
+    if "run" in answer:
+        assert cli("run", "-o", tmp_path / "run.passlens", source).returncode == 0
+        source = tmp_path / "run.passlens"
+    command, *options = answer["args"]
+    result = cli(command, source, *options, *(["--json"] if "json" in answer else []))
+    assert result.returncode in answer.get("status", [0, 1]) and "Traceback" not in result.stderr
+    for path, value in answer.get("json", {}).items():
+        assert functools.reduce(operator.getitem, path.split("."), json.loads(result.stdout)) == value
+    assert [word for word in answer.get("mentions", ()) if word not in result.stdout] == []
+    assert [word for word in answer.get("absent", ()) if word in result.stdout] == []
+    if word := answer.get("no_verified_fix_with"):
+        assert word not in result.stdout.partition("fix, verified")[2]
+
+
 @pytest.mark.parametrize("case", sampled(expected("numbers"), every=2))
 def test_numbers(case):
     answer, folder = expected("numbers")[case], CASES / "numbers"

@@ -25,14 +25,14 @@ _BUILDERS = {
 def step_of(analysis: TraceAnalysis, request: ViewRequest) -> StepPath:
     """The requested step. The default is the first comparison, or else the last step (for a diff, last changed)."""
     if request.kind is ViewKind.EXPLAIN:
-        return analysis.chosen_explanation(request.step).path
+        return (analysis.chosen_explanation(request.step) if request.step else analysis.main_explanation()).path
     if request.kind is ViewKind.BOUNDARIES:
         return analysis.pass_reports.chosen(request.boundary.step if request.boundary else request.step).path
     if request.kind is ViewKind.NUMBERS and not request.step:
         return step_to_show(analysis)
-    steps = analysis.trace.top_level()
+    steps = analysis.top_level
     changed = [path for path, step in steps if step.status is StepStatus.CHANGED and request.kind is ViewKind.DIFF]
-    return analysis.trace.find(request.step or analysis.first_comparison() or next(reversed(changed), None))[0]
+    return analysis.find(request.step or analysis.first_comparison() or next(reversed(changed), None))[0]
 
 
 def build_view(analysis: TraceAnalysis, request: ViewRequest) -> View:

@@ -145,6 +145,7 @@ class StepRow(Struct):
     placed_by: str | None  # the step that shows where its operators end up
     pass_report: str | None  # the step with this one's pass report: itself, or an outer pass of the same name
     pass_reports: list[str]  # the latest step with a pass report, for each kind of pass
+    module: str  # a heading, if a script worked on several modules and this is a top-level step
     comparison: bool
     unrecorded: int
     is_pipeline: bool

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from passlens.passes.analysis.boundaries.forward_graph import kernel_kind
 from passlens.passes.analysis.numerics.verdicts import CheckedStep
 from passlens.passes.analysis.patterns.explanations import ListedMiss
+from passlens.passes.analysis.patterns.several_tables import joint_headline
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.correspondence import StableId
 from passlens.passes.graph.diff.change import Change
@@ -113,6 +114,7 @@ def _numbers(analysis: TraceAnalysis, path: StepPath) -> messages.NumbersCard | 
 def _step(analysis: TraceAnalysis, path: StepPath, step: Step) -> messages.StepRow:
     is_cheap = step.comparison or step.status is not StepStatus.CHANGED
     is_worth_a_diff = is_cheap or (step.checked and len(analysis.trace.functions) < 2000)
+    module = analysis.module_at(path)
     return messages.StepRow(
         path=path,
         name=step.name,
@@ -128,6 +130,7 @@ def _step(analysis: TraceAnalysis, path: StepPath, step: Step) -> messages.StepR
         placed_by=analysis.end_of_offloading(path) if analysis.offloads else None,
         pass_report=analysis.pass_reports.around(path),
         pass_reports=[*analysis.pass_reports.latest(path)],
+        module=captions.module_heading(module) if module and "." not in path else "",
         comparison=step.comparison,
         unrecorded=step.unrecorded,
         is_pipeline=any(child.checked for child in step.children),
@@ -150,9 +153,10 @@ def initial_state(analysis: TraceAnalysis) -> dict[str, str]:
     for path, step in analysis.steps.items():
         if any(finding.code is not FindingCode.EMPTY_REGION for finding in step.findings):
             return {"view": ViewKind.GRAPH, "step": path}
-    for path in analysis.pattern_steps:
-        if analysis.steps[path].explanation and analysis.explanation(path).headline:
-            return {"view": ViewKind.EXPLAIN, "step": path}
+    for module in analysis.modules or [analysis]:
+        explained = [module.explanation(path) for path in module.pattern_steps if module.steps[path].explanation]
+        for explanation, _ in joint_headline(explained):
+            return {"view": ViewKind.EXPLAIN, "step": explanation.path}
     return {"view": ViewKind.GRAPH, "step": step_of(analysis, ViewRequest())}
 
 

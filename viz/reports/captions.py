@@ -79,6 +79,12 @@ def module_line(analysis: TraceAnalysis, snapshot: SnapshotKey) -> str:
     return ", ".join(counts)
 
 
+def module_heading(module: TraceAnalysis) -> str:
+    (first, step), (last, _) = module.top_level[0], module.top_level[-1]
+    steps = f"step {first}" if first == last else f"steps {first} to {last}"
+    return f"Module {module.module} ({steps}): {module_line(module, step.before)}"
+
+
 def counts_line(trace: Trace, step: Step) -> str:
     """A pattern pass's matches, counted from its input and output, so that no explanation need be waited for."""
     before, after = (op_counts.own_graphs(trace, snapshot) for snapshot in (step.before, step.after))

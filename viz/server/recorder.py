@@ -49,9 +49,9 @@ def _has_failed(recording: Recording) -> bool:
 
 
 def publish(document: Document, recording: Recording, is_editable: bool = False) -> None:
-    if document.step and not document.shown_run:
+    if (document.step or document.options.module) and not document.shown_run:
         try:
-            document.step = recording.trace.find(document.step)[0]
+            document.step = TraceAnalysis(recording.trace).of_module(document.options.module).find(document.step)[0]
         except BadInput as error:
             document.step, document.bad_step = None, str(error)
     if is_editable:

@@ -16,7 +16,7 @@ from passlens.passes.analysis.offload.operators import Found, find_calls, is_ope
 from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.names import Naming
 from passlens.passes.graph.timeline import ModuleVersion, is_reached
-from passlens.passes.trace import BadInput, Place, Step, StepPath, StepStatus, numbers_of
+from passlens.passes.trace import BadInput, Place, Step, StepPath, StepStatus, find_step, numbers_of
 
 GROUPING = (Goal.FUSE, Goal.MERGE)
 
@@ -52,9 +52,11 @@ class OperatorAnswers:
 
 
 class PassReports:
-    def __init__(self, naming: Naming, steps: dict[StepPath, Step]) -> None:
+    def __init__(self, naming: Naming, steps: dict[StepPath, Step], own_steps: dict[StepPath, Step]) -> None:
+        """`own_steps` are those that questions are about."""
         self.naming, self.steps, self.trace = naming, steps, naming.correspondence.trace
-        goals = {path: goal for path, step in steps.items() if (goal := goal_of(self.trace, step))}
+        self._find = functools.partial(find_step, own_steps)
+        goals = {path: goal for path, step in own_steps.items() if (goal := goal_of(self.trace, step))}
         self.goals = {path: goals[path] for path in outermost(steps, goals)}
         self._by_goal = [[path for path in self.goals if goals[path] is goal] for goal in Goal]
         self.of = functools.cache(lambda path: PassReport(naming, steps, path, self.goals[path]))
@@ -76,7 +78,7 @@ class PassReports:
         )
 
     def chosen(self, step: str | None) -> PassReport:
-        path = self.default(None if step is None else self.trace.find(step)[0])
+        path = self.default(None if step is None else self._find(step)[0])
         if path is None:
             where = "" if step is None else f" by step {step}"
             raise BadInput(f"no pass has fused or formed regions{where}, so there are no boundaries to explain.")
@@ -86,7 +88,7 @@ class PassReports:
         self, op: str, step: str | None, function: str | None, skip_obvious: bool = False, keeps_all: bool = False
     ) -> OperatorAnswers | None:
         """None if no pass that we explain has run. Obvious answers are a last resort, which `skip_obvious` forbids."""
-        near = None if step is None else self.trace.find(step)[0]
+        near = None if step is None else self._find(step)[0]
         named, timeline = self.around(near), self.naming.correspondence.timeline
         paths = [named] if named else self.latest(near)
         other = near if near and not named and self.steps[near].before and not skip_obvious else None

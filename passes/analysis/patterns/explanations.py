@@ -31,7 +31,7 @@ class SiteOfMiss(NamedTuple):
 
     @property
     def importance(self) -> tuple[object, ...]:
-        return self.listed.miss.is_far, *_importance(self.listed)
+        return self.listed.miss.is_far, *importance(self.listed)
 
     @property
     def is_decisive(self) -> bool:
@@ -54,7 +54,7 @@ class Explanation:
             for position, (entry, result) in enumerate(zip(step.table, step.explanation))
             for rank, miss in enumerate(result.misses)
         )
-        self.listed = sorted(listed, key=_importance)
+        self.listed = sorted(listed, key=importance)
         self.placements = Placements(self.correspondence, end_of_pipeline(self.correspondence, path))
         self.is_left = functools.cache(self._is_left)
         self.operators_of = functools.cache(self._operators_of)
@@ -226,7 +226,7 @@ def _site_map(graph: Graph, model: list[NodeId], own: list[NodeId]) -> Callable[
     return corresponding
 
 
-def _importance(listed: ListedMiss) -> tuple[object, ...]:
+def importance(listed: ListedMiss) -> tuple[object, ...]:
     miss = listed.miss
     # A fix to the pipeline ranks above one that widens the pattern until it fits.
     needs_edit = not (miss.fix and miss.fix.verified and miss.fix.kind is FixKind.PIPELINE)

@@ -35,18 +35,13 @@ class FollowUps:
         self.channel = snapshots.channel
         self.job = job
         self.last_failure: FailedPass | None = None
-        self.skips_tables = False  # set while a pattern pass runs whose explanation would not be shown
         self.weights_are_bound = False
         self.pass_runs: dict[int, PassRun] = {}  # by step
         self._explanations: list[tuple[str, Callable[[], None]]] = []
         self._fix_trials: list[Callable[[], None]] = []
 
-    @property
-    def explains_tables(self) -> bool:
-        return self.job.plan.explains and not self.skips_tables
-
     def after_pattern_run(self, run: PatternRun) -> None:
-        if self.explains_tables:
+        if self.job.plan.explains:
             self._explanations.append((run.name, functools.partial(self._explain_table, run)))
 
     def after_annotation(self, number: int, name: str, mod: Any, targets: list[str]) -> None:

@@ -35,9 +35,7 @@ def scopes_of(task: SourcesTask) -> Scopes:
 def run_passes(recorder: Recorder, mod: Any, passes: list[NamedPass]) -> Any:
     """Returns the last module, or None after a pass that failed."""
     follow_ups, scopes = recorder.follow_ups, scopes_of(recorder.job.sources_task)
-    for position, (name, the_pass) in enumerate(passes, 1):
-        is_superseded = any(recorder.known.holds_table(later) for _, later in passes[position:])
-        follow_ups.skips_tables = is_superseded and recorder.job.plan.only_last_table
+    for name, the_pass in passes:
         with scopes.entered(instruments=[recorder.instrument]):
             if not _is_enabled(the_pass.info, scopes.settings):
                 recorder.skip(the_pass, mod)

@@ -13,7 +13,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.protocol.boundaries import Fix
 from passlens.passes.trace import FixStatus
 from passlens.viz.reports import boundaries, boundary_reasons
-from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, Report, header, node, only_with
+from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, Report, header, node, only_with, optional
 
 
 @dataclass
@@ -90,6 +90,8 @@ class BoundariesReport(Report):
     boundaries: list[Boundary]  # Where the pass stopped, and why.
     host_operators: list[SplittingOperator] = field(metadata=only_with("step"))  # The operators that split regions.
     support: list[BoundaryFix] = field(metadata=only_with("step"))  # The effect of supporting such operators.
+    module: int | None = optional("module", type(None))  # Which of a script's several modules it is about, from 1.
+    modules: list[BoundariesReport] = optional("modules")  # If several have an answer, all. The rest is about the last.
 
 
 def _fix(report: PassReport, fix: Fix, similar: SimilarBoundaries | None = None) -> BoundaryFix:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,6 +26,11 @@ class JsonObject:
 def only_with(other: str) -> dict[str, str]:
     """The metadata of a field that the JSON leaves out while the field `other` is None or empty."""
     return {"only_with": other}
+
+
+def optional(name: str, empty: Callable[[], Any] = list) -> Any:
+    """A field that the JSON has only when it is not empty."""
+    return dataclasses.field(default_factory=empty, kw_only=True, metadata=only_with(name))
 
 
 def _fields(report: Any) -> dict[str, Any]:

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from passlens.passes.analysis.boundaries.queries import OperatorAnswers
 from passlens.passes.analysis.offload.operators import OperatorReport
 from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
+from passlens.passes.analysis.patterns.several_tables import by_importance
 from passlens.passes.analysis.placement import Placements
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.viz.reports.json.boundaries import Answer, answers_of
-from passlens.viz.reports.json.common import Report, header, only_with
+from passlens.viz.reports.json.common import JsonObject, Report, header, only_with, optional
 from passlens.viz.reports.json.offload import Operator, operator_of, operator_without_offloading
 from passlens.viz.reports.json.patterns import Pattern, patterns_of
+
+
+@dataclass
+class PatternPass(JsonObject):
+    """One of several pattern passes in a pipeline."""
+
+    step: str  # The step's full number.
+    name: str  # The pass's name.
+    patterns: list[Pattern]  # Its table.
 
 
 @dataclass
@@ -23,6 +34,14 @@ class ExplainReport(Report):
     patterns: list[Pattern]  # That pass's table. With `--op`, each entry keeps only the misses at that operator.
     operators: list[Operator] = field(metadata=only_with("operators"))  # With `--op`: where the calls ended up.
     answers: list[Answer] = field(metadata=only_with("operators"))  # With `--op`: what TVM's own passes did.
+    passes: list[PatternPass] = optional("passes")  # If there are several, all, by how much their misses matter.
+    module: int | None = optional("module", type(None))  # Which of a script's several modules it is about, from 1.
+    modules: list[ExplainReport] = optional("modules")  # If several have an answer, all. The rest is about the last.
+
+
+def passes_of(explanations: Sequence[Explanation]) -> list[PatternPass]:
+    listed = by_importance(explanations) if len(explanations) > 1 else []
+    return [PatternPass(found.path, found.step.name, patterns_of(found, None, None)) for found in listed]
 
 
 def table_report(

@@ -16,7 +16,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Cause
 from passlens.viz.reports import boundaries, offload
 from passlens.viz.reports.json.boundaries import Answer, BoundaryFix
-from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, Report, header, node, only_with
+from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, Report, header, node, only_with, optional
 from passlens.viz.reports.json.patterns import Check, Miss, check, miss_of
 
 # A dataclass lists the fields of its last base first. The private bases here put fields ahead of inherited ones.
@@ -136,6 +136,8 @@ class CoverageReport(CoverageCounts, Report):
     host: list[HostOperator]  # The operators on the host, the costliest first.
     before: CoverageCounts | None = field(metadata=only_with("before"))  # With two sources or tables: the first.
     entries: list[EntryChange] = field(metadata=only_with("before"))  # The entries of both, changed entries first.
+    module: int | None = optional("module", type(None))  # Which of a script's several modules it is about, from 1.
+    modules: list[CoverageReport] = optional("modules")  # If several have an answer, all. The rest is about the last.
 
 
 def _decision(analysis: TraceAnalysis, placements: Placements, op: str, decision: decisions.Decision) -> Decision:

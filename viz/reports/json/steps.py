@@ -48,6 +48,7 @@ class Step(JsonObject):
     step: int  # The step's number among its siblings, from 1.
     path: str  # The step's full number, such as `4.3`, which `--step` takes.
     name: str  # The pass's name.
+    module: int | None  # If a script worked on several modules, the one that this step is for, from 1.
     status: StepStatus  # What the pass did. Only step 0, which is not listed, is `input`.
     seconds: float  # How long the pass ran.
     error: str | None  # What went wrong, if the pass failed.
@@ -96,6 +97,7 @@ def _step(analysis: TraceAnalysis, path: StepPath, step: recorded.Step) -> Step:
         step=numbers_of(path)[-1],
         path=path,
         name=step.name,
+        module=(analysis.module_at(path) or analysis).module,
         status=step.status,
         seconds=step.seconds,
         error=step.error or None,
@@ -123,6 +125,6 @@ def trace_report(analysis: TraceAnalysis, chosen: recorded.Step, function: str |
     return TraceReport(
         *header(analysis),
         input=Input(_findings(analysis, trace.steps[0])),
-        steps=[_step(analysis, path, step) for path, step in trace.top_level()[1:]],
+        steps=[_step(analysis, path, step) for path, step in analysis.top_level if step.before],
         module=module_summary(trace, chosen.shown, function),
     )

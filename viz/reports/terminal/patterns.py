@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from passlens.passes.analysis.offload.coverage import Coverage
 from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
+from passlens.passes.analysis.patterns.several_tables import by_importance, joint_headline
 from passlens.passes.trace import plural
 from passlens.viz.reports import captions, misses, offload
 from passlens.viz.reports.misses import LineRole
@@ -16,11 +19,13 @@ LISTED_MISSES = 3
 _PLAIN_ROLES = (LineRole.REASON, LineRole.FIX)
 
 
-def print_miss(terminal: Terminal, explanation: Explanation, listed: ListedMiss, stands_alone: bool) -> None:
+def print_miss(
+    terminal: Terminal, explanation: Explanation, listed: ListedMiss, stands_alone: bool, place: str = ""
+) -> None:
     """A miss that is not printed under its entry names the entry, and leaves the details out."""
     say, report = terminal.say, misses.miss_report(explanation, listed)
     name = f"{report.name}  " if stands_alone else ""
-    say(("✗ ", "red"), (name, "bold"), (report.cause, "bold red"), (f"  {report.extent}", "dim"), indent=2)
+    say(("✗ ", "red"), (name, "bold"), (report.cause, "bold red"), (f"  {place}{report.extent}", "dim"), indent=2)
     print_lines(terminal, [line for line in report.lines if line.role is not LineRole.DETAIL or not stands_alone])
 
 
@@ -32,6 +37,36 @@ def print_lines(terminal: Terminal, lines: list[misses.Line]) -> None:
             terminal.say((str(line.text), "cyan"), indent=8, wraps=False)
         else:
             terminal.say((line.labelled, "" if line.role in _PLAIN_ROLES else "dim"), indent=4)
+
+
+def print_several_tables(
+    terminal: Terminal, explanations: list[Explanation], coverage: Coverage | None, shows_all: bool
+) -> None:
+    """One answer for all the pattern passes of a pipeline."""
+    say, headline = terminal.say, joint_headline(explanations)
+    counts: Counter[str] = Counter()
+    for step in (explanation.step for explanation in explanations):
+        for entry, result in zip(step.table, step.explanation):
+            counts[entry.name] += result.matches
+    say()
+    paths = f"steps {explanations[0].path} to {explanations[-1].path}"
+    say((f"{len(explanations)} pattern passes, {paths}: ", "bold"), plural(counts.total(), "match"))
+    if coverage:
+        say(offload.coverage_line(coverage, counts_regions=False))
+    for name, count in (+counts).items():
+        say(("✓ ", "green"), name + captions.times(count), indent=2)
+    for explanation, listed in [] if shows_all else headline[:HEADLINE_MISSES]:
+        say()
+        print_miss(terminal, explanation, listed, stands_alone=True, place=f"step {explanation.path}, ")
+    for explanation in by_importance(explanations) if shows_all else ():
+        TablePrinter(terminal, explanation, shows_all).print(None, None)
+    shown = {listed.name for _, listed in headline[:HEADLINE_MISSES]}
+    if not shows_all:
+        say()
+        if unmatched := [name for name, count in counts.items() if not count and name not in shown]:
+            more = f" and {len(unmatched) - SMALL_TABLE} more" if len(unmatched) > SMALL_TABLE else ""
+            say((f"No match for {', '.join(unmatched[:SMALL_TABLE])}{more}.", "dim"))
+        say(("--all lists every pass with its misses, and --step chooses one.", "dim"))
 
 
 class TablePrinter:

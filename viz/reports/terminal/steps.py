@@ -20,7 +20,7 @@ def print_info(
     terminal: Terminal, analysis: TraceAnalysis, path: StepPath, function: str | None, shows_all: bool
 ) -> None:
     terminal.say()
-    _StepList(terminal, analysis, shows_all).print(analysis.trace.top_level())
+    _StepList(terminal, analysis, shows_all).print(analysis.top_level)
     terminal.say()
     _print_module(terminal, path, analysis.steps[path], function, shows_all)
 
@@ -51,12 +51,16 @@ class _StepList:
         self.terminal = terminal
         self.analysis = analysis
         self.shows_all = shows_all
+        self.path_width = max(7, *(len(path) for path in analysis.steps if shows_all or depth_of(path) < 4))
         self.width = min(40, max(len(step.name) + 2 * depth_of(path) for path, step in analysis.steps.items()))
 
     def print(self, steps: list[tuple[StepPath, Step]], is_nested: bool = False) -> None:
         folds = not self.shows_all and (is_nested or len(steps) > 20)
         listed = [(path, step) for path, step in steps if not (folds and _is_quiet(step))]
+        previous = None
         for path, step in listed:
+            if not is_nested and (module := self.analysis.module_at(path)) and module is not previous:
+                self.terminal.say((captions.module_heading(previous := module), "bold underline"))
             self._print_step(path, step)
             if self.shows_all or any(_adds_to(step, child) for child in step.children):
                 self.print(step.nested(path), is_nested=True)
@@ -74,7 +78,13 @@ class _StepList:
         else:
             summary = captions.functions_line(trace, step)
         name = (f"{indent + step.name:{self.width}}  ", "" if indent else "bold")
-        say(f"{path:>7}  ", name, (f"{status:9}", _STYLES.get(step.status, "")), (f"{time:10}  ", "dim"), summary)
+        say(
+            f"{path:>{self.path_width}}  ",
+            name,
+            (f"{status:9}", _STYLES.get(step.status, "")),
+            (f"{time:10}  ", "dim"),
+            summary,
+        )
         if step.error and not any(child.error for child in step.children):
             say((step.error, "red"), indent=11)
         if step.culprit:
