@@ -9,11 +9,11 @@ from passlens.passes.graph.functions import is_outlined
 from passlens.passes.trace import NodeKind, SnapshotKey, Step, Trace
 
 ALIKE = 0.9  # the share of its operators that a module keeps when a script edits it between two passes
-_RECENT = 4  # modules that a step is held against
+_RECENT = 4  # modules that a script may have edited
 _IMPORTERS_PASSES = ("InferType", "FoldConstant", "sequential")
 
 
-@dataclass
+@dataclass(eq=False)
 class _Module:
     numbers: list[int] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
@@ -61,20 +61,23 @@ def _is_edit_of(trace: Trace, module: _Module, snapshot: SnapshotKey) -> bool:
     return (not is_far_along or _has_groups(trace, snapshot)) and _overlap(trace, last, snapshot) >= ALIKE
 
 
+def _continued(trace: Trace, modules: list[_Module], snapshot: SnapshotKey) -> _Module | None:
+    """The module that a pass on this snapshot goes on with. The one that the script had last is the likeliest."""
+    for age, module in enumerate(reversed(modules)):
+        if module.steps[-1].shown == snapshot or (age < _RECENT and _is_edit_of(trace, module, snapshot)):
+            return module
+    return None
+
+
 def steps_by_module(trace: Trace) -> list[list[int]]:
     """The numbers of each module's top-level steps. Empty unless there are several modules."""
-    modules: list[_Module] = []
-    by_result: dict[SnapshotKey, _Module] = {}
+    modules: list[_Module] = []  # the one that was used last comes last
     for number, step in enumerate(trace.steps):
         if step.before and not step.comparison:
-            edited = (module for module in reversed(modules[-_RECENT:]) if _is_edit_of(trace, module, step.before))
-            module = by_result.pop(step.before, None) or next(edited, None)
-            if module is None:
-                modules.append(module := _Module())
-            elif by_result.get(module.steps[-1].shown) is module:
-                del by_result[module.steps[-1].shown]
+            if module := _continued(trace, modules, step.before):
+                modules.remove(module)
+            modules.append(module := module or _Module())
             module.numbers.append(number)
             module.steps.append(step)
-            by_result[step.shown] = module
-    found = [module.numbers for module in modules if not module.is_scratch]
+    found = sorted(module.numbers for module in modules if not module.is_scratch)
     return found if len(found) > 1 else []

@@ -68,4 +68,4 @@ class PassOrigin:
     python: str = ""  # of one of TVM's passes; it may use `patterns`
     listed: list[int] = field(default_factory=list)  # or else: where in the source's `passes`, and in Sequentials there
     takes_table: bool = False
-    partition: PartitionFunction | None = None  # or else: the function that it calls
+    partition: PartitionFunction | None = None  # if set, `python` is the call of this function on `module`

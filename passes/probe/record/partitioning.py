@@ -20,14 +20,18 @@ def partition_of(task: SourcesTask, dialect: Dialect) -> PartitionFunction | Non
     return task.partition or (dialect.shipped_partition(task.table) if isinstance(task.table, str) else None)
 
 
+def arguments_for(function: Callable[..., Any]) -> dict[str, Any]:
+    """Many such functions require the weights, which are bound already."""
+    params = inspect.signature(function).parameters.get("params")
+    return {"params": {}} if params and params.default is params.empty else {}
+
+
 def as_pass(recorder: Recorder, name: str, function: Callable[..., Any]) -> Any:
     def run(mod: Any, _: Any) -> Any:
-        params = inspect.signature(function).parameters.get("params")
-        arguments: dict[str, Any] = {"params": {}} if params and params.default is params.empty else {}  # bound already
         with ExitStack() as stack:
             listen_everywhere(recorder, stack)  # the function may open contexts of its own
             with tvm.transform.PassContext(**recorder.job.sources_task.callers_own_context):
-                result = function(mod, **arguments)
+                result = function(mod, **arguments_for(function))
         result = result[0] if isinstance(result, tuple) and result else result  # with the back end's configuration
         if not isinstance(result, tvm.IRModule):
             raise TypeError(f"{name} must return a module, and returned a {class_name(result)}")

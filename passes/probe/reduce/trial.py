@@ -20,7 +20,7 @@ from ..error_text import TVM_ERRORS
 from ..names import original_name
 from ..outside_calls import guard
 from ..record.loader import Loaded, Loader
-from ..record.partitioning import as_pass, partition_of
+from ..record.partitioning import arguments_for, as_pass, partition_of
 from ..record.pipeline import run_passes, scopes_of
 from ..record.recorder import Recorder
 from .cuts import calls_of, cut, entry_of
@@ -84,9 +84,10 @@ def _pipeline(recorder: Recorder, loader: Loader, loaded: Loaded, table: list[An
             yield from opened(loaded.passes[choice], [choice])
             return
         if partition and choice == partition.name:
-            yield FlatPass(
-                PassOrigin(choice, partition=partition), as_pass(recorder, choice, loader.function(partition))
-            )
+            function = loader.function(partition)
+            more = "".join(f", {name}={value}" for name, value in arguments_for(function).items())
+            origin = PassOrigin(choice, f"{choice}(module{more})", partition=partition)
+            yield FlatPass(origin, as_pass(recorder, choice, function))
             return
         name, built = build_pass(choice, dialect, table)
         uses_table = name == dialect.pattern_pass and takes_table(choice, dialect)

@@ -45,7 +45,8 @@ _DEFINES_FINDER = f'''def {_FINDER}(*steps):
 _CALLS_PARTITION = """@tvm.transform.module_pass(opt_level=0, name={name!r})
 def partitioning(module, _):
     with tvm.transform.PassContext({level}):
-        return {name}(module)"""
+        result = {call}
+    return result[0] if isinstance(result, tuple) else result"""
 _IMPORT = re.compile(r"^(?:from|import) .*", re.MULTILINE)
 _MODEL_NAMES = {"mod", "params"}
 
@@ -215,7 +216,10 @@ class CaseFile:
                     passes.statements.append(f"sys.path.insert(0, {self._path_expression(path.parent)})")
                     found = f"{function.name} = runpy.run_path({self._path_expression(path)})[{function.name!r}]"
                 level = "" if self.options.opt_level is None else f"opt_level={self.options.opt_level}"
-                passes.statements += [found, _CALLS_PARTITION.format(name=function.name, level=level)]
+                passes.statements += [
+                    found,
+                    _CALLS_PARTITION.format(name=function.name, call=origin.python, level=level),
+                ]
                 passes.expressions[at] = "partitioning"
 
     def _module(self) -> str:
