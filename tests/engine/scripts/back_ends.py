@@ -55,9 +55,9 @@ def relax_model(dtype):
             layouts = {"data_layout": "NHWC", "kernel_layout": "OHWI", "out_dtype": wide}
             y = op.nn.relu(op.nn.conv2d(x, weight(16, 3, 3, 16, dtype=dtype), padding=1, **layouts))
             y = op.reshape(op.astype(y, dtype), (256, 16))
-            for _ in range(2):
-                y = op.matmul(y, op.permute_dims(weight(16, 16, dtype=dtype)), out_dtype=wide)
-                y = op.astype(op.nn.relu(y + weight(16, dtype=wide or dtype)), dtype)
+            for inner, width in ((16, 32), (32, 64)):  # no two composites are equal, so `count` meets each
+                y = op.matmul(y, op.permute_dims(weight(width, inner, dtype=dtype)), out_dtype=wide)
+                y = op.astype(op.nn.relu(y + weight(width, dtype=wide or dtype)), dtype)
             result = builder.emit_output(op.nn.softmax(op.astype(y, "float32")))
         builder.emit_func_output(result)
     return builder.get()
