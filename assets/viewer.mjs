@@ -62,11 +62,12 @@ export class Viewer {
     return !stored || stored.holds(changed(this.state, changes));
   }
 
-  // A fix's passes go directly before the pattern pass, which cannot be done inside a Sequential.
+  // A fix's passes go directly before the pattern pass or its partitioning function. A Sequential cannot be opened.
   #applying(step, passes) {
     const { pipeline } = this.status;
-    if (!pipeline || step.includes(".")) return null;
-    return () => this.runPipeline({ passes: pipeline.passes.toSpliced(step - pipeline.first_step, 0, ...passes), opt_level: `${pipeline.opt_level}` });
+    const at = pipeline && Number.parseInt(step, 10) - pipeline.first_step;
+    if (!pipeline || (step.includes(".") && pipeline.passes[at] !== pipeline.partition)) return null;
+    return () => this.runPipeline({ passes: pipeline.passes.toSpliced(at, 0, ...passes), opt_level: `${pipeline.opt_level}` });
   }
 
   // What stays selected when Explain is left: the node chosen on either side, or else the one at which the site fails.

@@ -31,7 +31,7 @@ class Fix:
     status: FixStatus
     proposal: Prose  # what to do
     python: str = ""  # the whole new pattern
-    passes: list[str] = field(default_factory=list)  # to run directly before the pattern pass
+    passes: list[str] = field(default_factory=list)  # to run before the pattern pass, or the function that runs it
     parameters: list[str] = field(default_factory=list)  # to bind before those
     position: int | None = None  # in the table, to move the entry to
     counts: list[int] = field(default_factory=list)  # each entry's matches with the fix

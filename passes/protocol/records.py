@@ -77,6 +77,7 @@ class InputLoaded(Record):
 @dataclass
 class PipelineChosen(Record):
     passes: list[PassChoice]
+    partition: str = ""  # the name among them that stands for a partitioning function
     are_added: bool = False  # passlens chose the passes that follow, and the user did not
     last_may_fail: bool = False  # passlens added the last pass, and leaves it out if it fails
 

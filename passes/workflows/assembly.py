@@ -49,7 +49,7 @@ class Assembler:
             case records.PipelineChosen():
                 if not self._has_pipeline:
                     recording.first_pass_step, self._has_pipeline = len(trace.steps), True
-                recording.pipeline = record.passes
+                recording.pipeline, recording.partition = record.passes, record.partition or recording.partition
                 self._are_added, self._last_may_fail = record.are_added, record.last_may_fail
                 self.start(Activity(Phase.RECORDING))
             case records.StepBegan():

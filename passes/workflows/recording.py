@@ -23,6 +23,7 @@ class Recording:
     numbers: Numbers | None = None  # of two sources
     catalogue: list[str] = field(default_factory=list)
     pipeline: list[PassChoice] = field(default_factory=list)
+    partition: str = ""  # the name in `pipeline` that stands for a partitioning function
     first_pass_step: int = 1  # the steps before this one are the dumps of a log
     own_passes: list[str] = field(default_factory=list)
     script_status: int | None = None

@@ -92,6 +92,7 @@ class EditablePipeline(Struct):
     passes: list[str | int]
     own: list[str]
     catalogue: list[str]
+    partition: str  # the name among `passes` that stands for a partitioning function
     opt_level: int
     dialect: DialectName
     first_step: int  # the number of the first pass's step

@@ -58,6 +58,7 @@ def publish(document: Document, recording: Recording, is_editable: bool = False)
         document.pipeline = EditablePipeline(
             passes=recording.pipeline,
             own=recording.own_passes,
+            partition=recording.partition,
             catalogue=[sys.intern(name) for name in recording.catalogue if not name.startswith(PASSES_WITH_PATHS)],
             opt_level=document.options.level,
             dialect=recording.trace.dialect,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Iterator
 
 from ...protocol.kinds import CALLS, Cause, DialectName, FixKind, FixStatus, NodeKind
@@ -45,6 +45,7 @@ class FixContext:
     pattern: Pattern
     earlier_entries: list[str]
     weights_are_bound: bool
+    when: Prose  # where new passes go, as in "first"
 
 
 def fix_candidates(miss: MissedSite, context: FixContext) -> list[Fix]:
@@ -60,7 +61,10 @@ def fix_candidates(miss: MissedSite, context: FixContext) -> list[Fix]:
     if miss.partial.holds < HALF and len(miss.partial.reasons) > 1:
         return []
     pipeline = [*_bindings(miss, context), *_layouts(miss, dialect), *_passes(miss, dialect)]
-    return [*pipeline, *_edits(miss, context)]
+    return [
+        *(replace(fix, proposal=say("{} {}", fix.proposal, context.when)) for fix in pipeline),
+        *_edits(miss, context),
+    ]
 
 
 def advice_for(miss: MissedSite) -> list[Fix]:
@@ -71,7 +75,7 @@ def advice_for(miss: MissedSite) -> list[Fix]:
 
 
 def _run(*passes: str) -> Fix:
-    proposal = say("Run {} first", joined(", ", map(name, passes)))
+    proposal = say("Run {}", joined(", ", map(name, passes)))
     return Fix(FixKind.PIPELINE, FixStatus.UNTRIED, proposal, passes=list(passes))
 
 
@@ -118,7 +122,7 @@ def _bindings(miss: MissedSite, context: FixContext) -> list[Fix]:
         return [_run(*passes)]
     listed = joined(", ", map(name, names[:3])) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
     running = " and run " + name(passes[0]) if passes else Prose()
-    proposal = say("Bind the parameter{} {}{} first", "s" if len(names) > 1 else "", listed, running)
+    proposal = say("Bind the parameter{} {}{}", "s" if len(names) > 1 else "", listed, running)
     return [Fix(FixKind.PIPELINE, FixStatus.UNTRIED, proposal, passes=passes, parameters=names)]
 
 

@@ -168,16 +168,35 @@ class FixTrials:
 
     def _prepared(self, case: Case, fix: Fix) -> Outcome:
         key = (*fix.passes, *fix.parameters, case.miss.function if fix.parameters else "")
-        passes = self._passes(fix)
-        if self._fails_near_the_site(case, fix, passes):
-            raise Refuted("the nodes around the site then have no more matches")
         if key not in self._pipelines:
+            prepare = self._before_function if self.run.enclosing else self._before_pass
             try:
-                prepared = self._after(self.baselines[0].module, case.miss.function, fix, passes)
+                prepared = prepare(case, fix)
             except TVM_ERRORS as error:
                 raise Refuted(f"TVM raises {_last_line(error)}") from None
             self._pipelines[key] = self._apply(prepared, dict(enumerate(self.entries)))
         return self._pipelines[key]
+
+    def _before_pass(self, case: Case, fix: Fix) -> EntryInput:
+        passes = self._passes(fix)
+        if self._fails_near_the_site(case, fix, passes):
+            raise Refuted("the nodes around the site then have no more matches")
+        return self._after(self.baselines[0].module, case.miss.function, fix, passes)
+
+    def _before_function(self, case: Case, fix: Fix) -> EntryInput:
+        enclosing, first = self.run.enclosing, self.baselines[0].module
+        assert enclosing
+        with enclosing.scopes.entered():
+            given = EntryInput(enclosing.input, self.rules, first.values, first.size)
+            mod = self._after(given, case.miss.function, fix, self._passes(fix)).mod
+            self._charge(first.size * len(self.entries), COST_OF_MATCHING)
+            try:
+                mod = enclosing.prepare(mod)
+            except Exception as error:  # noqa: BLE001 - the function may be the user's
+                raise Refuted(f"{enclosing.name} then raises {_last_line(error)}") from None
+        if mod is None:
+            raise Refuted(f"{enclosing.name} then does not run this pass")
+        return EntryInput(mod, self.rules, first.values, first.size)
 
     def _passes(self, fix: Fix) -> list[Any]:
         """They run in the user's own PassContext, which may leave them out."""

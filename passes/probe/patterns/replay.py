@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Callable, NamedTuple
 
 from ...protocol.ir import SnapshotKey
 from ...protocol.kinds import NodeKind
@@ -17,6 +17,15 @@ from ..table import Entry, PassOptions, Table
 from ..values import Values
 from .pass_rules import PassRules, SiteCheck
 from .sites import SiteGraph
+
+
+class Enclosing(NamedTuple):
+    """The partitioning function that ran a pattern pass. A user can add passes only before the whole function."""
+
+    name: str
+    input: Any
+    scopes: Scopes  # around the function
+    prepare: Callable[[Any], Any]  # from another input to what the pattern pass then gets, or None if it does not run
 
 
 @dataclass
@@ -33,6 +42,7 @@ class PatternRun:
     error: str
     scopes: Scopes
     weights_are_bound: bool  # if so, every remaining parameter is a real input
+    enclosing: Enclosing | None
 
 
 class EntryInput:

@@ -16,12 +16,13 @@ import tvm
 from .. import compat, hooks
 from ..hooks import wrap
 from ..scopes import context_settings
-from .instrument import instrument_for
+from .instrument import PassListener, instrument_for
 from .recorder import Recorder
 
 Context = tvm.transform.PassContext
 _recorders: list[Recorder] = []
-_instrument = instrument_for(_recorders)
+_listeners: list[PassListener] = []
+_instrument = instrument_for(_listeners)
 _field = vars(Context).get("instruments")  # before tvm-ffi there is none, and __getattr__ reads the field
 _hooks = ExitStack()
 _holders: list[ExitStack] = []
@@ -45,9 +46,16 @@ def _release_hooks(holder: ExitStack) -> None:
             _hooks.close()
 
 
-def listen_everywhere(recorder: Recorder, stack: ExitStack) -> None:
-    """The recorder hears every pass in the process until the stack closes."""
+def hear_passes(listener: PassListener, stack: ExitStack) -> None:
+    """The listener hears every pass in the process until the stack closes."""
     hold_hooks(stack)
+    _listeners.append(listener)
+    stack.callback(_listeners.remove, listener)
+
+
+def listen_everywhere(recorder: Recorder, stack: ExitStack) -> None:
+    """For the comparisons that fail, too."""
+    hear_passes(recorder, stack)
     _recorders.append(recorder)
     stack.callback(_recorders.remove, recorder)
 
@@ -92,7 +100,7 @@ def _join_every_context() -> None:
     def run_pass(original: Any, the_pass: Any, mod: Any) -> Any:
         """Each thread has a default context of its own, which no constructor makes."""
         current = Context.current()
-        if _has_joined(current) or not any(recorder.is_listening() for recorder in _recorders):
+        if _has_joined(current) or not any(listener.is_listening() for listener in _listeners):
             return original(the_pass, mod)
         with Context(instruments=_all_instruments(current), **context_settings()):
             return original(the_pass, mod)

@@ -26,7 +26,7 @@ from ..outside_calls import guard
 from ..patterns.check_trace import observed
 from ..patterns.pass_rules import PassRules
 from ..patterns.pattern_source import describe_table
-from ..patterns.replay import PatternRun
+from ..patterns.replay import Enclosing, PatternRun
 from ..scopes import Scopes
 from ..snapshots import Snapshots
 from ..table import Entry, Table
@@ -71,6 +71,7 @@ class Recorder:
         self.follow_ups = FollowUps(rules, self.snapshots, job)
         self.saw_pattern_pass = False
         self.next_label = ""  # what the user called the next top-level pass
+        self.enclosing: Callable[[str], Enclosing] | None = None  # while a partitioning function runs
         self.threads = ThreadStates(channel)
         self.step_count = 0
         # Hears each step's number, input and table; and at the end None, with the last module.
@@ -381,6 +382,7 @@ class Recorder:
                 error=ended.error,
                 scopes=Scopes.current(),
                 weights_are_bound=self.follow_ups.weights_are_bound,
+                enclosing=self.enclosing(str(step.info.name)) if self.enclosing and step.info is not None else None,
             )
             self.follow_ups.after_pattern_run(run)
         if targets := self.known.targets_of(step.info):

@@ -157,7 +157,7 @@ class _SourceRun:
         return all(map(self.dialect.is_typed, graphs))
 
     def _run(self, mod: Any, passes: list[NamedPass], chosen: list[PassChoice]) -> Any:
-        self.recorder.channel.send(PipelineChosen(chosen))
+        self.recorder.channel.send(PipelineChosen(chosen, self.partition.name if self.partition else ""))
         return run_passes(self.recorder, mod, passes)
 
     def _run_added(self, mod: Any, names: list[str], may_fail: bool = False) -> Any:

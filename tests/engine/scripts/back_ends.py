@@ -3,7 +3,7 @@
 Run it with a model's name and MODULE:FUNCTION pairs. It prints the regions and the operators of each target.
 """
 
-import importlib
+import importlib.util
 import json
 import sys
 from collections import Counter
