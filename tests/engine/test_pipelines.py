@@ -55,8 +55,8 @@ def test_cmsis_nn_takes_a_pad_with_its_convolution():
 def test_a_fix_goes_before_the_back_ends_function_and_works_there():
     source = f"{SCRIPTS / 'back_ends.py'}:floats", "--dialect", "relay", "--patterns", "arm_compute_lib"
     entries = json_of("explain", *source, "--pattern", "arm_compute_lib.conv2d")["patterns"]
-    fix = entries[0]["misses"][0]["fix"]
-    assert fix["verified"] and "before partition_for_arm_compute_lib" in fix["text"]
+    [fix] = [miss["fix"] for miss in entries[0]["misses"] if miss["fix"]["verified"]]
+    assert "before partition_for_arm_compute_lib" in fix["text"]
     assert "arm_compute_lib.conv2d" in json_of("coverage", *source, "--passes", ",".join(fix["passes"]))["composites"]
 
 

@@ -12,7 +12,7 @@ from ...protocol.ir import SnapshotKey
 from ...protocol.kinds import Cause
 from ...protocol.patterns import EntryResult, Match, MatchedConstant
 from ...protocol.plan import Plan
-from ...protocol.prose import code, plain, say
+from ...protocol.prose import plain, say
 from ...protocol.records import StepExplained
 from .. import compat
 from ..error_text import TVM_ERRORS, error_text
@@ -116,7 +116,7 @@ class TableExplainer:
     def cases(self, position: int, outcome: EntryOutcome) -> list[Case]:
         entries = self.run.table.entries
         earlier = [entry.name for entry in entries[:position]]
-        when = "before " + code(self.run.enclosing.name) if self.run.enclosing else plain("first")
+        when = plain(f"before {self.run.enclosing.name}" if self.run.enclosing else "first")
         context = FixContext(self.rules, entries[position], outcome.pattern, earlier, self.run.weights_are_bound, when)
         listed = enumerate(merged(outcome.misses)[:MAX_MISSES])
         return [Case(position, rank, miss, outcome.pattern, fix_candidates(miss, context)) for rank, miss in listed]
