@@ -170,7 +170,7 @@ export type HostCard = {
   op: string,
   count: number,
   extent: string,
-  share: number,
+  share: number | null,
   reason: ReasonCard,
   places: Prose,
   function: string,
@@ -181,6 +181,12 @@ export type KernelCard = {
   name: string,
   kind: string,
   text: string,
+};
+
+export type KernelPassRow = {
+  step: string,
+  name: string,
+  action: string,
 };
 
 export type Label = [
@@ -232,6 +238,7 @@ export type NodeHistory = {
   steps: Record<string, NodeAtStep>,
   entries: Array<HistoryEntry>,
   placements: Record<string, PlacementCard>,
+  kernels: Array<OriginCard>,
 };
 
 export type NodeKind = "call" | "apply" | "param" | "free" | "let" | "unpacked" | "recursion" | "const" | "value" | "global" | "extern" | "constructor" | "tuple" | "field" | "if" | "match" | "ref" | "ref_read" | "ref_write" | "match_cast" | "alias" | "function" | "scope" | "block" | "opaque" | "op" | "output" | "identity";
@@ -261,6 +268,13 @@ export type NumbersCard = {
   is_executed: boolean,
   in_graph: Record<string, string>,
   in_diff: Record<string, string>,
+};
+
+export type OriginCard = {
+  name: string,
+  text: string,
+  calls: Array<Prose>,
+  passes: Array<KernelPassRow>,
 };
 
 export type PanePayload = {
@@ -340,6 +354,7 @@ export type StepRow = {
   placed_by: string | null,
   pass_report: string | null,
   pass_reports: Array<string>,
+  module: string,
   comparison: boolean,
   unrecorded: number,
   is_pipeline: boolean,

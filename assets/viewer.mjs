@@ -8,7 +8,7 @@ import { showServedCharts, showStoredCharts } from "passlens/panels/charts";
 import { showCaption, showControls, showFound, showFunctions } from "passlens/panels/controls";
 import { diffDetails, stepDetails } from "passlens/panels/details";
 import { passReportDetails, passReportLinks, chosenBoundary, chosenSection, keyOf, nextSite, operatorSections, siteOf, visit } from "passlens/panels/boundaries";
-import { historySection, inspect } from "passlens/panels/inspector";
+import { historySection, inspect, kernelSections } from "passlens/panels/inspector";
 import { IrText } from "passlens/panels/ir_text";
 import { explanationDetails } from "passlens/panels/misses";
 import { notExecuted, toFirstFault } from "passlens/panels/numbers";
@@ -321,7 +321,10 @@ export class Viewer {
       this.#passReports(step).then((passReports) => fill(atNode, operatorSections(passReports, nodes, boundary, step, this.go)), (error) => showAlert(error.message));
     }
     if ($("suggest") && !isOffline) fill($("suggest"), suggestSection(this.#chosenOperators(), this.suggest));
-    const [placement, history] = [$("placement"), $("history")];
+    const [placement, history, kernels] = [$("placement"), $("history"), $("kernels")];
+    // A group has no history, so it shows the kernel of its last operator.
+    const computed = history ? state.node : nodes.at(-1);
+    if (kernels && computed) this.#history(computed).then((trail) => trail && fill(kernels, kernelSections(trail, this.go)), (error) => showAlert(error.message));
     if (!history) return;
     const show = (trail) => {
       if (trail && placement) fill(placement, placementSection(trail, step, this.missActions));

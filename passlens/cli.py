@@ -18,7 +18,7 @@ from passlens.commands.streams import guard_streams, tell
 from passlens.passes.engine.signals import endings
 from passlens.passes.inputs import examples as shipped
 from passlens.passes.inputs.data import verify_options_of
-from passlens.passes.inputs.options import Options, parse_passes, parse_shapes
+from passlens.passes.inputs.options import Options, parse_passes, parse_shapes, parse_sizes
 from passlens.passes.probe.collector import collect_rarely
 from passlens.passes.trace import BadInput, DialectName
 from passlens.passes.trace.files import naming_a_full_disk
@@ -56,6 +56,7 @@ def _take_options(arguments: dict[str, Any]) -> Options:
     return Options(
         passes=None if passes is None else [*parse_passes(passes)],
         shapes=parse_shapes(arguments.pop("inputs", ())),
+        sizes=parse_sizes(arguments.pop("sizes", ())),
         dialect=DialectName(dialect) if dialect else None,
         **{name: arguments.pop(name) for name in Options.__dataclass_fields__ if name in arguments},
     )
@@ -103,6 +104,7 @@ engine = combined(
         help="Time for trying fixes; 0 for none.",
     ),
 )
+size = click.option("--size", "sizes", multiple=True, metavar="NAME=VALUE", help="The value of a symbolic size.")
 pipeline = combined(
     click.option("--passes", metavar="LIST", help='TVM\'s passes, as in "FoldConstant,FuseOps(fuse_opt_level=2)".'),
     click.option("--patterns", metavar="TABLE", help="FILE.py[:NAME], or a table that TVM ships, such as dnnl."),
@@ -115,6 +117,7 @@ pipeline = combined(
     click.option("--module", type=click.IntRange(1), metavar="N", help="One of the modules that a script worked on."),
     click.option("--function", metavar="NAME", help="Look at this function only."),
     click.option("--input", "inputs", multiple=True, metavar="NAME=1x3x224x224", help="The shape of a model's input."),
+    size,
     engine,
     click.option("--verbose", is_flag=True, help="Show what TVM writes to standard error."),
 )
@@ -184,7 +187,7 @@ def info(**arguments: Any) -> None:
 @cli.command()
 @click.argument("source")
 @click.option("--pattern", metavar="NAME", help="Explain this entry only.")
-@click.option("--op", metavar="NAME", help="Why is this operator, or this node, not offloaded, fused or folded?")
+@click.option("--op", metavar="NAME", help="What became of this operator, node or layer? Where is this kernel from?")
 @click.option("--boundaries", is_flag=True, help="Why do fused functions and regions end where they do?")
 @click.option("--require", multiple=True, metavar="NAME", help="Exit with 1 if this pattern has no match.")
 @report_flags
@@ -306,6 +309,7 @@ def export(**arguments: Any) -> None:
 @strict
 @server_options
 @verify_flags
+@size
 @engine
 def run(command: tuple[str, ...], **arguments: Any) -> None:
     """Record an unmodified script, or `-m MODULE`."""

@@ -2,12 +2,14 @@
 
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.boundaries.rules import BoundaryCause
+from passlens.passes.analysis.costs.origins import Action
 from passlens.passes.analysis.placement import Ending
 from passlens.passes.graph.diff.change import ChangeKind
 from passlens.passes.trace import Agreement, Cause, DialectName, FindingCode, FixKind, FixStatus, Mismatch, StepStatus
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.viz.reports.json.boundaries import Answer, Boundary, BoundaryFix, BoundarySite, SplittingOperator
 from passlens.viz.reports.json.common import FailedStep, Node
+from passlens.viz.reports.json.costs import Cost, Kernel, KernelCall, KernelPass, ModelOperator, SymbolicSize
 from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions
 from passlens.viz.reports.json.explain import PatternPass
 from passlens.viz.reports.json.numerics import (
@@ -43,4 +45,5 @@ __all__ = [
     "Input", "Mismatch", "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount",
     "SplittingOperator", "Step", "StepStatus", "Suggestion", "TargetShare", "QuantisationSteps", "VerifiedStep",
     "ModelNode", "PatternPass", "VerifiedImport",
+    "Action", "Cost", "Kernel", "KernelCall", "KernelPass", "ModelOperator", "SymbolicSize",
 ]  # fmt: skip

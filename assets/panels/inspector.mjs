@@ -75,6 +75,7 @@ function nodeSections(payload, pane, node, actions) {
     node.isPlaceholder &&
       h("p", { className: "edit" }, "A placeholder: the dump omitted this constant, or one that it was computed from."),
     h("div", { id: "placement" }),
+    h("div", { id: "kernels" }),
     h("div", { id: "node-boundaries" }),
     kernel && [
       h("h3", null, "TIR"),
@@ -119,12 +120,24 @@ export function inspect(payload, { id, side, loss, elsewhere }, actions) {
     heading(group.title, actions),
     table([["function", group.function && `@${group.function}`]]),
     button("Collapse or expand", group.id),
+    group.function && h("div", { id: "kernels" }),
     h("div", { id: "node-boundaries" }),
     h("div", { id: "suggest" }),
     attributes(payload, group.attrs),
     inside(outer, actions),
   ];
 }
+
+/** @type {(history: NodeHistory, go: Go) => Child} */
+export const kernelSections = ({ kernels }, go) =>
+  kernels.map(({ name, text, calls, passes }) => [
+    h("h3", null, "Kernel"),
+    h("p", null, h("b", { className: "mono" }, name), ` is ${text}.`),
+    calls.map((call) => h("p", null, prose(call))),
+    passes.map(({ step, name: pass, action }) =>
+      h("p", null, link(`${step} ${pass}`, () => go({ view: "diff", step, side: null })), soft(` ${action}`)),
+    ),
+  ]);
 
 /** @type {(history: NodeHistory, go: Go) => Child} */
 export function historySection({ steps, entries }, go) {

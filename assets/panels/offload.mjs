@@ -80,7 +80,7 @@ function hostCard(group, step, actions) {
   return card(
     false,
     () => actions.go(place),
-    h("i", { className: "bar", style: `width:${Math.max(share * 100, 0.5)}%` }),
+    share !== null && h("i", { className: "bar", style: `width:${Math.max(share * 100, 0.5)}%` }),
     h("b", { className: "mono" }, op, count > 1 && ` ×${count}`),
     " ",
     h("b", { className: "bad" }, reason.cause),

@@ -6,6 +6,8 @@ import copy
 import functools
 
 from passlens.passes.analysis.boundaries.queries import PassReports
+from passlens.passes.analysis.costs.origins import Origins
+from passlens.passes.analysis.costs.steps import Costs
 from passlens.passes.analysis.numerics.verdicts import Verdicts
 from passlens.passes.analysis.offload.comparison import OffloadChange
 from passlens.passes.analysis.offload.coverage import Coverage
@@ -29,6 +31,8 @@ class TraceAnalysis:
         self.steps = dict(trace.walk())
         self.correspondence = Correspondence(trace)
         self.naming = Naming(self.correspondence)
+        self.costs = Costs(self.correspondence)
+        self.origins = Origins(self.naming)
         self.graph = self.correspondence.graph
         self.explanation = functools.cache(lambda path: Explanation(self.naming, path, self.steps[path]))
         self._end_of_pipeline = functools.cache(functools.partial(end_of_pipeline, self.correspondence))

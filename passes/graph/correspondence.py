@@ -139,6 +139,16 @@ class Correspondence:
         *_, (_, followed) = self.follow_along(place, start, end)
         return followed
 
+    def sources_along(self, places: list[Place], end: ModuleVersion) -> Iterator[tuple[ModuleVersion, list[Place]]]:
+        """All that some nodes were made from, at each version from `end` back to the first."""
+        for version in end.lineage():
+            yield version, places
+            if version.precedes_parent:
+                followed = (self._cross(FollowResult(place), version, arrives=False).place for place in places)
+                places = [*filter(None, followed)]
+            elif link := self._link(version):
+                places = [*dict.fromkeys(source for place in places for source in link[0].sources(place))]
+
     def everywhere(self, place: Place, start: ModuleVersion) -> dict[ModuleVersion, FollowResult]:
         found, version = {start: FollowResult(place)}, start
         while version.parent:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from passlens.passes.graph.equality import same_module
@@ -20,6 +21,13 @@ class ModuleVersion:
     precedes_parent: bool = False  # the parent was made from this version
     on_side_branch: bool = False  # an intermediate module inside a pass, off the pipeline's main line
     depth: int = 0
+
+    def lineage(self) -> Iterator[ModuleVersion]:
+        """This version, its parent, and so on."""
+        version: ModuleVersion | None = self
+        while version:
+            yield version
+            version = version.parent
 
     def path_to(self, other: ModuleVersion) -> list[tuple[ModuleVersion, bool]] | None:
         """The versions whose links lead to `other`, each with True if the link is crossed from parent to child."""
@@ -47,11 +55,16 @@ class Timeline:
         self.after: dict[StepPath, ModuleVersion] = {}  # for a pass that failed, its input
         self._is_same = functools.cache(lambda left, right: left == right or same_module(trace, left, right))
         self._seen_by_entries: dict[tuple[StepPath, SnapshotKey], ModuleVersion] = {}
+        self._pipelines: set[StepPath] = set()  # the steps that stand for their inner passes
         latest: dict[SnapshotKey, ModuleVersion] = {}
+        last: ModuleVersion | None = None
         for path, step in trace.top_level():
             start = step.before or step.after
             # A script may give a pass any module. Its parent is known only if an earlier step had that module.
-            self._add_step(path, step, self._add(start, latest.get(start)))
+            parent = latest.get(start)
+            if not parent and last and trace.snapshots[last.snapshot].functions == trace.snapshots[start].functions:
+                parent = last  # relay.build moves its function to a module without attributes
+            last = self._add_step(path, step, self._add(start, parent))
             latest[start], latest[step.shown] = self.before[path], self.after[path]
         for path, step in trace.walk():
             for snapshot in dict.fromkeys(result.snapshot for result in step.explanation):
@@ -62,6 +75,17 @@ class Timeline:
     def seen_by_entry(self, path: StepPath, snapshot: SnapshotKey) -> ModuleVersion:
         """The module that one entry of a pattern table saw, part way through the pattern pass."""
         return self._seen_by_entries[path, snapshot]
+
+    def passes(self, steps: list[tuple[StepPath, Step]]) -> Iterator[tuple[StepPath, Step]]:
+        """The steps, with each pipeline replaced by the passes in it."""
+        for path, step in steps:
+            yield from self.passes(step.nested(path)) if path in self._pipelines else [(path, step)]
+
+    def pass_of(self, version: ModuleVersion) -> StepPath:
+        """The one of `passes` that made a version."""
+        numbers = (version.step or "0").split(".")
+        paths = [StepPath(".".join(numbers[: depth + 1])) for depth in range(len(numbers))]
+        return next((path for path in paths if path not in self._pipelines), paths[-1])
 
     def _add(
         self,
@@ -82,6 +106,11 @@ class Timeline:
         self.before[path] = last = before
         children = step.nested(path)
         if self._is_pipeline(step):
+            # TVM's FuseTIR and PartitionGraph are pipelines around a pass of nearly the same name, and count as one.
+            if step.name.lower() == "sequential" or not any(
+                inner.name.startswith(step.name) for inner in step.children
+            ):
+                self._pipelines.add(path)
             for inner, child in children:
                 last = self._add_step(inner, child, self._add(child.before, last))
             self.after[path] = self._add(step.shown, last)

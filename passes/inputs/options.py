@@ -1,4 +1,4 @@
-"""The options that every command shares, and the parsers of --passes and --input."""
+"""The options that every command shares, and the parsers of --passes, --input and --size."""
 
 from __future__ import annotations
 
@@ -26,6 +26,7 @@ class Options:
     module: int | None = None  # of those that a recorded script worked on, from 1
     opt_level: int | None = None
     shapes: dict[str, list[int]] = field(default_factory=dict)
+    sizes: dict[str, int] = field(default_factory=dict)  # of symbols
     asks_for_shapes: bool = False  # the user can still be asked for the sizes that a model leaves open
     timeout: float | None = None
     python: str | None = None
@@ -62,6 +63,15 @@ def parse_passes(text: str) -> list[str]:
         arguments = ", ".join(ast.unparse(argument) for argument in [*call.args, *call.keywords])
         passes.append(f"{name}({arguments})" if arguments else name)
     return passes
+
+
+def parse_sizes(texts: tuple[str, ...]) -> dict[str, int]:
+    sizes = {}
+    for text in texts:
+        if not (match := re.fullmatch(r"(.+)=([0-9]{1,12})", text)):
+            raise BadInput(f"cannot read --size {text}. Write it as NAME=128.")
+        sizes[match[1]] = int(match[2])
+    return sizes
 
 
 def parse_shapes(inputs: tuple[str, ...]) -> dict[str, list[int]]:

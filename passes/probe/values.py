@@ -262,6 +262,9 @@ class Values:
     def type(self, ty: Any) -> TypeKey:
         return NO_TYPE if ty is None else self._cached(ty, self._keys, self._store_type)
 
+    def storage_type(self, size: Any) -> TypeKey:
+        return self.channel.store_type(_tensor_type((size_of(size),), [self.pair(size)], "uint8"))
+
     def attrs(self, attrs: Any) -> AttrsKey:
         return NO_ATTRS if attrs is None else self._cached(attrs, self._keys, self._store_attrs)
 

@@ -57,6 +57,7 @@ class Node:
     bound: Binding = Binding.NONE
     placeholder: bool = False
     elements: str = ""  # of a constant: a digest of its values that ignores their order
+    allocates: TypeKey = NO_TYPE  # of Relax's alloc_storage: a tensor of as many bytes, if the call gives the size
 
     @property
     def index(self) -> int:

@@ -66,6 +66,7 @@ class VerifyOptions:
     wants_draws: bool = False
     builds: bool = True  # if False, a module is built whole only where it cannot run call by call
     is_for_a_part: bool = False  # the module is cut out of the one that `data` is for, so some inputs may not fit
+    sizes: tuple[tuple[str, int], ...] = ()  # --size
 
     @property
     def has_tolerance(self) -> bool:

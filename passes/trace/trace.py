@@ -120,6 +120,7 @@ class Trace:
     runs: list[list[Step]] = field(default_factory=list)  # if `steps` compare two sources: the steps of each
     first_version: int | None = None  # the format version that the trace was recorded in, if it was migrated
     notes: list[str] = field(default_factory=list)
+    sizes: dict[str, int] = field(default_factory=dict)  # the values that --size gave to symbolic sizes
     types: dict[TypeKey, Type] = field(default_factory=dict)
     attrs: dict[AttrsKey, Attrs] = field(default_factory=dict)
     functions: dict[FunctionKey, Function] = field(default_factory=dict)

@@ -40,6 +40,7 @@ def validate(trace: Trace) -> None:
         _require(snapshot.functions, "a snapshot has no function")
         _require(all(key in trace.functions for key in snapshot.functions.values()), "a function is missing")
         _require(not snapshot.attrs or snapshot.attrs in trace.attrs, "a module's attributes are missing")
+    _require(all(0 <= size <= MAX_SIZE for size in trace.sizes.values()), "a symbolic size has an impossible value")
     _require(len(trace.runs) in (0, 2) and len(trace.runs) <= len(trace.steps), "its runs do not fit its steps")
     for run in (trace, *map(trace.run_of, range(len(trace.runs)))):
         _validate_steps(run)
@@ -91,7 +92,10 @@ def _validate_function(trace: Trace, function: Function) -> None:
         _require(least <= len(node.inputs) and not has_too_many, "a node has the wrong inputs")
         _require(all(0 <= operand < index for operand in node.inputs), "a node comes before its input")
         _require(not node.attrs or node.attrs in trace.attrs, "a node's attributes are missing")
-        _require(all(not key or key in trace.types for key in (node.type, node.declared)), "a type is missing")
+        _require(
+            all(not key or key in trace.types for key in (node.type, node.declared, node.allocates)),
+            "a type is missing",
+        )
         _require(node.kind is not NodeKind.FIELD or node.op[1:].isdecimal(), "a tuple field has no index")
         if node.kind is NodeKind.FUNCTION:
             _require(all(nodes[param].kind is NodeKind.PARAM for param in node.inputs[:-1]), "a parameter is not one")

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from passlens.passes.analysis.offload.sizes import with_sizes
 from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.live import LiveEngine
@@ -78,6 +79,9 @@ class Runner:
     ) -> None:
         self.options = options
         self.plan = plan or Plan()
+        if self.plan.verify:
+            verify = dataclasses.replace(self.plan.verify, sizes=(*options.sizes.items(),))
+            self.plan = dataclasses.replace(self.plan, verify=verify)
         self.step_listener = step_listener or StepListener()
         self.listener = listener or Listener()
         self.engine = engine if CAN_FORK else None
@@ -99,6 +103,8 @@ class Runner:
     def _completed(self, recording: Recording, why_unchecked: str) -> Recording:
         if self.plan.verify and recording.trace.steps:
             mark_unreached(recording.trace, self.plan.verify, why_unchecked)
+        if recording.trace.steps:
+            recording.trace = with_sizes(recording.trace, self.options.sizes)
         recording.files = set(self.files_read)
         return recording
 
@@ -210,6 +216,7 @@ class Runner:
         requests: Callable[[EngineRun], None],
     ) -> EngineRun:
         options = self.options
+        trace.sizes = options.sizes  # for the page, which shows the steps so far
         own_folders = [str(scratch), *(str(cache_folder() / name) for name in ("models", "bytecode"))]
         job = Job(task, trace.dialect, plan, options.fix_seconds, options.timeout, str(scratch), own_folders)
         python = sys.executable if task.holds_objects else interpreter(trace.dialect, options.python, self.listener)

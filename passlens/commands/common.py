@@ -8,10 +8,11 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Generic, TextIO, TypeVar
 
 from passlens.commands.streams import tell
+from passlens.passes.analysis.offload.sizes import with_sizes
 from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.listener import Listener
@@ -46,7 +47,7 @@ class Inputs:
 
     def record(self, plan: Plan, step: str | None = None) -> Recording:
         if self.earlier:
-            return self.earlier
+            return replace(self.earlier, trace=with_sizes(self.earlier.trace, self.options.sizes))
         with self.listening() as listener:
             return self.checked(Runner(self.options, plan, listener).record(self.sources, step))
 

@@ -12,7 +12,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput
-from passlens.viz.reports import offload
+from passlens.viz.reports.amounts import percent
 
 if TYPE_CHECKING:
     from passlens.viz.reports.json.offload import CoverageReport
@@ -67,4 +67,4 @@ def _unmet(result: Coverage, at_least: float | None) -> list[str]:
     offloaded, total = result.offloaded.operators, result.total.operators
     if not at_least or (total and 100 * offloaded >= at_least * total):
         return []
-    return [f"--at-least {at_least:g}: {offload.percent(offloaded, total)} of the operators are offloaded."]
+    return [f"--at-least {at_least:g}: {percent(offloaded, total)} of the operators are offloaded."]

@@ -49,7 +49,9 @@ def explain(
     whole = inputs.analysis_of(recording)
 
     def has_answer(analysis: TraceAnalysis) -> object:
-        return analysis.pattern_steps or (op and (analysis.offloads or analysis.pass_reports.goals))
+        return analysis.pattern_steps or (
+            op and (analysis.offloads or analysis.pass_reports.goals or _kernel_names(analysis, None))
+        )
 
     if exit_status(recording) and not has_answer(whole):  # the pipeline failed before there was anything to explain
         return Outcome(recording, 1, lambda: _table_report(whole), lambda file: open_terminal(whole, file))
@@ -115,27 +117,47 @@ def _operator(
     path = analysis.pattern_step(near, pattern)
     explanation = analysis.explanation(path) if path else None
     offloads = bool(explanation) or analysis.offloads
-    asked = _asked(analysis, op, step, function, is_whole_answer=not offloads)
-    placements = analysis.placements(near)
-    reports = _reports(analysis, explanation, near, function, op) if offloads else []
+    placements, end = analysis.placements(near), analysis.correspondence.timeline.after[analysis.find(step)[0]]
+    asked, reports, error = None, [], None
+    try:
+        asked = _asked(analysis, op, step, function, is_whole_answer=not offloads)
+        reports = _reports(analysis, explanation, near, function, op) if offloads else []
+    except BadInput as unknown:  # it may still be a kernel or a layer
+        error = unknown
+    named_in = [found.version for found in (*reports, asked) if found]
+    kernels = analysis.origins.about(op, function, end, named_in[:1])
+    if error and not kernels:
+        near_kernel = near_name(op, _kernel_names(analysis, step))
+        raise BadInput(f"there is no kernel, operator or call named {op}.{near_kernel}") if near_kernel else error
 
     def report() -> ExplainReport:
+        from passlens.viz.reports.json.costs import kernels_of
         from passlens.viz.reports.json.explain import operator_report
 
         positions = _positions(explanation, pattern) if explanation else None
-        return operator_report(analysis, explanation, positions, placements, reports, asked)
+        found = operator_report(analysis, explanation, positions, placements, reports, asked)
+        return replace(found, kernels=kernels_of(analysis, kernels) if kernels else [])
 
     def print_text(terminal: Terminal) -> None:
         from passlens.viz.reports.terminal.boundaries import print_answers
+        from passlens.viz.reports.terminal.costs import print_kernels
         from passlens.viz.reports.terminal.offload import print_operators, print_place
 
+        if kernels and kernels.is_by_name:
+            print_kernels(terminal, analysis, kernels, flags.shows_all)
         print_operators(terminal, analysis, placements, explanation, reports, flags.shows_all)
         if asked and not reports:
             print_place(terminal, analysis, asked)
         if asked:
             print_answers(terminal, asked, flags.shows_all)
+        if kernels and not kernels.is_by_name:
+            print_kernels(terminal, analysis, kernels, flags.shows_all)
 
     return report, print_text
+
+
+def _kernel_names(analysis: TraceAnalysis, step: str | None) -> set[str]:
+    return analysis.origins.names(analysis.correspondence.timeline.after[analysis.find(step)[0]])
 
 
 def _asked(

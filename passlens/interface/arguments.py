@@ -15,6 +15,7 @@ from passlens.passes.inputs.data import verify_options_of
 from passlens.passes.inputs.objects import source_of_objects
 from passlens.passes.inputs.options import Options, parse_passes
 from passlens.passes.inputs.sources import Source, open_source
+from passlens.passes.protocol.ir_types import MAX_SIZE
 from passlens.passes.protocol.job import PassChoice
 from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import BadInput, DialectName
@@ -35,6 +36,7 @@ class Settings(TypedDict, total=False):
     fix_seconds: float
     dialect: str
     shapes: dict[str, list[int]]
+    sizes: dict[str, int]
 
 
 def require_type(name: str, value: object, allowed: Any, words: str) -> None:
@@ -60,6 +62,8 @@ def options_of(settings: Settings) -> Options:
     require_type("shapes", shapes, Mapping, 'a dict such as {"x": [1, 128]}')
     for name, shape in shapes.items():
         require_type(f"shapes[{name!r}]", shape, Iterable, "a list of sizes")
+    sizes = settings.get("sizes") or {}
+    require_type("sizes", sizes, Mapping, 'a dict such as {"seq_len": 128}')
     partition, target, level = settings.get("partition"), settings.get("tvm_target"), settings.get("opt_level")
     if (module := settings.get("module")) == 0:
         raise BadInput("`module` counts from 1.")
@@ -73,6 +77,7 @@ def options_of(settings: Settings) -> Options:
         timeout=None if timeout is None else checked_number("timeout", timeout, float),
         fix_seconds=checked_number("fix_seconds", settings.get("fix_seconds", Options.fix_seconds), float),
         dialect=DialectName(dialect) if dialect else None,
+        sizes={str(name): min(checked_number(f"sizes[{name!r}]", size, int), MAX_SIZE) for name, size in sizes.items()},
         shapes={
             str(name): [checked_number(f"a size of {name}", size, int) for size in shape]
             for name, shape in shapes.items()

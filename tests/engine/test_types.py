@@ -5,7 +5,8 @@ import functools
 import pytest
 from support import SCRIPTS, TRACES, in_process, json_of, record, write
 
-from passlens.passes.analysis.offload.work import bytes_of
+from passlens.passes.analysis.offload.sizes import Sizes
+from passlens.passes.analysis.offload.work import tensors_in
 from passlens.passes.graph.diff.modules import diff_step
 from passlens.passes.protocol.ir_types import ANY_SIZE, MAX_DEPTH, Dim, DimKind, TypeKind, evaluate
 from passlens.passes.trace import NodeKind, trace_file
@@ -57,7 +58,7 @@ def parameter(dialect, name):
 def test_sizes_follow_from_the_structure(dialect, name, sizes, estimated_bytes):
     trace, key = recorded(dialect), parameter(dialect, name)
     assert [evaluate(size, SIZES.get) for size in trace.types[key].shape or ()] == sizes
-    assert bytes_of(trace, key) == estimated_bytes
+    assert sum(tensor.bytes.estimate for tensor in tensors_in(Sizes(trace, {}), key)) == estimated_bytes
 
 
 def test_each_kind_of_type_is_told_apart():
@@ -75,7 +76,7 @@ def test_each_kind_of_type_is_told_apart():
 def test_work_counts_a_symbol_as_1_and_says_so():
     found = json_of("coverage", SCRIPTS / "types_relax.py")
     assert [(group["op"], group["work"]) for group in found["host"]] == [("relax.reshape", 8), ("relax.sum", 8)]
-    assert "Sizes that are not known count as 1." in in_process("coverage", TRACES / "version-3.passlens")[1]
+    assert "No value is known for " in in_process("coverage", TRACES / "version-3.passlens")[1]
 
 
 @pytest.mark.parametrize("dialect", ["relax", "relay"])

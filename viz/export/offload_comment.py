@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from passlens.passes.analysis.offload.comparison import OffloadChange
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.trace import plural
+from passlens.passes.trace import plain, plural
 from passlens.viz.diagram.diagram import group_id
 from passlens.viz.diagram.view import ViewRequest
 from passlens.viz.reports import offload
+from passlens.viz.reports.amounts import size_notes
 from passlens.viz.reports.markdown import code, table, words
 
 MAX_NEW_COMPOSITES = 8
@@ -22,6 +23,8 @@ def table_change(after: TraceAnalysis, change: OffloadChange) -> tuple[list[str]
         for entry in entries
     ]
     lines = [f"### {offload.change_line(change)}", *table(["", "before", "after"], offload.change_rows(change))]
+    for note in size_notes([change.before.total.work, change.after.total.work]):
+        lines += ["", words(plain(note))]
     lines += table(["matches", "before", "after"], matches)
     lines += table(["on the host", "before", "after"], [[code(op), str(had), str(has)] for op, had, has in change.host])
     placements = change.after.placements

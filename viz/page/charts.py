@@ -1,4 +1,4 @@
-"""The overview: error by step, operators per target, time per pass, and which pass rewrote which function."""
+"""The overview: error by step, costs, operators per target, time per pass, and which pass rewrote which function."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from passlens.passes.graph import op_counts
 from passlens.passes.graph.diff.modules import changed_functions
 from passlens.passes.graph.graph import Graph
 from passlens.passes.trace import Agreement, Step, StepPath, StepStatus
+from passlens.viz.page.cost_charts import cost_charts
 from passlens.viz.reports.numerics import step_line
 from passlens.viz.theme import PALETTE, Style, distinct_colours, styles
 
@@ -156,6 +157,7 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
             customdata=[{"view": "diff", "step": path, "function": name} for path, _, name in cells],
         )
     shown = [_errors(analysis, look)] if analysis.verdicts.main_line else []
+    shown += cost_charts(analysis, look)
     shown += [targets, rewrites, times] if with_times else [targets, rewrites]
     for figure in shown:
         paper, grid = look["paper"]["fill"], look["unreached"]["stroke"]

@@ -304,7 +304,7 @@ class HostCard(Struct):
     op: str
     count: int
     extent: str
-    share: float  # of the work of the host's costliest group
+    share: float | None  # of the work of the host's costliest group. None if that depends on a size with no value
     reason: ReasonCard
     places: Prose
     function: str
@@ -359,8 +359,24 @@ class PlacementCard(Struct):
     reason: ReasonCard | None
 
 
+class KernelPassRow(Struct):
+    step: str
+    name: str
+    action: str
+
+
+class OriginCard(Struct):
+    """A kernel that a node is, or becomes part of."""
+
+    name: str
+    text: str
+    calls: list[Prose]  # the model's operators in each call
+    passes: list[KernelPassRow]
+
+
 class NodeHistory(Struct):
     title: str = ""
     steps: dict[str, NodeAtStep] = {}  # by step path
     entries: list[HistoryEntry] = []
     placements: dict[str, PlacementCard] = {}  # by `StepRow.placed_by`
+    kernels: list[OriginCard] = []

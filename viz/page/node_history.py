@@ -6,10 +6,12 @@ from passlens.passes.analysis.offload.operators import OperatorReports
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.correspondence import FollowResult, StableId
 from passlens.passes.graph.timeline import ModuleVersion
-from passlens.passes.trace import NodeKind, StepPath
-from passlens.viz.page.messages import HistoryEntry, NodeAtStep, NodeHistory, PlacementCard
+from passlens.passes.trace import CALLS, NodeKind, Place, StepPath
+from passlens.viz.page.messages import HistoryEntry, KernelPassRow, NodeAtStep, NodeHistory, OriginCard, PlacementCard
 from passlens.viz.page.offload_cards import reason_card
-from passlens.viz.reports import nodes, offload
+from passlens.viz.reports import costs, nodes, offload
+
+MAX_OPERATORS = 12
 
 
 def node_history(analysis: TraceAnalysis, stable_id: StableId) -> NodeHistory:
@@ -31,7 +33,24 @@ def node_history(analysis: TraceAnalysis, stable_id: StableId) -> NodeHistory:
             for path, changes in correspondence.history(everywhere)
         ],
         placements={path: placement for path, placement in placements.items() if placement},
+        kernels=_kernels(analysis, seen.place, timeline.versions[seen.version]) if node.kind in CALLS else [],
     )
+
+
+def _kernels(analysis: TraceAnalysis, place: Place, version: ModuleVersion) -> list[OriginCard]:
+    """In the last module that was made from this one."""
+    ends = (analysis.correspondence.timeline.after[path] for path, _ in reversed(analysis.top_level))
+    end = next((end for end in ends if version in end.lineage()), version)
+    found = analysis.origins.of_nodes([place], version, end)
+    return [
+        OriginCard(
+            answer.name,
+            costs.kernel_words(answer),
+            [costs.launch_words(launch, MAX_OPERATORS) for launch in answer.launches],
+            [KernelPassRow(path, analysis.steps[path].name, costs.ACTIONS[action]) for path, action in answer.passes],
+        )
+        for answer in (found.kernels if found else ())
+    ]
 
 
 def _at_step(analysis: TraceAnalysis, followed: FollowResult) -> NodeAtStep:

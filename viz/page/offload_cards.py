@@ -21,12 +21,13 @@ def coverage_payload(analysis: TraceAnalysis, step: str | None) -> CoveragePaylo
     coverage = analysis.coverage(analysis.end_of_offloading(analysis.trace.find(step)[0] if step else None))
     placements, groups = coverage.placements, coverage.host[:MAX_GROUPS]
     starts = analysis.correspondence.first_seen([group.places[0] for group in groups], placements.end)
+    has_shares = all(group.work.share_of(groups[0].work) is not None for group in groups)
     host = [
         HostCard(
             op=group.op,
             count=len(group.names),
             extent=offload.group_extent(coverage, group),
-            share=group.work / max(groups[0].work, 1),
+            share=float(group.work.share_of(groups[0].work) or 0) if has_shares else None,
             reason=reason_card(analysis, placements, group.op, group.decision),
             places=nodes.listing(group.names, "main"),
             function=group.places[0].function,
@@ -36,4 +37,6 @@ def coverage_payload(analysis: TraceAnalysis, step: str | None) -> CoveragePaylo
     ]
     when = f"{'After' if analysis.steps[placements.path].after else 'Before'} step {placements.path}."
     notes = list(filter(None, [when, offload.traffic_line(coverage), *offload.caveats(coverage)]))
-    return CoveragePayload(placements.path, offload.coverage_line(coverage), notes, offload.target_rows(coverage), host)
+    return CoveragePayload(
+        placements.path, offload.coverage_line(coverage, has_caveats=True), notes, offload.target_rows(coverage), host
+    )

@@ -6,11 +6,12 @@ from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarB
 from passlens.passes.analysis.boundaries.queries import OperatorAnswers, Outcome
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.boundaries.rules import Rule
+from passlens.passes.analysis.offload.amounts import total
 from passlens.passes.protocol.boundaries import Experiment, Fix
 from passlens.passes.trace import FixStatus, Prose, Step, StepPath, StepStatus, code, joined, name, plain, plural, say
 from passlens.viz.reports import captions, nodes
+from passlens.viz.reports.amounts import amount, size_notes
 from passlens.viz.reports.boundary_reasons import some
-from passlens.viz.reports.offload import UNKNOWN_SIZES, amount
 
 LISTED_HOST_OPERATORS = 5
 QUESTIONS = {
@@ -39,7 +40,7 @@ def headline(report: PassReport) -> str:
         return f"The layout is transformed back for {plural(count, 'use')}."
     groups = plural(count_for(report.goal, report.graphs), _COUNTED[report.goal])
     empty = f" ({report.empty_regions} with no operator)" if report.empty_regions else ""
-    size = amount(sum(similar.bytes for similar in report.listed), "B")
+    size = amount(total(similar.bytes for similar in report.listed), "B")
     crossing = f", with {size} crossing" if count else ""
     return f"{groups}{empty} and {count:,} {'boundary' if count == 1 else 'boundaries'}{crossing}."
 
@@ -54,8 +55,7 @@ def caveats(report: PassReport) -> list[Prose]:
         )
     if report.goal is Goal.MERGE and report.merger and report.merger != report.path:
         lines.append(f"The regions are as step {report.merger}, {report.steps[report.merger].name}, left them.")
-    if any(site.has_unknown_sizes for similar in report.listed for site in similar.sites):
-        lines.append(UNKNOWN_SIZES)
+    lines += size_notes(similar.bytes for similar in report.listed)
     return [plain(line) for line in lines]
 
 

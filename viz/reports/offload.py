@@ -9,35 +9,23 @@ from passlens.passes.analysis.placement import Ending, Placement, Placements, an
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Cause, Prose, joined, name, plain, plural, say
 from passlens.viz.reports import misses, nodes
+from passlens.viz.reports.amounts import amount, percent, share, size_notes, values_note
 
 LISTED_ENTRIES = 3
 NO_REGIONS = "No pass formed regions, so each composite counts for the target in its name."
-UNKNOWN_SIZES = "Sizes that are not known count as 1."
 
 
-def amount(number: float, unit: str = "") -> str:
-    """To three digits: 1.81 G, or 12.3 MB."""
-    for prefix in ("", "k", "M", "G", "T"):
-        if number < 999.5 or prefix == "T":
-            break
-        number /= 1000
-    return f"{number:.3g} {prefix}{unit}".rstrip()
-
-
-def percent(part: int, whole: int) -> str:
-    """Never rounds to 0% or to 100%."""
-    share = 100 * part / whole if whole else 0
-    return "<0.1%" if 0 < share < 0.1 else ">99.9%" if 99.9 < share < 100 else f"{share:.1f}%".replace(".0%", "%")
-
-
-def coverage_line(coverage: Coverage, counts_regions: bool = True) -> str:
+def coverage_line(coverage: Coverage, counts_regions: bool = True, has_caveats: bool = False) -> str:
+    """Without `caveats` beside it, the line says itself which sizes the share of work rests on."""
     total, offloaded, regions = coverage.total, coverage.offloaded, coverage.regions.total()
     where = f", in {plural(regions, 'region')}" if regions and counts_regions else ""
     if total.operators and offloaded.operators == total.operators:
         return f"Every operator is offloaded: {total.operators:,} of {total.operators:,}{where}."
     counts = f"{offloaded.operators:,} of {plural(total.operators, 'operator')}"
-    shares = f"{percent(offloaded.operators, total.operators)}, and {percent(offloaded.work, total.work)} of the work"
-    return f"Offloaded: {counts} ({shares}){where}."
+    work = share(offloaded.work, total.work)
+    shares = percent(offloaded.operators, total.operators) + (f", and {work} of the work" if work else "")
+    sizes = "" if has_caveats or not work else values_note([total.work])
+    return f"Offloaded: {counts} ({shares}){where}. {sizes}".rstrip()
 
 
 def traffic_line(coverage: Coverage) -> str:
@@ -48,7 +36,7 @@ def traffic_line(coverage: Coverage) -> str:
 
 def caveats(coverage: Coverage) -> list[str]:
     counts_composites = not coverage.placements.has_regions and coverage.offloaded.operators
-    return ([NO_REGIONS] if counts_composites else []) + ([UNKNOWN_SIZES] if coverage.has_unknown_sizes else [])
+    return ([NO_REGIONS] if counts_composites else []) + size_notes([coverage.total.work, coverage.traffic.bytes])
 
 
 def target_rows(coverage: Coverage) -> list[list[str]]:
@@ -56,16 +44,17 @@ def target_rows(coverage: Coverage) -> list[list[str]]:
     return [
         [
             target or "host",
-            f"{share.operators:,}",
-            f"{amount(share.work)} ({percent(share.work, coverage.total.work)})",
+            f"{own.operators:,}",
+            amount(own.work) + (f" ({part})" if (part := share(own.work, coverage.total.work)) else ""),
             f"{coverage.regions[target]:,}" if coverage.regions[target] else "",
         ]
-        for target, share in sorted(coverage.shares.items(), key=lambda item: (item[0] == HOST, -item[1].work))
+        for target, own in sorted(coverage.shares.items(), key=lambda item: (item[0] == HOST, -item[1].work.estimate))
     ]
 
 
 def group_extent(coverage: Coverage, group: HostGroup) -> str:
-    return f"{amount(group.work)}, {percent(group.work, coverage.total.work)} of the work"
+    part = share(group.work, coverage.total.work)
+    return f"{amount(group.work)}, {part} of the work" if part else f"{amount(group.work)} of work"
 
 
 def change_line(change: OffloadChange) -> str:
@@ -82,7 +71,10 @@ def change_rows(change: OffloadChange) -> list[list[str]]:
     sides = change.before, change.after
     return [
         ["host operators", *(f"{side.on_host.operators:,} of {side.total.operators:,}" for side in sides)],
-        ["work offloaded", *(percent(side.offloaded.work, side.total.work) for side in sides)],
+        [
+            "work offloaded",
+            *(share(side.offloaded.work, side.total.work) or amount(side.offloaded.work) for side in sides),
+        ],
         ["regions", *(f"{side.regions.total():,}" for side in sides)],
         ["crossing between them", *(amount(side.traffic.bytes, "B") for side in sides)],
     ]

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from passlens.passes.analysis.boundaries.reasons import Boundary, FunctionReport, NodeRef, Reason
 from passlens.passes.analysis.boundaries.rules import Rule
-from passlens.passes.analysis.offload.work import tensors_of
+from passlens.passes.analysis.offload.sizes import Sizes
+from passlens.passes.analysis.offload.work import tensors_in, tensors_of
 from passlens.passes.graph.graph import Graph, GraphNode, GroupKind
 from passlens.passes.protocol.boundaries import PassFacts, Trait
 from passlens.passes.trace import CALLS, LEAVES, VARIABLES, DialectName, NodeKind
@@ -57,7 +58,7 @@ class _Explainer:
         if node.kind in LEAVES:
             return None
         if node.op in _SHAPE_OPS and not self.is_relax and not self._is_in_closed_function(node):
-            is_known = tensors_of(self.trace, self.graph.nodes[node.inputs[0]].raw.type)[0].is_static
+            is_known = tensors_of(self.graph, node.inputs[0])[0].is_static
             is_foldable = is_known and node.inputs[0] not in self.reasons
             return Reason(Rule.DISAGREES if is_foldable else Rule.UNKNOWN_SHAPE, at=here)
         inherited = [self.reasons[operand] for operand in node.inputs if operand in self.reasons]
@@ -103,9 +104,9 @@ class _Explainer:
         return Rule.NOT_COMPUTED if facts.has(node.op, Trait.NOT_COMPUTED) or node.op == "device_copy" else None
 
     def _relax_rule(self, node: GraphNode) -> Rule | None:
-        graph, results = self.graph, tensors_of(self.trace, node.raw.type)
+        graph, results = self.graph, tensors_in(Sizes(self.trace, {}), node.raw.type)
         operands = graph.nodes[node.inputs[0]].inputs if node.kernel and node.inputs else node.inputs
-        if results[0].elements > MAX_CREATED and all(
+        if results[0].elements.estimate > MAX_CREATED and all(
             graph.nodes[operand].kind is NodeKind.VALUE for operand in operands
         ):
             return Rule.TOO_LARGE

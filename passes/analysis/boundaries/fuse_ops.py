@@ -23,7 +23,8 @@ from passlens.passes.analysis.boundaries.reasons import (
 )
 from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.graph.edge_paths import EdgePath, all_edge_paths
-from passlens.passes.graph.graph import Graph, GroupKind
+from passlens.passes.graph.graph import Graph
+from passlens.passes.graph.kernel_calls import runs_as_one
 from passlens.passes.protocol.boundaries import PassFacts
 from passlens.passes.trace import Binding, DialectName, Node, NodeKind, TypeKind
 
@@ -37,13 +38,10 @@ _MISSING = {KindSource.NOT_LOWERED: Rule.NOT_LOWERED, KindSource.NOT_ANNOTATED: 
 
 
 def kernel_of(graph: Graph, index: int) -> Hashable:
-    """Equal for operators that run as one. Relay fuses inside a composite that is in no region, and Relax does not."""
+    """Equal for operators that run as one."""
     around = graph.enclosing(graph.nodes[index].group)
-    wanted = [GroupKind.REGION, GroupKind.FUSED]
-    if graph.trace.dialect is DialectName.RELAX:
-        wanted.append(GroupKind.COMPOSITE)
     found = (graph.groups[number] for number in reversed(around))
-    return next((group for group in found if group.kind in wanted and group.is_function), index)
+    return next((group for group in found if runs_as_one(graph.trace, group.kind) and group.is_function), index)
 
 
 def explain_fusion(sides: BeforeAfter, facts: PassFacts | None) -> FunctionReport:

@@ -14,6 +14,7 @@ from passlens.passes.analysis.boundaries.fuse_ops import explain_fusion, kernel_
 from passlens.passes.analysis.boundaries.merge_regions import explain_regions
 from passlens.passes.analysis.boundaries.reasons import Boundary, FunctionReport, Goal, NodeRef, Reason
 from passlens.passes.analysis.boundaries.rules import BoundaryCause, Rule
+from passlens.passes.analysis.offload.amounts import Amount, total
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.functions import is_opaque, own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
@@ -61,8 +62,8 @@ class SimilarBoundaries:
         return self.sites[0].graph.function
 
     @functools.cached_property
-    def bytes(self) -> int:
-        return sum(site.bytes for site in self.sites)
+    def bytes(self) -> Amount:
+        return total(site.bytes for site in self.sites)
 
     @property
     def mended(self) -> int:
@@ -153,7 +154,7 @@ class PassReport:
 
     def merged(self, boundaries: Iterable[Boundary]) -> list[SimilarBoundaries]:
         groups: dict[Hashable, SimilarBoundaries] = {}
-        for boundary in sorted(boundaries, key=lambda site: -site.bytes):
+        for boundary in sorted(boundaries, key=lambda site: -site.bytes.estimate):
             graph, reason = boundary.graph, boundary.reason
             ends = [self.title(graph, NodeRef(end, "")) for end in (boundary.edge_path[0], boundary.edge_path[-1])]
             kinds = [(node.kind, node.source, node.anchor and node.anchor.kind) for node in reason.kinds]
@@ -163,7 +164,7 @@ class PassReport:
             groups.setdefault(key, SimilarBoundaries(ends[0], ends[1], [])).sites.append(boundary)
         for similar in groups.values():
             similar.fix = self._fix_for(similar)
-        return sorted(groups.values(), key=lambda similar: -similar.bytes)
+        return sorted(groups.values(), key=lambda similar: -similar.bytes.estimate)
 
     def title(self, graph: Graph, ref: NodeRef) -> str:
         """The node's title as it is drawn."""

@@ -7,11 +7,12 @@ from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
 from passlens.passes.analysis.boundaries.rules import Rule
-from passlens.passes.analysis.offload.work import bytes_of, tensors_of
+from passlens.passes.analysis.offload.amounts import Amount
+from passlens.passes.analysis.offload.work import bytes_of
 from passlens.passes.graph.edge_paths import EdgePath, value_on
 from passlens.passes.graph.graph import Graph
 from passlens.passes.protocol.boundaries import Ends
-from passlens.passes.trace import Kind, TypeKey
+from passlens.passes.trace import Kind
 
 
 class Goal(Kind):
@@ -114,17 +115,9 @@ class Boundary:
         return function in (self.graph.function, *(self.graph.groups[group].function for group in groups))
 
     @property
-    def _value_type(self) -> TypeKey:
+    def bytes(self) -> Amount:
         value = value_on(self.graph, self.edge_path) if len(self.edge_path) > 1 else self.edge_path[0]
-        return self.graph.nodes[value].raw.type
-
-    @property
-    def bytes(self) -> int:
-        return bytes_of(self.graph.trace, self._value_type)
-
-    @property
-    def has_unknown_sizes(self) -> bool:
-        return not all(tensor.is_static for tensor in tensors_of(self.graph.trace, self._value_type))
+        return bytes_of(self.graph, value)
 
 
 @dataclass

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from passlens.passes.analysis.offload.amounts import Amount, total
 from passlens.passes.analysis.offload.decisions import Decision, Decisions
-from passlens.passes.analysis.offload.work import bytes_of, has_unknown_sizes, work_of
+from passlens.passes.analysis.offload.work import bytes_of, work_of
 from passlens.passes.graph import op_counts
 from passlens.passes.graph.edge_paths import paths_into, value_on
 from passlens.passes.graph.graph import NO_GROUP, Graph, GroupKind
@@ -21,7 +22,7 @@ HOST = ""
 @dataclass
 class Share:
     operators: int = 0
-    work: int = 0
+    work: Amount = Amount()
 
 
 @dataclass
@@ -30,7 +31,7 @@ class HostGroup:
 
     op: str
     decision: Decision
-    work: int = 0
+    work: Amount = Amount()
     names: list[NodeName] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
 
@@ -38,7 +39,7 @@ class HostGroup:
 @dataclass
 class Traffic:
     values: int = 0
-    bytes: int = 0
+    bytes: Amount = Amount()
 
 
 class Coverage:
@@ -48,13 +49,12 @@ class Coverage:
         self.naming = naming
         self.calls = [(graph, index) for graph, index in placements.calls() if _lies_in(graph, index, function)]
         self.graphs = [graph for graph in placements.graphs if function in (None, graph.function)]
-        self.shares: dict[str, Share] = {}
+        works: dict[str, list[Amount]] = {}
         for graph, index in self.calls:
-            share = self.shares.setdefault(placements.target_of(graph, index), Share())
-            share.operators += 1
-            share.work += work_of(graph, index)
+            works.setdefault(placements.target_of(graph, index), []).append(work_of(graph, index))
+        self.shares = {target: Share(len(own), total(own)) for target, own in works.items()}
         self.on_host = self.shares.get(HOST, Share())
-        self.total = Share(len(self.calls), sum(share.work for share in self.shares.values()))
+        self.total = Share(len(self.calls), total(share.work for share in self.shares.values()))
         self.offloaded = Share(self.total.operators - self.on_host.operators, self.total.work - self.on_host.work)
 
     @property
@@ -64,10 +64,6 @@ class Coverage:
     @property
     def composites(self) -> Counter[str]:
         return op_counts.group_counts(self.graphs, GroupKind.COMPOSITE)
-
-    @property
-    def has_unknown_sizes(self) -> bool:
-        return any(has_unknown_sizes(graph, index) for graph, index in self.calls)
 
     def host_calls(self) -> Iterator[tuple[Graph, int]]:
         return (call for call in self.calls if not self.placements.target_of(*call))
@@ -84,7 +80,7 @@ class Coverage:
             group.work += work_of(graph, index)
             group.names.append(self.decisions.name_of(place, self.placements.end, self.naming))
             group.places.append(place)
-        return sorted(groups.values(), key=lambda group: (-group.work, -len(group.names)))
+        return sorted(groups.values(), key=lambda group: (-group.work.estimate, -len(group.names)))
 
     @cached_property
     def traffic(self) -> Traffic:
@@ -100,7 +96,7 @@ class Coverage:
                 if regions[edge_path[0]] != regions[user] and graph.nodes[edge_path[0]].kind is NodeKind.CALL
             }
             traffic.values += len(crossing)
-            traffic.bytes += sum(bytes_of(graph.trace, graph.nodes[value].raw.type) for value, _ in crossing)
+            traffic.bytes += total(bytes_of(graph, value) for value, _ in crossing)
         return traffic
 
 

@@ -38,7 +38,7 @@ class Suggestion:
     @property
     def work(self) -> int:
         calls = ((graph, index) for graph, members in self.sites for index in members)
-        return sum(work_of(graph, index) for graph, index in calls if graph.nodes[index].kind is NodeKind.CALL)
+        return sum(work_of(graph, index).estimate for graph, index in calls if graph.nodes[index].kind is NodeKind.CALL)
 
 
 def _name_of(graph: Graph, members: list[int]) -> str:

@@ -2,62 +2,72 @@
 
 from __future__ import annotations
 
-import functools
-import math
 import re
-from collections.abc import Iterable
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
-from passlens.passes.graph.graph import Graph
-from passlens.passes.protocol.ir_types import MAX_SIZE, Size, evaluate
+from passlens.passes.analysis.offload.amounts import Amount, product, total
+from passlens.passes.analysis.offload.sizes import Sizes
+from passlens.passes.graph.graph import NO_GROUP, Graph
+from passlens.passes.protocol.ir_types import UNTYPED, Type
 from passlens.passes.protocol.operators import short_name
-from passlens.passes.trace import Trace, TypeKey, unquoted
+from passlens.passes.trace import TypeKey, unquoted
 
 USUAL_BITS = 32  # for an unknown dtype
 _PRODUCTS = {"dense", "dense_pack", "contrib_dense_pack", "matmul", "batch_matmul", "linear"}
+_SIZES_BY_GROUP: WeakKeyDictionary[Graph, dict[int, Sizes]] = WeakKeyDictionary()
+_TENSORS: WeakKeyDictionary[Sizes, dict[TypeKey, list[Tensor]]] = WeakKeyDictionary()
 
 
 class Tensor(NamedTuple):
-    sizes: list[int]  # estimates, unless the shape is static
-    bits: int
+    sizes: tuple[Amount, ...]
+    elements: Amount
+    bytes: Amount
     is_static: bool
 
-    @property
-    def elements(self) -> int:
-        return _product(self.sizes)
+
+_SCALAR = Tensor((), Amount(1), Amount(), is_static=True)
 
 
-_UNKNOWN = Tensor([], USUAL_BITS, is_static=False)
-
-
-def _product(sizes: Iterable[int]) -> int:
-    """Stops at the largest size that TVM can hold, so that every figure can be printed and divided."""
-    return functools.reduce(lambda product, size: min(product * size, MAX_SIZE), sizes, 1)
-
-
-def _estimate(size: Size) -> int:
-    """A symbol counts as 1, so `n * 4` is 4. Only a tensor that is known to be empty counts as empty."""
-    return 0 if size == 0 else max(evaluate(size, lambda symbol: 1) or 1, 1)
-
-
-def tensors_of(trace: Trace, key: TypeKey) -> list[Tensor]:
+def tensors_in(sizes: Sizes, key: TypeKey) -> list[Tensor]:
     """One tensor, or the tensors of a tuple."""
-    return [
-        Tensor([_estimate(size) for size in ty.shape or ()], ty.bits or USUAL_BITS, ty.is_static)
-        for ty in trace.type_of(key).tensors()
-    ] or [_UNKNOWN]
+    known = _TENSORS.setdefault(sizes, {})
+    if key not in known:
+        known[key] = [_tensor(sizes, ty) for ty in sizes.trace.type_of(key).tensors() or [UNTYPED]]
+    return known[key]
 
 
-def bytes_of(trace: Trace, key: TypeKey) -> int:
-    return sum((tensor.elements * tensor.bits + 7) // 8 for tensor in tensors_of(trace, key))
+def _tensor(sizes: Sizes, ty: Type) -> Tensor:
+    shape = sizes.shape_of(ty)
+    elements = product(shape)
+    return Tensor((*shape,), elements, elements.in_bytes(ty.bits or USUAL_BITS), ty.is_static)
 
 
-def has_unknown_sizes(graph: Graph, index: int) -> bool:
-    """Whether `work_of` had to guess a size. A sum over `n` elements has a static result, so operands count too."""
-    trace, node = graph.trace, graph.nodes[index]
-    results = trace.type_of(node.raw.type).tensors()
-    operands = [ty for at in node.inputs[:2] for ty in trace.type_of(graph.nodes[at].raw.type).tensors()]
-    return not results or not all(ty.is_static for ty in results + operands)
+def _sizes_by_group(graph: Graph) -> dict[int, Sizes]:
+    trace = graph.trace
+    found = {NO_GROUP: Sizes.in_function(trace, graph.snapshot, graph.function)}
+    holders = {NO_GROUP: graph.function}
+    for number, group in enumerate(graph.groups):
+        found[number], holders[number] = found[group.parent], group.origin.function
+        if group.function:
+            caller = trace.function(graph.snapshot, holders[group.parent]).nodes
+            callee = trace.function(graph.snapshot, group.function).nodes
+            arguments = caller[int(group.id.rpartition("/")[2])].inputs[1:]
+            found[number] = found[number].in_callee(
+                (callee[at] for at in callee[-1].inputs[:-1]), (caller[at] for at in arguments)
+            )
+    return found
+
+
+def tensors_of(graph: Graph, index: int) -> list[Tensor]:
+    if graph not in _SIZES_BY_GROUP:
+        _SIZES_BY_GROUP[graph] = _sizes_by_group(graph)
+    node = graph.nodes[index]
+    return tensors_in(_SIZES_BY_GROUP[graph][node.group], node.raw.type)
+
+
+def bytes_of(graph: Graph, index: int) -> Amount:
+    return total(tensor.bytes for tensor in tensors_of(graph, index))
 
 
 def is_heavy(op: str) -> bool:
@@ -65,23 +75,30 @@ def is_heavy(op: str) -> bool:
     return short_name(op) in _PRODUCTS or "conv" in op or "attention" in op
 
 
-def work_of(graph: Graph, index: int) -> int:
+def work_of(graph: Graph, index: int) -> Amount:
     """Multiply-accumulates for a product; for the rest, the elements that are read or written, whichever are more."""
     trace, node = graph.trace, graph.nodes[index]
-    result = tensors_of(trace, node.raw.type)[0]
-    data, weight, *_ = [tensors_of(trace, graph.nodes[at].raw.type)[0] for at in node.inputs[:2]] + [_UNKNOWN] * 2
+    result = tensors_of(graph, index)[0]
+    operands = [tensors_of(graph, at)[0] for at in node.inputs[:2] if trace.type_of(graph.nodes[at].raw.type).tensors()]
+    data, weight, *_ = [*operands, _SCALAR, _SCALAR]
     attrs, op = {name: unquoted(pair) for name, pair in trace.attrs_of(node.raw.attrs).items()}, short_name(node.op)
     if "conv" in op and "data_layout" in attrs:
         # Each element on one side meets the weights of its own channel.
         side = data if "transpose" in op else result
         layout = attrs["data_layout"] if side is data else attrs.get("out_layout") or attrs["data_layout"]
-        channels = _product(size for size, axis in zip(side.sizes, re.findall(r"\D", layout)) if axis in "Cc")
-        return side.elements * weight.elements // max(channels, 1)
+        channels = {axis for axis, letter in enumerate(re.findall(r"\D", layout)) if letter in "Cc"}
+        return product(size for axis, size in enumerate(side.sizes) if axis not in channels) * weight.elements
     if op in _PRODUCTS:
         inner = data.sizes[-2:-1] if attrs.get("transpose_a") in ("1", "True") else data.sizes[-1:]
-        return result.elements * math.prod(inner)
+        return result.elements * product(inner)
     if "attention" in op:  # the scores, and then their product with the values
-        return (data.elements + result.elements) * math.prod(weight.sizes[1:2])
+        return (data.elements + result.elements) * product(weight.sizes[1:2])
     if "pool_size" in attrs:
-        return result.elements * math.prod(map(int, re.findall(r"\d+", attrs["pool_size"])))
-    return result.elements if op in ("take", "gather", "strided_slice") else max(result.elements, data.elements)
+        return result.elements * product(Amount(int(size)) for size in re.findall(r"\d+", attrs["pool_size"]))
+    return result.elements if op in ("take", "gather", "strided_slice") else _larger(result.elements, data.elements)
+
+
+def _larger(a: Amount, b: Amount) -> Amount:
+    """Of formulas, the one that grows faster with the sizes."""
+    larger = max(a, b, key=lambda amount: (max(map(len, amount.terms), default=0), amount.estimate))
+    return Amount(max(a.estimate, b.estimate), larger.terms, a.sizes | b.sizes)

@@ -1,4 +1,4 @@
-"""Pairs each `call_tir` with the operator that it was lowered from.
+"""Pairs each call of a kernel with the operator, the function or the call that it was lowered from.
 
 The diff reports such a pair as replaced, but a selection follows it as one node.
 """
@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable
 from passlens.passes.graph.diff.pairing import Pairing
 from passlens.passes.graph.edge_paths import paths_into
 from passlens.passes.graph.graph import Graph
+from passlens.passes.graph.kernel_calls import KernelCall, kernel_calls
 from passlens.passes.trace import NodeKind
 
 
@@ -34,4 +35,24 @@ def _by_variable(graph: Graph, indices: Iterable[int]) -> dict[Hashable, list[in
     found: dict[Hashable, list[int]] = {}
     for index in indices:
         found.setdefault((graph.nodes[index].name, graph.nodes[index].raw.type), []).append(index)
+    return found
+
+
+def kernel_pairs(left: Graph, right: Graph) -> list[tuple[KernelCall, KernelCall]]:
+    """The same launch on both sides. Lowering keeps the order of launches, and names those that had no name."""
+    old, new = kernel_calls(left), kernel_calls(right)
+    had, has = _by_name(old), _by_name(new)
+    kept = [name for name in had if name and len(had[name]) == len(has.get(name, ()))]
+    pairs = [pair for name in kept for pair in zip(had[name], has[name])]
+    gone = [call for call in old if call.kind and (not call.name or call.name not in has)]
+    made = [call for call in new if not call.kind and call.name not in had]
+    if [call.type for call in gone] == [call.type for call in made]:
+        pairs += zip(gone, made)
+    return pairs
+
+
+def _by_name(calls: list[KernelCall]) -> dict[str, list[KernelCall]]:
+    found: dict[str, list[KernelCall]] = {}
+    for call in calls:
+        found.setdefault(call.name, []).append(call)
     return found

@@ -143,7 +143,9 @@ class Inputs:
 
     def arguments(self, pair: PairedSignatures, trial: Trial) -> Arguments:
         bounds = [self.backend.upper_bounds(signature.walked) for signature in pair.signatures]
-        arguments = Arguments(([], []), Sizes(trial.sizing, {**bounds[1], **bounds[0]}))
+        arguments = Arguments(
+            ([], []), Sizes(trial.sizing, {**bounds[1], **bounds[0]}, dict(self.verify_options.sizes))
+        )
         self._fix_sizes(pair, arguments.sizes)
         values = {name: self._values(name, pair, trial, arguments) for name in pair.parameters}
         for side in (0, 1):

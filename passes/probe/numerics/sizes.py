@@ -35,8 +35,8 @@ def further_sizings(first: Sizing, chosen: Symbols, elements: int) -> Iterator[S
 class Sizes:
     """Chooses each symbol's value when it is first needed."""
 
-    def __init__(self, sizing: Sizing, upper_bounds: Symbols) -> None:
-        self._sizing, self._upper_bounds = sizing, upper_bounds
+    def __init__(self, sizing: Sizing, upper_bounds: Symbols, given: Symbols) -> None:
+        self._sizing, self._upper_bounds, self._given = sizing, upper_bounds, given
         self.values: Symbols = {}
         self.chosen: Symbols = {}  # those that nothing fixed
 
@@ -49,7 +49,8 @@ class Sizes:
     def pair(self, before: Size, after: Size) -> None:
         """A symbol that the pass has bound, or renamed, takes the value of what replaces it."""
         for own, other in ((before, after), (after, before)):
-            if own != other and (symbol := symbol_of(own)) and symbol not in self.values:
+            is_given = symbol_of(own) in self._given and not isinstance(other, int)
+            if own != other and (symbol := symbol_of(own)) and symbol not in self.values and not is_given:
                 self.require(own, self.value_of(other))
 
     def value_of(self, size: Size) -> int:
@@ -59,7 +60,10 @@ class Sizes:
         return value
 
     def _symbol(self, symbol: str) -> int:
-        if symbol not in self.values:
+        given = self._given.get("?" if symbol.startswith("?") else symbol)
+        if given is not None:
+            self.values.setdefault(symbol, given)
+        elif symbol not in self.values:
             every, long = self._sizing
             value = long[1] if long and long[0] == symbol else every or _SMALLEST + len(self.chosen)
             self.values[symbol] = self.chosen[symbol] = min(value, self._upper_bounds.get(symbol, value))

@@ -14,6 +14,7 @@ from passlens.passes.protocol.boundaries import Fix
 from passlens.passes.trace import FixStatus
 from passlens.viz.reports import boundaries, boundary_reasons
 from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, Report, header, node, only_with, optional
+from passlens.viz.reports.json.costs import SymbolicSize, sizes_of
 
 
 @dataclass
@@ -42,6 +43,7 @@ class BoundarySite(JsonObject):
     consumer: Node  # The node that uses the value.
     bytes: int  # The size of the value.
     named: list[Node]  # The other nodes that the reason names.
+    bytes_formula: str | None = optional("bytes_formula", type(None))  # If a size has no value; `bytes` counts it as 1.
 
 
 @dataclass
@@ -59,6 +61,7 @@ class Boundary(JsonObject):
     message: str  # The reason, as sentences about the first site.
     fix: BoundaryFix | None  # The best fix.
     sites: list[BoundarySite]  # The sites, at most 100.
+    bytes_formula: str | None = optional("bytes_formula", type(None))  # If a size has no value; `bytes` counts it as 1.
 
 
 @dataclass
@@ -90,6 +93,7 @@ class BoundariesReport(Report):
     boundaries: list[Boundary]  # Where the pass stopped, and why.
     host_operators: list[SplittingOperator] = field(metadata=only_with("step"))  # The operators that split regions.
     support: list[BoundaryFix] = field(metadata=only_with("step"))  # The effect of supporting such operators.
+    sizes: list[SymbolicSize] = optional("sizes")  # The symbolic sizes that the figures depend on.
     module: int | None = optional("module", type(None))  # Which of a script's several modules it is about, from 1.
     modules: list[BoundariesReport] = optional("modules")  # If several have an answer, all. The rest is about the last.
 
@@ -116,7 +120,7 @@ def _fix(report: PassReport, fix: Fix, similar: SimilarBoundaries | None = None)
 def _site(report: PassReport, boundary: reasons.Boundary) -> BoundarySite:
     indices = (boundary.edge_path[0], boundary.edge_path[-1], *boundary.named)
     producer, consumer, *named = (node(report.naming.name(boundary.graph, index)) for index in indices)
-    return BoundarySite(producer, consumer, boundary.bytes, named)
+    return BoundarySite(producer, consumer, boundary.bytes.estimate, named, bytes_formula=boundary.bytes.formula)
 
 
 def _boundary(report: PassReport, similar: SimilarBoundaries) -> Boundary:
@@ -128,7 +132,8 @@ def _boundary(report: PassReport, similar: SimilarBoundaries) -> Boundary:
         consumer=None if report.goal is Goal.FOLD else similar.consumer,
         cause=similar.rule.cause,
         count=len(similar.sites),
-        bytes=similar.bytes,
+        bytes=similar.bytes.estimate,
+        bytes_formula=similar.bytes.formula,
         message=str(boundary_reasons.reason(report, similar.sites[0])),
         fix=_fix(report, similar.fix, similar) if similar.fix else None,
         sites=[_site(report, site) for site in similar.sites[:MAX_NODES]],
@@ -148,6 +153,7 @@ def boundaries_report(
         boundaries=[_boundary(report, similar) for similar in listed],
         host_operators=[SplittingOperator(op, count) for op, count in report.host_operators],
         support=[_fix(report, fix) for fix in report.step.fixes if fix.experiment.operators],
+        sizes=sizes_of(similar.bytes for similar in listed),
     )
 
 

@@ -13,6 +13,7 @@ from passlens.passes.analysis.placement import Placements
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.viz.reports.json.boundaries import Answer, answers_of
 from passlens.viz.reports.json.common import JsonObject, Report, header, only_with, optional
+from passlens.viz.reports.json.costs import Kernel
 from passlens.viz.reports.json.offload import Operator, operator_of, operator_without_offloading
 from passlens.viz.reports.json.patterns import Pattern, patterns_of
 
@@ -34,6 +35,7 @@ class ExplainReport(Report):
     patterns: list[Pattern]  # That pass's table. With `--op`, each entry keeps only the misses at that operator.
     operators: list[Operator] = field(metadata=only_with("operators"))  # With `--op`: where the calls ended up.
     answers: list[Answer] = field(metadata=only_with("operators"))  # With `--op`: what TVM's own passes did.
+    kernels: list[Kernel] = optional("kernels")  # With `--op`: that kernel, or the kernels that compute the operator.
     passes: list[PatternPass] = optional("passes")  # If there are several, all, by how much their misses matter.
     module: int | None = optional("module", type(None))  # Which of a script's several modules it is about, from 1.
     modules: list[ExplainReport] = optional("modules")  # If several have an answer, all. The rest is about the last.

@@ -17,6 +17,7 @@ from passlens.passes.trace import Cause
 from passlens.viz.reports import boundaries, offload
 from passlens.viz.reports.json.boundaries import Answer, BoundaryFix
 from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, Report, header, node, only_with, optional
+from passlens.viz.reports.json.costs import SymbolicSize, sizes_of
 from passlens.viz.reports.json.patterns import Check, Miss, check, miss_of
 
 # A dataclass lists the fields of its last base first. The private bases here put fields ahead of inherited ones.
@@ -74,6 +75,8 @@ class Offloaded(JsonObject):
 
     total: int  # On the host and on all targets.
     offloaded: int  # On all targets.
+    total_formula: str | None = optional("total_formula", type(None))  # If a size has no value; `total` counts it as 1.
+    offloaded_formula: str | None = optional("offloaded_formula", type(None))  # The same for `offloaded`.
 
 
 @dataclass
@@ -82,6 +85,7 @@ class TargetShare(JsonObject):
 
     operators: int  # How many operator calls the target runs.
     work: int  # The estimated work of those calls.
+    work_formula: str | None = optional("work_formula", type(None))  # If a size has no value; `work` counts it as 1.
 
 
 @dataclass
@@ -90,6 +94,7 @@ class Crossing(JsonObject):
 
     values: int  # How many values cross.
     bytes: int  # Their total size.
+    bytes_formula: str | None = optional("bytes_formula", type(None))  # If a size has no value; `bytes` counts it as 1.
 
 
 @dataclass
@@ -117,6 +122,7 @@ class HostOperator(Decision, _Calls):
     """The calls to one operator that are on the host for one reason."""
 
     nodes: list[Node]  # The calls, at most 100.
+    work_formula: str | None = optional("work_formula", type(None))  # If a size has no value; `work` counts it as 1.
 
 
 @dataclass
@@ -136,6 +142,7 @@ class CoverageReport(CoverageCounts, Report):
     host: list[HostOperator]  # The operators on the host, the costliest first.
     before: CoverageCounts | None = field(metadata=only_with("before"))  # With two sources or tables: the first.
     entries: list[EntryChange] = field(metadata=only_with("before"))  # The entries of both, changed entries first.
+    sizes: list[SymbolicSize] = optional("sizes")  # The symbolic sizes that the figures depend on.
     module: int | None = optional("module", type(None))  # Which of a script's several modules it is about, from 1.
     modules: list[CoverageReport] = optional("modules")  # If several have an answer, all. The rest is about the last.
 
@@ -194,15 +201,22 @@ def operator_without_offloading(analysis: TraceAnalysis, asked: OperatorAnswers,
 
 
 def _counts(coverage: Coverage) -> CoverageCounts:
-    shares = coverage.shares.items()
+    shares, crossing = coverage.shares.items(), coverage.traffic.bytes
+    total, offloaded = coverage.total.work, coverage.offloaded.work
     return CoverageCounts(
         step=coverage.placements.path,
         operators=Offloaded(coverage.total.operators, coverage.offloaded.operators),
-        work=Offloaded(coverage.total.work, coverage.offloaded.work),
+        work=Offloaded(
+            total.estimate, offloaded.estimate, total_formula=total.formula, offloaded_formula=offloaded.formula
+        ),
         regions=dict(coverage.regions),
-        targets={target: TargetShare(share.operators, share.work) for target, share in shares if target != HOST},
+        targets={
+            target: TargetShare(share.operators, share.work.estimate, work_formula=share.work.formula)
+            for target, share in shares
+            if target != HOST
+        },
         composites=dict(coverage.composites),
-        crossing=Crossing(coverage.traffic.values, coverage.traffic.bytes),
+        crossing=Crossing(coverage.traffic.values, crossing.estimate, bytes_formula=crossing.formula),
     )
 
 
@@ -213,7 +227,8 @@ def coverage_report(
         HostOperator(
             op=group.op,
             count=len(group.names),
-            work=group.work,
+            work=group.work.estimate,
+            work_formula=group.work.formula,
             **vars(_decision(analysis, coverage.placements, group.op, group.decision)),
             nodes=[node(name) for name in group.names[:MAX_NODES]],
         )
@@ -223,6 +238,7 @@ def coverage_report(
         *header(analysis),
         **vars(_counts(coverage)),
         host=host,
+        sizes=sizes_of([coverage.total.work, coverage.traffic.bytes]),
         before=_counts(change.before) if change else None,
         entries=[EntryChange(*entry) for entry in change.entries] if change else [],
     )

@@ -12,7 +12,8 @@ from passlens.passes.graph.flatten import flatten
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.trace import FindingCode, SnapshotKey, StepPath, StepStatus, Trace, numbers_of
 from passlens.viz.reports import changes
-from passlens.viz.reports.json.common import JsonObject, Node, Report, header, node
+from passlens.viz.reports.json.common import JsonObject, Node, Report, header, node, optional
+from passlens.viz.reports.json.costs import Cost, SymbolicSize, cost_of, sizes_of
 
 
 @dataclass
@@ -30,6 +31,7 @@ class Input(JsonObject):
     """The module before any pass."""
 
     findings: list[Finding]  # The findings that came with the input.
+    cost: Cost  # What the input costs.
 
 
 @dataclass
@@ -55,6 +57,7 @@ class Step(JsonObject):
     note: str | None  # A remark on the step, such as why TVM skipped the pass.
     functions: ChangedFunctions  # The functions that the pass changed.
     findings: list[Finding]  # The step's findings, with those of its children.
+    cost: Cost | None  # What the pass's result costs. Null if the pass failed.
     unrecorded: int  # How many calls of passes inside this one got no step of their own.
     children: list[Step]  # The passes that ran inside this one.
 
@@ -77,6 +80,8 @@ class TraceReport(Report):
     input: Input  # The module before any pass.
     steps: list[Step]  # One step for each pass, from step 1.
     module: Module  # The module at `--step`, or else the last good snapshot.
+    costs: dict[str, Cost]  # What each entry function of that module costs.
+    sizes: list[SymbolicSize] = optional("sizes")  # The symbolic sizes that the figures depend on.
 
 
 def _findings(analysis: TraceAnalysis, step: recorded.Step) -> list[Finding]:
@@ -91,7 +96,7 @@ def _findings(analysis: TraceAnalysis, step: recorded.Step) -> list[Finding]:
     ]
 
 
-def _step(analysis: TraceAnalysis, path: StepPath, step: recorded.Step) -> Step:
+def _step(analysis: TraceAnalysis, path: StepPath, step: recorded.Step, function: str | None) -> Step:
     functions = changed_functions(analysis.trace, step)
     return Step(
         step=numbers_of(path)[-1],
@@ -104,8 +109,9 @@ def _step(analysis: TraceAnalysis, path: StepPath, step: recorded.Step) -> Step:
         note=step.note or None,
         functions=ChangedFunctions(functions.added, functions.removed, functions.rewritten),
         findings=_findings(analysis, step),
+        cost=cost_of(analysis.costs.of(step.after, function)) if step.after else None,
         unrecorded=step.unrecorded,
-        children=[_step(analysis, *child) for child in step.nested(path)],
+        children=[_step(analysis, *child, function) for child in step.nested(path)],
     )
 
 
@@ -122,9 +128,12 @@ def module_summary(trace: Trace, snapshot: SnapshotKey, function: str | None = N
 
 def trace_report(analysis: TraceAnalysis, chosen: recorded.Step, function: str | None = None) -> TraceReport:
     trace = analysis.trace
+    costs = [analysis.costs.of(step.shown, function) for step in analysis.own_steps.values()]
     return TraceReport(
         *header(analysis),
-        input=Input(_findings(analysis, trace.steps[0])),
-        steps=[_step(analysis, path, step) for path, step in analysis.top_level if step.before],
+        input=Input(_findings(analysis, trace.steps[0]), cost_of(analysis.costs.of(trace.steps[0].shown, function))),
+        steps=[_step(analysis, path, step, function) for path, step in analysis.top_level if step.before],
         module=module_summary(trace, chosen.shown, function),
+        costs={name: cost_of(cost) for name, cost in analysis.costs.by_function(chosen.shown, function).items()},
+        sizes=sizes_of(amount for cost in costs for amount in cost.amounts),
     )

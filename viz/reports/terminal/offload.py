@@ -46,7 +46,7 @@ def print_change(terminal: Terminal, change: OffloadChange, shows_all: bool) -> 
 def print_coverage(terminal: Terminal, analysis: TraceAnalysis, coverage: Coverage, shows_all: bool) -> None:
     say = terminal.say
     say()
-    say((offload.coverage_line(coverage), "bold" if coverage.on_host.operators else "bold green"))
+    say((offload.coverage_line(coverage, has_caveats=True), "bold" if coverage.on_host.operators else "bold green"))
     if len(coverage.shares) > 1:
         _columns(terminal, ["target", "operators", "work", "regions"], offload.target_rows(coverage))
     for line in filter(None, [offload.traffic_line(coverage), *offload.caveats(coverage)]):

@@ -7,6 +7,7 @@ from passlens.passes.trace import Step, StepPath, StepStatus, depth_of, plural
 from passlens.viz.reports import captions, changes
 from passlens.viz.reports.json.steps import module_summary
 from passlens.viz.reports.terminal.console import Terminal
+from passlens.viz.reports.terminal.costs import print_costs, print_module_cost
 
 _STYLES = {
     StepStatus.CHANGED: "green",
@@ -22,11 +23,14 @@ def print_info(
     terminal.say()
     _StepList(terminal, analysis, shows_all).print(analysis.top_level)
     terminal.say()
-    _print_module(terminal, path, analysis.steps[path], function, shows_all)
+    _print_module(terminal, analysis, path, function, shows_all)
+    print_costs(terminal, analysis, analysis.steps[path].shown, function)
 
 
-def _print_module(terminal: Terminal, path: StepPath, step: Step, function: str | None, shows_all: bool) -> None:
-    trace = terminal.trace
+def _print_module(
+    terminal: Terminal, analysis: TraceAnalysis, path: StepPath, function: str | None, shows_all: bool
+) -> None:
+    trace, step = analysis.trace, analysis.steps[path]
     module, prelude = module_summary(trace, step.shown, function), trace.snapshots[step.shown].prelude
     terminal.say((f"Module at step {path}" if step.after else f"Module before step {path}", "bold"))
     functions = [name for name in module.functions if name not in prelude]
@@ -42,6 +46,7 @@ def _print_module(terminal: Terminal, path: StepPath, step: Step, function: str 
     ):
         if counted := ", ".join(name + captions.times(count) for name, count in counts.items()):
             terminal.say((f"{key:12}", "dim"), counted, indent=2)
+    print_module_cost(terminal, analysis, step.shown, function, shows_all)
     if module.placeholders:
         terminal.say(("Omitted constants are placeholders: results that rest on their values prove nothing.", "yellow"))
 

@@ -137,6 +137,12 @@ class _RelaxWalker:
             return Node(NodeKind.VALUE, attrs=values.named({"value": values.pair(content)}))
         node.inputs = tuple(self.visit(operand) for operand in operands)
         node.type, node.span = self._type(expr), span_text(expr.span)
+        if (
+            node.op.endswith(".alloc_storage")
+            and class_name(operands[0]) == "ShapeExpr"
+            and len(operands[0].values) == 1
+        ):
+            node.allocates = values.storage_type(operands[0].values[0])
         if name == "Call" and [values.type(ty) for ty in type_arguments(expr)] not in ([], [node.type]):
             self._add_attrs(node, {Counted.TYPE_ARGUMENTS: values.type_list(type_arguments(expr))})
         return node

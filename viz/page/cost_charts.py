@@ -1,0 +1,67 @@
+"""The overview's charts of what each pass cost or saved."""
+
+from __future__ import annotations
+
+import textwrap
+from html import escape
+from typing import Any
+
+from passlens.passes.analysis.costs.steps import CostRow
+from passlens.passes.analysis.offload.amounts import Amount
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.viz.reports import costs
+from passlens.viz.reports.amounts import amount
+from passlens.viz.theme import PALETTE, Style
+
+_HEADROOM = 1.2  # for the figure above the tallest bar
+
+
+def cost_charts(analysis: TraceAnalysis, look: dict[str, Style]) -> list[Any]:
+    """Kernels and memory, at the input and after each pass that changed either."""
+    import plotly.graph_objects as go
+
+    rows = [*analysis.costs.rows(analysis.top_level)]
+    labels = [escape(f"{row.path} {row.name[:28]}") for row in rows]  # Plotly reads some HTML in text
+    cells = [costs.cells(row) for row in rows]
+    bars = {
+        "x": labels,
+        "textposition": "outside",
+        "constraintext": "none",
+        "hoverinfo": "text",
+        "customdata": [{"view": "diff" if row.before else "graph", "step": row.path} for row in rows],
+    }
+    kernels = go.Figure(layout={"title": "Kernels launched, after each pass that changed a cost"})
+    counts = [row.cost.kernels for row in rows]
+    texts = [own[0] for own in cells]
+    kernels.add_bar(y=counts, text=texts, hovertext=texts, marker_color=PALETTE[0], **bars)
+    kernels.update_yaxes(range=[0, max(filter(None, counts), default=1) * _HEADROOM])
+
+    memory = go.Figure(layout={"title": _memory_title(rows), "showlegend": True, "height": 340})
+    columns = [[row.cost.intermediate for row in rows], [row.cost.planned for row in rows]]
+    for column, values in enumerate(columns, 1):
+        is_large = column == 2 and any(costs.has_large_plan(row.cost) for row in rows)
+        if any(values):
+            memory.add_bar(
+                name=costs.COLUMNS[column],
+                y=[value and (value.exact or 0) for value in values],
+                text=[_bar_text(value) for value in values],
+                hovertext=[escape(own[column]) for own in cells],
+                marker_color=look["failed"]["stroke"] if is_large else PALETTE[column - 1],
+                marker_pattern_shape="/" if column == 2 else "",
+                **bars,
+            )
+    tallest = max((value.exact or 0 for values in columns for value in values if value), default=0)
+    memory.update_yaxes(range=[0, (tallest or 1) * _HEADROOM], tickformat="~s", ticksuffix="B", visible=bool(tallest))
+    return [chart for chart, values in ((kernels, counts), (memory, memory.data)) if any(values)]
+
+
+def _bar_text(value: Amount | None) -> str:
+    """A formula has no bar, and stands where the bar would."""
+    return escape(amount(value, "B")).replace(" + ", "<br>+ ") if value else ""
+
+
+def _memory_title(rows: list[CostRow]) -> dict[str, Any]:
+    planned = [row.cost for row in rows if row.cost.planned]
+    title = "Memory" + (f": the plan has {costs.plan_words(planned[-1])}" if planned else " for intermediate values")
+    notes = textwrap.shorten(" ".join(costs.caveats(row.cost for row in rows)), 180)
+    return {"text": escape(title) + (f"<br><sup>{escape(notes)}</sup>" if notes else "")}

@@ -1,0 +1,61 @@
+"""The words for bytes and work, and for the sizes that they rest on."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable
+
+from passlens.passes.analysis.offload.amounts import ANY, Amount, UsedSize
+
+
+def rounded(number: float, unit: str = "") -> str:
+    """To three digits: 1.81 G, or 12.3 MB."""
+    for prefix in ("", "k", "M", "G", "T"):
+        if number < 999.5 or prefix == "T":
+            break
+        number /= 1000
+    return f"{number:.3g} {prefix}{unit}".rstrip()
+
+
+def amount(value: Amount, unit: str = "") -> str:
+    """A rounded number, or a formula such as 4,096 × n B."""
+    if not value.formula:
+        return rounded(value.estimate, unit)
+    return f"({value.formula}) {unit}" if unit and len(value.terms) > 1 else f"{value.formula} {unit}".rstrip()
+
+
+def percent(part: int, whole: int) -> str:
+    """Never rounds to 0% or to 100%."""
+    share = 100 * part / whole if whole else 0
+    return "<0.1%" if 0 < share < 0.1 else ">99.9%" if 99.9 < share < 100 else f"{share:.1f}%".replace(".0%", "%")
+
+
+def share(part: Amount, whole: Amount) -> str:
+    """A percentage, or "" if it depends on a size that has no value."""
+    ratio = part.share_of(whole)
+    return "" if ratio is None else percent(ratio.numerator, ratio.denominator)
+
+
+def used_sizes(amounts: Iterable[Amount]) -> list[UsedSize]:
+    return sorted({size for value in amounts for size in value.sizes}, key=lambda size: (size.name, size.bound_of))
+
+
+def values_note(amounts: Iterable[Amount]) -> str:
+    """Which values the symbolic sizes had, and where those came from."""
+    sizes = (size for size in used_sizes(amounts) if size.value is not None)
+    known = [f"{size.name} = {size.value:,} ({_source(size)})" for size in sizes]
+    return f"Sizes: {', '.join(known)}." if known else ""
+
+
+def size_notes(amounts: Iterable[Amount]) -> list[str]:
+    listed = list(amounts)
+    notes = [*filter(None, [values_note(listed)])]
+    if names := [size.name for size in used_sizes(listed) if size.value is None]:
+        options = " ".join(f"--size {shlex.quote(f'{name}=N')}" for name in names)
+        any_size = " Each ? is a size that a type leaves open." if ANY in names else ""
+        notes.append(f"No value is known for {', '.join(names)}.{any_size} For numbers, give {options}.")
+    return notes
+
+
+def _source(size: UsedSize) -> str:
+    return f"the upper bound in @{size.bound_of}" if size.bound_of else "from --size"
