@@ -107,6 +107,7 @@ export type EditablePipeline = {
   passes: Array<string | number>,
   own: Array<string>,
   catalogue: Array<string>,
+  partition: string,
   opt_level: number,
   dialect: DialectName,
   first_step: number,
@@ -167,8 +168,8 @@ export type HistoryEntry = {
 };
 
 export type HostCard = {
+  title: string,
   op: string,
-  count: number,
   extent: string,
   share: number | null,
   reason: ReasonCard,
@@ -258,6 +259,7 @@ export type NodeRow = [
   target: string,
   is_placeholder: boolean,
   kernel: string,
+  full_layer: string,
 ];
 
 export type NumbersCard = {

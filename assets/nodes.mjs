@@ -10,7 +10,7 @@ export function nodeOf(pane, id) {
   if (!Object.hasOwn(pane.nodes, id)) return null;
   const [stableId, title, kind, printed, printedIn, layer, type, attrs, span, inputs, group, target, ...rest] =
     pane.nodes[id];
-  const [isPlaceholder, kernel] = rest;
+  const [isPlaceholder, kernel, fullLayer] = rest;
   return {
     id,
     stableId,
@@ -27,6 +27,7 @@ export function nodeOf(pane, id) {
     target,
     isPlaceholder,
     kernel,
+    fullLayer,
   };
 }
 

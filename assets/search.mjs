@@ -35,7 +35,8 @@ export function search(payload, pane, query) {
   /** @param {GraphNode} node */
   function textOf(node) {
     const groups = node.kind === "call" ? groupsAround(pane, node.group).map((group) => group.title) : [];
-    const parts = [node.title, node.printed, node.layer, node.type[0], node.span, attributes.get(node.attrs), groups];
+    const layer = node.fullLayer || node.layer;
+    const parts = [node.title, node.printed, layer, node.type[0], node.span, attributes.get(node.attrs), groups];
     const kernel = payload.kernels[node.kernel];
     return [...parts, kernel && `call_tir @${kernel.name} ${kernel.kind}`].flat().join(" ").toLowerCase();
   }
@@ -45,8 +46,9 @@ export function search(payload, pane, query) {
     if (word.startsWith(TARGET)) {
       return (node) => node.kind === "call" && (node.target.toLowerCase() || "host") === word.slice(TARGET.length);
     }
-    const isNamed = (/** @type {GraphNode} */ node) => node.printed.toLowerCase() === word;
-    if (nodes.some(isNamed)) return isNamed; // so that %1 does not find %12
+    const isNamed = (/** @type {GraphNode} */ node) =>
+      node.printed.toLowerCase() === word || (node.fullLayer !== "" && node.layer.toLowerCase() === word);
+    if (nodes.some(isNamed)) return isNamed; // so that %1 does not find %12, nor a short name a part of another layer's
     const occurrence = occurrenceOf(word);
     return (node) => occurrence.test(textOf(node));
   }

@@ -67,10 +67,11 @@ function nodeSections(payload, pane, node, actions) {
       ["name", node.printed],
       ["function", `@${node.printedIn}`],
       ["layer", node.layer],
+      ["in full", node.fullLayer],
       ["type", ...node.type],
       ["kind", node.kind],
       ["TIR", kernel && `@${kernel.name}, ${kernel.kind}`],
-      ["span", node.span === node.layer ? "" : node.span],
+      ["span", node.span === (node.fullLayer || node.layer) ? "" : node.span],
     ]),
     node.isPlaceholder &&
       h("p", { className: "edit" }, "A placeholder: the dump omitted this constant, or one that it was computed from."),
@@ -135,7 +136,12 @@ export const kernelSections = ({ kernels }, go) =>
     h("p", null, h("b", { className: "mono" }, name), ` is ${text}.`),
     calls.map((call) => h("p", null, prose(call))),
     passes.map(({ step, name: pass, action }) =>
-      h("p", null, link(`${step} ${pass}`, () => go({ view: "diff", step, side: null })), soft(` ${action}`)),
+      h(
+        "p",
+        null,
+        link(`${step} ${pass}`, () => go({ view: "diff", step, side: null })),
+        soft(` ${action}`),
+      ),
     ),
   ]);
 

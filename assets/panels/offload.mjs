@@ -68,7 +68,7 @@ export const suggestSection = (nodes, suggest) =>
 
 /** @type {(group: HostCard, step: string, actions: MissActions) => Child} */
 function hostCard(group, step, actions) {
-  const { op, count, extent, share, reason, places } = group;
+  const { title, op, extent, share, reason, places } = group;
   const place = {
     view: "graph",
     step,
@@ -81,7 +81,7 @@ function hostCard(group, step, actions) {
     false,
     () => actions.go(place),
     share !== null && h("i", { className: "bar", style: `width:${Math.max(share * 100, 0.5)}%` }),
-    h("b", { className: "mono" }, op, count > 1 && ` ×${count}`),
+    h("b", { className: "mono" }, title),
     " ",
     h("b", { className: "bad" }, reason.cause),
     soft(` · ${extent}`),

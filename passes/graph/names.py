@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import textwrap
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.graph import Graph, GraphNode, Origin
 from passlens.passes.trace import DialectName, Function, SnapshotKey, Trace
 
+MAX_LAYER = 60  # characters of a name that is shown whole
 _SOURCE_POSITION = re.compile(r":\d+:\d+$")
 _COMMENT = re.compile(r" /\* (?:ty|span)=.*? \*/")
 _TEMPORARY = re.compile(r'"(?:[^"\\\n]|\\.)*"|/\*.*?\*/|%(\d+)\b')
@@ -23,12 +27,13 @@ class NodeName:
     function: str  # whose printed text contains the node
     layer: str = ""
     is_result: bool = False  # of that function
+    short_layer: str = ""  # as people are shown it
 
     @property
     def spellings(self) -> list[str]:
         """The ways in which a user may name the node."""
         result = f"@{self.function}" if self.is_result else ""
-        return [self.printed, self.printed.removeprefix("%"), self.layer, result]
+        return [self.printed, self.printed.removeprefix("%"), self.layer, self.short_layer, result]
 
 
 class PrintedNames:
@@ -87,6 +92,31 @@ def _layer(span: str) -> str:
     return "" if _SOURCE_POSITION.search(span) else span.rpartition("@@")[2]
 
 
+def _endings(path: str) -> list[str]:
+    """The shortest first. The last word alone, such as `Relu`, would only repeat the operator."""
+    separator = next((mark for mark in "/." if mark in path), "_")
+    words = path.split(separator)
+    return [separator.join(words[-count:]) for count in range(2, len(words))] + [path]
+
+
+def short_layers(layers: Collection[str]) -> dict[str, str]:
+    """Shortens each long name to a piece that no other name has, so the piece still finds the layer in the model.
+
+    TFLite's converter joins the names of all the operators that it has fused, with semicolons.
+    """
+    pieces = {layer: [ending for path in layer.split(";") for ending in _endings(path)] for layer in layers}
+    for layer, own in pieces.items():
+        own += itertools.accumulate(layer.split(";"), "{};{}".format)
+    holders = Counter(piece for own in pieces.values() for piece in set(own))
+    has_fused = any(";" in layer for layer in layers)  # then all are shortened, so that they read alike
+    return {
+        layer: next((piece for piece in own if piece and holders[piece] == 1), layer)
+        if has_fused or len(layer) > MAX_LAYER
+        else layer
+        for layer, own in pieces.items()
+    }
+
+
 class Naming:
     def __init__(self, correspondence: Correspondence) -> None:
         self.correspondence = correspondence
@@ -96,10 +126,11 @@ class Naming:
     def name(self, graph: Graph, index: int) -> NodeName:
         node = graph.nodes[index]
         printed, function = self.printed(graph.snapshot).of(node)
-        first = self._original_nodes(graph)[index] if self._has_layers else node
+        first = self._original_nodes(graph)[index] if self._layers else node
         # Prefer the node's original span: passes drop spans, and Relax gives equal composites the same spans.
         layer = _layer(first.raw.span) or _layer(node.raw.span)
-        return NodeName(self.title(graph, index), printed, function, layer, is_result=graph.nodes[-1].inputs == [index])
+        is_result = graph.nodes[-1].inputs == [index]
+        return NodeName(self.title(graph, index), printed, function, layer, is_result, self._layers.get(layer, ""))
 
     def title(self, graph: Graph, index: int) -> str:
         node = graph.nodes[index]
@@ -112,9 +143,11 @@ class Naming:
         return [self.name(graph, index) for index in range(len(graph.nodes))]
 
     @functools.cached_property
-    def _has_layers(self) -> bool:
+    def _layers(self) -> dict[str, str]:
+        """Every layer of the trace, with its short name."""
         functions = self.correspondence.trace.functions.values()
-        return any(node.span and _layer(node.span) for function in functions for node in function.nodes)
+        spans = {node.span for function in functions for node in function.nodes}
+        return short_layers({_layer(span) for span in spans} - {""})
 
     def _original_nodes_of(self, graph: Graph) -> list[GraphNode]:
         correspondence, timeline = self.correspondence, self.correspondence.timeline

@@ -133,10 +133,10 @@ class NewEntry:
 
 @dataclass
 class EntryMatches:
-    matches: int = 0
+    matches: int | None = None  # none if it raises unless the request's earlier entries come first
     matches_after_the_others: int = 0  # with the request's earlier entries added too
     gains: list[int] = field(default_factory=list)  # in matches, of each entry of the table
-    snapshot: SnapshotKey = NO_SNAPSHOT
+    snapshot: SnapshotKey = NO_SNAPSHOT  # in the last answer: the module with all the entries added that do not raise
     error: str = ""
 
 
@@ -145,4 +145,3 @@ class TryEntries(Question[List[EntryMatches]]):
     """Follows `RunToStep`. What would each entry match, if it were added to that step's table?"""
 
     entries: list[NewEntry]
-    keeps_results: bool = False

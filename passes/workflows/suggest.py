@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
-from passlens.passes.analysis.offload import suggestions
-from passlens.passes.analysis.offload.suggestions import Suggestion
+from passlens.passes.analysis.offload.amounts import Amount
 from passlens.passes.analysis.patterns import fixes
 from passlens.passes.analysis.placement import annotates
+from passlens.passes.analysis.suggest import suggestions
+from passlens.passes.analysis.suggest.suggestions import Call, Suggestion, work_in
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.correspondence import Correspondence
+from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.protocol.requests import EntryMatches, NewEntry, TryEntries
-from passlens.passes.trace import BadInput, NodeKind, PartKind, Place, StepPath
+from passlens.passes.trace import BadInput, NodeKind, PartKind, Place, SnapshotKey, StepPath
 from passlens.passes.workflows.recording import Recording
 
 DEFAULT_TARGET = "npu"
@@ -43,28 +46,39 @@ class Suggester:
             return None
         return self.correspondence.node_at(self.version, followed.place)
 
+    @cached_property
+    def total_work(self) -> Amount:
+        """Of the module in which a new entry is matched."""
+        snapshot = self.version.snapshot
+        graphs = (self.correspondence.graph(snapshot, name) for name in own_entry_names(self.analysis.trace, snapshot))
+        return work_in(
+            (graph, index) for graph in graphs for index, node in enumerate(graph.nodes) if node.kind is NodeKind.CALL
+        )
+
+    @cached_property
+    def _on_host(self) -> list[Call]:
+        """The calls of that module which end up on the host, outside every composite."""
+        placements = self.placements
+        places = (
+            Place(graph.function, graph.nodes[index].id)
+            for graph, index in placements.calls()
+            if not placements.target_of(graph, index) and not graph.title_around(index, GroupKind.COMPOSITE)
+        )
+        found = (self._node_to_match(place, placements.end) for place in places)
+        return [call for call in dict.fromkeys(found) if call and call[0].nodes[call[1]].kind is NodeKind.CALL]
+
     def for_host(self, function: str | None = None) -> list[Suggestion]:
-        free: dict[Graph, set[int]] = {}
-        for graph, index in self.placements.calls():
-            is_loose = not self.placements.target_of(graph, index) and not graph.title_around(
-                index, GroupKind.COMPOSITE
-            )
-            place = Place(graph.function, graph.nodes[index].id)
-            if (
-                is_loose
-                and function in (None, graph.function)
-                and (found := self._node_to_match(place, self.placements.end))
-            ):
-                free.setdefault(found[0], set()).add(found[1])
-        suggested = suggestions.for_host(free)
+        host: dict[Graph, set[int]] = {}
+        for graph, index in self._on_host:
+            if function in (None, graph.function):
+                host.setdefault(graph, set()).add(index)
+        suggested = suggestions.for_host(host)
         entries = {
             frozenset(part.text for part in entry.parts if part.kind is PartKind.OP): entry.name
             for entry in reversed(self.step.table if self.step else [])
         }
         for suggestion in suggested:
-            graph, members = suggestion.sites[0]
-            calls = (graph.nodes[index] for index in members if graph.nodes[index].kind is NodeKind.CALL)
-            suggestion.resembles = entries.get(frozenset(node.op for node in calls), "")
+            suggestion.resembles = entries.get(frozenset(suggestion.ops), "")
         return self._with_unique_names(suggested)
 
     def for_nodes(self, places: Sequence[tuple[Place, ModuleVersion]]) -> Suggestion:
@@ -86,11 +100,12 @@ class Suggester:
             self.placements.placement_of(Place(graph.function, graph.nodes[index].id), self.version) for index in chosen
         )
         suggestion.goes_first = any(placement.composite for placement in placements)
+        suggestion.work = work_in(set(suggestion.calls).intersection(self._on_host))
         return self._with_unique_names([suggestion])[0]
 
     def _with_unique_names(self, suggested: list[Suggestion]) -> list[Suggestion]:
         taken = set(self.table)
-        for suggestion in suggested:
+        for suggestion in sorted(suggested, key=lambda suggestion: -suggestion.work.estimate):
             spellings = (suggestion.name + (f"_{number}" if number > 1 else "") for number in range(1, len(taken) + 2))
             suggestion.name = next(name for name in spellings if f"{self.target}.{name}" not in taken)
             taken.add(f"{self.target}.{suggestion.name}")
@@ -104,21 +119,33 @@ class Suggester:
     ) -> None:
         """`numbers` says how the engine numbers the steps."""
         entries = [NewEntry(f"{self.target}.{new.name}", new.python, new.goes_first) for new in suggested]
-        request = TryEntries(entries, keeps_results=len(suggested) == 1)
-        recording, answers = try_entries(numbers[self.path] if self.path else None, request)
+        recording, answers = try_entries(numbers[self.path] if self.path else None, TryEntries(entries))
         if recording.interrupted:
             raise KeyboardInterrupt
         if not answers:
             for suggestion in suggested:
                 suggestion.error = " ".join(recording.trace.notes[-1:]) or "The engine did not get as far as trying it."
-        for suggestion, entry, tried in zip(suggested, entries, answers):
-            suggestion.matches, suggestion.error = None if tried.error else tried.matches, tried.error
+        for suggestion, tried in zip(suggested, answers):
+            suggestion.matches, suggestion.error = tried.matches, tried.error
             suggestion.matches_after_the_others = None if tried.error else tried.matches_after_the_others
             suggestion.costs = {name: -gain for name, gain in zip(self.table, tried.gains) if gain < 0}
-            if tried.snapshot:
-                graph, members = suggestion.sites[0]
-                site = [graph.nodes[index].id for index in members if graph.nodes[index].kind is NodeKind.CALL]
-                both = Correspondence(recording.trace.with_tables_of(self.analysis.trace))
-                suggestion.takes_its_site = fixes.is_one_composite(
-                    both, graph.snapshot, graph.function, site, tried.snapshot, entry.name
-                )
+        if answers and answers[-1].snapshot:
+            both = Correspondence(recording.trace.with_tables_of(self.analysis.trace))
+            self._read_result(suggested, both, answers[-1].snapshot)
+
+    def _read_result(self, suggested: list[Suggestion], both: Correspondence, result: SnapshotKey) -> None:
+        """A pattern may also match nodes that it was not made for, so its work is that of TVM's matches."""
+        before = self.version.snapshot
+        node_map = both.node_map(before, result)
+        taken: dict[str, list[Call]] = {}
+        for graph, index in self._on_host:
+            if place := node_map.counterpart(self.correspondence.places(graph)[index], 0):
+                after = both.graph(result, place.function)
+                composite = after.title_around(after.position[place.node], GroupKind.COMPOSITE)
+                taken.setdefault(composite, []).append((graph, index))
+        for suggestion in (suggestion for suggestion in suggested if not suggestion.error):
+            name, (graph, _) = f"{self.target}.{suggestion.name}", suggestion.sites[0]
+            suggestion.work = work_in(taken.get(name, ()))
+            if len(suggested) == 1:
+                site = [graph.nodes[index].id for _, index in suggestion.calls[: len(suggestion.ops)]]
+                suggestion.takes_its_site = fixes.is_one_composite(both, before, graph.function, site, result, name)

@@ -7,6 +7,7 @@ from typing import TextIO
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status
 from passlens.passes.analysis.offload.operators import find_calls
+from passlens.passes.analysis.suggest.suggestions import costliest
 from passlens.passes.engine.live import LiveEngine
 from passlens.passes.graph.functions import require_function
 from passlens.passes.protocol.kinds import SourceFormat
@@ -35,10 +36,7 @@ def suggest(
         require_function(analysis.trace, function, suggester.version.snapshot, suggester.placements.end.snapshot)
         if nodes is None:
             everything = suggester.for_host(function)
-            costliest = sorted(everything, key=lambda suggestion: -suggestion.size * len(suggestion.sites))[
-                :MAX_SUGGESTIONS
-            ]
-            made = [suggestion for suggestion in everything if flags.shows_all or suggestion in costliest]
+            made = everything if flags.shows_all else costliest(everything, MAX_SUGGESTIONS)
         else:
             versions = [*([analysis.correspondence.timeline.after[near]] if near else []), suggester.version]
             found = (find_calls(analysis.naming, name, function, versions, IN_A_PATTERN) for name in _names(nodes))
@@ -48,14 +46,14 @@ def suggest(
 
     def print_text(file: TextIO) -> None:
         nothing = "# No operator is on the host, outside a composite."
-        print(as_python(made, suggester.target) if made else nothing, file=file)
+        print(as_python(made, suggester.target, suggester.total_work) if made else nothing, file=file)
         if rest := len(everything) - len(made):
             print(f"\n# --all adds {plural(rest, 'pattern')}, for the rest of the host's operators.", file=file)
 
     failures = [f"passlens: {failed.name} failed: {failed.error}" for failed in recording.trace.steps if failed.error]
     status, report = (
         exit_status(recording, flags.strict),
-        functools.partial(suggest_report, analysis, made, suggester.target),
+        functools.partial(suggest_report, analysis, made, suggester.target, suggester.total_work),
     )
     return Outcome(recording, status, report, print_text, () if flags.as_json else failures)
 

@@ -163,7 +163,10 @@ def test_relay_is_followed_through_its_build(tmp_path, executor, planned):
     assert (cost["kernels"], cost["intermediate_bytes"], cost["planned_bytes"]) == (2, 32, planned)
     (kernel,) = answer("explain", trace, "--op", "block1/relu")["kernels"]
     assert (kernel["count"], kernel["layers"]) == (2, ["block1/dense", "block1/relu"])
-    assert [made["name"] for made in kernel["passes"] if made["action"] in ("grouped", "compiled")] == ["FuseOps", "LowerTE"]
+    assert [made["name"] for made in kernel["passes"] if made["action"] in ("grouped", "compiled")] == [
+        "FuseOps",
+        "LowerTE",
+    ]
 
 
 def test_a_misspelt_kernel_gets_a_near_name(decoder):

@@ -206,7 +206,9 @@ def test_suggestions_take_minilm_from_an_empty_table_to_full_offload(dialect, tm
         {f"npu.{suggestion['name']}": suggestion["matches_after_the_others"] for suggestion in suggestions}
     )
     assert json.loads(result.stdout)["composites"] == +stated
-    assert (suggestions[0]["name"], suggestions[0]["matches"], suggestions[0]["operators"]) == ("layer_norm", 13, 117)
+    found = {suggestion["name"]: suggestion for suggestion in suggestions}
+    assert (found["layer_norm"]["matches"], found["layer_norm"]["operators"]) == (13, 117)
+    assert found["attention"]["matches"] == 6 and "matmul" in suggestions[0]["name"]
 
 
 @pytest.mark.slow

@@ -115,7 +115,7 @@ def _diagram_node(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
         box.chips.append((shortened(f"let {node.name}", 24), "chip.note"))
     elif node.kind not in VARIABLES:
         box.name = shortened(name.printed, MAX_NAME)
-    box.layer = name.layer if node.kind in CALLS else ""
+    box.layer = name.short_layer if node.kind in CALLS else ""
     if ty.kind is TypeKind.TUPLE and ty.fields and len(box.detail) > 34:
         box.detail = f"({ty.fields[0].text}, …)"
     box.title, box.detail = shortened(box.title), shortened(box.detail, 34)

@@ -30,12 +30,12 @@ def table_change(after: TraceAnalysis, change: OffloadChange) -> tuple[list[str]
     placements = change.after.placements
     left = [
         [
-            code(group.op),
-            str(len(group.names)),
-            group.decision.cause,
-            words(offload.decision_words(after, placements, group.op, group.decision)),
+            ", ".join(code(group.op) for group in row.groups),
+            str(row.count),
+            row.decision.cause,
+            words(offload.decision_words(after, placements, row.first.op, row.decision)),
         ]
-        for group in change.after.host
+        for row in change.after.host_rows
     ]
     lines += table(["still on the host", "count", "cause", "why"], left, LISTED_GROUPS)
     if (rest := len(change.new_composites) - MAX_NEW_COMPOSITES) > 0:

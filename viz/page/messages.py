@@ -179,6 +179,7 @@ class NodeRow(Struct, array_like=True, gc=False):
     target: str
     is_placeholder: bool
     kernel: str
+    full_layer: str  # "" unless `layer` is shortened
 
 
 class GroupRow(Struct):
@@ -301,8 +302,8 @@ class ReasonCard(Struct):
 
 
 class HostCard(Struct):
-    op: str
-    count: int
+    title: str
+    op: str  # the costliest of its operators, which `places` and a click are about
     extent: str
     share: float | None  # of the work of the host's costliest group. None if that depends on a size with no value
     reason: ReasonCard

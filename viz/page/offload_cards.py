@@ -8,7 +8,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.viz.page.messages import CoveragePayload, HostCard, ReasonCard
 from passlens.viz.reports import misses, nodes, offload
 
-MAX_GROUPS = 200
+MAX_ROWS = 200
 
 
 def reason_card(analysis: TraceAnalysis, placements: Placements, op: str, decision: Decision) -> ReasonCard:
@@ -19,21 +19,21 @@ def reason_card(analysis: TraceAnalysis, placements: Placements, op: str, decisi
 
 def coverage_payload(analysis: TraceAnalysis, step: str | None) -> CoveragePayload:
     coverage = analysis.coverage(analysis.end_of_offloading(analysis.trace.find(step)[0] if step else None))
-    placements, groups = coverage.placements, coverage.host[:MAX_GROUPS]
-    starts = analysis.correspondence.first_seen([group.places[0] for group in groups], placements.end)
-    has_shares = all(group.work.share_of(groups[0].work) is not None for group in groups)
+    placements, rows = coverage.placements, coverage.host_rows[:MAX_ROWS]
+    starts = analysis.correspondence.first_seen([row.first.places[0] for row in rows], placements.end)
+    has_shares = all(row.work.share_of(rows[0].work) is not None for row in rows)
     host = [
         HostCard(
-            op=group.op,
-            count=len(group.names),
-            extent=offload.group_extent(coverage, group),
-            share=float(group.work.share_of(groups[0].work) or 0) if has_shares else None,
-            reason=reason_card(analysis, placements, group.op, group.decision),
-            places=nodes.listing(group.names, "main"),
-            function=group.places[0].function,
+            title=offload.row_title(row),
+            op=row.first.op,
+            extent=offload.row_extent(coverage, row),
+            share=float(row.work.share_of(rows[0].work) or 0) if has_shares else None,
+            reason=reason_card(analysis, placements, row.first.op, row.decision),
+            places=nodes.listing(row.first.names, "main"),
+            function=row.first.places[0].function,
             stable_id=seen.stable_id,
         )
-        for group, seen in zip(groups, starts)
+        for row, seen in zip(rows, starts)
     ]
     when = f"{'After' if analysis.steps[placements.path].after else 'Before'} step {placements.path}."
     notes = list(filter(None, [when, offload.traffic_line(coverage), *offload.caveats(coverage)]))

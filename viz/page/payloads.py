@@ -180,7 +180,7 @@ def _pane(analysis: TraceAnalysis, pane: Pane, layout: Layout) -> messages.PaneP
             kind=node.kind,
             printed=name.printed,
             printed_in=name.function,
-            layer=name.layer,
+            layer=name.short_layer,
             type=graph.trace.type_of(node.raw.type).pair,
             attrs=node.raw.attrs,
             span=node.raw.span,
@@ -189,6 +189,7 @@ def _pane(analysis: TraceAnalysis, pane: Pane, layout: Layout) -> messages.PaneP
             target=target,
             is_placeholder=node.raw.placeholder,
             kernel=_kernel(graph, node),
+            full_layer="" if name.layer == name.short_layer else name.layer,
         )
         for index, (node, name, target) in enumerate(zip(graph.nodes, names, _targets(analysis, pane.drawn)))
     }

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections import Counter
+
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries, count_for
 from passlens.passes.analysis.boundaries.queries import OperatorAnswers, Outcome
 from passlens.passes.analysis.boundaries.reasons import Goal
@@ -14,6 +16,7 @@ from passlens.viz.reports.amounts import amount, size_notes
 from passlens.viz.reports.boundary_reasons import some
 
 LISTED_HOST_OPERATORS = 5
+LISTED_EDGES = 2
 QUESTIONS = {
     Goal.FUSE: "Why is it not fused?",
     Goal.MERGE: "Why does its region end?",
@@ -70,8 +73,12 @@ def splitters(report: PassReport) -> list[Prose]:
 
 
 def edge_title(report: PassReport, similar: SimilarBoundaries) -> str:
-    title = similar.producer if report.goal is Goal.FOLD else f"{similar.producer} → {similar.consumer}"
-    return title + captions.times(len(similar.sites))
+    counts: Counter[str] = Counter()
+    for (producer, consumer), sites in similar.by_operators.items():
+        counts[producer if report.goal is Goal.FOLD else f"{producer} → {consumer}"] += len(sites)
+    listed = counts.most_common(LISTED_EDGES)
+    rest = len(similar.sites) - sum(count for _, count in listed)
+    return ", ".join(title + captions.times(count) for title, count in listed) + (f" and {rest:,} more" if rest else "")
 
 
 def extent(similar: SimilarBoundaries) -> str:

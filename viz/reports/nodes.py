@@ -26,8 +26,8 @@ def printed(node: NodeName, within: str | None) -> Prose:
 def _with_layer(node: NodeName, within: str | None) -> Prose:
     words = printed(node, within)
     if words and node.layer:
-        return say("{} ({})", words, name(node.layer))
-    return words or (name(node.layer) if node.layer else words)
+        return say("{} ({})", words, name(node.short_layer))
+    return words or (name(node.short_layer) if node.layer else words)
 
 
 def listing(nodes: Sequence[NodeName], within: str | None, total: int | None = None) -> Prose:
@@ -45,7 +45,7 @@ def with_names(text: Prose, name_of: Callable[[NodeId], NodeName | None], within
         if piece.kind is not PieceKind.NODE:
             parts.append(Prose((piece,)))
         elif piece.node is not None and (node := name_of(piece.node)):
-            layer = name(node.layer) if node.layer and not has_layer else Prose()
+            layer = name(node.short_layer) if node.layer and not has_layer else Prose()
             has_layer |= bool(layer)
             if words := joined(", ", filter(None, [printed(node, within), layer])):
                 parts.append(say(" ({})", words))

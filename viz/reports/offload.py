@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from passlens.passes.analysis.offload.comparison import OffloadChange
-from passlens.passes.analysis.offload.coverage import HOST, Coverage, HostGroup
+from passlens.passes.analysis.offload.coverage import HOST, Coverage, HostRow
 from passlens.passes.analysis.offload.decisions import Decision
 from passlens.passes.analysis.placement import Ending, Placement, Placements, annotates
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Cause, Prose, joined, name, plain, plural, say
-from passlens.viz.reports import misses, nodes
+from passlens.viz.reports import captions, misses, nodes
 from passlens.viz.reports.amounts import amount, percent, share, size_notes, values_note
 
 LISTED_ENTRIES = 3
+LISTED_OPERATORS = 5
 NO_REGIONS = "No pass formed regions, so each composite counts for the target in its name."
 
 
@@ -52,9 +53,16 @@ def target_rows(coverage: Coverage) -> list[list[str]]:
     ]
 
 
-def group_extent(coverage: Coverage, group: HostGroup) -> str:
-    part = share(group.work, coverage.total.work)
-    return f"{amount(group.work)}, {part} of the work" if part else f"{amount(group.work)} of work"
+def row_title(row: HostRow) -> str:
+    listed = row.groups[:LISTED_OPERATORS]
+    rest = row.count - sum(len(group.names) for group in listed)
+    title = ", ".join(group.op + captions.times(len(group.names)) for group in listed)
+    return title + (f" and {rest:,} more" if rest else "")
+
+
+def row_extent(coverage: Coverage, row: HostRow) -> str:
+    part = share(row.work, coverage.total.work)
+    return f"{amount(row.work)}, {part} of the work" if part else f"{amount(row.work)} of work"
 
 
 def change_line(change: OffloadChange) -> str:

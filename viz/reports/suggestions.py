@@ -5,21 +5,36 @@ from __future__ import annotations
 import json
 import shlex
 
-from passlens.passes.analysis.offload.blocks import in_place_of
-from passlens.passes.analysis.offload.suggestions import Suggestion
+from passlens.passes.analysis.offload.amounts import Amount
 from passlens.passes.analysis.patterns.explanations import Explanation
+from passlens.passes.analysis.suggest.decomposed import in_place_of
+from passlens.passes.analysis.suggest.suggestions import Suggestion
 from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.trace import NodeKind, PartKind, Prose, code, joined, name, plural, say
+from passlens.viz.reports.amounts import amount, share, size_notes
 
 NOT_COUNTED = "Not counted: that needs the source, and a trace holds no weights."
 
 
-def result_line(suggestion: Suggestion) -> str:
-    if suggestion.matches is None:
-        return f"It could not be counted. {suggestion.error}" if suggestion.error else NOT_COUNTED
-    line = f"{plural(suggestion.matches, 'match')} on TVM, {plural(suggestion.matches * suggestion.size, 'operator')}."
-    if suggestion.matches_after_the_others != suggestion.matches:
-        line += f" The patterns above leave it {plural(suggestion.matches_after_the_others or 0, 'match')}."
+def _work_words(work: Amount, whole: Amount) -> str:
+    percent = share(work, whole)
+    return f"{percent} of the work" if percent else f"work of {amount(work)}"
+
+
+def result_line(suggestion: Suggestion, target: str, whole: Amount) -> str:
+    """The count is that with the patterns above it in the table, as the user will paste them."""
+    matches, work = suggestion.matches_after_the_others, _work_words(suggestion.work, whole)
+    if suggestion.error:
+        return f"It could not be counted. {suggestion.error}"
+    if matches is None:
+        line = f"Made for {plural(len(suggestion.sites), 'place')}, with {work}. {NOT_COUNTED}"
+    else:
+        line = f"{plural(matches, 'match')} on TVM, {plural(matches * len(suggestion.ops), 'operator')}, {work}."
+    if suggestion.matches != matches:
+        alone = "raises" if suggestion.matches is None else f"has {plural(suggestion.matches, 'match')}"
+        line += f" Without the patterns above, it {alone}."
+    if suggestion.ahead_of:
+        line += f" Keep it ahead of {target}.{suggestion.ahead_of.name}, which fits some of the same operators."
     if suggestion.takes_its_site is False:
         line += " These very nodes are not among them: add the entry, and `explain` says why."
     if suggestion.resembles:
@@ -30,10 +45,12 @@ def result_line(suggestion: Suggestion) -> str:
     return f"{line} {costs}." if costs else line
 
 
-def as_python(suggestions: list[Suggestion], target: str) -> str:
-    """Python to append to a file that defines `patterns`."""
+def as_python(suggestions: list[Suggestion], target: str, whole: Amount) -> str:
+    """Python to append to a file that defines `patterns`. `whole` is the work of the module."""
     imports: dict[str, set[str]] = {}
-    lines = []
+    lines = [f"# {note}" for note in size_notes([whole])]
+    if whole.exact is None and len(suggestions) > 1:
+        lines.append("# For the order of the patterns, a size with no value counts as 1.")
     for suggestion in suggestions:
         if suggestion.matches_after_the_others == 0 and len(suggestions) > 1:
             continue
@@ -43,7 +60,7 @@ def as_python(suggestions: list[Suggestion], target: str) -> str:
         row = f"({json.dumps(f'{target}.{suggestion.name}')}, pattern)"
         adding = f"patterns.insert(0, {row})" if suggestion.goes_first else f"patterns.append({row})"
         prefix = "# " if suggestion.error else ""  # a pattern that raises would break the user's table
-        lines += ["", "# " + " ".join(result_line(suggestion).split())]
+        lines += ["", "# " + " ".join(result_line(suggestion, target, whole).split())]
         lines += [prefix + line for line in (*statements, adding)]
     return "\n".join([*(f"{module} import {', '.join(sorted(names))}" for module, names in imports.items()), *lines])
 

@@ -130,7 +130,7 @@ class DocumentRecorder:
                     raise BadInput("The source has been run again since. Ask once more.")
                 runner = Runner(document.options, page_plan(document.options), Listener(announce=self.announce), engine)
                 suggester.count(made, run.step_numbers, functools.partial(runner.try_entries, document.sources()[0]))
-        return SuggestReply(as_python(made, suggester.target))
+        return SuggestReply(as_python(made, suggester.target, suggester.total_work))
 
     @contextmanager
     def _engine_for(self, document: Document, may_wait: bool = True) -> Iterator[LiveEngine | None]:

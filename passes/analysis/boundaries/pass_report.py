@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from passlens.passes.analysis.boundaries.before_after import BeforeAfter
 from passlens.passes.analysis.boundaries.convert_layout import explain_layouts
@@ -29,6 +29,7 @@ _GOALS = {
     ExplainedPass.CONVERT_LAYOUT: Goal.CONVERT,
 }
 _MERGERS = (ExplainedPass.MERGE_REGIONS, ExplainedPass.MERGE_COMPOSITES)
+_FOR_ANY_OPERATORS = (Rule.NOT_MERGED, Rule.SKIPPED_PASS)
 
 
 def goal_of(trace: Trace, step: Step) -> Goal | None:
@@ -46,12 +47,18 @@ def goal_of(trace: Trace, step: Step) -> Goal | None:
 
 @dataclass(eq=False)
 class SimilarBoundaries:
-    """Boundaries with the same operators and the same reason, ordered by the bytes that cross them."""
+    """Boundaries with the same reason, ordered by the bytes that cross them.
 
-    producer: str
-    consumer: str
-    sites: list[Boundary]
+    They are between the same two operators, unless the operators are no part of the reason.
+    """
+
+    sites: list[Boundary] = field(default_factory=list)
+    by_operators: dict[tuple[str, str], list[Boundary]] = field(default_factory=dict)  # by producer and consumer
     fix: Fix | None = None
+
+    def split(self) -> list[SimilarBoundaries]:
+        """One group for each pair of operators."""
+        return [SimilarBoundaries(sites, {ends: sites}, self.fix) for ends, sites in self.by_operators.items()]
 
     @property
     def rule(self) -> Rule:
@@ -154,14 +161,19 @@ class PassReport:
 
     def merged(self, boundaries: Iterable[Boundary]) -> list[SimilarBoundaries]:
         groups: dict[Hashable, SimilarBoundaries] = {}
+        mended = {ends for fix in self.step.fixes for ends in fix.mended}
         for boundary in sorted(boundaries, key=lambda site: -site.bytes.estimate):
             graph, reason = boundary.graph, boundary.reason
-            ends = [self.title(graph, NodeRef(end, "")) for end in (boundary.edge_path[0], boundary.edge_path[-1])]
+            producer, consumer = (self.title(graph, NodeRef(boundary.edge_path[at], "")) for at in (0, -1))
             kinds = [(node.kind, node.source, node.anchor and node.anchor.kind) for node in reason.kinds]
             named = [] if self.goal is Goal.FOLD else [self.title(graph, ref) for ref in reason.refs]
             targets = reason.names if reason.rule.cause is BoundaryCause.OTHER_TARGET else (bool(reason.names),)
-            key = (graph.function, *ends, reason.rule, *kinds, *targets, frozenset(named))
-            groups.setdefault(key, SimilarBoundaries(ends[0], ends[1], [])).sites.append(boundary)
+            key: Hashable = (producer, consumer, *kinds, *targets, frozenset(named))
+            if reason.rule in _FOR_ANY_OPERATORS:
+                key = reason.names, boundary.ends in mended
+            similar = groups.setdefault((graph.function, reason.rule, key), SimilarBoundaries())
+            similar.sites.append(boundary)
+            similar.by_operators.setdefault((producer, consumer), []).append(boundary)
         for similar in groups.values():
             similar.fix = self._fix_for(similar)
         return sorted(groups.values(), key=lambda similar: -similar.bytes.estimate)

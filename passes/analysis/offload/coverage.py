@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from passlens.passes.analysis.offload.amounts import Amount, total
@@ -14,9 +14,10 @@ from passlens.passes.graph import op_counts
 from passlens.passes.graph.edge_paths import paths_into, value_on
 from passlens.passes.graph.graph import NO_GROUP, Graph, GroupKind
 from passlens.passes.graph.names import Naming, NodeName
-from passlens.passes.trace import NodeKind, Place
+from passlens.passes.trace import Cause, NodeKind, Place
 
 HOST = ""
+_FOR_ANY_OPERATOR = (Cause.ERROR, Cause.LATER_PASS, Cause.NO_TARGET, Cause.UNEXPLAINED)
 
 
 @dataclass
@@ -34,6 +35,26 @@ class HostGroup:
     work: Amount = Amount()
     names: list[NodeName] = field(default_factory=list)
     places: list[Place] = field(default_factory=list)
+
+
+@dataclass
+class HostRow:
+    """The groups that one sentence explains, such as the operators of one miss. The costliest is first."""
+
+    groups: list[HostGroup]
+    decision: Decision
+
+    @property
+    def first(self) -> HostGroup:
+        return self.groups[0]
+
+    @property
+    def count(self) -> int:
+        return sum(len(group.names) for group in self.groups)
+
+    @property
+    def work(self) -> Amount:
+        return total(group.work for group in self.groups)
 
 
 @dataclass
@@ -81,6 +102,18 @@ class Coverage:
             group.names.append(self.decisions.name_of(place, self.placements.end, self.naming))
             group.places.append(place)
         return sorted(groups.values(), key=lambda group: (-group.work.estimate, -len(group.names)))
+
+    @cached_property
+    def host_rows(self) -> list[HostRow]:
+        """The costliest first."""
+        rows: dict[object, HostRow] = {}
+        for group in self.host:
+            decision = group.decision
+            is_shared = decision.site or (decision.cause in _FOR_ANY_OPERATOR and not decision.rule)
+            row = rows.setdefault((decision.likeness, "" if is_shared else group.op), HostRow([], decision))
+            row.groups.append(group)
+            row.decision = replace(row.decision, varies=True) if decision.varies else row.decision.joined_by(decision)
+        return sorted(rows.values(), key=lambda row: (-row.work.estimate, -row.count))
 
     @cached_property
     def traffic(self) -> Traffic:

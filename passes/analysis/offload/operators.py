@@ -119,7 +119,7 @@ def find_calls(
         names = [naming.name(graph, index) for graph, index, _ in calls]
         if named := [call for call, name in zip(calls, names) if asked and asked in name.spellings]:
             return version, named
-        known.update(present, (name.layer for name in names if name.layer))
+        known.update(present, (name.short_layer for name in names if name.layer))
     where = f"@{function}" if function else "the module"
     raise BadInput(f"{where} has no operator, and no call, named {asked}.{near_name(asked, known)}")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from typing import Any
 
 from ...protocol.kinds import Phase
@@ -22,7 +23,7 @@ MAX_SECONDS = 300  # for one entry
 def try_entries(
     request: TryEntries, mod: Any, table: Table, rules: PassRules, snapshots: Snapshots
 ) -> list[EntryMatches]:
-    """Tries each entry by itself, ahead of the table or after it."""
+    """Tries each entry after the request's earlier ones, and by itself. It goes ahead of the table or after it."""
     order = list(compat.functions_of(mod))
 
     def apply(current: EntryInput, entries: list[Entry]) -> tuple[EntryInput, list[int]]:
@@ -32,32 +33,54 @@ def try_entries(
             counts.append(count)
         return current, counts
 
-    together: EntryInput
+    @functools.lru_cache(4)  # enough to keep the table's result and the latest one with new entries
+    def with_entries(numbers: tuple[int, ...]) -> tuple[EntryInput, list[int]]:
+        """The result, and the matches of the table's entries and then of these."""
+        if not numbers:
+            return apply(first, table.entries)
+        *earlier, number = numbers
+        entry = _entry_of(request.entries[number])
+        if request.entries[number].goes_first:
+            result, [matches, *counts] = apply(first, [entry, *table.entries])
+        else:
+            before, counts = with_entries(tuple(earlier))
+            result, [matches] = apply(before, [entry])
+        return result, [*counts, matches]
 
-    def attempt(number: int, new: NewEntry) -> EntryMatches:
-        nonlocal together
-        names: dict[str, Any] = {}
-        exec(new.python, names)
-        entry = Entry(new.name, names["pattern"])
-        result, [matches] = apply(first if new.goes_first else last, [entry])
-        result, counts = apply(result, table.entries) if new.goes_first else (result, usual)
-        tried = EntryMatches(matches, matches, [after - before for before, after in zip(usual, counts)])
-        together, [tried.matches_after_the_others] = apply(together, [entry]) if number else (result, [matches])
-        if request.keeps_results:
-            tried.snapshot = snapshots.take_aside(result.mod)
-        return tried
-
-    def answer(number: int) -> EntryMatches:
+    def attempt(numbers: tuple[int, ...]) -> EntryMatches:
         try:
-            return attempt(number, request.entries[number])
+            counts = with_entries(numbers)[1]
         except Exception as error:  # noqa: BLE001 - the user's checks run inside
             return EntryMatches(error=error_text(error))
+        return EntryMatches(None, counts[-1], [after - before for before, after in zip(usual, counts)])
+
+    def answer(question: tuple[tuple[int, ...], bool]) -> EntryMatches:
+        numbers, wants_module = question
+        if wants_module:
+            return EntryMatches(snapshot=snapshots.take_aside(with_entries(numbers)[0].mod))
+        return attempt(numbers)
+
+    def ask(numbers: tuple[int, ...], wants_module: bool = False) -> EntryMatches:
+        tried = worker.ask((numbers, wants_module), MAX_SECONDS)
+        return EntryMatches(error=f"The trial {tried}.") if isinstance(tried, Death) else tried
 
     snapshots.channel.send(Activity(Phase.SUGGESTING))
+    answers: list[EntryMatches] = []
+    added: tuple[int, ...] = ()  # a worker that replaces a crashed one applies these again
     with Scopes.current().entered(), rules.dialect.diagnostics():
         first = EntryInput(rules.dialect.typed(compat.copy_module(mod)), rules, snapshots.values)
-        last, usual = apply(first, table.entries)
-        together = last
+        usual = with_entries(())[1]
         with Worker(answer) as worker:
-            answers = [worker.ask(number, MAX_SECONDS) for number in range(len(request.entries))]
-    return [EntryMatches(error=f"The trial {tried}.") if isinstance(tried, Death) else tried for tried in answers]
+            for number in range(len(request.entries)):
+                answers.append(ask((*added, number)))
+                if not answers[-1].error:
+                    added, alone = (*added, number), ask((number,))
+                    answers[-1].matches = None if alone.error else alone.matches_after_the_others
+            answers[-1].snapshot = ask(added, wants_module=True).snapshot
+    return answers
+
+
+def _entry_of(new: NewEntry) -> Entry:
+    names: dict[str, Any] = {}
+    exec(new.python, names)
+    return Entry(new.name, names["pattern"])

@@ -123,13 +123,19 @@ def _site(report: PassReport, boundary: reasons.Boundary) -> BoundarySite:
     return BoundarySite(producer, consumer, boundary.bytes.estimate, named, bytes_formula=boundary.bytes.formula)
 
 
+def _boundaries(report: PassReport, listed: list[SimilarBoundaries]) -> list[Boundary]:
+    by_operators = (part for similar in listed for part in similar.split())
+    return [_boundary(report, part) for part in sorted(by_operators, key=lambda part: -part.bytes.estimate)]
+
+
 def _boundary(report: PassReport, similar: SimilarBoundaries) -> Boundary:
+    [(producer, consumer)] = similar.by_operators
     return Boundary(
         step=report.path,
         name=report.step.name,
         function=similar.function,
-        producer=similar.producer,
-        consumer=None if report.goal is Goal.FOLD else similar.consumer,
+        producer=producer,
+        consumer=None if report.goal is Goal.FOLD else consumer,
         cause=similar.rule.cause,
         count=len(similar.sites),
         bytes=similar.bytes.estimate,
@@ -150,7 +156,7 @@ def boundaries_report(
         step=report.path,
         groups=count_for(report.goal, report.graphs),
         disagreements=report.disagreements,
-        boundaries=[_boundary(report, similar) for similar in listed],
+        boundaries=_boundaries(report, listed),
         host_operators=[SplittingOperator(op, count) for op, count in report.host_operators],
         support=[_fix(report, fix) for fix in report.step.fixes if fix.experiment.operators],
         sizes=sizes_of(similar.bytes for similar in listed),
@@ -163,7 +169,7 @@ def answers_of(asked: OperatorAnswers) -> list[Answer]:
             step=answer.pass_report.path,
             name=answer.pass_report.step.name,
             question=answer.pass_report.goal,
-            reasons=[_boundary(answer.pass_report, similar) for similar in answer.similar],
+            reasons=_boundaries(answer.pass_report, answer.similar),
             otherwise=[
                 str(boundaries.outcome_words(answer.pass_report, outcome, count, len(asked.found)))
                 for outcome, count in answer.outcomes.items()

@@ -51,25 +51,19 @@ def print_coverage(terminal: Terminal, analysis: TraceAnalysis, coverage: Covera
         _columns(terminal, ["target", "operators", "work", "regions"], offload.target_rows(coverage))
     for line in filter(None, [offload.traffic_line(coverage), *offload.caveats(coverage)]):
         say((line, "dim"), indent=2)
-    shown = coverage.host if shows_all else coverage.host[:LISTED_GROUPS]
+    shown = coverage.host_rows if shows_all else coverage.host_rows[:LISTED_GROUPS]
     if shown:
         say()
         say(("On the host, the costliest first:", "bold"))
-    for group in shown:
-        heading = (group.op + captions.times(len(group.names)), "bold")
-        say(
-            heading,
-            "  ",
-            (group.decision.cause, "red"),
-            (f"  {offload.group_extent(coverage, group)}", "dim"),
-            indent=2,
-        )
-        say(offload.decision_words(analysis, coverage.placements, group.op, group.decision), indent=4)
-        if listed := nodes.listing(group.names, "main"):
+    for row in shown:
+        extent = f"  {offload.row_extent(coverage, row)}"
+        say((offload.row_title(row), "bold"), "  ", (row.decision.cause, "red"), (extent, "dim"), indent=2)
+        say(offload.decision_words(analysis, coverage.placements, row.first.op, row.decision), indent=4)
+        if listed := nodes.listing(row.first.names, "main"):
             say(("at " + listed, "dim"), indent=4)
-    if rest := coverage.host[len(shown) :]:
-        ops = ", ".join(dict.fromkeys(group.op for group in rest))
-        count = plural(sum(len(group.names) for group in rest), "more operator")
+    if rest := coverage.host_rows[len(shown) :]:
+        ops = ", ".join(dict.fromkeys(group.op for row in rest for group in row.groups))
+        count = plural(sum(row.count for row in rest), "more operator")
         say((f"And {count} ({ops}); --all lists them.", "dim"), indent=2)
     if shown:
         say(("`explain --op NAME` tries fixes for one of these, and `suggest` prints patterns for them.", "dim"))
