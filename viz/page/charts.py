@@ -157,8 +157,9 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
             customdata=[{"view": "diff", "step": path, "function": name} for path, _, name in cells],
         )
     shown = [_errors(analysis, look)] if analysis.verdicts.main_line else []
-    shown += cost_charts(analysis, look)
-    shown += [targets, rewrites, times] if with_times else [targets, rewrites]
+    costs = cost_charts(analysis, look)
+    shown += [targets, *costs] if len(targets.data) > 1 else [*costs, targets]  # the host alone says little
+    shown += [rewrites, times] if with_times else [rewrites]
     for figure in shown:
         paper, grid = look["paper"]["fill"], look["unreached"]["stroke"]
         figure.update_layout(

@@ -17,7 +17,7 @@ _HEADROOM = 1.2  # for the figure above the tallest bar
 
 
 def cost_charts(analysis: TraceAnalysis, look: dict[str, Style]) -> list[Any]:
-    """Kernels and memory, at the input and after each pass that changed either."""
+    """Memory and kernels, at the input and after each pass that changed either."""
     import plotly.graph_objects as go
 
     rows = [*analysis.costs.rows(analysis.top_level)]
@@ -52,7 +52,7 @@ def cost_charts(analysis: TraceAnalysis, look: dict[str, Style]) -> list[Any]:
             )
     tallest = max((value.exact or 0 for values in columns for value in values if value), default=0)
     memory.update_yaxes(range=[0, (tallest or 1) * _HEADROOM], tickformat="~s", ticksuffix="B", visible=bool(tallest))
-    return [chart for chart, values in ((kernels, counts), (memory, memory.data)) if any(values)]
+    return [chart for chart, values in ((memory, memory.data), (kernels, counts)) if any(values)]
 
 
 def _bar_text(value: Amount | None) -> str:

@@ -20,7 +20,8 @@ LARGE_PLAN = 10**9  # bytes
 ACTIONS = {
     Action.REWROTE: "rewrote its operators",
     Action.LOWERED: "lowered the operators to TIR",
-    Action.GROUPED: "grouped them",
+    Action.GROUPED: "grouped the operators",
+    Action.OUTLINED: "made a global function of the group",
     Action.COMPILED: "made one kernel of the group",
     Action.CALLED: "changed how it is called",
     Action.TRANSFORMED: "changed the TIR or its attributes",

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -13,8 +15,8 @@ from passlens.passes.graph.flatten import MAX_NODES
 from passlens.passes.graph.functions import role_of
 from passlens.passes.graph.kernel_calls import BUILTIN, CALLS_BY_NAME, runs_as_one
 from passlens.passes.protocol.inlining import Callee, CallFrame, Inliner, passes_value_on
-from passlens.passes.protocol.ir_types import Type, TypeKind
-from passlens.passes.trace import CALLS, Node, NodeKind, SnapshotKey, Trace
+from passlens.passes.protocol.ir_types import UNTYPED, Type, TypeKind
+from passlens.passes.trace import CALLS, Node, NodeKind, SnapshotKey, Trace, TypeKey
 
 _STORAGES = {"relax.memory.alloc_storage", "relax.vm.alloc_storage", "memory.alloc_storage"}
 _TENSORS = {"relax.builtin.alloc_tensor", "relax.memory.alloc_tensor", "relax.vm.alloc_tensor", "memory.alloc_tensor"}
@@ -55,8 +57,12 @@ class Cost:
 
 
 def _sum(amounts: Iterable[Amount | None]) -> Amount | None:
+    """A large module has the same few sizes again and again, so each is multiplied and not added."""
     listed = list(amounts)
-    return total(filter(None, listed)) if listed and all(listed) else None
+    times, distinct = Counter(map(id, listed)), dict(zip(map(id, listed), listed))
+    return (
+        total(size * Amount(times[key]) for key, size in distinct.items() if size) if listed and all(listed) else None
+    )
 
 
 def joined(costs: list[Cost]) -> Cost:
@@ -106,6 +112,7 @@ class _Counter(Inliner[_Value, Sizes]):
         self.buffers: list[Amount | None] = []
         self.storages: list[Amount | None] = []
         self.has_branches = False
+        self._sizes: dict[tuple[Sizes, TypeKey, bool], list[Amount | None]] = {}
 
     def result_of(self, function: str, sizes: Sizes) -> _Value:
         nodes = self.trace.functions[self.functions[function]].nodes
@@ -198,22 +205,17 @@ class _Counter(Inliner[_Value, Sizes]):
 
     def _made(self, frame: _Frame, node: Node, is_allocation: bool = False) -> _Value:
         """A new buffer for each tensor of the node's result."""
-        tensors = iter(tensors_in(frame.context, node.type))
-
-        def buffers_of(ty: Type) -> _Value:
-            if ty.kind is TypeKind.TUPLE:
-                return tuple(map(buffers_of, ty.fields))
-            if ty.kind is TypeKind.PRIM:
-                next(tensors)
-            if ty.kind is not TypeKind.TENSOR and node.type:
-                return None
+        key = frame.context, node.type, is_allocation
+        if key not in self._sizes:
+            types = self.trace.type_of(node.type).tensors() if node.type else [UNTYPED]
             # VMShapeLower moves the sizes out of an allocation's type.
-            is_lost = ty.shape is None or (is_allocation and ty.any_sizes)
-            size = next(tensors).bytes
-            self.buffers.append(None if is_lost else size)
-            return len(self.buffers) - 1
-
-        return buffers_of(self.trace.type_of(node.type))
+            self._sizes[key] = [
+                None if ty.shape is None or (is_allocation and ty.any_sizes) else tensor.bytes
+                for ty, tensor in zip(types, tensors_in(frame.context, node.type))
+            ]
+        first = len(self.buffers)
+        self.buffers += self._sizes[key]
+        return _shaped_like(self.trace.type_of(node.type), itertools.count(first))
 
     def _storage_size(self, frame: _Frame, node: Node, inputs: list[_Value]) -> Amount | None:
         if node.allocates:
@@ -223,6 +225,12 @@ class _Counter(Inliner[_Value, Sizes]):
             value, _ = self.trace.attrs_of(constant.attrs).get("value", ("", ""))
             return Amount(int(value)) if re.fullmatch(r"[0-9]{1,18}", value) else None
         return None
+
+
+def _shaped_like(ty: Type, buffers: Iterator[int]) -> _Value:
+    if ty.kind is TypeKind.TUPLE:
+        return tuple(_shaped_like(field, buffers) for field in ty.fields)
+    return next(buffers) if ty.kind in (TypeKind.TENSOR, TypeKind.PRIM) else None
 
 
 def _either(branches: list[_Value]) -> _Value:

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from passlens.passes.analysis.boundaries.pass_report import graphs_of
 from passlens.passes.analysis.offload.operators import find_calls
 from passlens.passes.graph.correspondence import LostAt
-from passlens.passes.graph.graph import Graph, GroupKind
+from passlens.passes.graph.graph import Graph, Group, GroupKind
 from passlens.passes.graph.kernel_calls import KernelCall, kernel_calls
 from passlens.passes.graph.names import Naming, NodeName
 from passlens.passes.graph.timeline import ModuleVersion
@@ -29,6 +29,7 @@ class Action(Kind):
     REWROTE = "rewrote"  # made or changed its operators
     LOWERED = "lowered"  # each operator to a function of its own
     GROUPED = "grouped"  # into a composite, a fused function or a region
+    OUTLINED = "outlined"  # made a global function of the group
     COMPILED = "compiled"  # such a function into one kernel
     CALLED = "called"  # changed how it is called
     TRANSFORMED = "transformed"  # the kernel's own function
@@ -196,15 +197,18 @@ class Origins:
 
     def _form(self, version: ModuleVersion, places: list[Place]) -> _Form:
         form, functions = _Form(), self.trace.snapshots[version.snapshot].functions
+        groups: set[Group] = set()
         for graph, index in filter(None, (self.correspondence.node_at(version, place) for place in places)):
             node, name = graph.nodes[index], graph.nodes[index].callee.removeprefix("@")
             around = (graph.groups[number] for number in graph.enclosing(node.group))
-            form.groups.update((group.kind, group.title) for group in around if group.kind is not GroupKind.DATAFLOW)
+            groups.update(group for group in around if group.kind is not GroupKind.DATAFLOW)
             if name:
                 form.calls.add(node.op)
                 form.kernels[name] = functions.get(name, "")
             else:
                 form.operators.add(graph.labels[index])
+        form.groups.update(group.kind for group in groups)
+        form.has_name = any(group.function for group in groups)
         return form
 
 
@@ -213,7 +217,8 @@ class _Form:
     """How the parts of a kernel are written in one module."""
 
     operators: set[int] = field(default_factory=set)  # their labels
-    groups: set[tuple[GroupKind, str]] = field(default_factory=set)
+    groups: Counter[GroupKind] = field(default_factory=Counter)
+    has_name: bool = False  # a group is a global function
     calls: set[str] = field(default_factory=set)  # the operators that call `kernels`
     kernels: dict[str, str] = field(default_factory=dict)  # the digest of each function
 
@@ -223,8 +228,10 @@ def _action(before: _Form, after: _Form) -> Action | None:
         if before.groups - after.groups:
             return Action.COMPILED
         return Action.LOWERED if before.operators - after.operators else Action.REWROTE
-    if after.groups - before.groups:
+    if after.groups - before.groups or 0 < after.groups[GroupKind.REGION] < before.groups[GroupKind.REGION]:
         return Action.GROUPED
+    if after.has_name and not before.has_name:
+        return Action.OUTLINED
     if after.operators != before.operators:
         return Action.REWROTE
     if after.calls != before.calls:
