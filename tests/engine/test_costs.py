@@ -6,7 +6,7 @@ import re
 import runpy
 
 import pytest
-from support import SCRIPTS, cli, in_process, write
+from support import SCRIPTS, cli, in_process, slow, write
 
 import passlens
 from passlens.passes.trace import BadInput, trace_file
@@ -41,7 +41,7 @@ def sizes_in(text, call):
     return [math.prod(eval(f"[{shape}]", dict(SIZES))) for shape in shapes]
 
 
-@pytest.mark.parametrize("function", ["prefill", "decode"])
+@pytest.mark.parametrize("function", [slow("prefill"), "decode"])
 def test_figures_are_those_in_tvms_text(decoder, function):
     trace = trace_file.load(decoder)
     costs = costs_by_pass(decoder, "--function", function, *(f"--size={name}={size}" for name, size in SIZES.items()))
@@ -63,6 +63,7 @@ def test_figures_are_those_in_tvms_text(decoder, function):
     assert costs["VMShapeLower"]["planned_bytes"] is None  # the sizes are on the shape heap
 
 
+@pytest.mark.slow
 def test_a_size_is_given_or_else_bounded_or_else_a_formula(decoder):
     assert answer("info", decoder)["sizes"] == [
         {"name": "past_len", "value": None, "bound_of": None},
@@ -83,6 +84,7 @@ def test_sizes_stay_with_a_result_and_its_trace(decoder, tmp_path):
         passlens.trace(decoder, sizes={"pastlen": 5})
 
 
+@pytest.mark.slow
 def test_each_operator_is_in_one_launch_of_its_own_layer(decoder):
     trace = trace_file.load(decoder)
     kernels = answer("explain", decoder, "--op", "matmul")["kernels"]
@@ -169,6 +171,7 @@ def test_relay_is_followed_through_its_build(tmp_path, executor, planned):
     ]
 
 
+@pytest.mark.slow
 def test_a_misspelt_kernel_gets_a_near_name(decoder):
     with pytest.raises(BadInput, match="Did you mean fused_matmul3_add"):
         in_process("explain", decoder, "--op", "fused_matmul3_ad")

@@ -13,7 +13,7 @@ from passlens.viz.reports import costs
 from passlens.viz.reports.amounts import amount
 from passlens.viz.theme import PALETTE, Style
 
-_HEADROOM = 1.2  # for the figure above the tallest bar
+_HEADROOM = 1.4  # for the legend, and the figure above the tallest bar
 
 
 def cost_charts(analysis: TraceAnalysis, look: dict[str, Style]) -> list[Any]:
@@ -27,6 +27,7 @@ def cost_charts(analysis: TraceAnalysis, look: dict[str, Style]) -> list[Any]:
         "x": labels,
         "textposition": "outside",
         "constraintext": "none",
+        "cliponaxis": False,
         "hoverinfo": "text",
         "customdata": [{"view": "diff" if row.before else "graph", "step": row.path} for row in rows],
     }
@@ -52,6 +53,9 @@ def cost_charts(analysis: TraceAnalysis, look: dict[str, Style]) -> list[Any]:
             )
     tallest = max((value.exact or 0 for values in columns for value in values if value), default=0)
     memory.update_yaxes(range=[0, (tallest or 1) * _HEADROOM], tickformat="~s", ticksuffix="B", visible=bool(tallest))
+    memory.update_layout(legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "top"})
+    for chart in (memory, kernels):
+        chart.update_xaxes(showgrid=False)
     return [chart for chart, values in ((memory, memory.data), (kernels, counts)) if any(values)]
 
 
