@@ -81,3 +81,28 @@ patterns = [("npu.a", is_op(LAST)(None)), ("npu.b", is_op("nn.relu")(is_op("exp"
         expect(page.locator("#details")).to_contain_text("fix, verified")
         names.write_text('LAST = "sqrt"')
         expect(page.locator("#entry")).to_contain_text("npu.a: 1 match")
+
+
+FUSED_NAMES = f"""{RELAY}
+def call(op, value, name):
+    return relay.Call(relay.op.get(op), [value], span=tvm.ir.Span(tvm.ir.SourceName(name), 0, 0, 0, 0))
+
+y = call("nn.relu", relay.nn.dense(x, x), "net/act_1/Relu;net/dense/MatMul")
+mod = tvm.IRModule.from_expr(call("exp", y, "net/act_2/Exp;net/dense/MatMul"))
+patterns = [("npu.tanh", is_op("tanh")(wildcard()))]
+"""
+
+
+@pytest.mark.slow
+def test_the_overview_suggests_by_work_and_search_takes_a_layers_short_and_whole_name(page, tmp_path):
+    with serving("view", write(tmp_path, "fused.py", FUSED_NAMES)) as running:
+        opened(page, running, "4", "overview")
+        expect(page.locator("#coverage")).to_contain_text("(act_1/Relu)")
+        page.get_by_role("button", name="Suggest patterns for these").click()
+        expect(page.locator("#coverage pre")).to_contain_text("1 match on TVM, 2 operators, 83.3% of the work.")
+        opened(page, running, "4")
+        for words, count in (("dense/MatMul", 2), ("act_1/Relu", 1), ("net/act_2/Exp;net/dense/MatMul", 1)):
+            page.fill("#search", words)
+            expect(page.locator("#found")).to_have_text(f"{count} found")
+        page.press("#search", "Enter")
+        expect(page.locator("#inspector")).to_contain_text("net/act_2/Exp;net/dense/MatMul")
