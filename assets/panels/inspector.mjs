@@ -135,7 +135,6 @@ export const kernelSections = ({ kernels }, go) =>
     h("h3", null, "Kernel"),
     h("p", null, h("b", { className: "mono" }, name), ` is ${text}.`),
     calls.map((call) => h("p", null, prose(call))),
-<<<<<<< ours
     passes.map(({ step, name: pass, action }) =>
       h(
         "p",
@@ -144,12 +143,6 @@ export const kernelSections = ({ kernels }, go) =>
         soft(` ${action}`),
       ),
     ),
-=======
-    passes.map(({ step, name: pass, action }) => {
-      const toDiff = link(`${step} ${pass}`, () => go({ view: "diff", step, side: null }));
-      return h("p", null, toDiff, soft(` ${action}`));
-    }),
->>>>>>> theirs
   ]);
 
 /** @type {(history: NodeHistory, go: Go) => Child} */
