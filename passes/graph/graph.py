@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from passlens.passes.graph.equality import exact_attrs, exact_type
 from passlens.passes.protocol.ir import NO_ATTRS, NO_TYPE
+from passlens.passes.protocol.operators import IMPURE, short_name
 from passlens.passes.trace import VARIABLES, AttrsKey, Binding, Kind, Node, NodeId, NodeKind, SnapshotKey, Trace
 
 NO_GROUP = -1
@@ -65,6 +66,7 @@ class GraphNode:
 
 
 CALLS_TO_TIR = ("relax.call_tir", "relax.call_tir_inplace")
+_REFERENCES = (NodeKind.REF, NodeKind.REF_READ, NodeKind.REF_WRITE)
 _TITLES = {NodeKind.CONST: "constant"}
 
 
@@ -155,6 +157,16 @@ class Graph:
         for index, (node, label) in enumerate(zip(self.nodes, self.labels)):
             hashes.append(hash((label, seeds.get(index), *[hashes[operand] for operand in node.inputs])))
         return hashes
+
+    def is_impure(self, index: int) -> bool:
+        """Whether the node allocates or has an effect, so that another node that looks the same is not its equal."""
+        node = self.nodes[index]
+        if node.kind is not NodeKind.APPLY or not node.callee.startswith("@"):
+            is_of_unknown_callee = node.kind is NodeKind.APPLY and not node.callee
+            return node.kind in _REFERENCES or is_of_unknown_callee or short_name(node.op) in IMPURE
+        key = self.trace.snapshots[self.snapshot].functions.get(node.callee[1:])
+        callee = self.trace.functions[key].nodes[-1] if key else None
+        return callee is None or callee.kind is NodeKind.OPAQUE or "pure" in self.trace.attrs_of(callee.attrs)
 
     @cached_property
     def result_hash(self) -> int:

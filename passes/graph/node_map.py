@@ -60,7 +60,7 @@ class NodeMap:
                 self._pair(lefts[left], rights[right])
             else:
                 inlined.append((lefts[left], rights[right]))
-        for left, right in lowered_pairs(graph_diff.pairing).items():
+        for left, right in [*lowered_pairs(graph_diff.pairing).items(), *graph_diff.moved]:
             self._pair(lefts[left], rights[right])
         return inlined
 

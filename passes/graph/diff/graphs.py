@@ -11,6 +11,7 @@ from passlens.passes.graph.diff.groups import GroupChanges
 from passlens.passes.graph.diff.nodes import NodeChanges
 from passlens.passes.graph.diff.pairing import Pairing, parameter_pairings
 from passlens.passes.graph.diff.patches import Patches
+from passlens.passes.graph.diff.storage import storage_changes
 from passlens.passes.graph.flatten import flatten
 from passlens.passes.graph.functions import called_names
 from passlens.passes.graph.graph import Graph
@@ -21,6 +22,7 @@ from passlens.passes.trace import SnapshotKey, Trace
 class GraphDiff:
     pairing: Pairing
     changes: list[Change]
+    moved: list[tuple[int, int]]  # nodes that are not paired, since their values differ, and are followed as one
 
     @property
     def graphs(self) -> tuple[Graph, Graph]:
@@ -60,5 +62,6 @@ def _diff_by(pairing: Pairing) -> GraphDiff:
     patches = Patches(pairing)
     regrouping = list(GroupChanges(patches).all())
     is_regrouped = any(change.kind is ChangeKind.REGROUPED for change in regrouping)
-    form = form_changes(pairing, is_regrouped, is_patched=bool(patches.found))
-    return GraphDiff(pairing, [*patches.changes(), *NodeChanges(patches).all(), *regrouping, *form])
+    form = form_changes(pairing, is_regrouped, is_patched=bool(patches.found or patches.moves.found))
+    nodes = [*patches.changes(), *storage_changes(pairing), *NodeChanges(patches).all()]
+    return GraphDiff(pairing, [*nodes, *regrouping, *form], [*patches.moves.remade])

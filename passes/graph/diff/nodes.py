@@ -150,7 +150,9 @@ class NodeChanges:
         )
 
     def _follows_from_patch(self, old: int, new: int) -> bool:
-        """Whether an operand differs only because nodes were added or removed there, rather than by rewiring."""
+        """Whether an operand differs only because nodes were added, removed or moved, rather than by rewiring."""
+        if old in self.patches.moves.involved[0] or new in self.patches.moves.involved[1]:
+            return True
         gone, came = old not in self.pairing.forward, new not in self.pairing.backward
         if gone == came:
             return gone

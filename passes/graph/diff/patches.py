@@ -1,4 +1,4 @@
-"""The nodes that a pairing leaves over: parameters, duplicates of paired nodes, and patches.
+"""The nodes that a pairing leaves over: parameters, duplicates of paired nodes, moved nodes, and patches.
 
 A patch is a connected set of removed nodes, of added nodes, or of both if the one replaced the other.
 """
@@ -15,6 +15,7 @@ from passlens.passes.graph.diff.change import (
     attribute_sentence,
     values_compared,
 )
+from passlens.passes.graph.diff.moves import Moves
 from passlens.passes.graph.diff.pairing import Pairing, unique
 from passlens.passes.graph.graph import GraphNode
 from passlens.passes.protocol.operators import moves_data
@@ -34,17 +35,24 @@ class Patches:
         self._parameter_sets = (set(self.left.parameters), set(self.right.parameters))
         self.found: list[tuple[list[int], list[int]]] = []
         self.number_of: dict[tuple[int, int], int] = {}  # the patch that holds a node, by side and node
-        self._find()
+        old, new = ({i for i in range(len(self.graphs[side].nodes)) if self._is_left_over(side, i)} for side in (0, 1))
+        self.moves = Moves(pairing, (old, new))
+        self._find({(side, i) for side in (0, 1) for i in (old, new)[side] - self.moves.involved[side]})
 
     def _duplicates(self, side: int) -> dict[int, int]:
         """Unpaired nodes that repeat the computation of a paired one on their own side."""
-        graph, paired, values = self.graphs[side], self.paired[side], self.pairing.values[side]
+        graph, paired = self.graphs[side], self.paired[side]
+        if len(paired) == len(graph.nodes):
+            return {}
+        impure = filter(graph.is_impure, range(len(graph.nodes)))
+        values = graph.value_hashes({index: index for index in (*graph.parameters, *impure)})
         originals = {values[index]: index for index in paired if graph.nodes[index].inputs}
         return {i: originals[value] for i, value in enumerate(values) if i not in paired and value in originals}
 
     def changes(self) -> Iterator[Change]:
         yield from self._parameters()
         yield from self._sharing()
+        yield from self.moves.changes()
         for left, right in self.found:
             yield self._patch(left, right)
             yield from self._inherited_attributes(left, right)
@@ -99,11 +107,8 @@ class Patches:
             user in self.duplicates[side] for user in self.graphs[side].users[index]
         )
 
-    def _find(self) -> None:
+    def _find(self, unpaired: set[tuple[int, int]]) -> None:
         """Connected leftovers form a patch. Patches of the two sides that feed the same operand replace each other."""
-        unpaired = {
-            (side, i) for side in (0, 1) for i in range(len(self.graphs[side].nodes)) if self._is_left_over(side, i)
-        }
         if not unpaired:
             return
         from networkx.utils import UnionFind  # slow to import, and most commands never get here
