@@ -92,3 +92,48 @@ passes = [relay.transform.InferType(), {the_pass}]
 def test_strict_fails_on_a_finding():
     source = CASES / "checks/relay/dropped_input.py"
     assert [cli("info", source, *flags).returncode for flags in ([], ["--strict"])] == [0, 1]
+
+
+SYMBOLIC = f"""{RELAX}
+def of_shape(*sizes, then=R.exp):
+    builder, x = relax.BlockBuilder(), relax.Var("x", relax.TensorType(sizes, "float32"))
+    with builder.function("main", [x]):
+        builder.emit_func_output(then(x))
+    return builder.get()
+n, m, k = (tvm.tirx.Var(name, "int64") for name in "nmk")
+mod, T = of_shape(n, m), relax.transform
+def mine(rewrite):
+    return tvm.transform.module_pass(lambda module, _: rewrite(module), 0, "Mine")
+"""
+
+
+@pytest.mark.parametrize(
+    ("the_pass", "codes"),
+    [
+        ("T.BindSymbolicVars({'n': 16})", []),
+        ("mine(lambda _: of_shape(16, k))", []),
+        ("mine(T.UpdateParamType(lambda _: relax.TensorType((n, m), 'float16')))", []),
+        ("mine(lambda _: of_shape(n, m, then=R.permute_dims))", ["signature-changed"]),
+        ("mine(lambda _: of_shape(16, m, 1))", ["signature-changed"]),
+    ],
+)
+def test_binding_a_size_is_meant_and_so_is_what_tvms_own_passes_change(tmp_path, the_pass, codes):
+    step = record(write(tmp_path, "sizes.py", f"{SYMBOLIC}passes = [{the_pass}]")).steps[1]
+    assert (step.status, [finding.code for finding in step.all_findings()]) == ("changed", codes)
+
+
+@pytest.mark.slow
+def test_the_quantiser_and_a_pass_that_binds_and_folds_have_no_finding(tmp_path):
+    script = f"""{RELAY}
+image, weight = relay.var("image", shape=(1, 2, 6, 6)), relay.var("weight", shape=(2, 4, 3, 3))
+mod = tvm.IRModule.from_expr(relay.nn.conv2d(image, relay.transpose(weight, [1, 0, 2, 3])))
+@tvm.transform.module_pass(opt_level=0)
+def freeze(module, _):
+    bound = relay.build_module.bind_params_by_name(module["main"], {{"weight": np.ones((2, 4, 3, 3), "float32")}})
+    folded = relay.transform.InferType()(tvm.IRModule.from_expr(bound))
+    return relay.transform.FoldConstant()(folded)
+with relay.quantize.qconfig(skip_conv_layers=[]):
+    relay.quantize.quantize(freeze(relay.transform.InferType()(mod)))
+"""
+    result = cli("run", "--strict", "-o", "q.passlens", write(tmp_path, "quantise.py", script), cwd=tmp_path)
+    assert result.returncode == 0, result.stderr

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from passlens.passes.analysis.lints.composites import bad_composites
-from passlens.passes.analysis.lints.functions import changed_signatures, swapped_functions
+from passlens.passes.analysis.lints.functions import swapped_functions
+from passlens.passes.analysis.lints.signatures import changed_signatures
 from passlens.passes.analysis.lints.snapshot import SnapshotFindings, only_new
 from passlens.passes.trace import FindingCode, Step, Trace
 
