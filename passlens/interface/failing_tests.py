@@ -12,7 +12,6 @@ from typing import Any
 import pytest
 
 from passlens.interface.functions import diff, trace_of
-from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput
@@ -65,10 +64,11 @@ class FailingTests:
             return ""
         self._folder.mkdir(parents=True, exist_ok=True)
         path = trace.save(self._folder / _file_name(test))
-        failed = [at for at, step in TraceAnalysis(recording.trace).steps.items() if step.comparison]
+        failed = [(at, step.name) for at, step in recording.trace.walk() if step.comparison]
+        # The test caught the earlier ones. A plain `structural_equal` is a step only if the test failed on it.
         diffs = [
-            repr(diff(trace, step=at)) for at in failed[-1:] if ended_in_comparison
-        ]  # the test caught the earlier ones
+            repr(diff(trace, step=at)) for at, name in failed[-1:] if ended_in_comparison or name == "structural_equal"
+        ]
         return "\n\n".join([*diffs, f"passlens view {path}"])
 
 

@@ -227,13 +227,21 @@ def test_without_tvm():
 def test_caught():
     with pytest.raises(ValueError):
         tvm.ir.assert_structural_equal(model("abs"), model())
+    assert not equal(model("abs"), model())
     assert False
+"""
+    tests += """
+equal = getattr(tvm.ir, "structural_equal", None) or __import__("tvm_ffi").structural_equal
+
+def test_plain():
+    assert equal(model("sqrt"), model())
 """
     write(tmp_path, "test_mine.py", tests)
     result = run("pytest", "--passlens", "traces")
-    assert "3 failed, 1 passed" in result.stdout, result.stdout + result.stderr
-    _, trace = sorted((tmp_path / "traces").iterdir())
-    assert "abs" not in result.stdout.rpartition("- passlens -")[2]
+    assert "4 failed, 1 passed" in result.stdout, result.stdout + result.stderr
+    _, trace, _ = sorted((tmp_path / "traces").iterdir())
+    caught, plain = (section.partition("passlens view")[0] for section in result.stdout.split("- passlens -")[2:])
+    assert "abs" not in caught and "sqrt became" in plain
     section = result.stdout.partition("- passlens -")[2]
     assert "test_it-tanh" in trace.name and "tanh" in section.partition(f"passlens view {trace}")[0]
     assert [step["name"] for step in json_of("info", trace)["steps"]].count("Mine") == 1

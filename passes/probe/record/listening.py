@@ -6,8 +6,6 @@ it in `PassContext.instruments`, and its own instruments get the events that the
 
 from __future__ import annotations
 
-import os
-import sys
 from contextlib import ExitStack
 from typing import Any
 
@@ -16,6 +14,7 @@ import tvm
 from .. import compat, hooks
 from ..hooks import wrap
 from ..scopes import context_settings
+from .comparisons import Comparisons
 from .instrument import PassListener, instrument_for
 from .recorder import Recorder
 
@@ -26,6 +25,7 @@ _instrument = instrument_for(_listeners)
 _field = vars(Context).get("instruments")  # before tvm-ffi there is none, and __getattr__ reads the field
 _hooks = ExitStack()
 _holders: list[ExitStack] = []
+comparisons = Comparisons(_recorders, _hooks)
 
 
 def hold_hooks(stack: ExitStack) -> None:
@@ -34,7 +34,7 @@ def hold_hooks(stack: ExitStack) -> None:
         if not _holders:
             with hooks.undone_by(_hooks):
                 _join_every_context()
-                _watch_comparisons()
+                comparisons.watch()
         _holders.append(stack)
     stack.callback(_release_hooks, stack)
 
@@ -116,38 +116,3 @@ def _join_every_context() -> None:
     wrap(Context, "__exit__", leave)
     wrap(Context, "override_instruments", lambda original, context, new: original(context, joined(new)))
     wrap(tvm.transform.Pass, "__call__", run_pass)
-
-
-def _record_comparison(recorder: Recorder, left: Any, right: Any) -> None:
-    with recorder.paused():
-        sides = [side if isinstance(side, tvm.IRModule) else recorder.dialect.as_module(side) for side in (left, right)]
-    if all(side is not None for side in sides):
-        test = os.environ.get("PYTEST_CURRENT_TEST", "").rsplit(" ", 1)[0]
-        recorder.begin("assert_structural_equal", sides[0], comparison=True)
-        recorder.end(sides[1], failure=f"The two sides differ{f' in {test}' if test else ''}.")
-
-
-def _watch_comparisons() -> None:
-    def record_failure(left: Any, right: Any) -> None:
-        for recorder in tuple(_recorders):
-            if recorder.is_listening():
-                _record_comparison(recorder, left, right)
-
-    def compare(original: Any, left: Any, right: Any, assert_mode: bool, *rest: Any) -> Any:
-        try:
-            return original(left, right, assert_mode, *rest)
-        except Exception:
-            if assert_mode:
-                record_failure(left, right)
-            raise
-
-    def find_mismatch(original: Any, left: Any, right: Any, *args: Any, **kwargs: Any) -> Any:
-        mismatch = original(left, right, *args, **kwargs)
-        if mismatch is not None and sys._getframe(2).f_code.co_name == "assert_structural_equal":
-            record_failure(left, right)
-        return mismatch
-
-    if compat.COMPARES_IN_FFI:
-        wrap(compat.first_of("tvm_ffi"), "get_first_structural_mismatch", find_mismatch)
-    else:
-        wrap(tvm.runtime._ffi_node_api, "StructuralEqual", compare)

@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from ...protocol.job import ScriptTask
 from ...protocol.records import ScriptExited
 from ..error_text import error_text
-from .listening import listen_everywhere
+from .listening import comparisons, listen_everywhere
 from .recorder import Recorder
 
 
@@ -43,6 +43,7 @@ def _run_as_main(command: list[str], recorder: Recorder) -> int:
         return 1
     except BaseException as error:  # noqa: BLE001 - printed, as Python would
         recorder.fail_open_steps(error_text(error))
+        comparisons.note_error(error)
         frames = error.__traceback__
         while frames and (frames.tb_frame.f_globals is globals() or frames.tb_frame.f_globals is vars(runpy)):
             frames = frames.tb_next
