@@ -37,6 +37,8 @@ _EXCERPT = re.compile(
 )
 _UNINDENTED = re.compile(r"( *)(?:# from |@[IR]\.|@tvm\.|class |def )")  # the first such line of a script has no indent
 _ECHO = re.compile(r"[^\n]*(?:\.\.\.|…) *\n[^%=]*")  # a summary's shortened copy of a first line, with no body
+_ELLIPSIS = re.compile(r"\s*(?:\.{3,}|…)\s*")
+_ELIDED_PARAMETERS = re.compile(r"^(?:def @|fn ?\().*?(?:(?<=\()|, *)(?:\.\.\.|…) *[,)].*\{ *$", re.M)
 _NOT_SCRIPT = re.compile(r'""".*?"""|"(?:[^"\\\n]|\\.)*"|#[^\n]*', re.S)
 _TITLES = (
     (re.compile(r"(Before|After) Running Pass: .*?(?:pass name: |name=\")([\w.]+)"), None),
@@ -53,7 +55,7 @@ class Dump:
     lines_before: int = 0  # in the file
     title: str = ""
     is_before: bool = False
-    is_excerpt: bool = False  # a few lines, with no function around them
+    is_excerpt: bool = False  # a few lines with no function around them, or a function with `...` in it
     passed_over: int | None = None  # the first foreign line inside the dump
     damage: Damage | None = None
 
@@ -122,11 +124,16 @@ def _read(dump: Dump, lines: list[str], column: int) -> int:
             scanner.take(line)
             dump.passed_over = dump.passed_over or next(iter(passed_over), None)
             passed_over = []
+        elif line is not None and _ELLIPSIS.fullmatch(line) and scanner.is_in_a_function:
+            dump.is_excerpt = True
         elif _beginning_in(lines[position], _WHOLE) or _title(lines[position])[0]:
             break
         else:
             passed_over.append(position + 1)
     dump.text = "\n".join(taken) + "\n"
+    if dump.dialect is DialectName.RELAY and not scanner.is_excerpt:
+        is_alone = len(re.findall(r"^\s*(?:def @|type \w|free_var )", dump.text, re.M)) <= ("def @" in dump.text)
+        dump.is_excerpt = is_alone and (dump.is_excerpt or bool(_ELIDED_PARAMETERS.search(dump.text)))
     dump.damage = message_in_a_line(taken, start) or marked_line(
         lines[start : position + 1], start, column, scanner.is_surely_code
     )

@@ -16,6 +16,13 @@ _SCRIPT_FOOTER = "# Metadata omitted"  # the printer's last line
 class Scanner(ABC):
     """Is fed the lines of one dump in order, without their prefix."""
 
+    is_excerpt: bool
+
+    @property
+    def is_in_a_function(self) -> bool:
+        """Whether the lines so far end inside a Relay function."""
+        return False
+
     @abstractmethod
     def may_be_code(self, line: str) -> bool:
         """Whether the line could be code of this dialect."""
@@ -55,6 +62,10 @@ class RelayScanner(Scanner):
         self.in_metadata_note = False  # TVM's comment on omitted metadata, every line of which has a star
         self.names: set[str] = set()
         self.last_name = ""
+
+    @property
+    def is_in_a_function(self) -> bool:
+        return self.depth > 0 and not self.in_metadata
 
     def may_be_code(self, line: str) -> bool:
         return bool(self._MAYBE_CODE.match(line))

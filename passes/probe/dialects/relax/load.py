@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import ast
 import re
 import sys
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import tvm
 from tvm import relax
@@ -20,7 +19,9 @@ from ...arrays import made_up_array
 from ...error_text import error_text
 from ...values import Values
 from ..models import excerpt_note, import_onnx
+from ..placeholders import first_few, require_room_for
 from .excerpts import completed
+from .omitted_constants import omitted_constants
 from .pytorch import import_program
 from .script import definitions_in
 from .script_check import Refused
@@ -32,36 +33,25 @@ _AS_CODE = (
 )
 
 
-def _placeholders(text: str, values: Values) -> dict[int, Any]:
-    """The printer gives no type for an omitted constant. A function that takes the constant may declare the type."""
-    constants, declared = {}, _declared_types(text) if "cls." in text and _OMITTED.search(text) else {}
+def _placeholders(text: str, source: SourceFile, values: Values) -> dict[int, Any]:
+    constants, omitted = {}, omitted_constants(text) if _OMITTED.search(text) else {}
+    require_room_for([use.tensor.shape for use in omitted.values() if use.tensor], source.shown)
     for line in text.splitlines():
         for number in map(int, _OMITTED.findall(line)):
             dtypes = re.findall(r'dtype="(\w+)"', line.partition(" = ")[0]) or ["float32"]
-            shape, dtype = declared.get(number, (None, dtypes[0]))
-            array = made_up_array([16], dtype, number)
+            shape, dtype = (number in omitted and omitted[number].tensor) or (None, dtypes[0])
+            array = made_up_array([16] if shape is None else cast("list[int]", shape), dtype, number)
             values.mark_made_up(array)
             constants[number] = compat.relax_constant(array, compat.relax_tensor_type(shape, dtype))
+    left_open = [
+        f"constant {number} ({use.user} on line {use.line + source.lines_before} takes several)"
+        for number, use in sorted(omitted.items())
+        if not use.tensor
+    ]
+    if left_open:
+        unknown = f"The text gives no shape for {first_few(left_open)}, so passes that need one may fail or skip it."
+        values.channel.send(Note(f"{unknown} Print the module with script(show_meta=True)."))
     return constants
-
-
-def _declared_types(text: str) -> dict[int, tuple[list[int], str]]:
-    nodes, types = list(ast.walk(ast.parse(text))), {}
-    parameters = {node.name: node.args.args for node in nodes if isinstance(node, ast.FunctionDef)}
-    for call in (node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
-        is_own = getattr(getattr(call.func, "value", None), "id", "") == "cls"
-        for argument, parameter in zip(call.args, parameters.get(getattr(call.func, "attr", ""), ()) if is_own else ()):
-            number, ty = _literals(argument)[-1:], _literals(parameter.annotation)
-            is_omitted = isinstance(argument, ast.Subscript) and isinstance(argument.value, ast.Subscript)
-            if is_omitted and ty and all(isinstance(size, int) for size in ty[:-1]):
-                types[number[0]] = ty[:-1], ty[-1]
-    return types
-
-
-def _literals(node: Any) -> list[Any]:
-    """The literals under a syntax node, in source order."""
-    found = [child for child in ast.walk(node) if isinstance(child, ast.Constant)] if node else []
-    return [constant.value for constant in sorted(found, key=lambda constant: (constant.lineno, constant.col_offset))]
 
 
 def parse(source: SourceFile, values: Values) -> Any:
@@ -76,7 +66,7 @@ def parse(source: SourceFile, values: Values) -> Any:
     if parameters:
         values.channel.send(Note(f"{excerpt_note(parameters)} Their shapes are unknown."))
     try:
-        constants = {} if re.search(r"^metadata = ", text, re.M) else _placeholders(text, values)
+        constants = {} if re.search(r"^metadata = ", text, re.M) else _placeholders(text, source, values)
         omitted = dict.fromkeys(("ir.GenericConst", "relax.expr.Constant"), constants)
         definitions = definitions_in(text, source, omitted)
     except Refused as refused:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 from typing import Any
 
@@ -12,7 +11,7 @@ from tvm import relay
 
 from ....protocol.errors import BadInput, near_name
 from ....protocol.job import SourceFile
-from ....protocol.kinds import SourceFormat
+from ....protocol.kinds import NodeKind, SourceFormat
 from ....protocol.records import Note
 from ... import compat
 from ...arrays import made_up_array
@@ -21,13 +20,14 @@ from ...names import original_name
 from ...outside_calls import refuse_function_references
 from ...values import Values
 from ..models import check_input_names, excerpt_note, import_onnx, needed_for
+from ..placeholders import first_few, require_room_for
 from .diagnostics import Diagnosed, diagnostics
-from .node_types import NodeTypes, typed
+from .missing_shapes import find_shapes
+from .node_types import typed
 from .quick_import import from_onnx
 from .repair import NAN_STAND_IN, Repaired, repair
 from .walk import walk
 
-MAX_PLACEHOLDER_BYTES = 4 << 30
 _STAND_IN = "omitted_constant_"
 _ADVICE = "Print the module after InferType, or with astext(show_meta_data=True)."
 
@@ -48,8 +48,7 @@ def parse(source: SourceFile, values: Values) -> Any:
     shown = source.shown
     if not source.is_code:
         refuse_function_references(repaired.text, shown)
-    if sum(math.prod(known[0]) * 4 for known in repaired.omitted.values() if known) > MAX_PLACEHOLDER_BYTES:
-        raise BadInput(f"{shown}: its omitted constants exceed the limit of {MAX_PLACEHOLDER_BYTES >> 30} GB.")
+    require_room_for([known[0] for known in repaired.omitted.values() if known], shown)
     if max(repaired.omitted, default=0) > 1_000_000:
         raise BadInput(f"{shown}: it refers to more than 1,000,000 constants, which is the limit.")
     constants, unknowns = [], {}
@@ -70,41 +69,67 @@ def parse(source: SourceFile, values: Values) -> Any:
         raise BadInput(f"{shown}: the text holds no function.")
     if repaired.parameters:
         values.channel.send(Note(excerpt_note(repaired.parameters)))
+    if repaired.is_abridged:
+        values.channel.send(
+            Note("The text leaves parts out with `...`, so the values that it never uses are its result.")
+        )
     has_stand_ins = bool(unknowns) or repaired.has_stand_ins
     mod = _map_functions(mod, lambda function: _restored(function, unknowns, has_stand_ins))
     try:
         mod = typed(mod)
     except TVM_ERRORS:  # the module is still drawn, with the error on its node
-        return _with_guessed_shapes(mod, values, repaired) if unknowns or repaired.parameters else mod
-    return _with_constants(mod, values) if unknowns else mod
+        return _with_found_shapes(mod, source, values, repaired) if unknowns or repaired.parameters else mod
+    return _with_constants(mod, source, values) if unknowns else mod
 
 
-def _with_constants(mod: Any, values: Values) -> Any:
+def _with_constants(mod: Any, source: SourceFile, values: Values) -> Any:
+    parameters = (param for function in mod.functions.values() for param in function.params)
+    omitted = (param.checked_type.shape for param in parameters if param.name_hint.startswith(_STAND_IN))
+    require_room_for([[*map(int, shape)] for shape in omitted], source.shown)
     return typed(_map_functions(mod, lambda function: _with_placeholders(function, values)))
 
 
-def _with_guessed_shapes(mod: Any, values: Values, repaired: Repaired) -> Any:
-    guesses: list[str] = []
+def _with_found_shapes(mod: Any, source: SourceFile, values: Values, repaired: Repaired) -> Any:
+    made_up: list[str] = []
+    failures: list[str] = []
 
     def annotated(function: Any) -> Any:
         walked = walk(function, values)
         unknown = [at for at in walked.nodes[-1].inputs[:-1] if walked.exprs[at].type_annotation is None]
-        found = NodeTypes(walked, unknown, repaired.results)
-        for at in found.guessed:
-            shape = values.type_pair(found.types[at])[0]
-            guesses.append(f"{shape} for {walked.nodes[at].name.replace(_STAND_IN, 'constant ')}")
+        found = find_shapes(walked, unknown, repaired.results)
+
+        def name(at: int) -> str:
+            return walked.nodes[at].name.replace(_STAND_IN, "constant ")
+
+        def place(at: int) -> str:
+            node, span = walked.nodes[at], walked.exprs[at].span
+            what = "the declared result" if node.kind is NodeKind.FUNCTION else node.op or f"the {node.kind}"
+            return f"{what} on line {span.line + source.lines_before}" if span and node.op else what
+
+        for at, user in found.made_up.items():
+            made_up.append(f"{values.type_pair(found.types[at])[0]} for {name(at)} ({place(user)} takes several)")
+        for at in (at for at in unknown if at not in found.types):
+            if at in found.unfit:
+                failures.append(f"{name(at)} (no shape that was tried fits {place(found.unfit[at])})")
+            elif not found.refused and not found.unfit:
+                failures.append(f"{name(at)} (no call takes it beside a value of known type)")
+        if found.refused and found.made_up:
+            failures.append(f"{name([*found.made_up][-1])} (no shape that was tried fits {place(found.refused[0])})")
         known = {walked.exprs[at]: relay.Var(walked.nodes[at].name, found.types.get(at)) for at in unknown}
         params = [known.get(param, param) for param in function.params]
         return _with_body(function, params, relay.bind(function.body, known))
 
     unknown = f"The text gives no shapes for {'them' if repaired.parameters else 'its omitted constants'}"
     try:
-        mod = _with_constants(typed(_map_functions(mod, annotated)), values)
+        mod = _with_constants(typed(_map_functions(mod, annotated)), source, values)
     except TVM_ERRORS:
         values.has_unknown_shapes = True
-        note = f"{unknown}, and passlens found none that fit. So types are unchecked, and passes that need them fail."
+        which = f"for {first_few(failures)}" if failures else "that fit"
+        note = f"{unknown}, and passlens found none {which}. So types are unchecked, and passes that need them fail."
     else:
-        listed = ", ".join(guesses[:4]) + (f" and {len(guesses) - 4} more" if len(guesses) > 4 else "")
+        if not made_up:  # each follows from its users
+            return mod
+        listed = first_few(made_up)
         note = f"{unknown}, so passlens made up some that fit: {listed}. The shapes that follow may not be the model's."
     values.channel.send(Note(note if repaired.parameters else f"{note} {_ADVICE}"))
     return mod

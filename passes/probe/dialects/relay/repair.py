@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Callable
 
 from ...names import parseable_name
-from .excerpts import commented_results, completed
+from .excerpts import commented_results, completed, has_heading
 
 _STRING = r'"(?:[^"\\\n]|\\.)*"'
 # A span may hold `*/`, but the printer puts a space before the real end.
@@ -46,15 +46,18 @@ class Repaired:
     # The constants that the text refers to and does not hold: shape and dtype, where a comment gave them.
     omitted: dict[int, tuple[list[int], str] | None] = field(default_factory=dict)
     parameters: list[str] = field(default_factory=list)  # the parameters that were added to an excerpt
-    results: dict[int, tuple[list[int], str]] = field(default_factory=dict)  # an excerpt's commented types, by line
+    results: dict[int, tuple[list[int], str]] = field(default_factory=dict)  # the commented types, by line
+    is_abridged: bool = False  # an excerpt that has its function's first line
 
 
 def repair(printed: str, is_excerpt: bool = False) -> Repaired:
     text, marker, metadata = printed.partition("#[metadata]")
     if is_excerpt:
-        text, parameters = completed(text)
-        return replace(repair(text + marker + metadata), parameters=parameters, results=commented_results(text))
+        whole, parameters = completed(text)
+        repaired = replace(repair(whole + marker + metadata), parameters=parameters, results=commented_results(whole))
+        return replace(repaired, is_abridged=has_heading(text))
     omitted = {} if marker else _omitted_constants(text)
+    results = commented_results(text) if None in omitted.values() else {}
     text = re.sub(r"#\[version[^\]\n]*\]", "", text)
     text = _without_virtual_devices(text)
     text = _with_parseable_names(text)
@@ -67,7 +70,7 @@ def repair(printed: str, is_excerpt: bool = False) -> Repaired:
     text = _outside_strings(text, r"(?<![\w%@.])-?nanf(\d*)\b", lambda match: f"{NAN_STAND_IN}f{match[1]}")
     text = _with_attrs_classes(text)
     has_stand_ins = NAN_STAND_IN in text or "arange(" in text
-    return Repaired('#[version = "0.0.5"] ' + _as_module(text) + marker + metadata, has_stand_ins, omitted)
+    return Repaired('#[version = "0.0.5"] ' + _as_module(text) + marker + metadata, has_stand_ins, omitted, [], results)
 
 
 def _outside_strings(text: str, pattern: str, change: Callable[[re.Match[str]], str]) -> str:
