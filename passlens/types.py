@@ -4,13 +4,14 @@ from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.boundaries.rules import BoundaryCause
 from passlens.passes.analysis.costs.origins import Action
 from passlens.passes.analysis.placement import Ending
+from passlens.passes.analysis.runs.partings import PartingCause
 from passlens.passes.graph.diff.change import ChangeKind
 from passlens.passes.trace import Agreement, Cause, DialectName, FindingCode, FixKind, FixStatus, Mismatch, StepStatus
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.viz.reports.json.boundaries import Answer, Boundary, BoundaryFix, BoundarySite, SplittingOperator
 from passlens.viz.reports.json.common import FailedStep, Node
 from passlens.viz.reports.json.costs import Cost, Kernel, KernelCall, KernelPass, ModelOperator, SymbolicSize
-from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions
+from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions, Parting, StepOfRuns
 from passlens.viz.reports.json.explain import PatternPass
 from passlens.viz.reports.json.numerics import (
     Difference,
@@ -46,4 +47,5 @@ __all__ = [
     "SplittingOperator", "Step", "StepStatus", "Suggestion", "TargetShare", "QuantisationSteps", "VerifiedStep",
     "ModelNode", "PatternPass", "VerifiedImport",
     "Action", "Cost", "Kernel", "KernelCall", "KernelPass", "ModelOperator", "SymbolicSize",
+    "Parting", "PartingCause", "StepOfRuns",
 ]  # fmt: skip

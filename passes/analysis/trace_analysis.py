@@ -17,12 +17,13 @@ from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.patterns.several_tables import by_importance
 from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
 from passlens.passes.analysis.placement import Placements, decides_targets, end_of_pipeline
+from passlens.passes.analysis.runs.partings import Parting, RunComparison, compared_runs
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.names import Naming
 from passlens.passes.graph.script_modules import steps_by_module
 from passlens.passes.graph.timeline import is_reached
-from passlens.passes.trace import BadInput, Step, StepPath, Trace, depth_of, find_step, near_name, plural
+from passlens.passes.trace import BadInput, Step, StepPath, Trace, depth_of, find_step, near_name, numbers_of, plural
 
 
 class TraceAnalysis:
@@ -115,6 +116,20 @@ class TraceAnalysis:
     def sides(self) -> list[TraceAnalysis]:
         """When two sources are compared, the analysis of each one's own run."""
         return [TraceAnalysis(self.trace.run_of(side)) for side in range(len(self.trace.runs))]
+
+    @functools.cached_property
+    def run_comparison(self) -> RunComparison | None:
+        return compared_runs(self.trace)
+
+    def parting_at(self, path: StepPath) -> Parting | None:
+        """The comparison of two sources has a step inside it for each parting of their runs."""
+        outer, *inner = numbers_of(path)
+        partings = self.run_comparison.partings if self.run_comparison and outer == 1 else []
+        return next((parting for number, parting in enumerate(partings, 1) if [number] == inner), None)
+
+    def parting_diff(self, parting: Parting, function: str | None = None) -> ModuleDiff:
+        diff = self.correspondence.any_diff(*parting.modules)
+        return diff.within(function) if function else diff
 
     @functools.cached_property
     def offload_change(self) -> OffloadChange | None:

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from passlens.passes.analysis.offload.sizes import with_sizes
+from passlens.passes.analysis.runs.partings import compared_runs
 from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.live import LiveEngine
@@ -50,6 +51,7 @@ from passlens.passes.protocol.requests import (
 from passlens.passes.protocol.stamps import stamp_of
 from passlens.passes.trace import BadInput, DialectName, Step, StepStatus, Trace, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
+from passlens.passes.trace.releases import in_one_spelling
 from passlens.passes.trace.sharing import Redactor
 from passlens.passes.trace.trace_file import limit_to_version_1
 from passlens.passes.workflows.engine_run import EngineRun
@@ -59,6 +61,9 @@ from passlens.passes.workflows.verify import mark_unreached
 _OF_TWO_VERSIONS = (
     "One side was recorded by an earlier passlens, which stored less of function types, shape types, data types and "
     "type arguments. Only what both sides hold is compared."
+)
+_OF_TWO_RELEASES = (
+    "The first side ran on {}, and the second on {}. How they spell types, attributes and TIR does not count."
 )
 _IS_SAVED = "A saved trace holds no weights, so its modules cannot be executed."
 _ENDED_EARLY = "The engine ended before these modules were executed."
@@ -262,7 +267,13 @@ def _scratch_folder() -> Iterator[Path]:
 
 
 def _joined(first: Recording, second: Recording) -> Recording:
-    second.trace, second.earlier = second.trace.with_tables_of(first.trace), first.trace.steps
+    second.earlier, engines = first.trace.steps, (first.trace.engine, second.trace.engine)
+    if engines[0] == engines[1]:
+        second.trace = second.trace.with_tables_of(first.trace)
+    else:
+        second.trace, one_sided = in_one_spelling(first.trace, second.trace)
+        left_out = f" Nor do the attributes that only one has: {', '.join(one_sided)}." if one_sided else ""
+        second.trace.notes.append(_OF_TWO_RELEASES.format(*engines) + left_out)
     if (first.trace.first_version == 1) != (second.trace.first_version == 1):
         limit_to_version_1(second.trace)
         second.trace.notes.append(_OF_TWO_VERSIONS)
@@ -290,4 +301,6 @@ def _as_comparison(recording: Recording, names: list[str], choice: str | None) -
         Step(names[1], sides[0], sides[1], status, equal=equality.equal, mismatch=equality.mismatch, comparison=True),
     ]
     trace.steps[1].numbers = recording.numbers
+    if choice is None and (runs := compared_runs(trace)):
+        trace.steps[1].children = runs.as_steps()
     return recording

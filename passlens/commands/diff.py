@@ -24,16 +24,23 @@ def diff(
     require_function(trace, function, result.left, result.right)
     if function:
         result = result.within(function)
+    runs = analysis.run_comparison if step is None and against is None else None
 
     def print_text(file: TextIO) -> None:
-        from passlens.viz.reports.terminal.diff import print_diff
+        from passlens.viz.reports.terminal.diff import print_diff, print_partings
 
         terminal = open_terminal(analysis, file)
+        if runs:
+            print_partings(terminal, analysis, runs, function, flags.shows_all)
         if against:
             print_diff(terminal, analysis.naming, f"Step {against} and step {path}", result, flags.shows_all)
         elif chosen.after:
-            heading = "The two modules" if chosen.comparison else f"Step {path}, {chosen.name}"
+            heading = (
+                f"The two modules{' at the end' if runs else ''}"
+                if chosen.comparison
+                else f"Step {path}, {chosen.name}"
+            )
             print_diff(terminal, analysis.naming, heading, result, flags.shows_all)
 
     status = int(not result.equal) or exit_status(recording, flags.strict)
-    return Outcome(recording, status, lambda: diff_report(analysis, result), print_text)
+    return Outcome(recording, status, lambda: diff_report(analysis, result, runs, function), print_text)

@@ -15,7 +15,7 @@ from passlens.viz.diagram import folding
 from passlens.viz.diagram.diagram import Diagram, mark, mark_clusters
 from passlens.viz.diagram.from_graph import draw
 from passlens.viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, chosen_nodes, collapsed, function_to_show
-from passlens.viz.reports import captions
+from passlens.viz.reports import captions, partings
 from passlens.viz.reports.changes import change_line, change_place
 
 SHORT_ENOUGH = 14  # a diff of so few nodes is never folded
@@ -68,8 +68,9 @@ def _headings(analysis: TraceAnalysis, path: StepPath, against: StepPath | None)
         return heading, [f"before {step.name}", f"after {step.name}" if step.after else step.name + _FAILED]
     if step.error:
         return heading, ["left side", "right side"]
-    titles = captions.source_names([analysis.trace.steps[0].name, step.name])
-    return " against ".join(titles), titles
+    titles = captions.source_names([side.name for side in analysis.trace.steps[:2]])
+    parting = analysis.parting_at(path)
+    return " against ".join(titles) + (f", {partings.when(parting)}" if parting else ""), titles
 
 
 def _caption(analysis: TraceAnalysis, path: StepPath, against: StepPath | None, diff: ModuleDiff) -> list[Prose]:
@@ -82,7 +83,9 @@ def _caption(analysis: TraceAnalysis, path: StepPath, against: StepPath | None, 
         lines.append(plain(change_line(change)) + (", " + place if place else ""))
     if len(causes) > CAPTION_CHANGES:
         lines.append(plain(f"and {len(causes) - CAPTION_CHANGES} more"))
-    return lines if [change_line(change) for change in causes] == [summary] else [plain(summary), *lines]
+    lines = lines if [change_line(change) for change in causes] == [summary] else [plain(summary), *lines]
+    runs, parting = analysis.run_comparison, None if against else analysis.parting_at(path)
+    return [plain(partings.parting_line(runs, parting)), *lines] if runs and parting else lines
 
 
 def _all_marked(drawn: DrawnGraph, title: str, style: str) -> Pane:

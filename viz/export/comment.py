@@ -16,7 +16,7 @@ from passlens.viz.export.boundaries_comment import boundary_section
 from passlens.viz.export.figure import figure_png
 from passlens.viz.export.offload_comment import table_change
 from passlens.viz.render.svg import Window
-from passlens.viz.reports import captions, changes, misses, numerics, offload
+from passlens.viz.reports import captions, changes, misses, numerics, offload, partings
 from passlens.viz.reports.markdown import MAX_ROWS, code, document, folded, table, words
 from passlens.viz.reports.misses import LineRole
 
@@ -28,7 +28,7 @@ def comment(
     analysis: TraceAnalysis, request: ViewRequest, stem: str | None, theme: str, windows: list[Window] | None = None
 ) -> tuple[str, dict[str, bytes]]:
     """The Markdown, and its pictures by file name. Without a `stem` for those names there are no pictures."""
-    trace, change = analysis.trace, analysis.offload_change
+    trace, change, compared = analysis.trace, analysis.offload_change, analysis
     is_explain = request.kind is ViewKind.EXPLAIN
     if change and (is_explain or (request.kind is ViewKind.DIFF and change.differs)):
         analysis = analysis.sides[1]
@@ -40,6 +40,8 @@ def comment(
     else:
         lines, requests = _section(analysis, request, build_view(analysis, replace(request, budget=8)))
         wanted = _titled([request] if windows or not requests else requests)
+    if request.kind is ViewKind.DIFF and not request.against and request.step in (None, compared.first_comparison()):
+        lines += _partings(compared)
     findings = [
         [kind, code(step.name), words(advice)]
         for step in analysis.trace.steps
@@ -110,7 +112,7 @@ def _miss_table(explanation: Explanation, listed: list[SiteOfMiss]) -> list[str]
     return [*table(["pattern", "cause", "sites", "why", "fix"], rows), *patterns]
 
 
-def _changes(analysis: TraceAnalysis, request: ViewRequest, view: View, diff: ModuleDiff) -> Section:
+def _change_table(analysis: TraceAnalysis, diff: ModuleDiff) -> list[str]:
     rows = [
         [
             change.kind,
@@ -120,14 +122,26 @@ def _changes(analysis: TraceAnalysis, request: ViewRequest, view: View, diff: Mo
         ]
         for change in diff.causes
     ]
-    lines = [
-        f"### {words(view.heading)}",
-        "",
-        words(view.caption[0]),
-        *table(["kind", "count", "change", "where"], rows),
-    ]
+    lines = table(["kind", "count", "change", "where"], rows)
     for change in (cause for cause in diff.causes[:MAX_ROWS] if cause.text_diff):
         lines += folded(f"@{change.function}", "\n".join(change.text_diff), "diff")
+    return lines
+
+
+def _partings(analysis: TraceAnalysis) -> list[str]:
+    """Only for runs that part, and that were compared at their ends."""
+    runs = analysis.run_comparison
+    if not (runs and analysis.trace.steps[1].children):
+        return []
+    lines = ["", "### Where the runs part", "", *(f"- {words(line)}" for line in partings.lines(runs))]
+    for parting in partings.worth_a_diff(runs):
+        changed = _change_table(analysis, analysis.parting_diff(parting))
+        lines += ["", f"The differences {words(partings.when(parting))}:", *changed]
+    return lines
+
+
+def _changes(analysis: TraceAnalysis, request: ViewRequest, view: View, diff: ModuleDiff) -> Section:
+    lines = [f"### {words(view.heading)}", "", words(view.caption[0]), *_change_table(analysis, diff)]
     functions = dict.fromkeys(change.drawn_in for change in diff.causes if change.drawn_in)
     is_one_picture = request.function or request.around or len(functions) < 2
     return lines, [] if is_one_picture else [replace(request, function=function) for function in functions]

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import asdict, dataclass
 
+from passlens.passes.analysis.runs.alignment import Row
+from passlens.passes.analysis.runs.partings import Parting as Found
+from passlens.passes.analysis.runs.partings import PartingCause, RunComparison, name_of
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.change import ChangeKind
 from passlens.passes.graph.diff.modules import ModuleDiff
-from passlens.viz.reports import changes
+from passlens.viz.reports import changes, partings
 from passlens.viz.reports.json.common import JsonObject, Node, Report, header, optional_node
 
 
@@ -49,6 +52,27 @@ class Change(JsonObject):
 
 
 @dataclass
+class StepOfRuns(JsonObject):
+    """One pass, as each of two runs has it."""
+
+    name: str  # The pass's name, or `input`.
+    first: str | None  # Its step in the first run, such as `3` or `3.1`. Null if that run lacks it.
+    second: str | None  # Its step in the second run.
+
+
+@dataclass
+class Parting(JsonObject):
+    """A place at which two runs begin to differ."""
+
+    at: StepOfRuns  # The innermost pass at which they do.
+    cause: PartingCause  # Why. `input` means that the modules differed before the pass.
+    meets_at: StepOfRuns | None  # The pass after which the modules are equal again.
+    message: str  # The parting, in words.
+    functions: ComparedFunctions  # What became of each global function, from the first run to the second.
+    changes: list[Change]  # How the runs' modules differ there.
+
+
+@dataclass
 class DiffReport(Report):
     """`diff --json`, and the result of `passlens.diff`."""
 
@@ -57,10 +81,32 @@ class DiffReport(Report):
     placeholders: bool  # Whether made-up constants stand in for omitted metadata, so that values were not compared.
     functions: ComparedFunctions  # What became of each global function.
     changes: list[Change]  # The differences, with consequences last.
+    partings: list[Parting]  # For two sources with passes, and no `--step`: where their runs part, in order.
 
 
-def diff_report(analysis: TraceAnalysis, diff: ModuleDiff) -> DiffReport:
-    listed = [
+def diff_report(
+    analysis: TraceAnalysis, diff: ModuleDiff, runs: RunComparison | None = None, function: str | None = None
+) -> DiffReport:
+    found = [_parting(analysis, runs, parting, function) for parting in runs.partings] if runs else []
+    verdicts = diff.equal, diff.judged_by_tvm, diff.placeholders
+    return DiffReport(*header(analysis), *verdicts, _functions(diff), _changes(analysis, diff), found)
+
+
+def _parting(analysis: TraceAnalysis, runs: RunComparison, parting: Found, function: str | None) -> Parting:
+    def step(row: Row) -> StepOfRuns:
+        return StepOfRuns(name_of(row), *(own.path if own else None for own in row))
+
+    diff, message = analysis.parting_diff(parting, function), partings.parting_line(runs, parting)
+    meeting = step(parting.meets_at) if parting.meets_at else None
+    return Parting(step(parting.at), parting.cause, meeting, message, _functions(diff), _changes(analysis, diff))
+
+
+def _functions(diff: ModuleDiff) -> ComparedFunctions:
+    return ComparedFunctions(**asdict(diff.functions))
+
+
+def _changes(analysis: TraceAnalysis, diff: ModuleDiff) -> list[Change]:
+    return [
         Change(
             kind=change.kind,
             count=change.count,
@@ -81,5 +127,3 @@ def diff_report(analysis: TraceAnalysis, diff: ModuleDiff) -> DiffReport:
         )
         for change in diff.changes
     ]
-    functions = ComparedFunctions(**asdict(diff.functions))
-    return DiffReport(*header(analysis), diff.equal, diff.judged_by_tvm, diff.placeholders, functions, listed)

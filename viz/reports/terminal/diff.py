@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from passlens.passes.analysis.runs.partings import RunComparison
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.names import Naming
 from passlens.passes.trace import plural
-from passlens.viz.reports import changes
+from passlens.viz.reports import changes, partings
 from passlens.viz.reports.terminal.console import Terminal
 
 LISTED_FUNCTIONS = 6
@@ -44,3 +46,17 @@ def print_diff(terminal: Terminal, naming: Naming, heading: str, diff: ModuleDif
         say((f"{plural(following, 'consequence')} of these, such as later types; --all lists them.", "dim"), indent=2)
     if diff.placeholders:
         say(("Omitted constants are placeholders, so their values were not compared.", "yellow"))
+
+
+def print_partings(
+    terminal: Terminal, analysis: TraceAnalysis, runs: RunComparison, function: str | None, shows_all: bool
+) -> None:
+    """Leaves out a diff that is the diff of the runs' ends, which follows."""
+    terminal.say()
+    for line in partings.lines(runs):
+        terminal.say((line, "bold"))
+    ends = tuple(step.shown for step in analysis.trace.steps)
+    for parting in partings.worth_a_diff(runs):
+        if parting.modules != ends:
+            diff = analysis.parting_diff(parting, function)
+            print_diff(terminal, analysis.naming, f"The two modules {partings.when(parting)}", diff, shows_all)
