@@ -54,7 +54,7 @@ def relay_dump(parameter, *lines):
             MATRIX,
             [f"%0 = nn.dense(%x, {W0}, units=4);", f"nn.batch_to_space_nd({W1}, block_shape=[2, 2], crops=[[0, 0]])"],
             [],
-            "none for constant 1 (no call takes it beside a value of known type)",
+            "none for constant 1 (no shape that was tried fits nn.batch_to_space_nd on line 3)",
         ),
     ],
 )
@@ -74,6 +74,13 @@ def test_a_function_with_parts_left_out(tmp_path, rest, calls):
     text = f"def @main(%x: {MATRIX}, ...) {{\n  %0 = transpose(%w, axes=[1, 0]);\n  %1 = nn.dense(%x, %0, units=4);\n"
     _, found, notes = loaded(tmp_path, text + rest)
     assert found == calls and "parameters: w." in notes and "`...`" in notes and "shapes" not in notes
+
+
+@pytest.mark.slow
+def test_an_excerpt_with_no_type_at_all_gets_shapes_that_fit(tmp_path):
+    text = f"%3 = nn.relu(%2);\n%4 = transpose({W0}, axes=None);\n%5 = add(%3, %4);"
+    constants, _, notes = loaded(tmp_path, text)
+    assert constants == ["1 float32"] and "made up some that fit: 1 float32 for value_2" in notes
 
 
 def test_relax(tmp_path):

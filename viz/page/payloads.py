@@ -148,7 +148,8 @@ def initial_state(analysis: TraceAnalysis) -> dict[str, str]:
     if fault := _first_fault(analysis):
         return fault
     if compared := analysis.first_comparison():
-        return {"view": ViewKind.DIFF, "step": compared}
+        partings = analysis.steps[compared].nested(compared)
+        return {"view": ViewKind.DIFF, "step": partings[0][0] if partings else compared}
     # Open on the first finding, since what follows it is suspect. An empty region only wastes a call.
     for path, step in analysis.steps.items():
         if any(finding.code is not FindingCode.EMPTY_REGION for finding in step.findings):

@@ -22,7 +22,7 @@ from ...values import Values
 from ..models import check_input_names, excerpt_note, import_onnx, needed_for
 from ..placeholders import first_few, require_room_for
 from .diagnostics import Diagnosed, diagnostics
-from .missing_shapes import find_shapes
+from .missing_shapes import call_lines, find_shapes
 from .node_types import typed
 from .quick_import import from_onnx
 from .repair import NAN_STAND_IN, Repaired, repair
@@ -96,15 +96,18 @@ def _with_found_shapes(mod: Any, source: SourceFile, values: Values, repaired: R
     def annotated(function: Any) -> Any:
         walked = walk(function, values)
         unknown = [at for at in walked.nodes[-1].inputs[:-1] if walked.exprs[at].type_annotation is None]
-        found = find_shapes(walked, unknown, repaired.results)
+        own_name = next(name for name, other in compat.functions_of(mod).items() if other.same_as(function))
+        lines = call_lines(walked, own_name, repaired.text)
+        commented = {at: repaired.results[line] for at, line in lines.items() if line in repaired.results}
+        found = find_shapes(walked, unknown, commented)
 
         def name(at: int) -> str:
             return walked.nodes[at].name.replace(_STAND_IN, "constant ")
 
         def place(at: int) -> str:
-            node, span = walked.nodes[at], walked.exprs[at].span
+            node = walked.nodes[at]
             what = "the declared result" if node.kind is NodeKind.FUNCTION else node.op or f"the {node.kind}"
-            return f"{what} on line {span.line + source.lines_before}" if span and node.op else what
+            return f"{what} on line {lines[at] + source.lines_before}" if at in lines else what
 
         for at, user in found.made_up.items():
             made_up.append(f"{values.type_pair(found.types[at])[0]} for {name(at)} ({place(user)} takes several)")

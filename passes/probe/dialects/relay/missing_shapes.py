@@ -6,8 +6,9 @@ Every shape here is only a candidate. TVM's type inference, on one node at a tim
 from __future__ import annotations
 
 import itertools
+import re
 from contextlib import suppress
-from typing import Any, Collection, Iterable, Iterator, List, Sequence
+from typing import Any, Collection, Iterable, Iterator, List, NamedTuple, Sequence
 
 import tvm
 from tvm import relay
@@ -22,13 +23,18 @@ MAX_RETRIES = 24
 Shape = List[int]
 
 
-class MissingShapes(NodeTypes):
-    """`unknown` are the positions of the parameters without a type. `results` has the commented type of some lines."""
+class Hints(NamedTuple):
+    """What earlier attempts have shown."""
 
-    def __init__(
-        self, walked: Walked, unknown: Collection[int], results: dict[int, Any], preferred: dict[int, Shape]
-    ) -> None:
-        self._results, self._preferred = results, preferred
+    preferred: dict[int, Shape]  # the shape to try first, at a call
+    unled: frozenset[int]  # the parameters that meet no value of known type, so that nothing is to be waited for
+
+
+class MissingShapes(NodeTypes):
+    """`unknown` are the positions of the parameters without a type. `results` has the commented type of some calls."""
+
+    def __init__(self, walked: Walked, unknown: Collection[int], results: dict[int, Any], hints: Hints) -> None:
+        self._results, self._hints = results, hints
         self._open = {at: [at] for at in unknown}  # these, and what is made of them alone, with their parameters
         self.made_up: dict[
             int, int
@@ -49,12 +55,12 @@ class MissingShapes(NodeTypes):
     def meet_untyped(self, position: int, missing: Sequence[int]) -> None:
         if not self._open.keys() >= set(missing):
             return
-        node, span = self.walked.nodes[position], self.walked.exprs[position].span
-        commented = self._results.get(span.line if span else 0)
+        node, commented = self.walked.nodes[position], self._results.get(position)
         if self._try(position, {}, commented):
             return
         known = (at for at in node.inputs if at in self.types)
-        if any(self.walked.nodes[at].kind is not NodeKind.CONST or _sizes(self.types[at]) for at in known):
+        is_led = any(self.walked.nodes[at].kind is not NodeKind.CONST or _sizes(self.types[at]) for at in known)
+        if is_led or not self._hints.unled.isdisjoint(missing):
             self._choose(position, missing, commented)
             return
         self._open[position] = [parameter for at in missing for parameter in self._open[at]]
@@ -97,7 +103,7 @@ class MissingShapes(NodeTypes):
         dtypes = dict.fromkeys([other.dtype, *(commented[1:] if commented else ())])
         stated = [*_stated_shapes(getattr(call, "attrs", None), _sizes(other))]
         likely = _shapes_giving(commented[0], _sizes(other)) if commented else _likely_shapes(_sizes(other))
-        preferred = [self._preferred[position]] if position in self._preferred else []
+        preferred = [self._hints.preferred[position]] if position in self._hints.preferred else []
         for shape, dtype in itertools.product([*stated, *preferred, *likely], dtypes):
             for assumed in _assumptions(missing, shape, dtype):
                 if self._try(position, assumed, commented):
@@ -110,7 +116,7 @@ class MissingShapes(NodeTypes):
     def _note_made_up(self, operands: Iterable[int], user: int) -> None:
         self.made_up.update((parameter, user) for at in operands for parameter in self._open[at])
 
-    def alternatives(self) -> Iterator[dict[int, Shape]]:
+    def alternatives(self) -> Iterator[Hints]:
         """For the last choice before a node that TVM refused: the same shape, with a size that the node has."""
         if not (self.refused and self.choices):
             return
@@ -119,21 +125,44 @@ class MissingShapes(NodeTypes):
         sizes = dict.fromkeys(size for ty in types for size in reversed(_sizes(ty)))
         for size, axis in itertools.product(sizes, range(len(shape))):
             if size not in (1, shape[axis]):
-                yield {**self._preferred, position: [*shape[:axis], size, *shape[axis + 1 :]]}
+                other = [*shape[:axis], size, *shape[axis + 1 :]]
+                yield Hints({**self._hints.preferred, position: other}, self._hints.unled)
 
 
 def find_shapes(walked: Walked, unknown: Collection[int], results: dict[int, Any]) -> MissingShapes:
     """A later node may show that a chosen shape was wrong. Another is then tried."""
-    best = MissingShapes(walked, unknown, results, {})
+    unled: frozenset[int] = frozenset()
+    for _ in range(MAX_RETRIES):
+        best = MissingShapes(walked, unknown, results, Hints({}, unled))
+        waiting = [at for at in unknown if at not in best.types and at not in unled]
+        if not waiting or best.refused or best.unfit:
+            break
+        unled |= {waiting[0]}
     alternatives = best.alternatives()
     for _ in range(MAX_RETRIES):
-        preferred = next(alternatives, None)
-        if preferred is None or not best.refused:
+        hints = next(alternatives, None)
+        if hints is None or not best.refused:
             break
-        found = MissingShapes(walked, unknown, results, preferred)
+        found = MissingShapes(walked, unknown, results, hints)
         if not found.refused or found.refused[0] > best.refused[0]:
             best, alternatives = found, found.alternatives()
     return best
+
+
+def call_lines(walked: Walked, function: str, text: str) -> dict[int, int]:
+    """The line of each call. The parser's spans give a value's last use, so the calls of an operator are counted."""
+    written: dict[str, list[int]] = {}
+    current = ""
+    for number, line in enumerate(text.partition("#[metadata]")[0].splitlines(), 1):
+        current = next(iter(re.findall(r"def @(\w+)", line)), current)
+        for op in re.findall(r"(?<![\w%@.])([\w.]+)\(", line) if current == function else ():
+            written.setdefault(op, []).append(number)
+    calls: dict[str, list[int]] = {}
+    for position, node in enumerate(walked.nodes):
+        if node.kind is NodeKind.CALL:
+            calls.setdefault(node.op, []).append(position)
+    counted = (zip(own, written[op]) for op, own in calls.items() if len(own) == len(written.get(op, ())))
+    return dict(itertools.chain.from_iterable(counted))
 
 
 def _sizes(ty: Any) -> Shape:
@@ -141,9 +170,10 @@ def _sizes(ty: Any) -> Shape:
 
 
 def _assumptions(missing: Sequence[int], shape: Shape, dtype: str) -> Iterator[dict[int, Any]]:
-    """The operands after the first are like it, or else are scales."""
+    """The operands after the first are left to TVM, or are like it, or else are scales."""
     first = relay.TensorType(shape, dtype)
-    for rest in [first, relay.TensorType([], "float32")][: len(missing)]:
+    yield {missing[0]: first}
+    for rest in [first, relay.TensorType([], "float32")] if len(missing) > 1 else ():
         yield {**dict.fromkeys(missing, rest), missing[0]: first}
 
 
