@@ -132,7 +132,7 @@ def _read(dump: Dump, lines: list[str], column: int) -> int:
             passed_over.append(position + 1)
     dump.text = "\n".join(taken) + "\n"
     if dump.dialect is DialectName.RELAY and not scanner.is_excerpt:
-        is_alone = len(re.findall(r"^\s*(?:def @|type \w|free_var )", dump.text, re.M)) <= ("def @" in dump.text)
+        is_alone = not re.search(r"^\s*(?:def @|type \w|free_var )", re.sub("def @", "", dump.text, count=1), re.M)
         dump.is_excerpt = is_alone and (dump.is_excerpt or bool(_ELIDED_PARAMETERS.search(dump.text)))
     dump.damage = message_in_a_line(taken, start) or marked_line(
         lines[start : position + 1], start, column, scanner.is_surely_code
