@@ -82,7 +82,7 @@ class RunComparison:
         steps = []
         for parting in self.partings[:MAX_DRAWN]:
             status = StepStatus.UNCHANGED if self._is_same(*parting.modules) else StepStatus.CHANGED
-            steps.append(Step(f"where they part: {parting.name}", *parting.modules, status, comparison=True))
+            steps.append(Step(f"parting at {parting.name}", *parting.modules, status, comparison=True))
         return steps
 
 

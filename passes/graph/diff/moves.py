@@ -49,9 +49,10 @@ class Moves:
                 moved.add(move.left)
                 self._add(move)
 
-    def _prominence(self, move: Move) -> tuple[bool, bool, int, bool]:
+    def _prominence(self, move: Move) -> tuple[int, ...]:
         is_altered = self.left.labels[move.left] != self.right.labels[move.right]
-        return is_altered, move.left not in self.pairing.forward, len(move.crossed), move.is_forwards
+        is_retyped = self.left.nodes[move.left].raw.type != self.right.nodes[move.right].raw.type
+        return is_altered, move.left not in self.pairing.forward, len(move.crossed), is_retyped, move.is_forwards
 
     def _add(self, move: Move) -> None:
         self.found.append(move)
@@ -84,6 +85,8 @@ class Moves:
         crossed_by: dict[int, dict[int, int]] = {}  # by the node that `index` may have become
         distances: dict[int, int] = {}
         for other, distance in _near(self.left, index, is_forwards).items():
+            if distance > 1 and not crossed_by:  # a move crosses a neighbour first
+                return
             twin = self._counterpart(other, index if is_forwards and distance == 1 else None)
             if twin is None or self.left.nodes[other].title == self.left.nodes[index].title:
                 continue
