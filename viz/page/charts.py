@@ -165,7 +165,11 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
         figure.update_layout(
             template="none", paper_bgcolor=paper, plot_bgcolor=paper, font_color=look["title"]["fill"], dragmode=False
         )
-        figure.update_layout(title_x=0.01, margin={"t": 50, "b": 40, "l": 60}, height=figure.layout.height or 300)
+        figure.update_layout(
+            title_x=0.01,
+            margin={"t": 95 if figure.layout.title.subtitle.text else 50, "b": 40, "l": 60},
+            height=figure.layout.height or 300,
+        )
         figure.update_xaxes(type="category", automargin=True, gridcolor=grid)
         figure.update_yaxes(automargin=True, gridcolor=grid)
     return [figure.to_plotly_json() for figure in shown]

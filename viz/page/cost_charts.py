@@ -7,7 +7,6 @@ from html import escape
 from typing import Any
 
 from passlens.passes.analysis.costs.steps import CostRow
-from passlens.passes.analysis.offload.amounts import Amount
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.viz.reports import costs
 from passlens.viz.reports.amounts import amount
@@ -44,28 +43,39 @@ def cost_charts(analysis: TraceAnalysis, look: dict[str, Style]) -> list[Any]:
         if any(values):
             memory.add_bar(
                 name=costs.COLUMNS[column],
-                y=[value and (value.exact or 0) for value in values],
-                text=[_bar_text(value) for value in values],
+                y=[value and value.exact for value in values],
+                text=[amount(value, "B") if value else "" for value in values],
                 hovertext=[escape(own[column]) for own in cells],
                 marker_color=look["failed"]["stroke"] if is_large else PALETTE[column - 1],
                 marker_pattern_shape="/" if column == 2 else "",
                 **bars,
             )
     tallest = max((value.exact or 0 for values in columns for value in values if value), default=0)
-    memory.update_yaxes(range=[0, (tallest or 1) * _HEADROOM], tickformat="~s", ticksuffix="B", visible=bool(tallest))
+    memory.update_yaxes(range=[0, (tallest or 1) * _HEADROOM], tickformat="~s", ticksuffix="B")
     memory.update_layout(legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "top"})
     for chart in (memory, kernels):
         chart.update_xaxes(showgrid=False)
+    if any(value.formula for row in rows for value in row.cost.amounts):
+        memory = _formula_table(rows, labels, look)
     return [chart for chart, values in ((memory, memory.data), (kernels, counts)) if any(values)]
 
 
-def _bar_text(value: Amount | None) -> str:
-    """A formula has no bar, and stands where the bar would."""
-    return escape(amount(value, "B")).replace(" + ", "<br>+ ") if value else ""
+def _formula_table(rows: list[CostRow], labels: list[str], look: dict[str, Style]) -> Any:
+    """A formula has no height, so a table stands in for the bars."""
+    import plotly.graph_objects as go
+
+    values = [[escape(costs.cells(row)[column]) or "-" for row in rows] for column in (1, 2)]
+    style = {"align": "left", "fill_color": look["paper"]["fill"], "line_color": look["unreached"]["stroke"]}
+    table = go.Table(
+        header={"values": ["", *costs.COLUMNS[1:]], **style},
+        cells={"values": [labels, *values], "height": 26, **style},
+        columnwidth=[3, 4, 4],
+    )
+    return go.Figure(table, layout={"title": _memory_title(rows), "height": 175 + 46 * len(rows)})
 
 
 def _memory_title(rows: list[CostRow]) -> dict[str, Any]:
     planned = [row.cost for row in rows if row.cost.planned]
     title = "Memory" + (f": the plan has {costs.plan_words(planned[-1])}" if planned else " for intermediate values")
-    notes = textwrap.shorten(" ".join(costs.caveats(row.cost for row in rows)), 180)
-    return {"text": escape(title) + (f"<br><sup>{escape(notes)}</sup>" if notes else "")}
+    notes = textwrap.wrap(" ".join(costs.caveats(row.cost for row in rows)), 100, max_lines=2)
+    return {"text": escape(title), "subtitle": {"text": "<br>".join(map(escape, notes))}}
