@@ -90,7 +90,8 @@ def built(body, shape, dtype="float32"):
     return f"""{RELAX}
 import numpy as np
 op, builder = relax.op, relax.BlockBuilder()
-x = relax.Var("x", R.Tensor({shape}, "{dtype}"))
+n = tvm.tirx.Var("n", "int64")
+x = relax.Var("x", R.Tensor([n if size == "n" else size for size in {shape}], "{dtype}"))
 
 def ones(*shape, dtype="float32"):
     return relax.const(np.ones(shape, dtype))
@@ -161,6 +162,21 @@ def test_the_blocks_of_a_decoder_with_a_symbolic_length(is_decomposed, has_four_
     blocks = {f"{prefix}gated_mlp": 2, f"{prefix}matmul": 7, f"{prefix}matmul_add": 2, "attention": 2}
     assert matches_of(stated).items() >= (blocks | {"rms_norm": 4, "rotary_embedding": 4}).items()
     assert next(iter(stated)) == f"{prefix}gated_mlp" and stated["attention"][1].endswith("% of the work")
+
+
+HALF_NORM = """
+wide = builder.emit(op.astype(x, "float32"))
+normal = wide * op.rsqrt(op.mean(op.square(wide), -1, True) + relax.const(1e-5))
+y = ones(8, dtype="float16") * op.astype(normal, "float16")
+"""
+
+
+@pytest.mark.slow
+def test_a_norm_in_a_wider_type_has_its_casts_and_an_open_size_gives_a_formula(tmp_path):
+    [(name, (matches, work))] = suggested(tmp_path, built(HALF_NORM, ("n", 8), "float16")).items()
+    assert (name, matches, work) == ("rms_norm", 1, "100% of the work")
+    stated = suggested(tmp_path, built("\ny = op.matmul(x, op.exp(ones(8, 8)))", ("n", 8)))
+    assert stated["matmul"][1] == "work of 64 × n (50% with each open size as 1)"
 
 
 OTHER_SPELLINGS = f"""{RELAY}

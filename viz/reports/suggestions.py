@@ -11,14 +11,15 @@ from passlens.passes.analysis.suggest.decomposed import in_place_of
 from passlens.passes.analysis.suggest.suggestions import Suggestion
 from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.trace import NodeKind, PartKind, Prose, code, joined, name, plural, say
-from passlens.viz.reports.amounts import amount, share, size_notes
+from passlens.viz.reports.amounts import amount, percent, share, size_notes
 
 NOT_COUNTED = "Not counted: that needs the source, and a trace holds no weights."
 
 
 def _work_words(work: Amount, whole: Amount) -> str:
-    percent = share(work, whole)
-    return f"{percent} of the work" if percent else f"work of {amount(work)}"
+    if exact := share(work, whole):
+        return f"{exact} of the work"
+    return f"work of {amount(work)} ({percent(work.estimate, whole.estimate)} with each open size as 1)"
 
 
 def result_line(suggestion: Suggestion, target: str, whole: Amount) -> str:
@@ -50,7 +51,7 @@ def as_python(suggestions: list[Suggestion], target: str, whole: Amount) -> str:
     imports: dict[str, set[str]] = {}
     lines = [f"# {note}" for note in size_notes([whole])]
     if whole.exact is None and len(suggestions) > 1:
-        lines.append("# For the order of the patterns, a size with no value counts as 1.")
+        lines.append("# For the order of the patterns, each open size counts as 1.")
     for suggestion in suggestions:
         if suggestion.matches_after_the_others == 0 and len(suggestions) > 1:
             continue

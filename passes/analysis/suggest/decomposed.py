@@ -74,8 +74,12 @@ def _with_weights(free: FreeCalls, block: list[int], spelling: Spelling) -> set[
         user = free.only_user(last)
         if user is not None and free.op(user) == op and free.data(user) == [last]:
             members.update(casts, [end := user])
+
+    def widens(index: int) -> bool:
+        return free.op(index) in CASTS and free.type_of(index).bits > free.type_of(free.inputs(index)[0]).bits
+
     if any(free.op(member) in CASTS for member in members):
-        free.grow_up(members, free.data(block[0]), lambda index: free.op(index) in CASTS)
+        free.grow_up(members, free.data(block[0]), widens)
     return members
 
 
