@@ -164,6 +164,20 @@ def test_the_blocks_of_a_decoder_with_a_symbolic_length(is_decomposed, has_four_
     assert next(iter(stated)) == f"{prefix}gated_mlp" and stated["attention"][1].endswith("% of the work")
 
 
+TANH_GELU = """
+up = builder.emit(op.matmul(x, ones(8, 64)))
+inner = up + op.power(up, relax.const(3.0)) * relax.const(0.04)
+y = op.matmul(up * (op.tanh(inner) + relax.const(1.0)), ones(64, 8)) + x
+y = op.matmul(op.matmul(y, ones(8, 64)), ones(64, 8))
+"""
+
+
+@pytest.mark.slow
+def test_a_residual_layer_does_not_take_the_add_inside_a_gelu(tmp_path):
+    stated = suggested(tmp_path, built(TANH_GELU, (4, 8)))
+    assert [*matches_of(stated).items()] == [("gelu_tanh", 1), ("matmul_add", 1), ("matmul", 3)]
+
+
 HALF_NORM = """
 wide = builder.emit(op.astype(x, "float32"))
 normal = wide * op.rsqrt(op.mean(op.square(wide), -1, True) + relax.const(1e-5))

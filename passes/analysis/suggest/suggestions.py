@@ -119,8 +119,8 @@ def _in_table_order(by_work: list[Suggestion]) -> list[Suggestion]:
         by_op.setdefault(graph.nodes[index].op, []).append((graph, index))
 
     rank = {suggestion: number for number, suggestion in enumerate(by_work)}
-    ordered: list[Suggestion] = []
-    seen: set[Suggestion] = set()
+    ordered: dict[Suggestion, None] = {}
+    seen: set[Suggestion] = set()  # also those that still wait
 
     def rivals(suggestion: Suggestion) -> Iterator[Suggestion]:
         """For each place where it still fits the nodes of others, the costliest of those. One is enough to stop it."""
@@ -132,8 +132,8 @@ def _in_table_order(by_work: list[Suggestion]) -> list[Suggestion]:
             if all(call in owners for call in calls) and (others := {owners[call] for call in calls} - {suggestion}):
                 places.append(sorted(others, key=rank.__getitem__))
         for place in sorted(places, key=lambda place: rank[place[0]]):
-            if seen.isdisjoint(place):
-                yield place[0]
+            if not any(other in ordered for other in place):
+                yield from [other for other in place if other not in seen][:1]
 
     for leader in by_work:
         waiting = [] if leader in seen else [(leader, rivals(leader))]
@@ -144,8 +144,8 @@ def _in_table_order(by_work: list[Suggestion]) -> list[Suggestion]:
                 rival.ahead_of = suggestion
                 waiting.append((rival, rivals(rival)))
             else:
-                ordered.append(waiting.pop()[0])
-    return ordered
+                ordered[waiting.pop()[0]] = None
+    return list(ordered)
 
 
 def costliest(ordered: list[Suggestion], count: int) -> list[Suggestion]:
