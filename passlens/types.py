@@ -8,11 +8,18 @@ from passlens.passes.analysis.runs.partings import PartingCause
 from passlens.passes.graph.diff.change import ChangeKind
 from passlens.passes.trace import Agreement, Cause, DialectName, FindingCode, FixKind, FixStatus, Mismatch, StepStatus
 from passlens.passes.workflows.reduce.faults import FaultKind
-from passlens.viz.reports.json.boundaries import Answer, Boundary, BoundaryFix, BoundarySite, SplittingOperator
+from passlens.viz.reports.json.boundaries import (
+    Answer,
+    BoundariesReport,
+    Boundary,
+    BoundaryFix,
+    BoundarySite,
+    SplittingOperator,
+)
 from passlens.viz.reports.json.common import FailedStep, Node
 from passlens.viz.reports.json.costs import Cost, Kernel, KernelCall, KernelPass, ModelOperator, SymbolicSize
 from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions, Parting, StepOfRuns
-from passlens.viz.reports.json.explain import PatternPass
+from passlens.viz.reports.json.explain import ExplainReport, PatternPass
 from passlens.viz.reports.json.numerics import (
     Difference,
     FirstDifference,
@@ -24,6 +31,7 @@ from passlens.viz.reports.json.numerics import (
 from passlens.viz.reports.json.offload import (
     BoundaryDecision,
     CoverageCounts,
+    CoverageReport,
     Crossing,
     Decision,
     EntryChange,
@@ -39,13 +47,12 @@ from passlens.viz.reports.json.steps import ChangedFunctions, Finding, Input, Mo
 from passlens.viz.reports.json.suggest import Suggestion
 
 __all__ = [
-    "Agreement", "Answer", "Boundary", "BoundaryCause", "BoundaryDecision", "BoundaryFix", "BoundarySite", "Cause",
-    "Change", "ChangeKind", "ChangeSite", "ChangedFunctions", "Check", "ComparedFunctions", "Constant",
-    "CoverageCounts", "Crossing", "Decision", "DialectName", "Difference", "Ending", "EntryChange", "FailedStep",
-    "FaultKind", "Finding", "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "Goal", "HostOperator",
-    "Input", "Mismatch", "Miss", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Pattern", "ReducedCount",
-    "SplittingOperator", "Step", "StepStatus", "Suggestion", "TargetShare", "QuantisationSteps", "VerifiedStep",
-    "ModelNode", "PatternPass", "VerifiedImport",
-    "Action", "Cost", "Kernel", "KernelCall", "KernelPass", "ModelOperator", "SymbolicSize",
-    "Parting", "PartingCause", "StepOfRuns",
+    "Action", "Agreement", "Answer", "BoundariesReport", "Boundary", "BoundaryCause", "BoundaryDecision", "BoundaryFix",
+    "BoundarySite", "Cause", "Change", "ChangeKind", "ChangeSite", "ChangedFunctions", "Check", "ComparedFunctions",
+    "Constant", "Cost", "CoverageCounts", "CoverageReport", "Crossing", "Decision", "DialectName", "Difference",
+    "Ending", "EntryChange", "ExplainReport", "FailedStep", "FaultKind", "Finding", "FindingCode", "FirstDifference",
+    "Fix", "FixKind", "FixStatus", "Goal", "HostOperator", "Input", "Kernel", "KernelCall", "KernelPass", "Mismatch",
+    "Miss", "ModelNode", "ModelOperator", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Parting",
+    "PartingCause", "Pattern", "PatternPass", "QuantisationSteps", "ReducedCount", "SplittingOperator", "Step",
+    "StepOfRuns", "StepStatus", "Suggestion", "SymbolicSize", "TargetShare", "VerifiedImport", "VerifiedStep",
 ]  # fmt: skip

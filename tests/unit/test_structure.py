@@ -15,7 +15,8 @@ def test_no_kind_is_compared_with_a_string_and_no_message_is_searched():
         )
 
     def field(node):
-        return getattr(node, "attr", None)
+        is_numpys = getattr(getattr(node, "value", None), "attr", None) == "dtype"  # whose kinds are letters
+        return None if is_numpys else getattr(node, "attr", None)
 
     found = [
         f"{module}: {ast.unparse(node)}"

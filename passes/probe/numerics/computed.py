@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Any, Callable, Iterable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, NamedTuple
 
 import numpy as np
 
 from ...protocol.ir import Place
 from ..arrays import epsilon_of, numbers_in
 from ..backend import Kernel
+from ..nesting import leaves_of
 from .storage import Stored
 
 
@@ -102,14 +103,6 @@ def upstream_of(values: Iterable[Computed], is_last: Callable[[Computed], bool] 
         elif value not in found:
             pending += [(value, True), *((operand, False) for operand in value.operands)]
     return [*found]
-
-
-def leaves_of(value: Any) -> list[Any]:
-    return [leaf for part in value for leaf in leaves_of(part)] if isinstance(value, list) else [value]
-
-
-def nested_like(model: Any, leaves: Iterator[Any]) -> Any:
-    return [nested_like(part, leaves) for part in model] if isinstance(model, list) else next(leaves)
 
 
 def tensors_in(value: Any) -> list[Computed]:

@@ -30,8 +30,9 @@ from ..backend import (
 from ..dialect import Walked
 from ..error_text import last_line
 from ..executable_module import ExecutableModule, ModuleInliner
+from ..nesting import leaves_of, nested_like
 from ..values import data_of
-from .computed import Call, Computed, Execution, Visit, leaves_of, nested_like, tensors_in
+from .computed import Call, Computed, Execution, Visit, tensors_in
 from .indices import check_indices
 from .kernels import Kernels
 from .storage import Stored

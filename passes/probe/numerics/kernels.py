@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ..backend import Kernel
+from ..nesting import leaves_of, nested_like
 from ..values import is_tensor
-from .computed import Call, Computed, leaves_of, nested_like
+from .computed import Call, Computed
 from .storage import Store
 
 

@@ -12,8 +12,8 @@ from ...protocol.kinds import NodeKind
 from ...protocol.numerics import Agreement, Mismatch, ModelCheck, Numbers
 from ...protocol.requests import CompareWithModel
 from ..backend import RunFailed, Unexecutable
+from ..nesting import leaves_of
 from .comparison import GROWTH, Progress
-from .computed import leaves_of
 from .inputs import Arguments, Inputs, Trial, Variation
 from .model_copy import Copies
 from .model_trials import ModelTrials, Outcome, not_checked

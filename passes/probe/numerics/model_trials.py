@@ -14,7 +14,8 @@ import numpy as np
 from ...protocol.numerics import BOUNDLESS, Agreement, Difference, Divergence, ModelCheck, Numbers, VerifyOptions
 from ...protocol.requests import CompareWithModel
 from ..backend import RunFailed, Unexecutable
-from .computed import Computed, Execution, leaves_of
+from ..nesting import leaves_of
+from .computed import Computed, Execution
 from .indices import IndexOutOfRange
 from .inputs import Arguments
 from .judgement import numbers_from

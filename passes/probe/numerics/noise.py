@@ -14,8 +14,9 @@ import numpy as np
 from ..arrays import is_half, numbers_in, tensor_of
 from ..backend import RunFailed, Unexecutable
 from ..error_text import TVM_ERRORS
+from ..nesting import leaves_of
 from ..values import is_tensor
-from .computed import Call, Computed, Execution, leaves_of, upstream_of
+from .computed import Call, Computed, Execution, upstream_of
 from .quantised import rounds_with_bias
 from .storage import Store, Stored
 

@@ -16,9 +16,10 @@ from ..arrays import digest_of, epsilon_of
 from ..backend import BUILD_ERRORS, Backend, Effect, Executable, NeedsWholeModule, RunFailed, Symbols, Unexecutable
 from ..error_text import last_line
 from ..executable_module import ExecutableModule
+from ..nesting import leaves_of
 from ..outside_calls import guard
 from ..values import is_tensor
-from .computed import Call, Computed, Execution, leaves_of, tensors_in
+from .computed import Call, Computed, Execution, tensors_in
 from .interpreter import Interpreter, as_tensor
 from .kernels import Kernels
 from .signatures import Signature

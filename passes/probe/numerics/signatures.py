@@ -10,7 +10,8 @@ from ...protocol.numerics import parameter_transform
 from ..backend import Backend, Form, TensorSpec, Unexecutable, ValueSpec
 from ..dialect import Walked
 from ..executable_module import ExecutableModule
-from .computed import Computed, leaves_of, nested_like
+from ..nesting import leaves_of, nested_like
+from .computed import Computed
 from .interpreter import constant_at
 
 Declared = Tuple[str, ValueSpec, Optional[int]]  # a name, a type and the position of a node

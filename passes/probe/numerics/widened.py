@@ -10,7 +10,8 @@ from dataclasses import replace
 
 from ..arrays import is_half, tensor_of
 from ..backend import BUILD_ERRORS, RunFailed, Unexecutable
-from .computed import Call, Computed, Execution, leaves_of, upstream_of
+from ..nesting import leaves_of
+from .computed import Call, Computed, Execution, upstream_of
 from .storage import Store, Stored
 
 # Rewrites for half precision need not be as exact as float32 is. This is 1/128 of float16's step.

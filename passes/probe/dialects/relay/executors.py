@@ -15,7 +15,7 @@ from ... import compat
 from ...backend import BUILD_ERRORS, Effect, Executable, Literal, Symbols, Unexecutable
 from ...error_text import last_line
 from ...hooks import undone_by, wrap
-from ...numerics.computed import leaves_of
+from ...nesting import leaves_of
 from ...values import is_tensor
 from .cpu_module import has_references, is_dataflow, nodes_in, post_order
 from .diagnostics import diagnostics

@@ -13,7 +13,7 @@ from tvm import relay
 from tvm.relay.backend import te_compiler
 
 from ...backend import Kernel
-from ...numerics.computed import leaves_of, nested_like
+from ...nesting import leaves_of, nested_like
 from .cpu_module import cpu_module, post_order
 from .executors import cpu_target, executable, is_static, nested_as, tensor_types, unoptimised, without_qnn
 from .node_types import typed
