@@ -134,8 +134,8 @@ server_options = combined(
 numeric = combined(
     click.option("--seed", type=click.IntRange(0), metavar="N", help="Of the inputs that are made up. 0 by default."),
     click.option("--data", metavar="FILE.npz", help="Inputs, by the names of the parameters."),
-    click.option("--rtol", type=Number(0), help="The error allowed, as a share of a tensor's largest value."),
-    click.option("--atol", type=Number(0), help="The difference allowed besides."),
+    click.option("--rtol", type=Number(0), help="The relative difference allowed, as in numpy.isclose."),
+    click.option("--atol", type=Number(0), help="The absolute difference allowed besides."),
 )
 verify_flags = combined(
     click.option("--verify", "verifies", is_flag=True, help="Also execute each step, as `verify` does."), numeric
@@ -247,7 +247,7 @@ def diff(**arguments: Any) -> None:
 @report_flags
 @pipeline
 def verify(**arguments: Any) -> None:
-    """Find the first pass and node that change the results. Exits with 1 if any does, 3 if nothing could be checked."""
+    """Find the first pass and node that change the results. Exits with 1 if any does, 3 if one is unchecked."""
     print_report("verify", **arguments)
 
 

@@ -152,6 +152,12 @@ def test_every_entry_counts_and_no_function_that_nothing_calls(tmp_path):
     assert (report["failed"], report["regions"], report["operators"]) == ([], {"npu": 2}, {"total": 3, "offloaded": 2})
 
 
+def test_a_shape_is_no_tensor_of_unknown_size(tmp_path):
+    text = ENTRIES.replace("y = R.exp(x)", "y = R.exp(R.broadcast_to(x, R.shape_of(x)))")
+    printed = cli("coverage", write(tmp_path, "model.py", text)).stdout
+    assert "relax.shape_of" in printed and "?" not in printed
+
+
 SCRIPT = f"""{RELAY}
 T = relay.transform
 table = [("npu.relu", is_op("nn.relu")(wildcard()))]

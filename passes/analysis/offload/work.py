@@ -9,12 +9,13 @@ from weakref import WeakKeyDictionary
 from passlens.passes.analysis.offload.amounts import Amount, product, total
 from passlens.passes.analysis.offload.sizes import Sizes
 from passlens.passes.graph.graph import NO_GROUP, Graph
-from passlens.passes.protocol.ir_types import UNTYPED, Type
+from passlens.passes.protocol.ir_types import UNTYPED, Type, TypeKind
 from passlens.passes.protocol.operators import short_name
 from passlens.passes.trace import TypeKey, unquoted
 
 USUAL_BITS = 32  # for an unknown dtype
 _PRODUCTS = {"dense", "dense_pack", "contrib_dense_pack", "matmul", "batch_matmul", "linear"}
+_READ_LITTLE = {"take", "gather", "strided_slice", "shape_of"}
 _SIZES_BY_GROUP: WeakKeyDictionary[Graph, dict[int, Sizes]] = WeakKeyDictionary()
 _TENSORS: WeakKeyDictionary[Sizes, dict[TypeKey, list[Tensor]]] = WeakKeyDictionary()
 
@@ -33,7 +34,11 @@ def tensors_in(sizes: Sizes, key: TypeKey) -> list[Tensor]:
     """One tensor, or the tensors of a tuple."""
     known = _TENSORS.setdefault(sizes, {})
     if key not in known:
-        known[key] = [_tensor(sizes, ty) for ty in sizes.trace.type_of(key).tensors() or [UNTYPED]]
+        whole = sizes.trace.type_of(key)
+        is_small = whole.kind in (TypeKind.OTHER, TypeKind.PRIM)  # a shape or a number
+        known[key] = [_tensor(sizes, ty) for ty in whole.tensors()] or [
+            _SCALAR if is_small else _tensor(sizes, UNTYPED)
+        ]
     return known[key]
 
 
@@ -95,7 +100,7 @@ def work_of(graph: Graph, index: int) -> Amount:
         return (data.elements + result.elements) * product(weight.sizes[1:2])
     if "pool_size" in attrs:
         return result.elements * product(Amount(int(size)) for size in re.findall(r"\d+", attrs["pool_size"]))
-    return result.elements if op in ("take", "gather", "strided_slice") else _larger(result.elements, data.elements)
+    return result.elements if op in _READ_LITTLE else _larger(result.elements, data.elements)
 
 
 def _larger(a: Amount, b: Amount) -> Amount:
