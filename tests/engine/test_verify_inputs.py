@@ -57,3 +57,36 @@ def test_an_index_out_of_range_in_the_data_is_bad_input(tmp_path):
     np.savez(tmp_path / "in.npz", ids=np.full(64, 5), table=np.ones((5, 2), "float32"))
     result = cli("verify", write(tmp_path, "model.py", TAKES.format(dtype="int64")), "--data", tmp_path / "in.npz")
     assert result.returncode == 2 and "ids" in result.stderr and "index 5 for an axis of 5" in result.stderr
+
+
+REWRITTEN = f"""{RELAX}
+def model(body):
+    builder, (n, m) = relax.BlockBuilder(), (tvm.tirx.Var(name, "int64") for name in "nm")
+    x, y = (relax.Var(name, relax.TensorType((size, 8), "float32")) for name, size in (("x", n), ("y", m)))
+    ids = relax.Var("ids", R.Tensor((8,), "int32"))
+    with builder.function("main", [x, y, ids]):
+        builder.emit_func_output(builder.emit(body(x, y, ids)))
+    return builder.get()
+
+ones = R.const([1.0] * 8, "float32")
+norm = lambda x, epsilon: R.nn.layer_norm(x, ones, ones, axes=[-1], epsilon=epsilon)
+scores = lambda x, y: R.matmul(x, R.permute_dims(y))
+mod = model(lambda x, y, ids: {{before}})
+passes = [tvm.transform.module_pass(lambda *_: model(lambda x, y, ids: {{after}}), opt_level=0, name="Rewrite")]
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "after", "inputs"),
+    [
+        ("norm(x, 1e-5)", "norm(x, 1e-6)", "small data"),
+        ("R.where(R.not_equal(ids, R.const(50256)), x, ones)", "R.add(x, R.const(0.0))", "compared with"),
+        ("R.triu(scores(x, y))", "R.subtract(R.triu(scores(x, y)), from_row_8(R.triu(scores(x, y))))", "n = 9, m = 9"),
+    ],
+    ids=["epsilon", "padding", "two sizes"],
+)
+def test_inputs_reach_a_fault_that_usual_data_hides(tmp_path, before, after, inputs):
+    rows = "\nfrom_row_8 = lambda s: R.where(R.greater(R.cumsum(R.ones_like(s), 0), R.const(8.0)), s, R.zeros_like(s))"
+    status, report = verified(write(tmp_path, "model.py", REWRITTEN.format(before=before, after=after) + rows))
+    assert status == 1 and inputs in report["steps"][0]["inputs"]

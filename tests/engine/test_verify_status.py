@@ -52,6 +52,11 @@ def test_a_skipped_pass_beside_one_that_ran_is_mentioned(source):
     assert result.returncode == 0 and "1 pass was skipped, and not checked" in result.stdout
 
 
+def test_a_skipped_pass_beside_idle_ones_gives_3(source):
+    path = source("mod = T.InferType()(tvm.IRModule.from_expr(relay.exp(x)))\npasses = [T.InferType(), T.FastMath()]")
+    assert cli("verify", path, "--opt-level", "1").returncode == 3
+
+
 def test_a_step_of_a_saved_trace_has_its_own_status(tmp_path):
     trace = tmp_path / "kept.passlens"
     assert verified(CASES / "verify" / "relay" / "conv_bias_tanh.py", "-o", trace)[0] == 1

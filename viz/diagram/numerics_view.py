@@ -47,7 +47,7 @@ def numbers_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     if folded := sum(node.operators for node in view.panes[0].diagram.nodes if node.style == "folded"):
         view.left_out.append(f"Folded or left out: {plural(folded, 'operator')}.")
     if checked and not checked.numbers.note and any(node.style == "apart" for node in diagram.nodes):
-        view.caption.append(plain("Some inner values are other than they were, and later nodes make up for it."))
+        view.caption.append(plain("Some inner values are beyond their own limit. The results are within theirs."))
     if len(analysis.verdicts.main_line) > 1:
         view.left_out.append(f"By step: {numerics.by_step(analysis, path)}")
     return view

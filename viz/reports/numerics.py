@@ -56,7 +56,8 @@ def _in_steps(gap: Difference, steps: Steps) -> str:
     count = f"{steps.count:,} of {plural(gap.size, 'element')} {'is' if steps.count == 1 else 'are'}"
     off = "1 step off" if steps.most <= 1 else f"up to {steps.most:,} steps off"
     if abs(steps.outward) > max(2 * abs(steps.bias), _NO_BIAS):
-        return f"{count} {off}, on average {abs(steps.outward):.2f} too {'far out' if steps.outward > 0 else 'far in'}"
+        where = "far from" if steps.outward > 0 else "near"
+        return f"{count} {off}, on average {abs(steps.outward):.2f} too {where} the middle of their range"
     if abs(steps.bias) < _NO_BIAS:
         return f"{count} {off}, with a bias below {_NO_BIAS}"
     return f"{count} {off}, on average {abs(steps.bias):.2f} too {'high' if steps.bias > 0 else 'low'}"
@@ -73,6 +74,11 @@ def step_line(checked: CheckedStep) -> str:
     limit = f", limit {_limit_text(numbers.limit)}" if numbers.limit else ""
     if numbers.gap and numbers.gap.steps:
         measured = f"{_in_steps(numbers.gap, numbers.gap.steps)}."
+    elif numbers.divergence and not numbers.gap:  # the results hide it
+        inner = numbers.divergence.gap
+        measured = (
+            f"At one node, {_in_steps(inner, inner.steps) if inner.steps else f'error {error_text(inner.error)}'}."
+        )
     elif numbers.verdict is Agreement.DIFFERS:
         measured = f"Error {error}{limit}."
     else:
@@ -127,13 +133,14 @@ def _headline_of_steps(analysis: TraceAnalysis) -> Prose:
             return plain("The two modules give different results.")
         return say("{} {}.", _subject(first), what_it_does(first.numbers))
     if verdicts.nothing_checked and verdicts.skipped and not left:
-        return plain(f"{'No pass' if verdicts.imported else 'Nothing'} was checked, because every pass was skipped.")
+        return plain("No pass was checked, because each was skipped or changed nothing.")
     if verdicts.nothing_checked and verdicts.imported:
         return plain("No pass could be checked.")
     if verdicts.nothing_checked:
         has_steps = len(analysis.trace.steps) > 1
         return plain(
-            "Nothing could be checked." + ("" if has_steps else " No pass ran: give --passes or a second source.")
+            "Nothing could be checked."
+            + ("" if has_steps else " No pass ran: give --passes or a second source, or define `passes`.")
         )
     if left:
         return plain(f"Of {same + left} steps, {same} kept the results and {left} could not be checked.")
@@ -159,9 +166,11 @@ def gap_words(gap: Difference, is_of_model: bool = False) -> str:
         return both
     place = f"at {gap.index} " if gap.index else ""
     values = place + both if any(gap.values) else f"most {place}".strip()
-    if gap.size == 1:
+    if gap.size == 1 and gap.beyond:
         return values if gap.error == BOUNDLESS else f"error {error_text(gap.error)}; {values}"
     within = f", all within [{_region(gap)}]" if gap.box and gap.beyond > 1 else ""
+    if not gap.beyond:
+        return f"error {error_text(gap.error)}, which later operators enlarge"
     count = f"{gap.beyond:,} of {plural(gap.size, 'element')} {'differs' if gap.beyond == 1 else 'differ'}{within}"
     if gap.steps:
         return f"{_in_steps(gap, gap.steps)}{within}; {values}"
@@ -191,7 +200,12 @@ def details(analysis: TraceAnalysis, checked: CheckedStep) -> list[tuple[str, Pr
     numbers, lines = checked.numbers, []
     if numbers.divergence and (node := _first_node(analysis, checked)):
         lines += [("first at", node), ("its value", plain(gap_words(numbers.divergence.gap, bool(numbers.model))))]
-    elif numbers.gap and not numbers.gap.is_of_forms and numbers.verdict is Agreement.DIFFERS and not numbers.model:
+    elif (
+        numbers.gap
+        and not numbers.gap.is_of_forms
+        and numbers.verdict is Agreement.DIFFERS
+        and not (numbers.model or numbers.compared)
+    ):
         lines += [("first at", plain("no node can be named, because only the whole modules show it"))]
     if checked.changes:
         lines += [("the change", plain("; ".join(change.message for change in checked.changes[:_LISTED_CHANGES])))]

@@ -154,7 +154,7 @@ class Verdicts:
     @property
     def verdict_on_passes(self) -> Agreement:
         """If none differs."""
-        has_run = any(checked.step.status is not StepStatus.SKIPPED for checked in self.passes)
+        has_run = self.count(Agreement.SAME) if self.skipped else self.passes  # not if only idle passes ran
         return Agreement.SAME if has_run and not self.count(Agreement.UNCHECKED) else Agreement.UNCHECKED
 
     @property

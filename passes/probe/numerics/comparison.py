@@ -159,7 +159,7 @@ class FunctionCheck:
             if numbers.verdict is Agreement.DIFFERS or (judgement.is_final and len(tried) == 1):
                 return replace(numbers, draws=self.progress.draws or {})
             is_settled |= numbers.verdict is Agreement.SAME and not judgement.has_nan
-            doubts |= judgement.doubts | ({Variation.WIDE} if arguments.has_wide_integers else set())
+            doubts |= judgement.doubts | arguments.for_integers
         if not tried:
             raise failures[0] if failures else SideFailed(0, "it crashes", has_started=True)
         best = next((trial for trial, numbers in tried.items() if numbers.verdict is Agreement.SAME), None)
@@ -181,7 +181,7 @@ class FunctionCheck:
             trial = first._replace(sizing=sizing)
             try:
                 arguments = self.trials.arguments(trial)
-                if arguments.symbols in tried or trial in self.comparison.avoided or not sizing.long:
+                if arguments.symbols in tried or trial in self.comparison.avoided:
                     continue
                 if self.trials.built_excess(arguments) > allowed:
                     found = self.trials.judged(trial, arguments, builds=True).numbers
@@ -196,7 +196,8 @@ class FunctionCheck:
                     raise
                 continue  # the model does not take this size
             tried.append(arguments.symbols)
-            others.setdefault(sizing.long[0], []).append(str(arguments.symbols[sizing.long[0]]))
+            symbol = sizing.long and sizing.long[0]
+            others.setdefault(symbol or "all", []).append(str(arguments.symbols[symbol] if symbol else sizing.every))
         also = "".join(f"; also {symbol} = {', '.join(values)}" for symbol, values in others.items())
         return replace(numbers, inputs=numbers.inputs + also)
 

@@ -71,11 +71,22 @@ class PairedRuns:
                 firsts.append(pair)
             pending += [operands for operands in wrong if operands not in seen]
             seen.update(wrong)
-        first = self._narrowed(min(firsts, key=lambda pair: pair.after.order))
+        first = self._narrowed(self._at_the_change(min(firsts, key=lambda pair: pair.after.order)))
         before, after = (value.visit and value.visit.place for value in first[:2])
         is_dropped = first.is_dropped or (first.before not in self._paired and first.after in self._paired)
         own = self.diff(first.before, first.after)
-        return Divergence(before, after, own if own.beyond else diff, is_dropped) if before or after else None
+        return (
+            Divergence(before, after, own if own.beyond or own.error else diff, is_dropped) if before or after else None
+        )
+
+    def _at_the_change(self, wrong: ValuePair) -> ValuePair:
+        """An operator that the pass left alone may only have enlarged an operand's error past the limit."""
+        while wrong.before.kernel == wrong.after.kernel:
+            operands = [pair for pair in _operand_pairs(wrong.before, wrong.after) if pair[0].digest != pair[1].digest]
+            if not operands or any(self.earlier.get(new) is not old or new.is_constant for old, new in operands):
+                break
+            wrong = ValuePair(*max(operands, key=lambda pair: self.diff(*pair).excess))
+        return wrong
 
     def _wrong_inputs(self, users: ValuePair) -> Iterator[ValuePair]:
         old, new = users.before, users.after

@@ -34,15 +34,18 @@ class Variation(Enum):
 
     USUAL = ""
     WIDE = "integers over their whole range"
+    COMPARED = "integers around the constant that they are compared with"
     SMALL = "small data"
     POSITIVE = "positive data"
     NEGATIVE = "negative data"
     LARGE = "large data"
 
 
+FOR_INTEGERS = (Variation.WIDE, Variation.COMPARED)
 _DATA = {
     Variation.USUAL: (Sampler.NORMAL, 0, 1),
     Variation.WIDE: (Sampler.NORMAL, 0, 1),
+    Variation.COMPARED: (Sampler.NORMAL, 0, 1),
     Variation.SMALL: (Sampler.NORMAL, 0, 0.01),
     Variation.POSITIVE: (Sampler.UNIFORM, 0.25, 2),
     Variation.NEGATIVE: (Sampler.UNIFORM, -2, -0.25),
@@ -62,7 +65,7 @@ class Arguments:
     sizes: Sizes
     draws: dict[str, RandomArray | None] = field(default_factory=dict)  # None for a value from --data
     given: dict[str, Computed] = field(default_factory=dict)
-    has_wide_integers: bool = False  # which `Variation.WIDE` would fill otherwise
+    for_integers: set[Variation] = field(default_factory=set)  # the variations that would fill its integers otherwise
     words: str = ""
 
     @property
@@ -187,8 +190,9 @@ class Inputs:
         value = self._made(name, spec.dtype, draw and (*vars(draw).values(),))
         if draw is None:
             arguments.given[name] = value
-        elif draw != draw_for(Variation.WIDE):
-            arguments.has_wide_integers = True
+        else:
+            usual = draw_for(Variation.USUAL)
+            arguments.for_integers.update(other for other in FOR_INTEGERS if draw_for(other) != usual)
         if spec.form is Form.NUMBER:
             return [self.backend.literal_argument(spec, [value.numbers.item()])]
         return [value if own.dtype == spec.dtype else self._kept(tensor_of(value.numbers, own.dtype)) for own in specs]
@@ -198,6 +202,11 @@ class Inputs:
     ) -> RandomArray:
         use = Use(Role.POSITIVE) if spec.form is Form.NUMBER else use
         sampler, first, second = _distribution(name, spec.dtype, use.role, use.size(symbols), variation)
+        if variation is Variation.COMPARED and use.compared_with and "int" in spec.dtype:
+            limits, middle = np.iinfo(spec.dtype), max(use.compared_with, key=abs)
+            lowest, end = (first, second) if use.role in (Role.INDEX, Role.POSITIVE) else (limits.min, limits.max)
+            if lowest <= middle < end <= 1 << 63:
+                sampler, first, second = Sampler.INTEGERS, max(middle - 2, lowest), min(middle + 3, end)
         seed = zlib.crc32(f"{self.verify_options.seed} {name}".encode(errors="replace")) % 10_000
         return RandomArray(sampler, (first, second), shape, spec.dtype, seed)
 

@@ -18,8 +18,9 @@ from .storage import Store
 from .tolerance import PLAINLY_WRONG, WIDENED, Given, Measured, Tolerance, changed_values
 from .widened import widened
 
-# A change to these operators may show only on large inputs, or only on negative ones.
+# A change to these operators may show only on large inputs, on small ones, or on negative ones.
 _BOUNDING = ("clip", "minimum", "maximum", "relu6")
+_WITH_EPSILON = ("layer_norm", "rms_norm", "group_norm", "instance_norm", "l2_normalize", "sqrt", "rsqrt")
 _ROUNDING_BY_SIGN = ("divide", "floor_divide", "trunc_divide", "mod", "floor_mod", "trunc_mod", "right_shift")
 
 
@@ -123,7 +124,7 @@ def _look_behind_outputs(judgement: Judgement, runs: PairedRuns, diffs: list[Dif
                 numbers.gap, numbers.limit, numbers.divergence = diff, diff.limit, runs.divergence(*outputs[index])
             else:
                 numbers.gap, numbers.divergence = None, runs.divergence(worst.before, worst.after)
-                numbers.note = "The error reaches the results, where the rounding of later operators is as large."
+                numbers.note = "Later operators make this error as small as their own rounding, but do not cancel it."
             return worst.excess
     if judgement.is_output_wrong:
         numbers.verdict, numbers.gap, numbers.output = Agreement.SAME, None, None
@@ -139,19 +140,22 @@ def _look_behind_outputs(judgement: Judgement, runs: PairedRuns, diffs: list[Dif
 
 
 def _doubts(before: Execution, after: Execution) -> set[Variation]:
-    changed, doubts = (*changed_values(before, after), *changed_values(after, before)), set()
+    changed, doubts = {*changed_values(before, after), *changed_values(after, before)}, set()
     # Among other changes, one more of a kernel that both modules have does not count as changed.
     old, new = (
         Counter(value.kernel for value in run.values.values() if value.short_op in _BOUNDING) for run in (before, after)
     )
     if old != new or any(value.short_op in _BOUNDING for value in changed):
         doubts.add(Variation.LARGE)
+    roots = (value for run in (before, after) for value in run.values.values() if value.short_op in _WITH_EPSILON)
+    if any({root, *root.operands[:1]} & changed for root in roots if not root.is_constant):
+        doubts.add(Variation.SMALL)
     if any(value.short_op in _ROUNDING_BY_SIGN and not (value.is_float or value.is_constant) for value in changed):
         doubts.add(Variation.NEGATIVE)
     return doubts
 
 
 def lowers_precision(before: Execution, after: Execution) -> bool:
-    """Such a pass is meant for ordinary data. Large values would overflow."""
+    """Such a pass is meant for ordinary data. Large values would overflow, and small ones vanish."""
     old, new = (max((epsilon_of(value.dtype) for value in run.values.values()), default=0) for run in (before, after))
     return new > max(old, epsilon_of("float32"))

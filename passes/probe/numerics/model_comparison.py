@@ -14,7 +14,7 @@ from ...protocol.requests import CompareWithModel
 from ..backend import RunFailed, Unexecutable
 from ..nesting import leaves_of
 from .comparison import GROWTH, Progress
-from .inputs import Arguments, Inputs, Trial, Variation
+from .inputs import FOR_INTEGERS, Arguments, Inputs, Trial, Variation
 from .model_copy import Copies
 from .model_trials import ModelTrials, Outcome, not_checked
 from .references import reference_for
@@ -26,7 +26,7 @@ from .sizes import FIRST_SIZINGS, Sizing, further_sizings
 # A large model is slow to run, and its inner nodes meet values of every sign and size whatever the input.
 SMALL_MODEL = 1 << 21  # elements, of its weights and of all that one run computes
 # A model's integers may be sizes or axes, so they are never drawn from their whole range.
-_VARIATIONS = [variation for variation in Variation if variation is not Variation.WIDE]
+_VARIATIONS = [variation for variation in Variation if variation not in FOR_INTEGERS]
 
 
 class ModelComparison(NamedTuple):

@@ -23,11 +23,12 @@ class Role(Enum):
 class Use(NamedTuple):
     role: Role = Role.DATA
     sizes: frozenset[Size] = frozenset()  # a weight's fan-ins, or the lengths of the axes that an index chooses from
+    compared_with: frozenset[int] = frozenset()  # such as the id of a padding token
 
     def merged(self, other: Use) -> Use:
-        if self.role is other.role:
-            return Use(self.role, self.sizes | other.sizes)
-        return max(self, other, key=lambda use: use.role.value)
+        stronger = max(self, other, key=lambda use: use.role.value)
+        sizes = self.sizes | other.sizes if self.role is other.role else stronger.sizes
+        return Use(stronger.role, sizes, self.compared_with | other.compared_with)
 
     def size(self, symbols: Symbols) -> int:
         return min((evaluate(size, symbols.get) or 1 for size in self.sizes), default=1)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from typing import Iterator, NamedTuple
 
 from ...protocol.ir_types import Size, evaluate
@@ -25,11 +26,14 @@ FIRST_SIZINGS = (Sizing(), Sizing(32), Sizing(1))  # the first that the earlier 
 
 
 def further_sizings(first: Sizing, chosen: Symbols, elements: int) -> Iterator[Sizing]:
-    """Each symbol at 1, and then longer. `elements` is how many values a run with the `chosen` sizes computes."""
+    """Each symbol at 1, then longer, and all at once. `elements` is how many values a run with `chosen` computes."""
     for value in (1, *_LONG):
         for symbol, usual in itertools.islice(chosen.items(), _MAX_SYMBOLS):
             if value != usual and (value <= _LONG[0] or elements * value <= _MAX_ELEMENTS * usual):
                 yield Sizing(first.every, (symbol, value))
+        growth = math.prod(value / max(usual, 1) for usual in chosen.values())
+        if len(chosen) > 1 and elements * growth <= _MAX_ELEMENTS:
+            yield Sizing(value)
 
 
 class Sizes:

@@ -133,7 +133,7 @@ class Trials:
         if trial not in self._judged or self._judged[trial][0] != digests:
             judgement = judge(*executions, self.pairs, self._tolerance(), self._store)
             if lowers_precision(*executions):
-                judgement.doubts.discard(Variation.LARGE)
+                judgement.doubts -= {Variation.LARGE, Variation.SMALL}
             self._judged[trial] = digests, judgement
         return self._judged[trial][1]
 

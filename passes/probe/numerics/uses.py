@@ -10,9 +10,11 @@ from ...protocol.inlining import Callee, CallFrame
 from ...protocol.ir import Node
 from ...protocol.ir_types import Size
 from ...protocol.kinds import NodeKind
+from ..arrays import numbers_in
 from ..backend import Backend, Form, TensorSpec
 from ..compat import class_name
 from ..executable_module import ExecutableModule, ModuleInliner
+from ..values import data_of
 from .kernel_uses import kernel_uses
 from .roles import UNKNOWN_INDEX, Role, Use, index_into
 
@@ -25,6 +27,7 @@ _REARRANGES = re.compile(
 )
 _MULTIPLIES = re.compile(r"conv\dd.*|dense|matmul|batch_matmul|linear")
 _INDEXES = re.compile(r"take|gather.*|adv_index|scatter.*|index_.*|nll_loss|embedding")
+_COMPARES = re.compile(r"(not_|less_|greater_)?equal|less|greater")
 _KEEPS_IN_RANGE = re.compile(r"bitwise_and|.*mod|reinterpret|requantize")  # whatever its operand is
 _POSITIVE_OPERANDS = {
     **dict.fromkeys(("trunc_divide", "trunc_mod", "left_shift", "right_shift"), (1,)),
@@ -101,6 +104,13 @@ class Uses(ModuleInliner[Sources]):
         spec = self._spec(frame, position)
         return spec.sizes if spec else ()
 
+    def _whole_number(self, frame: Frame, position: int) -> frozenset[int]:
+        """The value of a constant that is one integer. Empty for any other node."""
+        if frame.nodes[position].kind is not NodeKind.CONST or self._is_float(frame, position):
+            return frozenset()
+        numbers = numbers_in(data_of(self.module.functions[frame.holder].exprs[position]))
+        return frozenset([int(numbers.item())] if numbers.size == 1 else [])
+
     def _use(self, frame: Frame, node: Node, op: str, operand: int) -> Use:
         attrs = {name: pair[0].strip('"') for name, pair in self.module.attrs_of(node).items()}
         if operand in _POSITIVE_OPERANDS.get(op, ()):
@@ -111,6 +121,8 @@ class Uses(ModuleInliner[Sources]):
             return Use(Role.QUANTISED)
         if operand == 1 and _MULTIPLIES.fullmatch(op):
             return Use(Role.WEIGHT, frozenset([_fan_in(op, self._sizes(frame, node.inputs[1]), attrs)]))
+        if _COMPARES.fullmatch(op):
+            return Use(compared_with=self._whole_number(frame, node.inputs[1 - operand]))
         if op == "one_hot" and operand == 0:
             return index_into(int(attrs["depth"]))
         if _INDEXES.fullmatch(op) and (operand == 1 or op == "adv_index"):
