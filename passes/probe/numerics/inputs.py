@@ -35,7 +35,7 @@ class Variation(Enum):
     USUAL = ""
     WIDE = "integers over their whole range"
     COMPARED = "integers around the constant that they are compared with"
-    SMALL = "small data"
+    SMALL = "small data (about 0.01)"
     POSITIVE = "positive data"
     NEGATIVE = "negative data"
     LARGE = "large data"
@@ -225,9 +225,9 @@ class Inputs:
         parts = [f"{len(arguments.given)} from --data"] if arguments.given else []
         if made_up:
             parts.append(f"{made_up} made up from seed {self.verify_options.seed}")
+        parts += [f"{name} = {size}" for name, size in arguments.symbols.items() if made_up]
         if variation.value:
             parts.append(f"with {variation.value}")
-        parts += [f"{name} = {size}" for name, size in arguments.symbols.items() if made_up]
         return ", ".join(parts) or "none"
 
 
