@@ -22,7 +22,7 @@ from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.names import Naming
 from passlens.passes.graph.script_modules import steps_by_module
-from passlens.passes.graph.timeline import is_reached
+from passlens.passes.graph.timeline import ModuleVersion, is_reached
 from passlens.passes.trace import BadInput, Step, StepPath, Trace, depth_of, find_step, near_name, numbers_of, plural
 
 
@@ -108,6 +108,12 @@ class TraceAnalysis:
 
     def coverage(self, at: StepPath | None = None, function: str | None = None) -> Coverage:
         return Coverage(self.decisions(at or self.end_of_offloading()), self.naming, function)
+
+    def versions_for_names(self, near: StepPath | None, explanation: Explanation | None) -> list[ModuleVersion]:
+        """Where a node's name is looked up if the pipeline offloads: in the modules that messages refer to."""
+        timeline, placements = self.correspondence.timeline, self.placements(near)
+        deciding = [timeline.before[path] for path in reversed(placements.deciding)]
+        return [*([explanation.input] if explanation else []), *deciding, placements.end]
 
     def operator_reports(self, near: StepPath | None, explanation: Explanation | None) -> OperatorReports:
         return OperatorReports(self.decisions(self.end_of_offloading(near)), self.naming, explanation)

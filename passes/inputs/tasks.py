@@ -33,6 +33,8 @@ def sources_task(
         own_passes=options.own_passes,
         table=_original_file(table) if table else options.patterns,
         partition=partition,
+        has_rival_table=bool(options.base_patterns)
+        and not all(map(_is_shipped, (options.patterns, options.base_patterns))),
         target=options.tvm_target or "",
         opt_level=options.opt_level,
         shapes=options.shapes,
@@ -61,15 +63,19 @@ def named_files(sources: list[Source], options: Options) -> set[Path]:
 
 def table_source(patterns: str) -> Source | None:
     """None for the name of a table that TVM ships."""
-    path, name = split_name(patterns)
-    if not path.is_file() and re.fullmatch(r"[\w-]+", patterns):
+    if _is_shipped(patterns):
         return None
+    path, name = split_name(patterns)
     source = identify(path, str(path), name)
     if source.format is not SourceFormat.PYTHON:
         raise BadInput(
             f"{path}: --patterns takes a Python file that defines `patterns`, or the name of a shipped table."
         )
     return source
+
+
+def _is_shipped(table: str | None) -> bool:
+    return table is not None and not split_name(table)[0].is_file() and bool(re.fullmatch(r"[\w-]+", table))
 
 
 def _partition_function(given: str | Callable[..., object]) -> PartitionFunction:

@@ -58,6 +58,7 @@ class SourcesTask:
     own_passes: list[str] | None = None  # the names that the source's `passes` had when `passes` was chosen
     table: SourceFile | str | None = None  # a file, or the name of a table that TVM ships
     partition: PartitionFunction | None = None
+    has_rival_table: bool = False  # of the user's. Both then get the usual partitioning, so that they can be compared
     target: str = ""
     opt_level: int | None = None
     callers_context: dict[str, Any] = field(default_factory=dict)  # the PassContext that is open around a Python call

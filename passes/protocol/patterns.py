@@ -37,6 +37,7 @@ class Fix:
     counts: list[int] = field(default_factory=list)  # each entry's matches with the fix
     without: list[int] = field(default_factory=list)  # the entries that were left out, as they raise in any case
     sites: int = 0  # how many of the miss's sites it makes match
+    still_missed: list[int] = field(default_factory=list)  # the others, by their index
     obstacle: str = ""  # why it failed, or could not be tried
     released_text: str = ""  # version 1 kept only the sentence
 

@@ -7,7 +7,6 @@ from contextlib import suppress
 
 from passlens.passes.analysis.boundaries import fixes
 from passlens.passes.analysis.boundaries.pass_report import PassReport
-from passlens.passes.analysis.boundaries.queries import PassReports
 from passlens.passes.analysis.boundaries.reasons import Boundary
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.protocol.boundaries import Fix, FixScope
@@ -23,7 +22,7 @@ def try_pass_fixes(
     recording: Recording, scope: FixScope, allowance: float, ask: Callable[[TryExperiment], ExperimentResult]
 ) -> None:
     numbers = recording.step_numbers
-    for report, boundaries in _in_scope(TraceAnalysis(recording.trace).pass_reports, scope):
+    for report, boundaries in _in_scope(TraceAnalysis(recording.trace), scope):
         for fix in fixes.proposals(report, boundaries, bool(scope.operator)):
             report.step.fixes.append(fix)
             paths = fixes.steps_to_run(report, fix.experiment)
@@ -39,10 +38,14 @@ def try_pass_fixes(
                 fix.error = result.why_untried
 
 
-def _in_scope(reports: PassReports, scope: FixScope) -> list[tuple[PassReport, list[Boundary]]]:
+def _in_scope(analysis: TraceAnalysis, scope: FixScope) -> list[tuple[PassReport, list[Boundary]]]:
+    reports = analysis.pass_reports
     with suppress(BadInput):  # the command says so, once the trace is whole
         if scope.operator:
-            asked = reports.about(scope.operator, scope.step, scope.function, keeps_all=True)
+            path = analysis.pattern_step()
+            explanation = analysis.explanation(path) if path else None
+            named_in = analysis.versions_for_names(None, explanation) if analysis.offloads and not scope.step else []
+            asked = reports.about(scope.operator, scope.step, scope.function, keeps_all=True, named_in=named_in)
             answers = asked.answers if asked else []
             return [
                 (answer.pass_report, [site for alike in answer.similar for site in alike.sites]) for answer in answers

@@ -16,6 +16,7 @@ from typing import Any
 
 from passlens.passes.analysis.offload.sizes import with_sizes
 from passlens.passes.analysis.runs.partings import compared_runs
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.live import LiveEngine
@@ -123,7 +124,12 @@ class Runner:
             return self._single(sources[0])
         names = [source.shown + (f":{source.name}" if source.name else "") for source in sources]
         if base:
-            with_base = Runner(dataclasses.replace(self.options, patterns=base), self.plan, self.listener)
+            if self.options.partition:
+                raise BadInput("--partition chooses its own table, so --base-patterns cannot replace it.")
+            swapped = dataclasses.replace(
+                self.options, patterns=base, base_patterns=self.options.patterns or str(sources[0].path)
+            )
+            with_base = Runner(swapped, self.plan, self.listener)
             before = with_base._single(sources[0])
             self.files_read |= with_base.files_read
             names = [f"{names[0]} with {table}" for table in (base, self.options.patterns or "its own table")]
@@ -133,8 +139,16 @@ class Runner:
             choose_dialect([dataclasses.replace(s, dialect=r.trace.dialect) for s, r in zip(sources, recordings)], None)
             for recording in recordings:  # a saved trace has lost the folders in its attributes
                 recording.trace.attrs = Redactor().from_attrs(recording.trace.attrs)
-            return _as_comparison(_joined(*recordings), names, step)
+            return _as_comparison(_joined(*map(self._of_module, recordings)), names, step)
         return _as_comparison(self._record_sources(sources), names, step)
+
+    def _of_module(self, recording: Recording) -> Recording:
+        """For one of two compared runs: only the steps of the module that --module chose, if it has several."""
+        analysis = TraceAnalysis(recording.trace)
+        if self.options.module and analysis.modules:
+            steps = [step for _, step in analysis.of_module(self.options.module).top_level]
+            recording.trace.steps = [Step("input", after=steps[0].before, status=StepStatus.INPUT), *steps]
+        return recording
 
     def try_entries(
         self, source: Source, step: int | None, request: TryEntries

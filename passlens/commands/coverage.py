@@ -31,7 +31,7 @@ def coverage(
     )
     recording = inputs.record(plan)
     whole = inputs.analysis_of(recording)
-    runs = [side.of_module(inputs.options.module) for side in whole.sides] or [whole]
+    runs = whole.sides or [whole]
     *bases, modules = (asked_about(run, step, lambda module: module.offloads) for run in runs)
     if bases and len(bases[0]) != len(modules):
         counts = f"{len(bases[0])} and {len(modules)}"

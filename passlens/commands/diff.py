@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TextIO
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags, exit_status, open_terminal
-from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import require_function
 from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput
@@ -16,11 +15,11 @@ def diff(
     inputs: Inputs, flags: ReportFlags, step: str | None, function: str | None, against: str | None = None
 ) -> Outcome[DiffReport]:
     recording = inputs.record(Plan(), step)
-    trace, analysis = recording.trace, TraceAnalysis(recording.trace)
-    path, chosen = trace.find(step if step and len(inputs.sources) < 2 else analysis.first_comparison())
+    trace, analysis = recording.trace, inputs.analysis_of(recording)
+    path, chosen = analysis.find(step if step and len(inputs.sources) < 2 else analysis.first_comparison())
     if against is None and not chosen.before:
         raise BadInput("there is nothing to compare step 0 with. Give a second source, or --passes and a later --step.")
-    result = analysis.diff(path, trace.find(against)[0] if against else None)
+    result = analysis.diff(path, analysis.find(against)[0] if against else None)
     require_function(trace, function, result.left, result.right)
     if function:
         result = result.within(function)

@@ -15,6 +15,7 @@ from passlens.passes.analysis.offload.operators import OperatorReport, is_operat
 from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.trace_analysis import TraceAnalysis, entry_positions
 from passlens.passes.graph.functions import require_function
+from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.protocol.plan import Plan
 from passlens.passes.trace import BadInput, StepPath, near_name
@@ -120,7 +121,8 @@ def _operator(
     placements, end = analysis.placements(near), analysis.correspondence.timeline.after[analysis.find(step)[0]]
     asked, reports, error = None, [], None
     try:
-        asked = _asked(analysis, op, step, function, is_whole_answer=not offloads)
+        named_in = analysis.versions_for_names(near, explanation) if offloads and not step else []
+        asked = _asked(analysis, op, step, function, not offloads, named_in)
         reports = _reports(analysis, explanation, near, function, op) if offloads else []
     except BadInput as unknown:  # it may still be a kernel or a layer
         error = unknown
@@ -161,12 +163,17 @@ def _kernel_names(analysis: TraceAnalysis, step: str | None) -> set[str]:
 
 
 def _asked(
-    analysis: TraceAnalysis, op: str, step: str | None, function: str | None, is_whole_answer: bool
+    analysis: TraceAnalysis,
+    op: str,
+    step: str | None,
+    function: str | None,
+    is_whole_answer: bool,
+    named_in: list[ModuleVersion],
 ) -> OperatorAnswers | None:
     """What TVM's own passes did with the operator. After an answer about offloading, only what adds to that answer."""
     if not is_whole_answer:
         with suppress(BadInput):  # the answer about offloading may still know the name
-            return analysis.pass_reports.about(op, step, function, skip_obvious=True)
+            return analysis.pass_reports.about(op, step, function, skip_obvious=True, named_in=named_in)
         return None
     asked = analysis.pass_reports.about(op, step, function)
     if asked is None:
@@ -181,9 +188,7 @@ def _reports(
     analysis: TraceAnalysis, explanation: Explanation | None, near: StepPath | None, function: str | None, op: str
 ) -> list[OperatorReport]:
     """A node's name is looked up in the module at `--step` first, and then in the modules that messages refer to."""
-    timeline, placements = analysis.correspondence.timeline, analysis.placements(near)
-    versions = [timeline.before[path] for path in reversed(placements.deciding)]
-    versions = [*([explanation.input] if explanation else []), *versions, placements.end]
+    timeline, versions = analysis.correspondence.timeline, analysis.versions_for_names(near, explanation)
     if near and not is_operator(analysis.trace, op):
         versions.insert(0, timeline.after[near])
     require_function(analysis.trace, function, *(version.snapshot for version in versions))

@@ -46,6 +46,8 @@ def suggest(
 
     def print_text(file: TextIO) -> None:
         nothing = "# No operator is on the host, outside a composite."
+        if module := analysis.module_at(suggester.placements.path):
+            print(f"# For module {module.module} of {len(analysis.modules)}. --module chooses another.", file=file)
         print(as_python(made, suggester.target, suggester.total_work) if made else nothing, file=file)
         if rest := len(everything) - len(made):
             print(f"\n# --all adds {plural(rest, 'pattern')}, for the rest of the host's operators.", file=file)

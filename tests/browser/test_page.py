@@ -87,7 +87,7 @@ def test_search_collapse_text_and_charts(page, server):
     click_point(page, page.locator(".scatterlayer").nth(1).locator(".point").first)
     shown(page, "diff 1")
     page.click('[data-view="overview"]')
-    expect(page.locator(".js-plotly-plot")).to_have_count(3)
+    expect(page.locator(".js-plotly-plot")).to_have_count(5)
     click_point(page, page.locator(".barlayer").first.locator(".trace").last.locator(".point").last)
     expect(page.locator("#found")).to_have_text("1 of 3")
 

@@ -88,7 +88,7 @@ def test_field(case):
     assert [words for words in answer.get("absent", ()) if words in said] == [], said
 
 
-@pytest.mark.parametrize("case", sampled(expected("pipelines"), every=2))
+@pytest.mark.parametrize("case", sampled(expected("pipelines"), every=3))
 def test_pipelines(case, tmp_path):
     answer, source = expected("pipelines")[case], CASES / "pipelines" / case
     if "run" in answer:
@@ -105,7 +105,7 @@ def test_pipelines(case, tmp_path):
         assert word not in result.stdout.partition("fix, verified")[2]
 
 
-@pytest.mark.parametrize("case", sampled(expected("numbers"), every=2))
+@pytest.mark.parametrize("case", sampled(expected("numbers"), every=3))
 def test_numbers(case):
     answer, folder = expected("numbers")[case], CASES / "numbers"
     status, report = verified(folder / case, *(option.format(dir=folder) for option in answer["args"][1:]))

@@ -143,6 +143,7 @@ def tables(folder, *entries):
 def test_success_is_three_lines(tmp_path):
     [table] = tables(tmp_path, ["sqrt", "tanh", "abs", "exp", "nn.relu"])
     lines = cli("explain", write(tmp_path, "chain.py", CHAIN), "--patterns", table).stdout.splitlines()
+    assert lines.pop(1).endswith("passlens added MergeComposite.")
     assert (len(lines), lines[2]) == (3, "Every operator is offloaded: 5 of 5.")
 
 

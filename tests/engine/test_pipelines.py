@@ -152,8 +152,9 @@ def test_every_entry_counts_and_no_function_that_nothing_calls(tmp_path):
     assert (report["failed"], report["regions"], report["operators"]) == ([], {"npu": 2}, {"total": 3, "offloaded": 2})
 
 
+@pytest.mark.slow
 def test_a_shape_is_no_tensor_of_unknown_size(tmp_path):
-    text = ENTRIES.replace("y = R.exp(x)", "y = R.exp(R.broadcast_to(x, R.shape_of(x)))")
+    text = ENTRIES.replace("y = R.exp(x)", "size = R.shape_of(x)\n            y = R.exp(x)")
     printed = cli("coverage", write(tmp_path, "model.py", text)).stdout
     assert "relax.shape_of" in printed and "?" not in printed
 
@@ -198,3 +199,40 @@ patterns = [
 ]"""
     fix = json_of("explain", write(tmp_path, "model.py", MODEL + table))["patterns"][1]["misses"][0]["fix"]
     assert fix["verified"] and "leaves out npu.exp" in fix["text"]
+
+
+@pytest.mark.slow
+def test_a_shipped_table_and_a_copy_of_it_go_through_the_same_passes(tmp_path):
+    copy = write(tmp_path, "copy.py", "from tvm.relay.op.contrib.cmsisnn import pattern_table as patterns")
+    source = f"{SCRIPTS / 'back_ends.py'}:integers", "--dialect", "relay"
+    report = json_of("coverage", *source, "--base-patterns", "cmsis-nn", "--patterns", copy)
+    assert report["regions"] == report["before"]["regions"] != {}
+
+
+@pytest.mark.slow
+def test_a_name_means_one_node_in_every_part_of_the_answer(tmp_path):
+    text = """
+mod = relay.cos(relay.sin(relay.tanh(relay.abs(relay.exp(relay.abs(relay.exp(x)))))))
+patterns = [("npu.pair", is_op("abs")(is_op("exp")(wildcard())))]
+passes = [relay.transform.MergeComposite(patterns), relay.transform.AnnotateTarget("npu")]
+passes += [relay.transform.PartitionGraph()]
+"""
+    report = json_of("explain", write(tmp_path, "model.py", RELAY + text), "--op", "%1")
+    [reason] = [reason for answer in report["answers"] for reason in answer["reasons"]]
+    assert (report["operators"][0]["op"], reason["producer"], reason["consumer"]) == ("abs", "abs", "exp")
+
+
+@pytest.mark.slow
+def test_one_module_of_a_script_is_compared_with_another_run(tmp_path):
+    for name, text in (
+        ("all", SCRIPT),
+        ("one", SCRIPT.replace("(relay.tanh, relay.nn.relu, relay.tanh)", "[relay.nn.relu]")),
+    ):
+        cli("run", "-o", tmp_path / f"{name}.passlens", write(tmp_path, "script.py", text))
+    traces = tmp_path / "all.passlens", tmp_path / "one.passlens"
+    assert [json_of("diff", *traces, "--module", number)["equal"] for number in "12"] == [False, True]
+
+
+@pytest.mark.slow
+def test_fused_quantised_operators_can_be_verified():
+    assert cli("verify", CASES / "pipelines" / "cmsisnn_pad.py", "--passes", "InferType,FuseOps").returncode == 0

@@ -28,6 +28,7 @@ _OUTCOMES = {
     Outcome.REPLACED: "{} replaced {}.",
     Outcome.SKIPPED: "{} did not run on {}.",
     Outcome.JOINED: "{} joined {} with every neighbouring operator.",
+    Outcome.ON_HOST: "{} left {} on the host, with every neighbouring operator.",
     Outcome.CONVERTED: "{} converted {}, and nothing is transformed back there.",
     Outcome.NOT_DESIRED: "{} left {} alone: desired_layouts has no entry for this operator.",
     Outcome.ADDED: "{} added {}, to transform a value into a new layout.",

@@ -85,7 +85,7 @@ def miss_report(explanation: Explanation, listed: ListedMiss, site: int = 0) -> 
         lines.append(Line(LineRole.DETAIL, "check", plain(f"{miss.check.file}:{miss.check.line}") + via))
     lines += [Line(LineRole.ALSO, "also", words(text)) for text in miss.also[:3]]
     lines += [Line(LineRole.DETAIL, "other branch", words(text)) for text in miss.other_branches[:3] if not site]
-    lines += _fix_lines(explanation, listed)
+    lines += _fix_lines(explanation, listed, site)
     passes = miss.fix.passes if miss.fix and miss.fix.verified and not miss.fix.parameters else []
     where = "" if miss.function == "main" else f" in @{miss.function}"
     extent = f"{plural(miss.count, 'site')}{where}, {miss.holds:.0%} of the pattern holds"
@@ -109,10 +109,14 @@ def fix_words(explanation: Explanation, listed: ListedMiss, fix: Fix) -> Prose:
     return named(explanation, listed, fix_sentence(explanation.step, listed.position, listed.miss, fix))
 
 
-def _fix_lines(explanation: Explanation, listed: ListedMiss) -> Iterator[Line]:
+def _fix_lines(explanation: Explanation, listed: ListedMiss, site: int) -> Iterator[Line]:
     """The best fix, then the likelier fixes that failed. If no fix is verified, all the others follow."""
     fixes, best = listed.miss.fixes, listed.miss.fix
     if best is None:
+        return
+    if best.verified and site in best.still_missed:
+        proposal = named(explanation, listed, best.proposal.lowered())
+        yield Line(LineRole.FIX, "", say("Tried: {}, but it helps only at other sites.", proposal))
         return
     role, label = (LineRole.VERIFIED_FIX, "fix, verified") if best.verified else (LineRole.FIX, "")
     yield Line(role, label, fix_words(explanation, listed, best))

@@ -156,7 +156,7 @@ def _missed(analysis: TraceAnalysis, placements: Placements, op: str, decision: 
     assert decision.site and decision.step
     listed, number = decision.site
     reason = misses.reason_at(analysis.explanation(decision.step), listed, number)
-    others = len(listed.miss.also)
+    others = len(listed.miss.also) if listed.miss.holds < 1 else 0  # or else they are remarks
     more = f" {plural(others, 'more thing')} {'differs' if others == 1 else 'differ'}." if others else ""
     if listed.miss.is_far:
         template = "No entry comes near it{}. The nearest is {}: {}{}"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import bisect
 import functools
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -27,6 +28,7 @@ class Outcome(Enum):
     REPLACED = auto()
     SKIPPED = auto()
     JOINED = auto()  # with all its neighbours
+    ON_HOST = auto()  # with all its neighbours
     ADDED = auto()
     CONVERTED = auto()
     NOT_DESIRED = auto()
@@ -85,9 +87,18 @@ class PassReports:
         return self.of(path)
 
     def about(
-        self, op: str, step: str | None, function: str | None, skip_obvious: bool = False, keeps_all: bool = False
+        self,
+        op: str,
+        step: str | None,
+        function: str | None,
+        skip_obvious: bool = False,
+        keeps_all: bool = False,
+        named_in: Sequence[ModuleVersion] = (),
     ) -> OperatorAnswers | None:
-        """None if no pass that we explain has run. Obvious answers are a last resort, which `skip_obvious` forbids."""
+        """None if no pass that we explain has run. Obvious answers are a last resort, which `skip_obvious` forbids.
+
+        A node's name is looked up in `named_in` first.
+        """
         near = None if step is None else self._find(step)[0]
         named, timeline = self.around(near), self.naming.correspondence.timeline
         paths = [named] if named else self.latest(near)
@@ -101,7 +112,7 @@ class PassReports:
             versions.insert(0, timeline.before[other])
         present = [
             version
-            for version in (*versions, timeline.versions[0])
+            for version in (*(() if is_operator(self.trace, op) else named_in), *versions, timeline.versions[0])
             if function in (None, *self.trace.snapshots[version.snapshot].functions)
         ]
         version, found = find_calls(self.naming, op, function, present)
@@ -138,9 +149,11 @@ class PassReports:
 def _outcome(report: PassReport, place: Place) -> Outcome:
     if report.step.status is StepStatus.SKIPPED:
         return Outcome.SKIPPED
+    graph = report.correspondence.graph(report.result.snapshot, place.function)
+    if report.goal is Goal.MERGE and not graph.target_of(graph.position[place.node]):
+        return Outcome.ON_HOST
     if report.goal is not Goal.CONVERT:
         return Outcome.JOINED
-    graph = report.correspondence.graph(report.result.snapshot, place.function)
     sides, index, facts = report.sides(graph), graph.position[place.node], report.step.facts
     if index not in sides.to_before:
         return Outcome.ADDED

@@ -59,7 +59,8 @@ def _binds_then_folds(trace: Trace, step: Step, name: str) -> bool:
     """The constants that took the parameters' places may be gone from the result. An inner pass still saw them."""
     seen = [child.before for child in step.children if name in trace.snapshots[child.before].functions]
     versions = [trace.function(side, name).nodes for side in (step.before, *seen[:1], step.after)]
-    return not any(_signature_change(trace, *pair) for pair in zip(versions, versions[1:]))
+    has_bound = len(versions[1][-1].inputs) < len(versions[0][-1].inputs)
+    return has_bound and not any(_signature_change(trace, *pair) for pair in zip(versions, versions[1:]))
 
 
 def _is_entry(trace: Trace, snapshot: SnapshotKey, name: str) -> bool:

@@ -16,6 +16,7 @@ def settle(correspondence: Correspondence, step: Step, trial: FixTried) -> None:
         is_one_composite(correspondence, result.snapshot, function, site, trial.result, name) for site in trial.sites
     ]
     trial.fix.sites = sum(matched)
+    trial.fix.still_missed = [number for number, matches in enumerate(matched) if not matches]
     trial.fix.status = FixStatus.VERIFIED if matched[0] else FixStatus.FAILED
     result.misses[trial.rank].is_far &= not trial.fix.verified
     some = f"it makes only {sum(matched)} of these {len(matched)} sites match, and not the first"

@@ -197,7 +197,9 @@ class FunctionCheck:
                 continue  # the model does not take this size
             tried.append(arguments.symbols)
             symbol = sizing.long and sizing.long[0]
-            others.setdefault(symbol or "all sizes at once", []).append(str(arguments.symbols[symbol] if symbol else sizing.every))
+            others.setdefault(symbol or "all sizes at once", []).append(
+                str(arguments.symbols[symbol] if symbol else sizing.every)
+            )
         also = "".join(f"; also {symbol} = {', '.join(values)}" for symbol, values in others.items())
         return replace(numbers, inputs=numbers.inputs + also)
 

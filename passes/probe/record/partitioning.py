@@ -23,7 +23,9 @@ from .recorder import Recorder
 
 def partition_of(task: SourcesTask, dialect: Dialect) -> PartitionFunction | None:
     """The user's function, or else that of the back end whose table was named."""
-    return task.partition or (dialect.shipped_partition(task.table) if isinstance(task.table, str) else None)
+    if task.partition or task.has_rival_table or not isinstance(task.table, str):
+        return task.partition
+    return dialect.shipped_partition(task.table)
 
 
 def arguments_for(function: Callable[..., Any]) -> dict[str, Any]:

@@ -180,6 +180,8 @@ class _SourceRun:
         is_table_unused = self.table and not recorder.saw_pattern_pass and recorder.job.adds_partitioning
         if partition is None:
             return self._by_usual_passes(mod) if is_table_unused else mod
+        if self.task.partition and self.task.table and not recorder.saw_pattern_pass:
+            recorder.channel.send(Note(f"No pass is given the table of --patterns: {partition.name} chooses its own."))
         is_wanted = self.task.own_passes is None if self.task.partition else is_table_unused
         if not is_wanted or partition.name in self.choices:
             return mod
@@ -196,7 +198,7 @@ class _SourceRun:
         names = names if self._is_typed(mod) else ["InferType", *names]
         # Only AnnotateTarget tells which of the operators that no entry took are on the host.
         annotates = only_matching and any(map(dialect.has_target_rules, targets_of(self.table)))
-        if isinstance(self.task.table, str):
+        if isinstance(self.task.table, str) and not self.task.has_rival_table:
             why = f"TVM has no partitioning function for {self.task.table}"
         else:
             why = "No pass takes the table"

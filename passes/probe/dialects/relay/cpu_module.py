@@ -195,7 +195,9 @@ class _Rewriter(relay.ExprMutator):
 
 
 def _is_unscheduled(node: Any) -> bool:
-    return isinstance(node, relay.Call) and isinstance(node.op, tvm.ir.Op) and lacks_schedule(node)
+    """A qnn operator is lowered by the values of its scales, which a fused function has as parameters."""
+    is_operator = isinstance(node, relay.Call) and isinstance(node.op, tvm.ir.Op)
+    return is_operator and (node.op.name.startswith("qnn.") or lacks_schedule(node))
 
 
 def _operator(call: Any, operands: list[Any]) -> Any:
