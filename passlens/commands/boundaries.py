@@ -35,7 +35,7 @@ def boundaries(
             from passlens.viz.reports.terminal.boundaries import print_pass_report
 
             if pass_report:
-                print_pass_report(terminal, pass_report, listed, flags.shows_all)
+                print_pass_report(terminal, pass_report, listed, bool(function), flags.shows_all)
 
         return Section(analysis, lambda: boundaries_report(analysis, pass_report, listed), print_text)
 

@@ -236,3 +236,30 @@ def test_one_module_of_a_script_is_compared_with_another_run(tmp_path):
 @pytest.mark.slow
 def test_fused_quantised_operators_can_be_verified():
     assert cli("verify", CASES / "pipelines" / "cmsisnn_pad.py", "--passes", "InferType,FuseOps").returncode == 0
+
+
+DECODER = f"""{RELAX}
+from tvm.relax.frontend import nn
+
+class Decoder(nn.Module):
+    def __init__(self):
+        self.proj, self.cache = nn.Linear(8, 8), nn.KVCache(16, [8])
+
+    def decode(self, x, total):
+        self.cache.append(nn.op.silu(self.proj(x)))
+        return nn.op.exp(self.cache.view(total))
+
+spec = {{"x": nn.spec.Tensor([1, 8], "float32"), "total": int, "$": {{"param_mode": "packed"}}}}
+mod, _ = Decoder().export_tvm({{"decode": spec}}, debug=True)
+passes = [getattr(relax.transform, name)() for name in ("LegalizeOps", "AnnotateTIROpPattern", "FuseOps", "FuseTIR")]
+"""
+
+
+@pytest.mark.slow
+def test_a_kv_cache_is_neither_a_kernel_nor_a_tensor_and_packed_weights_name_their_layer(tmp_path):
+    path = write(tmp_path, "model.py", DECODER)
+    printed = cli("explain", path, "--boundaries", "--size", "total=4").stdout
+    assert f"{json_of('info', path)['steps'][2]['cost']['kernels']} kernels" in printed and "?" not in printed
+    assert "fused_matmul" in cli("explain", path, "--op", "proj").stdout
+    assert "does not run in the end" in cli("explain", path, "--op", "@matmul").stdout
+    assert "lower the module" in cli("coverage", path, "--patterns", "cublas").stdout

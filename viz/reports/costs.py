@@ -82,7 +82,11 @@ def kernel_words(answer: KernelAnswer) -> str:
 
 def operator_words(operator: ModelOperator, within: str) -> Prose:
     """As in "matmul (lv3, layer fc1)"."""
-    layer = "layer " + name(operator.name.short_layer or operator.layer) if operator.layer else joined(", ", map(name, operator.weights))
+    layer = (
+        "layer " + name(operator.name.short_layer or operator.layer)
+        if operator.layer
+        else joined(", ", map(name, operator.weights))
+    )
     details = joined(", ", filter(None, [nodes.printed(operator.name, within), layer]))
     return plain(operator.name.title.removeprefix("relax.")) + (say(" ({})", details) if details else "")
 

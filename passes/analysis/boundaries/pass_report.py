@@ -18,6 +18,7 @@ from passlens.passes.analysis.offload.amounts import Amount, total
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.functions import is_opaque, own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
+from passlens.passes.graph.kernel_calls import BUILTIN
 from passlens.passes.graph.names import Naming
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.protocol.boundaries import EXPLAINED_PASSES, ExplainedPass, Fix
@@ -223,4 +224,6 @@ def count_for(goal: Goal, graphs: list[Graph]) -> int:
     if goal is Goal.MERGE:
         return sum(group.kind is GroupKind.REGION for graph in graphs for group in graph.groups)
     calls = [(graph, index) for graph in graphs for index, node in enumerate(graph.nodes) if node.kind in CALLS]
-    return len({(call[0], kernel_of(*call)) for call in calls}) if goal is Goal.FUSE else len(calls)
+    if goal is not Goal.FUSE:
+        return len(calls)
+    return len({(graph, kernel_of(graph, at)) for graph, at in calls if not graph.nodes[at].callee.startswith(BUILTIN)})

@@ -248,6 +248,8 @@ def _weights_of(graph: Graph, index: int) -> tuple[str, ...]:
         node = graph.nodes[at := pending.pop()]
         if node.kind is NodeKind.PARAM and (_WEIGHT.fullmatch(node.name) if inputs is None else at not in inputs):
             found.append(node.name)
+        elif node.kind is NodeKind.FIELD and node.name and graph.nodes[node.inputs[0]].kind is NodeKind.PARAM:
+            found += [node.name] if inputs is not None and node.inputs[0] not in inputs else []  # packed weights
         elif moves_data(node.op):
             pending += node.inputs[:1]
         elif node.kind is NodeKind.TUPLE and graph.nodes[index].callee and at in graph.nodes[index].inputs:

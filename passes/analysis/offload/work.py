@@ -11,7 +11,7 @@ from passlens.passes.analysis.offload.sizes import Sizes
 from passlens.passes.graph.graph import NO_GROUP, Graph
 from passlens.passes.protocol.ir_types import UNTYPED, Type, TypeKind
 from passlens.passes.protocol.operators import short_name
-from passlens.passes.trace import TypeKey, unquoted
+from passlens.passes.trace import DialectName, TypeKey, unquoted
 
 USUAL_BITS = 32  # for an unknown dtype
 _PRODUCTS = {"dense", "dense_pack", "contrib_dense_pack", "matmul", "batch_matmul", "linear"}
@@ -35,7 +35,11 @@ def tensors_in(sizes: Sizes, key: TypeKey) -> list[Tensor]:
     known = _TENSORS.setdefault(sizes, {})
     if key not in known:
         whole = sizes.trace.type_of(key)
-        is_small = whole.kind in (TypeKind.OTHER, TypeKind.PRIM)  # a shape or a number
+        is_object = whole.kind is TypeKind.UNKNOWN and key and sizes.trace.dialect is DialectName.RELAX
+        is_small = is_object or whole.kind in (
+            TypeKind.OTHER,
+            TypeKind.PRIM,
+        )  # a KV cache's handle, a shape or a number
         known[key] = [_tensor(sizes, ty) for ty in whole.tensors()] or [
             _SCALAR if is_small else _tensor(sizes, UNTYPED)
         ]

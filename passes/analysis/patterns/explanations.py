@@ -54,6 +54,7 @@ class Explanation:
             for position, (entry, result) in enumerate(zip(step.table, step.explanation))
             for rank, miss in enumerate(result.misses)
         )
+        self.is_narrowed = False  # to the misses in one function
         self.listed = sorted(listed, key=importance)
         self.placements = Placements(self.correspondence, end_of_pipeline(self.correspondence, path))
         self.is_left = functools.cache(self._is_left)
@@ -205,6 +206,7 @@ class Explanation:
         return sorted((listed for listed in self.listed if listed.position == position), key=lambda listed: listed.rank)
 
     def keep_function(self, function: str) -> None:
+        self.is_narrowed = True
         self.listed = [listed for listed in self.listed if listed.miss.function == function]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 
@@ -18,6 +19,8 @@ from passlens.passes.graph.equality import exact_type
 from passlens.passes.graph.graph import GraphNode
 from passlens.passes.protocol.ir import Counted
 from passlens.passes.trace import LEAVES, NodeKind
+
+_SYMBOL_NUMBER = re.compile(r"(?<=symbol)\d+")
 
 
 class NodeChanges:
@@ -177,6 +180,12 @@ class NodeChanges:
             or not (is_signature or all(keys))
         ):
             return
+        has_moved = old.origin.function != function and all(keys)
+        if (
+            has_moved
+            and len({_SYMBOL_NUMBER.sub("", exact_type(trace, key)) + trace.type_text(key) for key in keys}) == 1
+        ):
+            return  # each function numbers its symbols by itself
         texts = (trace.types[key].pair if key else ("not declared", "not declared") for key in keys)
         before, after = distinct_texts(*texts)
         change = Change(ChangeKind.SIGNATURE, function, "", before=before, after=after)

@@ -217,6 +217,9 @@ def _title(node: GraphNode) -> str:
 
 
 def _listed(nodes: list[GraphNode]) -> str:
+    if nodes and all(node.kind is NodeKind.CONST for node in nodes):  # the graph has one for each use
+        count = len({(node.raw.attrs, node.raw.type) for node in nodes})
+        return "a constant" if count == 1 else f"{count:,} constants"
     titles = [_title(node) for node in _principal(nodes)]
     counts = Counter(titles)
     names = ", ".join(f"{count} × {title}" if count > 1 else title for title, count in list(counts.items())[:7])

@@ -178,6 +178,9 @@ class _SourceRun:
         """Runs the partitioning function or the usual passes, unless the pipeline has already done their work."""
         recorder, partition = self.recorder, self.partition
         is_table_unused = self.table and not recorder.saw_pattern_pass and recorder.job.adds_partitioning
+        if is_table_unused and self._has_kernels(mod) and not self._has_kernels(self.loaded.mod):
+            advice = "To match its operators, give --passes without the lowering."
+            recorder.channel.send(Note(f"The table comes after passes that lower the module to kernels. {advice}"))
         if partition is None:
             return self._by_usual_passes(mod) if is_table_unused else mod
         if self.task.partition and self.task.table and not recorder.saw_pattern_pass:
@@ -191,6 +194,9 @@ class _SourceRun:
             why = f"TVM's {partition.name} stops before its first pass, so it needs more than this engine has"
             recorder.channel.send(Note(f"{why}, such as its vendor's toolchain. Give --python a TVM that has it."))
         return mod
+
+    def _has_kernels(self, mod: Any) -> bool:
+        return not all(isinstance(function, self.dialect.function_class) for function in mod.functions.values())
 
     def _by_usual_passes(self, mod: Any) -> Any:
         dialect, only_matching = self.dialect, self.recorder.job.plan.only_matching

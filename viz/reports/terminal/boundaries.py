@@ -37,10 +37,16 @@ def _print_boundaries(
         say((f"--all lists {plural(len(rest), 'other kind')}, at {sites}.", "dim"), indent=2)
 
 
-def print_pass_report(terminal: Terminal, report: PassReport, listed: list[SimilarBoundaries], shows_all: bool) -> None:
+def print_pass_report(
+    terminal: Terminal, report: PassReport, listed: list[SimilarBoundaries], is_narrowed: bool, shows_all: bool
+) -> None:
     say = terminal.say
     say()
-    say((f"{captions.step_heading(report.path, report.step)}. ", "bold"), boundaries.headline(report))
+    say(
+        (f"{captions.step_heading(report.path, report.step)}. ", "bold"),
+        "In all functions: " * is_narrowed,
+        boundaries.headline(report),
+    )
     for line in boundaries.caveats(report):
         say((line, "dim"))
     for line in boundaries.splitters(report):

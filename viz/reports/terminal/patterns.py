@@ -39,6 +39,10 @@ def print_lines(terminal: Terminal, lines: list[misses.Line]) -> None:
             terminal.say((line.labelled, "" if line.role in _PLAIN_ROLES else "dim"), indent=4)
 
 
+def _scope(explanation: Explanation) -> str:
+    return ", in all functions" if explanation.is_narrowed else ""
+
+
 def print_several_tables(
     terminal: Terminal, explanations: list[Explanation], coverage: Coverage | None, shows_all: bool
 ) -> None:
@@ -50,7 +54,11 @@ def print_several_tables(
             counts[entry.name] += result.matches
     say()
     paths = f"steps {explanations[0].path} to {explanations[-1].path}"
-    say((f"{len(explanations)} pattern passes, {paths}: ", "bold"), plural(counts.total(), "match"))
+    say(
+        (f"{len(explanations)} pattern passes, {paths}: ", "bold"),
+        plural(counts.total(), "match"),
+        _scope(explanations[0]),
+    )
     if coverage:
         say(offload.coverage_line(coverage, counts_regions=False))
     for name, count in (+counts).items():
@@ -89,6 +97,7 @@ class TablePrinter:
         self.say(
             (f"Step {self.explanation.path}, {step.name}: ", "bold"),
             f"{plural(total, 'match')} from a table of {len(step.table)}",
+            _scope(self.explanation),
             "" if step.after else ", leaving out the entries that make the pass raise",
         )
         if coverage and positions is None:
