@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import NamedTuple
 
 from passlens.passes.graph.graph import Graph, GroupKind
@@ -9,6 +10,10 @@ from passlens.passes.trace import CALLS, DialectName, NodeKind, Trace, TypeKey
 
 BUILTIN = "vm.builtin."  # begins the name of a function of Relax's VM
 # Operators whose first operand names the function that they call.
+NO_KERNEL = re.compile(
+    r"(relax\.)?(memory|vm|builtin|inspect)\..*|relax\.(shape_of|null_value|print|assert_op|call_builtin_with_ctx"
+    r"|tensor_to_shape|make_closure)"
+)
 CALLS_BY_NAME = frozenset(
     {
         "relax.call_tir",

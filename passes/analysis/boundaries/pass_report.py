@@ -18,7 +18,7 @@ from passlens.passes.analysis.offload.amounts import Amount, total
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.functions import is_opaque, own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
-from passlens.passes.graph.kernel_calls import BUILTIN
+from passlens.passes.graph.kernel_calls import NO_KERNEL
 from passlens.passes.graph.names import Naming
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.protocol.boundaries import EXPLAINED_PASSES, ExplainedPass, Fix
@@ -226,4 +226,5 @@ def count_for(goal: Goal, graphs: list[Graph]) -> int:
     calls = [(graph, index) for graph in graphs for index, node in enumerate(graph.nodes) if node.kind in CALLS]
     if goal is not Goal.FUSE:
         return len(calls)
-    return len({(graph, kernel_of(graph, at)) for graph, at in calls if not graph.nodes[at].callee.startswith(BUILTIN)})
+    named = ((graph, index, graph.nodes[index].callee or graph.nodes[index].op) for graph, index in calls)
+    return len({(graph, kernel_of(graph, index)) for graph, index, name in named if not NO_KERNEL.fullmatch(name)})

@@ -13,7 +13,7 @@ from passlens.passes.analysis.offload.sizes import Sizes
 from passlens.passes.analysis.offload.work import tensors_in
 from passlens.passes.graph.flatten import MAX_NODES
 from passlens.passes.graph.functions import role_of
-from passlens.passes.graph.kernel_calls import BUILTIN, CALLS_BY_NAME, runs_as_one
+from passlens.passes.graph.kernel_calls import BUILTIN, CALLS_BY_NAME, NO_KERNEL, runs_as_one
 from passlens.passes.protocol.inlining import Callee, CallFrame, Inliner, passes_value_on
 from passlens.passes.protocol.ir_types import UNTYPED, Type, TypeKind
 from passlens.passes.trace import CALLS, Node, NodeKind, SnapshotKey, Trace, TypeKey
@@ -33,10 +33,6 @@ _VIEWS = {
     "annotation.stop_fusion",
     "annotation.cast_hint",
 }
-_NO_KERNEL = re.compile(
-    r"(relax\.)?(memory|vm|builtin|inspect)\..*|relax\.(shape_of|null_value|print|assert_op|call_builtin_with_ctx"
-    r"|tensor_to_shape|make_closure)"
-)
 _CALLS_A_VALUE = {"relax.invoke_closure", "relax.invoke_pure_closure"}
 
 
@@ -170,7 +166,7 @@ class _Counter(Inliner[_Value, Sizes]):
             self.storages.append(self._storage_size(frame, node, inputs))
         elif node.op in _TENSORS:
             return self._made(frame, node, is_allocation=True)
-        elif not _NO_KERNEL.fullmatch(node.op):
+        elif not NO_KERNEL.fullmatch(node.op):
             self.kernels += 1
             return self._made(frame, node)
         elif any(isinstance(part, Node) and part.kind is NodeKind.GLOBAL for part in _parts(tuple(inputs))):
