@@ -37,7 +37,8 @@ def numbers_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     drawn = DrawnGraph(graph, version, analysis.naming.names(graph))
     diagram = collapsed(draw(graph, drawn.names, request.weights), request, graph)
     focus = _mark_errors(analysis, checked, graph, diagram) if checked else None
-    view = View(path, step, name, captions.step_heading(path, step), numerics.caption(analysis, path), focus=focus)
+    heading = "Step 0: the import" if checked and checked.numbers.model else captions.step_heading(path, step)
+    view = View(path, step, name, heading, numerics.caption(analysis, path), focus=focus)
     at = diagram.index_of().get(focus or "")
     may_fold = request.budget and not (request.around or request.whole)
     if at is not None and may_fold and len(diagram.nodes) > SHORT_ENOUGH:
