@@ -54,7 +54,8 @@ def rewritten_values(outputs: list[tuple[Computed, Computed]], tolerance: Tolera
             has_new_constant = wrong[0].after.is_constant and len(operands) > 1
             if len(wrong) > 1 or (has_new_constant and excess * SHARP_FALL**2 < wrong[0].excess):
                 continue  # the pass moved work from one operand to another
-            if not excess or not _PASSES_ERRORS_ON.fullmatch(new.short_op):
+            # In integers, what is left of an error is no rounding, however noisy a deep network makes it look.
+            if not excess or (new.is_float and not _PASSES_ERRORS_ON.fullmatch(new.short_op)):
                 found.cancelled.append(wrong[0])
                 continue
         pending += (pair for pair in pairs if pair not in seen)

@@ -19,6 +19,7 @@ from .storage import Store
 
 FIRST_RUNS, MOST_RUNS = 3, 12
 PLAINLY_WRONG = 30  # times the limit. More runs would not raise the noise so far
+MOST_ROUNDING = 0.01  # of the largest magnitude. Single precision that has lost more digits gives another result
 
 
 class Limits(NamedTuple):
@@ -136,6 +137,8 @@ class Measured(Tolerance):
         apart = pair.apart()
         if step and np.isfinite(apart.max()):
             return self._in_steps(before, after, pair, step, noise / step)
+        if limits is FINE and before.is_float:
+            noise = _capped(noise, pair.old, limits.element)
         ratios = _ratios(apart, noise)
         del noise
         worst = float(ratios.max()) / limits.element
@@ -183,6 +186,13 @@ def _with_floor(spread: np.ndarray, numbers: np.ndarray, epsilon: float) -> np.n
     floor *= np.float32(min(relative, 0.1))
     np.maximum(floor, spread, out=floor)
     return np.maximum(floor, np.float32(min(_typical(floor), max(relative, epsilon))), out=floor)
+
+
+def _capped(noise: np.ndarray, numbers: np.ndarray, limit: float) -> np.ndarray:
+    """Adding and taking away a large number is as noisy as the result is large, and may be meant to round it."""
+    most = MOST_ROUNDING * float(_magnitudes(numbers, np.float32).max(initial=1))
+    allowed = _typical(noise) * limit
+    return noise * (most / allowed) if allowed > most else noise
 
 
 def _with_typical(spread: np.ndarray) -> np.ndarray:
