@@ -159,7 +159,7 @@ def _missed(analysis: TraceAnalysis, placements: Placements, op: str, decision: 
     others = len(listed.miss.also) if listed.miss.holds < 1 else 0  # or else they are remarks
     more = f" {plural(others, 'more thing')} {'differs' if others == 1 else 'differ'}." if others else ""
     if listed.miss.is_far:
-        template = "No entry comes near it{}. The nearest is {}: {}{}"
+        template = "No entry matches it{}. The nearest is {}: {}{}"
         return say(template, _no_rule(placements, decision), name(listed.name), reason, more)
     return say("{} misses it. {}{}", name(listed.name), reason, more)
 

@@ -42,7 +42,9 @@ def raised_by_matcher(matcher: Matcher, rules: PassRules, reasons: Reasons, erro
             "TVM tries a pattern's root on operators as well as calls, and has_dtype, has_shape or has_type at "
             "the root raises there. Test the type in the entry's check function instead."
         )
-        return node, raised_at(node, error, reasons, Note(plain(advice)))
+        reason = raised_at(node, error, reasons)
+        reason.message = say("TVM raised: {}. {}", error.rstrip("."), advice)  # at any call, not at this one
+        return node, reason
     note = _on_attributes(part, node, reasons) if part.kind is PartKind.ATTR else Prose()
     note = note or say("It was trying {}.", code(one_line(part, rules.dialect)))
     return first, raised_at(node, error, reasons, Note(note))

@@ -77,12 +77,12 @@ def _print_ir(terminal: Terminal, analysis: TraceAnalysis, version: ModuleVersio
 
 def print_place(terminal: Terminal, analysis: TraceAnalysis, asked: OperatorAnswers) -> None:
     names = [analysis.naming.name(graph, index) for graph, index, _ in asked.found]
-    function = asked.found[0][0].function
-    listed = nodes.listing(names, function)
+    function, *others = dict.fromkeys(graph.function for graph, _, _ in asked.found)
+    listed, where = nodes.listing(names, None if others else function), "" if others else f" in @{function}"
     terminal.say()
     terminal.say(
         (names[0].title + captions.times(len(names)), "bold"),
-        (f" in @{function}" + (", at " + listed if listed else ""), "dim"),
+        (where + (", at " + listed if listed else ""), "dim"),
     )
     _print_ir(terminal, analysis, asked.version, names[0])
 
