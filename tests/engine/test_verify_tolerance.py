@@ -49,6 +49,10 @@ def smoothed(x):
     return op.quantize(total, relax.const(64.0), relax.const(0, "int8"))
 
 
+def shifted(x):
+    return op.right_shift(x, relax.const(6, "int8"))
+
+
 def module(dtype, body):
     x, builder = relax.Var("x", relax.TensorType([32, 16], dtype)), relax.BlockBuilder()
     with builder.function("main", [x]):
@@ -66,6 +70,7 @@ for name, (dtype, before, after) in {
     "integers": ("int16", lambda x: scaled(x, "float32"), lambda x: op.astype(scaled(x, "bfloat16"), "float32")),
     "bound": ("float32", lambda x: op.nn.relu(x / TWO) + relu6(x), lambda x: relu6(x * HALF) + relu6(x)),
     "truncation": ("float32", lambda x: smoothed(rounded(x)), lambda x: smoothed(truncated(x))),
+    "shifted": ("float32", lambda x: shifted(rounded(x)), lambda x: shifted(truncated(x))),
 }.items():
     tvm.transform.module_pass(lambda *_: module(dtype, after), opt_level=0, name=name)(module(dtype, before))
 """
@@ -95,3 +100,7 @@ def test_a_new_bound_is_given_large_data_although_the_module_had_such_a_bound(st
 
 def test_truncation_differs_although_later_rounding_is_as_large(steps):
     assert steps["truncation"]["verdict"] == "differs"
+
+
+def test_an_integer_operator_that_makes_an_error_rare_does_not_cancel_it(steps):
+    assert steps["shifted"]["verdict"] == "differs"
