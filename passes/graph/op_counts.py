@@ -7,7 +7,7 @@ from collections import Counter
 from passlens.passes.graph.flatten import flatten
 from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
-from passlens.passes.trace import NodeKind, SnapshotKey, Trace
+from passlens.passes.trace import CALLS, NodeKind, SnapshotKey, Trace
 
 
 def own_graphs(trace: Trace, snapshot: SnapshotKey) -> list[Graph]:
@@ -23,6 +23,15 @@ def operator_counts(trace: Trace, snapshot: SnapshotKey, function: str | None = 
 
 def group_counts(graphs: list[Graph], kind: GroupKind) -> Counter[str]:
     return Counter(group.title for graph in graphs for group in graph.groups if group.kind is kind)
+
+
+def empty_regions(graphs: list[Graph]) -> int:
+    """Relay's AnnotateTarget may put a region around nothing but a tuple or a value."""
+    return sum(
+        group.kind is GroupKind.REGION and all(graph.nodes[member].kind not in CALLS for member in members)
+        for graph in graphs
+        for group, members in zip(graph.groups, graph.members)
+    )
 
 
 def operators_by_target(graphs: list[Graph]) -> Counter[str]:

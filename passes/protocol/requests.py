@@ -136,6 +136,7 @@ class EntryMatches:
     matches: int | None = None  # none if it raises unless the request's earlier entries come first
     matches_after_the_others: int = 0  # with the request's earlier entries added too
     gains: list[int] = field(default_factory=list)  # in matches, of each entry of the table
+    left_out: list[str] = field(default_factory=list)  # the table's entries that raise, with nothing added
     snapshot: SnapshotKey = NO_SNAPSHOT  # in the last answer: the module with all the entries added that do not raise
     error: str = ""
 

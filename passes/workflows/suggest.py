@@ -128,6 +128,7 @@ class Suggester:
         for suggestion, tried in zip(suggested, answers):
             suggestion.matches, suggestion.error = tried.matches, tried.error
             suggestion.matches_after_the_others = None if tried.error else tried.matches_after_the_others
+            suggestion.left_out = tried.left_out
             suggestion.costs = {name: -gain for name, gain in zip(self.table, tried.gains) if gain < 0}
         if answers and answers[-1].snapshot:
             both = Correspondence(recording.trace.with_tables_of(self.analysis.trace))

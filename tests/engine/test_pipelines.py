@@ -263,3 +263,34 @@ def test_a_kv_cache_is_neither_a_kernel_nor_a_tensor_and_packed_weights_name_the
     assert "fused_matmul" in cli("explain", path, "--op", "proj").stdout
     assert "does not run in the end" in cli("explain", path, "--op", "@matmul").stdout
     assert "lower the module" in cli("coverage", path, "--patterns", "cublas").stdout
+
+
+@pytest.mark.slow
+def test_a_kernel_whose_calls_were_removed_does_not_run_although_its_function_stays(tmp_path):
+    source = """
+from tvm import relax
+x, builder = relax.Var("x", relax.TensorType([4, 4], "float32")), relax.BlockBuilder()
+with builder.function("main", [x]):
+    with builder.dataflow():
+        result = builder.emit_output(relax.op.exp(relax.op.reshape(x, [16])))
+    builder.emit_func_output(result)
+mod = builder.get()
+passes = [relax.transform.LegalizeOps(), relax.transform.RewriteDataflowReshape()]
+"""
+    path = write(tmp_path, "model.py", source)
+    assert "does not run in the end" in cli("explain", path, "--op", "@reshape").stdout
+    assert "does not run in the end" not in cli("explain", path, "--op", "@tir_exp").stdout
+
+
+@pytest.mark.slow
+def test_the_crossing_bytes_name_the_empty_regions_that_they_leave_out(tmp_path):
+    source = """
+import tvm
+from tvm import relay
+from tvm.relay.dataflow_pattern import is_op, wildcard
+x = relay.var("x", shape=(4, 4))
+mod = tvm.IRModule.from_expr(relay.concatenate([relay.exp(x), relay.tanh(x)], 0))
+patterns = [("npu.exp", is_op("exp")(wildcard()))]
+"""
+    printed = cli("coverage", write(tmp_path, "model.py", source)).stdout
+    assert "besides what only passes through 1 region with no operator" in printed, printed

@@ -242,3 +242,15 @@ patterns = [("npu.tanh", is_op("tanh")(wildcard()))]
 """
     report = json_of("suggest", write(tmp_path, "rule.py", source))
     assert [(made["matches"], made["work"]) for made in report["suggestions"]] == [(2, 3)] and report["work"] == 19
+
+
+@pytest.mark.slow
+def test_an_entry_that_raises_is_left_out_of_the_counts(tmp_path):
+    source = f"""{RELAY}
+from tvm.relay.dataflow_pattern import is_op, wildcard
+mod = tvm.IRModule.from_expr(relay.exp(relay.nn.relu(relay.var("x", shape=(4, 4)))))
+patterns = [("npu.typed", is_op("exp")(wildcard()).has_dtype("float32"))]
+"""
+    done = cli("suggest", write(tmp_path, "model.py", source))
+    assert "1 match on TVM" in done.stdout and "Counted without npu.typed" in done.stdout
+    assert "Traceback" not in done.stderr

@@ -32,6 +32,8 @@ def coverage_line(coverage: Coverage, counts_regions: bool = True, has_caveats: 
 def traffic_line(coverage: Coverage) -> str:
     traffic = coverage.traffic
     crossing = f"{amount(traffic.bytes, 'B')} in {plural(traffic.values, 'value')}"
+    if empty := coverage.empty_regions:
+        crossing += f", besides what only passes through {plural(empty, 'region')} with no operator"
     return f"Crossing the edges of regions: {crossing}." if traffic.values else ""
 
 
@@ -144,9 +146,8 @@ def _reason(analysis: TraceAnalysis, placements: Placements, op: str, decision: 
     if decision.names:
         more = f" and {len(decision.names) - LISTED_ENTRIES} more" if len(decision.names) > LISTED_ENTRIES else ""
         entries = joined(", ", map(name, decision.names[:LISTED_ENTRIES])) + more
-        return say(
-            "The table has {} only among other operators than those around it, in {}{}.", name(op), entries, rule
-        )
+        verb = "does" if len(decision.names) == 1 else "do"
+        return say("The table has {} only in {}, which {} not match here{}.", name(op), entries, verb, rule)
     if any(deciding.table for deciding in placements.deciding.values()):
         return say("No entry mentions {}{}.", name(op), rule)
     return say("No pattern pass ran{}.", rule) if rule else plain("No pass that offloads ran.")

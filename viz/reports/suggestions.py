@@ -42,6 +42,8 @@ def result_line(suggestion: Suggestion, target: str, whole: Amount) -> str:
         line += f" {suggestion.resembles} has the same operators: this also takes what its check or constraints refuse."
     if suggestion.goes_first:
         line += " It goes ahead of the table, which already takes some of its nodes."
+    if suggestion.left_out:
+        line += f" Counted without {', '.join(suggestion.left_out)}, on which the pass raises."
     costs = ", ".join(f"{entry} loses {lost}" for entry, lost in suggestion.costs.items())
     return f"{line} {costs}." if costs else line
 

@@ -20,6 +20,7 @@ from passlens.passes.graph.functions import is_opaque, own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.kernel_calls import NO_KERNEL
 from passlens.passes.graph.names import Naming
+from passlens.passes.graph.op_counts import empty_regions
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.protocol.boundaries import EXPLAINED_PASSES, ExplainedPass, Fix
 from passlens.passes.trace import CALLS, FixStatus, NodeKind, SnapshotKey, Step, StepPath, StepStatus, Trace
@@ -143,13 +144,7 @@ class PassReport:
 
     @property
     def empty_regions(self) -> int:
-        if self.goal is not Goal.MERGE:
-            return 0
-        return sum(
-            group.kind is GroupKind.REGION and all(graph.nodes[member].kind not in CALLS for member in members)
-            for graph in self.graphs
-            for group, members in zip(graph.groups, graph.members)
-        )
+        return empty_regions(self.graphs) if self.goal is Goal.MERGE else 0
 
     @functools.cached_property
     def listed(self) -> list[SimilarBoundaries]:

@@ -128,6 +128,12 @@ class Origins:
     def names(self, end: ModuleVersion) -> set[str]:
         return {name for version in end.lineage() for _, _, name in self._named_calls(version)}
 
+    def is_gone(self, answer: KernelAnswer, end: ModuleVersion) -> bool:
+        """Whether a later pass removed the kernel, or every call to it."""
+        had, has = (self.trace.snapshots[version.snapshot].functions for version in (answer.version, end))
+        calls = self._counts(end)  # none in a module that holds only the kernels
+        return answer.name in had and (answer.name not in has or (bool(calls) and answer.name not in calls))
+
     def about(
         self, asked: str, function: str | None, end: ModuleVersion, named_in: list[ModuleVersion]
     ) -> KernelAnswers | None:

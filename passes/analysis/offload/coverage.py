@@ -83,6 +83,10 @@ class Coverage:
         return op_counts.group_counts(self.graphs, GroupKind.REGION)
 
     @property
+    def empty_regions(self) -> int:
+        return op_counts.empty_regions(self.graphs)
+
+    @property
     def composites(self) -> Counter[str]:
         return op_counts.group_counts(self.graphs, GroupKind.COMPOSITE)
 

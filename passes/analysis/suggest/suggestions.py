@@ -39,6 +39,7 @@ class Suggestion:
     matches: int | None = None  # counted by real TVM, with the pattern added to the table
     matches_after_the_others: int | None = None  # with the suggestions before it added too
     costs: dict[str, int] = field(default_factory=dict)  # the matches that other entries then lose
+    left_out: list[str] = field(default_factory=list)  # the entries that raise, without which it was counted
     error: str = ""
     takes_its_site: bool | None = None
     resembles: str = ""  # an entry of the table that has the same operators, and did not take these nodes

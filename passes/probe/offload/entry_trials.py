@@ -25,11 +25,25 @@ def try_entries(
 ) -> list[EntryMatches]:
     """Tries each entry after the request's earlier ones, and by itself. It goes ahead of the table or after it."""
     order = list(compat.functions_of(mod))
+    raising: list[Entry] = []  # the table's entries that raise with nothing added. They are left out
 
     def apply(current: EntryInput, entries: list[Entry]) -> tuple[EntryInput, list[int]]:
         counts = []
         for entry in entries:
-            current, count = current.after(entry, own_check(entry), table.options, order)
+            count = 0
+            if not any(entry is other for other in raising):
+                current, count = current.after(entry, own_check(entry), table.options, order)
+            counts.append(count)
+        return current, counts
+
+    def with_table_alone() -> tuple[EntryInput, list[int]]:
+        current, counts = first, []
+        for entry in table.entries:
+            try:
+                current, [count] = apply(current, [entry])
+            except Exception:  # noqa: BLE001 - the user's checks run inside
+                raising.append(entry)
+                count = 0
             counts.append(count)
         return current, counts
 
@@ -37,7 +51,7 @@ def try_entries(
     def with_entries(numbers: tuple[int, ...]) -> tuple[EntryInput, list[int]]:
         """The result, and the matches of the table's entries and then of these."""
         if not numbers:
-            return apply(first, table.entries)
+            return with_table_alone()
         *earlier, number = numbers
         entry = _entry_of(request.entries[number])
         if request.entries[number].goes_first:
@@ -52,7 +66,8 @@ def try_entries(
             counts = with_entries(numbers)[1]
         except Exception as error:  # noqa: BLE001 - the user's checks run inside
             return EntryMatches(error=error_text(error))
-        return EntryMatches(None, counts[-1], [after - before for before, after in zip(usual, counts)])
+        gains = [after - before for before, after in zip(usual, counts)]
+        return EntryMatches(None, counts[-1], gains, [entry.name for entry in raising])
 
     def answer(question: tuple[tuple[int, ...], bool]) -> EntryMatches:
         numbers, wants_module = question

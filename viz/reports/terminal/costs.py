@@ -62,11 +62,8 @@ def _print_kernel(
     say = terminal.say
     say((answer.name, "bold"), (f" is {costs.kernel_words(answer)}.", ""), indent=0 if is_in_full else 2)
     indent = 2 if is_in_full else 4
-    had, has = (
-        analysis.trace.snapshots[key].functions for key in (answer.version.snapshot, analysis.find(None)[1].shown)
-    )
-    if answer.name in had and answer.name not in has:
-        say("It does not run in the end: a later pass has merged, renamed or removed it.", indent=indent)
+    if analysis.origins.is_gone(answer, analysis.correspondence.timeline.after[analysis.find(None)[0]]):
+        say("It does not run in the end: a later pass has merged or renamed it, or removed its calls.", indent=indent)
     shown = answer.launches if shows_all else answer.launches[: LISTED_CALLS * (1 + is_in_full)]
     for launch in shown:
         say(costs.launch_words(launch, None if shows_all else LISTED_OPERATORS), indent=indent)
