@@ -2,6 +2,7 @@
 
 import functools
 import json
+import re
 import subprocess
 import sys
 
@@ -294,3 +295,25 @@ patterns = [("npu.exp", is_op("exp")(wildcard()))]
 """
     printed = cli("coverage", write(tmp_path, "model.py", source)).stdout
     assert "besides what only passes through 1 region with no operator" in printed, printed
+
+
+@pytest.mark.slow
+def test_fuse_tir_replaces_the_operators_of_each_fused_function_with_its_own_kernel(tmp_path):
+    source = """
+from tvm import relax
+from tvm.relax.frontend import nn
+
+class Perceptron(nn.Module):
+    def __init__(self):
+        self.up, self.down = nn.Linear(4, 8), nn.Linear(8, 4)
+
+    def forward(self, x):
+        return self.down(nn.op.gelu(self.up(x)))
+
+mod, _ = Perceptron().export_tvm({"forward": {"x": nn.spec.Tensor(["n", 4], "float32")}})
+passes = [getattr(relax.transform, name)() for name in ("LegalizeOps", "AnnotateTIROpPattern", "FuseOps", "FuseTIR")]
+"""
+    printed = cli("diff", write(tmp_path, "model.py", source), "--step", "FuseTIR").stdout
+    replaced = [re.findall(r"call_tir @(\w+)", line) for line in printed.splitlines() if " became " in line]
+    assert replaced == [["matmul", "add", "gelu", "fused_matmul_add_gelu"], ["matmul1", "add1", "fused_matmul1_add1"]]
+    assert not re.search("rewired|added|dissolved", printed)

@@ -53,7 +53,9 @@ def size_notes(amounts: Iterable[Amount]) -> list[str]:
     if names := [size.name for size in used_sizes(listed) if size.value is None]:
         options = " ".join(f"--size {shlex.quote(f'{name}=N')}" for name in names)
         any_size = " Each ? is a size that a type leaves open." if ANY in names else ""
-        notes.append(f"No value is known for {', '.join(names)}.{any_size} For numbers, give {options}.")
+        has_some = any(size.name in names and size.value is not None for size in used_sizes(listed))
+        opening = "Where a figure is a formula, no value" if has_some else "No value"
+        notes.append(f"{opening} is known for {', '.join(names)}.{any_size} For numbers, give {options}.")
     return notes
 
 

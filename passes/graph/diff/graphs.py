@@ -8,6 +8,7 @@ from functools import cached_property
 from passlens.passes.graph.diff.change import Change, ChangeKind
 from passlens.passes.graph.diff.form import form_changes
 from passlens.passes.graph.diff.groups import GroupChanges
+from passlens.passes.graph.diff.lowering import compiled_functions
 from passlens.passes.graph.diff.nodes import NodeChanges
 from passlens.passes.graph.diff.pairing import Pairing, parameter_pairings
 from passlens.passes.graph.diff.patches import Patches
@@ -50,9 +51,9 @@ def diff_graphs(
         if not calls[1 - side] - calls[side] - inline[1 - side]:
             inline[side] |= calls[side] - calls[1 - side]
     graphs = flatten(trace, left, old_name, inline[0]), flatten(trace, right, name, inline[1])
-    tried = []
+    tried, compiled = [], compiled_functions(*graphs)
     for parameters in parameter_pairings(*graphs):
-        tried.append(_diff_by(Pairing(*graphs, parameters, renamed)))
+        tried.append(_diff_by(Pairing(*graphs, parameters, renamed, compiled)))
         if not tried[-1].changes:
             break
     return min(tried, key=lambda diff: sum(not change.consequence for change in diff.changes))

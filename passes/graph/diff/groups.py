@@ -82,16 +82,17 @@ class GroupChanges:
         formed = GroupEvent.PARTITIONED if _is_partitioned(group) else GroupEvent.FORMED
         event = formed if side else GroupEvent.DISSOLVED
         came_with_its_nodes = bool(inside) and not across and bool(self.patches.found)
+        is_compiled = all((side, index) in self.patches.pairing.compiled for index in inside)
         return Change(
             ChangeKind.REGROUPED,
             self.right.function,
-            f"{describe(group)} {verb}",
+            f"{describe(group)} {'compiled' if inside and is_compiled else verb}",
             name=group.title or None,
             regrouping=Regrouping(group.kind, event),
             left=across if side else inside,
             right=inside if side else across,
             groups=(None, number) if side else (number, None),
-            consequence=came_with_its_nodes and group.kind in (GroupKind.DATAFLOW, GroupKind.CLOSURE),
+            consequence=came_with_its_nodes and (is_compiled or group.kind in (GroupKind.DATAFLOW, GroupKind.CLOSURE)),
         )
 
     def _compare(self, left: int, right: int) -> Iterator[Change]:

@@ -51,6 +51,20 @@ def kernel_pairs(left: Graph, right: Graph) -> list[tuple[KernelCall, KernelCall
     return pairs
 
 
+def compiled_functions(left: Graph, right: Graph) -> list[tuple[list[int], list[int]]]:
+    """The nodes of each function that became a kernel of the same name, and the kernel's call with its arguments."""
+    found = []
+    for old, new in kernel_pairs(left, right):
+        if old.kind and not new.kind and old.name == new.name:
+            around = left.enclosing(left.nodes[old.members[0]].group)
+            group = next(number for number in around if left.groups[number].function == old.name)
+            [call] = new.members
+            operands = (at for at in right.nodes[call].inputs if right.users[at] == [call])
+            arguments = [at for at in operands if right.nodes[at].kind is NodeKind.TUPLE]
+            found.append((left.members[group], [*arguments, call]))
+    return found
+
+
 def _by_name(calls: list[KernelCall]) -> dict[str, list[KernelCall]]:
     found: dict[str, list[KernelCall]] = {}
     for call in calls:

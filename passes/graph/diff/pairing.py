@@ -82,8 +82,19 @@ def _context_hashes(graph: Graph) -> list[int]:
 
 
 class Pairing:
-    def __init__(self, left: Graph, right: Graph, parameters: dict[int, int], renamed: dict[str, str]) -> None:
+    def __init__(
+        self,
+        left: Graph,
+        right: Graph,
+        parameters: dict[int, int],
+        renamed: dict[str, str],
+        compiled: Sequence[tuple[list[int], list[int]]],
+    ) -> None:
+        """Each of `compiled` is a function's nodes and the call that replaces them whole, so none of them is paired."""
         self.left, self.right = left, right
+        self.compiled = {  # by side and node
+            (side, index): number for number, both in enumerate(compiled) for side in (0, 1) for index in both[side]
+        }
         self.forward: dict[int, int] = {}
         self.backward: dict[int, int] = {}
         self._renamed = {f"@{old}": f"@{new}" for old, new in renamed.items()}
@@ -120,7 +131,7 @@ class Pairing:
         self._fresh.append(left)
 
     def _may_pair(self, left: int, right: int) -> bool:
-        if left in self.forward or right in self.backward:
+        if left in self.forward or right in self.backward or (0, left) in self.compiled or (1, right) in self.compiled:
             return False
         old, new = self.left.nodes[left], self.right.nodes[right]
         if old.kind in LEAVES or (old.kind is NodeKind.PARAM and "/" not in old.id and old.group < 0):

@@ -113,10 +113,13 @@ class Patches:
             return
         from networkx.utils import UnionFind  # slow to import, and most commands never get here
 
-        patches = UnionFind(unpaired)
+        patches, compiled = UnionFind(unpaired), self.pairing.compiled
+        first_of: dict[int, tuple[int, int]] = {}
+        for node in unpaired & compiled.keys():
+            patches.union(node, first_of.setdefault(compiled[node], node))
         for side, index in unpaired:
             for operand in self.graphs[side].nodes[index].inputs:
-                if (side, operand) in unpaired:
+                if (side, operand) in unpaired and not ((side, index) in compiled and (side, operand) in compiled):
                     patches.union((side, index), (side, operand))
         bound = set()
         for left, right in self.pairing.forward.items():
