@@ -317,3 +317,17 @@ passes = [getattr(relax.transform, name)() for name in ("LegalizeOps", "Annotate
     replaced = [re.findall(r"call_tir @(\w+)", line) for line in printed.splitlines() if " became " in line]
     assert replaced == [["matmul", "add", "gelu", "fused_matmul_add_gelu"], ["matmul1", "add1", "fused_matmul1_add1"]]
     assert not re.search("rewired|added|dissolved", printed)
+
+
+@pytest.mark.slow
+def test_no_node_is_blamed_if_the_pass_raises_in_other_words_before_it(tmp_path):
+    source = """
+import tvm
+from tvm import relay
+from tvm.relay.dataflow_pattern import is_op, wildcard
+y = relay.tanh(relay.var("x", shape=(4,)))
+mod = relay.transform.InferType()(tvm.IRModule.from_expr(relay.exp(y + relay.sigmoid(y))))
+patterns = [("npu.add", is_op("add")(wildcard(), wildcard()).has_dtype("uint8"))]
+"""
+    printed = cli("explain", write(tmp_path, "model.py", source)).stdout
+    assert "has_dtype" in printed and "on the nodes before that one" not in printed

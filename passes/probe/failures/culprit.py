@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import Any, Callable
 
@@ -47,8 +48,8 @@ class _Search:
             return re.sub(r"0x\w+|\d+", "", error_text(error))[:160]
         return None
 
-    def _raises_on(self, name: str, function: Any) -> bool:
-        return self._error_on(module_of(self.dialect, self.values, self.mod, name, function)) == self.error
+    def _error_in(self, name: str, function: Any) -> str | None:
+        return self._error_on(module_of(self.dialect, self.values, self.mod, name, function))
 
     def culprit(self) -> Culprit | None:
         # Only first lines are compared here, because later ones may list the module's functions.
@@ -68,7 +69,7 @@ class _Search:
         }
         for name in sorted(sizes, key=sizes.__getitem__):
             for called in dict.fromkeys([name, "main"]):  # some passes need a main
-                if self._raises_on(called, functions[name]):
+                if self._error_in(called, functions[name]) == self.error:
                     return self._within(original_name(name), called, functions[name], is_only=len(graphs) == 1)
         return None
 
@@ -77,19 +78,23 @@ class _Search:
         walked = self.dialect.walk(function, self.values)
         positions = dataflow_positions(walked)
 
-        def raises_with(count: int) -> bool:
+        @functools.lru_cache(None)
+        def error_with(count: int) -> str | None:
             try:
                 part = excerpt(self.dialect, walked, set((positions or [])[:count]))
             except TVM_ERRORS:  # TVM will not build the excerpt, which says nothing about the pass
-                return False
-            return self._raises_on(called, part)
+                return None
+            return self._error_in(called, part)
 
-        if raises_with(0):  # the pass raises whatever the module holds
+        without_node = None if is_only else Culprit(name)
+        if error_with(0) == self.error:  # the pass raises whatever the module holds
             return None
-        if not positions or not raises_with(len(positions)):
-            return None if is_only else Culprit(name)
+        if not positions or error_with(len(positions)) != self.error:
+            return without_node
         passing, raising = 0, len(positions)
         while raising - passing > 1:
             middle = (passing + raising) // 2
-            passing, raising = (passing, middle) if raises_with(middle) else (middle, raising)
+            passing, raising = (passing, middle) if error_with(middle) == self.error else (middle, raising)
+        if passing and error_with(passing):  # it raises before this node too, only in other words
+            return without_node
         return Culprit(name, NodeId(str(positions[raising - 1])))
