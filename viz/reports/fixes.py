@@ -37,4 +37,7 @@ def _other_entries(step: Step, position: int, fix: Fix) -> Prose:
     changes.sort(key=lambda change: change[0])
     rest = f", and {len(changes) - LISTED_COSTS} more change" if len(changes) > LISTED_COSTS else ""
     listed = joined(", ", (words for _, words in changes[:LISTED_COSTS]))
-    return say(" {} {}{}.", "Also," if changes[0][0] else "But", listed, rest)
+    has_loss = not changes[0][0]
+    # The loss may be the work of a required pass, which a direct call would not run.
+    how = " That is in a Sequential, which also runs the required passes." if has_loss and fix.passes else ""
+    return say(" {} {}{}.{}", "But" if has_loss else "Also,", listed, rest, how)
