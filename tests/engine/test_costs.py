@@ -84,6 +84,12 @@ def test_sizes_stay_with_a_result_and_its_trace(decoder, tmp_path):
         passlens.trace(decoder, sizes={"pastlen": 5})
 
 
+def test_a_size_above_the_bound_that_memory_was_planned_for_is_pointed_out(decoder):
+    at_bound, above = (in_process("info", decoder, f"--size=seq_len={size}")[1] for size in (128, 129))
+    assert "seq_len = 128 (from --size)." in at_bound
+    assert "seq_len = 129 (from --size; TVM plans memory for at most 128)." in above
+
+
 @pytest.mark.slow
 def test_each_operator_is_in_one_launch_of_its_own_layer(decoder):
     trace = trace_file.load(decoder)

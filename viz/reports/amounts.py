@@ -37,7 +37,8 @@ def share(part: Amount, whole: Amount) -> str:
 
 
 def used_sizes(amounts: Iterable[Amount]) -> list[UsedSize]:
-    return sorted({size for value in amounts for size in value.sizes}, key=lambda size: (size.name, size.bound_of))
+    sizes = {size for value in amounts for size in value.sizes}
+    return sorted(sizes, key=lambda size: (size.name, size.bound_of, size.exceeded_bound))
 
 
 def values_note(amounts: Iterable[Amount]) -> str:
@@ -60,4 +61,6 @@ def size_notes(amounts: Iterable[Amount]) -> list[str]:
 
 
 def _source(size: UsedSize) -> str:
+    if size.exceeded_bound:
+        return f"from --size; TVM plans memory for at most {size.exceeded_bound:,}"
     return f"the upper bound in @{size.bound_of}" if size.bound_of else "from --size"

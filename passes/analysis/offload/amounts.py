@@ -22,6 +22,7 @@ class UsedSize(NamedTuple):
     name: str
     value: int | None = None
     bound_of: str = ""  # the function whose upper bound the value is. Otherwise the user gave it
+    exceeded_bound: int = 0  # the function's upper bound, if the user's value is above it
 
 
 @dataclass(frozen=True, slots=True, order=True)

@@ -50,7 +50,9 @@ class Sizes:
     def in_function(trace: Trace, snapshot: SnapshotKey, function: str) -> Sizes:
         bounds = _upper_bounds(trace, trace.function(snapshot, function).nodes[-1])
         used = [UsedSize(name, value, function) for name, value in bounds.items()]
-        used += [UsedSize(name, value) for name, value in trace.sizes.items()]
+        for name, value in trace.sizes.items():
+            bound = bounds.get(name, value)
+            used.append(UsedSize(name, value, exceeded_bound=bound if bound < value else 0))
         return Sizes(trace, {size.name: Amount(size.value or 0, sizes=frozenset([size])) for size in used})
 
     def in_callee(self, parameters: Iterable[Node], arguments: Iterable[Node]) -> Sizes:

@@ -72,7 +72,8 @@ class Kernel(JsonObject):
 
 
 def sizes_of(amounts: Iterable[Amount]) -> list[SymbolicSize]:
-    return [SymbolicSize(size.name, size.value, size.bound_of or None) for size in used_sizes(amounts)]
+    distinct = dict.fromkeys((size.name, size.value, size.bound_of or None) for size in used_sizes(amounts))
+    return [SymbolicSize(*size) for size in distinct]
 
 
 def cost_of(cost: function_cost.Cost) -> Cost:
