@@ -158,6 +158,16 @@ passes = [becoming(module(two_anchors(x)))]
 
 
 @pytest.mark.slow
+def test_an_instruction_for_the_virtual_machine_is_no_crash_of_the_module(tmp_path):
+    text = """
+mod = parsed("def @main(%x: int) { let %y = %x + %x; if (%y > 0) { let %z = %y * %y; %z } else { %x } }")
+passes = [T.InferType(), T.ToANormalForm(), T.ManifestLifetimes()]
+"""
+    numbers = numbers_of(tmp_path, text)[-1]
+    assert numbers.verdict is Agreement.UNCHECKED and "memory.kill" in numbers.note, numbers
+
+
+@pytest.mark.slow
 def test_a_kernel_that_fails_to_compile_inside_a_branch_is_no_crash_of_the_module(tmp_path):
     text = """
 def refuse(call):

@@ -19,12 +19,12 @@ from ...backend import Backend, Executable, Kernel, Literal, NeedsWholeModule, S
 from ...dialect import Walked
 from ...executable_module import ExecutableModule
 from ...names import original_name
-from .cpu_module import IDENTITY_OPS, cpu_module
+from .cpu_module import IDENTITY_OPS, VM_INSTRUCTIONS, cpu_module
 from .executors import executable
 from .operators import compiled
 
 _EFFECTS = (NodeKind.REF, NodeKind.REF_READ, NodeKind.REF_WRITE)
-_LOWERED = ("call_lowered", "memory.", "vm.")
+_LOWERED = ("call_lowered", *VM_INSTRUCTIONS)
 
 
 def _size(axis: int, size: Any) -> Size:

@@ -17,6 +17,7 @@ IDENTITY_OPS = frozenset(
     {BEGIN, END, "on_device", "device_copy", "debug"}
     | {f"annotation.{name}" for name in ("stop_fusion", "cast_hint", "checkpoint", "bitpack_start", "bitpack_end")}
 )
+VM_INSTRUCTIONS = ("memory.", "vm.")
 _REFERENCES = (relay.RefCreate, relay.RefRead, relay.RefWrite)
 _NEEDS_LETS = (relay.If, relay.Match, relay.Constructor)  # to say where a value is computed, or to give its type
 _DATAFLOW = (relay.Var, relay.Constant, relay.Tuple, relay.TupleGetItem, tvm.ir.Op)
@@ -203,6 +204,8 @@ def _is_unscheduled(node: Any) -> bool:
 def _operator(call: Any, operands: list[Any]) -> Any:
     if call.op.name in IDENTITY_OPS:
         return operands[0]
+    if call.op.name.startswith(VM_INSTRUCTIONS):  # TVM's interpreter would take it, and fail only as it runs
+        raise Unexecutable(f"it has {call.op.name}, which only a compiled virtual machine runs")
     if call.op.name == "nn.dropout":  # it has no kernel, and at inference drops nothing
         return relay.Tuple([operands[0], relay.ones_like(operands[0])])
     return with_schedule(call, operands)
