@@ -19,6 +19,10 @@ class Unexecutable(Exception):
     """The function cannot be executed here, which need not be its fault. The message is a clause that says why."""
 
 
+class SizesRejected(Unexecutable):
+    """An operator's type rule rejects the values that the symbolic sizes have."""
+
+
 class RunFailed(Exception):
     """A built function raised this error."""
 

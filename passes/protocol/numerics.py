@@ -11,10 +11,12 @@ from .kinds import Kind
 
 BOUNDLESS = sys.float_info.max  # the error where no number measures it; JSON has no infinity
 
+SHARED_TRANSFORM = "transform_params"
+
 
 def parameter_transform(function: str, names: Collection[str]) -> str | None:
     """The function that LiftTransformParams made to prepare the weights of `function`, if it is among `names`."""
-    own = (name for name in (f"{function}_transform_params", "transform_params") if name != function)
+    own = (name for name in (f"{function}_transform_params", SHARED_TRANSFORM) if name != function)
     return next((name for name in own if name in names), None)
 
 

@@ -9,7 +9,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from passlens.passes.analysis.numerics.entries import is_untouched, lost_entries, paired_entries, roots
+from passlens.passes.analysis.numerics.entries import (
+    is_left_unlifted,
+    is_untouched,
+    lost_entries,
+    paired_entries,
+    roots,
+)
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.protocol.job import SourcesTask
 from passlens.passes.protocol.kinds import MODEL_FORMATS
@@ -209,7 +215,9 @@ class Verification:
         if not (touched := [names for names in entries if not is_untouched(diff, names)]):
             return Numbers(Agreement.SAME, 0.0, note="No function that gives results has changed.")
         pairs = self.correspondence.node_map(before, after).all_pairs()
-        numbers = self.ask(CompareNumbers(before, after, touched, pairs, builds))
+        sides = (side for names in touched for side in zip((before, after), names))
+        unlifted = [side for side in sides if is_left_unlifted(self.trace, *side)]
+        numbers = self.ask(CompareNumbers(before, after, touched, pairs, builds, unlifted))
         if has_placeholders and numbers.verdict is Agreement.DIFFERS:
             return replace(numbers, note=f"{numbers.note} This is with made-up weights: {_PLACEHOLDERS}".strip())
         if has_placeholders and not numbers.unexecutable:

@@ -154,6 +154,35 @@ def test_weights_are_followed_when_they_are_lifted_bundled_fetched_or_bound(step
 
 
 @pytest.mark.slow
+def test_a_shared_transform_serves_only_the_functions_that_it_was_lifted_from(steps):
+    found = steps("""
+def entry(name, body):
+    return model(body, {"num_input": 1}, x=F, w=F)["main"].with_attr("global_symbol", name)
+def make(last):
+    scaled = lambda emit, x, w: x * emit(R.exp(w), "w")  # so the lifted functions take a w too
+    bodies = {"first": scaled, "second": scaled, "apart": lambda emit, x, w: last(x, w)}
+    return passes_of.ConvertToDataflow(1)(tvm.IRModule({name: entry(name, body) for name, body in bodies.items()}))
+mod = make(R.add)
+lift = passes_of.LiftTransformParams(shared_transform=["first", "second"])
+passes = [lift, passes_of.LegalizeOps(), becomes(lift(make(R.subtract)))]
+""")
+    assert verdicts(found) == ["same", "same", "differs"]
+
+
+@pytest.mark.slow
+def test_sizes_that_an_operator_rejects_are_not_run_although_its_kernel_would_take_them(steps):
+    source = """
+m = tvm.tirx.Var("m", "int64")
+mod = model(lambda emit, x, w: R.nn.conv2d(x, w + R.const(1.0)), {"num_input": 1}, x=tensor(1, 16, 4, 4),
+            w=tensor(2, m, 3, 3))
+passes = [passes_of.LiftTransformParams()]
+"""
+    [step] = steps(source)
+    assert step["verdict"] == "unchecked" and "relax.nn.conv2d rejects" in step["note"] and "--size" in step["note"]
+    assert verdicts(steps(source, "--size", "m=16")) == ["same"]
+
+
+@pytest.mark.slow
 def test_tuple_shape_and_scalar_parameters_and_bound_sizes(steps):
     found = steps("""
 n, m = tvm.tirx.Var("n", "int64"), tvm.tirx.Var("m", "int64")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.functions import is_opaque, is_outlined, mentioned_names, own_entry_names, reached_from
-from passlens.passes.protocol.numerics import parameter_transform
+from passlens.passes.protocol.numerics import SHARED_TRANSFORM, parameter_transform
 from passlens.passes.trace import DialectName, SnapshotKey, Trace, unquoted
 
 
@@ -28,7 +28,21 @@ def roots(trace: Trace, snapshot: SnapshotKey) -> list[str]:
 
 def _transform(trace: Trace, snapshot: SnapshotKey, name: str) -> str | None:
     has_weights = "num_input" in trace.attrs_of(trace.function(snapshot, name).nodes[-1].attrs)
-    return parameter_transform(name, trace.snapshots[snapshot].functions) if has_weights else None
+    is_served = has_weights and not is_left_unlifted(trace, snapshot, name)
+    return parameter_transform(name, trace.snapshots[snapshot].functions) if is_served else None
+
+
+def is_left_unlifted(trace: Trace, snapshot: SnapshotKey, name: str) -> bool:
+    """A shared transform need not serve every function. The pass that adds it leaves the others as they were."""
+    if parameter_transform(name, trace.snapshots[snapshot].functions) != SHARED_TRANSFORM:
+        return False
+    for _, step in reversed([*trace.walk()]):
+        if step.before and step.after == snapshot:
+            before, after = (trace.snapshots[key].functions for key in (step.before, snapshot))
+            if SHARED_TRANSFORM not in before:
+                return before.get(name) == after.get(name)
+            snapshot = step.before
+    return False
 
 
 def _public_names(trace: Trace, snapshot: SnapshotKey) -> dict[str, str]:

@@ -89,7 +89,9 @@ class FunctionCheck:
     def _trials(self) -> Trials:
         snapshots = self.request.before, self.request.after
         before, after = (
-            Signature(self.machine.modules[snapshot], name, self.machine.backend)
+            Signature(
+                self.machine.modules[snapshot], name, self.machine.backend, (snapshot, name) in self.request.unlifted
+            )
             for snapshot, name in zip(snapshots, self.comparison.names)
         )
         self.inputs.learn_from(before)

@@ -77,7 +77,7 @@ class Runner:
     snapshot: SnapshotKey
     signature: Signature
     enter: Callable[[Stage], None]  # hears of each stage, because any may crash
-    why_uninterpreted: str = ""
+    why_uninterpreted: Unexecutable | None = None
 
     def _refuse_outside_calls(self) -> None:
         if call := self.machine.outside_call(self.snapshot):
@@ -87,7 +87,7 @@ class Runner:
         """None if the function cannot run call by call."""
         self._refuse_outside_calls()
         self.enter(Stage.INTERPRETING)
-        machine, execution = self.machine, Execution()
+        machine, execution, self.why_uninterpreted = self.machine, Execution(), None
 
         def run(function: str, values: list[Any]) -> Any:
             return Interpreter(self.signature.module, function, machine.backend, machine.kernels, execution).run(values)
@@ -95,7 +95,7 @@ class Runner:
         try:
             execution.outputs = [*map(as_tensor, leaves_of(self.signature.call(arguments, run)))]
         except Unexecutable as error:
-            self.why_uninterpreted = str(error)
+            self.why_uninterpreted = error
         except (NeedsWholeModule, RecursionError):
             pass
         else:
@@ -109,7 +109,7 @@ class Runner:
         for function in self.signature.functions:
             built = self.machine.built(self.snapshot, function)
             if isinstance(built, Unexecutable):
-                raise Unexecutable(self.why_uninterpreted or str(built))  # the interpreter names the operator
+                raise Unexecutable(str(self.why_uninterpreted or built))  # the interpreter names the operator
             executables[function] = built
         return executables
 

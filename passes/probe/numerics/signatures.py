@@ -54,7 +54,7 @@ def _parameters(own: list[Declared], inputs: int, fetched: dict[int, ValueSpec])
 class Signature:
     """What a caller gives a function. After LiftTransformParams, the weights go through another function first."""
 
-    def __init__(self, module: ExecutableModule, function: str, backend: Backend) -> None:
+    def __init__(self, module: ExecutableModule, function: str, backend: Backend, is_unlifted: bool = False) -> None:
         self.module, self.function, self.walked = module, function, module.functions[function]
         positions = self.walked.nodes[-1].inputs[:-1]
         names = [self.walked.nodes[position].name for position in positions]
@@ -65,7 +65,7 @@ class Signature:
         self._specs += fetched.values()
         inputs = module.attrs_of(self.walked.nodes[-1]).get("num_input")
         self._inputs = int(inputs[0]) if inputs else 0
-        self.transform = parameter_transform(function, module.functions) if inputs else None
+        self.transform = parameter_transform(function, module.functions) if inputs and not is_unlifted else None
         if self.transform:
             walked = module.functions[self.transform]
             specs = [backend.spec_of(walked, position) for position in walked.nodes[-1].inputs[:-1]]

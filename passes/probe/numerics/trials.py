@@ -10,7 +10,7 @@ from typing import Callable, Iterator
 from ...protocol.errors import BadInput
 from ...protocol.ir import Place
 from ...protocol.numerics import Agreement, Numbers
-from ..backend import OpaqueCall, RunFailed, Unexecutable
+from ..backend import OpaqueCall, RunFailed, SizesRejected, Unexecutable
 from .built_runs import BuiltRuns, changed_outputs, digests_of, without_outputs
 from .computed import Execution, tensors_in, upstream_of
 from .indices import IndexOutOfRange
@@ -119,6 +119,9 @@ class Trials:
             blames_data = not side and not self.inputs.verify_options.is_for_a_part
             with _blaming(side, arguments if blames_data else None):
                 execution = runner.interpret(arguments.values[side])
+            if not side and isinstance(runner.why_uninterpreted, SizesRejected):
+                # The built module would run all the same, and read past the ends of its tensors.
+                raise SideFailed(side, runner.why_uninterpreted, has_started=True)
             if execution is None:
                 return None
             executions.append(execution)

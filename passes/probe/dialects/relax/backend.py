@@ -20,12 +20,14 @@ from ...backend import (
     Literal,
     NeedsWholeModule,
     OpaqueCall,
+    SizesRejected,
     Symbols,
     TensorSpec,
     ValueSpec,
 )
 from ...compat import class_name
 from ...dialect import Walked
+from ...error_text import TVM_ERRORS, last_line
 from ...executable_module import ExecutableModule
 from ...values import dtype_of
 from .building import Built, host_module, legalised, reached_from, virtual_machine
@@ -116,8 +118,14 @@ class RelaxBackend(Backend):
         if not op and (class_name(callee) != "ExternFunc" or real_function(str(callee.global_symbol))):
             raise NeedsWholeModule  # it may keep state, or write to its operands
         results = [concrete_type(ty, symbols) for ty in type_arguments(call)]
+        try:
+            concrete = builder.normalize(relax.Call(callee, args, call.attrs, results))
+        except TVM_ERRORS as error:
+            if not symbols:
+                raise
+            raise SizesRejected(f"{op} rejects these sizes ({last_line(error)}). Give others with --size") from error
         with builder.function("main", params, pure=False):
-            builder.emit_func_output(builder.emit(relax.Call(callee, args, call.attrs, results)))
+            builder.emit_func_output(builder.emit(concrete))
         stand_ins = StandIns()
         main = virtual_machine(builder.get(), stand_ins)["main"]
 
