@@ -55,7 +55,8 @@ def tensor_of(numbers: np.ndarray, dtype: str) -> Any:
 
 def random_tensor(draw: RandomArray) -> Any:
     sample = getattr(np.random.default_rng(draw.seed), draw.sampler)
-    return tensor_of(sample(*draw.arguments, tuple(draw.shape)), draw.dtype)
+    numbers = sample(*draw.arguments, tuple(draw.shape))
+    return tensor_of(numbers * draw.factors if draw.factors else numbers, draw.dtype)
 
 
 def digest_of(array: Any) -> str:

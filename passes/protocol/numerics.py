@@ -53,6 +53,7 @@ class RandomArray:
     shape: list[int]
     dtype: str
     seed: int
+    factors: tuple[int, ...] = ()  # if given, each row is multiplied by these
 
 
 @dataclass(frozen=True)

@@ -158,6 +158,20 @@ passes = [becoming(module(two_anchors(x)))]
 
 
 @pytest.mark.slow
+def test_made_up_boxes_name_an_image_of_the_batch_and_cover_it(tmp_path):
+    text = """
+x, rois = relay.var("x", shape=(1, 64, 56, 56)), relay.var("rois", shape=(32, 5))
+pooled = lambda data, scale, layout: relay.vision.roi_align(data, rois, (2, 2), scale, 2, layout)
+as_nhwc = lambda scale: relay.transpose(pooled(relay.transpose(x, (0, 2, 3, 1)), scale, "NHWC"), (0, 3, 1, 2))
+mod = module(pooled(x, 1 / 16, "NCHW"))
+passes = [becoming(module(as_nhwc(1 / 16))), becoming(module(as_nhwc(1 / 17)))]
+"""
+    sound, wrong = numbers_of(tmp_path, text)
+    assert sound.verdict is Agreement.SAME, sound
+    assert wrong.verdict is Agreement.DIFFERS and wrong.error > 0.5, wrong
+
+
+@pytest.mark.slow
 def test_an_instruction_for_the_virtual_machine_is_no_crash_of_the_module(tmp_path):
     text = """
 mod = parsed("def @main(%x: int) { let %y = %x + %x; if (%y > 0) { let %z = %y * %y; %z } else { %x } }")

@@ -25,6 +25,7 @@ from .uses import Uses
 
 SMALL_INTEGER = 8
 ACCUMULATOR = 1 << 20  # a quantised int32, such as a bias, must leave room for sums and for a change of scale
+_BOX_FACTORS = (0, 1, 1, 2, 2)  # the batch's first image, a corner in its first quarter, and a corner anywhere
 _OBJECT = TensorSpec((4,), "float32")
 _HELD_BY_NUMPY = re.compile(r"bool|u?int(8|16|32|64)|b?float16|float(32|64)|float8_\w+")
 
@@ -200,6 +201,9 @@ class Inputs:
     def _draw(
         self, name: str, spec: TensorSpec, shape: Any, use: Use, symbols: Symbols, variation: Variation
     ) -> RandomArray:
+        seed = zlib.crc32(f"{self.verify_options.seed} {name}".encode(errors="replace")) % 10_000
+        if use.role is Role.BOXES and shape[-1:] == (len(_BOX_FACTORS),):
+            return RandomArray(Sampler.UNIFORM, (0, use.size(symbols) // 2 or 1), shape, spec.dtype, seed, _BOX_FACTORS)
         use = Use(Role.POSITIVE) if spec.form is Form.NUMBER else use
         sampler, first, second = _distribution(name, spec.dtype, use.role, use.size(symbols), variation)
         if variation is Variation.COMPARED and use.compared_with and "int" in spec.dtype:
@@ -207,7 +211,6 @@ class Inputs:
             lowest, end = (first, second) if use.role in (Role.INDEX, Role.POSITIVE) else (limits.min, limits.max)
             if lowest <= middle < end <= 1 << 63:
                 sampler, first, second = Sampler.INTEGERS, max(middle - 2, lowest), min(middle + 3, end)
-        seed = zlib.crc32(f"{self.verify_options.seed} {name}".encode(errors="replace")) % 10_000
         return RandomArray(sampler, (first, second), shape, spec.dtype, seed)
 
     def _make(self, name: str, dtype: str, draw: tuple[Any, ...] | None) -> Computed:

@@ -18,6 +18,7 @@ class Role(Enum):
     WEIGHT = auto()
     POSITIVE = auto()
     INDEX = auto()
+    BOXES = auto()  # rows of an index into the batch and two corners. The size is the image's
 
 
 class Use(NamedTuple):

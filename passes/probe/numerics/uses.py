@@ -123,6 +123,8 @@ class Uses(ModuleInliner[Sources]):
             return Use(Role.WEIGHT, frozenset([_fan_in(op, self._sizes(frame, node.inputs[1]), attrs)]))
         if _COMPARES.fullmatch(op):
             return Use(compared_with=self._whole_number(frame, node.inputs[1 - operand]))
+        if op in ("roi_align", "roi_pool") and operand == 1:
+            return Use(Role.BOXES, frozenset([_image_size(self._sizes(frame, node.inputs[0]), attrs)]))
         if op == "one_hot" and operand == 0:
             return index_into(int(attrs["depth"]))
         if _INDEXES.fullmatch(op) and (operand == 1 or op == "adv_index"):
@@ -138,6 +140,12 @@ def _flattened(frame: Frame, call: Node) -> list[int]:
     return [
         at for outer in call.inputs for at in (nodes[outer].inputs if nodes[outer].kind is NodeKind.TUPLE else [outer])
     ]
+
+
+def _image_size(features: tuple[Size, ...], attrs: dict[str, Any]) -> int:
+    sides = (size for axis, size in zip(attrs.get("layout", "NCHW"), features) if axis in "HW")
+    side = min((size for size in sides if isinstance(size, int)), default=1)
+    return math.ceil(side / (float(attrs["spatial_scale"].rstrip("f")) or 1))
 
 
 def _fan_in(op: str, shape: tuple[Size, ...], attrs: dict[str, Any]) -> int:

@@ -87,7 +87,9 @@ def python_of(draw: RandomArray) -> str:
     arguments = ", ".join(
         f"{number:g}" if isinstance(number, float) and number % 1 else str(int(number)) for number in draw.arguments
     )
-    return f'np.random.default_rng({draw.seed}).{draw.sampler}({arguments}, {tuple(draw.shape)}).astype("{draw.dtype}")'
+    sample = f"np.random.default_rng({draw.seed}).{draw.sampler}({arguments}, {tuple(draw.shape)})"
+    scaled = f"({sample} * {draw.factors})" if draw.factors else sample
+    return f'{scaled}.astype("{draw.dtype}")'
 
 
 def _takes_only(trace: Trace, snapshot: SnapshotKey, numbers: Numbers) -> bool:
