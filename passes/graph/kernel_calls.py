@@ -9,11 +9,12 @@ from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.trace import CALLS, DialectName, NodeKind, Trace, TypeKey
 
 BUILTIN = "vm.builtin."  # begins the name of a function of Relax's VM
-# Operators whose first operand names the function that they call.
+# Operators that launch no kernel.
 NO_KERNEL = re.compile(
     r"(relax\.)?(memory|vm|builtin|inspect)\..*|relax\.(shape_of|null_value|print|assert_op|call_builtin_with_ctx"
     r"|tensor_to_shape|make_closure)"
 )
+# Operators whose first operand names the function that they call.
 CALLS_BY_NAME = frozenset(
     {
         "relax.call_tir",

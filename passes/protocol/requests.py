@@ -100,7 +100,7 @@ class CompareNumbers(Question[Numbers]):
     functions: list[tuple[str, str]]
     pairs: list[tuple[Place, Place]]  # the nodes that the diff pairs
     builds: bool = False  # also if the modules agree when they run call by call
-    unlifted: list[tuple[SnapshotKey, str]] = field(default_factory=list)  # what a shared transform does not serve
+    unlifted: list[tuple[SnapshotKey, str]] = field(default_factory=list)  # these take their weights directly
 
 
 @dataclass(frozen=True)

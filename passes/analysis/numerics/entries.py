@@ -28,12 +28,13 @@ def roots(trace: Trace, snapshot: SnapshotKey) -> list[str]:
 
 def _transform(trace: Trace, snapshot: SnapshotKey, name: str) -> str | None:
     has_weights = "num_input" in trace.attrs_of(trace.function(snapshot, name).nodes[-1].attrs)
-    is_served = has_weights and not is_left_unlifted(trace, snapshot, name)
-    return parameter_transform(name, trace.snapshots[snapshot].functions) if is_served else None
+    if not has_weights or is_left_unlifted(trace, snapshot, name):
+        return None
+    return parameter_transform(name, trace.snapshots[snapshot].functions)
 
 
 def is_left_unlifted(trace: Trace, snapshot: SnapshotKey, name: str) -> bool:
-    """A shared transform need not serve every function. The pass that adds it leaves the others as they were."""
+    """Whether LiftTransformParams left this function unchanged when it made a shared `transform_params` for others."""
     if parameter_transform(name, trace.snapshots[snapshot].functions) != SHARED_TRANSFORM:
         return False
     for _, step in reversed([*trace.walk()]):

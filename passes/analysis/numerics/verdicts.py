@@ -154,7 +154,8 @@ class Verdicts:
     @property
     def verdict_on_passes(self) -> Agreement:
         """If none differs."""
-        has_run = self.count(Agreement.SAME) if self.skipped else self.passes  # not if only idle passes ran
+        # Beside a skipped pass, passes that left the module unchanged do not count as having run.
+        has_run = self.count(Agreement.SAME) if self.skipped else self.passes
         return Agreement.SAME if has_run and not self.count(Agreement.UNCHECKED) else Agreement.UNCHECKED
 
     @property

@@ -36,13 +36,10 @@ def tensors_in(sizes: Sizes, key: TypeKey) -> list[Tensor]:
     if key not in known:
         whole = sizes.trace.type_of(key)
         is_object = whole.kind is TypeKind.UNKNOWN and key and sizes.trace.dialect is DialectName.RELAX
-        is_small = is_object or whole.kind in (
-            TypeKind.OTHER,
-            TypeKind.PRIM,
-        )  # a KV cache's handle, a shape or a number
-        known[key] = [_tensor(sizes, ty) for ty in whole.tensors()] or [
-            _SCALAR if is_small else _tensor(sizes, UNTYPED)
-        ]
+        # A KV cache's handle, a shape or a number counts as a scalar.
+        is_scalar = is_object or whole.kind in (TypeKind.OTHER, TypeKind.PRIM)
+        tensors = [_tensor(sizes, ty) for ty in whole.tensors()]
+        known[key] = tensors or [_SCALAR if is_scalar else _tensor(sizes, UNTYPED)]
     return known[key]
 
 

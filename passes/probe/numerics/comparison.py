@@ -198,10 +198,10 @@ class FunctionCheck:
                     raise
                 continue  # the model does not take this size
             tried.append(arguments.symbols)
-            symbol = sizing.long and sizing.long[0]
-            others.setdefault(symbol or "all sizes at once", []).append(
-                str(arguments.symbols[symbol] if symbol else sizing.every)
-            )
+            if sizing.long:
+                others.setdefault(sizing.long[0], []).append(str(arguments.symbols[sizing.long[0]]))
+            else:
+                others.setdefault("all sizes at once", []).append(str(sizing.every))
         also = "".join(f"; also {symbol} = {', '.join(values)}" for symbol, values in others.items())
         return replace(numbers, inputs=numbers.inputs + also)
 

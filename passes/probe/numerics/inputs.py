@@ -25,7 +25,7 @@ from .uses import Uses
 
 SMALL_INTEGER = 8
 ACCUMULATOR = 1 << 20  # a quantised int32, such as a bias, must leave room for sums and for a change of scale
-_BOX_FACTORS = (0, 1, 1, 2, 2)  # the batch's first image, a corner in its first quarter, and a corner anywhere
+_BOX_FACTORS = (0, 1, 1, 2, 2)  # batch index 0, (x1, y1) in the image's first quarter, (x2, y2) anywhere in it
 _OBJECT = TensorSpec((4,), "float32")
 _HELD_BY_NUMPY = re.compile(r"bool|u?int(8|16|32|64)|b?float16|float(32|64)|float8_\w+")
 

@@ -18,7 +18,7 @@ class Role(Enum):
     WEIGHT = auto()
     POSITIVE = auto()
     INDEX = auto()
-    BOXES = auto()  # rows of an index into the batch and two corners. The size is the image's
+    BOXES = auto()  # the rois of roi_align: each row is (batch index, x1, y1, x2, y2)
 
 
 class Use(NamedTuple):

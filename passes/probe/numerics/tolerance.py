@@ -19,7 +19,7 @@ from .storage import Store
 
 FIRST_RUNS, MOST_RUNS = 3, 12
 PLAINLY_WRONG = 30  # times the limit. More runs would not raise the noise so far
-MOST_ROUNDING = 0.01  # of the largest magnitude. Single precision that has lost more digits gives another result
+MOST_ROUNDING = 0.01  # of the largest magnitude. In float32, a larger error is never put down to rounding
 
 
 class Limits(NamedTuple):

@@ -196,7 +196,7 @@ class _Rewriter(relay.ExprMutator):
 
 
 def _is_unscheduled(node: Any) -> bool:
-    """A qnn operator is lowered by the values of its scales, which a fused function has as parameters."""
+    """A qnn operator counts too: lowering it needs constant scales, and a fused function has them as parameters."""
     is_operator = isinstance(node, relay.Call) and isinstance(node.op, tvm.ir.Op)
     return is_operator and (node.op.name.startswith("qnn.") or lacks_schedule(node))
 
