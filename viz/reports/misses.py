@@ -12,6 +12,7 @@ from passlens.passes.graph.names import NodeName
 from passlens.passes.trace import Cause, Fix, FixStatus, Kind, Prose, code, joined, plain, plural, say
 from passlens.viz.reports import nodes
 from passlens.viz.reports.fixes import fix_sentence
+from passlens.viz.reports.titles import miss_title
 
 NOTHING_RESEMBLES = "Nothing in the module that this entry saw resembles it."
 VALUES_VARY = " Other sites have other values."
@@ -45,6 +46,7 @@ class MissReport:
     rank: int
     name: str
     cause: Cause
+    title: str
     extent: str
     lines: list[Line]
     site: int  # which site the lines are about
@@ -96,6 +98,7 @@ def miss_report(explanation: Explanation, listed: ListedMiss, site: int = 0) -> 
         listed.rank,
         listed.name,
         miss.cause,
+        miss_title(miss, is_rewrite=bool(explanation.step.rewrites)),
         extent,
         lines,
         site,
