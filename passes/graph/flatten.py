@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from passlens.passes.graph.functions import is_outlined, role_of
 from passlens.passes.graph.graph import NO_GROUP, Elided, Graph, GraphNode, Group, GroupKind, Origin
-from passlens.passes.graph.regions import HOST, annotated_regions
+from passlens.passes.graph.regions import HOST, TARGET_SEPARATOR, annotated_regions
 from passlens.passes.protocol.inlining import Callee, CallFrame, Inliner, is_annotation, passes_value_on
 from passlens.passes.trace import CALLS, LEAVES, BadInput, Binding, Node, NodeId, NodeKind, SnapshotKey, Trace
 
@@ -120,7 +120,8 @@ class _Flattener(Inliner[_Value, _Grouping]):
         here = set(positions)
         for region in annotated_regions(self.trace, self.trace.function(self.graph.snapshot, frame.holder)):
             if region.members and region.members[0] in here and region.targets not in ([HOST], []):
-                group = self._add_group(frame, region.members[0], GroupKind.REGION, " / ".join(region.targets), "r")
+                title = TARGET_SEPARATOR.join(region.targets)
+                group = self._add_group(frame, region.members[0], GroupKind.REGION, title, "r")
                 group.is_mismatched = len(region.targets) > 1
                 fill_last_group(region.members)
 

@@ -8,6 +8,7 @@ from passlens.passes.protocol.inlining import BEGIN, END, is_annotation
 from passlens.passes.trace import Function, NodeKind, Trace, unquoted
 
 HOST = "default"
+TARGET_SEPARATOR = " / "  # in the title of a region whose annotations name several targets
 
 
 @dataclass

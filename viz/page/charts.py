@@ -14,6 +14,7 @@ from passlens.passes.graph.graph import Graph
 from passlens.passes.trace import Agreement, Step, StepPath, StepStatus
 from passlens.viz.page.cost_charts import cost_charts
 from passlens.viz.reports.numerics import step_line
+from passlens.viz.reports.targets import target_label
 from passlens.viz.theme import PALETTE, Style, distinct_colours, styles
 
 MAX_FUNCTIONS = 60
@@ -67,6 +68,7 @@ def _errors(analysis: TraceAnalysis, look: dict[str, Style]) -> Any:
             customdata=[{"view": "numbers", "step": checked.path} for checked in matching],
         )
     ticks = {NO_ERROR: "none", 1e-7: "1e-7", 1e-4: "1e-4", 1e-2: "0.01", 1: "1", ANY_ERROR: "more"}
+    figure.update_yaxes(title_text="difference ÷ largest value")
     figure.update_yaxes(type="log", range=[-9.7, 2.7], tickvals=[*ticks], ticktext=[*ticks.values()])
     return figure
 
@@ -86,6 +88,7 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
     graphs = [op_counts.own_graphs(trace, step.shown) for _, step in steps]
     counts = [*map(op_counts.operators_by_target, graphs)]
     targets = go.Figure(layout={"title": "Operators per target", "barmode": "stack", "showlegend": True})
+    targets.update_yaxes(title_text="operators")
     names = sorted({target for count in counts for target in count})
     colours = distinct_colours([*filter(None, names)])
     for number, target in enumerate(names):
@@ -93,7 +96,8 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
         targets.add_bar(
             x=labels,
             y=[count[target] for count in counts],
-            name=escape(target) or "host",
+            name=escape(target_label(target)),
+            hovertemplate="%{x}<br>operators: %{y:,}",
             legendgroup=str(number),
             marker={
                 "color": PALETTE[colours[target]] if target else look["edge"]["stroke"],
@@ -112,6 +116,7 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
                 legendgroup=str(number),
                 showlegend=False,
                 mode="markers+text",
+                hovertemplate="%{x}<br>operators: %{text}",  # y is only where the count is drawn
                 marker={
                     "size": 30,
                     "color": look["constant"]["fill"],
@@ -120,10 +125,13 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
                 cliponaxis=False,
                 customdata=states,
             )
-    times = go.Figure(layout={"title": "Time per pass, in ms"})
+    times = go.Figure(layout={"title": "Time per pass"})
+    times.update_yaxes(title_text="ms")
+    milliseconds = [round(step.seconds * 1000, 1) for _, step in steps[1:]]
     times.add_bar(
         x=labels[1:],
-        y=[round(step.seconds * 1000, 1) for _, step in steps[1:]],
+        y=milliseconds,
+        hovertemplate="%{x}<br>%{y:,} ms<extra></extra>",
         marker_color=PALETTE[0],
         customdata=[{"view": "diff", "step": path} for path, _ in steps[1:]],
     )
@@ -156,10 +164,13 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
             marker={"symbol": symbol, "size": 15, "color": look[style]["stroke"]},
             customdata=[{"view": "diff", "step": path, "function": name} for path, _, name in cells],
         )
-    shown = [_errors(analysis, look)] if analysis.verdicts.main_line else []
+    has_errors = any(checked.numbers.verdict is not Agreement.UNCHECKED for checked in analysis.verdicts.main_line)
+    shown = [_errors(analysis, look)] if has_errors else []
     costs = cost_charts(analysis, look)
-    shown += [targets, *costs] if len(targets.data) > 1 else [*costs, targets]  # the host alone says little
-    shown += [rewrites, times] if with_times else [rewrites]
+    operators = [targets] if any(count.total() for count in counts) else []
+    shown += [*operators, *costs] if len(targets.data) > 1 else [*costs, *operators]  # the host alone says little
+    shown += [rewrites] if rows else []
+    shown += [times] if with_times and any(milliseconds) else []
     for figure in shown:
         paper, grid = look["paper"]["fill"], look["unreached"]["stroke"]
         figure.update_layout(

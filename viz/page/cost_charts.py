@@ -33,8 +33,9 @@ def cost_charts(analysis: TraceAnalysis, look: dict[str, Style]) -> list[Any]:
     kernels = go.Figure(layout={"title": "Kernels launched, after each pass that changed a cost"})
     counts = [row.cost.kernels for row in rows]
     texts = [own[0] for own in cells]
-    kernels.add_bar(y=counts, text=texts, hovertext=texts, marker_color=PALETTE[0], **bars)
-    kernels.update_yaxes(range=[0, max(filter(None, counts), default=1) * _HEADROOM])
+    hovers = [f"kernels: {text}" if text else "" for text in texts]
+    kernels.add_bar(y=counts, text=texts, hovertext=hovers, marker_color=PALETTE[0], **bars)
+    kernels.update_yaxes(title_text="kernels", range=[0, max(filter(None, counts), default=1) * _HEADROOM])
 
     memory = go.Figure(layout={"title": _memory_title(rows), "showlegend": True, "height": 340})
     columns = [[row.cost.intermediate for row in rows], [row.cost.planned for row in rows]]
@@ -51,13 +52,14 @@ def cost_charts(analysis: TraceAnalysis, look: dict[str, Style]) -> list[Any]:
                 **bars,
             )
     tallest = max((value.exact or 0 for values in columns for value in values if value), default=0)
-    memory.update_yaxes(range=[0, (tallest or 1) * _HEADROOM], tickformat="~s", ticksuffix="B")
+    memory.update_yaxes(title_text="bytes", range=[0, (tallest or 1) * _HEADROOM], tickformat="~s", ticksuffix="B")
     memory.update_layout(legend={"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "top"})
     for chart in (memory, kernels):
         chart.update_xaxes(showgrid=False)
-    if any(value.formula for row in rows for value in row.cost.amounts):
+    has_formula = any(value.formula for row in rows for value in row.cost.amounts)
+    if has_formula:
         memory = _formula_table(rows, labels, look)
-    return [chart for chart, values in ((memory, memory.data), (kernels, counts)) if any(values)]
+    return [chart for chart, has_figures in ((memory, has_formula or tallest), (kernels, any(counts))) if has_figures]
 
 
 def _formula_table(rows: list[CostRow], labels: list[str], look: dict[str, Style]) -> Any:
