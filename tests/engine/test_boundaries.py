@@ -238,7 +238,8 @@ def test_a_comment_and_its_picture_give_the_reason(tmp_path):
     case = BOUNDARIES / "relay" / "gate_beside_host.py"
     for name in ("c.md", "c.svg"):
         assert cli("export", case, "--view", "boundaries", "-o", tmp_path / name).returncode == 0
-    assert "| cycle |" in (tmp_path / "c.md").read_text() and "2 regions become 1" in (tmp_path / "c.md").read_text()
+    comment = (tmp_path / "c.md").read_text()
+    assert "| Merging would make a cycle |" in comment and "2 regions become 1" in comment
     assert (tmp_path / "c-1.png").exists() and "named in the reason" in (tmp_path / "c.svg").read_text()
 
 

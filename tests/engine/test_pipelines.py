@@ -120,7 +120,7 @@ def test_a_pass_that_passlens_added_is_not_shown_as_the_users(tmp_path):
     path = write(tmp_path, "model.py", MODEL + table)
     assert "MergeComposite, which passlens added, failed" in cli("coverage", path).stdout
     cli("export", path, "-o", tmp_path / "graph.svg")
-    assert "which added MergeComposite" in (tmp_path / "graph.svg").read_text()
+    assert "added passes to the pipeline: MergeComposite" in (tmp_path / "graph.svg").read_text()
 
 
 ENTRIES = f"""{RELAX}
@@ -316,7 +316,7 @@ passes = [getattr(relax.transform, name)() for name in ("LegalizeOps", "Annotate
     printed = cli("diff", write(tmp_path, "model.py", source), "--step", "FuseTIR").stdout
     replaced = [re.findall(r"call_tir @(\w+)", line) for line in printed.splitlines() if " became " in line]
     assert replaced == [["matmul", "add", "gelu", "fused_matmul_add_gelu"], ["matmul1", "add1", "fused_matmul1_add1"]]
-    assert not re.search("rewired|added|dissolved", printed)
+    assert not re.search("Connected differently|added|dissolved", printed)
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from passlens.viz.diagram.boundaries_view import chosen_boundary
 from passlens.viz.diagram.view import View, ViewRequest
 from passlens.viz.reports import boundaries, boundary_reasons
 from passlens.viz.reports.markdown import code, table, words
+from passlens.viz.reports.titles import boundary_title
 
 
 def boundary_section(analysis: TraceAnalysis, request: ViewRequest, view: View) -> list[str]:
@@ -15,7 +16,7 @@ def boundary_section(analysis: TraceAnalysis, request: ViewRequest, view: View) 
     rows = [
         [
             code(boundaries.edge_title(report, similar)),
-            similar.rule.cause,
+            words(boundary_title(similar.rule)),
             words(boundaries.extent(similar)),
             words(boundary_reasons.reason(report, boundary)),
             words(boundaries.own_fix(report, similar)),

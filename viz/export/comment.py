@@ -19,6 +19,7 @@ from passlens.viz.render.svg import Window
 from passlens.viz.reports import captions, changes, misses, numerics, offload, partings
 from passlens.viz.reports.markdown import MAX_ROWS, code, document, folded, table, words
 from passlens.viz.reports.misses import LineRole
+from passlens.viz.reports.titles import change_title, finding_title
 
 MAX_PICTURES = 3
 Section = tuple[list[str], list[ViewRequest]]  # lines of Markdown, and the pictures that go with them
@@ -43,7 +44,7 @@ def comment(
     if request.kind is ViewKind.DIFF and not request.against and request.step in (None, compared.first_comparison()):
         lines += _partings(compared)
     findings = [
-        [kind, code(step.name), words(advice)]
+        [words(finding_title(kind)), code(step.name), words(advice)]
         for step in analysis.trace.steps
         for kind, advice in changes.findings_by_code(analysis.naming, step)
     ]
@@ -98,7 +99,7 @@ def _miss_table(explanation: Explanation, listed: list[SiteOfMiss]) -> list[str]
     for listed_miss, site in listed:
         report = misses.miss_report(explanation, listed_miss, site)
         for line in report.with_role(LineRole.PYTHON):
-            patterns += folded(f"{listed_miss.name}, with the fix for {report.cause}", str(line.text))
+            patterns += folded(f"{listed_miss.name}, with the fix for: {report.title}", str(line.text))
         why, where, fix = (
             words(joined(" ", (getattr(line, part) for line in report.with_role(*roles))))
             for part, roles in (
@@ -108,14 +109,14 @@ def _miss_table(explanation: Explanation, listed: list[SiteOfMiss]) -> list[str]
             )
         )
         sites = f"{listed_miss.miss.count}: {where}" if where else str(listed_miss.miss.count)
-        rows.append([code(listed_miss.name), report.cause, sites, why, fix])
+        rows.append([code(listed_miss.name), words(report.title), sites, why, fix])
     return [*table(["pattern", "cause", "sites", "why", "fix"], rows), *patterns]
 
 
 def _change_table(analysis: TraceAnalysis, diff: ModuleDiff) -> list[str]:
     rows = [
         [
-            change.kind,
+            words(change_title(change.kind)),
             str(change.count),
             words(change.message),
             words(changes.change_place(analysis.naming, diff, change)),

@@ -10,6 +10,7 @@ from passlens.viz.diagram.view import ViewRequest
 from passlens.viz.reports import offload
 from passlens.viz.reports.amounts import size_notes
 from passlens.viz.reports.markdown import code, table, words
+from passlens.viz.reports.titles import host_title
 
 MAX_NEW_COMPOSITES = 8
 LISTED_GROUPS = 8
@@ -32,7 +33,7 @@ def table_change(after: TraceAnalysis, change: OffloadChange) -> tuple[list[str]
         [
             ", ".join(code(group.op) for group in row.groups),
             str(row.count),
-            row.decision.cause,
+            words(host_title(row.decision)),
             words(offload.decision_words(after, placements, row.first.op, row.decision)),
         ]
         for row in change.after.host_rows

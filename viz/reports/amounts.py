@@ -24,6 +24,13 @@ def amount(value: Amount, unit: str = "") -> str:
     return f"({value.formula}) {unit}" if unit and len(value.terms) > 1 else f"{value.formula} {unit}".rstrip()
 
 
+def work_amount(work: Amount) -> str:
+    """An element op is one multiply-accumulate of a product, or one element that another operator reads or writes."""
+    if work.formula:
+        return amount(work, "element ops")
+    return f"{rounded(work.estimate)} element op{'' if work.estimate == 1 else 's'}"
+
+
 def percent(part: int, whole: int) -> str:
     """Never rounds to 0% or to 100%."""
     share = 100 * part / whole if whole else 0

@@ -8,21 +8,22 @@ from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.trace import DialectName, NodeKind, Prose, joined, name, plain, say
 from passlens.viz.reports import nodes
 from passlens.viz.reports.op_kinds import kind_words, setters
+from passlens.viz.reports.targets import target_words
 
 LISTED = 4
 _KIND_RULES = {
-    Rule.OPAQUE: "What is opaque fuses with nothing.",
+    Rule.OPAQUE: "An opaque node is a group by itself.",
     Rule.REDUCTION: "A reduction ends its group: nothing is fused after it.",
-    Rule.AFTER_ANCHOR: "What is out-elementwise-fusable takes only followers that work element by element.",
-    Rule.BEFORE_ANCHOR: "Nothing is fused into the input of what is out-elementwise-fusable.",
-    Rule.TWO_ANCHORS: "A group holds only one operator that is out-elementwise-fusable.",
-    Rule.INJECTIVE: "What is injective joins only a group of elementwise, broadcast and injective operators.",
+    Rule.AFTER_ANCHOR: "An anchor, such as a convolution, takes only followers that work element by element.",
+    Rule.BEFORE_ANCHOR: "Nothing is fused into the input of an anchor, such as a convolution.",
+    Rule.TWO_ANCHORS: "A group holds only one anchor, such as a convolution or a matrix product.",
+    Rule.INJECTIVE: "An injective operator joins only a group of elementwise, broadcast and injective operators.",
     Rule.INTO_TUPLE: "A tuple takes in its fields only once it is part of an injective group.",
     Rule.NOT_LOWERED: "Only what LegalizeOps has lowered gets a kind. It has not run, or it has left this call alone.",
     Rule.NOT_ANNOTATED: "TIR functions get their kinds from AnnotateTIROpPattern, which has not run on them all.",
 }
 _NOT_FOLDED = {
-    Rule.NO_ARGUMENTS: "has no operands, and FoldConstant leaves such a call, lest it make a large constant",
+    Rule.NO_ARGUMENTS: "has no operands, and FoldConstant leaves such a call, to avoid making a large constant",
     Rule.STATEFUL: "is stateful (TOpIsStateful), and FoldConstant never evaluates such an operator",
     Rule.NOT_COMPUTED: "is not one that FoldConstant evaluates: it is an annotation or a copy (TNonComputational)",
     Rule.QUANTISED: "is a QNN operator, which FoldConstant evaluates only with fold_qnn=True",
@@ -184,9 +185,9 @@ class _Sentences:
             return say(
                 "{} is on {}, and {} on {}.",
                 self.call(self.first),
-                _target(targets[0]),
+                target_words(targets[0]),
                 self.call(self.last),
-                _target(targets[1]),
+                target_words(targets[1]),
             )
         if rule is Rule.EMPTY_REGION:
             template = (
@@ -199,7 +200,7 @@ class _Sentences:
             "{} and {} are both on {}",
             self.call(self.first),
             self.call(self.last),
-            name(self.graph.target_of(self.boundary.edge_path[0])),
+            target_words(self.graph.target_of(self.boundary.edge_path[0])),
         )
         if rule is Rule.ALREADY_WRAPPED:
             return say("{}, but one was a region's function already, and {} does not open those.", both, self.the_pass)
@@ -209,7 +210,7 @@ class _Sentences:
         if rule is Rule.NOT_MERGED:
             return say("{}, but MergeCompilerRegions has not run, so each is a region by itself.", both)
         if rule is Rule.TUPLE_ELSEWHERE:
-            return say("{}, but {} between them is on {}.", both, self.call(self.reason.at), _target(targets[1]))
+            return say("{}, but {} between them is on {}.", both, self.call(self.reason.at), target_words(targets[1]))
         return self._cycle(both)
 
     def _cycle(self, both: Prose) -> Prose:
@@ -217,7 +218,7 @@ class _Sentences:
         shown = [self.call(ref) for ref in (path if len(path) <= LISTED + 1 else (*path[: LISTED - 1], path[-1]))]
         if len(shown) < len(path):
             shown.insert(-1, plain(f"{len(path) - LISTED} more"))
-        edge_path, elsewhere = joined(" → ", shown), _target(self.reason.names[1])
+        edge_path, elsewhere = joined(" → ", shown), target_words(self.reason.names[1])
         if self.reason.rule is Rule.CYCLE:
             template = (
                 "{}, but another path between their regions goes through {}: {}. "
@@ -260,7 +261,3 @@ class _Sentences:
         if self.reason.rule is Rule.KEEPS_RESULT:
             return opening + ", because what leaves a function, a dataflow block or a branch keeps its layout."
         return say("{}, because {} {}.", opening, self.call(self.last), _NEEDS_OLD_LAYOUT[self.reason.rule])
-
-
-def _target(target: str) -> Prose:
-    return name(target) if target else plain("the host")

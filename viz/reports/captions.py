@@ -12,19 +12,25 @@ from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.trace import Cause, SnapshotKey, Step, StepPath, StepStatus, Trace, plural
 from passlens.passes.trace.local_paths import shortest_names
+from passlens.viz.reports.titles import finding_title
 
 PLACEHOLDER_NOTE = (
     "Constants marked ? are placeholders for omitted metadata: results that rest on their values prove nothing."
 )
 _GROUP_NOUNS = {GroupKind.COMPOSITE: "composite", GroupKind.REGION: "region", GroupKind.FUSED: "fused function"}
+# The noun that is counted, and what follows it.
 _CHANGE_NOUNS = {
-    ChangeKind.ATTR: "attribute change",
-    ChangeKind.FUNCTION_ATTR: "function attribute change",
-    ChangeKind.REPLACED: "replacement",
-    ChangeKind.ADDED: "addition",
-    ChangeKind.REMOVED: "removal",
-    ChangeKind.REWIRED: "rewiring",
-    ChangeKind.REGROUPED: "regrouping",
+    ChangeKind.FUNCTION_ATTR: ("function attribute change", ""),
+    ChangeKind.SIGNATURE: ("signature change", ""),
+    ChangeKind.ATTR: ("attribute change", ""),
+    ChangeKind.CONSTANT: ("changed constant", ""),
+    ChangeKind.REPLACED: ("replacement", ""),
+    ChangeKind.ADDED: ("addition", ""),
+    ChangeKind.REMOVED: ("removal", ""),
+    ChangeKind.REWIRED: ("changed connection", ""),
+    ChangeKind.SHARING: ("change", " in what is shared"),
+    ChangeKind.TYPE: ("type change", ""),
+    ChangeKind.REGROUPED: ("change", " of grouping or form"),
 }
 
 
@@ -45,7 +51,7 @@ def engine_line(trace: Trace) -> str:
 def credit_line(trace: Trace) -> str:
     """What follows the source's name under a picture or a comment, which have no room for the notes."""
     added = [step.name for step in (trace.runs[-1] if trace.runs else trace.steps) if step.is_added]
-    return f"{engine_line(trace)} · passlens" + (f", which added {', '.join(added)}" if added else "")
+    return f"{engine_line(trace)} · passlens" + (f" added passes to the pipeline: {', '.join(added)}" if added else "")
 
 
 def whose(step: Step) -> str:
@@ -122,7 +128,7 @@ def _change_counts(changes: list[Change]) -> list[str]:
     kinds: Counter[ChangeKind] = Counter()
     for change in changes:
         kinds[change.kind] += change.count
-    parts = [plural(count, _CHANGE_NOUNS.get(kind, f"{kind} change")) for kind, count in kinds.most_common(3)]
+    parts = [plural(count, _CHANGE_NOUNS[kind][0]) + _CHANGE_NOUNS[kind][1] for kind, count in kinds.most_common(3)]
     rest = sum(count for _, count in kinds.most_common()[3:])
     return [*parts, plural(rest, "other change")] if rest else parts
 
@@ -141,6 +147,6 @@ def what_happened(analysis: TraceAnalysis, path: StepPath) -> str:
     if near := sum(listed.miss.count for listed in analysis.explanation(path).headline) if step.explanation else 0:
         parts.append(plural(near, "near miss"))
     if findings := step.all_findings():
-        codes = ", ".join(dict.fromkeys(finding.code for finding in findings))
-        parts.append(f"{plural(len(findings), 'finding')} ({codes})")
+        titles = "; ".join(dict.fromkeys(finding_title(finding.code).lower() for finding in findings))
+        parts.append(f"{plural(len(findings), 'finding')} ({titles})")
     return ", ".join(parts) or "no change"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
 from passlens.passes.graph.names import NodeName
+from passlens.passes.protocol.patterns import Miss
 from passlens.passes.trace import Cause, Fix, FixStatus, Kind, Prose, code, joined, plain, plural, say
 from passlens.viz.reports import nodes
 from passlens.viz.reports.fixes import fix_sentence
@@ -89,23 +90,32 @@ def miss_report(explanation: Explanation, listed: ListedMiss, site: int = 0) -> 
     lines += [Line(LineRole.DETAIL, "other branch", words(text)) for text in miss.other_branches[:3] if not site]
     lines += _fix_lines(explanation, listed, site)
     passes = miss.fix.passes if miss.fix and miss.fix.verified and not miss.fix.parameters else []
-    where = "" if miss.function == "main" else f" in @{miss.function}"
-    extent = f"{plural(miss.count, 'site')}{where}, {miss.holds:.0%} of the pattern holds"
-    if miss.cause in (Cause.ERROR, Cause.UNEXPLAINED) and not miss.held:  # no site is known
-        extent = f"in @{miss.function}"
     return MissReport(
         listed.position,
         listed.rank,
         listed.name,
         miss.cause,
         miss_title(miss, is_rewrite=bool(explanation.step.rewrites)),
-        extent,
+        _extent(miss),
         lines,
         site,
         len(listed.miss.sites),
         passes,
         explanation.matters(listed),
     )
+
+
+def _extent(miss: Miss) -> str:
+    """How many sites there are, and how far the one described is from a match."""
+    where = "" if miss.function == "main" else f" in @{miss.function}"
+    sites = plural(miss.count, "site") + where
+    if miss.cause in (Cause.ERROR, Cause.UNEXPLAINED):  # neither says whether the pattern fits
+        return sites if miss.held else f"in @{miss.function}"
+    if miss.holds == 1:
+        return f"{sites}, where the pattern itself fits"
+    if miss.is_far:
+        return f"{sites}, far from a match"
+    return f"{sites}, with {plural(1 + len(miss.also), 'mismatch')}"
 
 
 def fix_words(explanation: Explanation, listed: ListedMiss, fix: Fix) -> Prose:

@@ -9,7 +9,8 @@ from passlens.passes.analysis.placement import Ending, Placement, Placements, an
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Cause, Prose, joined, name, plain, plural, say
 from passlens.viz.reports import captions, misses, nodes
-from passlens.viz.reports.amounts import amount, percent, share, size_notes, values_note
+from passlens.viz.reports.amounts import amount, percent, share, size_notes, values_note, work_amount
+from passlens.viz.reports.targets import is_disputed, target_label, target_words
 
 LISTED_ENTRIES = 3
 LISTED_OPERATORS = 5
@@ -39,16 +40,19 @@ def traffic_line(coverage: Coverage) -> str:
 
 def caveats(coverage: Coverage) -> list[str]:
     counts_composites = not coverage.placements.has_regions and coverage.offloaded.operators
-    return ([NO_REGIONS] if counts_composites else []) + size_notes([coverage.total.work, coverage.traffic.bytes])
+    notes = [NO_REGIONS] if counts_composites else []
+    if disputed := sum(own.operators for target, own in coverage.shares.items() if is_disputed(target)):
+        notes.append(f"The offloaded count includes {plural(disputed, 'operator')} whose annotations disagree.")
+    return notes + size_notes([coverage.total.work, coverage.traffic.bytes])
 
 
 def target_rows(coverage: Coverage) -> list[list[str]]:
     """Target, operators, work and regions. The host is last."""
     return [
         [
-            target or "host",
+            target_label(target),
             f"{own.operators:,}",
-            amount(own.work) + (f" ({part})" if (part := share(own.work, coverage.total.work)) else ""),
+            work_amount(own.work) + (f" ({part})" if (part := share(own.work, coverage.total.work)) else ""),
             f"{coverage.regions[target]:,}" if coverage.regions[target] else "",
         ]
         for target, own in sorted(coverage.shares.items(), key=lambda item: (item[0] == HOST, -item[1].work.estimate))
@@ -64,7 +68,7 @@ def row_title(row: HostRow) -> str:
 
 def row_extent(coverage: Coverage, row: HostRow) -> str:
     part = share(row.work, coverage.total.work)
-    return f"{amount(row.work)}, {part} of the work" if part else f"{amount(row.work)} of work"
+    return work_amount(row.work) + (f", {part} of the work" if part else "")
 
 
 def change_line(change: OffloadChange) -> str:
@@ -83,7 +87,7 @@ def change_rows(change: OffloadChange) -> list[list[str]]:
         ["host operators", *(f"{side.on_host.operators:,} of {side.total.operators:,}" for side in sides)],
         [
             "work offloaded",
-            *(share(side.offloaded.work, side.total.work) or amount(side.offloaded.work) for side in sides),
+            *(share(side.offloaded.work, side.total.work) or work_amount(side.offloaded.work) for side in sides),
         ],
         ["regions", *(f"{side.regions.total():,}" for side in sides)],
         ["crossing between them", *(amount(side.traffic.bytes, "B") for side in sides)],
@@ -98,6 +102,9 @@ def placement_words(analysis: TraceAnalysis, placement: Placement, pattern_pass:
     if placement.ending is Ending.RAISED:
         would = say(" {} would have taken it.", name(placement.composite)) if placement.composite else ""
         return say("{} raised, so nothing was offloaded.{}", name(pattern_pass), would)
+    if is_disputed(placement.target):
+        inside = say(" in composite {}, and", name(placement.composite)) if placement.composite else ""
+        return say("It is{} in a region of {}.", inside, target_words(placement.target))
     if placement.ending is Ending.COMPOSITE:
         on_host = ", on the host" if placement.is_on_host else ""
         target = ", offloaded to " + name(placement.target) if placement.target else on_host

@@ -7,26 +7,28 @@ from passlens.passes.analysis.boundaries.pass_report import PassReport
 from passlens.passes.analysis.boundaries.reasons import KindSource, NodeWithKind, OpPatternKind
 from passlens.passes.trace import Prose, StepPath, joined, name, plain, say
 
+# An anchor is TVM's kOutEWiseFusable: the operator that a kernel is built around.
 KIND_NAMES = {
     OpPatternKind.ELEMENTWISE: "elementwise",
     OpPatternKind.BROADCAST: "broadcast",
     OpPatternKind.INJECTIVE: "injective",
-    OpPatternKind.REDUCTION: "a reduction",
-    OpPatternKind.ANCHOR: "out-elementwise-fusable",
-    OpPatternKind.TUPLE: "a tuple",
+    OpPatternKind.REDUCTION: "reduction",
+    OpPatternKind.ANCHOR: "anchor",
+    OpPatternKind.TUPLE: "tuple",
     OpPatternKind.OPAQUE: "opaque",
 }
+_ARTICLES = {OpPatternKind.REDUCTION: "a ", OpPatternKind.ANCHOR: "an ", OpPatternKind.TUPLE: "a "}
 _SOURCES = {
     KindSource.DYNAMIC: ", because its shape depends on its data",
     KindSource.FUNCTION: " to FuseOps, which sees only the call of its function",
-    KindSource.NOT_TIR: ", as is all that is no call_tir",
-    KindSource.NOT_LOWERED: ", as is all that is no call_tir",
+    KindSource.NOT_TIR: ", like everything but a call_tir",
+    KindSource.NOT_LOWERED: ", like everything but a call_tir",
 }
 
 
 def kind_words(node: NodeWithKind) -> Prose:
     """The words that follow "nn.relu is", as in "elementwise (TOpPattern 0)"."""
-    kind = KIND_NAMES[node.kind]
+    kind = _ARTICLES.get(node.kind, "") + KIND_NAMES[node.kind]
     if node.source is KindSource.OPERATOR:
         return plain(f"{kind} (TOpPattern {node.kind.value})")
     if node.source is KindSource.NOT_ANNOTATED:

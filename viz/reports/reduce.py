@@ -5,12 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 
 from passlens.passes.protocol.job import DEFAULT_LEVEL
-from passlens.passes.trace import plural
+from passlens.passes.trace import FindingCode, plural
 from passlens.passes.workflows.reduce.case_file import WrittenCase
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.passes.workflows.reduce.reduction import Reduced
 from passlens.passes.workflows.reduce.search import FaultyCase
 from passlens.viz.reports import captions, nodes, numerics
+from passlens.viz.reports.titles import finding_title
 
 
 def size_line(case: FaultyCase) -> str:
@@ -35,7 +36,8 @@ def fault_line(case: FaultyCase) -> str:
                 f", at {' and '.join(sorted(fault.operators))}." if fault.operators else "."
             )
         case FaultKind.FINDING:
-            return f"{step.name if step.before else 'The input'} has the finding {fault.subject}: {message}"
+            title = finding_title(FindingCode(fault.subject)).lower()
+            return f"{f'After {step.name}' if step.before else 'In the input'}, {title}: {message}"
         case FaultKind.MISS:
             return f"{fault.subject} does not match in {step.name}. {message.capitalised()}"
 

@@ -11,7 +11,7 @@ from passlens.passes.analysis.suggest.decomposed import in_place_of
 from passlens.passes.analysis.suggest.suggestions import Suggestion
 from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.trace import NodeKind, PartKind, Prose, code, joined, name, plural, say
-from passlens.viz.reports.amounts import amount, percent, share, size_notes
+from passlens.viz.reports.amounts import percent, share, size_notes, work_amount
 
 NOT_COUNTED = "Not counted: that needs the source, and a trace holds no weights."
 
@@ -19,7 +19,7 @@ NOT_COUNTED = "Not counted: that needs the source, and a trace holds no weights.
 def _work_words(work: Amount, whole: Amount) -> str:
     if exact := share(work, whole):
         return f"{exact} of the work"
-    return f"work of {amount(work)} ({percent(work.estimate, whole.estimate)} with each open size as 1)"
+    return f"{work_amount(work)} ({percent(work.estimate, whole.estimate)} of the work, with each open size as 1)"
 
 
 def result_line(suggestion: Suggestion, target: str, whole: Amount) -> str:

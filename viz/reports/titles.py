@@ -48,7 +48,7 @@ _RULES = {
     Rule.INTO_TUPLE: "The tuple is in no injective group",
     Rule.BLOCKED_PATH: "Another path cannot be fused",
     Rule.PATHS_NEVER_MEET: "Its users cannot be fused together",
-    Rule.BROADCASTS: "The value is broadcast",
+    Rule.BROADCASTS: "The shape changes, as TVM sees it",
     Rule.DEPTH: "The group would be too large",
     Rule.ARGUMENTS: "It would take too many arguments",
     Rule.POSTPONED: "Put off by the argument limit",
@@ -109,10 +109,10 @@ _CHANGES = {
     ChangeKind.REPLACED: "Replaced",
     ChangeKind.ADDED: "Added",
     ChangeKind.REMOVED: "Removed",
-    ChangeKind.REWIRED: "Inputs changed",
-    ChangeKind.SHARING: "Merged or duplicated",
+    ChangeKind.REWIRED: "Connected differently",
+    ChangeKind.SHARING: "Shared or duplicated",
     ChangeKind.TYPE: "Type changed",
-    ChangeKind.REGROUPED: "Regrouped",
+    ChangeKind.REGROUPED: "Grouping or form changed",
 }
 _ONE_OPERATOR = re.compile(r"[\w.]+")
 _ATTRIBUTE = re.compile(r"(\w+)=")

@@ -40,7 +40,13 @@ def form_changes(pairing: Pairing, is_regrouped: bool, is_patched: bool) -> Iter
     for kind in Elided:
         before, after = pairing.left.elided[kind], pairing.right.elided[kind]
         if before != after:
-            message, follows = f"{plural(before, kind)} became {after}", is_regrouped or is_patched
+            message, follows = _count_change(kind, before, after), is_regrouped or is_patched
             yield Change(
                 ChangeKind.REGROUPED, function, message, before=str(before), after=str(after), consequence=follows
             )
+
+
+def _count_change(kind: Elided, before: int, after: int) -> str:
+    if before and after:
+        return f"{plural(after, kind)}, where there {'was' if before == 1 else 'were'} {before:,}"
+    return f"{plural(before or after, kind)} {'added' if after else 'removed'}"

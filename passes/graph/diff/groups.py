@@ -15,6 +15,7 @@ from passlens.passes.graph.diff.change import (
 )
 from passlens.passes.graph.diff.patches import Patches
 from passlens.passes.graph.graph import Group, GroupKind
+from passlens.passes.graph.regions import TARGET_SEPARATOR
 from passlens.passes.trace import LEAVES, NodeKind
 
 # TVM derives these from a function's body or its place in the module.
@@ -22,6 +23,8 @@ _DERIVED = ("PartitionedFromPattern", "hash")
 
 
 def describe(group: Group) -> str:
+    if group.is_mismatched:
+        return f"region annotated as both {group.title.replace(TARGET_SEPARATOR, ' and ')}"
     if group.kind is GroupKind.REGION:
         return f"{'partitioned' if group.is_function else 'annotated'} region {group.title}"
     nouns = {

@@ -171,7 +171,7 @@ def _function_changes(diff: ModuleDiff) -> Iterator[Change]:
     for kind, snapshot, names in sides:
         for name in (name for name in names if name not in explained):
             if name in prelude or is_opaque(trace, snapshot, name):
-                yield Change(kind, None, f"{'a Prelude' if name in prelude else 'a TIR'} function {kind}")
+                yield Change(kind, None, f"{'Prelude' if name in prelude else 'TIR'} function {kind}")
             else:
                 yield Change(kind, name, f"function @{name} {kind}", name=name, drawn_in=name)
 

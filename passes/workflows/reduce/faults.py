@@ -107,7 +107,7 @@ def _misses(analysis: TraceAnalysis, entry: str) -> Iterator[Fault]:
                 step,
                 identity=(listed.name, miss.cause, miss.at, miss.expected, miss.size, len(miss.also), found),
                 subject=listed.name,
-                message=f"{miss.cause}: " + miss.message,
+                message=miss.message,
                 near=[position for place in places for position in _in_entry(entry, place.function, [place.node])],
                 has_other_matches=_has_composite(made, listed.name),
             )

@@ -7,6 +7,7 @@ from passlens.passes.analysis.boundaries.queries import OperatorAnswers
 from passlens.passes.trace import FixStatus, plural
 from passlens.viz.reports import boundaries, boundary_reasons, captions
 from passlens.viz.reports.terminal.console import Terminal
+from passlens.viz.reports.titles import boundary_title
 
 LISTED, LISTED_FOR_AN_OPERATOR = 10, 5
 
@@ -21,7 +22,7 @@ def _print_boundaries(
         say(
             ("✗ ", "red"),
             (f"{title}  ", "bold"),
-            (similar.rule.cause, "bold red"),
+            (boundary_title(similar.rule), "bold red"),
             (f"  {boundaries.extent(similar)}", "dim"),
             indent=2,
         )

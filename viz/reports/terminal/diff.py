@@ -9,6 +9,7 @@ from passlens.passes.graph.names import Naming
 from passlens.passes.trace import plural
 from passlens.viz.reports import changes, partings
 from passlens.viz.reports.terminal.console import Terminal
+from passlens.viz.reports.titles import change_title
 
 LISTED_FUNCTIONS = 6
 SHOWN_TEXTS = 3
@@ -26,10 +27,12 @@ def print_diff(terminal: Terminal, naming: Naming, heading: str, diff: ModuleDif
     if diff.changes:
         say()
     texts = [change for change in diff.causes if change.text_diff]
-    for change in diff.changes if shows_all else diff.causes:
+    listed = diff.changes if shows_all else diff.causes
+    width = max((len(change_title(change.kind)) for change in listed), default=0)
+    for change in listed:
         place = changes.change_place(naming, diff, change)
         say(
-            (f"{change.kind:14}", "dim" if change.consequence else "bold yellow"),
+            (f"{change_title(change.kind):{width}}  ", "dim" if change.consequence else "bold yellow"),
             (changes.change_line(change), "dim" if change.consequence else ""),
             ("  " + place if place else "", "dim"),
             indent=2,

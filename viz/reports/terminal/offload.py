@@ -16,6 +16,7 @@ from passlens.viz.reports import captions, misses, nodes, offload
 from passlens.viz.reports.misses import LineRole
 from passlens.viz.reports.terminal.console import Terminal
 from passlens.viz.reports.terminal.patterns import print_lines, print_miss
+from passlens.viz.reports.titles import host_title
 
 LISTED_GROUPS = 8
 MAX_IR_LINE = 160
@@ -57,7 +58,7 @@ def print_coverage(terminal: Terminal, analysis: TraceAnalysis, coverage: Covera
         say(("On the host, the costliest first:", "bold"))
     for row in shown:
         extent = f"  {offload.row_extent(coverage, row)}"
-        say((offload.row_title(row), "bold"), "  ", (row.decision.cause, "red"), (extent, "dim"), indent=2)
+        say((offload.row_title(row), "bold"), "  ", (host_title(row.decision), "red"), (extent, "dim"), indent=2)
         say(offload.decision_words(analysis, coverage.placements, row.first.op, row.decision), indent=4)
         if listed := nodes.listing(row.first.names, "main"):
             say(("at " + listed, "dim"), indent=4)
@@ -108,7 +109,7 @@ def print_operators(
             _print_ir(terminal, analysis, report.version, report.names[0])
         if decision:
             where = f"  step {decision.step}, {analysis.steps[decision.step].name}" if decision.step else ""
-            say(("✗ ", "red"), (decision.cause, "bold red"), (where, "dim"), indent=2)
+            say(("✗ ", "red"), (host_title(decision), "bold red"), (where, "dim"), indent=2)
             say(offload.decision_words(analysis, placements, report.op, decision), indent=4)
         if decision and decision.site and decision.step and not decision.site.listed.miss.is_far:
             miss = misses.miss_report(analysis.explanation(decision.step), *decision.site)

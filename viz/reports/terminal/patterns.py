@@ -25,7 +25,7 @@ def print_miss(
     """A miss that is not printed under its entry names the entry, and leaves the details out."""
     say, report = terminal.say, misses.miss_report(explanation, listed)
     name = f"{report.name}  " if stands_alone else ""
-    say(("✗ ", "red"), (name, "bold"), (report.cause, "bold red"), (f"  {place}{report.extent}", "dim"), indent=2)
+    say(("✗ ", "red"), (name, "bold"), (report.title, "bold red"), (f"  {place}{report.extent}", "dim"), indent=2)
     print_lines(terminal, [line for line in report.lines if line.role is not LineRole.DETAIL or not stands_alone])
 
 

@@ -6,8 +6,10 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Step, StepPath, StepStatus, depth_of, plural
 from passlens.viz.reports import captions, changes
 from passlens.viz.reports.json.steps import module_summary
+from passlens.viz.reports.targets import target_label
 from passlens.viz.reports.terminal.console import Terminal
 from passlens.viz.reports.terminal.costs import print_costs, print_module_cost
+from passlens.viz.reports.titles import finding_title
 
 _STYLES = {
     StepStatus.CHANGED: "green",
@@ -42,7 +44,7 @@ def _print_module(
     for key, counts in (
         ("operators", module.operators),
         ("composites", module.composites),
-        ("regions", module.regions),
+        ("regions", {target_label(target): count for target, count in module.regions.items()}),
     ):
         if counted := ", ".join(name + captions.times(count) for name, count in counts.items()):
             terminal.say((f"{key:12}", "dim"), counted, indent=2)
@@ -96,7 +98,7 @@ class _StepList:
             say(changes.culprit_words(self.analysis.naming, step), indent=11)
         for finding in step.findings:
             words = changes.finding_words(self.analysis.naming, step, finding)
-            say((f"! {finding.code}: ", "bold yellow"), words, indent=11)
+            say((f"! {finding_title(finding.code)}: ", "bold yellow"), words, indent=11)
 
 
 def _is_quiet(step: Step) -> bool:
