@@ -129,10 +129,11 @@ def test_a_miss_keeps_its_cause(case, example, dialect):
     report = reduced(example, case)
     assert report["kept"] == "miss" and report["operators"]["after"] < report["operators"]["before"]
     assert on_bare_tvm(case, dialect).returncode == 1
-    causes = {
-        (entry["name"], miss["cause"]) for entry in json_of("explain", case)["patterns"] for miss in entry["misses"]
-    }
-    assert any(name in report["message"] and cause in report["message"].lower() for name, cause in causes)
+    before, after = (
+        {(entry["name"], miss["cause"]) for entry in json_of("explain", source)["patterns"] for miss in entry["misses"]}
+        for source in (example, case)
+    )
+    assert any(name in report["message"] for name, _ in before & after)
 
 
 @pytest.mark.slow

@@ -190,7 +190,7 @@ def test_a_norm_in_a_wider_type_has_its_casts_and_an_open_size_gives_a_formula(t
     [(name, (matches, work))] = suggested(tmp_path, built(HALF_NORM, ("n", 8), "float16")).items()
     assert (name, matches, work) == ("rms_norm", 1, "100% of the work")
     stated = suggested(tmp_path, built("\ny = op.matmul(x, op.exp(ones(8, 8)))", ("n", 8)))
-    assert stated["matmul"][1] == "work of 64 × n (50% with each open size as 1)"
+    assert stated["matmul"][1] == "64 × n element ops (50% of the work, with each open size as 1)"
 
 
 OTHER_SPELLINGS = f"""{RELAY}
