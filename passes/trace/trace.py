@@ -119,6 +119,8 @@ class Trace:
     steps: list[Step] = field(default_factory=list)  # step 0 is the input
     runs: list[list[Step]] = field(default_factory=list)  # if `steps` compare two sources: the steps of each
     first_version: int | None = None  # the format version that the trace was recorded in, if it was migrated
+    # The model file's own graph, which the page shows until TVM has imported it. Such a trace is never saved.
+    is_model_file: bool = False
     notes: list[str] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)  # the values that --size gave to symbolic sizes
     types: dict[TypeKey, Type] = field(default_factory=dict)
