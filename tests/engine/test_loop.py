@@ -9,6 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from onnx_models import BRANCHES, IN_BRANCHES, write_model
 from support import CASES, RELAY, ROOT, cli, json_of, record, write
 
 from passlens.passes.engine.live import LiveEngine
@@ -134,6 +135,13 @@ def test_the_limit_drops_the_longest_unused_and_clear_drops_all(tmp_path, models
 def test_a_model_gives_the_same_report_from_the_cache(models):
     reports = [json_of("info", next((CASES / "inputs").rglob("*.tflite"))) for _ in range(2)]
     assert reports[0] == reports[1] and len(models()) == 1
+
+
+def test_a_relax_module_keeps_its_layer_names_in_the_cache(models, tmp_path):
+    path = write_model(tmp_path, BRANCHES)
+    imported, cached = (record(path, dialect=DialectName.RELAX).functions for _ in range(2))
+    assert len(models()) == 1 and imported == cached
+    assert {node.span for function in cached.values() for node in function.nodes} >= IN_BRANCHES
 
 
 SOURCE = f"""{RELAY}

@@ -7,6 +7,7 @@ import threading
 
 import pytest
 from filelock import FileLock
+from onnx_models import check_named_import
 from support import CASES, SCRIPTS, TRACES, cli, expected, json_of, write
 
 from passlens.passes.engine.own_engines import cache_folder
@@ -49,6 +50,13 @@ def test_doctor_finds_every_ability(engine):
     result = cli("doctor", *options)
     lines = result.stdout.partition(f"yours, {dialect.title()}")[2].splitlines()[1:7]
     assert result.returncode == 0 and [line.split()[0] for line in lines] == ["yes"] * 6, result.stdout
+
+
+@pytest.mark.slow
+def test_an_onnx_model_gets_its_layer_names(engine, tmp_path):
+    dialect, (_, python) = engine
+    if dialect == "relax":
+        check_named_import(python, tmp_path)
 
 
 @pytest.mark.slow

@@ -22,6 +22,7 @@ from ..models import excerpt_note, import_onnx
 from ..placeholders import first_few, require_room_for
 from .excerpts import completed
 from .omitted_constants import omitted_constants
+from .onnx_import import from_onnx
 from .pytorch import import_program
 from .script import definitions_in
 from .script_check import Refused
@@ -100,6 +101,4 @@ def import_model(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
         return import_program(source, shapes)
     if source.format is not SourceFormat.ONNX:
         raise BadInput(f"{source.shown}: TFLite models load in Relay only. Leave out --dialect relax.")
-    from tvm.relax.frontend.onnx import from_onnx
-
     return import_onnx(source, shapes, from_onnx)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import ExitStack
-from typing import Any, Iterator
+from typing import Any
 
 import tvm
 from tvm import relax
@@ -13,7 +13,7 @@ from ....protocol.job import SourceFile
 from ...error_text import error_text
 from ...hooks import undone_by, wrap
 from ..models import module_path, needed_for
-from .walk import name_of, return_type, type_arguments
+from .spans import with_layer_names
 
 
 def import_program(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
@@ -38,40 +38,5 @@ def import_program(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
     with ExitStack() as stack, undone_by(stack):
         wrap(translator.ExportedProgramImporter, "from_exported_program", keep_results)
         mod = translator.from_exported_program(program)
-    mod["main"] = _with_spans(mod["main"], _module_paths(mod["main"], results))
+    mod["main"] = with_layer_names(mod["main"], ((module_path(node), result) for node, result in results.items()))
     return relax.transform.Normalize()(mod)
-
-
-def _module_paths(function: Any, results: dict[Any, Any]) -> dict[str, str]:
-    """A binding belongs to the first of torch's nodes whose result needs it."""
-    values = {name_of(binding.var): binding.value for block in function.body.blocks for binding in block.bindings}
-    paths: dict[str, str] = {}
-    for node, result in results.items():
-        pending = [*_variables(result)]
-        while pending:
-            if (name := pending.pop()) in values and name not in paths:
-                paths[name] = module_path(node)
-                pending += _variables(values[name])
-    return paths
-
-
-def _variables(value: Any) -> Iterator[str]:
-    if isinstance(value, (list, tuple)):
-        yield from (name for item in value for name in _variables(item))
-    elif isinstance(value, relax.Expr):
-        yield from map(name_of, relax.analysis.all_vars(value))
-
-
-def _with_spans(function: Any, paths: dict[str, str]) -> Any:
-    def with_span(binding: Any) -> Any:
-        call, path = binding.value, paths.get(name_of(binding.var))
-        if not (path and isinstance(binding, relax.VarBinding) and isinstance(call, relax.Call)):
-            return binding
-        span = tvm.ir.Span(tvm.ir.SourceName(path), 0, 0, 0, 0)
-        return relax.VarBinding(
-            binding.var, relax.Call(call.op, call.args, call.attrs, type_arguments(call), span=span)
-        )
-
-    blocks = [type(block)([*map(with_span, block.bindings)]) for block in function.body.blocks]
-    body = relax.SeqExpr(blocks, function.body.body)
-    return relax.Function(function.params, body, return_type(function), function.is_pure, function.attrs)
