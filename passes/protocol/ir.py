@@ -94,6 +94,16 @@ class Culprit:
 
 
 @dataclass
+class SharedNodes:
+    """Nodes that are the same objects in two functions, in only one of two modules. TVM counts that as a difference."""
+
+    functions: tuple[str, str]
+    count: int
+    titles: list[str]  # the nodes' operators or kinds, without repeats
+    is_before: bool  # the earlier module shares the nodes, and in the later one each function has its own
+
+
+@dataclass
 class Snapshot:
     functions: dict[str, FunctionKey]
     attrs: AttrsKey = NO_ATTRS

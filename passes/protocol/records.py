@@ -15,6 +15,7 @@ from .ir import (
     Function,
     FunctionKey,
     NodeId,
+    SharedNodes,
     Snapshot,
     SnapshotKey,
     TypeKey,
@@ -88,6 +89,7 @@ class Equality(Record):
 
     equal: bool | None = None  # None if TVM could not be asked
     mismatch: str = ""
+    shared: list[SharedNodes] = field(default_factory=list)
 
 
 @dataclass

@@ -16,6 +16,7 @@ from passlens.passes.protocol.ir import (
     Function,
     FunctionKey,
     Pair,
+    SharedNodes,
     Snapshot,
     SnapshotKey,
     TypeKey,
@@ -67,6 +68,7 @@ class Step:
     note: str = ""
     equal: bool | None = None  # TVM's structural_equal of before and after
     mismatch: str = ""
+    shared: list[SharedNodes] = field(default_factory=list)  # why the modules differ, although each function is equal
     checked: bool = False
     is_added: bool = False  # passlens chose this pass, and the user did not
     comparison: bool = False  # before and after are two sides, not a pass's input and output

@@ -136,6 +136,7 @@ class Assembler:
         step = self.open.pop()
         step.after, step.error, step.unrecorded = ended.after, ended.error, ended.unrecorded
         step.equal, step.mismatch = ended.equality.equal, ended.equality.mismatch
+        step.shared = ended.equality.shared
         step.seconds = round(max(ended.seconds, 0.0), 6)
         skipped = [child.note for child in step.children if child.status is StepStatus.SKIPPED]
         if step.error:

@@ -314,7 +314,7 @@ def _as_comparison(recording: Recording, names: list[str], choice: str | None) -
         Step(names[0], after=sides[0], status=StepStatus.INPUT),
         Step(names[1], sides[0], sides[1], status, equal=equality.equal, mismatch=equality.mismatch, comparison=True),
     ]
-    trace.steps[1].numbers = recording.numbers
+    trace.steps[1].numbers, trace.steps[1].shared = recording.numbers, equality.shared
     if choice is None and (runs := compared_runs(trace)):
         trace.steps[1].children = runs.as_steps()
     return recording

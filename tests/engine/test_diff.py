@@ -28,6 +28,10 @@ def let(value):
     return relay.Let(v, value, relay.tanh(v))
 def tensor(value):
     return relay.const(np.full((4, 4), value, "float32"))
+def twins(is_shared):
+    f = helper(exp)
+    g = relay.Function(f.params, relay.abs(f.body if is_shared else exp(f.params[0])))
+    return tvm.IRModule({{"main": f, "g": g}})
 def blocks(odd):
     y = x
     for number in range(48):
@@ -84,6 +88,8 @@ RELAY_PAIRS = {
     "other operand": ("module(exp(x) + tanh(x) + y, [x, y])", "module(exp(x) + tanh(y) + y, [x, y])", [("rewired", 1)]),
     "field": ("module(exp(pair[0]))", "module(exp(pair[1]))", [("attr", 1)]),
     "untyped": ("tvm.IRModule.from_expr(exp(x))", "module(exp(x))", [("signature", 1)]),
+    "shared by two functions": ("twins(False)", "twins(True)", [("sharing", 1)]),
+    "copied for each function": ("twins(True)", "twins(False)", [("sharing", 1)]),
     "cse": (
         "module(tanh(exp(x)) + tanh(exp(x)))",
         "T.EliminateCommonSubexpr()(module(tanh(exp(x)) + tanh(exp(x))))",
@@ -140,7 +146,8 @@ def test_pair(traces, dialect, name):
     diff = diff_step(trace, step)
     assert step.equal == diff.equal == (not wanted)
     assert [(change.kind, change.count) for change in diff.changes if not change.consequence] == wanted, diff.changes
-    assert diff_snapshots(trace, step.before, step.after).equal == step.equal or name == "tiny float"
+    needs_tvm = name in ("tiny float", "shared by two functions", "copied for each function")
+    assert diff_snapshots(trace, step.before, step.after).equal == step.equal or needs_tvm
 
 
 def test_two_files_may_have_helpers_and_targets_of_the_same_name(tmp_path):
@@ -186,3 +193,16 @@ before, after = (x + relay.const(data.astype("float32")) for data in (np.arange(
 def test_a_version_1_trace_equals_a_new_recording_of_its_source(name):
     trace = record(TRACES / f"version-1-{name.replace('_', '-')}.passlens", SCRIPTS / f"{name}.txt")
     assert diff_step(trace, trace.steps[1]).changes == []
+
+
+def test_a_node_that_two_functions_shared_is_named(tmp_path):
+    """PartitionGraph leaves a region's nodes in both the old main and the new function, and InferType copies them."""
+    text = f"""{RELAY}
+mod = relay.exp(relay.abs(x))
+patterns = [("npu.exp", is_op("exp")(wildcard()))]
+"""
+    trace = record(write(tmp_path, "case.py", text))
+    changes = [change for _, step in trace.walk() for change in diff_step(trace, step).changes]
+    assert [change.message for change in changes if change.kind == "sharing" or "cannot see" in change.message] == [
+        "@main and @npu_main_0 shared 2 nodes (exp, function), and now each has its own, which TVM counts"
+    ]

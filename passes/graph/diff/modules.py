@@ -20,10 +20,11 @@ from passlens.passes.graph.diff.change import (
 from passlens.passes.graph.diff.graphs import GraphDiff, diff_graphs
 from passlens.passes.graph.equality import function_hash, node_label, same_function, same_module
 from passlens.passes.graph.functions import drawn_with, entry_names, is_opaque, outlined_names
-from passlens.passes.protocol.ir import WHOLE, WITHOUT_ATTRS
-from passlens.passes.trace import NodeKind, SnapshotKey, Step, Trace
+from passlens.passes.protocol.ir import WHOLE, WITHOUT_ATTRS, SharedNodes
+from passlens.passes.trace import NodeKind, SnapshotKey, Step, Trace, plural
 
 MAX_TEXT_DIFF = 200  # lines
+MAX_TITLES = 4
 
 
 @dataclass
@@ -108,18 +109,26 @@ def changed_functions(trace: Trace, step: Step) -> FunctionChanges:
 
 
 def diff_step(trace: Trace, step: Step) -> ModuleDiff:
-    return diff_snapshots(trace, step.before or step.after, step.shown, step.equal, step.mismatch)
+    return diff_snapshots(trace, step.before or step.after, step.shown, step.equal, step.mismatch, step.shared)
 
 
 def diff_snapshots(
-    trace: Trace, left: SnapshotKey, right: SnapshotKey, verdict: bool | None = None, mismatch: str = ""
+    trace: Trace,
+    left: SnapshotKey,
+    right: SnapshotKey,
+    verdict: bool | None = None,
+    mismatch: str = "",
+    shared: list[SharedNodes] | None = None,
 ) -> ModuleDiff:
+    """Without `shared`, that is taken from the step at which TVM compared these two snapshots."""
     equal = same_module(trace, left, right) if verdict is None else verdict
     judged_by_tvm = verdict is not None
     diff = ModuleDiff(trace, left, right, equal, judged_by_tvm, function_changes(trace, left, right, equal))
     if equal:
         return diff
     changes = [*_module_changes(diff), *_function_changes(diff)]
+    if not changes:
+        changes = [*map(_sharing_change, _recorded_sharing(diff) if shared is None else shared)]
     if all(change.consequence for change in changes):
         for change in changes:
             change.consequence = False
@@ -222,6 +231,19 @@ def _changes_hidden_by_flattening(diff: ModuleDiff, name: str) -> Iterator[Chang
     else:
         message = f"@{name} has the same dataflow, with other bindings, blocks or inner parameters"
         yield Change(ChangeKind.REGROUPED, name, message)
+
+
+def _recorded_sharing(diff: ModuleDiff) -> list[SharedNodes]:
+    steps = (step for _, step in diff.trace.walk() if (step.before, step.after) == (diff.left, diff.right))
+    return next((step.shared for step in steps if step.shared), [])
+
+
+def _sharing_change(shared: SharedNodes) -> Change:
+    first, second = shared.functions
+    titles = ", ".join(shared.titles[:MAX_TITLES]) + (", …" if len(shared.titles) > MAX_TITLES else "")
+    nodes = f"{plural(shared.count, 'node')} ({titles})"
+    change = f"shared {nodes}, and now each has its own" if shared.is_before else f"now share {nodes}"
+    return Change(ChangeKind.SHARING, None, f"@{first} and @{second} {change}, which TVM counts")
 
 
 def _disagreement(diff: ModuleDiff, mismatch: str) -> Change:

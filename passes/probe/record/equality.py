@@ -9,6 +9,7 @@ from ...protocol.records import Equality
 from .. import compat
 from ..error_text import TVM_ERRORS
 from ..snapshots import Snapshots
+from .shared_nodes import shared_nodes
 
 
 def compare_modules(
@@ -17,7 +18,8 @@ def compare_modules(
     """TVM's structural_equal, unless the pass edited its input so that there is nothing left to compare with."""
     try:
         if not compat.structural_equal(before, after):
-            return Equality(False, compat.mismatch_path(before, after)[-300:] if thorough else "")
+            mismatch = compat.mismatch_path(before, after)[-300:] if thorough else ""
+            return Equality(False, mismatch, shared_nodes(snapshots, before, after))
     except TVM_ERRORS:  # some objects in a module have no structural equality
         return Equality()
     if thorough and before_key != after_key and snapshots.take(before, thorough=True) != before_key:
