@@ -16,6 +16,7 @@ from passlens.passes.protocol.ir import (
     Function,
     FunctionKey,
     Pair,
+    SharedNodes,
     Snapshot,
     SnapshotKey,
     TypeKey,
@@ -67,6 +68,7 @@ class Step:
     note: str = ""
     equal: bool | None = None  # TVM's structural_equal of before and after
     mismatch: str = ""
+    shared: list[SharedNodes] = field(default_factory=list)  # why the modules differ, although each function is equal
     checked: bool = False
     is_added: bool = False  # passlens chose this pass, and the user did not
     comparison: bool = False  # before and after are two sides, not a pass's input and output
@@ -119,6 +121,8 @@ class Trace:
     steps: list[Step] = field(default_factory=list)  # step 0 is the input
     runs: list[list[Step]] = field(default_factory=list)  # if `steps` compare two sources: the steps of each
     first_version: int | None = None  # the format version that the trace was recorded in, if it was migrated
+    # The model file's own graph, which the page shows until TVM has imported it. Such a trace is never saved.
+    is_model_file: bool = False
     notes: list[str] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)  # the values that --size gave to symbolic sizes
     types: dict[TypeKey, Type] = field(default_factory=dict)
