@@ -18,6 +18,7 @@ from passlens.passes.analysis.patterns.several_tables import by_importance
 from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
 from passlens.passes.analysis.placement import Placements, decides_targets, end_of_pipeline
 from passlens.passes.analysis.runs.partings import Parting, RunComparison, compared_runs
+from passlens.passes.graph.blocks.outline import Outlines
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.names import Naming
@@ -32,6 +33,7 @@ class TraceAnalysis:
         self.steps = dict(trace.walk())
         self.correspondence = Correspondence(trace)
         self.naming = Naming(self.correspondence)
+        self.outlines = Outlines(self.correspondence)
         self.costs = Costs(self.correspondence)
         self.origins = Origins(self.naming)
         self.graph = self.correspondence.graph

@@ -10,7 +10,6 @@ from passlens.passes.protocol.job import MODEL_SUFFIX, ModelCache
 from passlens.passes.trace import BadInput
 
 LIMIT_VARIABLE, DEFAULT_LIMIT = "PASSLENS_MODEL_CACHE_GB", "4"
-PREVIEW_SUFFIX = ".opening"  # of the page's first picture of a model
 
 
 def model_cache() -> ModelCache:
@@ -25,11 +24,6 @@ def kept_models() -> list[Path]:
     return sorted(Path(model_cache().folder).glob(f"*{MODEL_SUFFIX}"))
 
 
-def kept_previews() -> list[Path]:
-    return sorted(Path(model_cache().folder).glob(f"*{PREVIEW_SUFFIX}"))
-
-
 def half_written() -> list[Path]:
     """An entry is written in a temporary folder of its own, which stays if passlens is killed meanwhile."""
-    folder = Path(model_cache().folder)
-    return [*folder.glob("tmp*/model"), *folder.glob(".passlens-*/part")]
+    return [*Path(model_cache().folder).glob("tmp*/model")]

@@ -176,6 +176,13 @@ class Correspondence:
             pending, version = earlier, version.parent or version
         return [starts[number] for number in range(len(places))]
 
+    def origins(self, places: list[Place], version: ModuleVersion) -> list[Place | None]:
+        """For each node, the node of the first module that it is, or that a small rewrite made it from."""
+        found: list[Place | None] = [*places]
+        for node_map, side in filter(None, map(self._link, version.lineage())):
+            found = [place and node_map.origin(place, side) for place in found]
+        return found
+
     def _stable_ids(self, graph: Graph, version: ModuleVersion) -> list[StableId]:
         return [seen.stable_id for seen in self.first_seen(self.places(graph), version)]
 

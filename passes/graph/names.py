@@ -8,11 +8,12 @@ import re
 import textwrap
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from passlens.passes.graph.correspondence import Correspondence
+from passlens.passes.graph.correspondence import Correspondence, FirstSeen
 from passlens.passes.graph.graph import Graph, GraphNode, Origin
-from passlens.passes.trace import DialectName, Function, SnapshotKey, Trace
+from passlens.passes.graph.timeline import ModuleVersion
+from passlens.passes.trace import DialectName, Function, SnapshotKey, StepPath, Trace
 
 MAX_LAYER = 60  # characters of a name that is shown whole
 _SOURCE_POSITION = re.compile(r":\d+:\d+$")
@@ -28,6 +29,8 @@ class NodeName:
     layer: str = ""
     is_result: bool = False  # of that function
     short_layer: str = ""  # as people are shown it
+    # The step that has this name, a space, and the node's stable id. The page finds the name at any other step by it.
+    reference: str = field(default="", compare=False)
 
     @property
     def spellings(self) -> list[str]:
@@ -87,7 +90,7 @@ class PrintedNames:
         return self._variable(node.name), (node.returned_by or (node.origin,))[-1].function
 
 
-def _layer(span: str) -> str:
+def layer_in(span: str) -> str:
     """The layer's name in an importer's span ("output@@layer" for the last); "" for a parser's source position."""
     return "" if _SOURCE_POSITION.search(span) else span.rpartition("@@")[2]
 
@@ -121,16 +124,22 @@ class Naming:
     def __init__(self, correspondence: Correspondence) -> None:
         self.correspondence = correspondence
         self.printed = functools.lru_cache(32)(functools.partial(PrintedNames, correspondence.trace))
+        self._first_seen = functools.lru_cache(32)(self._first_seen_of)
         self._original_nodes = functools.lru_cache(32)(self._original_nodes_of)
+        self._fused_layers = functools.lru_cache(32)(self._fused_layers_of)
 
     def name(self, graph: Graph, index: int) -> NodeName:
         node = graph.nodes[index]
         printed, function = self.printed(graph.snapshot).of(node)
         first = self._original_nodes(graph)[index] if self._layers else node
         # Prefer the node's original span: passes drop spans, and Relax gives equal composites the same spans.
-        layer = _layer(first.raw.span) or _layer(node.raw.span)
+        layer = layer_in(first.raw.span) or layer_in(node.raw.span)
+        if node.kernel and not layer and self._layers:
+            layer = self._fused_layers(graph)[index]
         is_result = graph.nodes[-1].inputs == [index]
-        return NodeName(self.title(graph, index), printed, function, layer, is_result, self._layers.get(layer, ""))
+        reference = f"{self._steps.get(graph.snapshot, '')} {self._first_seen(graph)[index].stable_id}"
+        short_layer = self._layers.get(layer, "")
+        return NodeName(self.title(graph, index), printed, function, layer, is_result, short_layer, reference)
 
     def title(self, graph: Graph, index: int) -> str:
         node = graph.nodes[index]
@@ -147,11 +156,28 @@ class Naming:
         """Every layer of the trace, with its short name."""
         functions = self.correspondence.trace.functions.values()
         spans = {node.span for function in functions for node in function.nodes}
-        return short_layers({_layer(span) for span in spans} - {""})
+        return short_layers({layer_in(span) for span in spans} - {""})
+
+    @functools.cached_property
+    def _steps(self) -> dict[SnapshotKey, StepPath]:
+        """The first step that shows each snapshot."""
+        return {step.shown: path for path, step in reversed([*self.correspondence.trace.walk()])}
+
+    def _version_of(self, graph: Graph) -> ModuleVersion:
+        return next(version for version in self.correspondence.timeline.versions if version.snapshot == graph.snapshot)
+
+    def _first_seen_of(self, graph: Graph) -> list[FirstSeen]:
+        return self.correspondence.first_seen(self.correspondence.places(graph), self._version_of(graph))
+
+    def _fused_layers_of(self, graph: Graph) -> list[str]:
+        """A kernel that was made of several operators has no span, and goes by the layer of one of them."""
+        correspondence, version = self.correspondence, self._version_of(graph)
+        *_, first = version.lineage()
+        origins = correspondence.origins(correspondence.places(graph), version)
+        nodes = (place and correspondence.node_at(first, place) for place in origins)
+        return [layer_in(node[0].nodes[node[1]].raw.span) if node else "" for node in nodes]
 
     def _original_nodes_of(self, graph: Graph) -> list[GraphNode]:
-        correspondence, timeline = self.correspondence, self.correspondence.timeline
-        version = next(version for version in timeline.versions if version.snapshot == graph.snapshot)
-        starts = correspondence.first_seen(correspondence.places(graph), version)
-        firsts = (correspondence.node_at(timeline.versions[seen.version], seen.place) for seen in starts)
+        correspondence, versions = self.correspondence, self.correspondence.timeline.versions
+        firsts = (correspondence.node_at(versions[seen.version], seen.place) for seen in self._first_seen(graph))
         return [first[0].nodes[first[1]] if first else node for node, first in zip(graph.nodes, firsts)]

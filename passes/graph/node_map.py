@@ -103,6 +103,14 @@ class NodeMap:
         gone = [at for at in gone if span and left.nodes[at].raw.span in span.split(", ")] or gone
         return [place_in(left, at) for at in gone] if len(gone) <= MAX_SOURCES else []
 
+    def origin(self, place: Place, side: int) -> Place | None:
+        """The same node on the other side, or the node in its place if the rewrite was small enough to tell."""
+        if counterpart := self.counterpart(place, side):
+            return counterpart
+        sizes = (len(change.nodes(1 - side)) for change in self.changes_at(place, side))
+        is_clear = place in self._compiled_from or max(sizes, default=0) <= 4 * MAX_SOURCES
+        return self.stand_in(place, side)[0] if is_clear else None
+
     def _is_kept(self, left: Place) -> bool:
         return left in self._compiled_to or self.counterpart(left, 0) is not None
 

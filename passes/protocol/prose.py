@@ -23,7 +23,7 @@ class PieceKind(Kind):
 class Piece:
     text: str = ""
     kind: PieceKind = PieceKind.TEXT
-    node: NodeId | None = None
+    node: NodeId | None = None  # in a report, set on every piece of the words that name a node
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class Prose:
         if not self.pieces or self.pieces[0].kind is not PieceKind.TEXT:
             return self
         text = self.pieces[0].text
-        return Prose((Piece(change(text[:1]) + text[1:]), *self.pieces[1:]))
+        return Prose((Piece(change(text[:1]) + text[1:], node=self.pieces[0].node), *self.pieces[1:]))
 
 
 Words = Union[Prose, str, int]
@@ -65,8 +65,8 @@ def joined(separator: str, parts: Iterable[Words]) -> Prose:
     for position, part in enumerate(parts):
         own = part.pieces if isinstance(part, Prose) else (Piece(str(part)),)
         for piece in (Piece(separator), *own) if position else own:
-            if piece.kind is PieceKind.TEXT and pieces and pieces[-1].kind is PieceKind.TEXT:
-                pieces[-1] = Piece(pieces[-1].text + piece.text)
+            if pieces and piece.kind is pieces[-1].kind is PieceKind.TEXT and piece.node == pieces[-1].node:
+                pieces[-1] = Piece(pieces[-1].text + piece.text, node=piece.node)
             elif piece.text or piece.kind is PieceKind.NODE:
                 pieces.append(piece)
     return Prose(tuple(pieces))

@@ -42,6 +42,7 @@ from passlens.passes.protocol.patterns import (
 )
 from passlens.passes.protocol.prose import Piece, PieceKind, Prose, code, joined, mention, name, plain, plural, say
 from passlens.passes.trace.trace import (
+    Bookmark,
     Finding,
     FindingCode,
     Step,

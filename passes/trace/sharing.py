@@ -88,9 +88,9 @@ def for_sharing(trace: Trace) -> Trace:
     attrs = redactor.from_attrs(trace.attrs)
     types = {key: redactor.from_type(ty) for key, ty in trace.types.items()}
     shared: Trace = _redacted(
-        dataclasses.replace(trace, functions={}, types={}, attrs={}), redactor, redactor.from_message
+        dataclasses.replace(trace, functions={}, types={}, attrs={}, tour=[]), redactor, redactor.from_message
     )
-    shared.functions, shared.types, shared.attrs = functions, types, attrs
+    shared.functions, shared.types, shared.attrs, shared.tour = functions, types, attrs, trace.tour
     return trace if shared == trace else shared
 
 

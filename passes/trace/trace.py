@@ -114,6 +114,14 @@ class Step:
 
 
 @dataclass
+class Bookmark:
+    """One stop of a tour."""
+
+    state: dict[str, str]  # as in the page's URL
+    text: str = ""
+
+
+@dataclass
 class Trace:
     dialect: DialectName
     engine: str
@@ -124,6 +132,7 @@ class Trace:
     # The model file's own graph, which the page shows until TVM has imported it. Such a trace is never saved.
     is_model_file: bool = False
     notes: list[str] = field(default_factory=list)
+    tour: list[Bookmark] = field(default_factory=list)
     sizes: dict[str, int] = field(default_factory=dict)  # the values that --size gave to symbolic sizes
     types: dict[TypeKey, Type] = field(default_factory=dict)
     attrs: dict[AttrsKey, Attrs] = field(default_factory=dict)

@@ -112,6 +112,12 @@ class PassReport:
         ran = (path for path in reversed(self.region_passes) if self.steps[path].status is not StepStatus.SKIPPED)
         return next((path for path in ran if self.steps[path].name in _MERGERS), None)
 
+    @property
+    def merged_regions(self) -> int:
+        """How many the merger left. PartitionGraph splits a region whose parts only a tuple holds together."""
+        after = self.correspondence.timeline.after[self.merger or self.path]
+        return count_for(Goal.MERGE, graphs_of(self.correspondence, after.snapshot))
+
     def _sides(self, graph: Graph) -> BeforeAfter:
         deciding = self.steps[self.merger] if self.goal is Goal.MERGE and self.merger else self.step
         return BeforeAfter(self.correspondence, deciding.before, graph)

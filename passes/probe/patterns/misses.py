@@ -17,6 +17,7 @@ from .sites import Site
 _CAUSE_ORDER = (Cause.UNEXPLAINED, Cause.ERROR, Cause.CHECK, Cause.ESCAPE, Cause.SKIPPED, Cause.CLAIMED, Cause.OVERLAP)
 MAX_SITES = 2000
 HALF, NEARLY_ALL = 0.5, 0.75
+MANY_OPERATORS = 3  # that match; beside these, one other operator is a detail
 _OTHER_NODES = (Cause.OP, Cause.KIND)
 _WHOLE_PATTERN = Part(PartKind.CALL, [Part(PartKind.WILDCARD)])
 
@@ -96,8 +97,12 @@ class MissedSite:
         partial = self.partial
         # A short pattern whose last operator is another one is a different kernel, not a near miss.
         is_enough = partial.holds > NEARLY_ALL if self.reason.stands_in else partial.holds >= NEARLY_ALL
+        is_enough = is_enough or (len(partial.anchors) >= MANY_OPERATORS and not self.reason.stands_in)
         is_one_detail = len(partial.reasons) == 1 and (is_enough or self.reason.cause not in _OTHER_NODES)
-        is_close = partial.holds >= HALF and (bool(fixes) or is_one_detail)
+        # With an obstacle and another operator as well, common operators such as add fit almost anywhere.
+        is_other = [reason.stands_between for reason in partial.reasons if reason.cause in _OTHER_NODES]
+        is_by_chance = any(is_other) and not all(is_other)
+        is_close = partial.holds >= HALF and ((bool(fixes) and not is_by_chance) or is_one_detail)
         return not partial.missed or self.is_one_of_several or is_close
 
 
