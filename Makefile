@@ -1,9 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m uv pip install --quiet --compile-bytecode --python $(BIN)/python
+EXPORT := $(BIN)/python app.py export
 PYTEST := $(BIN)/python -m pytest -q -rfE --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run test test-all engines test-unit golden lint bench
+.PHONY: run test test-all engines test-unit golden pictures lint bench
 
 run: .venv/installed
 	$(BIN)/python app.py $(ARGS)
@@ -24,6 +25,13 @@ test-unit: .venv/installed-dev
 golden: .venv/installed-dev
 	PASSLENS_UPDATE_GOLDEN=1 $(PYTEST) tests/engine/test_transcripts.py \
 		tests/unit/test_golden.py tests/unit/test_declarations.py tests/unit/test_json_reference.py $(ARGS)
+
+pictures: .venv/installed
+	$(EXPORT) near-miss -o docs/images/offloading.png
+	$(EXPORT) near-miss --view explain -o docs/images/explain.png
+	$(EXPORT) near-miss --passes SimplifyInference --view diff -o docs/images/diff.png
+	$(EXPORT) tests/cases/boundaries/relay/residual_block.py --view boundaries -o docs/images/boundaries.png
+	$(EXPORT) tests/cases/verify/relay/conv_bias_tanh.py --view numbers -o docs/images/numbers.png
 
 lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .

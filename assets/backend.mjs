@@ -31,3 +31,12 @@ export function ask(document, question) {
   if (cache.size > MAX_CACHED) cache.delete(cache.keys().next().value);
   return answer;
 }
+
+// The server keeps a document's tour. An offline file cannot be written, so the browser keeps the edits to its tour,
+// under the checksum with which the file's answers end. `read` gives null if nothing has been kept.
+export function tourStore({ id, revision }, { model }) {
+  const exchange = async (stops) => (await call(id, `tour?revision=${revision}`, JSON.stringify({ stops }))).json();
+  if (!isOffline) return { read: () => exchange(null), write: exchange };
+  const key = `passlens-tour ${model} ${settings.stored.slice(-24)}`;
+  return { read: async () => JSON.parse(localStorage.getItem(key)), write: async (stops) => localStorage.setItem(key, JSON.stringify(stops)) };
+}

@@ -45,8 +45,14 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** @type {(action: () => void) => (event: Event) => void} For a button in a card, which has an action of its own. */
+export const alone = (action) => (event) => {
+  event.stopPropagation();
+  action();
+};
+
 /** @type {(text: Child, onclick: () => void) => HTMLElement} */
-export const link = (text, onclick) => h("button", { className: "link", onclick }, text);
+export const link = (text, onclick) => h("button", { className: "link", onclick: alone(onclick) }, text);
 
 /** @param {...Child} children */
 export const soft = (...children) => h("span", { className: "soft" }, children);
@@ -54,9 +60,35 @@ export const soft = (...children) => h("span", { className: "soft" }, children);
 /** @type {(count: number, noun: string, many?: string) => string} */
 export const plural = (count, noun, many = `${noun}s`) => `${count} ${count === 1 ? noun : many}`;
 
-/** @param {import("./messages").Prose} text */
-export const prose = (text) =>
-  text.pieces.map((piece) => (piece.kind === "text" ? piece.text : h("code", null, piece.text)));
+const MAX_UNBROKEN = 22; // characters of a name that fit on a line of any panel
+
+/** @type {(text: string) => HTMLElement} A long name breaks after one of its separators, and never inside a word. */
+export function code(text) {
+  const parts = text.length > MAX_UNBROKEN ? text.split(/(?<=\w[/._,;])(?!\d)/) : [text];
+  return h(
+    "code",
+    null,
+    parts.map((part, at) => [at > 0 && h("wbr"), part]),
+  );
+}
+
+/** @type {(reference: string, words: Child) => Child} */
+let nodeWords = (_, words) => words;
+
+/** @param {typeof nodeWords} how gives the words for a node that a sentence names. See names.mjs. */
+export function nameNodesBy(how) {
+  nodeWords = how;
+}
+
+/** @type {(text: import("./messages").Prose) => Child[]} */
+export const prose = ({ pieces }) =>
+  pieces.map((piece, at) => {
+    const shown = (/** @type {typeof piece} */ { kind, text }) => (kind === "text" ? text : code(text));
+    if (!piece.node) return shown(piece);
+    if (piece.node === pieces[at - 1]?.node) return null;
+    const end = pieces.findIndex((later, position) => position > at && later.node !== piece.node);
+    return nodeWords(piece.node, pieces.slice(at, end < 0 ? undefined : end).map(shown));
+  });
 
 /**
  * @param {boolean} isCurrent
@@ -64,7 +96,8 @@ export const prose = (text) =>
  * @param {...Child} children
  */
 export function card(isCurrent, onclick, ...children) {
-  const onkeydown = (/** @type {KeyboardEvent} */ event) => void (event.key === "Enter" && onclick());
+  const onkeydown = (/** @type {KeyboardEvent} */ event) =>
+    void (event.key === "Enter" && event.target === event.currentTarget && onclick());
   const properties = { className: "card", role: "button", tabIndex: 0, "aria-current": isCurrent, onclick, onkeydown };
   return h("div", properties, children);
 }

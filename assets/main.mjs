@@ -18,6 +18,7 @@ const preferredTheme = () => localStorage.getItem("passlens-theme") ?? (matchMed
 setTheme(preferredTheme());
 document.body.classList.toggle("offline", isOffline);
 export const viewer = new Viewer((pipeline) => runPipeline(pipeline).catch(complain));
+const { actions } = viewer;
 const complain = (error) => showAlert(error.message);
 const runPipeline = (pipeline) => start("pipeline", JSON.stringify(pipeline), true);
 const open = (action, body) => start(action, body).catch(complain);
@@ -30,21 +31,23 @@ for (const name of ["pointerdown", "keydown", "wheel"]) addEventListener(name, (
 async function follow(doc, keepsPlace = false) {
   const turn = ++following;
   const asked = readState();
-  let last = {};
+  let [last, shown] = [{}, {}];
   try {
     while (turn === following) {
       const now = await status(doc);
+      const wanted = readState().failed && now.failed_run ? await status(now.failed_run) : now;
       if (turn !== following) return;
       if (now.progress !== last.progress || now.counts !== last.counts) showWork(doc, [now.counts, now.progress].filter(Boolean).join(". "));
-      if (now.error !== last.error || (now.error && now.runs !== last.runs)) showFailure(now);
+      if (now.error !== last.error || (now.error && (now.runs !== last.runs || wanted.id !== shown.id))) showFailure(now, wanted !== now);
       if (now.bad_step && !last.bad_step) showAlert(now.bad_step);
-      if (now.revision && (now.revision !== last.revision || now.is_partial !== last.is_partial)) {
-        isTouched &&= Boolean(last.revision);
-        const leads = !keepsPlace && (!last.revision || (last.is_partial && !isTouched));
-        await viewer.load(now, leads ? asked : null);
+      if (wanted.revision && ["id", "revision", "is_partial"].some((name) => wanted[name] !== shown[name])) {
+        isTouched &&= Boolean(shown.revision);
+        const leads = !keepsPlace && (!shown.revision || (shown.is_partial && !isTouched));
+        await viewer.load({ ...wanted, doc, isFailedRun: wanted !== now }, leads ? asked : null);
       }
+      if (Object.keys(now.open_shapes ?? {}).length) shapesDialog(start, now);
       if (!now.progress && !now.is_watched) return;
-      last = now;
+      [last, shown] = [now, wanted];
       await pause();
     }
   } catch (error) {
@@ -53,14 +56,14 @@ async function follow(doc, keepsPlace = false) {
   }
 }
 
-function showFailure({ error, revision, is_partial, failed_run }) {
-  const failed = failed_run && [" ", link("Show the failed run", () => switchTo(failed_run))];
-  const shown = is_partial ? "only what had been loaded before" : "the last good result";
-  showAlert(error && (revision ? [`${error}\nShowing ${shown}.`, failed] : error));
+function showFailure({ error, revision, is_partial, failed_run }, isShown) {
+  const other = failed_run && [" ", link(isShown ? "Show the last good result" : "Show the failed run", () => viewer.go({ failed: !isShown }))];
+  const shown = isShown ? "the failed run" : is_partial ? "only what had been loaded before" : "the last good result";
+  showAlert(error && (revision ? [`${error}\nShowing ${shown}.`, other] : error));
 }
 
 function switchTo(doc) {
-  viewer.saveCamera();
+  viewer.saveFrame();
   writeState({ doc });
   follow(doc);
 }
@@ -96,20 +99,20 @@ async function present(isOn) {
 }
 
 function showTour(adds) {
-  viewer.saveCamera();
-  viewer.tour.showDialog(viewer.state, (stop) => fillScreen(true).then(() => viewer.playStop(stop)), adds);
+  viewer.saveFrame();
+  viewer.tour.showDialog(viewer.state, (stop) => fillScreen(true).then(() => actions.playStop(stop)), adds);
 }
 
 async function find() {
-  if ($("finder").hidden) await viewer.goToView("graph");
+  if ($("finder").hidden) await actions.goToView("graph");
   $("search").select();
 }
 
 // Each press undoes one thing.
 function escape() {
-  const { present: isPresenting, find: query } = viewer.state;
+  const { present: isPresenting, find: query, among } = viewer.state;
   if (isPresenting) present(false);
-  else viewer.go(query ? { find: null } : { node: null, picked: null, side: null });
+  else viewer.go(query || among ? { find: null, among: null } : { node: null, picked: null, side: null });
 }
 
 function switchTheme() {
@@ -119,9 +122,9 @@ function switchTheme() {
 }
 
 function share() {
-  viewer.saveCamera();
+  viewer.saveFrame();
   const { state, stage, selection, status, tour } = viewer;
-  exportDialog(status, state, tour.stops, viewer.drawn === state && { function: stage.payload.function, windows: stage.windows, selection, hasBoundary: Boolean(viewer.boundary), pass_report: viewer.steps.byPath.get(state.step).pass_report });
+  exportDialog(status, state, tour, viewer.drawn === state && { function: stage.payload.function, level: stage.payload.level, isClosed: actions.isClosed(selection.id), windows: stage.windows, selection, hasBoundary: Boolean(viewer.boundary), pass_report: viewer.steps.byPath.get(state.step).pass_report });
 }
 
 function onChange(id, action) {
@@ -131,19 +134,18 @@ function onChange(id, action) {
   };
 }
 
-for (const name of [...SWITCHES, ...MENUS, "function"]) {
-  const outdated = { weights: "opened", repeats: "opened", whole: "opened", against: "opened", collapse: "collapsed" }[name];
-  onChange(name, (value) => viewer.go({ [name]: value, ...(outdated && { [outdated]: null }) }));
-}
+for (const name of [...SWITCHES, ...MENUS]) onChange(name, (value) => viewer.go({ [name]: value }));
+onChange("function", (name) => actions.goToFunction(name));
+for (const button of $("levels").children) button.onclick = () => actions.goToLevel(button.dataset.level);
 onChange("examples", (name) => {
   $("examples").value = "";
   open(`example?name=${encodeURIComponent(name)}`);
 });
 $("examples").append(...Object.entries(settings.examples).map(([value, title]) => h("option", { value }, title)));
-for (const tab of $("tabs").querySelectorAll("[data-view]")) tab.onclick = () => viewer.goToView(tab.dataset.view);
+for (const tab of $("tabs").querySelectorAll("[data-view]")) tab.onclick = () => actions.goToView(tab.dataset.view);
 $("search").oninput = () => viewer.go({ find: $("search").value });
 $("search").onkeydown = ({ key, shiftKey }) => {
-  if (key === "Enter") viewer.nextHit(shiftKey ? -1 : 1);
+  if (key === "Enter") actions.next(shiftKey ? -1 : 1);
   if (key === "Escape") viewer.go({ find: null }).then(() => viewer.stage.focus());
 };
 $("alert").lastChild.onclick = () => showAlert("");
@@ -153,30 +155,29 @@ $("share").onclick = share;
 $("tour").onclick = () => showTour(false);
 $("present").onclick = () => present(true);
 $("theme").onclick = switchTheme;
-$("fit").onclick = () => viewer.fit();
-$("zoom-in").onclick = () => viewer.stage.zoom(1.3);
-$("zoom-out").onclick = () => viewer.stage.zoom(1 / 1.3);
+$("fit").onclick = () => actions.fit();
+$("zoom-in").onclick = () => actions.zoomIn();
+$("zoom-out").onclick = () => actions.zoomOut();
 
 bindKeys([
-  [["ArrowRight", "ArrowDown", " ", "PageDown"], "→ ↓ Space", "Next step", () => viewer.stepBy(1)],
-  [["ArrowLeft", "ArrowUp", "PageUp"], "← ↑", "Previous step", () => viewer.stepBy(-1)],
-  [Object.keys(VIEWS), "g d e v t x o", "Graph, diff, explain, numbers, IR text, text diff, overview", (key) => viewer.goToView(VIEWS[key])],
-  [["n", "p"], "n p", "Next and previous search hit, change, site of a miss or a boundary, or match", (key) => viewer.next(key === "n" ? 1 : -1)],
-  [["/"], "/", "Find by operator, name (%12), layer, attribute (strides=[2,2]), composite, or target:host", find],
-  [["f"], "f", "All of it at a glance, and back to reading size", () => viewer.fit()],
-  [["+", "=", "-"], "+ -", "Zoom", (key) => viewer.stage.zoom(key === "-" ? 1 / 1.3 : 1.3)],
-  [["w"], "w", "Weights as nodes", () => viewer.go({ weights: !viewer.state.weights, opened: null })],
-  [["m"], "m", "Mark the misses on the graph", () => viewer.go({ misses: !viewer.state.misses })],
+  [["ArrowRight", "ArrowDown", " ", "PageDown"], "→ ↓ Space", "Next step", () => actions.stepBy(1)],
+  [["ArrowLeft", "ArrowUp", "PageUp"], "← ↑", "Previous step", () => actions.stepBy(-1)],
+  [Object.keys(VIEWS), "g d e v t x o", "Graph, diff, explain, numbers, IR text, text diff, overview", (key) => actions.goToView(VIEWS[key])],
+  [["n", "p"], "n p", "Next and previous search hit, miss, change, site or match", (key) => actions.next(key === "n" ? 1 : -1)],
+  [["/"], "/", "Find by operator, name (%12), layer, shape, attribute (strides=[2,2]), composite, or target:host", find],
+  [["f"], "f", "The whole model, and back", () => actions.fit()],
+  [["+", "=", "-"], "+ -", "Open or close a block, or zoom", (key) => (key === "-" ? actions.zoomOut() : actions.zoomIn())],
+  [["w"], "w", "Weights as nodes", () => viewer.go({ weights: !viewer.state.weights })],
   [["b"], "b", "Bookmark this view for the tour", () => showTour(true)],
   [["s"], "s", "Present, or stop presenting", () => present(!viewer.state.present)],
   [["Escape"], "Esc", "Stop presenting, end the search, or deselect", escape],
 ]);
 
-addEventListener("popstate", () => (currentDoc() === viewer.status?.id && !viewer.status.is_partial ? viewer.render() : follow(currentDoc())));
+addEventListener("popstate", () => (currentDoc() === viewer.status?.doc && !viewer.status.is_partial ? viewer.restore() : follow(currentDoc())));
 addEventListener("fullscreenchange", () => !document.fullscreenElement && viewer.state.present && present(false));
 addEventListener("chart-click", async ({ detail }) => {
-  await viewer.go({ function: null, collapse: null, glance: null, find: null, node: null, against: null, ...detail });
-  if (detail.find) viewer.nextHit();
+  await viewer.go({ function: null, find: null, node: null, against: null, ...detail });
+  if (detail.find) actions.next(1);
 });
 if (!isOffline) {
   addEventListener("dragover", (event) => event.preventDefault());

@@ -2,23 +2,30 @@
 
 export type Agreement = "same" | "differs" | "unchecked";
 
+export type BlockKind = "section" | "block" | "layer";
+
+export type BlockRow = [
+  stable_id: string,
+  kind: BlockKind,
+  title: string,
+  holder: string,
+  node: string,
+];
+
 export type Bookmark = {
   state: Record<string, string>,
-  view: ViewRequest,
   text: string,
 };
 
 export type BoundaryCard = {
   title: string,
-  cause: BoundaryCause,
+  why: string,
   extent: string,
   function: string,
   fix: Prose,
   is_verified: boolean,
   sites: Array<BoundarySite>,
 };
-
-export type BoundaryCause = "op_kind" | "other_user" | "shape" | "limit" | "barrier" | "disabled" | "cycle" | "other_target" | "not_merged" | "parameter" | "not_foldable" | "layout" | "unexplained";
 
 export type BoundarySite = [
   edge_path: Array<string>,
@@ -41,6 +48,7 @@ export type Cause = "op" | "kind" | "constant" | "arity" | "index" | "name" | "a
 
 export type ChangeCard = {
   kind: ChangeKind,
+  title: string,
   count: number,
   drawn_in: string | null,
   op: string | null,
@@ -51,7 +59,7 @@ export type ChangeCard = {
   place: Prose,
   consequence: boolean,
   text_diff: Array<string>,
-  sites: Array<[string | null, string | null]>,
+  sites: Array<Site>,
 };
 
 export type ChangeKind = "function_attr" | "signature" | "attr" | "constant" | "replaced" | "added" | "removed" | "rewired" | "sharing" | "type" | "regrouped";
@@ -89,10 +97,10 @@ export type DocumentStatus = {
   open_shapes: Record<string, Array<number | string>>,
 };
 
-export type EarlierPosition = {
+export type EarlierStates = {
   document: string,
   revision: number,
-  position: ViewPosition,
+  states: Array<Record<string, string>>,
 };
 
 export type Edge = [
@@ -132,14 +140,12 @@ export type ExplanationPayload = {
 };
 
 export type FindingCard = {
-  code: FindingCode,
+  title: string,
   message: Prose,
   step: string,
   function: string,
   stable_id: string,
 };
-
-export type FindingCode = "region-mismatch" | "function-swapped" | "signature-changed" | "free-variable" | "ill-formed" | "empty-region" | "bad-composite";
 
 export type FunctionChanges = {
   added: Array<string>,
@@ -159,6 +165,7 @@ export type GroupRow = {
   parent: number,
   attrs: string,
   function: string,
+  node: string,
 };
 
 export type HistoryEntry = {
@@ -169,13 +176,11 @@ export type HistoryEntry = {
 
 export type HostCard = {
   title: string,
-  op: string,
   extent: string,
   share: number | null,
   reason: ReasonCard,
   places: Prose,
-  function: string,
-  stable_id: string,
+  sites: Array<Site>,
 };
 
 export type KernelCard = {
@@ -207,6 +212,8 @@ export type Layout = {
   columns: Array<Box>,
 };
 
+export type Level = "model" | "block" | "operator";
+
 export type Line = {
   role: LineRole,
   label: string,
@@ -215,11 +222,14 @@ export type Line = {
 
 export type LineRole = "reason" | "sites" | "also" | "detail" | "fix" | "verified_fix" | "python";
 
+export type MarkKind = "miss" | "finding" | "differs" | "change";
+
 export type MissReport = {
   entry: number,
   rank: number,
   name: string,
   cause: Cause,
+  title: string,
   extent: string,
   lines: Array<Line>,
   site: number,
@@ -260,6 +270,7 @@ export type NodeRow = [
   is_placeholder: boolean,
   kernel: string,
   full_layer: string,
+  holder: string,
 ];
 
 export type NumbersCard = {
@@ -284,6 +295,8 @@ export type PanePayload = {
   layout: Layout,
   nodes: Record<string, NodeRow>,
   groups: Array<GroupRow>,
+  blocks: Record<string, BlockRow>,
+  marks: Array<[MarkKind, string, string, [string, number, number, number] | null]>,
 };
 
 export type PassReportPayload = {
@@ -326,13 +339,13 @@ export type Question = {
   theme: "dark" | "light",
   format: "html" | "md" | "passlens" | "png" | "svg",
   windows: Array<[number, number, number, number]> | null,
-  start: Bookmark | null,
+  start: Record<string, string> | null,
   tour: Array<Bookmark>,
-  earlier: EarlierPosition | null,
+  earlier: EarlierStates | null,
 };
 
 export type ReasonCard = {
-  cause: Cause,
+  title: string,
   text: Prose,
   step: string | null,
   miss: MissReport | null,
@@ -342,6 +355,13 @@ export type ShapesRequest = {
   upload: string,
   shapes: Record<string, Array<number>>,
 };
+
+export type Site = [
+  function: string,
+  stable_id: string,
+  is_left: boolean,
+  position: number,
+];
 
 export type StepRow = {
   path: string,
@@ -378,6 +398,8 @@ export type SuggestRequest = {
 export type Summary = {
   source: string,
   engine: string,
+  model: string,
+  is_model_file: boolean,
   notes: Array<string>,
   steps: Array<StepRow>,
   initial_state: Record<string, string>,
@@ -401,7 +423,9 @@ export type TextBlock = {
 
 export type TextLine = [
   text: string,
-  stable_id: string,
+  nodes: Array<string>,
+  is_own: boolean,
+  is_heading: boolean,
 ];
 
 export type TextPayload = {
@@ -409,7 +433,11 @@ export type TextPayload = {
   blocks: Array<TextBlock> | null,
 };
 
-export type Topic = "summary" | "view" | "text" | "history" | "charts" | "coverage" | "pass_report" | "export" | "position";
+export type Topic = "summary" | "view" | "text" | "history" | "charts" | "coverage" | "pass_report" | "export" | "states" | "tour";
+
+export type TourRequest = {
+  stops: Array<Bookmark> | null,
+};
 
 export type ViewKind = "graph" | "diff" | "explain" | "numbers" | "boundaries";
 
@@ -417,6 +445,7 @@ export type ViewPayload = {
   path: string,
   function: string,
   functions: Array<string>,
+  entries: Array<string>,
   prelude: Array<string>,
   heading: string,
   caption: Array<Prose>,
@@ -429,13 +458,10 @@ export type ViewPayload = {
   diff: DiffPayload | null,
   explanation: ExplanationPayload | null,
   focus: string | null,
-};
-
-export type ViewPosition = {
-  step: string,
-  against: string | null,
-  nodes: Array<string>,
-  entry: number | null,
+  level: Level,
+  opened: Array<string>,
+  coverage: string,
+  misses: Array<[string, MissReport]>,
 };
 
 export type ViewRequest = {
@@ -444,12 +470,11 @@ export type ViewRequest = {
   against: string | null,
   function: string | null,
   weights: boolean,
-  repeats: boolean,
-  glance: boolean,
-  misses: boolean,
+  level: Level | null,
+  open: Array<string>,
+  opens_marks: boolean,
+  misses: boolean | null,
   whole: boolean,
-  collapsed: Array<string>,
-  opened: Array<string>,
   entry: number | null,
   miss: number | null,
   match: number | null,
@@ -457,5 +482,4 @@ export type ViewRequest = {
   boundary: [string, number, number] | null,
   around: string | null,
   is_around_left: boolean,
-  budget: number | null,
 };

@@ -1,5 +1,5 @@
 // Finds the selected node in a view. The URL holds the node's stable id, and its history says where it is.
-import { localId } from "passlens/nodes";
+import { nearestId } from "passlens/nodes";
 
 /** @import { NodeHistory, Prose, ViewPayload } from "./messages" */
 
@@ -21,7 +21,7 @@ export async function findSelection(payload, state, askHistory) {
   const last = payload.panes.length - 1;
   if (!state.node) return { id: null, side: last };
   for (const side of state.side ? [0, last] : [last, 0]) {
-    const id = localId(payload.panes[side], state.node);
+    const id = nearestId(payload.panes[side], state.node);
     if (id) return { id, side };
   }
   // An explanation draws the module part way through its pass, and the history has only whole steps.

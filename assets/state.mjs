@@ -1,25 +1,29 @@
 // The one view state. It lives in the URL, and the screen, every export and the offline file are drawn from it.
 
-/** @import { Bookmark, ViewRequest } from "./messages" */
+/** @import { ViewRequest } from "./messages" */
 
 /**
  * @typedef {"doc" | "step" | "view" | "function" | "against" | "entry" | "miss" | "match" | "site" | "stop"} PlaceField
- * @typedef {"weights" | "repeats" | "whole" | "misses" | "glance" | "collapse" | "collapsed" | "opened"} PictureField
- * @typedef {"node" | "why" | "side" | "picked" | "find" | "camera" | "prelude" | "unchanged" | "present"} OtherField
- * @typedef {PlaceField | PictureField | OtherField} Field
+ * @typedef {"level" | "open" | "chosen" | "fit" | "weights"} DetailField `chosen` is the step at which the user last
+ *   opened or closed a block. At any other step, a diff also opens its changes.
+ * @typedef {"frame" | "zoom" | "camera"} FrameField See canvas/framing.mjs. Only a tour of version 2 has a `camera`.
+ * @typedef {"node" | "why" | "side" | "picked" | "find" | "among" | "unchanged" | "present" | "failed"} OtherField
+ * @typedef {PlaceField | DetailField | FrameField | OtherField} Field
  * @typedef {Exclude<ViewRequest["kind"], "boundaries">} DrawnKind
  * @typedef {Partial<Record<Field, string>>} State
  * @typedef {Partial<Record<Field, string | number | boolean | null | undefined>>} Changes
  */
 
-/** @type {PlaceField[]} A change to one of these is an entry in the browser's history. */
-const PLACE = ["doc", "step", "view", "function", "against", "entry", "miss", "match", "site", "stop"];
-/** @type {PictureField[]} */
-export const PICTURE = ["opened", "collapsed", "misses", "weights", "repeats", "whole", "collapse", "glance"];
+/** @type {Field[]} A change to one of these is an entry in the browser's history. */
+const PLACE = ["doc", "step", "view", "function", "against", "entry", "miss", "match", "site", "stop", "level", "open"];
 /** @type {Changes} A change of step clears these fields, whose values belong to one step. */
-const OF_ONE_STEP = { entry: null, miss: null, match: null, site: null, opened: null, collapsed: null, side: null };
+const OF_ONE_STEP = { entry: null, miss: null, match: null, site: null, side: null, among: null };
+/** @type {Changes} */
+const OF_ONE_FUNCTION = { level: null, open: null, fit: null, frame: null };
 /** @type {Record<string, DrawnKind>} */
 const KINDS = { diff: "diff", textdiff: "diff", explain: "explain", numbers: "numbers" };
+/** @type {NonNullable<ViewRequest["level"]>[]} */
+export const LEVELS = ["model", "block", "operator"];
 
 /** @type {() => State} */
 export const readState = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
@@ -33,22 +37,22 @@ export const withFields = (state, changes) =>
   );
 
 /**
- * The state after some changes. A new picture drops the camera; the viewer then keeps the selection in place.
+ * The state after some changes. `frame: null` asks the viewer to bring the selection into view.
  * @param {State} state
  * @param {Changes} changes
  */
 export function changed(state, changes) {
-  const isNewStep = changes.step !== undefined && changes.step !== state.step;
-  const isNewFunction = changes.function !== undefined && changes.function !== state.function;
-  const next = withFields(state, {
-    ...(isNewStep && OF_ONE_STEP),
-    ...(isNewFunction && { opened: null, collapsed: null }),
+  const isNew = (/** @type {Field} */ name) =>
+    changes[name] !== undefined && (changes[name] || undefined) !== state[name];
+  const endsFit = [changes.level, changes.open, changes.frame].some((value) => value !== undefined);
+  return withFields(state, {
+    ...(isNew("step") && OF_ONE_STEP),
+    ...(isNew("function") && OF_ONE_FUNCTION),
+    ...((isNew("view") || isNew("find")) && { among: null }),
+    ...(endsFit && { fit: null }),
     ...(changes.node !== undefined && { why: null }),
     ...changes,
   });
-  const fields = /** @type {Field[]} */ ([...PLACE, ...PICTURE, "present"]);
-  const isNewPicture = fields.some((name) => next[name] !== state[name]);
-  return isNewPicture ? withFields(next, { camera: changes.camera }) : next;
 }
 
 /**
@@ -89,20 +93,17 @@ export function viewOf(state) {
     const [entry, miss, match, site] = [state.entry, state.miss, state.match, state.site].map(number);
     return { kind, step, entry, miss, match, site: site ?? 0 };
   }
-  const ofKind = {
-    diff: { against: state.against ?? null, whole: Boolean(state.whole) },
-    graph: { repeats: Boolean(state.repeats), misses: Boolean(state.misses) },
-    numbers: {},
-  }[kind];
+  const isFit = state.fit === "model";
+  const level = isFit ? "model" : (LEVELS.find((known) => known === state.level) ?? null);
   return {
     kind,
     step,
+    against: (kind === "diff" && state.against) || null,
     function: state.function ?? null,
     weights: Boolean(state.weights),
-    glance: Boolean(state.glance),
-    collapsed: [...listOf(state.collapse), ...listOf(state.collapsed)],
-    opened: listOf(state.opened),
-    ...ofKind,
+    level,
+    open: level === "model" && !isFit ? listOf(state.open) : [],
+    opens_marks: kind === "graph" || !(isFit || (level === "model" && state.chosen === step)),
   };
 }
 
@@ -112,9 +113,6 @@ export function boundaryOf({ why }) {
   return step ? [step, Number(rank), Number(site)] : null;
 }
 
-/** @type {(state: State, text?: string) => Bookmark} A bookmark omits the document's id and the presenter's fields. */
-export const bookmarkOf = (state, text = "") => ({
-  state: /** @type {Record<string, string>} */ (withFields(state, { doc: null, present: null, stop: null })),
-  view: /** @type {ViewRequest} */ (viewOf(state)),
-  text,
-});
+/** @type {(state: State) => Record<string, string>} A bookmark omits the document's id and the presenter's fields. */
+export const forBookmark = (state) =>
+  /** @type {Record<string, string>} */ (withFields(state, { doc: null, present: null, stop: null, failed: null }));

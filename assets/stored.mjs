@@ -1,12 +1,12 @@
 // The answers that an offline file holds in place of a server.
-import { PICTURE, viewOf, withFields } from "passlens/state";
+import { viewOf, withFields } from "passlens/state";
 
 /** @import { Question, Summary, ViewRequest } from "./messages" */
 /** @import { Field, State } from "./state.mjs" */
 /** @typedef {Partial<Omit<Question, "view">> & { view?: Partial<ViewRequest> }} Asked */
 
 /** @type {Field[]} The fields that are dropped, in this order, to find a view that the file holds. */
-const DISPENSABLE = [...PICTURE, "against", "site", "match", "miss", "entry", "function"];
+const DISPENSABLE = ["weights", "open", "level", "fit", "against", "site", "match", "miss", "entry", "function"];
 
 /** @type {(text: string) => Response} */
 export function unpacked(text) {
@@ -16,9 +16,9 @@ export function unpacked(text) {
 
 /** @type {(question: Asked) => string} The key is the same whether or not the question spells out its defaults. */
 function keyOf({ topic, stable_id, theme, view }) {
-  const { kind = "graph", site, ...rest } = view ?? {};
+  const { kind = "graph", site, opens_marks = true, ...rest } = view ?? {};
   const fields = Object.entries(rest).filter(([, value]) => value !== false && `${value ?? ""}`);
-  return JSON.stringify([topic, stable_id || "", theme ?? "light", kind, site || 0, fields.sort()]);
+  return JSON.stringify([topic, stable_id || "", theme ?? "light", kind, site || 0, opens_marks, fields.sort()]);
 }
 
 export class StoredAnswers {
@@ -36,8 +36,16 @@ export class StoredAnswers {
     return Object.fromEntries(Object.entries(shape).map(([name, part]) => [name, this.#assembled(part)]));
   };
 
-  /** @param {Asked} question */
+  /** @param {Asked} question The file holds one open block at a time, so the block that was opened last stands. */
   #find(question) {
+    const { view } = question;
+    if (!view?.open?.length) return this.#findWithFunction(question);
+    const last = { ...view, open: view.open.slice(-1), opens_marks: view.kind === "graph" };
+    return this.#findWithFunction(question) ?? this.#findWithFunction({ ...question, view: last });
+  }
+
+  /** @param {Asked} question */
+  #findWithFunction(question) {
     const { topic, view } = question;
     const exact = this.answers.get(keyOf(question));
     if (exact !== undefined || topic !== "view" || !view?.function) return exact;
@@ -66,7 +74,7 @@ export class StoredAnswers {
     let near = state;
     for (const name of DISPENSABLE) {
       if (this.holds(near)) break;
-      near = withFields(near, { [name]: null, camera: null });
+      near = withFields(near, { [name]: null });
     }
     for (const name of near === state ? [] : DISPENSABLE.toReversed()) {
       const restored = withFields(near, { [name]: state[name] });

@@ -9,7 +9,7 @@ import { boundariesOf, siteOf } from "passlens/panels/boundaries";
 
 /** @typedef {{ box: (id: string | undefined) => { id: string } | undefined, edges: { shapes: Piece[] } }} Drawn */
 
-/** @type {(nodes: string[], pane: PanePayload, layout: Drawn) => string[]} A collapsed group stands for its nodes. */
+/** @type {(nodes: string[], pane: PanePayload, layout: Drawn) => string[]} A closed box stands for its nodes. */
 const boxesOf = (nodes, pane, layout) => [
   ...new Set(nodes.flatMap((node) => layout.box(localId(pane, node))?.id ?? [])),
 ];

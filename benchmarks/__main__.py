@@ -14,8 +14,8 @@ BENCHMARKS = {
     benchmark.__name__: benchmark
     for benchmark in (
         pictures.picture,
-        startup.reopening,
-        startup.first_opening,
+        startup.opening,
+        page.transitions,
         page.frames,
         page.stepping,
         record.small_file,

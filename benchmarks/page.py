@@ -39,9 +39,29 @@ return works;
 KEY = """
 const frame = () => new Promise(requestAnimationFrame), before = document.body.dataset.shown, began = performance.now();
 document.body.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowRight", bubbles: true }));
-do await frame(); while (document.body.dataset.shown === before || viewer.stage.frame);
+do await frame(); while (document.body.dataset.shown === before || document.body.ariaBusy === "true");
 await frame();
 return performance.now() - began;
+"""
+# What each frame of a transition costs, the first of them with the pairing of the boxes.
+TRANSITION_MS = """
+const { stage, actions } = viewer, works = [], { settle } = Object.getPrototypeOf(stage);
+let pairing = 0;
+stage.repaint = () => {};
+stage.settle = (before) => {
+  const began = performance.now();
+  settle.call(stage, before);
+  pairing = performance.now() - began;
+};
+await actions.stepBy(1);
+for (; stage.main.transition; pairing = 0) {
+  await new Promise(requestAnimationFrame);
+  const began = performance.now();
+  stage.main.paint();
+  stage.main.context.getImageData(0, 0, 1, 1);
+  works.push(pairing + performance.now() - began);
+}
+return works;
 """
 
 
@@ -57,21 +77,32 @@ def _page(trace: Trace, view: str, step: str, extra: str = "") -> Iterator[Any]:
 
 
 def frames() -> Iterator[Row]:
-    with _page(recorded("transformer", operators=20_000)[0], "diff", "1", "&whole=1") as page:
+    with _page(recorded("transformer", operators=20_000)[0], "diff", "1", "&level=operator") as page:
         page.wait_for_timeout(20_000)  # until the neighbouring steps are fetched
         frame = viewer(page, FRAME_MS)
         for action in ("pan", "zoom"):
             works = viewer(page, WORK_MS, action)
             ours = statistics.quantiles(works, n=100)[-1]
             what = f"work for a {action} frame at 20,000 operators in two panes: the 99th percentile, in frames"
-            yield Row(what, ours / frame, 1.5, f"{ours:.1f} ms; median {statistics.median(works):.1f} ms")
+            yield Row(what, ours / frame, 1, f"{ours:.1f} ms; median {statistics.median(works):.1f} ms")
 
 
 def stepping() -> Iterator[Row]:
-    with _page(recorded("resnet", True, layers=50)[0], "graph", "0") as page:
+    with _page(recorded("resnet", True, layers=50)[0], "graph", "0", "&level=operator") as page:
         empty, times = viewer(page, FRAME_MS), []
         for _ in range(7):
             page.wait_for_timeout(1000)
             times.append(viewer(page, KEY))
     what = "key press to the next step drawn, ResNet-50, one key a second: the slowest, in frames"
     yield Row(what, max(times) / empty, 6, f"{max(times):.0f} ms; median {statistics.median(times):.0f} ms")
+
+
+def transitions() -> Iterator[Row]:
+    for level in ("model", "block", "operator"):
+        with _page(recorded("resnet", True, layers=50)[0], "graph", "0", f"&level={level}") as page:
+            frame, works = viewer(page, FRAME_MS), []
+            for _ in range(7):
+                page.wait_for_timeout(1000)
+                works += viewer(page, TRANSITION_MS)
+        what = f"work for a frame of a transition, ResNet-50 at the {level} level: the slowest, in frames"
+        yield Row(what, max(works) / frame, 1, f"{max(works):.1f} ms; median {statistics.median(works):.1f} ms")

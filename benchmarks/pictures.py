@@ -16,7 +16,7 @@ from passlens.passes.graph.diff.modules import diff_step
 from passlens.passes.trace import Trace
 from passlens.viz.diagram.diagram import Diagram
 from passlens.viz.diagram.from_graph import draw
-from passlens.viz.diagram.view import ViewRequest
+from passlens.viz.diagram.view import Level, ViewRequest
 from passlens.viz.export.files import Export, render
 from passlens.viz.layout.layout import lay_out
 
@@ -43,7 +43,9 @@ def picture() -> Iterator[Row]:
 
 
 def _whole_svg(trace: Trace) -> None:
-    svg = render(TraceAnalysis(trace), Export(ViewRequest(step="1"), windows=[EVERYTHING]), "a.svg")["a.svg"]
+    svg = render(
+        TraceAnalysis(trace), Export(ViewRequest(step="1", level=Level.OPERATOR), windows=[EVERYTHING]), "a.svg"
+    )["a.svg"]
     nodes = trace.functions[trace.snapshots[trace.steps[1].shown].functions["main"]].nodes
     assert svg.count(b">nn.softmax<") == sum(node.op == "nn.softmax" for node in nodes)
 

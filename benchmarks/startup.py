@@ -1,8 +1,7 @@
-"""From the command to the first picture of a model file, against Netron and against TVM's own import."""
+"""From the command to the first picture of a model file, against Netron."""
 
 from __future__ import annotations
 
-import functools
 import os
 import re
 import subprocess
@@ -13,8 +12,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import Row, seconds
-from benchmarks.record import ROOT, engine_python, run_quietly
+from benchmarks.measure import Row
+from benchmarks.record import ROOT
 from benchmarks.workloads.onnx_transformer import write_transformer
 from tests.chromium import chromium
 
@@ -33,13 +32,9 @@ TELL_WHEN_DRAWN = """(async () => {
   await frame();
   console.log("drawn");
 })();"""
-IMPORTERS = {
-    "relay": "from tvm.relay.frontend import from_onnx",
-    "relax": "from tvm.relax.frontend.onnx import from_onnx",
-}
 
 
-def _until_drawn(browser: Any, command: list[object], drawn: str, **environment: str) -> float:
+def _until_drawn(browser: Any, command: list[object], drawn: str) -> float:
     """Seconds from starting `command` until `drawn` selects an element, in a running browser with a cold cache."""
     with browser.new_context(viewport={"width": 1280, "height": 720}) as context:
         context.add_cookies([{"name": "consent", "value": "1", "url": "http://127.0.0.1"}])
@@ -51,7 +46,7 @@ def _until_drawn(browser: Any, command: list[object], drawn: str, **environment:
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             text=True,
-            env=os.environ | environment,
+            env=os.environ | {"PASSLENS_MODEL_CACHE_GB": "0"},
         ) as process:
             try:
                 assert process.stdout
@@ -64,35 +59,19 @@ def _until_drawn(browser: Any, command: list[object], drawn: str, **environment:
                 process.terminate()
 
 
-def _ours(browser: Any, model: Path, dialect: str, **environment: str) -> float:
-    command = [sys.executable, ROOT / "app.py", "view", model, "--dialect", dialect, "--no-browser"]
-    return _until_drawn(browser, command, "body[data-early], body[data-shown]", **environment)
-
-
-def reopening() -> Iterator[Row]:
+def opening() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder, chromium(*ONLY_LOOPBACK) as browser:
-        for nodes, target in ((500, 1), (5000, 3)):
+        for nodes, target, repeats in ((500, 1, 7), (5000, 3, 2)):
             model = write_transformer(Path(folder, f"{nodes}.onnx"), nodes)
-            _ours(browser, model, "relay")
+            ours = [sys.executable, ROOT / "app.py", "view", model, "--no-browser"]
             netron = [sys.executable, "-c", NETRON, model]
             turns = [
-                (_ours(browser, model, "relay"), _until_drawn(browser, netron, "body.default .graph-node"))
-                for _ in range(5)
+                (
+                    _until_drawn(browser, ours, "body[data-early]"),
+                    _until_drawn(browser, netron, "body.default .graph-node"),
+                )
+                for _ in range(repeats)
             ]
-            ours, theirs = map(min, zip(*turns))
-            what = f"first picture of an ONNX file of {nodes:,} nodes that was opened before, against Netron"
-            yield Row(what, theirs / ours, target, f"{ours:.2f} s; {theirs:.2f} s", at_least=True)
-
-
-def first_opening() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder, chromium(*ONLY_LOOPBACK) as browser:
-        for dialect, nodes, repeats in (("relay", 500, 1), ("relax", 500, 3), ("relax", 5000, 3)):
-            model = write_transformer(Path(folder, f"{nodes}.onnx"), nodes)
-            importing = f"import onnx\n{IMPORTERS[dialect]}\nfrom_onnx(onnx.load({str(model)!r}))"
-            bare = functools.partial(run_quietly, engine_python(dialect), "-c", importing)
-            turns = [
-                (_ours(browser, model, dialect, PASSLENS_MODEL_CACHE_GB="0"), seconds(bare, 1)) for _ in range(repeats)
-            ]
-            ours, theirs = map(min, zip(*turns))
-            what = f"first picture of a new ONNX file of {nodes:,} nodes, against {dialect.title()}'s own import"
-            yield Row(what, ours / theirs, 1.3, f"{ours:.2f} s; {theirs:.2f} s")
+            own, theirs = map(min, zip(*turns))
+            what = f"first picture of a new ONNX file of {nodes:,} nodes, against Netron"
+            yield Row(what, theirs / own, target, f"{own:.2f} s; {theirs:.2f} s", at_least=True)

@@ -1,9 +1,11 @@
 """Starts passlens and a browser for the tests and benchmarks that drive the page."""
 
+import os
 import re
 import signal
 import subprocess
 import sys
+import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 from shutil import which
@@ -45,10 +47,15 @@ def firefox():
 
 
 @contextmanager
-def serving(*arguments, app=(APP,), **options):
-    """Yields the page's address and the server's process."""
+def serving(*arguments, app=(APP,), tours=None, env=os.environ, **options):
+    """Yields the page's address and the server's process. Tours are kept in `tours`, or else forgotten at the end."""
     command = [sys.executable, *map(str, (*app, *arguments)), "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, **options) as process:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, text=True, env={**env, "XDG_DATA_HOME": str(tours or folder)}, **options
+        ) as process,
+    ):
         try:
             url = re.search(r"http://\S+", process.stdout.readline())[0]
             _servers[urlsplit(url).port] = process
@@ -87,8 +94,8 @@ def settled(page):
     page.evaluate(frames)
 
 
-def opened(page, server, step="0", view="graph"):
-    page.goto(f"{server[0]}#step={step}&view={view}")
+def opened(page, server, step="0", view="graph", level=None):
+    page.goto(f"{server[0]}#step={step}&view={view}" + (f"&level={level}" if level else ""))
     shown(page, f"{view} {step}")
 
 
@@ -125,20 +132,53 @@ def select(page, words, nth=1):
 
 
 def screen(page):
-    """What is drawn: the selection, whether it is in view, the cameras, the boxes, and how many colours."""
+    """What is drawn: the selection, whether it is in view, the boxes, those in view, and how many colours."""
     return viewer(
         page,
         """const { stage, selection, state } = viewer, { canvas, context } = stage.main;
         const pane = stage.payload.panes[selection.side], row = pane.nodes[selection.id];
         const pixels = canvas.clientWidth ? context.getImageData(0, 0, canvas.width, canvas.height).data : null;
+        const inView = ({ layout, area }) => layout.nodes.shapes.filter(({ x, y, w, h }) =>
+          x >= area.left - 1 && x + w <= area.right + 1 && y >= area.top - 1 && y + h <= area.bottom + 1
+        ).map((box) => box.id);
         return {
           title: row?.[1] ?? null, stable_id: row?.[0] ?? null, name: row?.[3] ?? null,
           has_box: Boolean(stage.panes[selection.side].layout.box(selection.id)),
           is_in_view: stage.isInView(selection.id, selection.side),
-          cameras: stage.cameras, function: stage.payload.function, step: stage.payload.path, view: state.view,
+          in_view: stage.shown.map(inView),
+          function: stage.payload.function, step: stage.payload.path, view: state.view,
           boxes: stage.shown.map(({ layout }) => layout.nodes.shapes.map((box) => box.id)),
           colours: new Set(pixels && new Uint32Array(pixels.buffer).filter((_, at) => at % 7 === 0)).size,
         };""",
+    )
+
+
+def titles(page, kind="nodes", side=-1):
+    """Of the boxes, or with `kind` "clusters" of the frames."""
+    script = "return viewer.stage.shown.at(argument[1]).layout[argument[0]].shapes.map((box) => box.labels[0][2])"
+    return viewer(page, script, [kind, side])
+
+
+def open_box(page, title, nth=0):
+    place = place_of(page, title, nth=nth)
+    double_click(page, place["x"] - 30, place["y"])
+    settled(page)
+
+
+def counts_in_view(page):
+    """The text of each count that can be clicked, and its middle in the window."""
+    return viewer(
+        page,
+        """return viewer.stage.shown.flatMap((pane) => {
+          const corner = pane.canvas.getBoundingClientRect(), { left, top, scale } = pane.area;
+          return pane.layout.within(pane.area).nodes.flatMap((box) => box.patches
+            .filter((patch) => patch[4].startsWith("count."))
+            .map(([x, y, w, h]) => ({
+              text: box.labels.find((label) => label[0] === x + w / 2 && label[1] === y + 12)[2],
+              x: (box.x + x + w / 2 - left) * scale, y: (box.y + y + h / 2 - top) * scale }))
+            .filter(({ x, y }) => x > 0 && x < pane.width - 40 && y > 0 && y < pane.height)
+            .map(({ text, x, y }) => ({ text, x: corner.x + x, y: corner.y + y })));
+        });""",
     )
 
 

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import functools
 import unicodedata
-import zlib
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 FONT = "JetBrains Mono"
 ADVANCE = 0.6  # of the font size, for every character
-TITLE, DETAIL, SMALL = 13, 11, 10
-# Okabe and Ito's colours, which readers with any common colour blindness tell apart.
-PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#b8a800")
-MARKS = "●▲■◆▼△□◇▽▶"
+TITLE, TEXT = 13, 11
+# The hues of targets, from Okabe and Ito's, darkened so that text can be read on them. The signals' hues come last.
+PALETTE = ("#0072b2", "#a8508a", "#00828f", "#5a55c4", "#b36b00", "#00805e", "#7a7400")
+SHADES = (0.17, 0.3, 0.08, 0.23, 0.36)  # of a target's composites; neighbours in this order differ most
 Style = dict[str, Any]
 
 _BASE = {
@@ -34,24 +33,6 @@ def font_file() -> Path:
 def text_width(text: str, size: float) -> float:
     cells = len(text) if text.isascii() else sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
     return cells * size * ADVANCE
-
-
-def colour_of(name: str) -> int:
-    """The palette index of a name. It depends on the name alone, so it is the same in every step and run."""
-    return zlib.crc32(name.encode()) % len(PALETTE)
-
-
-def distinct_colours(names: list[str]) -> dict[str, int]:
-    """A palette index for each name: its own, unless an earlier name has that and another is free."""
-    owners = {colour_of(name): name for name in reversed(names)}
-    colours = {name: colour for colour, name in owners.items()}
-    free = [colour for colour in range(len(PALETTE)) if colour not in owners]
-    return {name: colours[name] if name in colours else free.pop() if free else colour_of(name) for name in names}
-
-
-def mark_of(name: str) -> str:
-    """A symbol that tells apart two names with the same colour."""
-    return MARKS[zlib.crc32(name.encode()) // len(PALETTE) % len(MARKS)]
 
 
 def _mix(colour: str, other: str, share: float) -> str:
@@ -83,6 +64,15 @@ def styles(theme: str) -> dict[str, Style]:
         "plumbing": box(line, 0.07, 1, 12),
         "opaque": box(ink, 0.13, 2, 0),
         "folded": box(line, 0.07, dash=(2, 3)),
+        "block": box(line, 0.04, 1.2, 8),
+        "block.open": box(faint, 0.16, 1.2, 12),
+        "port": box(line, 0.16, 1, 7),
+        "bar": box(line, 0.32 if theme == "light" else 0.5, 0, 3),
+        "count.miss": box(bad, 1, 0, 8),
+        "count.finding": box(bad, 1, 0, 8),
+        "count.differs": box(bad, 1, 0, 8),
+        "count.change": box(edit, 0.18, 1, 8),
+        "count.found": box(edit, 1, 0, 8),
         "selected": {**box(move, 0, 3, 9), "fill": None},
         "fused": box(line, 0.14, 2, 3, (1, 3)),
         "function": box(line, 0.04, 1.2, 10),
@@ -110,17 +100,17 @@ def styles(theme: str) -> dict[str, Style]:
         "chip.parameter": box(line, 0, 1, 7, (3, 2)),
         "chip.note": box(paper, 0, 0, 3),
         "title": text(ink, TITLE, weight=600),
-        "detail": text(soft, DETAIL),
-        "name": text(soft, SMALL, "start"),
-        "layer": text(soft, SMALL),
+        "title.start": text(ink, TITLE, "start", 600),
+        "detail": text(soft, TEXT),
+        "name": text(soft, TEXT, "start"),
         "code": box(line, 0.16, 0, 3),
-        "chip": text(ink, SMALL),
-        "operand": text(soft, 9, "start"),
-        "frame": text(ink, DETAIL, "start", 600),
+        "chip": text(ink, TEXT),
+        "note": text(ink, TEXT, "start"),
+        "frame": text(ink, TEXT, "start", 600),
         "heading": text(ink, 18, "start", 700),
         "caption": text(ink, 13, "start"),
         "footnote": text(soft, 12, "start"),
-        "badge": text(paper, SMALL, weight=700),
+        "badge": text(paper, TEXT, weight=700),
     }
     for name, colour in (
         ("added", good),
@@ -131,8 +121,12 @@ def styles(theme: str) -> dict[str, Style]:
         ("regrouped", ink),
     ):
         table[f"badge.{name}"] = box(colour, 1, 0, 8)
-    for number, colour in enumerate(PALETTE):
-        table[f"composite{number}"] = box(colour, 0.24, 1.6, 8)
-        table[f"region{number}"] = box(colour, 0.07, 2.6, 14)
-        table[f"annotated{number}"] = box(colour, 0.07, 2, 14, (7, 4))
+    for number, hue in enumerate(PALETTE):
+        colour = hue if theme == "light" else _mix(hue, "#ffffff", 0.68)
+        table[f"bar{number}"] = box(colour, 1, 0, 3)
+        table[f"layer{number}"] = box(colour, 0.07, 1.6)
+        table[f"region{number}"] = box(colour, 0.05, 2.6, 14)
+        table[f"annotated{number}"] = box(colour, 0.05, 2, 14, (7, 4))
+        for shade, tint in enumerate(SHADES):
+            table[f"composite{number}.{shade}"] = box(colour, tint if theme == "light" else 0.8 * tint, 1.6, 8)
     return table

@@ -1,8 +1,9 @@
 // A layout with an index by height, so that drawing and picking touch only what is in view.
+import { holdersOf, nodeFor } from "passlens/nodes";
 
 const BAND = 256;
 const TALL = 12; // bands; anything taller is kept in one list
-export const PLAIN = new Set(["node", "plumbing", "parameter", "constant", "dataflow", "consequence"]);
+export const PLAIN = new Set(["node", "plumbing", "parameter", "constant", "dataflow", "consequence", "block", "block.open"]);
 
 class Bands {
   constructor(shapes, extent) {
@@ -26,41 +27,42 @@ class Bands {
 }
 
 const toBox = ([id, x, y, w, h, style, labels, patches]) => ({ id, x, y, w, h, style, labels, patches });
+const indexed = new WeakMap();
 const boxExtent = (box) => [box.y, box.y + box.h];
 
 export class Layout {
   constructor(data) {
     this.width = data.width;
     this.height = data.height;
-    this.shownAs = data.shown_as;
     this.nodes = new Bands(data.nodes.map(toBox), boxExtent);
     this.clusters = new Bands(data.clusters.map(toBox), boxExtent);
-    const edges = data.edges.map(([points, source, target, style]) => ({ points, source, target, style }));
+    const edges = data.edges.map(([points, source, target, style, leavesNode]) => ({ points, source, target, style, leavesNode }));
     this.edges = new Bands(edges, ({ points }) => [points[0][1], points.at(-1)[1]]);
     this.byId = new Map([...this.clusters.shapes, ...this.nodes.shapes].map((box) => [box.id, box]));
     this.outlines = new Map();
-    this.folds = this.nodes.shapes.filter((box) => box.style === "folded");
-    this.columns = data.columns.map(toBox);
   }
 
-  readingOrder = (a, b) => this.#columnOf(a) - this.#columnOf(b) || a.y - b.y;
-
-  #columnOf(box) {
-    return this.columns.findLastIndex((column) => column.x <= box.x + box.w / 2);
+  static of(pane) {
+    if (!indexed.has(pane.layout)) indexed.set(pane.layout, new Layout(pane.layout));
+    return Object.assign(indexed.get(pane.layout), { pane });
   }
 
-  static of(data) {
-    return (data.indexed ??= new Layout(data));
-  }
-
+  // The box of a node, a group or a block; or else the closed box that holds it.
   box(id) {
-    return this.byId.get(id) ?? this.byId.get(this.shownAs[id]);
+    if (!id || this.byId.has(id)) return this.byId.get(id);
+    return this.byId.get(holdersOf(this.pane, nodeFor(this.pane, id)).find((holder) => this.byId.has(holder)));
   }
 
   at(x, y) {
     const holds = (box) => x >= box.x && x <= box.x + box.w && y >= box.y && y <= box.y + box.h;
     const clusters = this.clusters.between(y, y).filter((box) => box.style !== "dataflow" || y < box.y + 22);
     return this.nodes.between(y, y).find(holds) ?? clusters.findLast(holds);
+  }
+
+  within({ left, right, top, bottom }) {
+    const isNear = (box) => box.x < right + 20 && box.x + box.w > left - 20 && box.y < bottom + 20 && box.y + box.h > top - 20;
+    const [clusters, nodes] = [this.clusters, this.nodes].map((boxes) => boxes.between(top, bottom).filter(isNear));
+    return { clusters, nodes, edges: this.edges.between(top, bottom) };
   }
 
   // From far away: one bar for each stretch of `rows` units, in the most telling style that it holds.

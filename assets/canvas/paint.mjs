@@ -1,14 +1,11 @@
 // Paints a layout on a canvas, shape for shape as viz/render/svg.py does.
-import { PLAIN } from "passlens/canvas/layout";
+import { LEAST_TEXT, READABLE } from "passlens/canvas/framing";
 import { look } from "passlens/canvas/look";
 import { settings } from "passlens/dom";
 
 const ARROW = 6;
-const TEXT_FROM = 0.42; // below these scales, text and then single shapes are too small to see
-const SHAPES_FROM = 0.2;
-const LEAST_TEXT = 5.5; // pixels
+const SHAPES_FROM = 0.2; // below this scale, single shapes are too small to see
 const MAX_FAR_MARKS = 500;
-const MAX_FAR_TITLES = 20;
 
 function outlineWith(context, style) {
   context.strokeStyle = style.stroke;
@@ -28,23 +25,44 @@ export function paintRect(context, x, y, w, h, name) {
   if (style.width) outlineWith(context, style);
 }
 
-function paintPatches(context, box) {
-  for (const [x, y, w, h, name] of box.patches) paintRect(context, box.x + x, box.y + y, w, h, name);
+// Where its text cannot be read, a box keeps only the patches that say something by their colour.
+function paintPatches(context, box, hasText) {
+  for (const [x, y, w, h, name] of box.patches) {
+    if (hasText || /^(bar|count|badge)/.test(name)) paintRect(context, box.x + (box.inset ?? 0) + x, box.y + y, w, h, name);
+  }
 }
 
-function paintLabels(context, boxes) {
-  let current;
-  for (const box of boxes) {
-    for (const [x, y, text, name] of box.labels) {
-      if (name !== current) {
-        const style = look.styles[(current = name)];
-        context.font = style.font;
-        context.fillStyle = style.fill;
-        context.textAlign = style.anchor === "middle" ? "center" : "left";
-      }
-      context.fillText(text, box.x + x, box.y + y);
-    }
+function paintLabels(context, box) {
+  for (const [x, y, text, name] of box.labels) {
+    const style = look.styles[name];
+    if (context.fontOf !== style.font) context.font = context.fontOf = style.font; // setting a font is slow
+    context.fillStyle = style.fill;
+    context.textAlign = style.anchor === "middle" ? "center" : "left";
+    context.fillText(text, box.x + (box.inset ?? 0) + x, box.y + y);
   }
+}
+
+// Too far away for all of a box's text, its title alone may fit, at the least size that can be read.
+function paintTitle(context, { x, y, w, h, labels: [[left, baseline, title, name]] }, scale) {
+  const style = look.styles[name];
+  const [size, isCentred] = [Math.max(LEAST_TEXT / scale, style.size), style.anchor === "middle"];
+  const room = isCentred ? w - 4 : w - left;
+  const text = [title, title.replace(/^[\w-]+\.(?=[a-z])/i, "")].find((words) => 0.6 * size * words.length <= room);
+  if (!text || size > (isCentred ? h : baseline + 4)) return;
+  const font = `${style.weight} ${size}px "${settings.font}", monospace`;
+  if (context.fontOf !== font) context.font = context.fontOf = font;
+  Object.assign(context, { fillStyle: style.fill, textAlign: isCentred ? "center" : "left" });
+  context.fillText(text, x + (isCentred ? w / 2 : left), y + (isCentred ? h / 2 + 0.35 * size : baseline));
+}
+
+// In a transition, a box may be faint, and too small for its content.
+function paintBox(context, box, scale, top = box.y, bottom = box.y + box.h) {
+  context.globalAlpha = box.alpha ?? 1;
+  paintRect(context, box.x, top, box.w, bottom - top, box.style);
+  if (box.isBare) return;
+  paintPatches(context, box, scale >= READABLE);
+  if (scale >= READABLE) paintLabels(context, box);
+  else paintTitle(context, box, scale);
 }
 
 function paintEdges(context, edges, name, { top, bottom }) {
@@ -86,30 +104,6 @@ export function paintOutline(context, layout, { top, bottom, scale, across = sca
   }
 }
 
-// A wrapped layout from far away: each box as a plain block of its colour.
-function paintBlocks(context, boxes, scale) {
-  for (const { x, y, w, h, style, id } of boxes) {
-    context.globalAlpha = id.startsWith("group:") && h > 400 ? 0.25 : PLAIN.has(style) ? 0.6 : 0.85;
-    context.fillStyle = look.styles[PLAIN.has(style) ? "node" : style].stroke;
-    context.fillRect(x, y, Math.max(w, 1 / scale), Math.max(h, 1 / scale));
-  }
-  context.globalAlpha = 1;
-}
-
-// Too far away for all of a box's text, its title alone may fit. A fold's count is always given.
-function paintTitles(context, boxes, scale) {
-  const { fill, weight } = look.styles.title;
-  Object.assign(context, { fillStyle: fill, textAlign: "center" });
-  for (const { x, y, w, h, style, labels } of boxes) {
-    const text = labels[0][2].replace(/^(\S )?[\w-]+\.(?=[a-z])/i, "");
-    const fitting = Math.min(w / (0.6 * text.length), 0.8 * h, 12 / scale);
-    const size = style === "folded" ? 12 / scale : fitting;
-    if (size * scale < LEAST_TEXT) continue;
-    context.font = `${weight} ${Math.round(size * scale) / scale}px "${settings.font}", monospace`;
-    context.fillText(text, x + w / 2, y + h / 2 + 0.35 * size);
-  }
-}
-
 // From far away a box is too small for its frame to be seen, so the frame keeps a size on screen.
 function paintMark(context, box, name, scale, least) {
   const [w, h] = [box.w, box.h].map((size) => Math.max(size + 8, least / scale));
@@ -119,41 +113,41 @@ function paintMark(context, box, name, scale, least) {
   outlineWith(context, { ...style, width: Math.max(style.width, (0.8 * style.width) / scale) });
 }
 
-// `area` is the part of the layout in view. While nodes glide, `moved` gives each its place and the rest fades in.
-export function paintLayout(context, layout, area, { selected, found, cut, moved, fade = 1 }) {
-  const { left, right, top, bottom, scale } = area;
+function paintFound(context, box, count, scale) {
+  const text = `${count} found`;
+  const w = 6.6 * text.length + 10;
+  if (scale < READABLE || !box.id.includes(":")) return;
+  paintBox(context, { x: box.x + box.w - w - 6, y: box.y - 13, w, h: 16, style: "count.found", patches: [], labels: [[w / 2, 12, text, "badge"]] }, scale);
+}
+
+// `area` is the part of the layout in view. During a transition, `moving` has the shapes to paint in its place.
+export function paintLayout(context, layout, area, { selected, found, cut, moving }) {
+  const { top, bottom, scale } = area;
+  context.fontOf = null;
   if (scale < SHAPES_FROM && layout.nodes.shapes.length > 150) {
-    if (layout.columns.length) paintBlocks(context, [...layout.clusters.between(top, bottom), ...layout.nodes.between(top, bottom)], scale);
-    else paintOutline(context, layout, area);
-    paintTitles(context, layout.folds.filter((box) => box.y < bottom && box.y > top && layout.folds.length < MAX_FAR_TITLES), scale);
-    for (const id of found?.size < MAX_FAR_MARKS ? found : []) paintMark(context, layout.box(id), "changed", scale, 6);
+    paintOutline(context, layout, area);
+    for (const id of found?.size < MAX_FAR_MARKS ? found.keys() : []) paintMark(context, layout.box(id), "changed", scale, 6);
     return selected && paintMark(context, selected, "selected", scale, 20);
   }
-  const inView = (box) => box.x < right + 20 && box.x + box.w > left - 20 && box.y < bottom + 20 && box.y + box.h > top - 20;
-  const clusters = layout.clusters.between(top, bottom).filter(inView);
-  const edges = layout.edges.between(top, bottom);
-  const nodes = layout.nodes.between(top, bottom).filter(inView).map(moved ?? ((box) => box));
-  context.globalAlpha = fade;
+  const { clusters, edges, nodes } = moving ?? layout.within(area);
   for (const box of clusters) {
     // A cluster may be a million pixels tall. Its dashes stay in place if it is cut at a multiple of their length.
-    const y = box.y + Math.max(0, Math.floor((top - 40 - box.y) / 132) * 132);
-    paintRect(context, box.x, y, box.w, Math.min(box.y + box.h, bottom + 40) - y, box.style);
+    const from = box.y + Math.max(0, Math.floor((top - 40 - box.y) / 132) * 132);
+    if (from < Math.min(bottom, box.y + box.h)) paintBox(context, box, scale, from, Math.min(box.y + box.h, bottom + 40));
   }
-  for (const box of layout.columns) paintRect(context, box.x, box.y, box.w, box.h / Math.min(scale, 1), box.style);
-  if (scale >= TEXT_FROM) {
-    for (const box of clusters) paintPatches(context, box);
-    paintLabels(context, [...clusters, ...layout.columns]);
+  for (const alpha of new Set(edges.map((edge) => edge.alpha))) {
+    context.globalAlpha = alpha ?? 1;
+    for (const name of ["edge", "edge.far"]) paintEdges(context, edges.filter((edge) => edge.style === name && edge.alpha === alpha), name, area);
   }
   const touches = (edge) => selected && (edge.source === selected.id || edge.target === selected.id);
-  for (const name of ["edge", "edge.far"]) paintEdges(context, edges.filter((edge) => edge.style === name), name, area);
-  paintEdges(context, cut.length ? cut : edges.filter(touches), cut.length ? "edge.cut" : "edge.selected", area);
-  context.globalAlpha = 1;
+  if (!moving) paintEdges(context, cut.length ? cut : edges.filter(touches), cut.length ? "edge.cut" : "edge.selected", area);
   for (const box of nodes) {
-    if (found?.has(box.id)) paintRect(context, box.x - 5, box.y - 5, box.w + 10, box.h + 10, "changed");
-    paintRect(context, box.x, box.y, box.w, box.h, box.style);
-    if (scale >= TEXT_FROM) paintPatches(context, box);
+    const count = !moving && found?.get(box.id);
+    if (!moving && found?.has(box.id)) paintRect(context, box.x - 5, box.y - 5, box.w + 10, box.h + 10, "changed");
+    paintBox(context, box, scale);
+    if (count) paintFound(context, box, count, scale);
   }
-  if (scale >= TEXT_FROM) paintLabels(context, nodes);
-  else if (layout.columns.length || layout.nodes.shapes.length < 150) paintTitles(context, nodes, scale);
-  if (selected) paintMark(context, selected, "selected", scale, 20);
+  context.globalAlpha = 1;
+  const marked = moving ? [...clusters, ...nodes].findLast((box) => box.id === selected?.id) : selected;
+  if (marked) paintMark(context, marked, "selected", scale, 20);
 }

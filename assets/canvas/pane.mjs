@@ -1,11 +1,12 @@
 // One canvas: its camera, its minimap, and the pointer.
+import { READABLE } from "passlens/canvas/framing";
 import { look } from "passlens/canvas/look";
 import { paintOutline, paintLayout } from "passlens/canvas/paint";
 import { nearestPiece } from "passlens/canvas/wires";
 
 const EDGE_REACH = 7; // pixels
 const MINIMAP = 34;
-const GLIDE_MS = 450;
+const MARGIN = 8;
 const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export class Pane {
@@ -13,20 +14,22 @@ export class Pane {
   // x is measured from the layout's axis, so that linked panes of different widths can share one camera.
   camera = { x: 0, y: 0, scale: 1 };
   selected = null;
-  found = null;
+  found = null; // the boxes to highlight, each with the number of search hits in it
+  transition = null;
   cut = []; // the pieces of an edge that is asked about
 
-  constructor(element, { onMove, onSelect, onOpen }) {
+  constructor(element, { onMove, onSelect, onOpen, onZoom }) {
     this.element = element;
     this.canvas = element.querySelector("canvas");
     this.context = this.canvas.getContext("2d", { alpha: false });
-    this.onMove = onMove;
+    Object.assign(this, { onMove, onZoom });
     new ResizeObserver(() => this.paint()).observe(this.canvas);
     this.canvas.addEventListener("wheel", (event) => this.#wheel(event), { passive: false });
     this.canvas.onpointerdown = (event) => this.#drag(event);
     // Not the second click of a double one, nor the end of a drag.
-    this.canvas.onclick = (event) => void (this.isClick && event.detail < 2 && onSelect(this.#pick(event)?.id, event.shiftKey, this.#edgeAt(event)));
-    this.canvas.ondblclick = (event) => onOpen(this.#pick(event)?.id);
+    this.canvas.onclick = (event) => void (this.isClick && event.detail < 2 && onSelect({ id: this.#pick(event)?.id, adds: event.shiftKey, edge: this.#edgeAt(event), mark: this.#markAt(event) }));
+    this.canvas.onmousemove = (event) => void (this.canvas.style.cursor = this.#markAt(event) ? "pointer" : "");
+    this.canvas.ondblclick = (event) => void (this.#markAt(event) || onOpen(this.#pick(event)?.id));
   }
 
   get width() {
@@ -64,25 +67,27 @@ export class Pane {
     return x > 0 && x < this.width && y >= 0 && y < this.height - Math.min(box.h * this.camera.scale, 40);
   }
 
-  reveal(box, toRead) {
-    const zoomsIn = toRead && this.camera.scale < 0.5;
+  // At a size that can be read, and with all of the box in view if it fits.
+  reveal(box) {
+    const zoomsIn = this.camera.scale < READABLE;
     if (zoomsIn) this.camera.scale = 1;
-    const { x } = this.screenPlace(box);
-    const half = Math.min((box.w * this.camera.scale) / 2, this.width / 3);
-    const isInside = x > half && x < this.width - half - MINIMAP * this.#hasMinimap;
-    if (zoomsIn || !this.isInView(box) || (toRead && !isInside)) this.put(box, { x: isInside ? x : (this.width - MINIMAP) / 2, y: this.isInView(box) && !zoomsIn ? this.screenPlace(box).y : this.height * 0.4 });
+    const { x, y } = this.screenPlace(box);
+    const [half, height] = [Math.min((box.w * this.camera.scale) / 2, this.width / 2 - MINIMAP), box.h * this.camera.scale];
+    const isAcross = x >= half && x <= this.width - half - MINIMAP * this.#hasMinimap;
+    const isDown = !zoomsIn && y >= 0 && y + Math.min(height, this.height / 2) <= this.height;
+    this.put(box, { x: isAcross ? x : (this.width - MINIMAP) / 2, y: isDown ? y : Math.max(24, (this.height - height) * 0.4) });
   }
 
   // The scale at which the layout's width, and if asked its height, is in view.
   fittingScale(withHeight) {
     const across = Math.max(this.width - 24 - (withHeight ? 0 : MINIMAP), 1) / Math.max(this.layout.width, 1);
-    return withHeight ? Math.min(across, Math.max(this.height - 56, 1) / Math.max(this.layout.height, 1)) : across;
+    return withHeight ? Math.min(across, Math.max(this.height - 2 * MARGIN, 1) / Math.max(this.layout.height, 1)) : across;
   }
 
   showFromTop(scale) {
     Object.assign(this.camera, { x: 0, y: -24 / scale, scale });
     const first = this.layout.nodes.shapes[0];
-    if (first && this.layout.width * scale > this.width) this.reveal(first, false);
+    if (first && this.layout.width * scale > this.width) this.reveal(first);
   }
 
   zoom(factor, x = this.width / 2, y = this.height / 2) {
@@ -107,13 +112,25 @@ export class Pane {
     event.preventDefault();
     if (!this.layout) return;
     const unit = event.deltaMode ? 30 : 1;
-    if (event.ctrlKey || event.metaKey) this.zoom(Math.exp(clamp(-event.deltaY * unit, -30, 30) / 100), event.offsetX, event.offsetY);
-    else this.#pan(event.deltaX * unit, event.deltaY * unit);
+    if (!event.ctrlKey && !event.metaKey) return this.#pan(event.deltaX * unit, event.deltaY * unit);
+    const factor = Math.exp(clamp(-event.deltaY * unit, -30, 30) / 100);
+    if (!this.onZoom(factor, this.#pick(event)?.id)) this.zoom(factor, event.offsetX, event.offsetY);
   }
 
   #pick({ offsetX, offsetY }) {
+    if (!this.layout) return undefined;
     const { left, top, scale } = this.area;
     return this.layout?.at(left + offsetX / scale, top + offsetY / scale);
+  }
+
+  // The kind of mark that the chip under the pointer counts.
+  #markAt(event) {
+    const box = this.layout && this.#pick(event);
+    if (!box) return undefined;
+    const { left, top, scale } = this.area;
+    const [across, down] = [left + event.offsetX / scale - box.x, top + event.offsetY / scale - box.y];
+    const chip = box.patches.find(([x, y, w, h]) => across >= x && across <= x + w && down >= y && down <= y + h);
+    return chip?.[4].match(/^count\.(.*)/)?.[1];
   }
 
   // A node goes before an edge, and an edge before the group behind it.
@@ -144,23 +161,6 @@ export class Pane {
     };
   }
 
-  // `from` holds the places on screen at which nodes stood before.
-  glide(from) {
-    this.gliding = { from, start: performance.now() };
-  }
-
-  #motion() {
-    const progress = this.gliding ? (performance.now() - this.gliding.start) / GLIDE_MS : 1;
-    if (progress >= 1) return (this.gliding = null);
-    requestAnimationFrame(() => this.paint());
-    const rest = (1 - progress) ** 3 / this.camera.scale;
-    const moved = (box) => {
-      const [from, to] = [this.gliding.from.get(box.id), this.screenPlace(box)];
-      return from ? { ...box, x: box.x + (from.x - to.x) * rest, y: box.y + (from.y - to.y) * rest } : box;
-    };
-    return { moved, fade: progress ** 2 };
-  }
-
   paint() {
     const { canvas, context, layout, width, height } = this;
     const ratio = devicePixelRatio;
@@ -176,7 +176,9 @@ export class Pane {
     const scale = area.scale * ratio;
     context.textRendering = "optimizeSpeed"; // also turns the font's ligatures off
     context.setTransform(scale, 0, 0, scale, -area.left * scale, -area.top * scale);
-    paintLayout(context, layout, area, { selected: layout.box(this.selected), found: this.found, cut: this.cut, ...this.#motion() });
+    const moving = this.transition?.(performance.now());
+    if (!moving) this.transition = null;
+    paintLayout(context, layout, area, { selected: layout.box(this.selected), found: this.found, cut: this.cut, moving });
     if (this.#hasMinimap) this.#paintMinimap(area, ratio);
   }
 
@@ -184,9 +186,10 @@ export class Pane {
     const { context, layout, width, height } = this;
     const down = height / layout.height;
     const key = [height, ratio, look.name].join();
-    if (this.minimap?.layout !== layout || this.minimap.key !== key || this.minimap.found !== this.found) {
-      this.minimap = { layout, key, found: this.found, image: this.#drawMinimap(down, ratio) };
-    }
+    const isStale = this.minimap?.layout !== layout || this.minimap.key !== key || this.minimap.found !== this.found;
+    // Drawing it would cost a transition its first frame.
+    if (isStale && !this.transition) this.minimap = { layout, key, found: this.found, image: this.#drawMinimap(down, ratio) };
+    if (!this.minimap) return;
     context.setTransform(ratio, 0, 0, ratio, (width - MINIMAP) * ratio, 0);
     context.drawImage(this.minimap.image, 0, 0, MINIMAP, height);
     context.strokeStyle = look.styles.selected.stroke;
@@ -212,7 +215,7 @@ export class Pane {
     paintOutline(context, layout, { top: 0, bottom: layout.height, scale: down, across }, 2);
     context.setTransform(ratio, 0, 0, ratio, 0, 0);
     context.fillStyle = look.styles.changed.stroke;
-    for (const id of this.found ?? []) context.fillRect(0, (layout.box(id)?.y ?? 0) * down, MINIMAP, 2);
+    for (const id of this.found?.keys() ?? []) context.fillRect(0, (layout.box(id)?.y ?? 0) * down, MINIMAP, 2);
     return image;
   }
 }

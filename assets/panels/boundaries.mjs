@@ -34,7 +34,15 @@ export function chosenBoundary(reports, key) {
 /** @type {(boundary: Boundary, go: Go) => void} */
 export function visit(boundary, go) {
   const node = siteOf(boundary).edgePath.at(-1);
-  go({ function: boundary.similar.function, node, side: null, camera: null, picked: null, why: keyOf(boundary) });
+  go({
+    function: boundary.similar.function,
+    node,
+    find: null,
+    side: null,
+    frame: null,
+    picked: null,
+    why: keyOf(boundary),
+  });
 }
 
 /** @type {(boundary: Boundary, direction: number) => Boundary} */
@@ -45,20 +53,15 @@ export function nextSite(boundary, direction) {
 
 /** @type {(boundary: Boundary) => Child} */
 const lines = (boundary) => [
+  h("div", null, h("b", { className: "bad" }, boundary.similar.why)),
   h("b", { className: "mono" }, boundary.similar.title),
-  soft(" · "),
-  h("b", { className: "bad" }, boundary.similar.cause),
   soft(` · ${boundary.similar.extent}`),
   h("p", null, prose(siteOf(boundary).text)),
   h("p", { className: boundary.similar.is_verified ? "good" : "" }, prose(boundary.similar.fix)),
 ];
 
-/** @type {(boundary: Boundary, step: string) => Child} */
-const namesNote = ({ report }, step) =>
-  report.step !== step && h("p", { className: "soft" }, `Nodes are named as after step ${report.step}.`);
-
-/** @type {(boundary: Boundary, step: string, go: Go) => Child} */
-export function chosenSection(boundary, step, go) {
+/** @type {(boundary: Boundary, go: Go) => Child} */
+export function chosenSection(boundary, go) {
   const { report, similar, site } = boundary;
   const position = `Place ${site + 1} of ${similar.sites.length}: `;
   const move = (/** @type {string} */ text, /** @type {number} */ direction) =>
@@ -67,7 +70,6 @@ export function chosenSection(boundary, step, go) {
     h("h3", null, `${report.question} · ${report.name}`),
     h("div", { className: "card", id: "why", "aria-current": true }, lines(boundary)),
     similar.sites.length > 1 && h("p", null, soft(position), move("previous", -1), " · ", move("next", 1)),
-    namesNote(boundary, step),
   ];
 }
 
@@ -92,7 +94,7 @@ export const operatorSections = (reports, nodes, chosen, step, go) =>
       (listed.length || otherwise) && [
         h("h3", null, `${report.question} · ${report.name}`),
         listed.map((boundary) => card(false, () => go({ why: keyOf(boundary) }), lines(boundary))),
-        listed.length ? namesNote(listed[0], step.path) : h("p", null, prose(report.otherwise)),
+        !listed.length && h("p", null, prose(report.otherwise)),
       ]
     );
   });

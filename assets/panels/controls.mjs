@@ -5,48 +5,46 @@ import { $, fill, h, prose, soft } from "passlens/dom";
 /** @import { Field, State } from "../state.mjs" */
 
 /** @type {Field[]} */
-export const SWITCHES = ["weights", "repeats", "misses", "whole", "prelude", "unchanged"];
+export const SWITCHES = ["weights", "unchanged"];
 /** @type {Field[]} */
-export const MENUS = ["against", "collapse"];
+export const MENUS = ["against"];
 
 const input = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ ($(id));
 
 /**
  * @param {State} state
- * @param {StepRow} step
  * @param {string} narration the tour's text for this stop
  */
-export function showControls(state, step, narration) {
+export function showControls(state, narration) {
   document.body.classList.toggle("presenting", Boolean(state.present));
   for (const element of document.querySelectorAll("[data-for]")) {
     const views = element.getAttribute("data-for")?.split(" ");
     element.toggleAttribute("hidden", !views?.includes(state.view ?? ""));
   }
-  $("misses-label").hidden ||= !step.explained_by;
   for (const tab of $("tabs").querySelectorAll("[data-view]")) {
     tab.ariaSelected = String(tab.getAttribute("data-view") === state.view);
   }
   for (const name of SWITCHES) input(name).checked = Boolean(state[name]);
   for (const name of MENUS) input(name).value = state[name] ?? "";
   if (input("search").value !== (state.find ?? "")) input("search").value = state.find ?? "";
-  $("fit").ariaPressed = String(Boolean(state.glance));
+  $("fit").ariaPressed = String(Boolean(state.fit));
   $("said").textContent = narration;
 }
 
 /**
  * @param {ViewPayload} payload
- * @param {State} state
  * @param {(name: string) => boolean} canShow
  */
-export function showFunctions(payload, state, canShow) {
-  const prelude = new Set(state.prelude ? [] : payload.prelude);
+export function showFunctions(payload, canShow) {
+  const prelude = new Set(payload.prelude);
   const option = (/** @type {string} */ name) => {
     const [selected, disabled] = [name === payload.function, !canShow(name)];
     return h("option", { value: name, selected, disabled }, `@${name}`, disabled && " (not in this file)");
   };
-  const [first, ...rest] = payload.functions.filter((name) => !prelude.has(name) || name === payload.function);
-  fill($("function"), [first, ...rest.sort(new Intl.Collator("en", { numeric: true }).compare)].map(option));
-  $("prelude-label").hidden = !payload.prelude.length;
+  const [first = payload.function, ...rest] = payload.functions.filter((name) => !prelude.has(name));
+  const own = [first, ...rest.sort(new Intl.Collator("en", { numeric: true }).compare)];
+  fill($("function"), own.map(option), prelude.size && h("optgroup", { label: "Prelude" }, [...prelude].map(option)));
+  $("function").hidden = payload.functions.length < 2;
 }
 
 /**
@@ -59,9 +57,9 @@ export function showCaption({ heading, caption }, state, step) {
   const isOneLine = state.view !== "explain";
   const title = h("b", null, isOneLine && !state.against && !step.comparison ? step.name : heading);
   const findings = step.findings
-    .filter((finding, at, all) => all.findIndex((other) => other.code === finding.code) === at)
+    .filter((finding, at, all) => all.findIndex((other) => other.title === finding.title) === at)
     .slice(0, state.present ? 3 : 0)
-    .map(({ code, message }) => h("p", null, h("b", { className: "bad" }, code), " ", prose(message)));
+    .map(({ title, message }) => h("p", null, h("b", { className: "bad" }, `${title}:`), " ", prose(message)));
   const firstLines = caption.slice(0, state.view === "numbers" ? 2 : 1).map((line) => [" ", prose(line)]);
   const lines = isOneLine ? [":", firstLines, findings] : caption.map((line) => h("p", null, prose(line)));
   $("caption").className = isOneLine && !state.present ? "one-line" : "";
@@ -69,13 +67,30 @@ export function showCaption({ heading, caption }, state, step) {
   fill($("caption"), title, lines);
 }
 
-/**
- * @param {number} count how many nodes were found
- * @param {string[]} boxes the boxes that show those nodes
- * @param {string | null} selected
- * @param {State} state
- */
-export function showFound(count, boxes, selected, state) {
-  const place = selected === null ? 0 : boxes.indexOf(selected) + 1;
-  fill($("found"), state.find && soft(place ? `${place} of ${boxes.length}` : `${count} found`));
+/** @type {(at: number, count: number, noun: string) => void} Where the user is among the stops that `n` leads through. */
+export function showFound(at, count, noun) {
+  fill(
+    $("found"),
+    noun && soft(at < 0 ? `${count} ${noun}` : `${at + 1} of ${count}${noun === "found" ? "" : ` ${noun}`}`),
+  );
+}
+
+/** @type {(payload: ViewPayload, hasPasses: boolean) => import("../dom.mjs").Child} While nothing is selected. */
+export function thingsToTry({ level, panes }, hasPasses) {
+  const key = (/** @type {string} */ text) => h("kbd", null, text);
+  const hints = [
+    panes.some((pane) => pane.marks.some(([kind]) => kind === "miss")) &&
+      "Click a red label to see why a pattern misses.",
+    level === "operator" ? "Click a node to see what each pass did to it." : "Double-click a box to open it.",
+    hasPasses && ["Press ", key("←"), " and ", key("→"), " to watch each pass happen."],
+    ["Press ", key("s"), " to present, and ", key("?"), " for all keys."],
+  ];
+  return [
+    h("h3", null, "Try this"),
+    h(
+      "ul",
+      { id: "hints" },
+      hints.map((hint) => hint && h("li", null, hint)),
+    ),
+  ];
 }

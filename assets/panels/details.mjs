@@ -7,18 +7,18 @@ const MAX_LISTED = 200;
 const textDiff = (lines) => lines.length && h("pre", { className: "listing" }, lines.map((line) => h("div", { className: { "+": "good", "-": "bad" }[line[0]] ?? "soft" }, line)));
 
 export function stepDetails(step, view, go) {
-  const where = (finding) => finding.function && link(`Show @${finding.function}`, () => go({ view: "graph", step: finding.step, function: finding.function, node: finding.stable_id, side: null, camera: null }));
+  const where = (finding) => finding.function && link(`Show @${finding.function}`, () => go({ view: "graph", step: finding.step, function: finding.function, node: finding.stable_id, side: null, frame: null }));
   return [
     step.error && [h("h3", null, "Error"), h("pre", { className: "bad" }, step.error), h("p", null, prose(step.culprit))],
     step.numbers && (step.numbers.verdict !== "same" || view === "numbers") && numbersDetails(step.numbers, step.path, view, go),
     step.findings.length && h("h3", null, "Findings"),
-    step.findings.map((finding) => h("div", { className: "card" }, h("b", { className: "bad" }, finding.code), h("p", null, prose(finding.message)), where(finding))),
+    step.findings.map((finding) => h("div", { className: "card" }, h("b", { className: "bad" }, finding.title), h("p", null, prose(finding.message)), where(finding))),
   ];
 }
 
 export function diffDetails({ changes, functions, why_none }, current, visit, showFunction) {
   if (!changes.length) return [h("h3", null, "Changes"), h("p", null, `None. ${why_none}`)];
-  const cardOf = (change) => card(change === current, () => visit(change), h("b", { className: "edit" }, change.kind), change.count > 1 && soft(` ×${change.count}`), h("p", null, change.message), h("p", { className: "soft" }, prose(change.place)), textDiff(change.text_diff));
+  const cardOf = (change) => card(change === current, () => visit(change), h("b", { className: "edit" }, change.title), change.count > 1 && soft(` ×${change.count}`), change.sites.length > 0 && change.sites.length !== change.count && soft(` · at ${plural(change.sites.length, "place")}`), h("p", null, change.message), h("p", { className: "soft" }, prose(change.place)), textDiff(change.text_diff));
   const [real, following] = [false, true].map((wanted) => changes.filter((change) => change.consequence === wanted));
   const attributes = real.filter((change) => ["attr", "function_attr"].includes(change.kind) && change.name).slice(0, MAX_LISTED);
   const names = (key) => {

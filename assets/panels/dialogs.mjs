@@ -2,7 +2,7 @@
 import { send } from "passlens/backend";
 import { $, fill, h, showAlert, showDialog, soft } from "passlens/dom";
 import { look } from "passlens/canvas/look";
-import { bookmarkOf, boundaryOf, kindOf, viewOf } from "passlens/state";
+import { boundaryOf, forBookmark, kindOf, viewOf } from "passlens/state";
 
 const MAX_UPLOAD = 2 * 2 ** 30;
 const primary = (text, id, onclick) => h("button", { className: "primary", id, onclick }, text);
@@ -107,15 +107,15 @@ export function exportDialog(status, state, tour, picture) {
     [isExplain && "The pattern beside its site", { view }],
     [boundary && "This reason, with the nodes that it names", { view: { kind: "boundaries", step: state.step, boundary } }],
     [picture && "What is in view", { view, windows: picture.windows }],
-    [view.kind === "diff" && "Each distinct change once", { view: { ...viewOf(state), whole: false } }],
-    [!isExplain && "The whole graph", { view: { ...view, whole: true } }],
-    [!isExplain && around && "The selection and its neighbours", { view: { ...view, around, is_around_left: view.kind === "diff" && !side } }],
+    [view.kind === "diff" && "Each distinct change once", { view: { ...viewOf(state), level: null } }],
+    [!isExplain && "The whole graph", { view: { ...view, level: null, open: [], whole: true } }],
+    [!isExplain && around && "The selection and its neighbours", { view: { ...view, level: picture.isClosed ? picture.level : "operator", around, is_around_left: view.kind === "diff" && !side } }],
     [picture?.pass_report && "Each kind of place at which this pass stopped", { view: { kind: "boundaries", step: picture.pass_report } }],
   ].filter(([label]) => label);
   let chosen = scopes[0][1];
   const said = h("p", { id: "export-status", role: "status" });
   const fetched = async (format) => {
-    const question = { topic: "export", format, theme: look.name, start: bookmarkOf(state), tour, ...chosen };
+    const question = { topic: "export", format, theme: look.name, start: forBookmark(state), tour: await tour.read(), ...chosen };
     return (await send(status, question)).blob();
   };
   const attempt = (work, done) => async () => {

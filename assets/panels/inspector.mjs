@@ -1,6 +1,6 @@
-// Everything about the selected node or group.
-import { h, link, prose, soft } from "passlens/dom";
-import { allNodes, groupNumber, groupsAround, nodeOf } from "passlens/nodes";
+// Everything about the selected node, group or block.
+import { code, h, link, plural, prose, soft } from "passlens/dom";
+import { allNodes, blockOf, callsIn, groupNumber, groupsAround, holdersOf, nodeOf } from "passlens/nodes";
 
 /** @import { Child } from "../dom.mjs" */
 /** @import { GroupRow, NodeHistory, PanePayload, ViewPayload } from "../messages" */
@@ -12,16 +12,17 @@ import { allNodes, groupNumber, groupsAround, nodeOf } from "passlens/nodes";
  * @typedef {object} Actions
  * @property {(id: string | null) => void} select
  * @property {(name: string) => void} read shows a function's text
- * @property {((id: string) => void) | null} toggle collapses a group or opens a fold, where that can be done
+ * @property {(id: string) => (() => void) | null} opening makes the action that opens a box, if that is closed
  */
 
 const MAX_LINKS = 40;
+const MAX_LISTED_OPERATORS = 16;
 
 /** @param {string[][]} rows each is a name, a value, and optionally the value in full, as a tooltip */
 function table(rows) {
   const filled = rows.filter(([, value]) => value);
   const cells = filled.map(([name, value, title = ""]) =>
-    h("tr", null, h("th", null, name), h("td", { title }, value)),
+    h("tr", null, h("th", null, name), h("td", { title }, code(value))),
   );
   return h("table", { className: "mono" }, cells);
 }
@@ -40,12 +41,12 @@ const section = (title, items) =>
     items.length > MAX_LINKS && soft(`and ${items.length - MAX_LINKS} more`),
   ];
 
-/** @type {(text: Child, actions: Actions) => Child} */
+/** @type {(text: string, actions: Actions) => Child} */
 const heading = (text, { select }) =>
   h(
     "h2",
     null,
-    h("span", null, text),
+    code(text),
     h("button", { className: "link", "aria-label": "Deselect", onclick: () => select(null) }, "×"),
   );
 
@@ -69,7 +70,6 @@ function nodeSections(payload, pane, node, actions) {
       ["layer", node.layer],
       ["in full", node.fullLayer],
       ["type", ...node.type],
-      ["kind", node.kind],
       ["TIR", kernel && `@${kernel.name}, ${kernel.kind}`],
       ["span", node.span === (node.fullLayer || node.layer) ? "" : node.span],
     ]),
@@ -94,9 +94,30 @@ function nodeSections(payload, pane, node, actions) {
   ];
 }
 
+/** @type {(pane: PanePayload, id: string, actions: Actions) => Child} A few operators by name, or many by kind. */
+function contentOf(pane, id, actions) {
+  const calls = callsIn(pane, id);
+  const misses = pane.marks.filter(([kind, node]) => kind === "miss" && holdersOf(pane, node).includes(id));
+  const listed = calls.map((node) => [link(node.title, () => actions.select(node.id)), soft(` ${node.printed}`)]);
+  /** @type {Map<string, number>} */
+  const counts = new Map();
+  for (const { title } of calls) counts.set(title, (counts.get(title) ?? 0) + 1);
+  const counted = [...counts].sort((a, b) => b[1] - a[1]).map(([title, count]) => [code(title), soft(` ×${count}`)]);
+  return [
+    section(
+      plural(misses.length, "miss", "misses"),
+      misses.map(([, node, title]) => [
+        link(title, () => actions.select(node)),
+        soft(` at ${nodeOf(pane, node)?.title}`),
+      ]),
+    ),
+    section(plural(calls.length, "operator"), calls.length > MAX_LISTED_OPERATORS ? counted : listed),
+  ];
+}
+
 /** @type {(payload: ViewPayload, selection: Selection, actions: Actions) => Child} */
 export function inspect(payload, { id, side, loss, elsewhere }, actions) {
-  const [pane, { toggle }] = [payload.panes[side], actions];
+  const pane = payload.panes[side];
   const node = id === null ? null : nodeOf(pane, id);
   const history = h("div", { id: "history" });
   const lost =
@@ -114,13 +135,19 @@ export function inspect(payload, { id, side, loss, elsewhere }, actions) {
     return (lost || moved) && [heading("Not here", actions), lost, moved, history];
   }
   const [group, ...outer] = groupsAround(pane, groupNumber(pane, id));
-  const button = (/** @type {string} */ text, /** @type {string} */ what) =>
-    toggle && h("p", null, h("button", { onclick: () => toggle(what) }, text));
-  if (!group) return id.startsWith("fold:") && [heading("Folded nodes", actions), button("Unfold", id)];
+  const [block, open] = [blockOf(pane, id), actions.opening(id)];
+  const content = [
+    open && h("p", null, h("button", { id: "open-box", onclick: open }, "Open")),
+    contentOf(pane, id, actions),
+  ];
+  if (!group) {
+    const ofLayer = block?.kind === "layer" && [h("div", { id: "node-boundaries" }), h("div", { id: "suggest" })];
+    return block && [heading(block.title || "A layer", actions), content, ofLayer];
+  }
   return [
     heading(group.title, actions),
     table([["function", group.function && `@${group.function}`]]),
-    button("Collapse or expand", group.id),
+    content,
     group.function && h("div", { id: "kernels" }),
     h("div", { id: "node-boundaries" }),
     h("div", { id: "suggest" }),

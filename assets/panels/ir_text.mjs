@@ -10,7 +10,10 @@ const column = (lines, sign, side) =>
   h(
     "pre",
     { "data-side": side },
-    lines.map(([text, stableId]) => h("div", stableId ? { "data-node": stableId } : null, `${sign}${text}` || " ")),
+    lines.map(([text, nodes, isOwn, isHeading]) => {
+      const className = isHeading ? "heading" : isOwn ? "own" : "";
+      return h("div", { className, nodes, ...(nodes.length && { "data-node": nodes[0] }) }, `${sign}${text}` || " ");
+    }),
   );
 
 /** @type {(before: TextLine[], after: TextLine[], differs: boolean) => HTMLElement} */
@@ -37,7 +40,12 @@ function content({ lines, blocks }) {
   if (!blocks) return column(lines ?? [], "", "");
   const isEqual = blocks.every((part) => part.is_equal);
   return [
-    isEqual && h("p", null, soft("TVM prints the two alike. Diff also shows what it does not print.")),
+    isEqual &&
+      h(
+        "p",
+        null,
+        soft("TVM prints the two alike, but for numbering and spans. Diff also shows what it does not print."),
+      ),
     blocks.map(({ is_equal, before, after }) => (is_equal ? equalBlocks(before, after) : block(before, after, true))),
   ];
 }
@@ -68,7 +76,10 @@ export class IrText {
     if (text !== this.#shown) fill($("text"), content(text));
     [this.#shown, this.#marked] = [text, stableId];
     for (const line of $("text").querySelectorAll("[aria-current]")) line.removeAttribute("aria-current");
-    const lines = stableId ? [...$("text").querySelectorAll(`[data-node="${CSS.escape(stableId)}"]`)] : [];
+    const all = [...$("text").querySelectorAll("[data-node]")].filter((line) =>
+      Reflect.get(line, "nodes").includes(stableId),
+    );
+    const lines = all.some((line) => line.matches(".own")) ? all.filter((line) => line.matches(".own")) : all;
     for (const line of lines) line.setAttribute("aria-current", "true");
     if (!isNew || !lines.length) return;
     lines[0].closest("details")?.setAttribute("open", "");

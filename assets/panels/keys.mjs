@@ -5,7 +5,7 @@ import { $, h, showDialog } from "passlens/dom";
 export function bindKeys(bindings) {
   const help = () => {
     const rows = bindings.map(([, label, text]) => h("tr", null, h("td", null, h("code", null, label)), h("td", null, text)));
-    const pointer = "Scroll or drag to pan. Ctrl and scroll, or pinch, to zoom. Double-click a group to collapse it, and a fold to open it. Shift-click operators to get a pattern for them.";
+    const pointer = "Scroll or drag to pan. Ctrl and scroll, or pinch, to zoom. Double-click a box to open it, and its frame to close it. Click a count on a box to go through what it counts. Shift-click operators to get a pattern for them.";
     showDialog("Keys", [h("table", null, rows), h("p", null, pointer)]);
   };
   bindings.push([["?"], "?", "This list", help]);

@@ -1,9 +1,10 @@
 // The cards of an explanation. The server writes the text of each miss; this module only lays out the lines.
-import { card, h, link, plural, prose, soft } from "passlens/dom";
+import { alone, card, code, h, link, plural, prose, soft } from "passlens/dom";
 
 /** @import { Child } from "../dom.mjs" */
 /** @import { ExplanationPayload, Line, LineRole, MissReport } from "../messages" */
 /** @import { Changes } from "../state.mjs" */
+/** @typedef {import("../messages").PanePayload["marks"][0]} Mark */
 /** @typedef {(changes: Changes) => void} Go */
 
 /** @type {Record<LineRole, string>} */
@@ -32,11 +33,7 @@ const lineOf = ({ role, label, text }) =>
 /** @type {(miss: MissReport, step: string, actions: MissActions) => Child} */
 function applyButton({ passes }, step, { applying }) {
   const apply = passes.length ? applying(step, passes) : null;
-  const onclick = (/** @type {Event} */ event) => {
-    event.stopPropagation();
-    apply?.();
-  };
-  return apply && h("p", null, h("button", { className: "apply", onclick }, "Apply this fix"));
+  return apply && h("p", null, h("button", { className: "apply", onclick: alone(apply) }, "Apply this fix"));
 }
 
 /** @type {(miss: MissReport, step: string, actions: MissActions) => Child} */
@@ -55,12 +52,44 @@ function missCard(miss, { isCurrent, showsName, onclick, button }) {
     isCurrent,
     onclick,
     showsName && h("div", { className: "mono" }, h("b", null, miss.name)),
-    h("b", { className: "bad" }, miss.cause),
+    h("b", { className: "bad" }, miss.title),
     soft(` · ${miss.extent}`),
     lines.map(lineOf),
     button,
   );
 }
+
+/** @type {(where: [string, number, number, number]) => Changes} Takes a step, an entry, a miss's rank and a site. */
+export const toMiss = ([step, entry, miss, site]) => ({
+  view: "explain",
+  step,
+  entry,
+  miss,
+  site: site || null,
+  match: null,
+});
+
+/** @type {(misses: [string, MissReport][], actions: MissActions) => Child} The misses that the graph marks. */
+export const markedMisses = (misses, actions) =>
+  misses.length && [
+    h("h3", null, "Misses that matter"),
+    misses.map(([step, miss]) => {
+      const onclick = () => actions.go({ ...toMiss([step, miss.entry, miss.rank, 0]), node: null });
+      const brief = { ...miss, lines: miss.lines.filter((line) => ["reason", "verified_fix"].includes(line.role)) };
+      return missCard(brief, { isCurrent: false, showsName: true, onclick, button: null });
+    }),
+  ];
+
+/** @type {(marks: Mark[], misses: [string, MissReport][], actions: MissActions) => Child} Those at one node. */
+export const missesAt = (marks, misses, actions) =>
+  marks.map(([, , title, where]) => {
+    const [step, miss] =
+      misses.find(([at, { entry, rank }]) => where?.[0] === at && where[1] === entry && where[2] === rank) ?? [];
+    if (!where || !step || !miss) return null;
+    const show = link("Show the pattern beside it", () => actions.go(toMiss(where)));
+    const lines = [h("p", null, code(miss.name), " fails here."), fixLines(miss, step, actions), h("p", null, show)];
+    return h("div", { className: "card" }, h("b", { className: "bad" }, title), lines);
+  });
 
 /**
  * Previous and next buttons for a miss's sites or an entry's matches. They skip what an offline file lacks.
@@ -73,10 +102,9 @@ function missCard(miss, { isCurrent, showsName, onclick, button }) {
 function stepper(noun, number, count, changesFor, { go, holds }) {
   const available = Array.from({ length: count }, (_, index) => index).filter((index) => holds(changesFor(index)));
   const button = (/** @type {string} */ id, /** @type {string} */ text, /** @type {number} */ direction) => {
-    const onclick = (/** @type {Event} */ event) => {
-      event.stopPropagation();
-      go(changesFor(available.at((available.indexOf(number) + direction) % available.length) ?? 0));
-    };
+    const onclick = alone(() =>
+      go(changesFor(available.at((available.indexOf(number) + direction) % available.length) ?? 0)),
+    );
     return h("button", { id, onclick, "aria-label": id.replace("-site", ` ${noun}`) }, text);
   };
   const note = available.length < count ? ` (${available.length} in this file)` : "";
@@ -116,7 +144,7 @@ export function explanationDetails(explanation, step, actions) {
     h(
       "p",
       null,
-      link("Mark all misses on the graph", () => actions.go({ view: "graph", misses: true })),
+      link("Show this site in the graph", () => actions.go({ view: "graph" })),
     ),
     headline.length && [h("h3", null, "Misses that matter"), headline.map(cardOf(true))],
     h("h3", null, "Table entry"),

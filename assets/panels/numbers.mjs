@@ -25,7 +25,7 @@ export function numbersDetails(card, step, view, go) {
       node: null,
       side: null,
       against: null,
-      camera: null,
+      frame: null,
       ...place,
       view: wanted,
     };
@@ -69,5 +69,5 @@ export const toFirstFault = (fault, step, go) =>
   h(
     "p",
     null,
-    link(`Step ${fault.step} is the first that differs`, () => go({ side: null, camera: null, ...fault })),
+    link(`Step ${fault.step} is the first that differs`, () => go({ side: null, frame: null, ...fault })),
   );

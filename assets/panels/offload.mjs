@@ -1,6 +1,6 @@
 // Shows what is offloaded, why the rest is not, and patterns for the chosen nodes. The server writes the text.
-import { card, fill, h, plural, prose, soft } from "passlens/dom";
-import { fixLines } from "passlens/panels/misses";
+import { card, fill, h, link, plural, prose, soft } from "passlens/dom";
+import { fixLines, toMiss } from "passlens/panels/misses";
 
 /** @import { Child } from "../dom.mjs" */
 /** @import { CoveragePayload, HostCard, NodeHistory, ReasonCard, StepRow, SuggestReply } from "../messages" */
@@ -13,15 +13,16 @@ import { fixLines } from "passlens/panels/misses";
  * @param {MissActions} actions
  */
 function reasonLines({ text, step, miss }, actions) {
-  const show = (/** @type {Event} */ event) => {
-    event.stopPropagation();
-    if (miss)
-      actions.go({ view: "explain", step, entry: miss.entry, miss: miss.rank, site: miss.site || null, match: null });
-  };
   return [
     h("p", null, prose(text)),
     miss && step && fixLines(miss, step, actions),
-    miss && h("p", null, h("button", { className: "link", onclick: show }, "Show the pattern beside it")),
+    miss &&
+      step &&
+      h(
+        "p",
+        null,
+        link("Show the pattern beside it", () => actions.go(toMiss([step, miss.entry, miss.rank, miss.site]))),
+      ),
   ];
 }
 
@@ -33,8 +34,7 @@ export function placementSection(history, step, actions) {
   return [
     h("h3", null, "Is it offloaded?"),
     h("p", null, prose(text)),
-    reason && h("div", { className: "card" }, h("b", { className: "bad" }, reason.cause), reasonLines(reason, actions)),
-    reason?.miss && h("p", { className: "soft" }, `Nodes are named as in the input of step ${reason.step}.`),
+    reason && h("div", { className: "card" }, h("b", { className: "bad" }, reason.title), reasonLines(reason, actions)),
   ];
 }
 
@@ -66,24 +66,17 @@ export const suggestSection = (nodes, suggest) =>
     h("p", null, soft("Shift-click adds an operator, or takes it out.")),
   ];
 
-/** @type {(group: HostCard, step: string, actions: MissActions) => Child} */
-function hostCard(group, step, actions) {
-  const { title, op, extent, share, reason, places } = group;
-  const place = {
-    view: "graph",
-    step,
-    function: group.function,
-    node: group.stable_id,
-    find: `target:host ${op}`,
-    glance: null,
-  };
+/** @type {(group: HostCard, number: number, step: string, actions: MissActions) => Child} */
+function hostCard({ title, extent, share, reason, places, sites }, number, step, actions) {
+  const [[name, node]] = sites;
+  const place = { view: "graph", step, function: name, node, find: null, among: `host ${number}`, frame: null };
   return card(
     false,
     () => actions.go(place),
     share !== null && h("i", { className: "bar", style: `width:${Math.max(share * 100, 0.5)}%` }),
     h("b", { className: "mono" }, title),
     " ",
-    h("b", { className: "bad" }, reason.cause),
+    h("b", { className: "bad" }, reason.title),
     soft(` · ${extent}`),
     reasonLines(reason, actions),
     h("p", { className: "soft" }, places.pieces.length && "at ", prose(places)),
@@ -106,7 +99,7 @@ export function coverageView({ step, line, notes, targets, host }, actions, sugg
     host.length && [
       h("h3", null, "On the host, the costliest first"),
       suggest && suggestion("Suggest patterns for these", () => suggest([])),
-      host.map((group) => hostCard(group, step, actions)),
+      host.map((group, number) => hostCard(group, number, step, actions)),
     ],
   ];
 }

@@ -65,7 +65,7 @@ export class Steps {
       else this.render(current);
     };
     const hasChildren = step.children.some((child) => $("unchanged").checked || !this.#isQuiet(child));
-    const codes = [...new Set(step.findings.map((finding) => finding.code))];
+    const titles = [...new Set(step.findings.map((finding) => finding.title))];
     return h(
       "li",
       {
@@ -83,7 +83,7 @@ export class Steps {
       hasChildren ? h("button", { onclick: toggle, "aria-label": "Nested passes", "aria-expanded": Boolean(isOpen) }, isOpen ? "▾" : "▸") : h("span"),
       h("small", null, step.summary),
       step.numbers && numbersMark(step.numbers),
-      codes.length && h("small", { className: "bad" }, `! ${codes.join(", ")}`),
+      titles.map((title) => h("small", { className: "bad" }, `! ${title}`)),
     );
   }
 }

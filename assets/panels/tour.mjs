@@ -1,47 +1,70 @@
 // Bookmarked views, each with a line of text, and the dialog in which they are ordered and played.
 import { $, fill, h, showDialog, soft } from "passlens/dom";
-import { bookmarkOf } from "passlens/state";
+import { forBookmark } from "passlens/state";
+import { stopsIn, tourFile } from "passlens/tour_file";
 
-/** @import { Bookmark } from "../messages" */
+/** @import { Bookmark, StepRow, Summary } from "../messages" */
 /** @import { State } from "../state.mjs" */
 
-/** @type {(text: string) => Bookmark[]} A saved tour has only texts and states; the views are derived from those. */
-function parseTour(text) {
-  const stops = JSON.parse(text);
-  const isText = (/** @type {unknown} */ value) => typeof value === "string";
-  const isStop = (/** @type {any} */ stop) =>
-    isText(stop?.text) && isText(stop.state?.step) && Object.values(stop.state).every(isText);
-  if (!Array.isArray(stops) || !stops.every(isStop)) throw new SyntaxError("It is JSON of another kind.");
-  return stops.map((stop) => bookmarkOf(stop.state, stop.text));
-}
+/** @typedef {{ read: () => Promise<Bookmark[] | null>, write: (stops: Bookmark[]) => Promise<unknown> }} Store */
+
+/** @type {(steps: StepRow[]) => StepRow[]} */
+const flat = (steps) => steps.flatMap((step) => [step, ...flat(step.children)]);
+
+/** @type {(steps: StepRow[]) => StepRow[]} A pipeline stands for its passes. */
+const changing = (steps) =>
+  steps.flatMap((step) =>
+    step.is_pipeline ? changing(step.children) : ["unchanged", "skipped"].includes(step.status) ? [] : [step],
+  );
+
+const closeDialog = () => /** @type {HTMLDialogElement} */ ($("dialog")).close();
 
 export class Tour {
+  /** @type {Promise<unknown>} Edits are made one after the other. */
+  #editing = Promise.resolve();
+
   /**
-   * @param {string} source the name under which the browser stores the tour
-   * @param {Bookmark[]} exported the tour in an offline file, which is used until it is edited here
+   * @param {Summary} summary
+   * @param {Store} store
    */
-  constructor(source, exported) {
-    this.key = `passlens-tour ${location.pathname} ${source}`;
-    const kept = localStorage.getItem(this.key);
-    this.stops = kept ? parseTour(kept) : exported;
+  constructor({ tour, model, steps }, store) {
+    this.model = model;
+    this.steps = flat(steps);
+    this.store = store;
+    /** @type {Bookmark[]} The user's stops. Until there are any, the tour is of the steps that change something. */
+    this.own = tour;
+    /** @type {Bookmark[]} */
+    this.ofSteps = changing(steps).map(({ path, name, summary }) => ({
+      text: `${name}: ${summary}`,
+      state: { step: path, view: "graph" },
+    }));
   }
 
-  /** @param {State[]} states the stops' states, with the steps and nodes of a new run */
-  carry(states) {
-    this.stops = this.stops.map(({ text }, at) => bookmarkOf(states[at], text));
-    if (this.stops.length) this.#keep();
+  get stops() {
+    return this.own.length ? this.own : this.ofSteps;
   }
 
-  get #json() {
-    return JSON.stringify(
-      this.stops.map(({ text, state }) => ({ text, state })),
-      null,
-      1,
-    );
+  /** What is said above a stop. A step's caption is on screen anyway. */
+  narration(/** @type {string | undefined} */ number) {
+    const stop = this.stops[Number(number)];
+    const isCaption = this.ofSteps.some(({ text }) => text === stop?.text);
+    return stop ? `${Number(number) + 1}/${this.stops.length}  ${isCaption ? "" : stop.text}`.trim() : "";
   }
 
-  #keep() {
-    localStorage.setItem(this.key, this.#json);
+  async read() {
+    await this.#editing;
+    this.own = (await this.store.read()) ?? this.own;
+    return this.own;
+  }
+
+  /** @param {(stops: Bookmark[]) => Bookmark[]} change is made to the stops as they are kept, which another tab may edit */
+  #edit(change) {
+    const done = this.#editing.then(async () => {
+      this.own = change((await this.store.read()) ?? this.own);
+      await this.store.write(this.own);
+    });
+    this.#editing = done.catch(() => {});
+    return done;
   }
 
   /**
@@ -51,57 +74,74 @@ export class Tour {
    */
   showDialog(state, play, adds) {
     const [list, message] = [h("div", { id: "bookmarks" }), h("p", { className: "bad", role: "status" })];
+    const complain = (/** @type {Error} */ error) => fill(message, error.message);
     const start = (/** @type {number} */ stop) => () => {
-      /** @type {HTMLDialogElement} */ ($("dialog")).close();
-      play(stop);
+      closeDialog();
+      this.#editing.then(() => play(stop));
     };
-    const playButton = h("button", { className: "primary", id: "play", onclick: start(0) }, "Play");
+    /** @type {(change: (stops: Bookmark[]) => Bookmark[]) => Promise<unknown>} */
+    const edit = (change) => this.#edit(change).catch(complain).then(render);
     const render = () => {
-      const empty = h("p", null, soft("No bookmarks yet. Press b on any view to add one."));
-      fill(list, this.stops.length ? this.stops.map(row) : empty);
-      playButton.toggleAttribute("disabled", !this.stops.length);
-    };
-    const edit = (/** @type {() => void} */ change) => () => {
-      change();
-      this.#keep();
-      render();
+      const about = "These are the steps that change something. Your first bookmark starts a tour of your own.";
+      fill(list, !this.own.length && h("p", null, soft(about)), this.stops.map(row));
     };
     /** @type {(stop: Bookmark, index: number) => HTMLElement} */
     const row = (stop, index) => {
-      const oninput = (/** @type {{ target: HTMLInputElement }} */ { target }) => {
-        stop.text = target.value;
-        this.#keep();
+      const isOfSteps = !this.own.length;
+      let known = JSON.stringify(stop);
+      /** @type {(change: (stops: Bookmark[], at: number) => Bookmark[]) => (stops: Bookmark[]) => Bookmark[]} */
+      const here = (change) => (kept) => {
+        const stops = isOfSteps && !kept.length ? this.ofSteps : kept;
+        const at =
+          JSON.stringify(stops[index]) === known ? index : stops.findIndex((own) => JSON.stringify(own) === known);
+        return at < 0 ? stops : change(stops, at);
       };
+      const retitle = (/** @type {string} */ text) =>
+        here((stops, at) => {
+          known = JSON.stringify({ ...stops[at], text });
+          return stops.with(at, { ...stops[at], text });
+        });
+      const oninput = (/** @type {{ target: HTMLInputElement }} */ { target }) =>
+        this.#edit(retitle(target.value)).catch(complain);
       const onkeydown = (/** @type {KeyboardEvent} */ event) => {
         if (event.key !== "Enter") return;
         event.preventDefault();
-        /** @type {HTMLDialogElement} */ ($("dialog")).close();
+        closeDialog();
       };
-      const up = edit(() => this.stops.splice(index - 1, 0, ...this.stops.splice(index, 1)));
+      const up = () => edit(here((stops, at) => stops.toSpliced(at, 1).toSpliced(Math.max(at - 1, 0), 0, stops[at])));
       return h(
         "div",
         { className: "row" },
         h("input", { className: "wide", value: stop.text, placeholder: "What to say here", oninput, onkeydown }),
         h("button", { title: "Play from here", onclick: start(index) }, `${stop.state.view} ${stop.state.step}`),
         h("button", { disabled: !index, "aria-label": "Move up", onclick: up }, "↑"),
-        h("button", { "aria-label": "Remove", onclick: edit(() => this.stops.splice(index, 1)) }, "×"),
+        h("button", { "aria-label": "Remove", onclick: () => edit(here((stops, at) => stops.toSpliced(at, 1))) }, "×"),
       );
     };
+    // The new row is there at once, so that what is typed next goes into it.
     const add = () => {
-      edit(() => this.stops.push(bookmarkOf(state)))();
+      const stop = { state: forBookmark(state), text: "" };
+      const earlier = this.own;
+      this.#edit((kept) => [...(kept === this.own ? earlier : kept), stop]).catch(complain);
+      this.own = [...earlier, stop];
+      render();
       list.lastElementChild?.querySelector("input")?.focus();
     };
-    const save = () =>
-      h("a", { href: `data:application/json,${encodeURIComponent(this.#json)}`, download: "tour.json" }).click();
+    const save = async () => {
+      await this.#editing;
+      const href = `data:application/json,${encodeURIComponent(tourFile(this.stops, this.model, this.steps))}`;
+      h("a", { href, download: "tour.json" }).click();
+    };
     const onchange = async (/** @type {{ target: HTMLInputElement }} */ { target }) => {
       try {
-        const stops = parseTour((await target.files?.[0].text()) ?? "[]");
-        message.textContent = "";
-        edit(() => this.stops.push(...stops))();
+        const loaded = stopsIn((await target.files?.[0].text()) ?? "[]", this.model, this.steps);
+        fill(message);
+        await edit((kept) => [...kept, ...loaded]);
       } catch (error) {
         if (!(error instanceof SyntaxError)) throw error;
-        message.textContent = `That file is not a saved tour. ${error.message}`;
+        fill(message, `That file is not a saved tour of this trace. ${error.message}`);
       }
+      target.value = "";
     };
     const file = h("input", { type: "file", id: "tour-file", hidden: true, onchange });
     render();
@@ -111,13 +151,14 @@ export class Tour {
         list,
         message,
         file,
-        h("p", null, soft("An offline page takes the tour with it. Save it to use it in a later run.")),
+        h("p", null, soft("The tour stays with this source. An exported trace or offline page holds it too.")),
       ],
-      playButton,
+      h("button", { className: "primary", id: "play", onclick: start(0) }, "Play"),
       h("button", { id: "bookmark", onclick: add }, "Bookmark this view"),
       h("button", { id: "save-tour", onclick: save }, "Save"),
       h("button", { onclick: () => file.click() }, "Load"),
     );
     if (adds) add();
+    else this.read().then(render, complain);
   }
 }

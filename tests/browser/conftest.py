@@ -1,3 +1,5 @@
+import contextlib
+import functools
 import os
 
 import pytest
@@ -35,12 +37,35 @@ def page(browser):
 
 
 @pytest.fixture(scope="session")
-def blocks(tmp_path_factory):
-    """A partitioned model's trace, with its offline file beside it."""
-    trace = tmp_path_factory.mktemp("blocks") / "blocks.passlens"
-    assert cli("export", BLOCKS, "-o", trace).returncode == 0
-    assert cli("export", trace, "-o", trace.with_suffix(".html")).returncode == 0
-    return trace
+def recorded(tmp_path_factory):
+    """Gives a model's trace, with its offline file beside it."""
+
+    @functools.cache
+    def record(model):
+        trace = tmp_path_factory.mktemp(model.stem) / f"{model.stem}.passlens"
+        assert cli("export", model, "-o", trace).returncode == 0
+        assert cli("export", trace, "-o", trace.with_suffix(".html")).returncode == 0
+        return trace
+
+    return record
+
+
+@pytest.fixture(scope="session")
+def blocks(recorded):
+    return recorded(BLOCKS)
+
+
+@pytest.fixture(params=[slow("served"), "offline"])
+def address_of(request, recorded):
+    """Gives the address of a model's page, as `opened` takes it."""
+    with contextlib.ExitStack() as stack:
+
+        def address(model):
+            if request.param == "offline":
+                return [recorded(model).with_suffix(".html").as_uri()]
+            return stack.enter_context(serving("view", recorded(model)))
+
+        yield address
 
 
 @pytest.fixture(scope="module")

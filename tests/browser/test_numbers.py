@@ -5,6 +5,7 @@ from xml.etree import ElementTree
 import pytest
 from chromium import (
     click_point,
+    counts_in_view,
     double_click,
     exported,
     opened,
@@ -56,14 +57,17 @@ def test_from_the_chart_to_the_node_and_the_diff(page, address):
 
 
 @pytest.mark.slow
-def test_another_step_leads_to_the_fault_and_a_collapsed_region_keeps_its_mark(page, address):
+def test_another_step_leads_to_the_fault_and_a_closed_block_keeps_its_mark(page, address):
     opened(page, address, "3", "numbers")
     page.get_by_text("Step 4.1 is the first that differs").click()
     shown(page, "numbers 4.1")
+    opened(page, address, "3")
+    press(page, "v")
+    shown(page, "numbers 4.1")
     assert (screen(page)["title"], screen(page)["is_in_view"]) == ("sigmoid", True)
-    page.select_option("#collapse", "region")
+    page.get_by_role("button", name="Model").last.click()
     settled(page)
-    expect(page.locator("#legend")).to_contain_text("first to differ")
+    assert any("differ" in chip["text"] for chip in counts_in_view(page))
     assert viewer(page, "return viewer.stage.main.layout.nodes.shapes.every((box) => box.labels[0][2] !== 'sigmoid')")
 
 

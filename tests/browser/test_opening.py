@@ -1,14 +1,13 @@
 """The page opens before the engine has anything, and shows what there is. Files stand in for slow work."""
 
-import os
 import subprocess
 import sys
 from urllib.request import urlopen
 
 import pytest
-from chromium import screen, select, serving, settled, shown, until, viewer
+from chromium import screen, serving, settled, shown, titles, until, viewer
 from playwright.sync_api import expect
-from support import CASES, RELAY, TRACES, cli, slow, write
+from support import CASES, RELAY, TRACES, slow, write
 
 from benchmarks.workloads.onnx_transformer import write_transformer
 
@@ -40,7 +39,7 @@ def test_steps_are_drawn_as_they_end(page, tmp_path, is_touched):
         expect(page.locator("#progress")).to_contain_text("Loading")
         (tmp_path / "load").touch()
         early(page, "graph 1")
-        expect(page.locator("#legend")).to_contain_text("npu.a")
+        assert titles(page, "clusters") == ["npu.a"]
         expect(page.locator("#progress")).to_contain_text("Slow")
         expect(page.locator("#share")).to_be_disabled()
         if is_touched:
@@ -62,60 +61,41 @@ def test_a_source_that_cannot_be_loaded_tells_the_page_and_the_terminal(page, tm
         expect(page.locator("#alert")).to_contain_text("no such layer")
 
 
-@pytest.mark.slow
-def test_a_model_that_was_opened_before_needs_no_engine_until_it_changes(page, tmp_path):
-    model, gate = write_transformer(tmp_path / "model.onnx", 40), tmp_path / "start"
-    python = write(
-        tmp_path, "python", f'#!/bin/sh\nuntil [ -e {gate} ]; do sleep .05; done\nexec {sys.executable} "$@"'
+def gated_python(folder, then):
+    python = write(folder, "python", f"#!/bin/sh\nuntil [ -e {folder / 'start'} ]; do sleep .05; done\n{then}")
+    python.chmod(0o755)
+    return python
+
+
+def test_an_onnx_file_is_drawn_before_tvm_starts_and_step_0_takes_its_place(page, tmp_path):
+    model, python = (
+        write_transformer(tmp_path / "model.onnx", 160),
+        gated_python(tmp_path, f'exec {sys.executable} "$@"'),
     )
-    python.chmod(0o755)
-    command = "view", model, "--dialect", "relax", "--python", python
-    environment = {**os.environ, "PASSLENS_CACHE": str(tmp_path / "cache")}
-    gate.touch()
-    with serving(*command, env=environment) as (url, _):
-        page.goto(url)
-        shown(page, "graph 0")
-        boxes = screen(page)["boxes"]
-        while not list(tmp_path.glob("cache/models/*.opening")):
-            page.wait_for_timeout(50)
-    gate.unlink()
-    with serving(*command, env=environment) as (url, _):
+    with serving("view", model, "--dialect", "relax", "--python", python) as (url, _):
         page.goto(url)
         early(page, "graph 0")
-        assert screen(page)["boxes"] == boxes
-        gate.touch()
+        expect(page.locator("#engine")).to_have_text("The file's own graph")
+        page.keyboard.type("/softmax")
+        expect(page.locator("#found")).to_have_text("4 found")
+        for number in (1, 2):
+            page.keyboard.press("Enter")
+            expect(page.locator("#found")).to_have_text(f"{number} of 4")
+        layer, frames = page.locator("#inspector td").nth(2).inner_text(), titles(page, "clusters")
+        (tmp_path / "start").touch()
         shown(page, "graph 0")
-        select(page, "softmax")
-        assert "softmax" in screen(page)["title"]
-        expect(page.locator("#edit")).to_be_enabled()
-    gate.unlink()
-    write_transformer(model, 80)
-    with serving(*command, env=environment) as (url, _):
-        page.goto(url)
-        expect(page.locator("#progress")).to_contain_text("Starting TVM")
-        expect(page.locator("#stage")).to_be_hidden()
-        gate.touch()
-        shown(page, "graph 0")
-        assert len(screen(page)["boxes"][0]) > len(boxes[0])
-    assert cli("cache", "--clear", env=environment).returncode == 0
-    assert not list(tmp_path.glob("cache/models/*.opening"))
+        assert (screen(page)["title"], screen(page)["is_in_view"]) == ("relax.nn.softmax", True)
+        assert titles(page, "clusters")[1:] == frames[1:] == ["block 2"]
+        expect(page.locator("#inspector")).to_contain_text(layer)
 
 
 @pytest.mark.slow
-def test_a_kept_picture_beside_an_error_says_that_it_is_from_before(page, tmp_path):
-    model, gate = write_transformer(tmp_path / "model.onnx", 40), tmp_path / "fail"
-    python = write(tmp_path, "python", f'#!/bin/sh\nexec {sys.executable} "$@"')
-    python.chmod(0o755)
-    command = "view", model, "--dialect", "relax", "--python", python, "--watch"
-    environment = {**os.environ, "PASSLENS_CACHE": str(tmp_path / "cache")}
-    with serving(*command, env=environment) as (url, _):
-        page.goto(url)
-        until(page, lambda: list(tmp_path.glob("cache/models/*.opening")))
-    python.write_text(f"#!/bin/sh\nuntil [ -e {gate} ]; do sleep .05; done\nexit 1")
-    with serving(*command, env=environment) as (url, _):
+def test_the_files_own_graph_beside_an_error_says_that_it_is_not_the_import(page, tmp_path):
+    model, python = write_transformer(tmp_path / "model.onnx", 40), gated_python(tmp_path, "exit 1")
+    with serving("view", model, "--dialect", "relax", "--python", python, "--watch") as (url, _):
         page.goto(url)
         early(page, "graph 0")
-        gate.touch()
+        (tmp_path / "start").touch()
         expect(page.locator("#alert")).to_contain_text("Showing only what had been loaded before")
 
 
@@ -126,7 +106,6 @@ def test_an_example_does_not_wait_for_a_run_and_a_wrong_step_costs_no_trace(page
         page.goto(url)
         early(page, "graph 1")
         page.select_option("#examples", "near-miss-relax")
-        shown(page, "explain 1")
         expect(page.locator("#source")).to_have_text("near-miss-relax")
         (tmp_path / "finish").touch()
         page.goto("about:blank")
@@ -144,7 +123,7 @@ def test_stopping_a_load_leaves_the_server_running(page, tmp_path):
         page.click("#stop")
         expect(page.locator("#alert")).to_contain_text("Stopped before")
         page.select_option("#examples", "near-miss-relax")
-        shown(page, "explain 1")
+        shown(page, "graph 2")
 
 
 def test_a_recorded_script_is_not_waited_for(tmp_path):

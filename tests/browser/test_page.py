@@ -9,7 +9,21 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from chromium import click_point, exported, opened, place_of, serving, shown, until, viewer
+from chromium import (
+    click_point,
+    counts_in_view,
+    exported,
+    opened,
+    place_of,
+    press,
+    screen,
+    serving,
+    settled,
+    shown,
+    titles,
+    until,
+    viewer,
+)
 from playwright.sync_api import expect
 from support import CASES, NASTY, NASTY_SOURCE, RELAY, ROOT, cli, write
 
@@ -20,12 +34,28 @@ def server():
         yield running
 
 
-def test_it_opens_on_the_examples_miss(page, server):
+def test_it_opens_on_the_coloured_graph_with_its_misses_marked(page, server):
     page.goto(server[0])
-    expect(page.locator("#caption")).to_contain_text("attrs.groups != 1")
-    assert "token" not in page.url
-    page.get_by_text("nn.dropout (%8) stands between").click()
+    shown(page, "graph 4")
+    assert "token" not in page.url and "npu.conv_bias_relu" in titles(page)
+    assert screen(page)["in_view"] == screen(page)["boxes"]
+    expect(page.locator("#hints")).to_contain_text("Click a red label")
+    check, dropout = counts_in_view(page)
+    assert (check["text"], dropout["text"]) == ("The check said no", "Blocked by a dropout")
+    page.mouse.click(dropout["x"], dropout["y"])
     expect(page.locator("#caption")).to_contain_text("Run SimplifyInference first")
+
+
+def test_a_card_names_a_node_as_the_step_on_screen_does(page, server):
+    for step in ("1", "4"):
+        opened(page, server, step)
+        name = page.locator("#details a.node[title^='nn.dropout']").first
+        text = name.inner_text()
+        name.click()
+        settled(page)
+        assert (screen(page)["title"], screen(page)["name"]) == ("nn.dropout", text) and text != "%8"
+    press(page, "e")
+    expect(page.locator("#caption")).to_contain_text("Blocked by a dropout")
 
 
 def test_step_select_diff_and_download(page, server):
@@ -72,13 +102,13 @@ def test_step_select_diff_and_download(page, server):
     assert page.evaluate("async () => (await navigator.clipboard.read())[0].types") == ["image/png"]
 
 
-def test_search_collapse_text_and_charts(page, server):
+def test_search_level_text_and_charts(page, server):
     opened(page, server, "4")
     page.keyboard.type("/groups=16")
     expect(page.locator("#found")).to_have_text("1 found")
     page.press("#search", "Enter")
     expect(page.locator("#placement")).to_contain_text("attrs.groups != 1")
-    page.select_option("#collapse", "region")
+    page.click('[data-level="block"]')
     expect(page.locator("body")).to_have_attribute("data-shown", "graph 4")
     until(page, lambda: viewer(page, "return viewer.stage.main.layout.clusters.shapes.length") == 0)
     page.click('[data-view="textdiff"]')
@@ -96,10 +126,8 @@ def test_presenting(page, server):
     opened(page, server)
     page.keyboard.press("s")
     expect(page.locator("nav")).to_be_hidden()
-    viewer(page, "viewer.stage.main.glide = (from) => (window.glided = from);")
     page.keyboard.press(" ")
     shown(page, "graph 1")
-    assert page.evaluate("window.glided.size") > 2
     expect(page.locator("#caption")).to_have_text("MergeComposite: 1 composite formed, 2 near misses")
     page.keyboard.press("Escape")
     expect(page.locator("nav")).to_be_visible()
@@ -199,7 +227,7 @@ def test_watch_keeps_the_view_and_the_last_good_result(page, tmp_path):
 def test_the_offline_file_steps_diffs_and_explains_with_names_as_text(page, tmp_path):
     assert cli("export", write(tmp_path, "nasty.py", NASTY_SOURCE), "-o", tmp_path / "a.html").returncode == 0
     page.goto((tmp_path / "a.html").as_uri())
-    expect(page.locator("#caption")).to_contain_text("Expected a constant")
+    expect(page.locator("#details")).to_contain_text("Expected a constant")
     page.keyboard.press("d")
     expect(page.locator("#details")).to_contain_text(f"composite {NASTY} formed")
     assert page.locator("main script, aside script, nav script").count() == 0
@@ -238,7 +266,7 @@ def test_the_selection_follows_its_node_into_nested_passes_and_other_functions(p
         expect(page.locator("#inspector")).to_contain_text("@tvmgen_default_npu_main_0")
         page.click('[data-step="4"] button')
         for step, where in (("4.3", "@npu_main_0"), ("1", "@main"), ("0", "%0"), ("4.4", "@tvmgen_default_npu_main_0")):
-            viewer(page, "await viewer.goToStep(argument)", step)
+            viewer(page, "await viewer.actions.goToStep(argument)", step)
             expect(page.locator("#inspector h2")).to_contain_text("nn.conv2d")
             expect(page.locator("#inspector table").first).to_contain_text(where)
             expect(page.locator("#inspector")).to_contain_text("16x3x3x3")

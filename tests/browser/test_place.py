@@ -3,7 +3,6 @@
 import pytest
 from chromium import (
     click_point,
-    double_click,
     opened,
     place_of,
     press,
@@ -19,28 +18,23 @@ from playwright.sync_api import expect
 from support import BLOCKS, CASES, RELAY, TRACES, cli, write
 
 
-def test_collapse_fold_and_reload_keep_the_selection_in_view(page, either):
+def test_levels_and_reload_keep_the_selection_in_view(page, either):
     opened(page, either, "4")
     select(page, "nn.relu", 9)
     chosen = screen(page)
-    relu = place_of(page, "nn.relu", nth=8)
-    group = viewer(page, "const { layout } = viewer.stage.main; return layout.clusters.shapes.length")
-    double_click(page, relu["x"], relu["y"] + 38)  # on the group around it
-    until(page, lambda: "collapse" in page.evaluate("location.hash"))
-    assert viewer(page, "return viewer.stage.main.layout.clusters.shapes.length") < group
-    for action in (lambda: None, lambda: page.check("#repeats"), lambda: page.uncheck("#repeats"), page.reload):
-        action()
+    for action in ('[data-level="block"]', '[data-level="model"]', '[data-level="operator"]', None):
+        page.click(action) if action else page.reload()
         settled(page)
         assert (screen(page)["stable_id"], screen(page)["is_in_view"]) == (chosen["stable_id"], True)
-    before = screen(page)["cameras"]
+    before = page.evaluate("location.hash")
     page.mouse.move(600, 400)
     page.mouse.wheel(0, 700)
-    until(page, lambda: before not in page.evaluate("location.hash"))
+    until(page, lambda: before != page.evaluate("location.hash"))
     page.wait_for_timeout(400)
-    moved = screen(page)["cameras"]
+    moved = screen(page)["in_view"]
     page.reload()
     settled(page)
-    assert screen(page)["cameras"] == moved
+    assert screen(page)["in_view"] == moved
 
 
 @pytest.mark.slow
@@ -48,20 +42,23 @@ def test_each_site_of_a_miss_has_its_own_values_and_leads_to_the_graph(page, eit
     opened(page, either, "2.1", "explain")
     expect(page.locator("#caption")).to_contain_text("call.attrs.a_max is 1.0")
     press(page, "p")
-    expect(page.locator(".pane h2").last).to_have_text("site 12 of 12 in @main")
+    expect(page.locator(".pane h2").last).to_have_text("site 12 of 12 in @main, before the pass")
     expect(page.locator("#caption")).to_contain_text("call.attrs.a_max is 2.0")
     press(page, "g")
+    page.click('[data-level="model"]')
+    page.click('[data-level="operator"]')
+    settled(page)
     now = screen(page)
     assert (now["title"], now["is_in_view"]) == ("clip", True)
     assert place_of(page, "clip", nth=11)["id"] == viewer(page, "return viewer.selection.id")
     select(page, "clip", 7)
     press(page, "e")
-    expect(page.locator(".pane h2").last).to_have_text("site 7 of 12 in @main")
+    expect(page.locator(".pane h2").last).to_have_text("site 7 of 12 in @main, before the pass")
     press(page, "g")
     select(page, "clip", 5)
     page.get_by_role("button", name="Show the pattern beside it").click()
-    expect(page.locator(".pane h2").last).to_have_text("site 12 of 12 in @main")
-    page.get_by_role("button", name="Mark all misses on the graph").click()
+    expect(page.locator(".pane h2").last).to_have_text("site 12 of 12 in @main, before the pass")
+    page.get_by_role("button", name="Show this site in the graph").click()
     page.click('[data-step="4"] b')
     shown(page, "graph 4")
     marked = "return viewer.stage.main.layout.nodes.shapes.filter((box) => box.style === 'failed').length"
@@ -79,36 +76,21 @@ def test_matches_can_be_stepped_through_all_the_way_round(page, either):
 
 
 @pytest.mark.slow
-def test_fit_folds_repeats_and_keeps_the_selection(page, either):
-    opened(page, either)
-    select(page, "tanh", 10)
-    press(page, "f")
-    titles = viewer(page, "return viewer.stage.main.layout.folds.map((box) => box.labels[0][2])")
-    assert titles == ["× 5 more", "× 5 more"]
-    assert screen(page)["is_in_view"] and viewer(page, "return viewer.stage.main.camera.scale") > 0.4
-    press(page, "f")
-    assert screen(page)["is_in_view"] and viewer(page, "return viewer.stage.main.layout.folds.length") == 0
-
-
-@pytest.mark.slow
-def test_fit_wraps_a_long_chain(page, tmp_path):
+def test_fit_shows_a_long_chain_whole_and_comes_back(page, tmp_path):
     source = f"{RELAY}\nmod = x\nfor n in range(2000):\n    mod = relay.clip(mod, 0, n)"
     with serving("view", write(tmp_path, "long.py", source)) as running:
         opened(page, running)
         select(page, "%1500")
+        before = screen(page)["in_view"]
         press(page, "f")
-        used = "const { layout, camera, width } = viewer.stage.main; return layout.width * camera.scale / width"
-        assert viewer(page, used) > 0.6 and screen(page)["is_in_view"]
+        assert screen(page)["in_view"] == screen(page)["boxes"] and screen(page)["is_in_view"]
+        press(page, "f")
+        assert screen(page)["in_view"] == before
 
 
 @pytest.mark.slow
-def test_a_regions_function_and_its_collapsed_box(page, either):
+def test_a_regions_function_is_drawn_alone(page, either):
     opened(page, either, "4")
-    page.select_option("#collapse", "region")
-    settled(page)
-    labels = "return viewer.stage.main.layout.nodes.shapes.map((box) => box.labels.map((label) => label[2]))"
-    boxes = [label for label in viewer(page, labels) if label[0] == "→ npu"]
-    assert len(boxes) == 12 and all({"2 outputs", "2x8 float32", "2x1 float32"} <= set(box) for box in boxes)
     page.select_option("#function", index=3)
     settled(page)
     assert screen(page)["function"] == page.input_value("#function") != "main"
@@ -166,7 +148,11 @@ def test_search_does_not_find_a_word_inside_another(page):
         opened(page, running)
         page.fill("#search", "add")
         expect(page.locator("#found")).to_contain_text("found")
-        titles = viewer(page, "return viewer.hits.map((id) => viewer.stage.payload.panes[0].nodes[id][1])")
+        titles = viewer(
+            page,
+            """const rows = Object.values(viewer.stage.payload.panes[0].nodes);
+            return rows.filter(([id]) => viewer.walk.stops.some((stop) => stop.node === id)).map((row) => row[1]);""",
+        )
         assert set(titles) == {"add", "nn.bias_add"}  # each convolution has a padding
 
 
@@ -183,13 +169,15 @@ def test_at_960_pixels_nothing_is_out_of_reach(page, served, view):
 
 
 @pytest.mark.slow
-def test_a_wide_pattern_is_whole(page, tmp_path):
+def test_a_wide_pattern_is_readable_and_fit_shows_it_whole(page, tmp_path):
     source = f"""{RELAY}
 mod = relay.nn.relu(relay.concatenate([relay.exp(x + relay.const(float(n))) for n in range(9)], 0))
 patterns = [("npu.wide", is_op("tanh")(is_op("concatenate")(is_tuple([is_op("exp")(wildcard()) for _ in range(9)]))))]
 """
     with serving("view", write(tmp_path, "wide.py", source)) as running:
         opened(page, running, "1", "explain")
+        assert viewer(page, "return viewer.stage.shown.every(({ camera }) => 11 * camera.scale >= 10)")
+        press(page, "f")
         assert viewer(
             page, "return viewer.stage.shown.every(({ area, layout }) => area.left < 0 && area.right > layout.width)"
         )
@@ -256,7 +244,7 @@ passes = [Leak]
         settled(page)
         assert screen(page)["is_in_view"]
         press(page, "s")
-        expect(page.locator("#caption p").first).to_contain_text("free-variable")
+        expect(page.locator("#caption p").first).to_contain_text("A variable is not bound")
         assert page.locator("#caption").evaluate("(caption) => caption.scrollWidth <= caption.clientWidth")
 
 
@@ -270,8 +258,8 @@ def test_watch_keeps_the_place_through_edits_typos_and_an_edited_pipeline(page, 
         text = text.replace("    steps.InferType(),\n", "    steps.SimplifyInference(),\n    steps.InferType(),\n")
         path.write_text(text)
         shown(page, "explain 3.1")
-        expect(page.locator("#caption")).to_contain_text("npu.clip misses")
-        assert viewer(page, "return viewer.tour.stops[0].state.step") == "3.1"
+        expect(page.locator("#caption")).to_contain_text("npu.clip: The check said no")
+        assert viewer(page, "return viewer.tour.own[0].state.step") == "3.1"
         press(page, "g")
         select(page, "softmax", 7)
         before = screen(page)["name"]
@@ -280,13 +268,18 @@ def test_watch_keeps_the_place_through_edits_typos_and_an_edited_pipeline(page, 
         expect(page.locator('[data-step="0"]')).to_contain_text("97 operators")
         settled(page)
         assert screen(page)["is_in_view"] and screen(page)["name"] == f"%{int(before[1:]) + 1}"
-        assert place_of(page, "nn.softmax", nth=6)["id"] == viewer(page, "return viewer.selection.id")
         for _ in range(2):
             path.write_text(text.replace("call.attrs.a_max", "cal.attrs.a_max"))
             expect(page.locator("#alert")).to_contain_text("name 'cal' is not defined")
             expect(page.locator('[data-step="5"]')).to_contain_text("12 regions partitioned")
             page.click('#alert [aria-label="Dismiss"]')
+        path.write_text(text.replace("call.attrs.a_max", "kall.attrs.a_max"))
+        page.get_by_role("button", name="Show the failed run").click()
+        expect(page.locator(".step.failed").first).to_be_visible()
         path.write_text(text)
+        expect(page.locator('[data-step="5"]')).to_contain_text("12 regions partitioned")
+        expect(page.locator("#alert")).to_be_hidden()
+        page.click('[data-step="3.1"] b')
         page.click("#edit")
         page.locator('#passes [aria-label="Remove"]').first.click()
         page.click("#run")
@@ -298,10 +291,10 @@ def test_watch_keeps_the_place_through_edits_typos_and_an_edited_pipeline(page, 
         expect(page.locator('[data-step="5"]')).to_contain_text("PartitionGraph")
 
 
-HOLD_THE_BOOKMARK = """() => {
+HOLD_THE_STATE = """() => {
     const send = window.fetch, gate = new Promise((open) => (window.release = open));
     window.fetch = async (address, options) => {
-        if (options?.body?.includes('"nodes":[""]')) await ((window.isHeld = true), gate);
+        if (options?.body?.includes('"topic":"states"') && !window.isHeld) await ((window.isHeld = true), gate);
         return send(address, options);
     };
 }"""
@@ -313,9 +306,8 @@ def test_what_is_selected_while_a_new_run_arrives_stays_selected(page, tmp_path)
     path = write(tmp_path, "model.py", text)
     with serving("view", path, "--watch") as running:
         opened(page, running)
-        press(page, "b", "Enter")
         select(page, "exp")
-        page.evaluate(HOLD_THE_BOOKMARK)
+        page.evaluate(HOLD_THE_STATE)
         path.write_text(text.replace("(x)", "(relay.abs(x))"))
         until(page, lambda: page.evaluate("window.isHeld"))
         select(page, "tanh")
@@ -347,6 +339,7 @@ passes = [relay.transform.InferType(), tvm.transform.Sequential([relay.transform
 """
     assert cli("export", write(tmp_path, "none.py", source), "-o", tmp_path / "a.html").returncode == 0
     page.goto((tmp_path / "a.html").as_uri())
+    shown(page, "graph 2")
+    press(page, "e")
     shown(page, "explain 2.1")
-    press(page, "g")
     assert screen(page)["colours"] > 3 and not page.is_visible("#alert")

@@ -54,7 +54,7 @@ def test_the_offline_file_opens_on_the_exported_view_and_plays_the_tour(page, se
     press(page, "d")
     page.click('[data-step="4"] b')
     select(page, "nn.dense", 4)
-    viewer(page, "await viewer.toggle(viewer.stage.main.layout.clusters.shapes[0].id)")
+    press(page, "-")
     press(page, "b")
     page.keyboard.type("So each block is cut\n")
     before = screen(page)
@@ -68,21 +68,9 @@ def test_the_offline_file_opens_on_the_exported_view_and_plays_the_tour(page, se
         page.click("#play")
         shown(page, "explain 2.1")
         expect(page.locator("#said")).to_have_text("1/2  The <b>clip</b> is refused")
-        expect(page.locator(".pane h2").last).to_have_text("site 2 of 12 in @main")
+        expect(page.locator(".pane h2").last).to_have_text("site 2 of 12 in @main, before the pass")
         press(page, "ArrowRight", "ArrowRight")
         expect(page.locator("#said")).to_have_text("2/2  So each block is cut")
         assert (screen(page)["boxes"], screen(page)["is_in_view"]) == (before["boxes"], True)
         press(page, "Escape")
         expect(page.locator("nav")).to_be_visible()
-
-
-def test_a_saved_tour_loads_and_another_file_is_refused(page, served, tmp_path):
-    opened(page, served)
-    page.click("#tour")
-    for text, outcome, said in (
-        ('{"step": 1}', "dialog .bad", "not a saved tour"),
-        ('\ufeff[{"text": "a", "state": {"view": "diff", "step": "3"}}]', "#bookmarks", "diff 3"),
-    ):
-        Path(tmp_path, f"{len(text)}.json").write_text(text, encoding="utf-8")
-        page.set_input_files("#tour-file", tmp_path / f"{len(text)}.json")
-        expect(page.locator(outcome)).to_contain_text(said)

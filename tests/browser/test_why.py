@@ -8,6 +8,9 @@ from chromium import exported, opened, place_of, press, screen, select, serving,
 from playwright.sync_api import expect
 from support import BLOCKS, CASES, cli, slow
 
+from passlens.passes.analysis.boundaries.rules import Rule
+from passlens.viz.reports.titles import boundary_title
+
 FUSED = BLOCKS.with_name("fused.py")
 
 
@@ -40,8 +43,8 @@ def click_edge(page, source, target):
 def marked(page):
     return viewer(
         page,
-        """const pane = viewer.stage.main;
-        return [[...(pane.found ?? [])].map((id) => pane.layout.box(id).labels[0][2]).sort(), pane.cut.length];""",
+        """const pane = viewer.stage.main, ids = [...(pane.found?.keys() ?? [])];
+        return [ids.map((id) => pane.layout.box(id).labels[0][2]).sort(), pane.cut.length];""",
     )
 
 
@@ -50,7 +53,7 @@ def test_an_edge_between_two_groups_says_why_and_marks_what_it_names(page, fused
     opened(page, fused[where], "2.3")
     expect(page.locator("#details")).to_contain_text("Where FuseOps stopped")
     click_edge(page, "nn.relu", "add")
-    expect(page.locator("#why")).to_contain_text("other_user")
+    expect(page.locator("#why")).to_contain_text("Another path cannot be fused")
     titles, pieces = marked(page)
     assert titles == ["add", "nn.dense", "nn.relu"] and pieces >= 2
     first = page.locator("#why").text_content()
@@ -61,7 +64,7 @@ def test_an_edge_between_two_groups_says_why_and_marks_what_it_names(page, fused
     expect(page.locator("#inspector")).to_contain_text("Place 2 of 2")
     page.check("#unchanged")
     page.click('[data-step="3"]')
-    expect(page.locator("#inspector")).to_contain_text("Nodes are named as after step 2.3")
+    shown(page, "graph 3")
     click_edge(page, "sort", None)
     expect(page.locator("#why")).to_contain_text("sort → nn.relu")
     click_edge(page, "nn.dense", "exp")  # inside one group
@@ -70,16 +73,16 @@ def test_an_edge_between_two_groups_says_why_and_marks_what_it_names(page, fused
 
 
 @pytest.mark.slow
-def test_collapsed_groups_have_the_same_edges_and_an_export_has_the_reason(page, fused):
+def test_closed_groups_have_the_same_edges_and_an_export_has_the_reason(page, fused):
     opened(page, fused["served"], "2.3")
-    page.select_option("#collapse", "composite,fused")
+    page.click('[data-level="block"]')
     settled(page)
     click_edge(page, "fused", None)
-    expect(page.locator("#why")).to_contain_text("op_kind")
+    expect(page.locator("#why")).to_contain_text("An opaque node fuses with nothing")
     assert marked(page)[0] == ["fused", "fused"]
     for scope in ("This reason", "What is in view"):
         svg = exported(page, scope, "svg").decode()
-        assert "sort → nn.relu ×2: op_kind" in svg and "left apart" in svg and 'stroke-width="3"' in svg
+        assert "sort → nn.relu ×2: An opaque node" in svg and "left apart" in svg and 'stroke-width="3"' in svg
 
 
 @pytest.mark.slow
@@ -106,7 +109,7 @@ def test_a_region_boundary_inside_partitioned_functions(page):
         opened(page, running, "5")
         expect(page.locator("#details")).to_contain_text("support erf on npu, and 2 regions become 1")
         click_edge(page, "nn.relu", "multiply")
-        expect(page.locator("#why")).to_contain_text("cycle")
+        expect(page.locator("#why")).to_contain_text(boundary_title(Rule.CYCLE))
         assert marked(page)[0] == ["erf", "multiply", "nn.relu"]
 
 
@@ -131,10 +134,12 @@ def test_a_tour_that_the_released_version_saved_opens_whole(page, fused):
     opened(page, fused["served"])
     page.click("#tour")
     page.set_input_files("#tour-file", saved)
+    expect(page.locator("#bookmarks .row")).to_have_count(2)
     page.click("#play")
     shown(page, "graph 2.3")
-    stops = viewer(page, "return viewer.tour.stops.map(({ text, state }) => ({ text, state }))")
-    assert stops == json.loads(saved.read_text())
+    for stop, released in zip(viewer(page, "return viewer.tour.stops"), json.loads(saved.read_text()), strict=True):
+        kept = {name: value for name, value in released["state"].items() if name not in ("camera", "collapse")}
+        assert stop["text"] == released["text"] and stop["state"].items() >= kept.items()
     expect(page.locator("#said")).to_have_text("1/2  The second residual")
     assert (screen(page)["title"], marked(page)[0]) == ("add", ["add", "nn.dense", "nn.relu"])
     assert viewer(page, "return viewer.boundary.site") == 1

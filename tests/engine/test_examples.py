@@ -13,7 +13,7 @@ from passlens.passes.graph.functions import entry_names
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.inputs import examples
 from passlens.passes.trace import trace_file
-from passlens.viz.page.payloads import summary
+from passlens.viz.page.summary import summary_of
 from passlens.viz.reports.json.steps import module_summary
 
 
@@ -80,7 +80,7 @@ def test_prelude():
         "main",
         ["function-swapped"],
     )
-    assert summary(TraceAnalysis(trace)).initial_state["step"] == "1"
+    assert summary_of(TraceAnalysis(trace)).initial_state["step"] == "1"
 
 
 def test_two_targets():
@@ -92,7 +92,7 @@ def test_two_targets():
     assert [[finding.code for finding in step.all_findings()] for step in trace.steps] == [[]] * 8 + [
         ["region-mismatch"]
     ]
-    assert summary(TraceAnalysis(trace)).initial_state["step"] == "8"
+    assert summary_of(TraceAnalysis(trace)).initial_state["step"] == "8"
 
 
 @pytest.mark.slow

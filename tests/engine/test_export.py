@@ -14,11 +14,10 @@ from support import BLOCKS, CASES, NASTY, NASTY_SOURCE, RELAY, ROOT, cli, record
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.protocol.numerics import VerifyOptions
-from passlens.viz.diagram.view import ViewKind, ViewRequest
+from passlens.viz.diagram.view import Level, ViewKind, ViewRequest
 from passlens.viz.diagram.views import build_view
 from passlens.viz.export.files import Export, render
 from passlens.viz.layout.alignment import lay_out_panes
-from passlens.viz.theme import colour_of, styles
 
 
 def svg_texts(trace, **view):
@@ -46,7 +45,6 @@ def test_every_kind_of_relay_node_is_drawn():
         "fn",
         "call",
         "tuple",
-        ".0",
         "@length",
         "Cons",
         "recursive use",
@@ -64,14 +62,10 @@ def test_every_kind_of_relax_node_is_drawn():
 
 
 def test_regions_show_as_annotations_and_after_partitioning():
-    for name, legend in (("relay_annotated.txt", "→ ext annotated"), ("relay_partitioned.txt", "→ ext region")):
+    for name, legend in (("relay_annotated.txt", "→ ext, annotated"), ("relay_partitioned.txt", "→ ext")):
         texts = svg_texts(record(CASES / "inputs" / name))
-        assert any(text.startswith(legend) for text in texts)
+        assert legend in texts
         assert not any("compiler_begin" in text for text in texts)
-
-
-def test_a_colour_depends_on_the_name_alone():
-    assert [colour_of(name) for name in ("dnnl", "dnnl.conv2d_bias_relu")] == [0, 2]
 
 
 @pytest.mark.fresh
@@ -85,7 +79,7 @@ def test_the_same_input_gives_the_same_bytes(tmp_path):
 
 @pytest.mark.parametrize("kind", ["graph", "diff"])
 @pytest.mark.slow
-def test_a_long_model_is_folded_and_says_so(tmp_path, kind):
+def test_a_long_model_goes_up_a_level(tmp_path, kind):
     source = f"{RELAY}\nmod = x\nfor n in range(600):\n    mod = relay.clip(mod, 0, n) + relay.exp(mod)"
     trace = record(write(tmp_path, "long.py", source), passes=["InferType", "FuseOps(0)"])
     picture = Image.open(
@@ -93,12 +87,12 @@ def test_a_long_model_is_folded_and_says_so(tmp_path, kind):
     )
     assert picture.width <= 2100 and picture.height <= 4 * picture.width
     assert len(picture.convert("L").getcolors()) > 100, "no text was drawn"
-    assert any(re.search(r"[Ff]olded|drawn once", text) for text in svg_texts(trace, kind=ViewKind(kind)))
+    assert any(re.search(r"\d operators|drawn once", text) for text in svg_texts(trace, kind=ViewKind(kind)))
 
 
-def test_repeated_blocks_fold_into_one_with_a_count():
+def test_repeated_blocks_are_one_box_with_a_count():
     trace = record(f"{CASES}/diff/relay/one_block_of_many.py:before")
-    assert "× 47 more" in svg_texts(trace, repeats=True)
+    assert any(text.endswith("block × 48") for text in svg_texts(trace, level=Level.MODEL))
 
 
 def test_a_diff_shows_the_change_with_context_and_level():
@@ -106,7 +100,7 @@ def test_a_diff_shows_the_change_with_context_and_level():
     view = build_view(TraceAnalysis(record(f"{path}:before", f"{path}:after")), ViewRequest(ViewKind.DIFF))
     left, right = ({box.id: box for box in layout.nodes} for layout in lay_out_panes(view))
     assert [box.labels[0].text for box in right.values() if box.style == "changed"] == ["nn.leaky_relu"]
-    assert len(right) < 12
+    assert sum(not key.startswith("block:") for key in right) < 12
     assert all(left[a].y == right[b].y for a, b in view.pairs.items() if a in left and b in right)
 
 
@@ -144,21 +138,6 @@ def test_a_long_diff_draws_each_distinct_change_once_with_its_count(blocks):
     texts = svg_texts(blocks, kind=ViewKind.DIFF, step="2.1")
     assert {"composite npu.dense_relu formed ×12", "composite npu.exp_sum formed ×12"} <= set(texts)
     assert (texts.count("nn.dense"), texts.count("exp")) == (1, 1)
-
-
-def test_names_that_draw_one_colour_differ_within_a_picture(tmp_path):
-    names = [name for name in (f"npu.k{n}" for n in range(200)) if colour_of(name) == colour_of("npu")][:6]
-    source = f"""{RELAY}
-ops = ["exp", "tanh", "abs", "sin", "cos", "erf"]
-mod = x
-for op in ops:
-    mod = getattr(relay, op)(mod)
-patterns = [(name, is_op(op)(wildcard())) for name, op in zip({names}, ops)]
-"""
-    analysis = TraceAnalysis(record(write(tmp_path, "colours.py", source)))
-    clusters = build_view(analysis, ViewRequest()).panes[0].diagram.clusters
-    strokes = {styles("light")[style]["stroke"] for style in ("regrouped", *(cluster.style for cluster in clusters))}
-    assert len(strokes) == 8
 
 
 def test_a_wide_graph_is_not_cut(tmp_path):

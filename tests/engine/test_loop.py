@@ -116,10 +116,10 @@ def test_an_edit_to_the_users_tvm_or_to_passlens_is_noticed(tmp_path, models, mo
 def test_clear_removes_what_was_half_written_and_nothing_of_the_users(tmp_path, models):
     stored(save_model(tmp_path / "a.onnx", 2.0))
     folder = models()[0].parent
-    for name in ("tmpab12cd34/model", ".passlens-ab12cd34/part", "mine/model"):
+    for name in ("tmpab12cd34/model", "mine/model"):
         (folder / name).parent.mkdir()
         (folder / name).write_bytes(bytes(3_000_000))
-    assert "6 MB" in cli("cache").stdout
+    assert "3 MB" in cli("cache").stdout
     assert cli("cache", "--clear").returncode == 0 and [path.name for path in folder.iterdir()] == ["mine"]
 
 

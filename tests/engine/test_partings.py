@@ -6,7 +6,7 @@ from support import RELAX, RELAY, TRACES, json_of, record, write
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import trace_file
 from passlens.passes.trace.kernel_text import read_kernel
-from passlens.viz.page.payloads import initial_state
+from passlens.viz.page.states import initial_state
 
 MODEL = f"""{RELAX}
 @I.ir_module

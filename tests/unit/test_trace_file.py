@@ -16,11 +16,12 @@ from support import ROOT, TRACES, in_process
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import BadInput, trace_file
 from passlens.passes.trace.files import write_atomically
-from passlens.viz.diagram.view import ViewKind, ViewRequest
+from passlens.viz.diagram.view import Level, ViewKind, ViewRequest
 from passlens.viz.page import payloads
 from passlens.viz.page.ir_text import text_payload
 from passlens.viz.page.messages import Question, Topic
 from passlens.viz.page.node_history import node_history
+from passlens.viz.page.summary import summary_of
 from passlens.viz.reports.json.steps import trace_report
 
 OLDEST, NEWEST = TRACES / "version-1.passlens", TRACES / f"version-{trace_file.VERSION}.passlens"
@@ -166,12 +167,12 @@ def test_a_trace_that_unpacks_past_the_limit_is_refused(monkeypatch):
 
 def assert_every_view_shows(trace):
     analysis = TraceAnalysis(trace)
-    assert len(trace_report(analysis, trace.steps[-1]).steps) == len(payloads.summary(analysis).steps) - 1
+    assert len(trace_report(analysis, trace.steps[-1]).steps) == len(summary_of(analysis).steps) - 1
     has_explanation = analysis.pattern_steps and analysis.steps[analysis.pattern_steps[-1]].explanation
     has = {ViewKind.EXPLAIN: has_explanation, ViewKind.NUMBERS: analysis.verdicts.steps}
     has[ViewKind.BOUNDARIES] = analysis.pass_reports.default(None) and analysis.pass_reports.chosen(None).listed
     for kind in (kind for kind in ViewKind if has.get(kind, True)):
-        view = ViewRequest(kind, misses=True, glance=True, site=1, entry=0)
+        view = ViewRequest(kind, misses=True, level=Level.MODEL, site=1, entry=0)
         shown = payloads.Payloads(analysis).answer(Question(Topic.VIEW, view))
         text_payload(analysis, ViewRequest(kind, shown.path, function=shown.function))
         pane = shown.panes[-1]

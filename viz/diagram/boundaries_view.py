@@ -13,7 +13,7 @@ from passlens.viz.diagram import folding
 from passlens.viz.diagram.diagram import Diagram, mark
 from passlens.viz.diagram.from_graph import draw
 from passlens.viz.diagram.view import ChosenBoundary, DrawnGraph, Pane, View, ViewRequest
-from passlens.viz.reports import boundaries, boundary_reasons, captions
+from passlens.viz.reports import boundaries, boundary_reasons, captions, titles
 
 MAX_NODES = 12
 
@@ -27,7 +27,8 @@ def chosen_boundary(analysis: TraceAnalysis, chosen: ChosenBoundary) -> tuple[Pa
 
 
 def boundary_lines(report: PassReport, similar: SimilarBoundaries, boundary: Boundary) -> list[Prose]:
-    title = plain(f"{boundaries.edge_title(report, similar)}: {similar.rule.cause}, {boundaries.extent(similar)}")
+    edge, why = boundaries.edge_title(report, similar), titles.boundary_title(similar.rule)
+    title = plain(f"{edge}: {why}, {boundaries.extent(similar)}")
     return [title, boundary_reasons.reason(report, boundary), *filter(None, [boundaries.own_fix(report, similar)])]
 
 

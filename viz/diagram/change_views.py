@@ -9,10 +9,11 @@ from collections.abc import Iterator
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.change import Change, ChangeKind
-from passlens.passes.graph.graph import GroupKind
+from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.trace import Prose, plain
 from passlens.viz.diagram import folding
-from passlens.viz.diagram.diagram import Diagram, group_id
+from passlens.viz.diagram.closed_boxes import function_box
+from passlens.viz.diagram.diagram import Diagram
 from passlens.viz.diagram.diff_view import mark_changes, with_partners
 from passlens.viz.diagram.from_graph import draw
 from passlens.viz.diagram.view import Pane, View, ViewRequest
@@ -57,8 +58,7 @@ def change_views(analysis: TraceAnalysis, view: View, sites: list[list[Change]],
             diagram = _copy(whole(graph))
             keys = mark_changes(diagram, changes, graph, side, partners[side])
             if len(keys) > MAX_NODES and (group := first.groups[side]) is not None:
-                inner = {group_id(child) for child in graph.groups if child.parent == group}
-                diagram = folding.collapse(diagram, inner)
+                diagram = _with_functions_closed(diagram, graph, group)
             index = diagram.index_of()
             diagrams.append(diagram)
             changed.append({index[key] for key in keys if key in index})
@@ -71,6 +71,16 @@ def change_views(analysis: TraceAnalysis, view: View, sites: list[list[Change]],
         where = "" if function == "main" else f", in @{function}"
         lines = [plain(change_line(change) + where) for change in changes]
         yield View(view.path, view.step, function, "", lines, panes, pairs if len(panes) > 1 else {}, diff=diff)
+
+
+def _with_functions_closed(diagram: Diagram, graph: Graph, outer: int) -> Diagram:
+    index, folds = diagram.index_of(), []
+    for number, group in enumerate(graph.groups):
+        nodes = (graph.nodes[member].id for member in graph.members[number])
+        members = sorted({index[key] for key in nodes if key in index and key not in diagram.shown_as})
+        if group.parent == outer and group.kind in (GroupKind.COMPOSITE, GroupKind.FUSED) and members:
+            folds.append((members, function_box(diagram, number, members)))
+    return folding.replaced(diagram, folds)
 
 
 def _copy(diagram: Diagram) -> Diagram:
@@ -92,5 +102,5 @@ def _site(diagram: Diagram, changed: set[int], keep: set[int]) -> Diagram:
         if changed and not keep.issuperset(node.inputs):  # some of its inputs would pass for all of them
             node.inputs, node.operands = [source for source in node.inputs if source in changed], []
         node.cluster = next((number for number in diagram.enclosing(node.cluster) if number in around), -1)
-        node.style, node.chips, node.layer, node.badge = "neighbour", [], "", None
+        node.style, node.chips, node.layer, node.lines, node.badge = "neighbour", [], "", [], None
     return folding.with_ends_only(folding.excerpt(diagram, keep), MAX_NODES + 2)

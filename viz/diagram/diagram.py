@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, field
+from enum import Enum
 from typing import NamedTuple
 
 from passlens.passes.graph.graph import Group
-from passlens.viz.theme import PALETTE, distinct_colours
 
 MAX_LABEL = 40
-_MEANINGS = {
-    "chip.constant": "bound constant",
-    "constant": "bound constant",
-    "chip.parameter": "free parameter",
-    "parameter": "free parameter",
-    "opaque": "TIR or packed call",
+CLOSED = ("section:", "block:", "layer:", "group:")  # how the id begins of a box that stands for several nodes
+_MEANINGS = {  # in the order of the legend
+    "bar": "host",
+    "count.miss": "✕ miss",
+    "mismatched": "! annotations disagree",
     "added": "+ added",
     "removed": "− removed",
     "changed": "~ changed",
@@ -34,6 +32,12 @@ _MEANINGS = {
     "parted": "left apart",
     "kept": "not folded",
     "named": "named in the reason",
+    "fused": "fused function",
+    "opaque": "TIR or packed call",
+    "chip.constant": "constant",
+    "constant": "constant",
+    "chip.parameter": "parameter",
+    "parameter": "parameter",
 }
 _SIGNS = {
     "added": "+",
@@ -45,6 +49,29 @@ _SIGNS = {
     "far": "≠",
     "off": "≠",
 }
+
+
+class Room(Enum):
+    """How much of it the box of a closed block has."""
+
+    NARROW = "narrow"  # the diagram stands beside another
+    WIDE = "wide"
+    AMPLE = "ample"  # the model has so few sections that each target gets a row
+
+
+class Target(NamedTuple):
+    name: str
+    hue: int  # the theme has a style of each family in each hue
+
+
+class Segment(NamedTuple):
+    """One target's part of a block's bar."""
+
+    target: Target | None  # None for the host
+    work: int
+    text: str
+    operators: int
+    kinds: list[str]  # of operator, each with its count, the most frequent first
 
 
 @dataclass(slots=True)
@@ -59,16 +86,14 @@ class DiagramNode:
     badge: tuple[str, str] | None = None  # a sign on the corner, as (text, style)
     operands: list[str] = field(default_factory=list)  # what to call each input, where their order matters
     names_operands: bool = False  # label the inputs even when they arrive in order
-    name: str = ""  # as TVM prints it
+    name: str = ""  # as TVM prints it; for a closed block, the shape of its result
     layer: str = ""
+    lines: list[str] = field(default_factory=list)  # its attributes, or the operators that it stands for
     operators: int = 0
-    is_tuple: bool = False
-    signature: object = None  # equal for nodes that differ only in names and in their constants' values
-
-
-class ColourKey(NamedTuple):
-    family: str  # "composite", "region" or "annotated"; the theme has a style of each in every colour
-    name: str  # the pattern or target that chooses the colour
+    target: Target | None = None  # whose hue its style has
+    ports: list[str] = field(default_factory=list)  # the fields of its result that are used
+    reads: dict[str, list[str]] = field(default_factory=dict)  # the ports that it uses, by their node's id
+    bar: list[Segment] = field(default_factory=list)  # only a closed block or section has one
 
 
 @dataclass(slots=True)
@@ -77,15 +102,8 @@ class Cluster:
     title: str
     style: str
     parent: int
-    meaning: str = ""  # its entry in the legend
-    colour_key: ColourKey | None = None
+    target: Target | None = None
     badge: tuple[str, str] | None = None
-
-
-class LegendEntry(NamedTuple):
-    style: str
-    meaning: str
-    times: int = 1
 
 
 @dataclass
@@ -94,6 +112,8 @@ class Diagram:
     clusters: list[Cluster] = field(default_factory=list)
     shown_as: dict[str, str] = field(default_factory=dict)  # from an undrawn node's id to its box's
     marked_path: list[str] = field(default_factory=list)  # the nodes along a highlighted edge path
+    stacked: list[tuple[str, str]] = field(default_factory=list)  # the second goes below the first, linked or not
+    room: Room = Room.WIDE
 
     def enclosing(self, cluster: int) -> list[int]:
         """The cluster and its ancestors, innermost first."""
@@ -114,7 +134,7 @@ class Diagram:
 
     def members_of(self, key: str) -> set[int]:
         """The index of the node with this id, or the indices of the nodes in the cluster with this id."""
-        if (index := self.index_of().get(key.removeprefix("fold:"))) is not None:
+        if (index := self.index_of().get(key)) is not None:
             return {index}
         inside = {
             number
@@ -123,27 +143,38 @@ class Diagram:
         }
         return {index for index, node in enumerate(self.nodes) if node.cluster in inside}
 
-    def legend(self) -> list[LegendEntry]:
-        counts = Counter((cluster.style, cluster.meaning) for cluster in self.clusters if cluster.meaning)
-        by_name = sorted(counts, key=lambda key: key[1][2:])  # skips the symbol before the name
-        used = {node.style for node in self.nodes} | {style for node in self.nodes for _, style in node.chips}
-        meanings = {meaning: style for style, meaning in _MEANINGS.items() if style in used}
-        clusters = [LegendEntry(style, meaning, counts[style, meaning]) for style, meaning in by_name]
-        return clusters + [LegendEntry(style, meaning) for meaning, style in meanings.items()]
 
-
-def joint_legend(diagrams: list[Diagram]) -> list[tuple[str, str]]:
-    """The (style, meaning) of each legend entry. Counts differ between diagrams, so they are given only for one."""
-    entries = {entry.meaning: entry for diagram in diagrams for entry in diagram.legend()}
-    return [
-        (style, f"{meaning} ×{count}" if count > 1 and len(diagrams) == 1 else meaning)
-        for style, meaning, count in sorted(entries.values(), key=lambda entry: entry.style in _MEANINGS)
-    ]
+def legend_of(diagrams: list[Diagram]) -> list[tuple[str, str]]:
+    """The style and the meaning of what is drawn. A composite needs no entry, since it bears its name."""
+    nodes = [node for diagram in diagrams for node in diagram.nodes]
+    clusters = [cluster for diagram in diagrams for cluster in diagram.drawn_clusters()]
+    segments = [segment for node in nodes for segment in node.bar]
+    parts: list[DiagramNode | Cluster | Segment] = [*nodes, *clusters, *segments]
+    targets = sorted({part.target for part in parts if part.target})
+    used = {node.style for node in nodes} | {cluster.style for cluster in clusters}
+    used |= {style for node in nodes for _, style in node.chips} | {"bar" for part in segments if not part.target}
+    used -= {"failed"} if "count.miss" in used else set()
+    meanings = {meaning: style for style, meaning in _MEANINGS.items() if style in used}
+    return [(f"bar{hue}", shortened(name)) for name, hue in targets] + [pair[::-1] for pair in meanings.items()]
 
 
 def shortened(text: str, limit: int = MAX_LABEL) -> str:
     text = text if text.isprintable() else "".join(char if char.isprintable() else "?" for char in text)
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[limit // 2 - limit + 1 :]}"
+
+
+def listed(items: list[str], separator: str, rows: int, width: int = 30) -> list[str]:
+    """The items in at most `rows` lines, which break only between items. The last line counts what is left out."""
+    lines: list[list[str]] = []
+    for number, item in enumerate(shortened(item, width + 4) for item in items):
+        if lines and len(separator.join([*lines[-1], item])) <= width:
+            lines[-1].append(item)
+        elif len(lines) < rows:
+            lines.append([item])
+        else:
+            lines[-1].append(f"+{len(items) - number} more")
+            break
+    return [separator.join(line) for line in lines]
 
 
 def group_id(group: Group) -> str:
@@ -163,28 +194,3 @@ def mark(diagram: Diagram, styles: dict[str, str]) -> None:
 def mark_clusters(diagram: Diagram, styles: dict[int, str]) -> None:
     for number, style in styles.items():
         diagram.clusters[number].badge = _SIGNS[style], style
-
-
-def assign_colours(diagrams: list[Diagram]) -> None:
-    """Gives the clusters of one picture distinct colours. Hidden clusters keep theirs while the palette lasts."""
-    keys = [cluster.colour_key for diagram in diagrams for cluster in diagram.clusters if cluster.colour_key]
-    collapsed = [
-        (node, cluster)
-        for diagram in diagrams
-        for by_id in [{cluster.id: cluster for cluster in diagram.clusters}]
-        for node in diagram.nodes
-        if (cluster := by_id.get(node.id.partition("#")[0]))
-    ]
-    unmarked = [(node, cluster) for node, cluster in collapsed if node.style == cluster.style]
-    if len({key.name for key in keys}) > len(PALETTE):
-        visible = [cluster for diagram in diagrams for cluster in diagram.drawn_clusters()]
-        visible += [cluster for _, cluster in collapsed]
-        keys = [cluster.colour_key for cluster in visible if cluster.colour_key]
-    # Composites first: they come at an earlier step than regions, and so keep their colours.
-    keys.sort(key=lambda key: key.family != "composite")
-    colours = distinct_colours([*dict.fromkeys(key.name for key in keys)])
-    for cluster in (cluster for diagram in diagrams for cluster in diagram.clusters):
-        if cluster.colour_key and cluster.colour_key.name in colours:
-            cluster.style = f"{cluster.colour_key.family}{colours[cluster.colour_key.name]}"
-    for node, cluster in unmarked:
-        node.style = cluster.style

@@ -1,4 +1,4 @@
-"""Two modules side by side: changes marked, and unchanged runs folded."""
+"""Two modules side by side, with their changes marked."""
 
 from __future__ import annotations
 
@@ -6,20 +6,18 @@ from collections.abc import Iterator
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.change import Change, ChangeKind
-from passlens.passes.graph.diff.graphs import GraphDiff
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.timeline import ModuleVersion
-from passlens.passes.trace import Prose, StepPath, plain, plural
-from passlens.viz.diagram import folding
-from passlens.viz.diagram.diagram import Diagram, mark, mark_clusters
+from passlens.passes.trace import CALLS, Prose, StepPath, plain, plural
+from passlens.viz.diagram.diagram import CLOSED, Diagram, mark, mark_clusters
 from passlens.viz.diagram.from_graph import draw
-from passlens.viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, chosen_nodes, collapsed, function_to_show
+from passlens.viz.diagram.view import DrawnGraph, Mark, MarkKind, Pane, View, ViewRequest, function_to_show
 from passlens.viz.reports import captions, partings
 from passlens.viz.reports.changes import change_line, change_place
 
-SHORT_ENOUGH = 14  # a diff of so few nodes is never folded
 CAPTION_CHANGES = 5
+LONG_SITE = 24  # nodes
 _FAILED = " failed; its input"
 
 
@@ -38,17 +36,23 @@ def diff_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> 
 
     if diff.is_on_both_sides(name):
         graph_diff = diff.graph_diff(name)
-        sides = [drawn(graph, version) for graph, version in zip(graph_diff.graphs, versions)]
-        diagrams = _side_by_side(view, request, graph_diff, [] if diff.equal else graph_diff.changes, sides)
-        view.panes = [
-            Pane(f"{title}: @{side.graph.function}", diagram, side)
-            for title, diagram, side in zip(titles, diagrams, sides)
-        ]
+        view.pairs.update(graph_diff.pairing.ids().items())
+        partners = view.pairs, {right: left for left, right in view.pairs.items()}
+        sites = marked_sites(analysis, diff, name, versions)
+        left, right = graph_diff.graphs
+        for old, new in (site for change in graph_diff.changes for site in change.sites if all(site)):
+            view.replacements[left.nodes[old[-1]].id] = right.nodes[new[-1]].id
+        for side, (title, graph, version) in enumerate(zip(titles, graph_diff.graphs, versions)):
+            whole = drawn(graph, version)
+            diagram = draw(graph, whole.names, request.weights)
+            mark_changes(diagram, [] if diff.equal else graph_diff.changes, graph, side, partners[side])
+            marks = [Mark(MarkKind.CHANGE, graph.nodes[index].id) for at, index in sites if at == side]
+            view.panes.append(Pane(f"{title}: @{graph.function}", diagram, whole, marks))
     else:
         for title, version, style in zip(titles, versions, ("removed", "added")):
             has_function = name in trace.snapshots[version.snapshot].functions
-            whole = drawn(analysis.graph(version.snapshot, name), version) if has_function else None
-            view.panes.append(_all_marked(whole, title, style) if whole else Pane(f"{title}: no @{name}", Diagram()))
+            only = drawn(analysis.graph(version.snapshot, name), version) if has_function else None
+            view.panes.append(_all_marked(only, title, style) if only else Pane(f"{title}: no @{name}", Diagram()))
     if elsewhere := {change.drawn_in for change in diff.causes} - {name, None}:
         view.left_out.append(f"Not drawn: changes in {plural(len(elsewhere), 'other function')}.")
     return view
@@ -94,43 +98,26 @@ def _all_marked(drawn: DrawnGraph, title: str, style: str) -> Pane:
     return Pane(f"{title}: @{drawn.graph.function}", diagram, drawn)
 
 
-def _side_by_side(
-    view: View, request: ViewRequest, diff: GraphDiff, changes: list[Change], sides: list[DrawnGraph]
-) -> list[Diagram]:
-    view.pairs.update(diff.pairing.ids().items())
-    partners = view.pairs, {right: left for left, right in view.pairs.items()}
-    diagrams, changed = [], []
-    for side, (graph, _, names) in enumerate(sides):
-        diagram = draw(graph, names, request.weights)
-        changed.append(mark_changes(diagram, changes, graph, side, partners[side]))
-        diagrams.append(collapsed(diagram, request, graph))
-    indices = [diagram.index_of() for diagram in diagrams]
-    if request.around:
-        side = 0 if request.is_around_left else 1
-        chosen = chosen_nodes(diagrams[side], request.around)
-        near = folding.surroundings(diagrams[side], chosen)
-        keep = with_partners(diagrams, [near if pane == side else set() for pane in (0, 1)], partners)
-        view.left_out.append("Only the selection and its neighbours are drawn.")
-        excerpts = [folding.excerpt(diagram, kept) for diagram, kept in zip(diagrams, keep)]
-        return [folding.with_ends_only(excerpt, request.budget or len(excerpt.nodes)) for excerpt in excerpts]
-    is_long = any(changed) and not request.whole and max(len(diagram.nodes) for diagram in diagrams) > SHORT_ENOUGH
-    if not (request.budget or is_long):
-        return diagrams
-    wanted = [
-        dict.fromkeys(index[key] for key in keys if key in index) if is_long else range(len(diagram.nodes))
-        for diagram, index, keys in zip(diagrams, indices, changed)
-    ]
-    near_changes = [
-        folding.with_neighbours(diagram, set(list(nodes)[: request.budget])) for diagram, nodes in zip(diagrams, wanted)
-    ]
-    keep = with_partners(diagrams, near_changes, partners)
-    hides_changes = any(indices[side].get(key) not in keep[side] for side in (0, 1) for key in changed[side])
-    words = "left out" if hides_changes else "unchanged"
-    diagrams = [folding.fold_all_but(diagram, kept, request.opened, words) for diagram, kept in zip(diagrams, keep)]
-    if folded := sum(node.operators for node in diagrams[1].nodes if node.style == "folded"):
-        what = "with further changes among them" if hides_changes else "in which at most the types differ"
-        view.left_out.append(f"Folded: {plural(folded, 'operator')}, {what}.")
-    return diagrams
+def sites_of(change: Change) -> list[tuple[int, int]]:
+    """The side and the node that stand for each site: its last node after the change, or else before."""
+    return [(1, right[-1]) if right else (0, left[-1]) for left, right in change.sites if left or right]
+
+
+def marked_sites(
+    analysis: TraceAnalysis, diff: ModuleDiff, function: str, versions: tuple[ModuleVersion, ModuleVersion]
+) -> list[tuple[int, int]]:
+    """As `sites_of`, for all of a function's changes. A long site is marked in each block that it runs through."""
+    found: list[tuple[int, int]] = []
+    for left, right in (site for change in diff.causes if change.drawn_in == function for site in change.sites):
+        side, nodes = int(bool(right)), right or left
+        if len(nodes) > LONG_SITE:
+            graph = diff.graph_diff(function).graphs[side]
+            outline = analysis.outlines.of(graph, versions[side])
+            calls = [index for index in nodes if graph.nodes[index].kind in CALLS] or nodes[-1:]
+            found += ((side, index) for index in {outline.block_at(index): index for index in calls}.values())
+        else:
+            found += ((side, index) for index in nodes[-1:])
+    return found
 
 
 def mark_changes(diagram: Diagram, changes: list[Change], graph: Graph, side: int, paired: dict[str, str]) -> list[str]:
@@ -165,7 +152,7 @@ def with_partners(
         for key, index in indices[side].items():
             box = diagrams[side].nodes[index].id
             # Skip a weight that is drawn as a chip: on the other side it may belong to another operator.
-            if index in keep[side] and (key == box or box.startswith("group:")):
+            if index in keep[side] and (key == box or box.startswith(CLOSED)):
                 yield indices[1 - side].get(partners[side].get(key, ""))
 
     return [{index for index in (*keep[side], *partners_of(1 - side)) if index is not None} for side in (0, 1)]

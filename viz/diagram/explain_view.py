@@ -34,10 +34,10 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
         return view
     graph = explanation.graph_of(position, site.function)
     drawn = DrawnGraph(graph, explanation.version_of(position), explanation.names_in(position, site.function))
-    diagram = draw(graph, drawn.names, shows_weights=True)
+    diagram = draw(graph, drawn.names, shows_weights=True, has_ports=False)
     if listed:
         report = misses.miss_report(explanation, listed, site_number)
-        view.heading = f"{entry.name} misses: {report.cause}" + (f" ({matches} elsewhere)" if result.matches else "")
+        view.heading = f"{entry.name}: {report.title}" + (f" ({matches} elsewhere)" if result.matches else "")
         view.caption = [line.labelled for line in report.lines if line.role not in (LineRole.DETAIL, LineRole.PYTHON)]
     elif isinstance(site, Match):
         view.caption = [plain(f"Match {(number or 0) + 1} of {result.matches}."), *_tag_constants(site, graph, diagram)]
@@ -45,7 +45,7 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     if len(shown.nodes) < len(diagram.nodes):
         view.left_out.append(f"Only the site and its neighbours are drawn, of {plural(len(diagram.nodes), 'node')}.")
     which = f" {site_number + 1} of {miss.count}" if miss and miss.count > 1 else ""
-    view.panes.append(Pane(f"site{which} in @{site.function}", shown, drawn))
+    view.panes.append(Pane(f"site{which} in @{site.function}, before the pass", shown, drawn))
     root = site.sites[0][0] if isinstance(site, Miss) else site.nodes[0]
     view.focus = next(iter(_drawn_ids(graph, [*(node for _, node in failed), root])), None)
     for part, key in held + failed:

@@ -1,16 +1,18 @@
-"""Turns a flattened graph into a diagram: weights become chips on their users, and groups become clusters."""
+"""Turns a flattened graph into a diagram: weights become chips, tuple fields ports, and groups clusters."""
 
 from __future__ import annotations
 
 import re
 
 from passlens.passes.analysis.boundaries.forward_graph import kernel_kind
-from passlens.passes.graph.graph import Graph, GraphNode, Group, GroupKind
+from passlens.passes.graph.defaults import non_default_attrs
+from passlens.passes.graph.graph import NO_GROUP, Graph, GraphNode, Group, GroupKind
 from passlens.passes.graph.names import NodeName
 from passlens.passes.trace import CALLS, LEAVES, VARIABLES, Binding, DialectName, NodeKind, TypeKind
-from passlens.viz.diagram.diagram import Cluster, ColourKey, Diagram, DiagramNode, group_id, shortened
+from passlens.viz.diagram.colours import Colours
+from passlens.viz.diagram.diagram import Cluster, Diagram, DiagramNode, group_id, listed, shortened
 from passlens.viz.reports.op_kinds import KIND_NAMES
-from passlens.viz.theme import colour_of, mark_of
+from passlens.viz.reports.targets import target_label
 
 MAX_CHIPS = 4
 MAX_NAME = 14
@@ -35,20 +37,19 @@ _TITLES = {
 }
 
 
-def _cluster(group: Group) -> Cluster:
+def _cluster(group: Group, colours: Colours) -> Cluster:
     title, name, key = shortened(group.title), group.title, group_id(group)
     if group.is_mismatched:
-        return Cluster(key, f"! {title}", "mismatched", group.parent, "! mismatched region")
+        return Cluster(key, f"! {shortened(target_label(name), 50)}", "mismatched", group.parent)
     if group.kind is GroupKind.COMPOSITE:
-        title = f"{mark_of(name)} {title}"
-        return Cluster(key, title, f"composite{colour_of(name)}", group.parent, title, ColourKey("composite", name))
+        target, shade = colours.of_composite(name)
+        return Cluster(key, title, f"composite{target.hue}.{shade}", group.parent, target)
     if group.kind is GroupKind.REGION:
-        family, title = "region" if group.is_function else "annotated", f"→ {title}"
-        style = f"{family}{colour_of(name)}"
-        return Cluster(key, title, style, group.parent, f"{title} {family}", ColourKey(family, name))
+        target = colours.of_target(name)
+        family, title = ("region", f"→ {title}") if group.is_function else ("annotated", f"→ {title}, annotated")
+        return Cluster(key, title, f"{family}{target.hue}", group.parent, target)
     if group.kind in (GroupKind.FUSED, GroupKind.DATAFLOW):
-        meaning = "fused function" if group.kind is GroupKind.FUSED else ""
-        return Cluster(key, group.kind, group.kind, group.parent, meaning)
+        return Cluster(key, group.kind, group.kind, group.parent)
     title = f"@{group.function}" if group.function else f"fn {name}".strip()
     return Cluster(key, shortened(title, 24), "function", group.parent)
 
@@ -87,14 +88,13 @@ def _value_text(graph: Graph, node: GraphNode) -> str:
 
 def _kernel_chips(graph: Graph, node: GraphNode) -> list[tuple[str, str]]:
     kind = kernel_kind(graph.trace, graph.snapshot, node.kernel)
-    texts = [shortened(node.callee, 26), *([] if kind is None else [KIND_NAMES[kind].removeprefix("a ")])]
+    texts = [shortened(node.callee, 26), *([] if kind is None else [KIND_NAMES[kind]])]
     return [(text, "chip.note") for text in texts if node.kernel]
 
 
 def _diagram_node(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
     ty = graph.trace.type_of(node.raw.type)
-    has_own_title = node.kind in (NodeKind.CALL, NodeKind.FIELD) or node.callee
-    title = name.title if has_own_title else _TITLES.get(node.kind, node.title)
+    title = name.title if node.kind is NodeKind.CALL or node.callee else _TITLES.get(node.kind, node.title)
     style = _STYLES.get(node.kind, "node")
     box = DiagramNode(node.id, title.removeprefix("relax."), ty.text, style, cluster=node.group)
     if node.kind is NodeKind.CONST:
@@ -109,6 +109,8 @@ def _diagram_node(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
     elif node.callee and node.op:
         box.style = "opaque"
         box.chips += _kernel_chips(graph, node)
+    elif node.kind is NodeKind.FIELD:
+        box.title = f"field {node.raw.index}"
     elif node.kind is NodeKind.RECURSION:
         box.detail = "recursive use"
     if node.bound is Binding.LET:
@@ -119,9 +121,9 @@ def _diagram_node(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
     if ty.kind is TypeKind.TUPLE and ty.fields and len(box.detail) > 34:
         box.detail = f"({ty.fields[0].text}, …)"
     box.title, box.detail = shortened(box.title), shortened(box.detail, 34)
-    box.operators, box.is_tuple = int(node.kind in CALLS), node.kind is NodeKind.TUPLE
-    attrs = "" if node.kind is NodeKind.CONST else node.raw.attrs
-    box.signature = node.kind, node.op, node.callee, node.raw.type, attrs
+    if node.kind is NodeKind.CALL:
+        attrs = non_default_attrs(node.op, graph.trace.attrs_of(node.raw.attrs))
+        box.operators, box.lines = 1, listed([f"{key}={text}".replace(" ", "") for key, text in attrs.items()], " ", 3)
     return box
 
 
@@ -134,10 +136,26 @@ def _operand_names(graph: Graph, node: GraphNode, count: int) -> list[str]:
     return [str(position) for position in range(count)]
 
 
-def draw(graph: Graph, names: list[NodeName], shows_weights: bool = False) -> Diagram:
-    diagram = Diagram(clusters=[_cluster(group) for group in graph.groups])
+def _is_port(graph: Graph, node: GraphNode) -> bool:
+    """A field keeps a box if a let names it, or if it is inside a group that its tuple is not in."""
+    source = graph.nodes[node.inputs[0]] if node.kind is NodeKind.FIELD else None
+    if source is None or source.kind is NodeKind.FIELD or node.bound is Binding.LET:
+        return False
+    return node.group in (NO_GROUP, *graph.enclosing(source.group))
+
+
+def draw(graph: Graph, names: list[NodeName], shows_weights: bool = False, has_ports: bool = True) -> Diagram:
+    colours = Colours(graph.trace)
+    diagram = Diagram(clusters=[_cluster(group, colours) for group in graph.groups])
     numbers: dict[int, int] = {}
+    ports: dict[int, str] = {}
     for index, node in enumerate(graph.nodes):
+        if has_ports and _is_port(graph, node) and node.inputs[0] in numbers:
+            numbers[index], ports[index] = numbers[node.inputs[0]], str(node.raw.index)
+            producer = diagram.nodes[numbers[index]]
+            producer.ports = sorted({*producer.ports, ports[index]}, key=int)
+            diagram.shown_as[node.id] = producer.id
+            continue
         is_folded = _is_weight(graph, index) and (
             not shows_weights or (node.kind in LEAVES and node.kind is not NodeKind.CONST)
         )
@@ -158,6 +176,8 @@ def draw(graph: Graph, names: list[NodeName], shows_weights: bool = False) -> Di
         if len(weights) > MAX_CHIPS:
             box.chips.append((f"+{len(weights) - MAX_CHIPS + 1}", "chip.note"))
         box.inputs = [numbers[source] for source in operands if source in numbers]
+        for source in (source for source in operands if source in numbers) if ports else ():
+            box.reads.setdefault(diagram.nodes[numbers[source]].id, []).append(ports.get(source, ""))
         box.names_operands = node.kind in (NodeKind.IF, NodeKind.MATCH)
         if (len(box.inputs) > 1 and not _ANY_ORDER.fullmatch(node.op)) or box.names_operands:
             labels = _operand_names(graph, node, len(operands))

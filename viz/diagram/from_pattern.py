@@ -57,7 +57,7 @@ def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Diagram
             continue
         titles = {
             PartKind.VAR: f"is_var({part.text})",
-            PartKind.FIELD: "any field" if part.text == "-1" else f".{part.text}",
+            PartKind.FIELD: "any field" if part.text == "-1" else f"field {part.text}",
         }
         if part.text:
             titles[PartKind.WILDCARD] = f"wildcard(), {part.text}"

@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from msgspec.structs import replace
-
+from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
+from passlens.passes.analysis.patterns.several_tables import joint_headline
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import entry_names
-from passlens.passes.graph.graph import GroupKind
+from passlens.passes.graph.timeline import is_reached
 from passlens.passes.trace import StepPath, StepStatus, plain, plural
-from passlens.viz.diagram import folding
 from passlens.viz.diagram.boundaries_view import boundary_lines, chosen_boundary, mark_boundary
-from passlens.viz.diagram.diagram import Diagram, group_id, mark, shortened
+from passlens.viz.diagram.diagram import mark, shortened
+from passlens.viz.diagram.diff_view import marked_sites
 from passlens.viz.diagram.from_graph import draw
-from passlens.viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, chosen_nodes, collapsed, function_to_show
-from passlens.viz.reports import captions, changes
-
-MAX_AT_A_GLANCE = 50  # nodes whose names can be read on one screen; with more, composites are collapsed
+from passlens.viz.diagram.view import DrawnGraph, Mark, MarkKind, Pane, View, ViewRequest, function_to_show
+from passlens.viz.reports import captions, changes, titles
 
 
 def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> View:
@@ -26,64 +24,67 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
     graph, version = analysis.graph(step.shown, name), analysis.correspondence.timeline.after[path]
     drawn = DrawnGraph(graph, version, analysis.naming.names(graph))
     diagram, faulty = draw(graph, drawn.names, request.weights), step.faulty_nodes(trace)
-    mark(diagram, {node.id: "failed" for node in graph.nodes if node.origin in faulty})
-    if request.misses:
-        _mark_misses(analysis, path, drawn, diagram)
-    total = sum(node.operators for node in diagram.nodes)
-    whole, diagram = diagram, folded_for(collapsed(diagram, request, graph), request)
-    if request.glance and not request.around and len(diagram.nodes) > MAX_AT_A_GLANCE:
-        kinds = dict.fromkeys((*request.collapsed, GroupKind.COMPOSITE, GroupKind.FUSED))
-        diagram = folded_for(collapsed(whole, replace(request, collapsed=tuple(kinds)), graph), request)
+    marks = [Mark(MarkKind.FINDING, node.id) for node in graph.nodes if node.origin in faulty]
+    listed = [] if request.misses is False else misses_at(analysis, path, looks_ahead=bool(request.misses))
+    misses = _miss_marks(analysis, listed, drawn)
+    mark(diagram, {found.node: "failed" for found in (*marks, *misses)})
+    index = diagram.index_of()
+    for key, title in dict.fromkeys((miss.node, miss.title) for miss in misses if miss.node in index):
+        diagram.nodes[index[key]].chips.append((shortened(title), "count.miss"))
     caption = [plain(captions.what_happened(analysis, path))]
     if step.status is not StepStatus.INPUT:
         caption.append(plain(f"Now: {captions.module_line(analysis, step.shown)}"))
-    caption += [f"{code}: " + words for code, words in changes.findings_by_code(analysis.naming, step)[:3]]
-    view = View(path, step, name, captions.step_heading(path, step), caption, [Pane(f"@{name}", diagram, drawn)])
-    if group := next((group for group in graph.groups if group_id(group) == request.around), None):
-        count = sum(other.title == group.title and other.kind is group.kind for other in graph.groups)
-        view.heading = group.title or view.heading
-        which = "The only one" if count == 1 else f"One of {count}"
-        view.caption = [plain(f"{which} in @{name}, with its neighbours.")]
+    findings = changes.findings_by_code(analysis.naming, step)[:3]
+    caption += [f"{titles.finding_title(code)}: " + words for code, words in findings]
+    pane = Pane(f"@{name}", diagram, drawn, [*misses, *marks, *_changes(analysis, path, drawn)])
+    view = View(path, step, name, captions.step_heading(path, step), caption, [pane], misses=listed)
     if request.boundary:
         report, similar, boundary = chosen_boundary(analysis, request.boundary)
         view.caption = boundary_lines(report, similar, boundary)
         diagram.marked_path = mark_boundary(analysis, report, boundary, drawn, diagram)
-    shown = sum(node.operators for node in diagram.nodes if node.style != "folded")
-    if shown < total:
-        view.left_out.append(f"{total - shown:,} of {plural(total, 'operator')} are folded or left out.")
     if others := set(entries) - {name}:
         view.left_out.append(f"Not drawn: {plural(len(others), 'other function')}.")
     return view
 
 
-def _mark_misses(analysis: TraceAnalysis, path: StepPath, drawn: DrawnGraph, diagram: Diagram) -> None:
-    """Marks where the misses that matter fail, for the pattern pass that Explain shows from this step."""
-    explained = analysis.pattern_step(path)
-    if explained is None:
-        return
-    explanation, correspondence = analysis.explanation(explained), analysis.correspondence
-    causes = {
-        place: shortened(f"{listed.name}: {listed.miss.cause}", 28)
-        for listed in reversed(explanation.headline)
-        for place in explanation.failing_places(listed)
-        if place
-    }
-    node_at = {place: node.id for place, node in zip(correspondence.places(drawn.graph), drawn.graph.nodes)}
-    followed = (
-        (correspondence.follow(place, explanation.input, drawn.version), cause) for place, cause in causes.items()
-    )
-    marked = {node_at[found.place]: cause for found, cause in followed if found.place in node_at and not found.lost_at}
-    mark(diagram, dict.fromkeys(marked, "failed"))
-    index = diagram.index_of()
-    for number, cause in {index[key]: cause for key, cause in marked.items() if key in index}.items():
-        diagram.nodes[number].chips.append((cause, "chip.note"))
+def misses_at(analysis: TraceAnalysis, path: StepPath, looks_ahead: bool) -> list[tuple[Explanation, ListedMiss]]:
+    """The misses that matter in the pattern passes so far. With `looks_ahead`, or else in the next one."""
+    latest = analysis.pattern_step(path)
+    if latest is None or not (looks_ahead or is_reached(latest, path)):
+        return []
+    last = analysis.explanation(latest)
+    tables = [analysis.explanation(at) for at, step in last.placements.deciding.items() if step.explanation]
+    so_far = [explanation for explanation in tables if is_reached(explanation.path, latest)]
+    return joint_headline(so_far) if last in so_far[1:] else [(last, listed) for listed in last.headline]
 
 
-def folded_for(diagram: Diagram, request: ViewRequest) -> Diagram:
-    if request.around:
-        chosen = chosen_nodes(diagram, request.around)
-        diagram = folding.excerpt(diagram, folding.surroundings(diagram, chosen))
-    is_too_long = request.budget and len(diagram.nodes) > request.budget
-    if is_too_long or ((request.repeats or request.glance) and not request.around):
-        diagram = folding.fold_repeats(diagram, request.opened)
-    return folding.with_ends_only(diagram, request.budget) if request.budget else diagram
+def _miss_marks(analysis: TraceAnalysis, misses: list[tuple[Explanation, ListedMiss]], drawn: DrawnGraph) -> list[Mark]:
+    """A mark for each site, on the node at which the site fails."""
+    correspondence, found = analysis.correspondence, []
+    index_at = {place: index for index, place in enumerate(correspondence.places(drawn.graph))} if misses else {}
+    for explanation, listed in misses:
+        for site, place in enumerate(explanation.failing_places(listed)):
+            followed = correspondence.follow(place, explanation.input, drawn.version) if place else None
+            if followed and followed.place in index_at and not followed.lost_at:
+                index = index_at[followed.place]
+                title = titles.miss_title(listed.miss, is_rewrite=explanation.step.rewrites)
+                where = explanation.path, listed.position, listed.rank, site
+                found.append((index, Mark(MarkKind.MISS, drawn.graph.nodes[index].id, title, where)))
+    return [miss for _, miss in sorted(found, key=lambda pair: pair[0])]
+
+
+def _changes(analysis: TraceAnalysis, path: StepPath, drawn: DrawnGraph) -> list[Mark]:
+    """A mark for each site of what the step changed. A removed node is marked on the first user that stayed."""
+    diff, graph = analysis.diff(path), drawn.graph
+    versions = analysis.correspondence.timeline.before[path], drawn.version
+    sites = marked_sites(analysis, diff, graph.function, versions)
+    if not sites:
+        return []
+    pairing = diff.graph_diff(graph.function).pairing
+    nodes = []
+    for side, index in sites:
+        while not side and index not in pairing.forward and pairing.left.users[index]:
+            index = pairing.left.users[index][0]
+        right = index if side else pairing.forward.get(index, len(pairing.right.nodes) - 1)
+        nodes.append(graph.position.get(pairing.right.nodes[right].id, len(graph.nodes) - 1))
+    return [Mark(MarkKind.CHANGE, graph.nodes[index].id) for index in sorted(nodes)]

@@ -5,16 +5,12 @@ from __future__ import annotations
 from passlens.passes.analysis.numerics.verdicts import CheckedStep
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.graph import Graph
-from passlens.passes.trace import CALLS, Agreement, BadInput, NodeId, StepPath, plain, plural
-from passlens.viz.diagram import folding
+from passlens.passes.trace import CALLS, Agreement, BadInput, NodeId, StepPath, plain
 from passlens.viz.diagram.diagram import Diagram, mark
 from passlens.viz.diagram.from_graph import draw
-from passlens.viz.diagram.graph_view import folded_for
-from passlens.viz.diagram.view import DrawnGraph, Pane, View, ViewRequest, collapsed, function_to_show
+from passlens.viz.diagram.view import DrawnGraph, Mark, MarkKind, Pane, View, ViewRequest, function_to_show
 from passlens.viz.reports import captions, numerics
 
-AROUND_FIRST = 3  # in a long graph, keep the nodes within this many edges of the first that differs
-SHORT_ENOUGH = 24
 FAR_OFF = 0.1
 
 
@@ -35,18 +31,12 @@ def numbers_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     name = function_to_show(analysis.trace, [step.shown], request.function, likeliest)
     graph, version = analysis.graph(step.shown, name), analysis.correspondence.timeline.after[path]
     drawn = DrawnGraph(graph, version, analysis.naming.names(graph))
-    diagram = collapsed(draw(graph, drawn.names, request.weights), request, graph)
+    diagram = draw(graph, drawn.names, request.weights)
     focus = _mark_errors(analysis, checked, graph, diagram) if checked else None
     heading = "Step 0: the import" if checked and checked.numbers.model else captions.step_heading(path, step)
     view = View(path, step, name, heading, numerics.caption(analysis, path), focus=focus)
-    at = diagram.index_of().get(focus or "")
-    may_fold = request.budget and not (request.around or request.whole)
-    if at is not None and may_fold and len(diagram.nodes) > SHORT_ENOUGH:
-        near = folding.with_neighbours(diagram, {at}, AROUND_FIRST)
-        diagram = folding.fold_all_but(diagram, {*near, len(diagram.nodes) - 2, len(diagram.nodes) - 1}, (), "left out")
-    view.panes = [Pane(f"@{name}", folded_for(diagram, request), drawn)]
-    if folded := sum(node.operators for node in view.panes[0].diagram.nodes if node.style == "folded"):
-        view.left_out.append(f"Folded or left out: {plural(folded, 'operator')}.")
+    marks = [Mark(MarkKind.DIFFERS, node.id) for node in diagram.nodes if node.style in ("first", "far", "off")]
+    view.panes = [Pane(f"@{name}", diagram, drawn, marks)]
     if checked and not checked.numbers.note and any(node.style == "apart" for node in diagram.nodes):
         view.caption.append(plain("Some inner values are beyond their own limit. The results are within theirs."))
     if len(analysis.verdicts.main_line) > 1:
@@ -60,7 +50,7 @@ def _mark_errors(analysis: TraceAnalysis, checked: CheckedStep, graph: Graph, di
     first = checked.nodes[1]
     first_place = correspondence.places(first[0])[first[1]] if first else None
     focus, index = None, diagram.index_of()
-    errors: dict[int, float] = {}  # by box; a collapsed group has the largest error among its nodes
+    errors: dict[int, float] = {}  # by box, which also stands for its weights and its fields
     beyond: set[int] = set()
     calls: set[int] = set()
     for node, place in zip(graph.nodes, correspondence.places(graph)):

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import msgspec
 
+from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.functions import entry_names, require_function
 from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.names import NodeName
 from passlens.passes.graph.timeline import ModuleVersion
-from passlens.passes.trace import BadInput, Kind, Prose, SnapshotKey, Step, StepPath, Trace
-from passlens.viz.diagram import folding
-from passlens.viz.diagram.diagram import Diagram, group_id
+from passlens.passes.trace import Kind, Prose, SnapshotKey, Step, StepPath, Trace
+from passlens.viz.diagram.diagram import Diagram
 
 
 class ViewKind(Kind):
@@ -23,6 +23,28 @@ class ViewKind(Kind):
     EXPLAIN = "explain"
     NUMBERS = "numbers"
     BOUNDARIES = "boundaries"  # only in exported files; the page shows boundaries on the graph
+
+
+class Level(Kind):
+    MODEL = "model"
+    BLOCK = "block"
+    OPERATOR = "operator"
+
+
+class MarkKind(Kind):
+    MISS = "miss"
+    FINDING = "finding"
+    DIFFERS = "differs"
+    CHANGE = "change"
+
+
+class Mark(NamedTuple):
+    """A place that is worth a look. Whichever box holds the node counts it."""
+
+    kind: MarkKind
+    node: str
+    title: str = ""
+    miss: tuple[str, int, int, int] | None = None  # the pattern pass's step, the entry, the miss's rank, and the site
 
 
 class ChosenBoundary(NamedTuple):
@@ -37,12 +59,11 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     against: str | None = None  # for a diff: another step, in place of the one before
     function: str | None = None
     weights: bool = False
-    repeats: bool = False  # fold repeated blocks
-    glance: bool = False  # wrap the graph into columns, so that it fits a screen
-    misses: bool = False  # mark where the misses that matter fail
-    whole: bool = False  # for a diff: leave unchanged runs unfolded
-    collapsed: tuple[str, ...] = ()  # ids of groups, or a kind of group
-    opened: tuple[str, ...] = ()  # ids of folds
+    level: Level | None = None  # by default, a small graph shows its operators, and a large one is at the model level
+    open: tuple[str, ...] = ()  # at the model level: the ids of sections and blocks, or `operators:` before a block's
+    opens_marks: bool = True  # at the model level: whether a diff or an error also opens the blocks that it is in
+    misses: bool | None = None  # mark where the misses that matter fail; by default, once the pattern pass has run
+    whole: bool = False  # for a picture of a diff: the two graphs, and not each distinct change once
     entry: int | None = None
     miss: int | None = None
     match: int | None = None
@@ -50,7 +71,6 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     boundary: ChosenBoundary | None = None  # the boundary to mark and explain
     around: str | None = None  # show only this node or group, and its neighbours
     is_around_left: bool = False  # in a diff: `around` is an id of the left pane
-    budget: int | None = None  # about how many nodes a pane may hold
 
 
 class DrawnGraph(NamedTuple):
@@ -64,6 +84,7 @@ class Pane:
     title: str
     diagram: Diagram
     drawn: DrawnGraph | None = None  # none for a pattern
+    marks: list[Mark] = field(default_factory=list)
 
 
 class ChosenSite(NamedTuple):
@@ -82,28 +103,18 @@ class View:
     caption: list[Prose]
     panes: list[Pane] = field(default_factory=list)
     pairs: dict[str, str] = field(default_factory=dict)  # from the left pane's ids to the right's
+    replacements: dict[str, str] = field(default_factory=dict)  # likewise, for nodes that are not the same
     left_out: list[str] = field(default_factory=list)
     diff: ModuleDiff | None = None
     against: StepPath | None = None
     chosen: ChosenSite | None = None
     focus: str | None = None  # the node of the last pane that an explanation is about, or that differs first
+    misses: list[tuple[Explanation, ListedMiss]] = field(default_factory=list)  # those that a graph marks
+    level: Level = Level.OPERATOR
+    opened: list[str] = field(default_factory=list)  # what the view has opened by itself, as `ViewRequest.open` says it
 
 
 def function_to_show(trace: Trace, snapshots: list[SnapshotKey], wanted: str | None, likeliest: list[str]) -> str:
     require_function(trace, wanted, *snapshots)
     present = (name for name in likeliest if any(name in trace.snapshots[key].functions for key in snapshots))
     return wanted or next(present, None) or entry_names(trace, snapshots[0])[0]
-
-
-def chosen_nodes(diagram: Diagram, key: str) -> set[int]:
-    if not (chosen := diagram.members_of(key)):
-        raise BadInput("The selection is not in this picture.")
-    if len(chosen) == 1:  # several nodes need no chip: their group's box sets them apart
-        diagram.nodes[min(chosen)].chips.append(("selected", "chip.note"))
-    return chosen
-
-
-def collapsed(diagram: Diagram, request: ViewRequest, graph: Graph) -> Diagram:
-    """Collapses the requested groups. A group that is named both by id and by kind stays open."""
-    by_kind = {group_id(group) for group in graph.groups if group.kind in request.collapsed}
-    return folding.collapse(diagram, by_kind ^ set(request.collapsed))

@@ -5,11 +5,12 @@ from __future__ import annotations
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import StepPath, StepStatus
 from passlens.viz.diagram.boundaries_view import boundaries_view
-from passlens.viz.diagram.diagram import assign_colours
 from passlens.viz.diagram.diff_view import diff_view
 from passlens.viz.diagram.explain_view import explain_view
 from passlens.viz.diagram.graph_view import graph_view
+from passlens.viz.diagram.levels import at_level
 from passlens.viz.diagram.numerics_view import numbers_view, step_to_show
+from passlens.viz.diagram.selection_view import around_selection
 from passlens.viz.diagram.view import View, ViewKind, ViewRequest
 from passlens.viz.reports import captions
 
@@ -35,9 +36,14 @@ def step_of(analysis: TraceAnalysis, request: ViewRequest) -> StepPath:
     return analysis.find(request.step or analysis.first_comparison() or next(reversed(changed), None))[0]
 
 
-def build_view(analysis: TraceAnalysis, request: ViewRequest) -> View:
+def detailed_view(analysis: TraceAnalysis, request: ViewRequest) -> View:
+    """The view with every operator in it, whatever level the request asks for."""
     view = _BUILDERS[request.kind](analysis, request, step_of(analysis, request))
-    assign_colours([pane.diagram for pane in view.panes])
     if analysis.trace.has_placeholders(view.step.shown):
         view.left_out.append(captions.PLACEHOLDER_NOTE)
     return view
+
+
+def build_view(analysis: TraceAnalysis, request: ViewRequest) -> View:
+    view = at_level(analysis, detailed_view(analysis, request), request)
+    return around_selection(view, request) if request.around else view

@@ -11,7 +11,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.trace import Agreement, StepStatus, joined, plural
 from passlens.viz.diagram.view import View, ViewKind, ViewRequest
-from passlens.viz.diagram.views import build_view
+from passlens.viz.diagram.views import detailed_view
 from passlens.viz.export.boundaries_comment import boundary_section
 from passlens.viz.export.figure import figure_png
 from passlens.viz.export.offload_comment import table_change
@@ -36,10 +36,10 @@ def comment(
         lines, wanted = table_change(analysis, change)
         explain = replace(request, kind=ViewKind.EXPLAIN, step=None)
         if is_explain and analysis.pattern_steps and analysis.chosen_explanation(None).headline:
-            more, requests = _misses(analysis, explain, build_view(analysis, explain))
+            more, requests = _misses(analysis, explain, detailed_view(analysis, explain))
             lines, wanted = [*lines, "", *more], wanted | _titled(requests)
     else:
-        lines, requests = _section(analysis, request, build_view(analysis, replace(request, budget=8)))
+        lines, requests = _section(analysis, request, detailed_view(analysis, request))
         wanted = _titled([request] if windows or not requests else requests)
     if request.kind is ViewKind.DIFF and not request.against and request.step in (None, compared.first_comparison()):
         lines += _partings(compared)

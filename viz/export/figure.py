@@ -8,7 +8,7 @@ import textwrap
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import PieceKind, Prose, plain
-from passlens.viz.diagram.diagram import joint_legend
+from passlens.viz.diagram.diagram import legend_of
 from passlens.viz.diagram.view import ViewRequest
 from passlens.viz.export.tiles import GUTTER, Figure, Tile, arranged, width_of
 from passlens.viz.render.png import png
@@ -84,7 +84,7 @@ def _drawn(analysis: TraceAnalysis, figure: Figure, theme: str) -> str:
     room = max([MIN_WIDTH - 2 * MARGIN, *map(width_of, figure.rows)])
     y = _paragraphs(svg, [plain(view.heading)], "heading", MARGIN, 14, room)
     y = _paragraphs(svg, view.caption, "caption", MARGIN, y + 2, room)
-    y = _legend(svg, joint_legend(figure.diagrams)[:24], y + 2, room + 2 * MARGIN) + 14
+    y = _legend(svg, legend_of(figure.diagrams)[:24], y + 2, room + 2 * MARGIN) + 14
     svg.rect(MARGIN, y, room, 1, "rule")
     for row in figure.rows:
         y = _row(svg, row, y, room)

@@ -4,18 +4,18 @@ from __future__ import annotations
 
 import os
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.trace import BadInput, Kind, trace_file
+from passlens.passes.trace import BadInput, Bookmark, Kind, trace_file
 from passlens.passes.trace.files import refuse_to_replace, write_atomically
 from passlens.passes.trace.sharing import for_sharing
 from passlens.viz.diagram.view import ViewRequest
 from passlens.viz.export.comment import comment
 from passlens.viz.export.figure import figure_png, figure_svg
-from passlens.viz.export.offline import initial_bookmark, offline_page
-from passlens.viz.page.messages import Bookmark
+from passlens.viz.export.offline import offline_page
+from passlens.viz.page.states import state_of
 from passlens.viz.render.png import is_own_png
 from passlens.viz.render.svg import Window
 
@@ -45,8 +45,8 @@ class Export:
     theme: str = "light"
     windows: list[Window] | None = None  # what each pane of the page has in view
     has_pictures: bool = True  # of a comment
-    start: Bookmark | None = None  # the view that an offline page opens on; by default the request's
-    tour: list[Bookmark] = field(default_factory=list)
+    start: dict[str, str] | None = None  # the state that an offline page opens on; by default the request's
+    tour: list[Bookmark] | None = None  # by default the trace's own
 
 
 def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, bytes]:
@@ -54,12 +54,12 @@ def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, byte
     if (shared := for_sharing(analysis.trace)) is not analysis.trace:
         analysis = TraceAnalysis(shared)
     request, theme, windows = export.request, export.theme, export.windows
+    tour = analysis.trace.tour if export.tour is None else export.tour
     match format_of(Path(name)):
         case FileFormat.TRACE:
-            return {name: trace_file.encode(analysis.trace)}
+            return {name: trace_file.encode(replace(analysis.trace, tour=tour))}
         case FileFormat.HTML:
-            start = export.start or initial_bookmark(analysis, request)
-            return {name: offline_page(analysis, start, export.tour).encode()}
+            return {name: offline_page(analysis, export.start or state_of(analysis, request), tour).encode()}
         case FileFormat.MARKDOWN:
             stem = Path(name).stem if export.has_pictures else None
             text, pictures = comment(analysis, request, stem, theme, windows)

@@ -6,6 +6,7 @@ import base64
 import gzip
 import itertools
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -13,44 +14,22 @@ from msgspec.structs import replace
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import own_entry_names
-from passlens.passes.trace import StepPath, StepStatus, depth_of
-from passlens.viz.diagram.view import ViewKind, ViewRequest
-from passlens.viz.diagram.views import step_of
+from passlens.passes.trace import BadInput, Bookmark, StepPath, StepStatus, depth_of
+from passlens.viz.diagram.levels import OPERATORS
+from passlens.viz.diagram.view import Level, ViewKind, ViewRequest
 from passlens.viz.page import messages, payloads
-from passlens.viz.page.messages import Bookmark, Question, Topic
+from passlens.viz.page.messages import BlockKind, Question, Topic
 from passlens.viz.page.shell import page_html
+from passlens.viz.page.states import request_of
+from passlens.viz.page.summary import summary_of
 from passlens.viz.reports.captions import source_name
 
 MAX_STORED = 150 << 20  # bytes of answers before compression
 MAX_WORK = 150_000  # in nodes drawn, not in seconds, so that the same input gives the same file
 WORK_OF_AN_ANSWER = 30
 MAX_HISTORIES = 5000
-_SWITCHES = {
-    ViewKind.GRAPH: ("glance", "misses", "repeats", "weights"),
-    ViewKind.DIFF: ("glance", "whole", "weights"),
-    ViewKind.NUMBERS: ("glance", "weights"),
-}
-_COLLAPSED = ((), ("composite", "fused"), ("region",))  # the choices of the page's menu
+_KINDS = (ViewKind.GRAPH, ViewKind.DIFF, ViewKind.NUMBERS)
 _STORED_IN_PARTS = (messages.ViewPayload, messages.PanePayload, messages.ExplanationPayload, messages.NodeHistory)
-
-
-def initial_bookmark(analysis: TraceAnalysis, request: ViewRequest) -> Bookmark:
-    """The view to open on, for a request from the command line. An empty request opens as the served page does."""
-    if request == ViewRequest() or (analysis.verdicts.first and request == ViewRequest(ViewKind.NUMBERS)):
-        state = payloads.initial_state(analysis)
-        return Bookmark(state, ViewRequest(ViewKind(state["view"]), state["step"], function=state.get("function")))
-    path = step_of(analysis, request)
-    if request.kind is ViewKind.BOUNDARIES:
-        request = replace(request, kind=ViewKind.GRAPH)
-    against = request.against and analysis.trace.find(request.against)[0]
-    request = replace(request, step=path, against=against)
-    switches = {name: "1" for name in ("weights", "whole", "misses") if getattr(request, name)}
-    chosen = {
-        name: str(value)
-        for name in ("step", "function", "against", "entry")
-        if (value := getattr(request, name)) is not None
-    }
-    return Bookmark({"view": request.kind, **chosen, **switches}, request)
 
 
 class _Store:
@@ -60,6 +39,7 @@ class _Store:
         self.payloads = payloads.Payloads(analysis, is_for_a_file=True)
         self.answers: dict[bytes, Any] = {}
         self.parts: dict[bytes, int] = {}
+        self.views: dict[ViewRequest, tuple[Level, list[str], list[str]]] = {}  # its level, `opened` and blocks
         self.size = self.work = 0
 
     def _part(self, value: object) -> int:
@@ -81,7 +61,9 @@ class _Store:
         answer = self.payloads.answer(question)
         self.answers[key] = self._in_parts(answer)
         if isinstance(answer, messages.ViewPayload):
-            self.work += WORK_OF_AN_ANSWER + sum(len(pane.nodes) for pane in answer.panes)
+            self.work += WORK_OF_AN_ANSWER + sum(len(pane.layout.nodes) + len(pane.nodes) // 8 for pane in answer.panes)
+            if not question.view.open:
+                self.views[question.view] = answer.level, answer.opened, _openable(answer)
             if question.view.kind in (ViewKind.GRAPH, ViewKind.DIFF):
                 view = question.view
                 self.add(Question(Topic.TEXT, ViewRequest(view.kind, view.step, view.against, answer.function)))
@@ -96,19 +78,27 @@ class _Store:
         return _packed(data)
 
 
+def _openable(view: messages.ViewPayload) -> list[str]:
+    rows = {key: row for pane in view.panes for key, row in pane.blocks.items() if row.kind is not BlockKind.LAYER}
+    return [*rows, *(OPERATORS + key for key, row in rows.items() if row.kind is BlockKind.BLOCK)]
+
+
 def _packed(data: bytes) -> str:
     return base64.b64encode(gzip.compress(data, 6, mtime=0)).decode()
 
 
-def _switched(analysis: TraceAnalysis, path: StepPath, function: str | None, count: int) -> Iterator[ViewRequest]:
-    """Every graph, diff and numbers view of a step that has exactly `count` switches on."""
-    for kind, names in _SWITCHES.items():
-        if kind is ViewKind.NUMBERS and not analysis.verdicts.steps:
-            continue
-        for collapsed in _COLLAPSED[: None if count else 1]:
-            for on in itertools.combinations(names, count - bool(collapsed)):
-                request = ViewRequest(kind, path, function=function, collapsed=collapsed)
-                yield replace(request, **dict.fromkeys(on, True))
+def _levels(request: ViewRequest) -> Iterator[ViewRequest]:
+    yield from (replace(request, level=level) for level in Level)
+    if request.kind is not ViewKind.GRAPH:
+        yield replace(request, level=Level.MODEL, opens_marks=False)
+
+
+def _each_block_open(store: _Store, request: ViewRequest) -> Iterator[ViewRequest]:
+    """The file holds one open block at a time, besides those that a diff opens by itself."""
+    at_the_top = replace(request, level=Level.MODEL)
+    _, opened, blocks = store.views.get(at_the_top, (None, [], []))
+    closed = replace(at_the_top, opens_marks=request.kind is ViewKind.GRAPH)
+    yield from (replace(closed, open=tuple(ids)) for ids in (opened, *([key] for key in blocks)))
 
 
 def _explanations(analysis: TraceAnalysis, path: StepPath, level: int) -> Iterator[ViewRequest]:
@@ -124,32 +114,36 @@ def _explanations(analysis: TraceAnalysis, path: StepPath, level: int) -> Iterat
             yield replace(explain, entry=position)
 
 
-def _by_priority(analysis: TraceAnalysis) -> Iterator[ViewRequest]:
+def _by_priority(analysis: TraceAnalysis, store: _Store) -> Iterator[ViewRequest]:
     """The views to store, the most useful first."""
     steps = analysis.steps
     paths = sorted(steps, key=lambda path: (steps[path].status is StepStatus.UNCHANGED, depth_of(path)))
     explained = [path for path in paths if analysis.steps[path].explanation]
     top = [path for path in paths if not depth_of(path) or analysis.steps[path].checked]
+    kinds = [kind for kind in _KINDS if kind is not ViewKind.NUMBERS or analysis.verdicts.steps]
 
-    def views(steps: list[StepPath], count: int) -> Iterator[ViewRequest]:
-        return (request for path in steps for request in _switched(analysis, path, None, count))
+    def views(chosen: list[StepPath]) -> list[ViewRequest]:
+        return [ViewRequest(kind, path) for kind in kinds for path in chosen]
 
-    def of_functions(steps: list[StepPath], count: int) -> Iterator[ViewRequest]:
-        for path in steps:
-            snapshot = analysis.trace.snapshots[analysis.steps[path].shown]
+    def of_functions(chosen: list[StepPath]) -> Iterator[ViewRequest]:
+        for request in views(chosen):
+            snapshot = analysis.trace.snapshots[analysis.trace.find(request.step)[1].shown]
             names = [name for name in snapshot.functions if name not in snapshot.prelude]
-            for name in names if len(names) > 1 else ():
-                yield from _switched(analysis, path, name, count)
+            yield from (replace(request, function=name) for name in names if len(names) > 1)
+
+    def in_depth(requests: Iterable[ViewRequest]) -> Iterator[ViewRequest]:
+        listed = [*requests]
+        yield from (variant for request in listed for variant in _levels(request))
+        yield from (variant for request in listed for variant in _each_block_open(store, request))
 
     def misses(level: int) -> Iterator[ViewRequest]:
         return (request for path in explained for request in _explanations(analysis, path, level))
 
     yield from (ViewRequest(ViewKind.EXPLAIN, path) for path in explained)
-    yield from itertools.chain(views(top, 0), misses(0), views(paths, 0), misses(1))
-    yield from itertools.chain(of_functions(top, 0), views(top, 1))
-    yield from itertools.chain(misses(2), views(paths, 1), of_functions(paths, 0), views(top, 2), misses(3))
-    for count in range(1, 6):
-        yield from itertools.chain(views(paths, count), of_functions(paths, count))
+    yield from itertools.chain(views(top), misses(0), views(paths), in_depth(views(top)), misses(1))
+    yield from itertools.chain(of_functions(top), in_depth(views(paths)), misses(2), of_functions(paths), misses(3))
+    with_weights = [replace(request, weights=True) for request in views(paths)]
+    yield from itertools.chain(with_weights, in_depth(with_weights), in_depth(of_functions(paths)))
 
 
 def _stable_ids(analysis: TraceAnalysis) -> Iterator[str]:
@@ -159,21 +153,22 @@ def _stable_ids(analysis: TraceAnalysis) -> Iterator[str]:
             yield from correspondence.stable_ids(analysis.graph(version.snapshot, name), version)
 
 
-def offline_page(analysis: TraceAnalysis, start: Bookmark, tour: list[Bookmark]) -> str:
+def offline_page(analysis: TraceAnalysis, start: dict[str, str], tour: list[Bookmark]) -> str:
     from plotly.offline import get_plotlyjs
 
     store = _Store(analysis)
-    for bookmark in (start, *tour):
-        store.add(Question(Topic.VIEW, bookmark.view))
+    for state in (start, *(stop.state for stop in tour)):
+        with suppress(BadInput):  # a bookmark from another run may name a step that is gone
+            store.add(Question(Topic.VIEW, request_of(state)))
     for path in dict.fromkeys(map(analysis.end_of_offloading, analysis.steps)) if analysis.offloads else ():
         store.add(Question(Topic.COVERAGE, ViewRequest(step=path)))
     for path in analysis.pass_reports.goals:
         store.add(Question(Topic.PASS_REPORT, ViewRequest(step=path)))
     store.add(Question(Topic.CHARTS, theme="light"))
     store.add(Question(Topic.CHARTS, theme="dark"))
-    store.add_while_there_is_room(_by_priority(analysis))
+    store.add_while_there_is_room(_by_priority(analysis, store))
     for stable_id in [*dict.fromkeys(_stable_ids(analysis))][:MAX_HISTORIES]:
         store.add(Question(Topic.HISTORY, stable_id=stable_id))
-    summary = payloads.summary(analysis)
-    summary.source, summary.initial_state, summary.tour = source_name(summary.source), start.state, tour
+    summary = summary_of(analysis)
+    summary.source, summary.initial_state, summary.tour = source_name(summary.source), start, tour
     return page_html(stored=store.packed(summary), plotly=_packed(get_plotlyjs().encode()))

@@ -15,10 +15,11 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Prose, plain, plural
 from passlens.viz.diagram import change_views
 from passlens.viz.diagram.boundaries_view import site_views
-from passlens.viz.diagram.diagram import Diagram, assign_colours
-from passlens.viz.diagram.diff_view import CAPTION_CHANGES, SHORT_ENOUGH
-from passlens.viz.diagram.view import View, ViewKind, ViewRequest
-from passlens.viz.diagram.views import build_view
+from passlens.viz.diagram.diagram import Diagram
+from passlens.viz.diagram.diff_view import CAPTION_CHANGES
+from passlens.viz.diagram.levels import SMALL_DIFF, at_level
+from passlens.viz.diagram.view import Level, View, ViewKind, ViewRequest
+from passlens.viz.diagram.views import build_view, detailed_view
 from passlens.viz.layout.alignment import lay_out_panes
 from passlens.viz.layout.layout import Layout
 from passlens.viz.layout.wrapping import wrapped
@@ -35,7 +36,7 @@ GUTTER, BLEED = 24, 10
 MIN_TILE_WIDTH = 230  # of a tile with a caption
 REASON_TILE_WIDTH = 500
 MAX_REASONS = 6
-FIRST_BUDGET = 240
+MAX_BOXES = 240
 MAX_TILES = 24
 
 
@@ -124,9 +125,9 @@ def _of_columns(view: View, columns: list[Column]) -> Figure:
     return Figure(view, _rows([Tile([column]) for column in columns], MAX_WIDTH), [pane.diagram for pane in view.panes])
 
 
-def _in_view(view: View, request: ViewRequest, windows: list[Window]) -> Figure:
+def _in_view(view: View, windows: list[Window]) -> Figure:
     """A figure of what the page has in view, without the empty space around each layout."""
-    columns = _columns(view, lay_out_panes(view, request.glance))
+    columns = _columns(view, lay_out_panes(view))
     for column, (x, y, width, height) in zip(columns, windows):
         left, top, across, down = column.window
         x0, y0, x1, y1 = max(x, left), max(y, top), min(x + width, left + across), min(y + height, top + down)
@@ -147,22 +148,23 @@ def _in_columns(layouts: list[Layout]) -> list[Layout]:
 
 
 def _fitted(analysis: TraceAnalysis, request: ViewRequest) -> Figure:
-    """Lowers the budget of nodes until the picture is short enough."""
-    budget = FIRST_BUDGET
-    while True:
-        view = build_view(analysis, replace(request, budget=budget, glance=False))
-        columns = _columns(view, _in_columns(lay_out_panes(view)))
-        height = max(column.height for column in columns)
-        if height <= MAX_HEIGHT or budget <= 8 or request.kind is ViewKind.EXPLAIN:
-            return _of_columns(view, columns)
-        budget = int(min(budget, len(view.panes[-1].diagram.nodes)) * min(0.85, MAX_HEIGHT / height))
+    """At the requested level; or else at the most detailed level at which the picture is short enough."""
+    is_chosen = request.level or request.around or request.kind is ViewKind.EXPLAIN
+    detailed = build_view(analysis, request) if is_chosen else detailed_view(analysis, request)
+    for level in [None] if is_chosen else reversed(Level):
+        view = at_level(analysis, detailed, replace(request, level=level)) if level else detailed
+        if level in (None, Level.MODEL) or max(len(pane.diagram.nodes) for pane in view.panes) <= MAX_BOXES:
+            columns = _columns(view, _in_columns(lay_out_panes(view)))
+            if max(column.height for column in columns) <= MAX_HEIGHT:
+                break
+    return _of_columns(view, columns)
 
 
 def _each_change_once(analysis: TraceAnalysis, request: ViewRequest) -> Figure | None:
     """A tile for each distinct change. None if the diff is short enough to draw whole, or changes no node."""
-    view = build_view(analysis, replace(request, whole=True, collapsed=()))
+    view = detailed_view(analysis, request)
     sites = change_views.changes_by_site(view, request)
-    if not sites or max(len(pane.diagram.nodes) for pane in view.panes) <= SHORT_ENOUGH:
+    if not sites or max(len(pane.diagram.nodes) for pane in view.panes) <= SMALL_DIFF:
         return None
     tiles: list[Tile] = []
     shown: list[View] = []
@@ -172,8 +174,6 @@ def _each_change_once(analysis: TraceAnalysis, request: ViewRequest) -> Figure |
             break
         tiles, shown = [*tiles, tile], [*shown, site]
     diagrams = [pane.diagram for site in shown for pane in site.panes]
-    assign_colours(diagrams)
-    tiles = [Tile(_columns(site, lay_out_panes(site)), site.caption) for site in shown]  # now with their colours
     others = change_views.undrawn_lines(view, sites[: len(shown)])
     view.caption = [view.caption[0], *("Not drawn: " + line for line in others[:CAPTION_CHANGES])]
     if len(others) > CAPTION_CHANGES:
@@ -189,7 +189,6 @@ def _each_boundary_once(analysis: TraceAnalysis, request: ViewRequest) -> Figure
     view = build_view(analysis, request)
     shown = list(itertools.islice(site_views(analysis, request, view.path), MAX_REASONS))
     diagrams = [site.panes[0].diagram for site in shown]
-    assign_colours(diagrams)
     tiles = [Tile(_columns(site, lay_out_panes(site)), site.caption, REASON_TILE_WIDTH) for site in shown]
     while len(tiles) > 2 and _height(_rows(tiles, WIDTH)) > CHANGES_HEIGHT:
         del tiles[-1], diagrams[-1]
@@ -205,6 +204,6 @@ def arranged(analysis: TraceAnalysis, request: ViewRequest, windows: list[Window
     if request.kind is ViewKind.BOUNDARIES:
         return _each_boundary_once(analysis, request)
     if windows:
-        return _in_view(build_view(analysis, request), request, windows)
+        return _in_view(build_view(analysis, request), windows)
     is_of_changes = request.kind is ViewKind.DIFF and not request.whole and not request.around
     return (_each_change_once(analysis, request) if is_of_changes else None) or _fitted(analysis, request)

@@ -5,20 +5,20 @@ from __future__ import annotations
 import bisect
 
 from passlens.passes.graph.diff.pairing import increasing_run
+from passlens.viz.diagram.diagram import CLOSED
 from passlens.viz.diagram.view import View
 from passlens.viz.layout.layout import Layout, lay_out
-from passlens.viz.layout.wrapping import for_a_screen
 
 
-def lay_out_panes(view: View, at_a_glance: bool = False) -> list[Layout]:
+def lay_out_panes(view: View) -> list[Layout]:
     layouts = [lay_out(pane.diagram) for pane in view.panes]
     if view.diff and view.pairs:
         left, right = layouts
-        # Align two folds if their nodes are paired. A paired weight does not align its users.
+        # Align two closed boxes if their nodes are paired. A paired weight does not align its users.
         boxes = ((left.shown_as.get(a, a), right.shown_as.get(b, b)) for a, b in view.pairs.items())
-        folds = {a: b for a, b in boxes if a.startswith(("fold:", "group:")) and b.startswith(("fold:", "group:"))}
-        _align(left, right, {**view.pairs, **folds})
-    return for_a_screen(layouts) if at_a_glance else layouts
+        closed = {a: b for a, b in boxes if a.startswith(CLOSED) and b.startswith(CLOSED)}
+        _align(left, right, {**view.replacements, **view.pairs, **closed})
+    return layouts
 
 
 def _align(left: Layout, right: Layout, pairs: dict[str, str]) -> None:

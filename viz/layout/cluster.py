@@ -9,13 +9,14 @@ import functools
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from passlens.viz.layout.coordinates import VIRTUAL_WIDTH, place
+from passlens.viz.layout.coordinates import VIRTUAL_WIDTH, in_one_column, place
 
 RANK_GAP = 22
 MARGIN = 10
 MAX_VIRTUAL_NODES = 30  # per rank, on average; beyond that, the longest edges are drawn as stubs
 PORT = -1  # as a link's tail or head: the cluster's own border
 Point = tuple[float, float]
+Order = tuple[tuple[int, int], ...]  # pairs of cells, of which the second goes below the first although no edge says so
 
 
 class Link(NamedTuple):
@@ -53,9 +54,9 @@ class ClusterLayout:
     title_x: float
 
 
-def _ranks(count: int, links: tuple[Link, ...]) -> list[int]:
+def _ranks(count: int, links: tuple[Link, ...], order: Order) -> list[int]:
     """Ranks each cell as late as possible, so that an input sits just above its first user. Rank 0 is for ports."""
-    inner = sorted({(link.tail, link.head) for link in links if PORT not in (link.tail, link.head)})
+    inner = sorted({(link.tail, link.head) for link in links if PORT not in (link.tail, link.head)} | {*order})
     ranks = [1] * count
     for tail, head in inner:
         ranks[head] = max(ranks[head], ranks[tail] + 1)
@@ -69,8 +70,8 @@ def _ranks(count: int, links: tuple[Link, ...]) -> list[int]:
 class _LayeredGraph:
     """Cells, ports and virtual nodes, with edges between adjacent ranks only. A value's users share one chain."""
 
-    def __init__(self, cells: tuple[Cell, ...], links: tuple[Link, ...]) -> None:
-        self.rank = _ranks(len(cells), links)
+    def __init__(self, cells: tuple[Cell, ...], links: tuple[Link, ...], order: Order) -> None:
+        self.rank = _ranks(len(cells), links, order)
         self.last = max(self.rank) + 1
         self.widths = [2 * max(cell.axis, cell.width - cell.axis) for cell in cells]
         self.above: list[list[int]] = [[] for _ in cells]
@@ -96,6 +97,9 @@ class _LayeredGraph:
                     self.above[chain[-1]].append(chain[-2])
                 if chain[span - 1] not in self.above[head]:
                     self.above[head].append(chain[span - 1])
+        for upper, lower in order:
+            if self.rank[lower] == self.rank[upper] + 1 and upper not in self.above[lower]:
+                self.above[lower].append(upper)
         self.rows: list[list[int]] = [[] for _ in range(self.last + 1)]
         for box, rank in enumerate(self.rank):
             self.rows[rank].append(box)
@@ -116,14 +120,20 @@ class _LayeredGraph:
         return max_span
 
 
-def lay_out_cluster(cells: tuple[Cell, ...], links: tuple[Link, ...], title: tuple[float, float]) -> ClusterLayout:
+def lay_out_cluster(
+    cells: tuple[Cell, ...], links: tuple[Link, ...], order: Order, title: tuple[float, float]
+) -> ClusterLayout:
     """`cells` are in topological order. `title` is the width and height that the cluster's title needs."""
-    return (lay_out_small if len(cells) < 200 else _lay_out)(cells, links, title)
+    return (lay_out_small if len(cells) < 200 else _lay_out)(cells, links, order, title)
 
 
-def _lay_out(cells: tuple[Cell, ...], links: tuple[Link, ...], title: tuple[float, float]) -> ClusterLayout:
-    graph = _LayeredGraph(cells, links)
+def _lay_out(
+    cells: tuple[Cell, ...], links: tuple[Link, ...], order: Order, title: tuple[float, float]
+) -> ClusterLayout:
+    graph = _LayeredGraph(cells, links, order)
     centres = place(graph.rows, graph.widths, graph.above)
+    if order:
+        in_one_column(graph.rows, graph.widths, centres, {lower for _, lower in order})
     lefts = [centre - cell.axis for centre, cell in zip(centres, cells)]
     virtual = centres[len(cells) :]
     left = min(lefts + [x - VIRTUAL_WIDTH for x in virtual]) - MARGIN

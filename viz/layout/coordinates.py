@@ -42,6 +42,18 @@ def place(rows: list[Row], widths: list[float], above: list[list[int]]) -> list[
     return centres
 
 
+def in_one_column(rows: list[Row], widths: list[float], centres: list[float], column: set[int]) -> None:
+    """Moves the boxes of `column` onto one axis. The others keep their order, close beside them."""
+    for row in rows:
+        ordered, edge = sorted(row, key=centres.__getitem__), 0.0
+        for box in ordered:
+            centres[box] = edge + widths[box] / 2
+            edge += widths[box] + (GAP if widths[box] > VIRTUAL_WIDTH else GAP / 2)
+        axis = next((centres[box] for box in row if box in column), (edge - GAP) / 2)
+        for box in row:
+            centres[box] -= axis
+
+
 def _slices(rows: list[Row], widths: list[float]) -> list[tuple[int, int]]:
     """The (start, end) rows of each slice. A slice ends at the row with the fewest boxes within SLICE_NODES."""
     sizes = [sum(widths[box] > VIRTUAL_WIDTH for box in row) for row in rows]

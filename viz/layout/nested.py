@@ -8,12 +8,17 @@ from __future__ import annotations
 
 import graphlib
 import heapq
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from passlens.viz.layout.cluster import PORT, Cell, ClusterLayout, Link, Point, lay_out_cluster
 
 TOP = -1
+MIDDLE = 0.5
+Value = tuple[int, float]  # a node, and where an edge leaves it, as a share of its width
+Stacked = Sequence[tuple[int, int]]
 
 
 class Node(NamedTuple):
@@ -21,6 +26,7 @@ class Node(NamedTuple):
     height: float
     inputs: list[int]  # indices of earlier nodes
     cluster: int
+    outlets: Sequence[float] = ()  # where each input's edge leaves that input; by default, in the middle
 
 
 class Cluster(NamedTuple):
@@ -59,17 +65,19 @@ class Drawing:
 class _Subgraph:
     number: int  # of its cluster; a cluster that had to be split has several subgraphs
     members: list[int] = field(default_factory=list)  # node indices; inner subgraph n is len(nodes) + n
-    links: dict[tuple[int, int, int], None] = field(default_factory=dict)  # (source node, tail, head), in order
-    values: dict[int, int] = field(default_factory=dict)  # by source node
+    links: dict[tuple[Value, int, int], None] = field(default_factory=dict)  # with its tail and head, in order
+    order: list[tuple[int, int]] = field(default_factory=list)  # pairs of members, the upper one first
+    values: dict[Value, int] = field(default_factory=dict)
     layout: ClusterLayout | None = None
 
 
-def place_nodes(nodes: list[Node], clusters: list[Cluster]) -> Drawing:
+def place_nodes(nodes: list[Node], clusters: list[Cluster], stacked: Stacked = ()) -> Drawing:
+    """The second node of a `stacked` pair goes below the first, with the clusters that are around only one of them."""
     if not nodes:
         return Drawing()
     split: set[int] = set()
     while True:
-        subgraphs = _subgraphs(nodes, clusters, split)
+        subgraphs = _subgraphs(nodes, clusters, split, stacked)
         cyclic = {number for subgraph in subgraphs for number in _sort_members(subgraph, subgraphs, len(nodes))}
         if not cyclic:
             break
@@ -79,7 +87,7 @@ def place_nodes(nodes: list[Node], clusters: list[Cluster]) -> Drawing:
     return _assemble(subgraphs, len(nodes))
 
 
-def _subgraphs(nodes: list[Node], clusters: list[Cluster], split: set[int]) -> list[_Subgraph]:
+def _subgraphs(nodes: list[Node], clusters: list[Cluster], split: set[int], stacked: Stacked) -> list[_Subgraph]:
     """One subgraph for the top level and one for each cluster. A cluster in `split` gets one per run of nodes."""
     chains: dict[int, tuple[int, ...]] = {TOP: ()}
     for number, cluster in enumerate(clusters):
@@ -99,24 +107,35 @@ def _subgraphs(nodes: list[Node], clusters: list[Cluster], split: set[int]) -> l
         subgraphs[path[-1]].members.append(index)
         paths.append(path)
         previous = path
-        for source in node.inputs:
-            start, depth = paths[source], 1
-            while depth < min(len(start), len(path)) and start[depth] == path[depth]:
-                depth += 1
-            tails = [*(count + inner for inner in start[depth:]), source]
+        for value in zip(node.inputs, node.outlets or itertools.repeat(MIDDLE)):
+            start = paths[value[0]]
+            depth = _shared_depth(start, path)
+            tails = [*(count + inner for inner in start[depth:]), value[0]]
             heads = [*(count + inner for inner in path[depth:]), index]
-            subgraphs[path[depth - 1]].links[source, tails[0], heads[0]] = None
+            subgraphs[path[depth - 1]].links[value, tails[0], heads[0]] = None
             for subgraph, member in zip(start[depth:], tails[1:]):
-                subgraphs[subgraph].links[source, member, PORT] = None
+                subgraphs[subgraph].links[value, member, PORT] = None
             for subgraph, member in zip(path[depth:], heads[1:]):
-                subgraphs[subgraph].links[source, PORT, member] = None
+                subgraphs[subgraph].links[value, PORT, member] = None
+    for pair in stacked:
+        depth = _shared_depth(paths[pair[0]], paths[pair[1]])
+        upper, lower = (count + paths[index][depth] if paths[index][depth:] else index for index in pair)
+        subgraphs[paths[pair[0]][depth - 1]].order.append((upper, lower))
     return subgraphs
+
+
+def _shared_depth(first: list[int], second: list[int]) -> int:
+    depth = 1
+    while depth < min(len(first), len(second)) and first[depth] == second[depth]:
+        depth += 1
+    return depth
 
 
 def _sort_members(subgraph: _Subgraph, subgraphs: list[_Subgraph], count: int) -> list[int]:
     """Sorts the members topologically. If there are cycles, returns the clusters on them instead."""
     position = {member: place for place, member in enumerate(subgraph.members)}
     edges = {(position[tail], position[head]) for _, tail, head in subgraph.links if PORT not in (tail, head)}
+    edges |= {(position[upper], position[lower]) for upper, lower in subgraph.order}
     if all(tail < head for tail, head in edges):
         return []
     sorter = graphlib.TopologicalSorter(dict.fromkeys(range(len(position)), ()))
@@ -165,7 +184,7 @@ def _lay_out_subgraph(
             cells.append(Cell(inner.width, inner.height, sum(ports) / len(ports) if ports else inner.width / 2))
     position = {PORT: PORT, **{member: place for place, member in enumerate(subgraph.members)}}
 
-    def port(member: int, source: int, is_exit: bool) -> float | None:
+    def port(member: int, source: Value, is_exit: bool) -> float | None:
         inner = subgraphs[member - count] if member >= count else None
         if inner is None or inner.layout is None:
             return None
@@ -175,11 +194,12 @@ def _lay_out_subgraph(
     for source, tail, head in subgraph.links:
         value = subgraph.values.setdefault(source, len(subgraph.values))
         tail_x = port(tail, source, True)
-        tail_x = nodes[source].width / 2 if tail_x is None else tail_x
+        tail_x = nodes[source[0]].width * source[1] if tail_x is None else tail_x
         head_x = port(head, source, False)
         links.append(Link(value, position[tail], position[head], 0 if tail == PORT else tail_x, head_x))
     title = (0.0, 0.0) if subgraph.number == TOP else clusters[subgraph.number][1:]
-    subgraph.layout = lay_out_cluster(tuple(cells), tuple(links), title)
+    order = tuple((position[upper], position[lower]) for upper, lower in subgraph.order)
+    subgraph.layout = lay_out_cluster(tuple(cells), tuple(links), order, title)
 
 
 def _assemble(subgraphs: list[_Subgraph], count: int) -> Drawing:
@@ -196,7 +216,7 @@ def _assemble(subgraphs: list[_Subgraph], count: int) -> Drawing:
         origins.update((member, (left + x, top + y)) for member, (x, y) in zip(subgraph.members, layout.corners))
         links = list(subgraph.links)
         for route in layout.routes:
-            source, tail, head = links[route.link]
+            (source, _), tail, head = links[route.link]
             target = head if route.ends and 0 <= head < count else None
             points = [(left + x, top + y) for x, y in route.points]
             drawing.edges.append(EdgePiece(source, target, points, route.starts and tail == source, route.is_stub))

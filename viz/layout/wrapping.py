@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import bisect
 import itertools
-import math
 
 from msgspec.structs import replace
 
-from passlens.viz.layout.layout import Box, Edge, Label, Layout
+from passlens.viz.layout.boxes import Box, Label
+from passlens.viz.layout.layout import Edge, Layout
 
 GUTTER = 40
 HEADROOM = 30  # for a column's title
 REACH = 260  # how far a cut may move from an even split
-SCREEN = 1.3  # width to height
 
 
 def _cuts(layouts: list[Layout], count: int) -> list[float]:
@@ -86,12 +85,3 @@ def wrapped(layouts: list[Layout], count: int) -> list[Layout]:
             title = Label(0, -5, f"part {number + 1} of {len(widths)}", "name")
             result.columns.append(Box(f"column:{number}", starts[number], 16, widths[number], 1, "rule", [title]))
     return results
-
-
-def for_a_screen(layouts: list[Layout]) -> list[Layout]:
-    """Wraps the layouts into the number of columns that draws them largest, side by side on one screen."""
-    best, height = layouts, max(layout.height for layout in layouts)
-    for _ in range(2):  # columns turn out narrower than the whole
-        column = (best[0].width + GUTTER) / (len(best[0].columns) or 1)
-        best = wrapped(layouts, round(math.sqrt(SCREEN / len(layouts) * height / column)))
-    return best

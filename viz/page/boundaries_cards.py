@@ -9,7 +9,7 @@ from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import FixStatus, Prose, name, say
 from passlens.viz.page.messages import BoundaryCard, BoundarySite, PassReportPayload
-from passlens.viz.reports import boundaries, boundary_reasons
+from passlens.viz.reports import boundaries, boundary_reasons, titles
 
 
 def pass_report_payload(analysis: TraceAnalysis, step: str | None) -> PassReportPayload:
@@ -38,7 +38,7 @@ def _card(report: PassReport, similar: SimilarBoundaries) -> BoundaryCard:
     ]
     return BoundaryCard(
         title=boundaries.edge_title(report, similar),
-        cause=similar.rule.cause,
+        why=titles.boundary_title(similar.rule),
         extent=boundaries.extent(similar),
         function=similar.function,
         fix=boundaries.own_fix(report, similar),

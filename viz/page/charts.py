@@ -12,10 +12,11 @@ from passlens.passes.graph import op_counts
 from passlens.passes.graph.diff.modules import changed_functions
 from passlens.passes.graph.graph import Graph
 from passlens.passes.trace import Agreement, Step, StepPath, StepStatus
+from passlens.viz.diagram.colours import Colours
 from passlens.viz.page.cost_charts import cost_charts
 from passlens.viz.reports.numerics import step_line
 from passlens.viz.reports.targets import target_label
-from passlens.viz.theme import PALETTE, Style, distinct_colours, styles
+from passlens.viz.theme import PALETTE, Style, styles
 
 MAX_FUNCTIONS = 60
 NO_ERROR, ANY_ERROR = 1e-9, 100
@@ -90,7 +91,7 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
     targets = go.Figure(layout={"title": "Operators per target", "barmode": "stack", "showlegend": True})
     targets.update_yaxes(title_text="operators")
     names = sorted({target for count in counts for target in count})
-    colours = distinct_colours([*filter(None, names)])
+    colours = Colours(trace)
     for number, target in enumerate(names):
         states = [_operators_of(target, path, step_graphs) for (path, _), step_graphs in zip(steps, graphs)]
         targets.add_bar(
@@ -100,7 +101,7 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
             hovertemplate="%{x}<br>operators: %{y:,}",
             legendgroup=str(number),
             marker={
-                "color": PALETTE[colours[target]] if target else look["edge"]["stroke"],
+                "color": look[f"bar{colours.of_target(target).hue}"]["fill"] if target else look["edge"]["stroke"],
                 "pattern_shape": _PATTERNS[number % len(_PATTERNS)],
             },
             customdata=states,
@@ -144,6 +145,7 @@ def figures(analysis: TraceAnalysis, theme: str, with_times: bool) -> list[dict[
     rows = names[:MAX_FUNCTIONS]
     rewrites = go.Figure(layout={"title": title, "height": 190 + 24 * len(rows), "showlegend": True})
     rewrites.update_xaxes(categoryorder="array", categoryarray=labels[1:], range=[-0.5, len(labels) - 1.5])
+    rewrites.update_xaxes(side="top" if len(rows) > 12 else "bottom")
     rewrites.update_yaxes(type="category", categoryorder="array", categoryarray=[*map(escape, reversed(rows))])
     for verb, symbol, style in (
         ("rewritten", "square", "changed"),

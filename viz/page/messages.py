@@ -9,16 +9,14 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from passlens.passes.analysis.boundaries.rules import BoundaryCause
 from passlens.passes.graph.diff.change import ChangeKind
 from passlens.passes.graph.diff.modules import FunctionChanges
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.trace import (
     Agreement,
     Attrs,
-    Cause,
+    Bookmark,
     DialectName,
-    FindingCode,
     Kind,
     NodeId,
     NodeKind,
@@ -26,7 +24,7 @@ from passlens.passes.trace import (
     Prose,
     StepStatus,
 )
-from passlens.viz.diagram.view import ViewRequest
+from passlens.viz.diagram.view import Level, Mark, ViewRequest
 from passlens.viz.layout.layout import Layout
 from passlens.viz.render.svg import Window
 from passlens.viz.reports.misses import MissReport
@@ -41,28 +39,16 @@ class Topic(Kind):
     COVERAGE = "coverage"
     PASS_REPORT = "pass_report"
     EXPORT = "export"
-    POSITION = "position"
+    STATES = "states"
+    TOUR = "tour"
 
 
-class Bookmark(Struct):
-    state: dict[str, str]
-    view: ViewRequest  # the view that this state needs
-    text: str = ""
+class EarlierStates(Struct):
+    """States of the page in an earlier run, whose steps and nodes must be found again in a new one."""
 
-
-class ViewPosition(Struct):
-    """The parts of the page's state that must be found again after a new run."""
-
-    step: str
-    against: str | None
-    nodes: Annotated[list[str], Meta(max_length=1000)]  # stable ids; empty for a node that is gone
-    entry: int | None
-
-
-class EarlierPosition(Struct):
     document: str
     revision: int
-    position: ViewPosition
+    states: Annotated[list[dict[str, str]], Meta(max_length=1000)]
 
 
 class Question(Struct, frozen=True, omit_defaults=True):
@@ -72,9 +58,13 @@ class Question(Struct, frozen=True, omit_defaults=True):
     theme: Literal["light", "dark"] = "light"
     format: Literal["png", "svg", "html", "md", "passlens"] = "png"
     windows: list[Window] | None = None
-    start: Bookmark | None = None  # the view that an exported offline page opens on
+    start: dict[str, str] | None = None  # the state that an exported offline page opens on
     tour: list[Bookmark] = []
-    earlier: EarlierPosition | None = None
+    earlier: EarlierStates | None = None
+
+
+class TourRequest(Struct):
+    stops: Annotated[list[Bookmark], Meta(max_length=1000)] | None = None  # None to read the tour
 
 
 class PipelineRequest(Struct):
@@ -116,7 +106,7 @@ class DocumentStatus(Struct):
 
 
 class FindingCard(Struct):
-    code: FindingCode
+    title: str
     message: Prose
     step: str  # the step that has the finding
     function: str
@@ -157,11 +147,22 @@ class StepRow(Struct):
 class Summary(Struct):
     source: str
     engine: str
+    model: str  # a digest of the input's operators, by which a tour file knows its model
+    is_model_file: bool  # it is the file's own graph, and TVM has not imported it yet
     notes: list[str]
     steps: list[StepRow]
     initial_state: dict[str, str]
     first_fault: dict[str, str] | None  # the state that shows the first node to differ
-    tour: list[Bookmark] = []
+    tour: list[Bookmark]
+
+
+class Site(Struct, array_like=True, gc=False):
+    """A node that the page can go to."""
+
+    function: str
+    stable_id: str
+    is_left: bool = False  # of a diff
+    position: int = 0  # in the function, to put sites in the order of the graph
 
 
 class NodeRow(Struct, array_like=True, gc=False):
@@ -180,6 +181,21 @@ class NodeRow(Struct, array_like=True, gc=False):
     is_placeholder: bool
     kernel: str
     full_layer: str  # "" unless `layer` is shortened
+    holder: str  # the id of its layer, among the pane's `blocks`
+
+
+class BlockKind(Kind):
+    SECTION = "section"
+    BLOCK = "block"
+    LAYER = "layer"
+
+
+class BlockRow(Struct, array_like=True, gc=False):
+    stable_id: str
+    kind: BlockKind
+    title: str
+    holder: str  # "" at the top
+    node: str  # stands for it where it is not drawn
 
 
 class GroupRow(Struct):
@@ -190,6 +206,7 @@ class GroupRow(Struct):
     parent: int
     attrs: str
     function: str
+    node: str  # stands for it where it is not drawn
 
 
 class PanePayload(Struct):
@@ -197,10 +214,13 @@ class PanePayload(Struct):
     layout: Layout
     nodes: dict[NodeId, NodeRow] = {}
     groups: list[GroupRow] = []
+    blocks: dict[str, BlockRow] = {}
+    marks: list[Mark] = []
 
 
 class ChangeCard(Struct):
     kind: ChangeKind
+    title: str
     count: int
     drawn_in: str | None
     op: str | None
@@ -211,7 +231,7 @@ class ChangeCard(Struct):
     place: Prose
     consequence: bool
     text_diff: list[str]
-    sites: list[tuple[str | None, str | None]]
+    sites: list[Site]
 
 
 class DiffPayload(Struct):
@@ -248,6 +268,7 @@ class ViewPayload(Struct):
     path: str
     function: str
     functions: list[str]
+    entries: list[str]  # those of the functions that hold the model's operators
     prelude: list[str]
     heading: str
     caption: list[Prose]
@@ -260,11 +281,17 @@ class ViewPayload(Struct):
     diff: DiffPayload | None
     explanation: ExplanationPayload | None
     focus: str | None  # the node of the last pane that an explanation is about, or that differs first
+    level: Level
+    opened: list[str]  # what the view has opened by itself
+    coverage: str  # what is offloaded at this step, once a pass has decided that
+    misses: list[tuple[str, MissReport]]  # those that a graph marks, each with the step of its pattern pass
 
 
 class TextLine(Struct, array_like=True, gc=False):
     text: str
-    stable_id: str  # of the node that the line defines, if any
+    nodes: list[str] = []  # the stable id of the node that the line defines, for each call of its function
+    is_own: bool = False  # the line has the node's operator, and does not merely pass its value on
+    is_heading: bool = False
 
 
 class TextBlock(Struct):
@@ -295,7 +322,7 @@ class HistoryEntry(Struct):
 class ReasonCard(Struct):
     """Why an operator is on the host."""
 
-    cause: Cause
+    title: str
     text: Prose
     step: str | None
     miss: MissReport | None
@@ -303,13 +330,11 @@ class ReasonCard(Struct):
 
 class HostCard(Struct):
     title: str
-    op: str  # the costliest of its operators, which `places` and a click are about
     extent: str
     share: float | None  # of the work of the host's costliest group. None if that depends on a size with no value
     reason: ReasonCard
-    places: Prose
-    function: str
-    stable_id: str  # of the group's first operator
+    places: Prose  # of the costliest operator
+    sites: list[Site]
 
 
 class CoveragePayload(Struct):
@@ -328,7 +353,7 @@ class BoundarySite(Struct, array_like=True, gc=False):
 
 class BoundaryCard(Struct):
     title: str
-    cause: BoundaryCause
+    why: str
     extent: str
     function: str
     fix: Prose

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 from html import escape
 
-from passlens.viz.layout.layout import Box, Edge, Layout
+from passlens.viz.layout.boxes import Box
+from passlens.viz.layout.layout import Edge, Layout
 from passlens.viz.theme import FONT, styles, text_width
 
 Window = tuple[float, float, float, float]  # x, y, width, height

@@ -38,6 +38,8 @@ _OUTCOMES = {
 
 def headline(report: PassReport) -> str:
     count = sum(len(similar.sites) for similar in report.listed)
+    if report.goal is Goal.FOLD and not count:
+        return "No operator is left that depends on weights and constants alone."
     if report.goal is Goal.FOLD:
         return f"{plural(count, 'operator')} left unfolded, though computed from weights and constants alone."
     if report.goal is Goal.CONVERT:
@@ -58,7 +60,12 @@ def caveats(report: PassReport) -> list[Prose]:
             f"Our reading of the pass groups {plural(report.disagreements, 'operator')} otherwise than TVM did."
         )
     if report.goal is Goal.MERGE and report.merger and report.merger != report.path:
-        lines.append(f"The regions are as step {report.merger}, {report.steps[report.merger].name}, left them.")
+        merger, merged = f"{report.merger}, {report.steps[report.merger].name}", report.merged_regions
+        lines.append(
+            f"The regions are as step {merger}, left them."
+            if merged == count_for(report.goal, report.graphs)
+            else f"Step {merger}, left {plural(merged, 'region')}. The passes since then have changed that number."
+        )
     lines += size_notes(similar.bytes for similar in report.listed)
     return [plain(line) for line in lines]
 

@@ -32,6 +32,7 @@ _CHANGE_NOUNS = {
     ChangeKind.TYPE: ("type change", ""),
     ChangeKind.REGROUPED: ("change", " of grouping or form"),
 }
+_OF_FUNCTIONS = {ChangeKind.ADDED: ("function", " added"), ChangeKind.REMOVED: ("function", " removed")}
 
 
 def source_names(sources: list[str]) -> list[str]:
@@ -125,10 +126,13 @@ def _regroupings(changes: list[Change]) -> list[str]:
 def _change_counts(changes: list[Change]) -> list[str]:
     if len(changes) == 1:
         return [changes[0].message + times(changes[0].count)]
-    kinds: Counter[ChangeKind] = Counter()
+    kinds: Counter[tuple[str, str]] = Counter()
     for change in changes:
-        kinds[change.kind] += change.count
-    parts = [plural(count, _CHANGE_NOUNS[kind][0]) + _CHANGE_NOUNS[kind][1] for kind, count in kinds.most_common(3)]
+        is_of_function = (
+            change.kind in _OF_FUNCTIONS and change.name == change.function and not change.left + change.right
+        )
+        kinds[(_OF_FUNCTIONS if is_of_function else _CHANGE_NOUNS)[change.kind]] += change.count
+    parts = [plural(count, noun) + rest for (noun, rest), count in kinds.most_common(3)]
     rest = sum(count for _, count in kinds.most_common()[3:])
     return [*parts, plural(rest, "other change")] if rest else parts
 

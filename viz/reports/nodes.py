@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.correspondence import LostAt
@@ -16,11 +17,12 @@ LISTED_WITH_LAYERS = 2
 
 def printed(node: NodeName, within: str | None) -> Prose:
     """What to look for in TVM's text, for a reader who is looking at the function `within`."""
+    function = name(f"@{node.function}")
     if not node.printed:
-        return say("the result of {}", name(f"@{node.function}")) if node.is_result else Prose()
-    if node.function == within:
-        return name(node.printed)
-    return say("{} in {}", name(node.printed), name(f"@{node.function}"))
+        words = say("the result of {}", function) if node.is_result else Prose()
+    else:
+        words = name(node.printed) if node.function == within else say("{} in {}", name(node.printed), function)
+    return Prose(tuple(replace(piece, node=NodeId(node.reference) or None) for piece in words.pieces))
 
 
 def _with_layer(node: NodeName, within: str | None) -> Prose:

@@ -14,22 +14,28 @@ from passlens.passes.trace import trace_file
 from passlens.viz.export.files import Export, render
 from passlens.viz.page.messages import Question, Topic
 from passlens.viz.page.payloads import Payloads
-from passlens.viz.server.view_position import carry_over
+from passlens.viz.server.view_position import carried_states, carried_tour
 
 
 @functools.lru_cache(maxsize=3)
-def _analysis(path: Path) -> TraceAnalysis:
-    return TraceAnalysis(trace_file.load(path))
+def _payloads(path: Path) -> Payloads:
+    return Payloads(TraceAnalysis(trace_file.load(path)))
 
 
 def answer(path: Path, question: Question, earlier: Path | None) -> bytes:
-    analysis = _analysis(path)
-    if question.topic is Topic.EXPORT:
-        export = Export(question.view, question.theme, question.windows, start=question.start, tour=question.tour)
-        return _download(render(analysis, export, f"passlens.{question.format}"))
-    if earlier and question.earlier:
-        return msgspec.json.encode(carry_over(_analysis(earlier), analysis, question.earlier.position))
-    return msgspec.json.encode(Payloads(analysis).answer(question))
+    payloads = _payloads(path)
+    analysis, before = payloads.analysis, _payloads(earlier or path).analysis
+    match question.topic:
+        case Topic.EXPORT:
+            export = Export(question.view, question.theme, question.windows, start=question.start, tour=question.tour)
+            return _download(render(analysis, export, f"passlens.{question.format}"))
+        case Topic.STATES:
+            return msgspec.json.encode(
+                carried_states(before, analysis, question.earlier.states if question.earlier else [])
+            )
+        case Topic.TOUR:
+            return msgspec.json.encode(carried_tour(before, analysis, question.tour))
+    return msgspec.json.encode(payloads.answer(question))
 
 
 def _download(files: dict[str, bytes]) -> bytes:

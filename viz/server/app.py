@@ -19,7 +19,7 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from passlens.passes.trace import BadInput
 from passlens.viz.page.browser import open_file, readable_folder
-from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, SuggestRequest, Topic
+from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, SuggestRequest, Topic, TourRequest
 from passlens.viz.page.shell import ASSETS, page_html
 from passlens.viz.server.document import Document
 from passlens.viz.server.guard import Guard
@@ -85,6 +85,12 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
         return flask.Response(
             data, mimetype="application/octet-stream" if question.topic is Topic.EXPORT else "application/json"
         )
+
+    @server.post("/api/<key>/tour")
+    def tour(key: str) -> flask.Response:
+        wanted = msgspec.json.decode(body(), type=TourRequest)
+        data = workspace.tour(workspace.document(key), request.args.get("revision", type=int), wanted)
+        return flask.Response(data, mimetype="application/json")
 
     @server.post("/api/<key>/stop")
     def stop(key: str) -> dict[str, Any]:

@@ -53,12 +53,13 @@ class Document:
     counts: str = ""
     open_shapes: dict[str, list[int | str]] = field(default_factory=dict)  # of an upload that needs its shapes
     upload: Path | None = None
+    onnx_file: Source | None = None  # whose own graph is shown while TVM imports it
     shown_run: ShownRun | None = None
     is_running: bool = False
     is_outdated: bool = False  # a source file has been saved since the run began
     runner: Runner | None = None
     pipeline: EditablePipeline | None = None
-    on_input: Callable[[Path], object] = lambda path: None  # called with the trace of the input alone
+    tour_key: str = ""  # the same for all the runs and pipelines of one source
     loaded: threading.Event = field(default_factory=threading.Event)
     drawn: threading.Event = field(default_factory=threading.Event)  # a page has been sent a picture
     _asked: list[int] = field(default_factory=list)  # revisions, the most recently asked last
@@ -91,8 +92,7 @@ class Document:
         with self._lock:
             self.revision, self.is_partial, self.error = self.revision + is_new, is_partial, ""
             self._stored.add(self.revision)
-            # Revision 1 is the model's input, which is copied to the cache once a page has drawn it.
-            self._keep_only({1, *self._asked, *range(self.revision, self.revision - KEPT_REVISIONS, -1)})
+            self._keep_only({*self._asked, *range(self.revision, self.revision - KEPT_REVISIONS, -1)})
 
     def discard(self) -> None:
         with self._lock:

@@ -91,8 +91,6 @@ class _Updates:
         if is_wanted and count > self.steps_shown and time.monotonic() >= self.next_steps:
             document.show(trace_file.encode(trace(), level=1), is_partial=True)
             self.steps_shown, self.next_steps = count, time.monotonic() + PUBLISHING_SECONDS
-            if count == 1:
-                document.on_input(document.trace_path())
 
     def so_far(self, recording: Callable[[], Recording]) -> None:
         if self.has_one_source and time.monotonic() >= self.next_fixes:
@@ -103,7 +101,7 @@ class _Updates:
 
 class DocumentRecorder:
     def __init__(
-        self, announce: Callable[[str], None], closing: threading.Event, adopt: Callable[[Recording], Document]
+        self, announce: Callable[[str], None], closing: threading.Event, adopt: Callable[[Recording, str], Document]
     ) -> None:
         self.announce = announce
         self._closing = closing
@@ -146,7 +144,7 @@ class DocumentRecorder:
 
     def record(self, document: Document, files: WatchedFiles) -> None:
         assert document.sources
-        document.progress, document.failed_run = "Starting", None
+        document.progress, failed_run = "Starting", None
         try:
             sources = document.sources()
             updates = _Updates(document, len(sources) == 1)
@@ -162,9 +160,9 @@ class DocumentRecorder:
             if document.is_outdated:
                 return
             if _is_newly_broken(document, recording):
-                document.error, document.failed_run = (
+                document.error, failed_run = (
                     captions.failure_line(TraceAnalysis(recording.trace)),
-                    self._adopt(recording).id,
+                    self._adopt(recording, document.tour_key).id,
                 )
             else:
                 publish(document, recording, is_editable=len(sources) == 1 and bool(recording.catalogue))
@@ -183,6 +181,7 @@ class DocumentRecorder:
             if document.is_watched and (runner := document.runner):
                 has_changed = files.note_run(runner.files_read, runner.files_written)
                 document.is_outdated = has_changed or document.is_outdated
+            document.failed_run = document.failed_run if document.is_outdated else failed_run
             document.runs += not document.is_outdated
             document.runner, document.counts = None, ""
             document.progress = "Starting" if document.is_outdated else ""

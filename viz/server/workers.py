@@ -21,7 +21,7 @@ from passlens.passes.trace import BadInput
 from passlens.viz.page.messages import Question, Topic
 
 # A pool is named after one of the topics that it serves. The topics that are not listed share HISTORY's.
-_POOL_OF = {**dict.fromkeys((Topic.SUMMARY, Topic.VIEW, Topic.POSITION), Topic.VIEW), Topic.EXPORT: Topic.EXPORT}
+_POOL_OF = {**dict.fromkeys((Topic.SUMMARY, Topic.VIEW, Topic.STATES), Topic.VIEW), Topic.EXPORT: Topic.EXPORT}
 
 
 def _answer(path: Path, question: Question, earlier: Path | None) -> bytes:
@@ -69,7 +69,7 @@ class Workers:
             raise BadInput("passlens is stopping.") from None
         except BrokenProcessPool:
             raise BadInput(
-                "The process that was drawing this crashed. Try again, or show less: collapse groups or fold repeats."
+                "The process that was drawing this crashed. Try again, or show less: go up to the model level."
             ) from None
 
     def _submit(self, pool: Topic, work: Callable[..., Any], *arguments: object) -> Future[Any]:

@@ -17,6 +17,7 @@ from typing import IO, TYPE_CHECKING
 import msgspec
 
 from passlens.passes.inputs import examples
+from passlens.passes.inputs.onnx_graph import onnx_trace
 from passlens.passes.inputs.options import Options, parse_passes
 from passlens.passes.inputs.sources import Source, identify, open_source
 from passlens.passes.inputs.tasks import named_files
@@ -25,8 +26,8 @@ from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import BadInput, DialectName, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 from passlens.passes.workflows.recording import Recording
-from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, Topic
-from passlens.viz.server import previews
+from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, Topic, TourRequest
+from passlens.viz.server import tours
 from passlens.viz.server.document import PASSES_WITH_PATHS, Document, ShownRun
 from passlens.viz.server.watched_files import WatchedFiles
 from passlens.viz.server.workers import Workers
@@ -37,7 +38,11 @@ if TYPE_CHECKING:
 MAX_UPLOAD = 2 << 30
 MAX_PASSES = 500
 MAX_DOCUMENTS = 32
-HEAD_START_SECONDS = 1.5  # at most, of a kept picture over the engine, which would take the processor from it
+HEAD_START_SECONDS = 1.5  # at most, of a model file's own graph over the engine, which would take the processor from it
+
+
+def _only_onnx_file(sources: list[Source]) -> Source | None:
+    return sources[0] if [source.format for source in sources] == [SourceFormat.ONNX] else None
 
 
 class Workspace:
@@ -51,7 +56,6 @@ class Workspace:
         self._lock = threading.RLock()  # for `documents`, and for starting and ending their runs
         self.followed: Document | None = None  # by the page that asked last
         self.workers = Workers()
-        self._kept: dict[tuple[Path, bytes], bytes] = {}  # the answers of an earlier opening
         self._cached = functools.lru_cache(maxsize=32)(
             lambda path, question: self.workers.ask(path, msgspec.json.decode(question, type=Question))
         )
@@ -77,7 +81,7 @@ class Workspace:
 
     @property
     def recorder(self) -> DocumentRecorder:
-        """It is slow to import, and a kept picture does not wait for that."""
+        """It is slow to import, and a model file's own graph does not wait for that."""
         from passlens.viz.server.recorder import DocumentRecorder
 
         with self._making_recorder:
@@ -110,11 +114,19 @@ class Workspace:
         if question.topic not in (Topic.SUMMARY, Topic.VIEW):
             earlier = self.document(place.document).trace_path(place.revision) if place else None
             return self.workers.ask(path, question, earlier)
-        key = path, msgspec.json.encode(question)
-        answer = self._kept.get(key) or self._cached(*key)
+        answer = self._cached(path, msgspec.json.encode(question))
         if question.topic is Topic.VIEW:
             document.drawn.set()
         return answer
+
+    def tour(self, document: Document, revision: int | None, request: TourRequest) -> bytes:
+        """Keeps the given stops, if any, and returns those that are kept, with the steps and nodes of this revision."""
+        path = document.trace_path(revision)
+        if request.stops is not None:
+            tours.keep(document.tour_key, request.stops, path)
+            return msgspec.json.encode(request.stops)
+        stops, recorded_in = tours.kept(document.tour_key)
+        return self.workers.ask(path, Question(Topic.TOUR, tour=stops), recorded_in) if recorded_in else b"null"
 
     def stop_recordings(self) -> bool:
         running = [runner for document in self._all() if (runner := document.runner)]
@@ -123,11 +135,12 @@ class Workspace:
         return bool(running)
 
     def _add(
-        self, options: Options, sources: Callable[[], list[Source]] | None, upload: Path | None = None
+        self, options: Options, sources: Callable[[], list[Source]] | None, tour_key: str, upload: Path | None = None
     ) -> Document:
         with self._lock:
             key = secrets.token_hex(4) if self.documents else "main"
-            added = Document(key, self.folder, options, sources, upload=upload, progress="Starting" if sources else "")
+            added = Document(key, self.folder, options, sources, upload=upload, tour_key=tour_key)
+            added.progress = "Starting" if sources else ""
             self.documents[key] = added
             idle = [document for document in self._all()[:-1] if document.id != "main" and not document.is_running]
             for document in idle[: max(0, len(self.documents) - MAX_DOCUMENTS)]:
@@ -154,17 +167,23 @@ class Workspace:
 
     def _run(self, document: Document) -> None:
         """Again and again, for as long as a save outdates the run that is under way."""
-        if document.is_partial:
-            document.drawn.wait(HEAD_START_SECONDS)
+        self.workers.warm_up()
+        if document.onnx_file and not document.revision:
+            self._show_model_file(document, document.onnx_file)
         while not self._closing.is_set():
             document.is_outdated = False
-            self.workers.warm_up()
             self.recorder.record(document, self._files)
             with self._lock:
                 if not document.is_outdated:
                     document.is_running = False
                     break
         gc.collect()  # a run's objects form cycles, and the collector is set to run rarely
+
+    def _show_model_file(self, document: Document, source: Source) -> None:
+        """Shows an ONNX file's own graph, until TVM has imported it. If that fails, TVM will say what is wrong."""
+        with suppress(BadInput):
+            document.show(trace_file.encode(onnx_trace(source.path, source.shown), level=1), is_partial=True)
+            document.drawn.wait(HEAD_START_SECONDS)
 
     def _watch(self, first: Document) -> None:
         """One watcher serves the source and all its edited pipelines."""
@@ -179,33 +198,19 @@ class Workspace:
 
     def open(self, arguments: list[str], step: str | None, function: str | None, watch: bool) -> Document:
         sources = [open_source(argument) for argument in arguments]  # a missing file is a usage error, before any page
-        document = self._add(self.options, lambda: [open_source(argument) for argument in arguments])
+        document = self._add(
+            self.options, lambda: [open_source(argument) for argument in arguments], tours.key_of(sources)
+        )
         document.step, document.function, document.is_watched = step, function, watch
-        if kept_at := previews.cache_path(sources, self.options):
-            self._reopen(document, kept_at)
+        document.onnx_file = _only_onnx_file(sources)
         if not watch:
             return self._start(document)
         self._files.add(named_files(sources, self.options))
         self._in_background(lambda: self._watch(document))
         return document
 
-    def _reopen(self, document: Document, kept_at: Path) -> None:
-        """Shows the model as it was last time, until the engine has loaded it; and keeps that for next time."""
-        if kept := previews.read(kept_at):
-            document.show(kept.trace, is_partial=True)
-            self._kept = {(document.trace_path(), question): answer for question, answer in kept.answers.items()}
-
-        def keep(path: Path) -> None:
-            document.drawn.wait()  # by then the page has asked the same, most likely
-            with suppress(BadInput, OSError):  # it costs only the next opening
-                if not self._closing.is_set() and not (kept and kept.trace == path.read_bytes()):
-                    answers = {question: self._cached(path, question) for question in previews.FIRST_QUESTIONS}
-                    previews.write(kept_at, previews.Preview(path.read_bytes(), answers))
-
-        document.on_input = lambda path: self._in_background(lambda: keep(path))
-
-    def adopt(self, recording: Recording) -> Document:
-        document = self._add(self.options, None)
+    def adopt(self, recording: Recording, tour_key: str = "") -> Document:
+        document = self._add(self.options, None, tour_key or tours.key_of_script(recording.trace.source))
         document.shown_run = ShownRun(0, recording.step_numbers, has_failed=False)
         document.show(trace_file.encode(recording.trace, level=1), is_partial=False)
         document.loaded.set()
@@ -218,7 +223,9 @@ class Workspace:
         if name not in examples.catalogue():
             raise BadInput("there is no such example.")
         source = identify(examples.catalogue()[name].path, name)
-        return self._start(self._add(dataclasses.replace(self._plain_options(), python=None), lambda: [source]))
+        return self._start(
+            self._add(dataclasses.replace(self._plain_options(), python=None), lambda: [source], tours.key_of([source]))
+        )
 
     def open_upload(self, name: str, content: IO[bytes], beside: Document | None) -> Document:
         path = self.folder / f"upload-{secrets.token_hex(8)}"
@@ -233,14 +240,18 @@ class Workspace:
         fits_table = beside and beside.pipeline and beside.pipeline.dialect is (source.dialect or DialectName.RELAY)
         if fits_table and source.format is not SourceFormat.TRACE:
             options = dataclasses.replace(options, patterns=self.options.patterns, partition=self.options.partition)
-        return self._start(self._add(options, lambda: [source], path))
+        document = self._add(options, lambda: [source], tours.key_of([source], by_content=True), path)
+        document.onnx_file = _only_onnx_file([source])
+        return self._start(document)
 
     def open_with_shapes(self, request: ShapesRequest) -> Document:
         upload = self.document(request.upload)
         if not upload.open_shapes:
             raise BadInput("That source has no open shapes.")
         options = dataclasses.replace(upload.options, shapes=request.shapes, asks_for_shapes=False)
-        return self._start(self._add(options, upload.sources, upload.upload))
+        document = self._add(options, upload.sources, upload.tour_key, upload.upload)
+        document.onnx_file = upload.onnx_file
+        return self._start(document)
 
     def run_again(self, document: Document, request: PipelineRequest) -> Document:
         passes, opt_level = request.passes, request.opt_level
@@ -263,7 +274,7 @@ class Workspace:
             opt_level=document.options.opt_level if int(opt_level) == document.options.level else int(opt_level),
             verify_options=document.options.verify_options or (VerifyOptions() if request.verifies else None),
         )
-        edited = self._add(options, document.sources, document.upload)
+        edited = self._add(options, document.sources, document.tour_key, document.upload)
         edited.is_watched = document.is_watched
         edited.shows_steps_early = False  # the page is to keep its place, in a step that may come last
         return self._start(edited)
