@@ -1,5 +1,6 @@
 // Decides where the camera stands when a picture arrives, so that the user keeps their place.
 import { boxesInView, frameOf, isInside, READABLE, showFrame } from "passlens/canvas/framing";
+import { Detail } from "passlens/levels";
 import { nearestId, stableIdOf } from "passlens/nodes";
 import { kindOf, viewOf } from "passlens/state";
 
@@ -16,6 +17,11 @@ import { kindOf, viewOf } from "passlens/state";
 
 /** @type {(state: State) => string} Equal for states that differ only in their selection and their frame. */
 const pictureOf = (state) => JSON.stringify([viewOf(state), state.view, state.present, state.fit]);
+
+/** @type {(payload: ViewPayload, state: State) => string} Equal for the same boxes, whoever opened their blocks. */
+const drawingOf = (payload, state) =>
+  pictureOf({ ...state, level: undefined, fit: undefined }) +
+  [payload.level, state.fit, new Detail(payload, state).open.toSorted()];
 
 /** @type {(state: State) => string} */
 const detailOf = ({ level, open, view, present, fit }) => [level, open, view, present, fit].join();
@@ -49,7 +55,8 @@ export class Placing {
     const isExplain = kindOf(state) === "explain";
     this.#shown = { state, selection };
     if (!isNew && (isExplain || state.fit || (state.frame && !arrival.restores))) return;
-    if (isNew && last) this.#trail.set(pictureOf(last.state), { cameras: stage.cameras, node: last.state.node });
+    if (isNew && last)
+      this.#trail.set(drawingOf(stage.payload, last.state), { cameras: stage.cameras, node: last.state.node });
     if (isNew) stage.show(payload, isExplain);
     if (state.fit) stage.showWhole();
     else if (isExplain) this.#open();
@@ -109,7 +116,7 @@ export class Placing {
    */
   #goOn(last, state, selection, arrival, before) {
     const { stage } = this;
-    const [{ main }, old, kept] = [stage, before[before.length - 1], this.#trail.get(pictureOf(state))];
+    const [{ main }, old, kept] = [stage, before[before.length - 1], this.#trail.get(drawingOf(stage.payload, state))];
     const selected = last.selection.side === before.length - 1 ? old.layout.box(last.selection.id) : undefined;
     const own = stage.shown[selection.side].layout.box(selection.id);
     const isWatched = Boolean(selected && boxesInView(old).includes(selected) && selection.id);

@@ -139,7 +139,7 @@ def screen(page):
         const pane = stage.payload.panes[selection.side], row = pane.nodes[selection.id];
         const pixels = canvas.clientWidth ? context.getImageData(0, 0, canvas.width, canvas.height).data : null;
         const inView = ({ layout, area }) => layout.nodes.shapes.filter(({ x, y, w, h }) =>
-          x >= area.left - 1 && x + w <= area.right + 1 && y >= area.top - 1 && y + h <= area.bottom + 1
+          x >= area.left - .75 && x + w <= area.right + .75 && y >= area.top - .75 && y + h <= area.bottom + .75
         ).map((box) => box.id);
         return {
           title: row?.[1] ?? null, stable_id: row?.[0] ?? null, name: row?.[3] ?? null,
