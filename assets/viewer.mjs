@@ -40,6 +40,7 @@ export class Viewer {
   selection = { id: null, side: 0 };
   walk = new Walk();
   boundary = null;
+  hits = []; // the nodes of the last pane that the search has found
   turn = 0;
   actions = new Actions(this);
   stage = new Stage({
@@ -319,14 +320,16 @@ export class Viewer {
     );
   }
 
-  // Marks the boxes of the chosen boundary, or of the picked operators, or of the search's hits.
+  // Marks the boxes of the chosen boundary, of the picked operators, and of the search's hits.
   #highlight(payload) {
     const { state, stage, boundary, walk } = this;
     const [pane, { layout }] = [payload.panes.at(-1), stage.main];
     const why = boundary && marksOf(boundary, pane, layout);
     const hits = state.find && !why && !state.picked ? walk.stops.map((stop) => stop.node) : [];
     const boxesOf = (nodes) => nodes.flatMap((node) => layout.box(localId(pane, node))?.id ?? []);
-    const found = new Map((why?.boxes ?? boxesOf(listOf(state.picked))).map((box) => [box, 0]));
+    const found = new Map(why?.boxes.map((box) => [box, 0]));
+    this.hits = hits.flatMap((node) => localId(pane, node) ?? []);
+    stage.main.picked = [...new Set(boxesOf(listOf(state.picked)))].map((box) => layout.box(box));
     for (const box of boxesOf(hits)) found.set(box, (found.get(box) ?? 0) + 1);
     stage.main.cut = why?.pieces ?? [];
     for (const each of stage.panes) each.found = each === stage.main && found.size ? found : null;

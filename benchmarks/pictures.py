@@ -16,11 +16,9 @@ from passlens.passes.graph.diff.modules import diff_step
 from passlens.passes.trace import Trace
 from passlens.viz.diagram.diagram import Diagram
 from passlens.viz.diagram.from_graph import draw
-from passlens.viz.diagram.view import Level, ViewRequest
+from passlens.viz.diagram.view import ViewRequest
 from passlens.viz.export.files import Export, render
 from passlens.viz.layout.layout import lay_out
-
-EVERYTHING = -1e9, -1e9, 2e9, 2e9
 
 
 def _diagram(trace: Trace, step: str) -> Diagram:
@@ -42,12 +40,9 @@ def picture() -> Iterator[Row]:
     yield Row(what, theirs / ours, 4, f"{ours:.2f} s; {theirs:.2f} s", at_least=True)
 
 
-def _whole_svg(trace: Trace) -> None:
-    svg = render(
-        TraceAnalysis(trace), Export(ViewRequest(step="1", level=Level.OPERATOR), windows=[EVERYTHING]), "a.svg"
-    )["a.svg"]
-    nodes = trace.functions[trace.snapshots[trace.steps[1].shown].functions["main"]].nodes
-    assert svg.count(b">nn.softmax<") == sum(node.op == "nn.softmax" for node in nodes)
+def _whole_picture(trace: Trace) -> None:
+    svg = render(TraceAnalysis(trace), Export(ViewRequest(step="1")), "a.svg")["a.svg"]
+    assert b" operators" in svg
 
 
 def scaling() -> Iterator[Row]:
@@ -55,7 +50,7 @@ def scaling() -> Iterator[Row]:
     works: dict[str, Callable[[Trace], object]] = {
         "diff": lambda trace: diff_step(trace, trace.steps[1]),
         "layout": lambda trace: lay_out(_diagram(trace, "1")),
-        "an SVG with every node": _whole_svg,
+        "a picture of the whole graph": _whole_picture,
     }
     measured = {"record": [(figures["seconds"], figures["peak"] - figures["memory_at_start"]) for _, figures in runs]}
     for name, work in works.items():

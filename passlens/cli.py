@@ -279,7 +279,7 @@ def reduce(**arguments: Any) -> None:
 @cli.command()
 @one_or_two
 @click.option(
-    "-o", "--output", required=True, type=click.Path(path_type=Path), help=".png, .svg, .html, .md or .passlens"
+    "-o", "--output", required=True, type=click.Path(path_type=Path), help=".png, .svg, .gif, .md, .html or .passlens"
 )
 @click.option(
     "--view",
@@ -287,7 +287,11 @@ def reduce(**arguments: Any) -> None:
     help="graph, or diff for two sources.",
 )
 @click.option("--pattern", metavar="NAME", help="The entry to explain. By default, the miss that matters most.")
-@click.option("--whole", is_flag=True, help="In a diff, draw unchanged operators too.")
+@click.option("--level", type=click.Choice(["model", "block", "operator"]), help="The most detail to draw.")
+@click.option(
+    "--select", metavar="NAME", multiple=True, help="Draw only this node, layer or operator, with its neighbours."
+)
+@click.option("--whole", is_flag=True, help="Draw the whole graph: in a diff, what is unchanged too.")
 @click.option("--weights", is_flag=True, help="Draw weights as nodes.")
 @click.option("--misses", is_flag=True, help="In a graph, mark the nodes at which patterns miss.")
 @click.option("--pictures/--no-pictures", default=True, help="Whether a comment has PNGs. A job summary cannot.")

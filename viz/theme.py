@@ -74,6 +74,8 @@ def styles(theme: str) -> dict[str, Style]:
         "count.change": box(edit, 0.18, 1, 8),
         "count.found": box(edit, 1, 0, 8),
         "selected": {**box(move, 0, 3, 9), "fill": None},
+        "found": {**box(edit, 0, 3, 9), "fill": None},
+        "stub": {**box(paper, 0, 0, 3), "fill": None},
         "fused": box(line, 0.14, 2, 3, (1, 3)),
         "function": box(line, 0.04, 1.2, 10),
         "dataflow": {**box(faint, 0, 1.2, 12, (8, 4)), "fill": None},
@@ -86,6 +88,7 @@ def styles(theme: str) -> dict[str, Style]:
         "consequence": box(_mix(edit, paper, 0.6), 0.08, dash=(2, 2)),
         "held": box(good, 0.16, 2),
         "failed": box(bad, 0.16, 2.8),
+        "faulty": box(bad, 0.16, 2.8),
         "unreached": box(faint, 0.2),
         "first": box(bad, 0.42, 3.6),
         "far": box(bad, 0.26, 1.4),
@@ -117,7 +120,7 @@ def styles(theme: str) -> dict[str, Style]:
         ("removed", bad),
         ("changed", edit),
         ("held", good),
-        *((name, bad) for name in ("failed", "first", "far", "off")),
+        *((name, bad) for name in ("failed", "faulty", "first", "far", "off")),
         ("regrouped", ink),
     ):
         table[f"badge.{name}"] = box(colour, 1, 0, 8)

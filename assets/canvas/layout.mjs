@@ -56,7 +56,7 @@ export class Layout {
   at(x, y) {
     const holds = (box) => x >= box.x && x <= box.x + box.w && y >= box.y && y <= box.y + box.h;
     const clusters = this.clusters.between(y, y).filter((box) => box.style !== "dataflow" || y < box.y + 22);
-    return this.nodes.between(y, y).find(holds) ?? clusters.findLast(holds);
+    return this.nodes.between(y, y).find((box) => box.style !== "stub" && holds(box)) ?? clusters.findLast(holds);
   }
 
   within({ left, right, top, bottom }) {

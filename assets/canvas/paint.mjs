@@ -121,12 +121,13 @@ function paintFound(context, box, count, scale) {
 }
 
 // `area` is the part of the layout in view. During a transition, `moving` has the shapes to paint in its place.
-export function paintLayout(context, layout, area, { selected, found, cut, moving }) {
+export function paintLayout(context, layout, area, { selected, picked, found, cut, moving }) {
   const { top, bottom, scale } = area;
   context.fontOf = null;
   if (scale < SHAPES_FROM && layout.nodes.shapes.length > 150) {
     paintOutline(context, layout, area);
-    for (const id of found?.size < MAX_FAR_MARKS ? found.keys() : []) paintMark(context, layout.box(id), "changed", scale, 6);
+    for (const id of found?.size < MAX_FAR_MARKS ? found.keys() : []) paintMark(context, layout.box(id), "found", scale, 6);
+    for (const box of picked) paintMark(context, box, "selected", scale, 6);
     return selected && paintMark(context, selected, "selected", scale, 20);
   }
   const { clusters, edges, nodes } = moving ?? layout.within(area);
@@ -139,15 +140,17 @@ export function paintLayout(context, layout, area, { selected, found, cut, movin
     context.globalAlpha = alpha ?? 1;
     for (const name of ["edge", "edge.far"]) paintEdges(context, edges.filter((edge) => edge.style === name && edge.alpha === alpha), name, area);
   }
-  const touches = (edge) => selected && (edge.source === selected.id || edge.target === selected.id);
+  const chosen = new Set([selected, ...picked].map((box) => box?.id));
+  const touches = (edge) => chosen.has(edge.source) || chosen.has(edge.target);
   if (!moving) paintEdges(context, cut.length ? cut : edges.filter(touches), cut.length ? "edge.cut" : "edge.selected", area);
   for (const box of nodes) {
     const count = !moving && found?.get(box.id);
-    if (!moving && found?.has(box.id)) paintRect(context, box.x - 5, box.y - 5, box.w + 10, box.h + 10, "changed");
+    if (!moving && found?.has(box.id)) paintMark(context, box, "found", scale, 6);
     paintBox(context, box, scale);
     if (count) paintFound(context, box, count, scale);
   }
   context.globalAlpha = 1;
+  for (const box of moving ? [] : picked) paintMark(context, box, "selected", scale, 6);
   const marked = moving ? [...clusters, ...nodes].findLast((box) => box.id === selected?.id) : selected;
   if (marked) paintMark(context, marked, "selected", scale, 20);
 }

@@ -14,6 +14,7 @@ export class Pane {
   // x is measured from the layout's axis, so that linked panes of different widths can share one camera.
   camera = { x: 0, y: 0, scale: 1 };
   selected = null;
+  picked = []; // the boxes that were selected with Shift
   found = null; // the boxes to highlight, each with the number of search hits in it
   transition = null;
   cut = []; // the pieces of an edge that is asked about
@@ -178,7 +179,7 @@ export class Pane {
     context.setTransform(scale, 0, 0, scale, -area.left * scale, -area.top * scale);
     const moving = this.transition?.(performance.now());
     if (!moving) this.transition = null;
-    paintLayout(context, layout, area, { selected: layout.box(this.selected), found: this.found, cut: this.cut, moving });
+    paintLayout(context, layout, area, { selected: layout.box(this.selected), picked: this.picked, found: this.found, cut: this.cut, moving });
     if (this.#hasMinimap) this.#paintMinimap(area, ratio);
   }
 

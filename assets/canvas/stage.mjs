@@ -69,6 +69,7 @@ export class Stage {
       pane.camera = isExplain ? { ...pane.camera } : camera;
       pane.transition = pane.found = null;
       pane.cut = [];
+      pane.picked = [];
     });
   }
 
@@ -142,9 +143,5 @@ export class Stage {
   isInView(id, side) {
     const box = this.panes[side].layout?.box(id);
     return Boolean(box) && this.panes[side].isInView(box);
-  }
-
-  get windows() {
-    return this.shown.map(({ area }) => [area.left, area.top, area.right - area.left, area.bottom - area.top]);
   }
 }

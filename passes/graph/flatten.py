@@ -137,6 +137,8 @@ class _Flattener(Inliner[_Value, _Grouping]):
         result = inner.values[function.inputs[-1]]
         if len(graph.nodes) == first and self.mark_empty:
             return self._emit(inner, callee.position, [result], NodeKind.IDENTITY)
+        if len(graph.nodes) == first and isinstance(result, int):
+            group.passes_on = result
         if isinstance(result, int) and result >= first:
             node = graph.nodes[result]
             if node.kind is NodeKind.TUPLE:

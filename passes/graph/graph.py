@@ -81,6 +81,7 @@ class Group:
     function: str = ""  # its name, if it is a global function
     parameters: int | None = None  # how many; None if the group is not a function
     is_mismatched: bool = False
+    passes_on: int | None = None  # the node whose value goes through a function that has no node of its own
 
     @property
     def is_function(self) -> bool:

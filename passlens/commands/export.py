@@ -14,7 +14,8 @@ from passlens.passes.inputs.sources import open_source
 from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.protocol.plan import Plan
-from passlens.viz.diagram.view import ViewKind, ViewRequest
+from passlens.viz.diagram.selection import with_selection
+from passlens.viz.diagram.view import Extent, Level, ViewKind, ViewRequest
 from passlens.viz.export.files import Export, FileFormat, format_of, write
 
 
@@ -28,6 +29,9 @@ def export(
     pattern: str | None,
     theme: str,
     pictures: bool,
+    level: str | None,
+    select: tuple[str, ...],
+    whole: bool,
     **switches: Any,
 ) -> int:
     file_format, kind = format_of(output, sources), ViewKind(view) if view else None
@@ -61,7 +65,9 @@ def export(
     if pattern:
         explanation = analysis.chosen_explanation(step, pattern)
         entry, step = entry_positions(explanation, pattern)[0], explanation.path if kind is ViewKind.EXPLAIN else step
-    request = ViewRequest(kind, step, entry=entry, **switches)
+    extent = Extent.WHOLE if whole or (level and not select) else Extent.SELECTION if select else None
+    request = ViewRequest(kind, step, entry=entry, level=Level(level) if level else None, extent=extent, **switches)
+    request = with_selection(analysis, request, select) if select else request
     for path in write(analysis, Export(request, theme, has_pictures=pictures), output, recording.files):
         tell(f"Wrote {path}")
     for number, failed in enumerate(recording.trace.steps):

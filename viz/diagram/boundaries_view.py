@@ -9,7 +9,7 @@ from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarB
 from passlens.passes.analysis.boundaries.reasons import Boundary
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import BadInput, Prose, StepPath, plain
-from passlens.viz.diagram import folding
+from passlens.viz.diagram import excerpts
 from passlens.viz.diagram.diagram import Diagram, mark
 from passlens.viz.diagram.from_graph import draw
 from passlens.viz.diagram.view import ChosenBoundary, DrawnGraph, Pane, View, ViewRequest
@@ -83,8 +83,7 @@ def _site(diagram: Diagram, marked: set[int]) -> Diagram:
     for index in sorted(reachable, reverse=True):
         if index in between:
             between.update(reachable.intersection(diagram.nodes[index].inputs))
-    whole = folding.with_small_groups(diagram, between)
+    whole = excerpts.with_small_groups(diagram, between)
     if len(whole) <= MAX_NODES:
-        return folding.excerpt(diagram, whole)
-    kept = {number for number, index in enumerate(sorted(between)) if index in marked}
-    return folding.with_ends_only(folding.fold_all_but(folding.excerpt(diagram, between), kept), 2 * MAX_NODES)
+        return excerpts.excerpt(diagram, whole)
+    return excerpts.excerpt(diagram, between, excerpts.ends_of(marked, MAX_NODES))

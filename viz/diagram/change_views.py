@@ -11,7 +11,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.change import Change, ChangeKind
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.trace import Prose, plain
-from passlens.viz.diagram import folding
+from passlens.viz.diagram import excerpts, folding
 from passlens.viz.diagram.closed_boxes import function_box
 from passlens.viz.diagram.diagram import Diagram
 from passlens.viz.diagram.diff_view import mark_changes, with_partners
@@ -21,7 +21,7 @@ from passlens.viz.reports.changes import change_line
 
 MAX_NODES = 8  # of one change, on one side
 MAX_SITES_WITH_NEIGHBOURS = 3  # with more sites, a regrouping is drawn without its neighbours
-MAX_NEIGHBOURS = 3  # above a change, and as many below
+MAX_NEIGHBOURS = 2  # above a change, and as many below
 
 
 def changes_by_site(view: View, request: ViewRequest) -> list[list[Change]]:
@@ -99,8 +99,6 @@ def _site(diagram: Diagram, changed: set[int], keep: set[int]) -> Diagram:
     around = {number for index in changed for number in diagram.enclosing(diagram.nodes[index].cluster)}
     around |= {number for number, cluster in enumerate(diagram.clusters) if cluster.style == GroupKind.DATAFLOW}
     for node in (diagram.nodes[index] for index in keep - changed):
-        if changed and not keep.issuperset(node.inputs):  # some of its inputs would pass for all of them
-            node.inputs, node.operands = [source for source in node.inputs if source in changed], []
         node.cluster = next((number for number in diagram.enclosing(node.cluster) if number in around), -1)
         node.style, node.chips, node.layer, node.lines, node.badge = "neighbour", [], "", [], None
-    return folding.with_ends_only(folding.excerpt(diagram, keep), MAX_NODES + 2)
+    return excerpts.excerpt(diagram, keep, excerpts.ends_of(keep, MAX_NODES + 2))

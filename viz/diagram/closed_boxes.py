@@ -17,14 +17,19 @@ from passlens.viz.reports.captions import times
 from passlens.viz.reports.targets import target_label
 
 # A closed box takes the first of these that any of its nodes has.
-_STRONGEST = ("first", "far", "off", "apart", "failed", "parted", "kept", "named", "drift")
+_STRONGEST = ("first", "far", "off", "apart", "faulty", "failed", "parted", "kept", "named", "drift")
 _CHANGES = {"added", "removed", "changed"}
 Operator = tuple[str, str, Amount]  # its title, its target or "" for the host, and its work
 
 
-def operator_list(titles: Iterable[str], by_count: bool = False) -> list[str]:
-    counts = Counter(map(short_name, titles))
-    return [title + times(count) for title, count in (counts.most_common() if by_count else counts.items())]
+def _operator_counts(titles: Iterable[str]) -> Counter[str]:
+    return Counter(map(short_name, titles))
+
+
+def _operator_lines(diagram: Diagram, members: list[int], width: int) -> list[str]:
+    """Its counts add up to the number of operators."""
+    counts = _operator_counts(_titles(diagram, members))
+    return listed([title + times(count) for title, count in counts.items()], ", ", 2, width, [*counts.values()])
 
 
 def _titles(diagram: Diagram, members: list[int]) -> list[str]:
@@ -42,17 +47,17 @@ def function_box(diagram: Diagram, cluster: int, members: list[int], layer: str 
     styles = {diagram.nodes[member].style for member in members} - {"failed"}  # a miss has its chip
     style = _strongest(styles) or own.style
     box = DiagramNode(own.id, own.title, diagram.nodes[members[-1]].detail, style, cluster=own.parent, layer=layer)
-    box.lines, box.target, box.badge = listed(operator_list(_titles(diagram, members)), ", ", 2), own.target, own.badge
+    box.lines, box.target, box.badge = _operator_lines(diagram, members, 30), own.target, own.badge
     return box
 
 
 def layer_box(diagram: Diagram, key: str, title: str, members: list[int], target: Target | None) -> DiagramNode:
     """A layer with no name goes by its operators, and a single operator stays itself, without its details."""
-    last, operators = diagram.nodes[members[-1]], operator_list(_titles(diagram, members))
+    last = diagram.nodes[members[-1]]
     if len(members) == 1:
         box = dataclasses.replace(last, layer=title, lines=[], chips=[], ports=[], operands=[], cluster=-1)
     else:
-        lines = listed(operators, ", ", 2, 30 if title else 34)
+        lines = _operator_lines(diagram, members, 30 if title else 34)
         box = DiagramNode(key, shortened(title) or lines[0], last.detail, lines=lines if title else lines[1:])
     styles = [diagram.nodes[member].style for member in members]
     changes = _CHANGES.intersection(styles)
@@ -69,7 +74,8 @@ def block_box(key: str, title: str, extent: str, operators: list[Operator], colo
         by_target.setdefault(operator[1], []).append(operator)
     whole, bar = total(work for _, _, work in operators), []
     for target, own in sorted(by_target.items() or [("", [])], key=lambda pair: (not pair[0], pair[0])):
-        work, kinds = total(work for _, _, work in own), operator_list((name for name, _, _ in own), by_count=True)
+        work, counts = total(work for _, _, work in own), _operator_counts(name for name, _, _ in own)
+        kinds = dict(counts.most_common())
         text = f"{shortened(target_label(target))} {share(work, whole) if len(by_target) > 1 else ''}".strip()
         bar.append(Segment(colours.of_target(target) if target else None, work.estimate or 1, text, len(own), kinds))
     return DiagramNode(key, shortened(title, 30), extent, "block", bar=bar)

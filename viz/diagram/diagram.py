@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import NamedTuple
@@ -10,9 +11,14 @@ from passlens.passes.graph.graph import Group
 
 MAX_LABEL = 40
 CLOSED = ("section:", "block:", "layer:", "group:")  # how the id begins of a box that stands for several nodes
+STUB = "stub"  # the style of the label in which a wire ends that leaves an excerpt
 _MEANINGS = {  # in the order of the legend
+    "selected": "selected",
+    "found": "found by the search",
     "bar": "host",
     "count.miss": "✕ miss",
+    "faulty": "✕ finding",
+    "count.finding": "✕ finding",
     "mismatched": "! annotations disagree",
     "added": "+ added",
     "removed": "− removed",
@@ -29,6 +35,7 @@ _MEANINGS = {  # in the order of the legend
     "apart": "other values",
     "drift": "drift within the limit",
     "uncompared": "no counterpart",
+    "edge.cut": "where the pass stopped",
     "parted": "left apart",
     "kept": "not folded",
     "named": "named in the reason",
@@ -45,6 +52,7 @@ _SIGNS = {
     "changed": "~",
     "held": "√",
     "failed": "✕",
+    "faulty": "✕",
     "first": "✕",
     "far": "≠",
     "off": "≠",
@@ -71,7 +79,7 @@ class Segment(NamedTuple):
     work: int
     text: str
     operators: int
-    kinds: list[str]  # of operator, each with its count, the most frequent first
+    kinds: dict[str, int]  # how many there are of each operator, the most frequent first
 
 
 @dataclass(slots=True)
@@ -114,6 +122,18 @@ class Diagram:
     marked_path: list[str] = field(default_factory=list)  # the nodes along a highlighted edge path
     stacked: list[tuple[str, str]] = field(default_factory=list)  # the second goes below the first, linked or not
     room: Room = Room.WIDE
+    highlights: dict[str, str] = field(default_factory=dict)  # the style of the outline around a box, by the box's id
+
+    @property
+    def operators(self) -> int:
+        return sum(node.operators for node in self.nodes)
+
+    def users(self) -> list[list[int]]:
+        users: list[list[int]] = [[] for _ in self.nodes]
+        for index, node in enumerate(self.nodes):
+            for source in dict.fromkeys(node.inputs):
+                users[source].append(index)
+        return users
 
     def enclosing(self, cluster: int) -> list[int]:
         """The cluster and its ancestors, innermost first."""
@@ -132,27 +152,24 @@ class Diagram:
         index = {node.id: number for number, node in enumerate(self.nodes)}
         return {**{key: index[box] for key, box in self.shown_as.items() if box in index}, **index}
 
-    def members_of(self, key: str) -> set[int]:
-        """The index of the node with this id, or the indices of the nodes in the cluster with this id."""
-        if (index := self.index_of().get(key)) is not None:
-            return {index}
-        inside = {
-            number
-            for number in range(len(self.clusters))
-            if any(self.clusters[outer].id == key for outer in self.enclosing(number))
-        }
-        return {index for index, node in enumerate(self.nodes) if node.cluster in inside}
-
 
 def legend_of(diagrams: list[Diagram]) -> list[tuple[str, str]]:
     """The style and the meaning of what is drawn. A composite needs no entry, since it bears its name."""
     nodes = [node for diagram in diagrams for node in diagram.nodes]
     clusters = [cluster for diagram in diagrams for cluster in diagram.drawn_clusters()]
     segments = [segment for node in nodes for segment in node.bar]
-    parts: list[DiagramNode | Cluster | Segment] = [*nodes, *clusters, *segments]
+    boxes: list[DiagramNode | Cluster] = [*nodes, *clusters]
+    parts: list[DiagramNode | Cluster | Segment] = [*boxes, *segments]
     targets = sorted({part.target for part in parts if part.target})
-    used = {node.style for node in nodes} | {cluster.style for cluster in clusters}
+    used = {box.style for box in boxes}
     used |= {style for node in nodes for _, style in node.chips} | {"bar" for part in segments if not part.target}
+    used |= {box.badge[1] for box in boxes if box.badge}
+    for diagram in diagrams:
+        index = diagram.index_of()
+        drawn = {box.id for box in diagram.nodes} | {cluster.id for cluster in diagram.drawn_clusters()}
+        used |= {style for key, style in diagram.highlights.items() if key in drawn}
+        path = [index.get(key) for key in diagram.marked_path]
+        used |= {"edge.cut" for a, b in itertools.pairwise(path) if b is not None and a in diagram.nodes[b].inputs}
     used -= {"failed"} if "count.miss" in used else set()
     meanings = {meaning: style for style, meaning in _MEANINGS.items() if style in used}
     return [(f"bar{hue}", shortened(name)) for name, hue in targets] + [pair[::-1] for pair in meanings.items()]
@@ -163,8 +180,11 @@ def shortened(text: str, limit: int = MAX_LABEL) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}…{text[limit // 2 - limit + 1 :]}"
 
 
-def listed(items: list[str], separator: str, rows: int, width: int = 30) -> list[str]:
-    """The items in at most `rows` lines, which break only between items. The last line counts what is left out."""
+def listed(items: list[str], separator: str, rows: int, width: int = 30, counts: list[int] | None = None) -> list[str]:
+    """The items in at most `rows` lines, which break only between items.
+
+    The last line counts what is left out. An item counts as one, unless `counts` says otherwise.
+    """
     lines: list[list[str]] = []
     for number, item in enumerate(shortened(item, width + 4) for item in items):
         if lines and len(separator.join([*lines[-1], item])) <= width:
@@ -172,7 +192,7 @@ def listed(items: list[str], separator: str, rows: int, width: int = 30) -> list
         elif len(lines) < rows:
             lines.append([item])
         else:
-            lines[-1].append(f"+{len(items) - number} more")
+            lines[-1].append(f"+{sum(counts[number:]) if counts else len(items) - number} more")
             break
     return [separator.join(line) for line in lines]
 

@@ -81,15 +81,19 @@ def _caption(analysis: TraceAnalysis, path: StepPath, against: StepPath | None, 
     causes = diff.causes
     total = sum(change.count for change in causes)
     summary = plural(total, "change") if against else captions.what_happened(analysis, path)
+    lines = _change_lines(analysis, diff, causes)
+    lines = lines if [change_line(change) for change in causes] == [summary] else [plain(summary), *lines]
+    runs, parting = analysis.run_comparison, None if against else analysis.parting_at(path)
+    return [plain(partings.parting_line(runs, parting)), *lines] if runs and parting else lines
+
+
+def _change_lines(analysis: TraceAnalysis, diff: ModuleDiff, causes: list[Change]) -> list[Prose]:
     lines = []
     for change in causes[:CAPTION_CHANGES]:
         place = change_place(analysis.naming, diff, change)
         lines.append(plain(change_line(change)) + (", " + place if place else ""))
-    if len(causes) > CAPTION_CHANGES:
-        lines.append(plain(f"and {len(causes) - CAPTION_CHANGES} more"))
-    lines = lines if [change_line(change) for change in causes] == [summary] else [plain(summary), *lines]
-    runs, parting = analysis.run_comparison, None if against else analysis.parting_at(path)
-    return [plain(partings.parting_line(runs, parting)), *lines] if runs and parting else lines
+    rest = sum(change.count for change in causes[CAPTION_CHANGES:])
+    return [*lines, plain(f"and {plural(rest, 'more change')}")] if rest else lines
 
 
 def _all_marked(drawn: DrawnGraph, title: str, style: str) -> Pane:

@@ -6,7 +6,7 @@ from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.graph import Graph
 from passlens.passes.trace import BadInput, Cause, Match, Miss, NodeId, Prose, StepPath, plain, plural
-from passlens.viz.diagram import folding
+from passlens.viz.diagram import excerpts
 from passlens.viz.diagram.diagram import Diagram, mark
 from passlens.viz.diagram.from_graph import draw
 from passlens.viz.diagram.from_pattern import draw_pattern
@@ -42,8 +42,9 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     elif isinstance(site, Match):
         view.caption = [plain(f"Match {(number or 0) + 1} of {result.matches}."), *_tag_constants(site, graph, diagram)]
     shown = _site_excerpt(site, graph, diagram)
-    if len(shown.nodes) < len(diagram.nodes):
-        view.left_out.append(f"Only the site and its neighbours are drawn, of {plural(len(diagram.nodes), 'node')}.")
+    if shown.operators < diagram.operators:
+        extent = f"{shown.operators:,} of {plural(diagram.operators, 'operator')}"
+        view.left_out.append(f"Only the site and its neighbours are drawn: {extent}.")
     which = f" {site_number + 1} of {miss.count}" if miss and miss.count > 1 else ""
     view.panes.append(Pane(f"site{which} in @{site.function}, before the pass", shown, drawn))
     root = site.sites[0][0] if isinstance(site, Miss) else site.nodes[0]
@@ -69,9 +70,9 @@ def _site_excerpt(site: Miss | Match, graph: Graph, diagram: Diagram) -> Diagram
     index = diagram.index_of()
     if isinstance(site, Miss) and site.cause is Cause.CHECK and inner and inner[0] in index:
         diagram.nodes[index[inner[0]]].chips.append(("the check said no", "chip.note"))
-    keep = folding.with_neighbours(diagram, {index[key] for key in inner if key in index})
+    keep = excerpts.with_neighbours(diagram, {index[key] for key in inner if key in index})
     keep |= {index[key] for key in styles if key in index}
-    return folding.excerpt(diagram, keep) if keep else diagram
+    return excerpts.excerpt(diagram, keep) if keep else diagram
 
 
 def _tag_constants(match: Match, graph: Graph, diagram: Diagram) -> list[Prose]:

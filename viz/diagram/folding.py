@@ -1,16 +1,14 @@
-"""Ways to show less of a diagram: put one box in place of several nodes, or cut out an excerpt."""
+"""Puts one box in place of several nodes of a diagram."""
 
 from __future__ import annotations
 
 import dataclasses
 import heapq
-from collections import Counter
 
 from passlens.passes.trace import plural
 from passlens.viz.diagram.diagram import Diagram, DiagramNode
 
 MIN_RUN = 3
-SMALL_GROUP = 12  # the most nodes of a group that an excerpt draws whole
 Fold = tuple[list[int], DiagramNode]  # the indices of some nodes, and the box that replaces them
 
 
@@ -81,46 +79,3 @@ def fold_all_but(diagram: Diagram, keep: set[int]) -> Diagram:
         if len(run) >= MIN_RUN:
             folds.append((run, DiagramNode(key, title, "left out", "folded", cluster=cluster)))
     return replaced(diagram, folds)
-
-
-def with_ends_only(diagram: Diagram, budget: int) -> Diagram:
-    """Folds the middle of a diagram that has more than `budget` nodes."""
-    count = len(diagram.nodes)
-    if count <= budget + MIN_RUN:
-        return diagram
-    return fold_all_but(diagram, {*range(budget * 3 // 4), *range(count - budget // 4, count)})
-
-
-def with_neighbours(diagram: Diagram, chosen: set[int], steps: int = 1) -> set[int]:
-    for _ in range(steps):
-        above = {source for index in chosen for source in diagram.nodes[index].inputs[:12]}
-        users: dict[int, list[int]] = {}
-        for index, node in enumerate(diagram.nodes):
-            for source in chosen.intersection(node.inputs):
-                users.setdefault(source, []).append(index)
-        chosen = chosen | above | {index for found in users.values() for index in found[:6]}
-    return chosen
-
-
-def surroundings(diagram: Diagram, chosen: set[int]) -> set[int]:
-    return with_small_groups(diagram, with_neighbours(diagram, chosen, 1 if len(chosen) > 1 else 2))
-
-
-def with_small_groups(diagram: Diagram, near: set[int]) -> set[int]:
-    """Adds the rest of each small group, whose box would otherwise seem to hold less than it does."""
-    sizes = Counter(node.cluster for node in diagram.nodes)
-    parents = {cluster.parent for cluster in diagram.clusters}
-    touched = {diagram.nodes[index].cluster for index in near} - parents - {-1}
-    small = {cluster for cluster in touched if sizes[cluster] <= SMALL_GROUP}
-    return near | {index for index, node in enumerate(diagram.nodes) if node.cluster in small}
-
-
-def excerpt(diagram: Diagram, keep: set[int]) -> Diagram:
-    numbers = {old: new for new, old in enumerate(sorted(keep))}
-    nodes = []
-    for node in (diagram.nodes[old] for old in numbers):
-        kept = [position for position, source in enumerate(node.inputs) if source in numbers]
-        operands = [node.operands[position] for position in kept] if node.operands else []
-        inputs = [numbers[node.inputs[position]] for position in kept]
-        nodes.append(dataclasses.replace(node, inputs=inputs, operands=operands))
-    return dataclasses.replace(diagram, nodes=nodes, clusters=[*map(dataclasses.replace, diagram.clusters)])

@@ -5,7 +5,8 @@ from __future__ import annotations
 from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
 from passlens.passes.analysis.patterns.several_tables import joint_headline
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.graph.functions import entry_names
+from passlens.passes.graph.functions import entry_names, own_entry_names
+from passlens.passes.graph.op_counts import operators_by_target
 from passlens.passes.graph.timeline import is_reached
 from passlens.passes.trace import StepPath, StepStatus, plain, plural
 from passlens.viz.diagram.boundaries_view import boundary_lines, chosen_boundary, mark_boundary
@@ -27,7 +28,7 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
     marks = [Mark(MarkKind.FINDING, node.id) for node in graph.nodes if node.origin in faulty]
     listed = [] if request.misses is False else misses_at(analysis, path, looks_ahead=bool(request.misses))
     misses = _miss_marks(analysis, listed, drawn)
-    mark(diagram, {found.node: "failed" for found in (*marks, *misses)})
+    mark(diagram, {miss.node: "failed" for miss in misses} | {finding.node: "faulty" for finding in marks})
     index = diagram.index_of()
     for key, title in dict.fromkeys((miss.node, miss.title) for miss in misses if miss.node in index):
         diagram.nodes[index[key]].chips.append((shortened(title), "count.miss"))
@@ -43,7 +44,9 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
         view.caption = boundary_lines(report, similar, boundary)
         diagram.marked_path = mark_boundary(analysis, report, boundary, drawn, diagram)
     if others := set(entries) - {name}:
-        view.left_out.append(f"Not drawn: {plural(len(others), 'other function')}.")
+        own = [analysis.graph(step.shown, other) for other in own_entry_names(trace, step.shown) if other != name]
+        operators = f", with {plural(count, 'operator')}" if (count := operators_by_target(own).total()) else ""
+        view.left_out.append(f"Not drawn: {plural(len(others), 'other function')}{operators}.")
     return view
 
 

@@ -45,10 +45,15 @@ def layer_title(outline: Outline, layer: Layer) -> str:
     return text_of(layer.scope[len(scope) :] if layer.scope[: len(scope)] == scope else layer.scope, 30)
 
 
+def ids_that_open(outline: Outline, block: Block) -> list[str]:
+    """Its section, its layers and its operators."""
+    return [outline.model.section_of[block].id, block.id, OPERATORS + block.id]
+
+
 def at_level(analysis: TraceAnalysis, view: View, request: ViewRequest) -> View:
     if request.kind in (ViewKind.EXPLAIN, ViewKind.BOUNDARIES):
         return view
-    level = request.level or (Level.OPERATOR if request.around else _default_level(analysis, view))
+    level = request.level or _default_level(analysis, view)
     if level is Level.OPERATOR:
         return view
     sides = [_Side(analysis, view, pane, pane.drawn) if pane.drawn else None for pane in view.panes]
@@ -87,7 +92,7 @@ def _around_marks(view: View, sides: list[_Side]) -> list[str]:
         size += len(side.members.get(block, ()))
         if opened and size > MAX_OPENED:
             break
-        opened = [side.outline.model.section_of[block].id, block.id, OPERATORS + block.id, *opened]
+        opened = [*ids_that_open(side.outline, block), *opened]
     return [*dict.fromkeys(opened)]  # the first block counts as the one that was opened last
 
 

@@ -31,6 +31,15 @@ class Level(Kind):
     OPERATOR = "operator"
 
 
+class Extent(Kind):
+    """How much of a view a picture holds."""
+
+    WHOLE = "whole"
+    CHANGES = "changes"  # of a diff: each distinct change once
+    SELECTION = "selection"
+    IN_VIEW = "in_view"
+
+
 class MarkKind(Kind):
     MISS = "miss"
     FINDING = "finding"
@@ -63,14 +72,16 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     open: tuple[str, ...] = ()  # at the model level: the ids of sections and blocks, or `operators:` before a block's
     opens_marks: bool = True  # at the model level: whether a diff or an error also opens the blocks that it is in
     misses: bool | None = None  # mark where the misses that matter fail; by default, once the pattern pass has run
-    whole: bool = False  # for a picture of a diff: the two graphs, and not each distinct change once
     entry: int | None = None
     miss: int | None = None
     match: int | None = None
     site: int = 0  # of the miss
     boundary: ChosenBoundary | None = None  # the boundary to mark and explain
-    around: str | None = None  # show only this node or group, and its neighbours
-    is_around_left: bool = False  # in a diff: `around` is an id of the left pane
+    # The rest is for pictures only. The page has its own camera, and paints its own highlights.
+    extent: Extent | None = None  # by default, the changes of a long diff, and the whole of anything else
+    selected: tuple[tuple[str, ...], ...] = ()  # for each pane, the ids of nodes, groups, layers, blocks or sections
+    in_view: tuple[tuple[str, ...], ...] = ()  # likewise
+    found: tuple[str, ...] = ()  # the nodes of the last pane that a search has found
 
 
 class DrawnGraph(NamedTuple):

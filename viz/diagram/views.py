@@ -10,7 +10,6 @@ from passlens.viz.diagram.explain_view import explain_view
 from passlens.viz.diagram.graph_view import graph_view
 from passlens.viz.diagram.levels import at_level
 from passlens.viz.diagram.numerics_view import numbers_view, step_to_show
-from passlens.viz.diagram.selection_view import around_selection
 from passlens.viz.diagram.view import View, ViewKind, ViewRequest
 from passlens.viz.reports import captions
 
@@ -45,5 +44,4 @@ def detailed_view(analysis: TraceAnalysis, request: ViewRequest) -> View:
 
 
 def build_view(analysis: TraceAnalysis, request: ViewRequest) -> View:
-    view = at_level(analysis, detailed_view(analysis, request), request)
-    return around_selection(view, request) if request.around else view
+    return at_level(analysis, detailed_view(analysis, request), request)

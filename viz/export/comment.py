@@ -15,7 +15,6 @@ from passlens.viz.diagram.views import detailed_view
 from passlens.viz.export.boundaries_comment import boundary_section
 from passlens.viz.export.figure import figure_png
 from passlens.viz.export.offload_comment import table_change
-from passlens.viz.render.svg import Window
 from passlens.viz.reports import captions, changes, misses, numerics, offload, partings
 from passlens.viz.reports.markdown import MAX_ROWS, code, document, folded, table, words
 from passlens.viz.reports.misses import LineRole
@@ -26,7 +25,7 @@ Section = tuple[list[str], list[ViewRequest]]  # lines of Markdown, and the pict
 
 
 def comment(
-    analysis: TraceAnalysis, request: ViewRequest, stem: str | None, theme: str, windows: list[Window] | None = None
+    analysis: TraceAnalysis, request: ViewRequest, stem: str | None, theme: str
 ) -> tuple[str, dict[str, bytes]]:
     """The Markdown, and its pictures by file name. Without a `stem` for those names there are no pictures."""
     trace, change, compared = analysis.trace, analysis.offload_change, analysis
@@ -40,7 +39,7 @@ def comment(
             lines, wanted = [*lines, "", *more], wanted | _titled(requests)
     else:
         lines, requests = _section(analysis, request, detailed_view(analysis, request))
-        wanted = _titled([request] if windows or not requests else requests)
+        wanted = _titled([request] if request.extent or not requests else requests)
     if request.kind is ViewKind.DIFF and not request.against and request.step in (None, compared.first_comparison()):
         lines += _partings(compared)
     findings = [
@@ -53,7 +52,7 @@ def comment(
         lines += ["", words(captions.PLACEHOLDER_NOTE)]
     pictures = {}
     for number, (title, picture) in enumerate(wanted.items() if stem else (), 1):
-        pictures[f"{stem}-{number}.png"] = figure_png(analysis, picture, theme, windows if picture == request else None)
+        pictures[f"{stem}-{number}.png"] = figure_png(analysis, picture, theme)
         lines += ["", f"![{words(title)}]({quote(f'{stem}-{number}.png')})"]
     credit = f"{code(captions.source_name(trace.source))} · {words(captions.credit_line(trace))}"
     return document([*lines, "", f"<sub>{credit}</sub>"]), pictures
@@ -144,7 +143,7 @@ def _partings(analysis: TraceAnalysis) -> list[str]:
 def _changes(analysis: TraceAnalysis, request: ViewRequest, view: View, diff: ModuleDiff) -> Section:
     lines = [f"### {words(view.heading)}", "", words(view.caption[0]), *_change_table(analysis, diff)]
     functions = dict.fromkeys(change.drawn_in for change in diff.causes if change.drawn_in)
-    is_one_picture = request.function or request.around or len(functions) < 2
+    is_one_picture = request.function or request.extent or len(functions) < 2
     return lines, [] if is_one_picture else [replace(request, function=function) for function in functions]
 
 

@@ -1,24 +1,53 @@
-"""A figure for a review: heading, panes, legend and engine, readable at a comment's width."""
+"""Composes every picture: a title, a legend, the graphs and the footnotes, within limits that fit a review."""
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
+import math
 import re
 import textwrap
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.trace import PieceKind, Prose, plain
+from passlens.passes.trace import BadInput, PieceKind, Prose, StepStatus, plain
 from passlens.viz.diagram.diagram import legend_of
-from passlens.viz.diagram.view import ViewRequest
-from passlens.viz.export.tiles import GUTTER, Figure, Tile, arranged, width_of
+from passlens.viz.diagram.view import Extent, View, ViewKind, ViewRequest
+from passlens.viz.export.candidates import Figure, candidates
+from passlens.viz.export.tiles import BLEED, GUTTER, Column, Tile, width_of
+from passlens.viz.layout.layout import Edge, moved
 from passlens.viz.render.png import png
-from passlens.viz.render.svg import Svg, Window
+from passlens.viz.render.svg import Svg
 from passlens.viz.reports import captions
-from passlens.viz.theme import ADVANCE, text_width
+from passlens.viz.theme import ADVANCE, TEXT, text_width
 
-MIN_WIDTH = 760
+SHOWN_WIDTH, LEAST_TEXT = 900, 9  # pixels: in a comment, no text of a picture is smaller than this
+MIN_WIDTH, MAX_WIDTH = 760, SHOWN_WIDTH * TEXT // LEAST_TEXT
+MAX_HEIGHT = 3600
+SUMMARY_HEIGHT = 1800  # of a picture whose level and extent nobody chose
+PNG_WIDTH, MAX_ZOOM = 1600, 2
 MARGIN = 24
+ROOM = MAX_WIDTH - 2 * MARGIN
 MAX_ROWS = 8  # of one paragraph
+MAX_TITLE = 160  # characters
+
+
+@dataclass
+class Sheet:
+    """A figure with everything in its place. The graphs are not painted yet, so that an animation can move them."""
+
+    words: Svg
+    columns: list[Column]
+    width: float
+    height: float
+
+    def svg(self) -> str:
+        svg = Svg(self.words.theme, self.words.parts)
+        for column in self.columns:
+            with svg.group("graph"):
+                svg.layout(column.layout, column.diagram.highlights)
+        return svg.document(self.width, self.height)
 
 
 def _paragraphs(svg: Svg, paragraphs: list[Prose], style: str, left: float, y: float, room: float) -> float:
@@ -49,16 +78,20 @@ def _legend(svg: Svg, entries: list[tuple[str, str]], y: float, width: float) ->
         needed = 30 + text_width(text, 12)
         if x + needed > width - MARGIN:
             x, y = MARGIN, y + 22
-        svg.rect(x, y - 12, 24, 15, style)
+        if style.startswith("edge"):
+            svg.edge(Edge([(x, y - 4), (x + 24, y - 4)], "", "", style))
+        else:
+            svg.rect(x, y - 12, 24, 15, style)
         svg.text(x + 30, y, text, "footnote")
         x += needed + 18
     return y
 
 
-def _row(svg: Svg, row: list[Tile], top: float, room: float) -> float:
+def _row(svg: Svg, row: list[Tile], top: float, room: float) -> tuple[list[Column], float]:
+    """Writes the row's words. Returns its columns, moved into their places, and the y below them."""
     spare = (room - width_of(row)) / len(row)
     lefts = itertools.accumulate((tile.width + spare + GUTTER for tile in row), initial=float(MARGIN))
-    placed = list(zip(row, lefts))
+    placed, columns = list(zip(row, lefts)), []
     y = max(_paragraphs(svg, tile.lines, "frame", left, top + 2, tile.width + spare) for tile, left in placed)
     graph_top = y + 8 + (20 if any(column.title for tile in row for column in tile.columns) else 0)
     bottom = graph_top + max(tile.height for tile in row) + 8
@@ -68,40 +101,80 @@ def _row(svg: Svg, row: list[Tile], top: float, room: float) -> float:
         used = sum(column.width + GUTTER for column in tile.columns) - GUTTER
         for column in tile.columns:
             width = column.width + (tile.width + spare - used) / len(tile.columns)
-            fitting = int(width / (11 * ADVANCE))
+            style = "name" if tile.lines else "frame"
+            fitting = int(width / (TEXT * ADVANCE) + 0.01)
             title = column.title if len(column.title) <= fitting else f"…{column.title[1 - fitting :]}"
             if title:
-                svg.text(x, y + 17, title, "footnote" if tile.lines else "frame")
-            corner = x + (width - column.window[2] * column.scale) / 2, graph_top
-            svg.layout(column.layout, column.window, corner, column.scale, column.is_excerpt)
+                svg.text(x, y + 17, title, style)
+            layout = moved(column.layout, x + (width - column.layout.width) / 2, graph_top + BLEED)
+            columns.append(dataclasses.replace(column, layout=layout))
             x += width + GUTTER
     svg.rect(MARGIN, bottom, room, 1, "rule")
-    return bottom
+    return columns, bottom
 
 
-def _drawn(analysis: TraceAnalysis, figure: Figure, theme: str) -> str:
-    view, svg = figure.view, Svg(theme)
-    room = max([MIN_WIDTH - 2 * MARGIN, *map(width_of, figure.rows)])
-    y = _paragraphs(svg, [plain(view.heading)], "heading", MARGIN, 14, room)
-    y = _paragraphs(svg, view.caption, "caption", MARGIN, y + 2, room)
-    y = _legend(svg, legend_of(figure.diagrams)[:24], y + 2, room + 2 * MARGIN) + 14
+def _title_and_caption(view: View, source: str) -> tuple[Prose, list[Prose]]:
+    """The title says what happened. An explanation's heading does so by itself."""
+    if view.chosen or not view.caption:
+        return plain(view.heading), view.caption
+    first, *others = view.caption
+    is_input = view.heading == view.step.name and view.step.status is StepStatus.INPUT
+    title = f"{f'{source}, ' if is_input else ''}{view.heading} — {first}".removesuffix(".")
+    if len(title) > MAX_TITLE:
+        return plain(textwrap.shorten(title, MAX_TITLE, placeholder=" …")), view.caption
+    return plain(title), others
+
+
+def sheet_of(analysis: TraceAnalysis, figure: Figure, theme: str, least_width: float = MIN_WIDTH) -> Sheet:
+    view, svg, source = figure.view, Svg(theme), captions.source_name(analysis.trace.source)
+    room = max([least_width - 2 * MARGIN, *map(width_of, figure.rows)])
+    title, caption = _title_and_caption(view, source)
+    with svg.group("title"):
+        y = _paragraphs(svg, [title], "heading", MARGIN, 14, room)
+    with svg.group("caption"):
+        y = _paragraphs(svg, caption, "caption", MARGIN, y + 2, room)
+    with svg.group("legend"):
+        diagrams = [column.diagram for row in figure.rows for tile in row for column in tile.columns]
+        y = _legend(svg, legend_of(diagrams), y + 2, room + 2 * MARGIN) + 14
     svg.rect(MARGIN, y, room, 1, "rule")
+    columns = []
     for row in figure.rows:
-        y = _row(svg, row, y, room)
-    credit = f"{captions.source_name(analysis.trace.source)} · {captions.credit_line(analysis.trace)}"
-    footnotes = [plain(line) for line in (*dict.fromkeys(view.left_out), credit)]
-    return svg.document(room + 2 * MARGIN, _paragraphs(svg, footnotes, "footnote", MARGIN, y + 4, room) + 14)
+        placed, y = _row(svg, row, y, room)
+        columns += placed
+    credit = f"{source} · {captions.credit_line(analysis.trace)}"
+    with svg.group("footnotes"):
+        has_counts = any(style == "count.change" for own in diagrams for node in own.nodes for _, style in node.chips)
+        counting = ["A change that runs through several blocks is counted in each."] * has_counts
+        footnotes = [plain(line) for line in (*dict.fromkeys(view.left_out), *counting, credit)]
+        y = _paragraphs(svg, footnotes, "footnote", MARGIN, y + 4, room)
+    return Sheet(svg, columns, math.ceil(room + 2 * MARGIN), math.ceil(y + 14))
 
 
-def figure_svg(
-    analysis: TraceAnalysis, request: ViewRequest, theme: str = "light", windows: list[Window] | None = None
-) -> str:
-    return _drawn(analysis, arranged(analysis, request, windows), theme)
+def first_that_fits(sheets: Iterable[Sheet], height: float) -> Sheet:
+    """The one place at which the limits are enforced. If no sheet is within `height`, the lowest will do."""
+    narrow = []
+    for sheet in (sheet for sheet in sheets if sheet.width <= MAX_WIDTH and sheet.height <= MAX_HEIGHT):
+        if sheet.height <= height:
+            return sheet
+        narrow.append(sheet)
+    if not narrow:
+        raise BadInput("this view does not fit in a picture, even at the model level. Export it as .html.")
+    return min(narrow, key=lambda sheet: sheet.height)
 
 
-def figure_png(
-    analysis: TraceAnalysis, request: ViewRequest, theme: str = "light", windows: list[Window] | None = None
-) -> bytes:
-    """A figure that was scaled down gets more pixels, so that it can be read at full size."""
-    figure = arranged(analysis, request, windows)
-    return png(_drawn(analysis, figure, theme), least_zoom=1 / figure.scale)
+def composed(analysis: TraceAnalysis, request: ViewRequest, theme: str) -> Sheet:
+    is_whole_diff = request.kind is ViewKind.DIFF and request.extent is Extent.WHOLE
+    is_chosen = request.level or is_whole_diff or request.extent is Extent.SELECTION or request.kind is ViewKind.EXPLAIN
+    height = MAX_HEIGHT if is_chosen else SUMMARY_HEIGHT
+    figures = candidates(analysis, request, ROOM, height)
+    return first_that_fits((sheet_of(analysis, figure, theme) for figure in figures), height)
+
+
+def figure_svg(analysis: TraceAnalysis, request: ViewRequest, theme: str = "light") -> str:
+    return composed(analysis, request, theme).svg()
+
+
+def figure_png(analysis: TraceAnalysis, request: ViewRequest, theme: str = "light") -> bytes:
+    """It has more pixels than the SVG has points, for a fine screen."""
+    sheet = composed(analysis, request, theme)
+    return png(sheet.svg(), min(MAX_ZOOM, PNG_WIDTH / sheet.width, MAX_HEIGHT / sheet.height))

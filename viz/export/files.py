@@ -17,7 +17,6 @@ from passlens.viz.export.figure import figure_png, figure_svg
 from passlens.viz.export.offline import offline_page
 from passlens.viz.page.states import state_of
 from passlens.viz.render.png import is_own_png
-from passlens.viz.render.svg import Window
 
 
 class FileFormat(Kind):
@@ -43,7 +42,6 @@ def format_of(path: Path, sources: Iterable[str] = ()) -> FileFormat:
 class Export:
     request: ViewRequest = field(default_factory=ViewRequest)
     theme: str = "light"
-    windows: list[Window] | None = None  # what each pane of the page has in view
     has_pictures: bool = True  # of a comment
     start: dict[str, str] | None = None  # the state that an offline page opens on; by default the request's
     tour: list[Bookmark] | None = None  # by default the trace's own
@@ -53,7 +51,7 @@ def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, byte
     """The contents of the files to write, by name. The requested file comes last."""
     if (shared := for_sharing(analysis.trace)) is not analysis.trace:
         analysis = TraceAnalysis(shared)
-    request, theme, windows = export.request, export.theme, export.windows
+    request, theme = export.request, export.theme
     tour = analysis.trace.tour if export.tour is None else export.tour
     match format_of(Path(name)):
         case FileFormat.TRACE:
@@ -62,12 +60,12 @@ def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, byte
             return {name: offline_page(analysis, export.start or state_of(analysis, request), tour).encode()}
         case FileFormat.MARKDOWN:
             stem = Path(name).stem if export.has_pictures else None
-            text, pictures = comment(analysis, request, stem, theme, windows)
+            text, pictures = comment(analysis, request, stem, theme)
             return {**pictures, name: text.encode()}
         case FileFormat.SVG:
-            return {name: figure_svg(analysis, request, theme, windows).encode()}
+            return {name: figure_svg(analysis, request, theme).encode()}
         case FileFormat.PNG:
-            return {name: figure_png(analysis, request, theme, windows)}
+            return {name: figure_png(analysis, request, theme)}
 
 
 def write(analysis: TraceAnalysis, export: Export, output: Path, inputs: Collection[Path]) -> Iterator[Path]:

@@ -6,7 +6,7 @@ from passlens.passes.analysis.offload.comparison import OffloadChange
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import plain, plural
 from passlens.viz.diagram.diagram import group_id
-from passlens.viz.diagram.view import ViewRequest
+from passlens.viz.diagram.view import Extent, ViewRequest
 from passlens.viz.reports import offload
 from passlens.viz.reports.amounts import size_notes
 from passlens.viz.reports.markdown import code, table, words
@@ -43,7 +43,11 @@ def table_change(after: TraceAnalysis, change: OffloadChange) -> tuple[list[str]
         lines += ["", f"Not drawn: {plural(rest, 'more new composite')}."]
     pictures = {
         f"{group.title}, new composite {number}": ViewRequest(
-            step=placements.path, function=graph.function, around=group_id(group), weights=True
+            step=placements.path,
+            function=graph.function,
+            extent=Extent.SELECTION,
+            selected=((group_id(group),),),
+            weights=True,
         )
         for number, (graph, group) in enumerate(change.new_composites[:MAX_NEW_COMPOSITES], 1)
     }

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import math
 
 from passlens.passes.graph.diff.pairing import increasing_run
 from passlens.viz.diagram.diagram import CLOSED
@@ -10,8 +11,8 @@ from passlens.viz.diagram.view import View
 from passlens.viz.layout.layout import Layout, lay_out
 
 
-def lay_out_panes(view: View) -> list[Layout]:
-    layouts = [lay_out(pane.diagram) for pane in view.panes]
+def lay_out_panes(view: View, row_width: float = math.inf) -> list[Layout]:
+    layouts = [lay_out(pane.diagram, row_width) for pane in view.panes]
     if view.diff and view.pairs:
         left, right = layouts
         # Align two closed boxes if their nodes are paired. A paired weight does not align its users.

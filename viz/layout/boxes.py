@@ -6,7 +6,8 @@ import re
 
 import msgspec
 
-from passlens.viz.diagram.diagram import Diagram, DiagramNode, Room, Segment, listed, shortened
+from passlens.viz.diagram.diagram import STUB, Diagram, DiagramNode, Room, Segment, listed, shortened
+from passlens.viz.reports.captions import times
 from passlens.viz.theme import ADVANCE, TEXT, TITLE, text_width
 
 PADDING = 10
@@ -53,6 +54,8 @@ def node_boxes(diagram: Diagram) -> list[Box]:
     return [
         _block_box(node, diagram.room)
         if node.bar
+        else _stub_box(node)
+        if node.style == STUB
         else _node_box(node, text_width(node.name.ljust(least), TEXT) + NAME_GAP if node.name else 0)
         for node in diagram.nodes
     ]
@@ -87,6 +90,13 @@ def _ending(layer: str, room: float) -> str:
     starts = [found.start() for found in re.finditer(r"[/;]|(?<=[._])[^\d]", layer)] + [*range(len(layer))]
     endings = (layer, *(f"…{layer[start:]}" for start in starts)) if text_width(layer, TEXT) > room else [layer]
     return next(text for text in endings if text_width(text, TEXT) <= room)
+
+
+def _stub_box(node: DiagramNode) -> Box:
+    lines = [text for text in (node.title, node.detail) if text]
+    width = round(max(text_width(text, TEXT) for text in lines)) + 6
+    labels = [Label(width / 2, 12 + LINE * row, text, "detail") for row, text in enumerate(lines)]
+    return Box(node.id, 0, 0, width, 3 + LINE * len(lines), STUB, labels, [])
 
 
 def _node_box(node: DiagramNode, name_room: float) -> Box:
@@ -133,7 +143,7 @@ def _block_box(node: DiagramNode, room: Room) -> Box:
     lists_host = not has_rows and not host.target
     words = node.detail + (f", {host.operators:,} on the host" if lists_host and len(node.bar) > 1 else "")
     is_crowded = text_width(f"{words}: ", TEXT) + chips > width - 2 * PADDING
-    _add_list(box, PADDING, y, words, host.kinds if lists_host else [], 0 if is_crowded else chips + 6)
+    _add_list(box, PADDING, y, words, host.kinds if lists_host else {}, 0 if is_crowded else chips + 6)
     y += CHIP_HEIGHT + 2 if is_crowded else 0
     _add_chips(box, node.chips, width - PADDING - chips, y)
     for segment in node.bar if has_rows else ():
@@ -147,11 +157,13 @@ def _block_box(node: DiagramNode, room: Room) -> Box:
     return box
 
 
-def _add_list(box: Box, x: float, y: float, words: str, items: list[str], kept_free: float) -> None:
-    """Some words, and after them as many of the items as fit on the line."""
+def _add_list(box: Box, x: float, y: float, words: str, counts: dict[str, int], kept_free: float) -> None:
+    """Some words, and after them as many of the operators as fit on the line."""
+    items = [title + times(count) for title, count in counts.items()]
     start = x + text_width(f"{words}: ", TEXT)
     width = int((box.w - PADDING - kept_free - start) / (TEXT * ADVANCE))
-    choices = (line for room in (width, width - len(", +99 more")) for line in listed(items, ", ", 1, max(room, 8)))
+    rooms = (max(room, 8) for room in (width, width - len(", +999 more")))
+    choices = (line for room in rooms for line in listed(items, ", ", 1, room, [*counts.values()]))
     line = next((line for line in choices if text_width(line, TEXT) <= width * TEXT * ADVANCE), "")
     box.labels.append(Label(x, y + 12, f"{words}:" if line else words, "name"))
     if line:

@@ -6,10 +6,11 @@ The stages are: assign ranks, give long edges virtual nodes, choose x coordinate
 from __future__ import annotations
 
 import functools
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from passlens.viz.layout.coordinates import VIRTUAL_WIDTH, in_one_column, place
+from passlens.viz.layout.coordinates import GAP, VIRTUAL_WIDTH, in_one_column, place
 
 RANK_GAP = 22
 MARGIN = 10
@@ -54,9 +55,8 @@ class ClusterLayout:
     title_x: float
 
 
-def _ranks(count: int, links: tuple[Link, ...], order: Order) -> list[int]:
+def _ranks(count: int, inner: list[tuple[int, int]]) -> list[int]:
     """Ranks each cell as late as possible, so that an input sits just above its first user. Rank 0 is for ports."""
-    inner = sorted({(link.tail, link.head) for link in links if PORT not in (link.tail, link.head)} | {*order})
     ranks = [1] * count
     for tail, head in inner:
         ranks[head] = max(ranks[head], ranks[tail] + 1)
@@ -67,13 +67,32 @@ def _ranks(count: int, links: tuple[Link, ...], order: Order) -> list[int]:
     return ranks
 
 
+def _in_narrow_rows(ranks: list[int], widths: list[float], inner: list[tuple[int, int]], row_width: float) -> list[int]:
+    """From the bottom up, a cell moves up until its row has room. Cells that are near in order stay near."""
+    heads: list[list[int]] = [[] for _ in ranks]
+    for tail, head in inner:
+        heads[tail].append(head)
+    moved, used = [*ranks], defaultdict[int, float](float)
+    for cell in reversed(range(len(ranks))):
+        rank = min([ranks[cell], *(moved[head] - 1 for head in heads[cell])])
+        while used[rank] and used[rank] + widths[cell] > row_width:
+            rank -= 1
+        moved[cell] = rank
+        used[rank] += widths[cell] + GAP
+    top = min(moved)
+    return [rank - top + 1 for rank in moved]
+
+
 class _LayeredGraph:
     """Cells, ports and virtual nodes, with edges between adjacent ranks only. A value's users share one chain."""
 
-    def __init__(self, cells: tuple[Cell, ...], links: tuple[Link, ...], order: Order) -> None:
-        self.rank = _ranks(len(cells), links, order)
-        self.last = max(self.rank) + 1
+    def __init__(self, cells: tuple[Cell, ...], links: tuple[Link, ...], order: Order, row_width: float) -> None:
         self.widths = [2 * max(cell.axis, cell.width - cell.axis) for cell in cells]
+        inner = sorted({(link.tail, link.head) for link in links if PORT not in (link.tail, link.head)} | {*order})
+        self.rank = _ranks(len(cells), inner)
+        if sum(self.widths) + GAP * len(cells) > row_width:
+            self.rank = _in_narrow_rows(self.rank, self.widths, inner, row_width)
+        self.last = max(self.rank) + 1
         self.above: list[list[int]] = [[] for _ in cells]
         self.entries = {link.value: -1 for link in links if link.tail == PORT}
         self.exits = {link.value: -1 for link in links if link.head == PORT}
@@ -121,16 +140,16 @@ class _LayeredGraph:
 
 
 def lay_out_cluster(
-    cells: tuple[Cell, ...], links: tuple[Link, ...], order: Order, title: tuple[float, float]
+    cells: tuple[Cell, ...], links: tuple[Link, ...], order: Order, title: tuple[float, float], row_width: float
 ) -> ClusterLayout:
     """`cells` are in topological order. `title` is the width and height that the cluster's title needs."""
-    return (lay_out_small if len(cells) < 200 else _lay_out)(cells, links, order, title)
+    return (lay_out_small if len(cells) < 200 else _lay_out)(cells, links, order, title, row_width)
 
 
 def _lay_out(
-    cells: tuple[Cell, ...], links: tuple[Link, ...], order: Order, title: tuple[float, float]
+    cells: tuple[Cell, ...], links: tuple[Link, ...], order: Order, title: tuple[float, float], row_width: float
 ) -> ClusterLayout:
-    graph = _LayeredGraph(cells, links, order)
+    graph = _LayeredGraph(cells, links, order, row_width)
     centres = place(graph.rows, graph.widths, graph.above)
     if order:
         in_one_column(graph.rows, graph.widths, centres, {lower for _, lower in order})

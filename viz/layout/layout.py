@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import msgspec
 from msgspec.structs import replace
 
-from passlens.viz.diagram.diagram import Diagram, DiagramNode
+from passlens.viz.diagram.diagram import Diagram, DiagramNode, shortened
 from passlens.viz.layout import nested
 from passlens.viz.layout.boxes import Box, Label, node_boxes, outlet, with_badge
 from passlens.viz.theme import TEXT, text_width
@@ -33,7 +34,14 @@ class Layout:
     edges: list[Edge] = field(default_factory=list)
     nodes: list[Box] = field(default_factory=list)
     shown_as: dict[str, str] = field(default_factory=dict)  # nodes that are folded into another box
-    columns: list[Box] = field(default_factory=list)  # in a wrapped layout, the rule and title above each column
+
+
+def moved(layout: Layout, dx: float, dy: float) -> Layout:
+    nodes, clusters = (
+        [replace(box, x=box.x + dx, y=box.y + dy) for box in boxes] for boxes in (layout.nodes, layout.clusters)
+    )
+    edges = [replace(edge, points=[(x + dx, y + dy) for x, y in edge.points]) for edge in layout.edges]
+    return Layout(layout.width, layout.height, clusters, edges, nodes, layout.shown_as)
 
 
 def _sized(diagram: Diagram, node: DiagramNode, box: Box) -> nested.Node:
@@ -47,7 +55,8 @@ def _sized(diagram: Diagram, node: DiagramNode, box: Box) -> nested.Node:
     return nested.Node(box.w, box.h, [source for source, _ in values], node.cluster, [x for _, x in values])
 
 
-def lay_out(diagram: Diagram) -> Layout:
+def lay_out(diagram: Diagram, row_width: float = math.inf) -> Layout:
+    """Boxes that would make a row wider than `row_width` go into rows of their own."""
     boxes = node_boxes(diagram)
     nodes = [_sized(diagram, node, box) for node, box in zip(diagram.nodes, boxes)]
     clusters = [
@@ -55,9 +64,8 @@ def lay_out(diagram: Diagram) -> Layout:
         for cluster in diagram.clusters
     ]
     numbers = {node.id: number for number, node in enumerate(diagram.nodes)} if diagram.stacked else {}
-    drawing = nested.place_nodes(
-        nodes, clusters, [(numbers[a], numbers[b]) for a, b in diagram.stacked if a in numbers and b in numbers]
-    )
+    stacked = [(numbers[a], numbers[b]) for a, b in diagram.stacked if a in numbers and b in numbers]
+    drawing = nested.place_nodes(nodes, clusters, stacked, row_width)
     layout = Layout(drawing.width, drawing.height, nodes=boxes, shown_as=diagram.shown_as)
     for box, (x, y) in zip(boxes, drawing.corners):
         box.x, box.y = x, y
@@ -105,4 +113,4 @@ def _name_operands(node: DiagramNode, box: Box, arriving: list[tuple[float, int]
     if node.operands and (node.names_operands or not is_in_order):
         for x, source in arriving:
             names = [name for name, operand in zip(node.operands, node.inputs) if operand == source]
-            box.labels.append(Label(x - box.x + 5, -4, ",".join(names), "name"))
+            box.labels.append(Label(x - box.x + 5, -4, shortened(",".join(names), 7), "name"))

@@ -9,6 +9,7 @@ from __future__ import annotations
 import graphlib
 import heapq
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -71,7 +72,9 @@ class _Subgraph:
     layout: ClusterLayout | None = None
 
 
-def place_nodes(nodes: list[Node], clusters: list[Cluster], stacked: Stacked = ()) -> Drawing:
+def place_nodes(
+    nodes: list[Node], clusters: list[Cluster], stacked: Stacked = (), row_width: float = math.inf
+) -> Drawing:
     """The second node of a `stacked` pair goes below the first, with the clusters that are around only one of them."""
     if not nodes:
         return Drawing()
@@ -83,7 +86,7 @@ def place_nodes(nodes: list[Node], clusters: list[Cluster], stacked: Stacked = (
             break
         split |= cyclic
     for subgraph in reversed(subgraphs):
-        _lay_out_subgraph(subgraph, subgraphs, nodes, clusters)
+        _lay_out_subgraph(subgraph, subgraphs, nodes, clusters, row_width)
     return _assemble(subgraphs, len(nodes))
 
 
@@ -172,7 +175,7 @@ def _clusters_on_cycles(
 
 
 def _lay_out_subgraph(
-    subgraph: _Subgraph, subgraphs: list[_Subgraph], nodes: list[Node], clusters: list[Cluster]
+    subgraph: _Subgraph, subgraphs: list[_Subgraph], nodes: list[Node], clusters: list[Cluster], row_width: float
 ) -> None:
     count, cells = len(nodes), []
     for member in subgraph.members:
@@ -199,7 +202,7 @@ def _lay_out_subgraph(
         links.append(Link(value, position[tail], position[head], 0 if tail == PORT else tail_x, head_x))
     title = (0.0, 0.0) if subgraph.number == TOP else clusters[subgraph.number][1:]
     order = tuple((position[upper], position[lower]) for upper, lower in subgraph.order)
-    subgraph.layout = lay_out_cluster(tuple(cells), tuple(links), order, title)
+    subgraph.layout = lay_out_cluster(tuple(cells), tuple(links), order, title, row_width)
 
 
 def _assemble(subgraphs: list[_Subgraph], count: int) -> Drawing:

@@ -26,7 +26,6 @@ from passlens.passes.trace import (
 )
 from passlens.viz.diagram.view import Level, Mark, ViewRequest
 from passlens.viz.layout.layout import Layout
-from passlens.viz.render.svg import Window
 from passlens.viz.reports.misses import MissReport
 
 
@@ -57,7 +56,6 @@ class Question(Struct, frozen=True, omit_defaults=True):
     stable_id: str = ""  # the node whose history is asked for
     theme: Literal["light", "dark"] = "light"
     format: Literal["png", "svg", "html", "md", "passlens"] = "png"
-    windows: list[Window] | None = None
     start: dict[str, str] | None = None  # the state that an exported offline page opens on
     tour: list[Bookmark] = []
     earlier: EarlierStates | None = None

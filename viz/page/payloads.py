@@ -16,7 +16,6 @@ from passlens.passes.graph.diff.change import Change
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.functions import entry_names, is_opaque, own_entry_names
 from passlens.passes.graph.graph import Graph
-from passlens.passes.graph.timeline import is_reached
 from passlens.passes.trace import AttrsKey, StepPath
 from passlens.viz.diagram.diagram import legend_of
 from passlens.viz.diagram.diff_view import sites_of
@@ -138,13 +137,6 @@ def _attribute_keys(graph: Graph) -> set[AttrsKey]:
     return {node.raw.attrs for node in graph.nodes} | {group.attrs for group in graph.groups}
 
 
-def _coverage(analysis: TraceAnalysis, view: View) -> str:
-    if view.diff or view.chosen or not analysis.offloads or not analysis.decisions(view.path).placements.deciding:
-        return ""
-    is_before_lowering = is_reached(view.path, analysis.end_of_offloading(view.path))
-    return offload.coverage_line(analysis.coverage(view.path)) if is_before_lowering else ""
-
-
 def _without_layouts(analysis: TraceAnalysis, view: View) -> messages.ViewPayload:
     trace, diff = analysis.trace, view.diff
     snapshot = trace.snapshots[view.step.shown]
@@ -173,6 +165,6 @@ def _without_layouts(analysis: TraceAnalysis, view: View) -> messages.ViewPayloa
         focus=view.focus,
         level=Level.OPERATOR,
         opened=[],
-        coverage=_coverage(analysis, view),
+        coverage="" if diff or view.chosen else offload.offloaded_at(analysis, view.path),
         misses=[(found.path, misses.miss_report(found, listed)) for found, listed in view.misses[:MAX_HEADLINE]],
     )

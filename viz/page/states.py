@@ -14,7 +14,7 @@ from passlens.passes.graph.functions import entry_names
 from passlens.passes.trace import FindingCode, NodeKind, StepPath
 from passlens.viz.diagram.graph_view import misses_at
 from passlens.viz.diagram.levels import SMALL_MODEL
-from passlens.viz.diagram.view import Level, ViewKind, ViewRequest
+from passlens.viz.diagram.view import Extent, Level, ViewKind, ViewRequest
 from passlens.viz.diagram.views import step_of
 
 State = dict[str, str]
@@ -81,7 +81,7 @@ def state_of(analysis: TraceAnalysis, request: ViewRequest) -> State:
         "function": request.function,
         "entry": request.entry,
         "weights": "1" if request.weights else None,
-        "level": Level.OPERATOR if request.whole else request.level,
+        "level": request.level or (Level.OPERATOR if request.extent is Extent.WHOLE else None),
     }
     return {name: str(value) for name, value in fields.items() if value is not None}
 

@@ -8,18 +8,14 @@ from typing import Any
 
 from passlens.viz.theme import FONT, font_file
 
-PIXELS = 1600  # a PNG's width, as long as that makes a zoom between 1 and 2
-MAX_ZOOM = 3
 _END_BYTES = 12  # of the chunk that ends a PNG
 
 
-def png(svg: str, least_zoom: float = 1) -> bytes:
+def png(svg: str, zoom: float = 1) -> bytes:
     import resvg_py
 
     # The bundled font has no CJK glyphs. System fonts are loaded only for those.
     needs_more_glyphs = max(svg) >= "\u2e80"
-    zoom = min(max(PIXELS / float(svg.partition(' width="')[2].partition('"')[0]), 1), 2)
-    zoom = max(zoom, min(least_zoom, MAX_ZOOM))
     options: dict[str, Any] = {"font_files": [str(font_file())], "font_family": FONT, "monospace_family": FONT}
     picture = resvg_py.svg_to_bytes(svg_string=svg, zoom=zoom, skip_system_fonts=not needs_more_glyphs, **options)
     return _signed(bytes(picture))

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from html import escape
 
+from msgspec.structs import replace
+
+from passlens.viz.diagram.diagram import STUB
 from passlens.viz.layout.boxes import Box
 from passlens.viz.layout.layout import Edge, Layout
 from passlens.viz.theme import FONT, styles, text_width
 
-Window = tuple[float, float, float, float]  # x, y, width, height
 _NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _LIGATURE = re.compile(r"[-=!:.?|/*+<>]{2}")
 ARROW = 6
+OUTLINE = 4  # how far outside its box a highlight is
 
 
 def _number(value: float) -> str:
@@ -20,9 +25,9 @@ def _number(value: float) -> str:
 
 
 class Svg:
-    def __init__(self, theme: str) -> None:
-        self.styles = styles(theme)
-        self.parts: list[str] = []
+    def __init__(self, theme: str, parts: Iterable[str] = ()) -> None:
+        self.theme, self.styles = theme, styles(theme)
+        self.parts = [*parts]
 
     def _stroke(self, name: str) -> str:
         style = self.styles[name]
@@ -45,14 +50,24 @@ class Svg:
         content = escape(_NOT_XML.sub("?", text))
         self.parts.append(f'<text x="{" ".join(map(_number, xs))}" y="{_number(y)}" {look}>{content}</text>')
 
-    def _box(self, box: Box) -> None:
-        self.rect(box.x, box.y, box.w, box.h, box.style)
-        for tag in box.tags:
-            self.rect(box.x + tag.x, box.y + tag.y, tag.w, tag.h, tag.style)
-        for label in box.labels:
-            self.text(box.x + label.x, box.y + label.y, label.text, label.style)
+    @contextmanager
+    def group(self, kind: str, key: str = "", opacity: float = 1) -> Iterator[None]:
+        """Says what its shapes are, for a program that reads the picture."""
+        named = f' data-id="{escape(_NOT_XML.sub("?", key))}"' if key else ""
+        faint = f' opacity="{opacity:.2f}"' if opacity < 1 else ""
+        self.parts.append(f'<g class="{kind}"{named}{faint}>')
+        yield
+        self.parts.append("</g>")
 
-    def _edge(self, edge: Edge) -> None:
+    def box(self, box: Box, kind: str, opacity: float = 1) -> None:
+        with self.group(STUB if box.style == STUB else kind, box.id, opacity):
+            self.rect(box.x, box.y, box.w, box.h, box.style)
+            for tag in box.tags:
+                self.rect(box.x + tag.x, box.y + tag.y, tag.w, tag.h, tag.style)
+            for label in box.labels:
+                self.text(box.x + label.x, box.y + label.y, label.text, label.style)
+
+    def edge(self, edge: Edge) -> None:
         end_x, end_y = edge.points[-1]
         points = [*edge.points[:-1], (end_x, end_y - ARROW + 1)] if edge.target else edge.points
         path = [f"M{_number(points[0][0])} {_number(points[0][1])}"]
@@ -68,28 +83,21 @@ class Svg:
             tip = f"M{_number(end_x)} {_number(end_y)}l-3.5 -{ARROW}h7z"
             self.parts.append(f'<path d="{tip}" fill="{self.styles[edge.style]["stroke"]}"/>')
 
-    def layout(self, layout: Layout, window: Window, corner: tuple[float, float], scale: float, clips: bool) -> None:
-        """Paints the part of a layout inside `window`. Clipping doubles the time for a PNG, so it is optional."""
-        left, top, width, height = window
-        shift = f"translate({_number(corner[0] - left * scale)} {_number(corner[1] - top * scale)})"
-        scaling = "" if scale == 1 else f" scale({scale:.4g})"
-        clip = f' clip-path="url(#pane{len(self.parts)})"' if clips else ""
-        if clips:
-            area = f'x="{_number(left)}" y="{_number(top)}" width="{_number(width)}" height="{_number(height)}"'
-            self.parts.append(f'<clipPath id="pane{len(self.parts)}"><rect {area}/></clipPath>')
-        self.parts.append(f'<g transform="{shift}{scaling}"{clip}>')
-
-        def paint(boxes: list[Box]) -> None:
-            for box in boxes:
-                if box.y < top + height and box.y + box.h > top and box.x < left + width and box.x + box.w > left:
-                    self._box(box)
-
-        paint([*layout.columns, *layout.clusters])
-        for edge in layout.edges:
-            if edge.points[0][1] < top + height and edge.points[-1][1] > top:
-                self._edge(edge)
-        paint(layout.nodes)
-        self.parts.append("</g>")
+    def layout(self, layout: Layout, highlights: Mapping[str, str]) -> None:
+        """`highlights` has the style of the outline around a box. A selected box's edges stand out too."""
+        for box in layout.clusters:
+            self.box(box, "frame")
+        with self.group("edges"):
+            for edge in layout.edges:
+                is_selected = edge.style == "edge" and "selected" in map(highlights.get, (edge.source, edge.target))
+                self.edge(replace(edge, style="edge.selected") if is_selected else edge)
+        for box in (box for box in (*layout.clusters, *layout.nodes) if box.id in highlights):
+            with self.group(highlights[box.id], box.id):
+                self.rect(
+                    box.x - OUTLINE, box.y - OUTLINE, box.w + 2 * OUTLINE, box.h + 2 * OUTLINE, highlights[box.id]
+                )
+        for box in layout.nodes:
+            self.box(box, "node")
 
     def document(self, width: float, height: float) -> str:
         size = f'width="{width:.0f}" height="{height:.0f}" viewBox="0 0 {width:.0f} {height:.0f}"'

@@ -7,7 +7,8 @@ from passlens.passes.analysis.offload.coverage import HOST, Coverage, HostRow
 from passlens.passes.analysis.offload.decisions import Decision
 from passlens.passes.analysis.placement import Ending, Placement, Placements, annotates
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.trace import Cause, Prose, joined, name, plain, plural, say
+from passlens.passes.graph.timeline import is_reached
+from passlens.passes.trace import Cause, Prose, StepPath, joined, name, plain, plural, say
 from passlens.viz.reports import captions, misses, nodes
 from passlens.viz.reports.amounts import amount, percent, share, size_notes, values_note, work_amount
 from passlens.viz.reports.targets import is_disputed, target_label, target_words
@@ -28,6 +29,13 @@ def coverage_line(coverage: Coverage, counts_regions: bool = True, has_caveats: 
     shares = percent(offloaded.operators, total.operators) + (f", and {work} of the work" if work else "")
     sizes = "" if has_caveats or not work else values_note([total.work])
     return f"Offloaded: {counts} ({shares}){where}. {sizes}".rstrip()
+
+
+def offloaded_at(analysis: TraceAnalysis, path: StepPath) -> str:
+    """The coverage after a step. Empty before any pass has decided, and once the module is being lowered."""
+    has_begun = analysis.offloads and analysis.decisions(path).placements.deciding
+    is_due = has_begun and is_reached(path, analysis.end_of_offloading(path))
+    return coverage_line(analysis.coverage(path)) if is_due else ""
 
 
 def traffic_line(coverage: Coverage) -> str:

@@ -27,7 +27,7 @@ def answer(path: Path, question: Question, earlier: Path | None) -> bytes:
     analysis, before = payloads.analysis, _payloads(earlier or path).analysis
     match question.topic:
         case Topic.EXPORT:
-            export = Export(question.view, question.theme, question.windows, start=question.start, tour=question.tour)
+            export = Export(question.view, question.theme, start=question.start, tour=question.tour)
             return _download(render(analysis, export, f"passlens.{question.format}"))
         case Topic.STATES:
             return msgspec.json.encode(

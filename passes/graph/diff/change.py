@@ -57,6 +57,7 @@ class Change:
     left: list[int] = field(default_factory=list)  # node indices in the two graphs of `drawn_in`
     right: list[int] = field(default_factory=list)
     groups: tuple[int | None, int | None] = None, None  # group numbers in those graphs, for a change to a group
+    beside: tuple[list[int], list[int]] = field(default_factory=lambda: ([], []))  # where it is, if it has no node
     origin: Hashable = None  # equal for copies of one edit in a function that is called from several places
     drawn_in: str | None = None  # the function in whose picture it shows
     text_diff: list[str] = field(default_factory=list)  # of a TIR function
@@ -78,7 +79,7 @@ def merged(changes: Iterable[Change]) -> list[Change]:
         if key in first:
             first[key].count += not is_copy
         if first.setdefault(key, change).drawn_in == change.drawn_in:
-            first[key].sites.append((change.left, change.right))
+            first[key].sites.append((change.left, change.right) if change.left or change.right else change.beside)
     order = list(ChangeKind)
     return sorted(first.values(), key=lambda change: (change.consequence, order.index(change.kind)))
 

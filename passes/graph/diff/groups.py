@@ -84,6 +84,7 @@ class GroupChanges:
         verb = (("inlined", "outlined") if group.kind is GroupKind.FUNCTION else ("dissolved", "formed"))[side]
         formed = GroupEvent.PARTITIONED if _is_partitioned(group) else GroupEvent.FORMED
         event = formed if side else GroupEvent.DISSOLVED
+        passed_on = [] if group.passes_on is None else [group.passes_on]
         came_with_its_nodes = bool(inside) and not across and bool(self.patches.found)
         is_compiled = all((side, index) in self.patches.pairing.compiled for index in inside)
         return Change(
@@ -95,6 +96,7 @@ class GroupChanges:
             left=across if side else inside,
             right=inside if side else across,
             groups=(None, number) if side else (number, None),
+            beside=([], passed_on) if side else (passed_on, []),
             consequence=came_with_its_nodes and (is_compiled or group.kind in (GroupKind.DATAFLOW, GroupKind.CLOSURE)),
         )
 
