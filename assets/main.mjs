@@ -1,7 +1,9 @@
 // Wires the controls to the viewer, and follows the document that the state names.
-import { call, isOffline, status } from "passlens/backend";
+import { call, isOffline, send, status } from "passlens/backend";
 import { MENUS, SWITCHES } from "passlens/panels/controls";
-import { exportDialog, openDialog, pipelineDialog, shapesDialog, upload } from "passlens/panels/dialogs";
+import { pipelineDialog, shapesDialog } from "passlens/panels/dialogs";
+import { exportDialog } from "passlens/panels/export";
+import { Opener } from "passlens/panels/open";
 import { $, h, link, settings, showAlert, showProgress } from "passlens/dom";
 import { bindKeys } from "passlens/panels/keys";
 import { look, setTheme } from "passlens/canvas/look";
@@ -21,7 +23,7 @@ export const viewer = new Viewer((pipeline) => runPipeline(pipeline).catch(compl
 const { actions } = viewer;
 const complain = (error) => showAlert(error.message);
 const runPipeline = (pipeline) => start("pipeline", JSON.stringify(pipeline), true);
-const open = (action, body) => start(action, body).catch(complain);
+const opener = new Opener(start);
 let following = 0;
 let isTouched = false;
 for (const name of ["pointerdown", "keydown", "wheel"]) addEventListener(name, () => (isTouched = true), { capture: true, passive: true });
@@ -37,6 +39,7 @@ async function follow(doc, keepsPlace = false) {
       const now = await status(doc);
       const wanted = readState().failed && now.failed_run ? await status(now.failed_run) : now;
       if (turn !== following) return;
+      opener.offeredTable = now.offered_table;
       if (now.progress !== last.progress || now.counts !== last.counts) showWork(doc, [now.counts, now.progress].filter(Boolean).join(". "));
       if (now.error !== last.error || (now.error && (now.runs !== last.runs || wanted.id !== shown.id))) showFailure(now, wanted !== now);
       if (now.bad_step && !last.bad_step) showAlert(now.bad_step);
@@ -123,8 +126,7 @@ function switchTheme() {
 
 function share() {
   viewer.saveFrame();
-  const { state, stage, selection, status, tour } = viewer;
-  exportDialog(status, state, tour, viewer.drawn === state && { function: stage.payload.function, level: stage.payload.level, isClosed: actions.isClosed(selection.id), windows: stage.windows, selection, hasBoundary: Boolean(viewer.boundary), pass_report: viewer.steps.byPath.get(state.step).pass_report });
+  exportDialog(viewer, look.name, (question) => send(viewer.status, question));
 }
 
 function onChange(id, action) {
@@ -139,7 +141,7 @@ onChange("function", (name) => actions.goToFunction(name));
 for (const button of $("levels").children) button.onclick = () => actions.goToLevel(button.dataset.level);
 onChange("examples", (name) => {
   $("examples").value = "";
-  open(`example?name=${encodeURIComponent(name)}`);
+  start(`example?name=${encodeURIComponent(name)}`).catch(complain);
 });
 $("examples").append(...Object.entries(settings.examples).map(([value, title]) => h("option", { value }, title)));
 for (const tab of $("tabs").querySelectorAll("[data-view]")) tab.onclick = () => actions.goToView(tab.dataset.view);
@@ -149,7 +151,7 @@ $("search").onkeydown = ({ key, shiftKey }) => {
   if (key === "Escape") viewer.go({ find: null }).then(() => viewer.stage.focus());
 };
 $("alert").lastChild.onclick = () => showAlert("");
-$("open").onclick = () => openDialog(open);
+$("open").onclick = $("table").onclick = () => opener.showDialog();
 $("edit").onclick = () => pipelineDialog(viewer.status.pipeline, runPipeline);
 $("share").onclick = share;
 $("tour").onclick = () => showTour(false);
@@ -183,12 +185,11 @@ if (!isOffline) {
   addEventListener("dragover", (event) => event.preventDefault());
   addEventListener("drop", (event) => {
     event.preventDefault();
-    const [file] = event.dataTransfer.files;
-    if (file) upload(open, file.name, file);
+    opener.drop(event.dataTransfer);
   });
   addEventListener("paste", (event) => {
     const text = event.clipboardData.getData("text");
-    if (text && !event.target.matches("input, textarea")) upload(open, "pasted text", new Blob([text]));
+    if (text && !event.target.matches("input, textarea")) opener.paste(text);
   });
 }
 

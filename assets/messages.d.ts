@@ -64,6 +64,12 @@ export type ChangeCard = {
 
 export type ChangeKind = "function_attr" | "signature" | "attr" | "constant" | "replaced" | "added" | "removed" | "rewired" | "sharing" | "type" | "regrouped";
 
+export type CommentPreview = {
+  text: string,
+  text_alone: string,
+  pictures: Record<string, string>,
+};
+
 export type CoveragePayload = {
   step: string,
   line: string,
@@ -95,6 +101,8 @@ export type DocumentStatus = {
   bad_step: string,
   function: string | null,
   open_shapes: Record<string, Array<number | string>>,
+  table: string,
+  offered_table: string,
 };
 
 export type EarlierStates = {
@@ -138,6 +146,8 @@ export type ExplanationPayload = {
   drawn_matches: number,
   source: string,
 };
+
+export type Extent = "whole" | "changes" | "selection" | "in_view";
 
 export type FindingCard = {
   title: string,
@@ -209,7 +219,6 @@ export type Layout = {
   edges: Array<Edge>,
   nodes: Array<Box>,
   shown_as: Record<string, string>,
-  columns: Array<Box>,
 };
 
 export type Level = "model" | "block" | "operator";
@@ -337,8 +346,7 @@ export type Question = {
   view: ViewRequest,
   stable_id: string,
   theme: "dark" | "light",
-  format: "html" | "md" | "passlens" | "png" | "svg",
-  windows: Array<[number, number, number, number]> | null,
+  format: "gif" | "html" | "md" | "passlens" | "png" | "svg",
   start: Record<string, string> | null,
   tour: Array<Bookmark>,
   earlier: EarlierStates | null,
@@ -402,6 +410,7 @@ export type Summary = {
   is_model_file: boolean,
   notes: Array<string>,
   steps: Array<StepRow>,
+  changing: Array<string>,
   initial_state: Record<string, string>,
   first_fault: Record<string, string> | null,
   tour: Array<Bookmark>,
@@ -433,7 +442,7 @@ export type TextPayload = {
   blocks: Array<TextBlock> | null,
 };
 
-export type Topic = "summary" | "view" | "text" | "history" | "charts" | "coverage" | "pass_report" | "export" | "states" | "tour";
+export type Topic = "summary" | "view" | "text" | "history" | "charts" | "coverage" | "pass_report" | "export" | "comment" | "states" | "tour";
 
 export type TourRequest = {
   stops: Array<Bookmark> | null,
@@ -474,12 +483,13 @@ export type ViewRequest = {
   open: Array<string>,
   opens_marks: boolean,
   misses: boolean | null,
-  whole: boolean,
   entry: number | null,
   miss: number | null,
   match: number | null,
   site: number,
   boundary: [string, number, number] | null,
-  around: string | null,
-  is_around_left: boolean,
+  extent: Extent | null,
+  selected: Array<Array<string>>,
+  in_view: Array<Array<string>>,
+  found: Array<string>,
 };

@@ -29,6 +29,7 @@ export type Scene = { layout: Layout; area: Area };
 
 export interface Pane extends Scene {
   camera: Camera;
+  selected: string | null | undefined;
   width: number;
   height: number;
   screenPlace(box: Rect): { x: number; y: number };
@@ -60,6 +61,8 @@ export interface Viewer {
   stage: Stage;
   selection: Selection;
   boundary: Boundary | null;
+  hits: string[];
+  actions: { isClosed(id: string | null): boolean };
   walk: Walk;
   tour: Tour;
   isPartial: boolean;

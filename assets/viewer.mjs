@@ -141,6 +141,7 @@ export class Viewer {
     document.title = `${summary.source} · passlens`;
     fill($("source"), h("bdi", { title: summary.source }, summary.source));
     $("engine").textContent = summary.engine;
+    $("table").textContent = status.table ?? "";
     $("edit").disabled = !status.pipeline;
     $("share").disabled = $("tour").disabled = Boolean(status.is_partial);
     fill($("notes"), summary.notes.map((note) => h("p", null, note)));

@@ -302,7 +302,7 @@ def reduce(**arguments: Any) -> None:
 @verify_flags
 @pipeline
 def export(**arguments: Any) -> None:
-    """Write a picture, a comment, an offline page or a trace."""
+    """Write a picture, an animation, a comment, an offline page or a trace."""
     sources = _take_sources(arguments)
     run_command("export", sources=sources, **arguments)
 

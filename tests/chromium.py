@@ -182,18 +182,25 @@ def counts_in_view(page):
     )
 
 
-def exported(page, scope, suffix):
-    """The bytes are taken from the page: Firefox, driven this way, hands over no download."""
+def choose_export(page, subject, suffix):
     settled(page)
     page.click("#share")
-    if scope:
-        page.get_by_label(scope).check()
-    page.evaluate("() => { URL.createObjectURL = (blob) => ((window.saved = blob), '#'); window.saved = null; }")
-    page.evaluate("HTMLAnchorElement.prototype.click = () => {}")
-    page.click(f"#export-{suffix}")
+    page.select_option("#export-format", suffix)
+    if subject:
+        page.select_option("#export-what", label=subject)
+    page.wait_for_selector('#preview[aria-busy="false"]', timeout=300_000)
+
+
+def exported(page, subject, suffix):
+    """The bytes are taken from the page: Firefox, driven this way, hands over no download."""
+    choose_export(page, subject, suffix)
+    page.evaluate("""() => {
+      HTMLAnchorElement.prototype.click = function () { window.saved = fetch(this.href).then((file) => file.bytes()); };
+    }""")
+    page.click("#save")
     said = page.wait_for_selector('#export-status:text-matches("[^…]$")', timeout=300_000)
     assert (status := said.text_content()) == "Saved.", status
-    text = page.evaluate("async () => new Uint8Array(await saved.arrayBuffer()).toHex()")
+    text = page.evaluate("async () => (await saved).toHex()")
     page.get_by_role("button", name="Close").click()
     return bytes.fromhex(text)
 

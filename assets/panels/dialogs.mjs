@@ -1,10 +1,6 @@
-// Opening a file, editing the pipeline, and exporting.
-import { send } from "passlens/backend";
-import { $, fill, h, showAlert, showDialog, soft } from "passlens/dom";
-import { look } from "passlens/canvas/look";
-import { boundaryOf, forBookmark, kindOf, viewOf } from "passlens/state";
+// Editing the pipeline, and giving a model's open sizes.
+import { $, fill, h, showDialog, soft } from "passlens/dom";
 
-const MAX_UPLOAD = 2 * 2 ** 30;
 const primary = (text, id, onclick) => h("button", { className: "primary", id, onclick }, text);
 
 // Closes the dialog. If the request is refused, the dialog comes back with its edits, and `said` has the reason.
@@ -15,19 +11,6 @@ function submit(said, request) {
     said.textContent = error.message;
     fill($("dialog"), content).showModal();
   });
-}
-
-export function upload(start, name, content) {
-  $("dialog").close();
-  if (content.size > MAX_UPLOAD) showAlert(`${name} is larger than 2 GB, the limit for uploads. Give it on the command line.`);
-  else start(`upload?name=${encodeURIComponent(name)}`, content);
-}
-
-export function openDialog(start) {
-  const text = h("textarea", { id: "pasted", placeholder: "Paste print(mod) output, a log of dumps, or TVM's JSON", spellcheck: false });
-  const file = h("input", { type: "file", id: "file", onchange: () => upload(start, file.files[0].name, file.files[0]) });
-  const about = "A Relay or Relax dump, JSON, ONNX, TFLite or a trace. You can also drop a file or paste anywhere on the page. Python and PyTorch archives are code, so they open from the command line only.";
-  showDialog("Open", [h("p", null, file), text, h("p", null, soft(about))], primary("Open the text", "open-text", () => upload(start, "pasted text", new Blob([text.value]))));
 }
 
 // One field for each open size, which several inputs may share.
@@ -95,47 +78,4 @@ export function pipelineDialog({ passes, own, catalogue, opt_level }, runPipelin
     ],
     primary("Run", "run", run),
   );
-}
-
-// `picture` is what the stage shows, unless the view has none.
-export function exportDialog(status, state, tour, picture) {
-  const isExplain = picture && state.view === "explain";
-  const boundary = picture?.hasBoundary ? boundaryOf(state) : null;
-  const view = picture ? { ...viewOf(state), ...(!isExplain && { function: picture.function }), ...(kindOf(state) === "graph" && { boundary }) } : viewOf({ step: state.step });
-  const { id: around, side } = picture.selection ?? {};
-  const scopes = [
-    [isExplain && "The pattern beside its site", { view }],
-    [boundary && "This reason, with the nodes that it names", { view: { kind: "boundaries", step: state.step, boundary } }],
-    [picture && "What is in view", { view, windows: picture.windows }],
-    [view.kind === "diff" && "Each distinct change once", { view: { ...viewOf(state), level: null } }],
-    [!isExplain && "The whole graph", { view: { ...view, level: null, open: [], whole: true } }],
-    [!isExplain && around && "The selection and its neighbours", { view: { ...view, level: picture.isClosed ? picture.level : "operator", around, is_around_left: view.kind === "diff" && !side } }],
-    [picture?.pass_report && "Each kind of place at which this pass stopped", { view: { kind: "boundaries", step: picture.pass_report } }],
-  ].filter(([label]) => label);
-  let chosen = scopes[0][1];
-  const said = h("p", { id: "export-status", role: "status" });
-  const fetched = async (format) => {
-    const question = { topic: "export", format, theme: look.name, start: forBookmark(state), tour: await tour.read(), ...chosen };
-    return (await send(status, question)).blob();
-  };
-  const attempt = (work, done) => async () => {
-    said.textContent = "Drawing…";
-    said.textContent = await work().then(() => done, (error) => error.message);
-  };
-  const download = (format) =>
-    attempt(async () => {
-      const href = URL.createObjectURL(await fetched(format));
-      h("a", { href, download: `passlens-${view.kind}-step${view.step}.${format === "md" ? "zip" : format}` }).click();
-      setTimeout(() => URL.revokeObjectURL(href), 60_000);
-    }, "Saved.");
-  const png = () => fetched("png").then((blob) => new Blob([blob], { type: "image/png" }));
-  const copy = attempt(async () => navigator.clipboard.write([new ClipboardItem({ "image/png": png() })]), "Copied. Paste it into your comment.");
-  const formats = { png: "PNG", svg: "SVG", md: "Comment", html: "Offline page", passlens: "Trace" };
-  showDialog(
-    "Export",
-    [scopes.map(([label, scope], index) => h("p", null, h("label", null, h("input", { type: "radio", name: "scope", checked: !index, onchange: () => (chosen = scope) }), ` ${label}`))), said],
-    primary("Copy PNG", "copy", copy),
-    Object.entries(formats).map(([format, label]) => h("button", { id: `export-${format}`, onclick: download(format) }, label)),
-  );
-  $("copy").focus();
 }

@@ -11,12 +11,6 @@ import { stopsIn, tourFile } from "passlens/tour_file";
 /** @type {(steps: StepRow[]) => StepRow[]} */
 const flat = (steps) => steps.flatMap((step) => [step, ...flat(step.children)]);
 
-/** @type {(steps: StepRow[]) => StepRow[]} A pipeline stands for its passes. */
-const changing = (steps) =>
-  steps.flatMap((step) =>
-    step.is_pipeline ? changing(step.children) : ["unchanged", "skipped"].includes(step.status) ? [] : [step],
-  );
-
 const closeDialog = () => /** @type {HTMLDialogElement} */ ($("dialog")).close();
 
 export class Tour {
@@ -27,17 +21,19 @@ export class Tour {
    * @param {Summary} summary
    * @param {Store} store
    */
-  constructor({ tour, model, steps }, store) {
+  constructor({ tour, model, steps, changing }, store) {
     this.model = model;
     this.steps = flat(steps);
     this.store = store;
     /** @type {Bookmark[]} The user's stops. Until there are any, the tour is of the steps that change something. */
     this.own = tour;
     /** @type {Bookmark[]} */
-    this.ofSteps = changing(steps).map(({ path, name, summary }) => ({
-      text: `${name}: ${summary}`,
-      state: { step: path, view: "graph" },
-    }));
+    this.ofSteps = this.steps
+      .filter(({ path }) => changing.includes(path))
+      .map(({ path, name, summary }) => ({
+        text: `${name}: ${summary}`,
+        state: { step: path, view: "graph" },
+      }));
   }
 
   get stops() {

@@ -15,18 +15,32 @@ from passlens.passes.protocol.kinds import MODEL_FORMATS, SourceFormat
 from passlens.passes.trace import BadInput, DialectName
 
 
+def _table_and_function(options: Options) -> tuple[Source | None, PartitionFunction | None]:
+    table = table_source(options.patterns) if options.patterns else None
+    if options.table_object is not None and not options.patterns:  # the run with a base table sets `patterns`
+        table = source_of_objects("the table", patterns=options.table_object)
+    return table, _partition_function(options.partition) if options.partition else None
+
+
+def dialect_of_run(sources: list[Source], options: Options) -> DialectName:
+    return _dialect_with(sources, options, *_table_and_function(options))
+
+
+def _dialect_with(
+    sources: list[Source], options: Options, table: Source | None, partition: PartitionFunction | None
+) -> DialectName:
+    needs_dialect = not any(source.dialect or source.format is SourceFormat.TFLITE for source in sources)
+    hint = (table and table.dialect) or (partition and _dialect_of(partition))
+    return choose_dialect(sources, options.dialect or (hint if hint and needs_dialect else None))
+
+
 def sources_task(
     sources: list[Source], options: Options, cache: ModelCache, scratch: Path
 ) -> tuple[DialectName, SourcesTask]:
     if options.shapes and not any(source.format in MODEL_FORMATS for source in sources):
         raise BadInput("--input sets the shapes of a model file, and no source is one.")
-    table = table_source(options.patterns) if options.patterns else None
-    if options.table_object is not None and not options.patterns:  # the run with a base table sets `patterns`
-        table = source_of_objects("the table", patterns=options.table_object)
-    needs_dialect = not any(source.dialect or source.format is SourceFormat.TFLITE for source in sources)
-    partition = _partition_function(options.partition) if options.partition else None
-    hint = (table and table.dialect) or (partition and _dialect_of(partition))
-    dialect = choose_dialect(sources, options.dialect or (hint if hint and needs_dialect else None))
+    table, partition = _table_and_function(options)
+    dialect = _dialect_with(sources, options, table, partition)
     return dialect, SourcesTask(
         sources=[_files(source, scratch / f"source{number}") for number, source in enumerate(sources)],
         passes=options.passes,

@@ -1,4 +1,4 @@
-"""`export`: writes a picture, a comment, an offline page or a trace."""
+"""`export`: writes a picture, an animation, a comment, an offline page or a trace."""
 
 from __future__ import annotations
 
@@ -14,6 +14,7 @@ from passlens.passes.inputs.sources import open_source
 from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.protocol.plan import Plan
+from passlens.passes.trace import BadInput
 from passlens.viz.diagram.selection import with_selection
 from passlens.viz.diagram.view import Extent, Level, ViewKind, ViewRequest
 from passlens.viz.export.files import Export, FileFormat, format_of, write
@@ -35,6 +36,8 @@ def export(
     **switches: Any,
 ) -> int:
     file_format, kind = format_of(output, sources), ViewKind(view) if view else None
+    if file_format is FileFormat.GIF and (kind not in (None, ViewKind.GRAPH) or pattern or level or select):
+        raise BadInput("an animation chooses its own views, so it takes no --view, --pattern, --level or --select.")
     verify = options.verify_options or (VerifyOptions() if kind is ViewKind.NUMBERS else None)
     kind = kind or (ViewKind.NUMBERS if verify and not pattern else None)
     holds_everything = file_format in (FileFormat.HTML, FileFormat.TRACE)
@@ -68,7 +71,9 @@ def export(
     extent = Extent.WHOLE if whole or (level and not select) else Extent.SELECTION if select else None
     request = ViewRequest(kind, step, entry=entry, level=Level(level) if level else None, extent=extent, **switches)
     request = with_selection(analysis, request, select) if select else request
-    for path in write(analysis, Export(request, theme, has_pictures=pictures), output, recording.files):
+    is_of_a_step = file_format is FileFormat.GIF and step is not None  # and so not of the trace's tour
+    export = Export(request, theme, has_pictures=pictures, tour=[] if is_of_a_step else None)
+    for path in write(analysis, export, output, recording.files):
         tell(f"Wrote {path}")
     for number, failed in enumerate(recording.trace.steps):
         if failed.error:

@@ -15,6 +15,7 @@ STUB = "stub"  # the style of the label in which a wire ends that leaves an exce
 _MEANINGS = {  # in the order of the legend
     "selected": "selected",
     "found": "found by the search",
+    "enlarged": "partly drawn on the right",
     "bar": "host",
     "count.miss": "✕ miss",
     "faulty": "✕ finding",

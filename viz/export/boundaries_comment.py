@@ -5,12 +5,13 @@ from __future__ import annotations
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.viz.diagram.boundaries_view import chosen_boundary
 from passlens.viz.diagram.view import View, ViewRequest
+from passlens.viz.export.section import Section
 from passlens.viz.reports import boundaries, boundary_reasons
-from passlens.viz.reports.markdown import code, table, words
+from passlens.viz.reports.markdown import code, top_of_table, words
 from passlens.viz.reports.titles import boundary_title
 
 
-def boundary_section(analysis: TraceAnalysis, request: ViewRequest, view: View) -> list[str]:
+def boundary_section(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Section:
     report = analysis.pass_reports.chosen(request.boundary.step if request.boundary else view.path)
     sites = [(similar, similar.sites[0]) for similar in report.listed_in(request.function)]
     rows = [
@@ -24,5 +25,13 @@ def boundary_section(analysis: TraceAnalysis, request: ViewRequest, view: View) 
         for similar, boundary in ([chosen_boundary(analysis, request.boundary)[1:]] if request.boundary else sites)
     ]
     notes = [f"- {words(line)}" for line in (*boundaries.caveats(report), *boundaries.splitters(report))]
-    heading = f"### {words(report.step.name)}: {words(boundaries.headline(report).removesuffix('.'))}"
-    return [heading, *([""] if notes else []), *notes, *table(["at", "cause", "size", "why", "fix"], rows)]
+    headline = words(boundaries.headline(report).removesuffix("."))
+    opening = f"{code(report.step.name)}: {headline}."
+    if rows:
+        at, cause, *_ = rows[0]
+        where, the_pass = f"{at} ({cause[:1].lower()}{cause[1:]})", code(report.step.name)
+        is_one = len(rows) == 1
+        opening = f"{the_pass} stops at {where}." if is_one else f"The costliest stop of {the_pass} is at {where}."
+        notes.insert(0, f"- {headline}.")
+    lines = [*([""] if notes else []), *notes, *top_of_table(["at", "cause", "size", "why", "fix"], rows)]
+    return Section(opening, lines, pictures={"Where the pass stopped": request})

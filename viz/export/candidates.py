@@ -23,7 +23,7 @@ from passlens.viz.export.tiles import Tile, in_rows, of_one_pane, packed, side_b
 from passlens.viz.layout.boxes import node_boxes
 from passlens.viz.reports import captions, offload
 
-REASON_TILE_WIDTH = 500
+CHANGE_TILE_WIDTH, REASON_TILE_WIDTH = 230, 500  # at least, for their captions
 MAX_REASONS = 6
 MAX_TILES = 24
 MAX_FILL = 0.65  # of the paper, that the boxes of a layout can take with the space around them
@@ -34,6 +34,7 @@ MAX_AT_FAULT = 4  # boxes, of a pattern or a site that is too large to draw
 class Figure:
     view: View  # for the words
     rows: list[list[Tile]]
+    title: str = ""  # above what the view itself says
 
 
 def candidates(analysis: TraceAnalysis, request: ViewRequest, room: float, height: float) -> Iterator[Figure]:
@@ -120,9 +121,9 @@ def _at_fault(diagram: Diagram) -> Diagram:
     return excerpts.excerpt(diagram, excerpts.with_neighbours(diagram, set(chosen), 1 if len(chosen) > 1 else 2))
 
 
-def _tiles(site: View, room: float, least_width: float = 0) -> list[Tile]:
+def _tiles(site: View, room: float, least_width: float) -> list[Tile]:
     first, *others = side_by_side(site, room)
-    return [Tile(first.columns, site.caption, max(least_width, first.least_width)), *others]
+    return [Tile(first.columns, site.caption, least_width), *others]
 
 
 def _each_change_once(analysis: TraceAnalysis, view: View, request: ViewRequest, room: float) -> Iterator[Figure]:
@@ -131,7 +132,7 @@ def _each_change_once(analysis: TraceAnalysis, view: View, request: ViewRequest,
     if max(len(pane.diagram.nodes) for pane in view.panes) <= SMALL_DIFF:
         return
     views = change_views.change_views(analysis, view, sites[:MAX_TILES], request.weights)
-    tiles = [_tiles(site, room) for site in views]
+    tiles = [_tiles(site, room, CHANGE_TILE_WIDTH) for site in views]
     left_out = [
         "Each change is drawn once, at its first site; × says how many sites it has.",
         *(note for note in view.left_out if note is captions.PLACEHOLDER_NOTE),

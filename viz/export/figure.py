@@ -12,8 +12,8 @@ from dataclasses import dataclass
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import BadInput, PieceKind, Prose, StepStatus, plain
-from passlens.viz.diagram.diagram import legend_of
-from passlens.viz.diagram.view import Extent, View, ViewKind, ViewRequest
+from passlens.viz.diagram.diagram import Diagram, legend_of
+from passlens.viz.diagram.view import Extent, MarkKind, View, ViewKind, ViewRequest
 from passlens.viz.export.candidates import Figure, candidates
 from passlens.viz.export.tiles import BLEED, GUTTER, Column, Tile, width_of
 from passlens.viz.layout.layout import Edge, moved
@@ -37,17 +37,18 @@ MAX_TITLE = 160  # characters
 class Sheet:
     """A figure with everything in its place. The graphs are not painted yet, so that an animation can move them."""
 
+    figure: Figure
     words: Svg
     columns: list[Column]
     width: float
     height: float
 
-    def svg(self) -> str:
+    def svg(self, height: float | None = None) -> str:
         svg = Svg(self.words.theme, self.words.parts)
         for column in self.columns:
             with svg.group("graph"):
                 svg.layout(column.layout, column.diagram.highlights)
-        return svg.document(self.width, self.height)
+        return svg.document(self.width, height or self.height)
 
 
 def _paragraphs(svg: Svg, paragraphs: list[Prose], style: str, left: float, y: float, room: float) -> float:
@@ -87,14 +88,14 @@ def _legend(svg: Svg, entries: list[tuple[str, str]], y: float, width: float) ->
     return y
 
 
-def _row(svg: Svg, row: list[Tile], top: float, room: float) -> tuple[list[Column], float]:
+def _row(svg: Svg, row: list[Tile], top: float, room: float, padding: float) -> tuple[list[Column], float]:
     """Writes the row's words. Returns its columns, moved into their places, and the y below them."""
     spare = (room - width_of(row)) / len(row)
     lefts = itertools.accumulate((tile.width + spare + GUTTER for tile in row), initial=float(MARGIN))
     placed, columns = list(zip(row, lefts)), []
     y = max(_paragraphs(svg, tile.lines, "frame", left, top + 2, tile.width + spare) for tile, left in placed)
     graph_top = y + 8 + (20 if any(column.title for tile in row for column in tile.columns) else 0)
-    bottom = graph_top + max(tile.height for tile in row) + 8
+    bottom = graph_top + max(tile.height for tile in row) + 8 + padding
     for tile, x in placed:
         if x > MARGIN:
             svg.rect(x - GUTTER / 2, top, 1, bottom - top, "rule")
@@ -125,10 +126,24 @@ def _title_and_caption(view: View, source: str) -> tuple[Prose, list[Prose]]:
     return plain(title), others
 
 
-def sheet_of(analysis: TraceAnalysis, figure: Figure, theme: str, least_width: float = MIN_WIDTH) -> Sheet:
+def _how_changes_count(analysis: TraceAnalysis, view: View, diagrams: list[Diagram]) -> list[str]:
+    """A note, if the counts on the boxes add up to more than the title's."""
+    if not any(style == "count.change" for own in diagrams for node in own.nodes for _, style in node.chips):
+        return []
+    marks = sum(mark.kind is MarkKind.CHANGE for pane in view.panes for mark in pane.marks)
+    sites = sum(change.count for change in analysis.diff(view.path, view.against).causes)
+    return ["A change that runs through several blocks is counted in each."] if marks > sites else []
+
+
+def sheet_of(
+    analysis: TraceAnalysis, figure: Figure, theme: str, least_width: float = MIN_WIDTH, padding: float = 0
+) -> Sheet:
+    """`padding` is added below the last row."""
     view, svg, source = figure.view, Svg(theme), captions.source_name(analysis.trace.source)
     room = max([least_width - 2 * MARGIN, *map(width_of, figure.rows)])
     title, caption = _title_and_caption(view, source)
+    if figure.title:
+        title, caption = plain(textwrap.shorten(figure.title, MAX_TITLE, placeholder=" …")), [title, *caption]
     with svg.group("title"):
         y = _paragraphs(svg, [title], "heading", MARGIN, 14, room)
     with svg.group("caption"):
@@ -139,15 +154,15 @@ def sheet_of(analysis: TraceAnalysis, figure: Figure, theme: str, least_width: f
     svg.rect(MARGIN, y, room, 1, "rule")
     columns = []
     for row in figure.rows:
-        placed, y = _row(svg, row, y, room)
+        placed, y = _row(svg, row, y, room, padding if row is figure.rows[-1] else 0)
         columns += placed
     credit = f"{source} · {captions.credit_line(analysis.trace)}"
     with svg.group("footnotes"):
-        has_counts = any(style == "count.change" for own in diagrams for node in own.nodes for _, style in node.chips)
-        counting = ["A change that runs through several blocks is counted in each."] * has_counts
-        footnotes = [plain(line) for line in (*dict.fromkeys(view.left_out), *counting, credit)]
+        footnotes = [
+            *map(plain, (*dict.fromkeys(view.left_out), *_how_changes_count(analysis, view, diagrams), credit))
+        ]
         y = _paragraphs(svg, footnotes, "footnote", MARGIN, y + 4, room)
-    return Sheet(svg, columns, math.ceil(room + 2 * MARGIN), math.ceil(y + 14))
+    return Sheet(figure, svg, columns, math.ceil(room + 2 * MARGIN), math.ceil(y + 14))
 
 
 def first_that_fits(sheets: Iterable[Sheet], height: float) -> Sheet:

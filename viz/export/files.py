@@ -12,6 +12,7 @@ from passlens.passes.trace import BadInput, Bookmark, Kind, trace_file
 from passlens.passes.trace.files import refuse_to_replace, write_atomically
 from passlens.passes.trace.sharing import for_sharing
 from passlens.viz.diagram.view import ViewRequest
+from passlens.viz.export import stops
 from passlens.viz.export.comment import comment
 from passlens.viz.export.figure import figure_png, figure_svg
 from passlens.viz.export.offline import offline_page
@@ -22,6 +23,7 @@ from passlens.viz.render.png import is_own_png
 class FileFormat(Kind):
     PNG = "png"
     SVG = "svg"
+    GIF = "gif"
     HTML = "html"
     MARKDOWN = "md"
     TRACE = "passlens"
@@ -62,6 +64,11 @@ def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, byte
             stem = Path(name).stem if export.has_pictures else None
             text, pictures = comment(analysis, request, stem, theme)
             return {**pictures, name: text.encode()}
+        case FileFormat.GIF:
+            from passlens.viz.export.animation import gif  # Pillow is slow to import
+
+            played = stops.of_tour(analysis, tour, theme) if tour else stops.of_steps(analysis, request, theme)
+            return {name: gif(analysis, [*played])}
         case FileFormat.SVG:
             return {name: figure_svg(analysis, request, theme).encode()}
         case FileFormat.PNG:

@@ -2,32 +2,40 @@
 
 from __future__ import annotations
 
-from passlens.passes.analysis.offload.comparison import OffloadChange
+from passlens.passes.analysis.offload.comparison import EntryChange, OffloadChange
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import plain, plural
 from passlens.viz.diagram.diagram import group_id
 from passlens.viz.diagram.view import Extent, ViewRequest
+from passlens.viz.export.section import Section
 from passlens.viz.reports import offload
 from passlens.viz.reports.amounts import size_notes
-from passlens.viz.reports.markdown import code, table, words
+from passlens.viz.reports.markdown import code, details, table, top_of_table, words
 from passlens.viz.reports.titles import host_title
 
 MAX_NEW_COMPOSITES = 8
-LISTED_GROUPS = 8
+MAX_IDLE_ENTRIES = 3  # new entries with no match; more are a whole new table, and are folded
+NAMED_OPERATORS = 3
 
 
-def table_change(after: TraceAnalysis, change: OffloadChange) -> tuple[list[str], dict[str, ViewRequest]]:
-    """The Markdown lines, and a picture of each new composite by its title."""
-    entries = [entry for entry in change.entries if entry.before or entry.after or entry.before != entry.after]
-    matches = [
-        [code(entry.name) + (" (edited)" if entry.is_edited else ""), *map(offload.count_text, entry[1:3])]
-        for entry in entries
-    ]
-    lines = [f"### {offload.change_line(change)}", *table(["", "before", "after"], offload.change_rows(change))]
+def table_change(after: TraceAnalysis, change: OffloadChange) -> Section:
+    """It has a picture of each new composite."""
+    totals = offload.change_rows(change)
+    lines = table(["", "before", "after"], [row for row in totals if row[1] != row[2]])
     for note in size_notes([change.before.total.work, change.after.total.work]):
         lines += ["", words(plain(note))]
-    lines += table(["matches", "before", "after"], matches)
-    lines += table(["on the host", "before", "after"], [[code(op), str(had), str(has)] for op, had, has in change.host])
+    moved = [entry for entry in change.entries if (entry.before or 0) != (entry.after or 0) or entry.is_edited]
+    idle = [entry for entry in change.entries if entry.before is None and entry.after == 0]
+    shown = moved + idle if len(idle) <= MAX_IDLE_ENTRIES else moved
+    lines += top_of_table(["matches", "before", "after"], _match_rows(shown))
+    host = [[code(op), str(had), str(has)] for op, had, has in change.host]
+    lines += top_of_table(["on the host", "before", "after"], host)
+    same = table(["", "before", "after"], [row for row in totals if row[1] == row[2]])
+    same += table(
+        ["matches", "before", "after"], _match_rows([e for e in change.entries if e.after and e not in shown])
+    )
+    if unmatched := {code(entry.name): None for entry in change.entries if not entry.after and entry not in shown}:
+        same += ["", f"No match before or after: {', '.join(unmatched)}."]
     placements = change.after.placements
     left = [
         [
@@ -38,7 +46,8 @@ def table_change(after: TraceAnalysis, change: OffloadChange) -> tuple[list[str]
         ]
         for row in change.after.host_rows
     ]
-    lines += table(["still on the host", "count", "cause", "why"], left, LISTED_GROUPS)
+    still = f"What is still on the host, and why ({plural(change.after.on_host.operators, 'operator')})"
+    folded = details(still, table(["on the host", "count", "cause", "why"], left))
     if (rest := len(change.new_composites) - MAX_NEW_COMPOSITES) > 0:
         lines += ["", f"Not drawn: {plural(rest, 'more new composite')}."]
     pictures = {
@@ -51,4 +60,25 @@ def table_change(after: TraceAnalysis, change: OffloadChange) -> tuple[list[str]
         )
         for number, (graph, group) in enumerate(change.new_composites[:MAX_NEW_COMPOSITES], 1)
     }
-    return lines, pictures
+    return Section(_opening(change), lines, [*folded, *details("What did not change", same)], pictures)
+
+
+def _match_rows(entries: list[EntryChange]) -> list[list[str]]:
+    return [
+        [code(entry.name) + (" (edited)" if entry.is_edited else ""), *map(offload.count_text, entry[1:3])]
+        for entry in entries
+    ]
+
+
+def _opening(change: OffloadChange) -> str:
+    """Operators that come onto the host are named first, since they are what a reviewer must accept."""
+    before, after = (side.on_host.operators for side in (change.before, change.after))
+    had, has = (side.regions.total() for side in (change.before, change.after))
+    difference = f"{abs(after - before):,} {'more' if after > before else 'fewer'} operator"
+    difference += "" if abs(after - before) == 1 else "s"
+    host = f"{difference} on the host" if before != after else f"as many operators on the host as before, {after:,}"
+    moves = sorted(change.host, key=lambda row: row[2] < row[1])
+    named = [f"{code(op)} {new - old:+,}" for op, old, new in moves[:NAMED_OPERATORS]]
+    kinds = f" ({', '.join(named + ['…'] * (len(moves) > NAMED_OPERATORS))})" if moves else ""
+    regions = f", and regions go from {had:,} to {has:,}" if had != has else ""
+    return f"This change leaves {host}{kinds}{regions}."

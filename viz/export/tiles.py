@@ -19,7 +19,6 @@ from passlens.viz.theme import TEXT, text_width
 
 GUTTER = 24
 BLEED = 10  # around a layout, for badges and highlights
-MIN_TILE_WIDTH = 230  # of a tile with a caption
 MAX_TITLE_WIDTH = 330
 COLUMN_HEIGHT = 900  # a graph that is half as long again is cut into columns
 MIN_COLUMN_WIDTH = 220
@@ -33,6 +32,7 @@ class Column:
     diagram: Diagram
     layout: Layout
     drawn: DrawnGraph | None = None
+    pane: int = 0  # in an animation, a box glides only within its pane; a diff's right side has the same as a graph
 
     @property
     def width(self) -> float:
@@ -47,12 +47,12 @@ class Column:
 class Tile:
     columns: list[Column]
     lines: list[Prose] = field(default_factory=list)
-    least_width: float = MIN_TILE_WIDTH
+    least_width: float = 0
 
     @property
     def width(self) -> float:
         columns = sum(column.width + GUTTER for column in self.columns) - GUTTER
-        return max(columns, self.least_width if self.lines else 0)
+        return max(columns, self.least_width)
 
     @property
     def height(self) -> float:
@@ -87,13 +87,14 @@ def side_by_side(view: View, room: float) -> list[Tile]:
     """One tile with all the panes; or if they are too wide for that, a tile for each. These may still be too wide."""
     for share in ROW_SHARES[: None if len(view.panes) == 1 else -1]:
         layouts = lay_out_panes(view, share * room / len(view.panes))
-        tile = Tile([Column(pane.title, pane.diagram, own, pane.drawn) for pane, own in zip(view.panes, layouts)])
+        sides = zip(view.panes, layouts, reversed(range(len(layouts))))
+        tile = Tile([Column(pane.title, pane.diagram, layout, pane.drawn, side) for pane, layout, side in sides])
         if tile.width <= room:
             return [tile]
-    return [Tile([_narrowed(pane, room)]) for pane in view.panes]
+    return [Tile([narrowed(pane, room)]) for pane in view.panes]
 
 
-def _narrowed(pane: Pane, room: float) -> Column:
+def narrowed(pane: Pane, room: float) -> Column:
     for share in ROW_SHARES:
         column = Column(pane.title, pane.diagram, lay_out(pane.diagram, share * room), pane.drawn)
         if column.width <= room:
@@ -104,22 +105,22 @@ def _narrowed(pane: Pane, room: float) -> Column:
 def of_one_pane(pane: Pane, room: float, height: float) -> list[list[Tile]]:
     """Parts that do not hang together, and are too wide together, each get a tile."""
     if lay_out(pane.diagram).width + 2 * BLEED > room and len(parts := connected_parts(pane.diagram)) > 1:
-        return in_rows([Tile([_narrowed(part, room)]) for part in _cut(pane, parts)], room)
+        return in_rows([Tile([narrowed(part, room)]) for part in _cut(pane, parts)], room)
     return [[_in_columns(pane, room, height)]]
 
 
 def _in_columns(pane: Pane, room: float, height: float) -> Tile:
     """A long graph in columns that stand side by side, as a newspaper's do. `height` is what a column may have."""
-    whole = _narrowed(pane, room)
+    whole = narrowed(pane, room)
     tiles = [Tile([whole])]
     if whole.height <= min(height, 1.5 * COLUMN_HEIGHT):
         return tiles[0]
     most = min(math.ceil(whole.height / min(height, COLUMN_HEIGHT)), int(room / MIN_COLUMN_WIDTH))
     for count in range(max(2, math.ceil(whole.height / height)), most + 1):
         parts = _cut(pane, _by_height(whole.layout, count))
-        tile = Tile([_narrowed(part, room) for part in parts])
+        tile = Tile([narrowed(part, room) for part in parts])
         if tile.width > room:
-            tile = Tile([_narrowed(part, (room + GUTTER) / count - GUTTER) for part in parts])
+            tile = Tile([narrowed(part, (room + GUTTER) / count - GUTTER) for part in parts])
         if tile.width > room:
             break
         tiles.append(tile)

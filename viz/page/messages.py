@@ -38,6 +38,7 @@ class Topic(Kind):
     COVERAGE = "coverage"
     PASS_REPORT = "pass_report"
     EXPORT = "export"
+    COMMENT = "comment"  # for the preview of an export
     STATES = "states"
     TOUR = "tour"
 
@@ -55,10 +56,16 @@ class Question(Struct, frozen=True, omit_defaults=True):
     view: ViewRequest = ViewRequest()
     stable_id: str = ""  # the node whose history is asked for
     theme: Literal["light", "dark"] = "light"
-    format: Literal["png", "svg", "html", "md", "passlens"] = "png"
+    format: Literal["png", "svg", "gif", "html", "md", "passlens"] = "png"
     start: dict[str, str] | None = None  # the state that an exported offline page opens on
     tour: list[Bookmark] = []
     earlier: EarlierStates | None = None
+
+
+class CommentPreview(Struct):
+    text: str
+    text_alone: str  # without the links to pictures, which cannot go through the clipboard with it
+    pictures: dict[str, str]  # in base64, by file name
 
 
 class TourRequest(Struct):
@@ -101,6 +108,8 @@ class DocumentStatus(Struct):
     bad_step: str  # why the requested step does not exist
     function: str | None
     open_shapes: dict[str, list[int | str]]  # an uploaded model's input shapes; an unknown size is a name
+    table: str  # says which table an upload has, if one was on offer
+    offered_table: str  # the name of the command line's table or partitioning function
 
 
 class FindingCard(Struct):
@@ -149,6 +158,7 @@ class Summary(Struct):
     is_model_file: bool  # it is the file's own graph, and TVM has not imported it yet
     notes: list[str]
     steps: list[StepRow]
+    changing: list[str]  # the steps that change something
     initial_state: dict[str, str]
     first_fault: dict[str, str] | None  # the state that shows the first node to differ
     tour: list[Bookmark]

@@ -11,7 +11,7 @@ from passlens.passes.graph.correspondence import StableId
 from passlens.passes.graph.diff.groups import describe
 from passlens.passes.graph.graph import NO_GROUP, Graph, GraphNode, Group
 from passlens.passes.trace import CALLS, FunctionKey, NodeKind
-from passlens.viz.diagram.diagram import group_id
+from passlens.viz.diagram.diagram import Diagram, group_id
 from passlens.viz.diagram.levels import layer_id, layer_title
 from passlens.viz.diagram.view import DrawnGraph, Pane
 from passlens.viz.layout.layout import Layout
@@ -54,6 +54,16 @@ def pane_tables(analysis: TraceAnalysis, pane: Pane) -> messages.PanePayload:
     ]
     blocks = _blocks(graph, outline, stable_ids, groups)
     return messages.PanePayload(pane.title, Layout(), nodes, groups, blocks, pane.marks)
+
+
+def stable_ids_of(analysis: TraceAnalysis, drawn: DrawnGraph) -> tuple[dict[str, str], dict[str, str]]:
+    """The stable id of every node, group, layer, block and section, and the node that stands for each of the latter."""
+    tables = pane_tables(analysis, Pane("", Diagram(), drawn))
+    holders: dict[str, messages.GroupRow | messages.BlockRow] = {**tables.blocks, **{g.id: g for g in tables.groups}}
+    stable = {key: row.stable_id for key, row in tables.nodes.items()}
+    return stable | {key: row.stable_id for key, row in holders.items()}, {
+        key: row.node for key, row in holders.items()
+    }
 
 
 def _blocks(

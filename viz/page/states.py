@@ -14,8 +14,9 @@ from passlens.passes.graph.functions import entry_names
 from passlens.passes.trace import FindingCode, NodeKind, StepPath
 from passlens.viz.diagram.graph_view import misses_at
 from passlens.viz.diagram.levels import SMALL_MODEL
-from passlens.viz.diagram.view import Extent, Level, ViewKind, ViewRequest
-from passlens.viz.diagram.views import step_of
+from passlens.viz.diagram.view import ChosenBoundary, Extent, Level, ViewKind, ViewRequest
+from passlens.viz.diagram.views import build_view, step_of
+from passlens.viz.page.pane_tables import stable_ids_of
 
 State = dict[str, str]
 OPERATORS_ON_A_SCREEN = 4
@@ -105,3 +106,24 @@ def request_of(state: State) -> ViewRequest:
         open=() if is_fit or level is not Level.MODEL else tuple(filter(None, state.get("open", "").split(","))),
         opens_marks=kind is ViewKind.GRAPH or not (is_fit or (level is Level.MODEL and state.get("chosen") == step)),
     )
+
+
+def picture_of(analysis: TraceAnalysis, state: State) -> ViewRequest:
+    """The picture of what a state has on screen: its selection, and the boxes that it frames."""
+    request = request_of(state)
+    if why := re.fullmatch(r"([0-9.]+)_([0-9]{1,9})_([0-9]{1,9})", state.get("why", "")):
+        request = replace(request, boundary=ChosenBoundary(why[1], int(why[2]), int(why[3])))
+    view = build_view(analysis, request)
+    selected, in_view = [], []
+    for pane in view.panes:
+        own = {stable: key for key, stable in stable_ids_of(analysis, pane.drawn)[0].items()} if pane.drawn else {}
+        chosen, framed = (
+            [own[key] for name in names for key in state.get(name, "").split(",") if key in own]
+            for names in (("node", "picked"), () if "fit" in state else ("frame",))
+        )
+        index = pane.diagram.index_of()
+        ends = [index[key] for key in framed if key in index]  # a frame lists only its outermost boxes
+        selected.append(tuple(chosen))
+        in_view.append(tuple(node.id for node in pane.diagram.nodes[min(ends, default=0) : max(ends, default=-1) + 1]))
+    extent = Extent.IN_VIEW if any(in_view) else Extent.SELECTION if any(selected) else Extent.WHOLE
+    return replace(request, level=view.level, extent=extent, selected=tuple(selected), in_view=tuple(in_view))

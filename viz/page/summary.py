@@ -20,10 +20,26 @@ def summary_of(analysis: TraceAnalysis) -> messages.Summary:
         is_model_file=trace.is_model_file,
         notes=trace.notes,
         steps=[_step(analysis, path, step) for path, step in trace.top_level()],
+        changing=[*changing_steps(analysis)],
         initial_state=initial_state(analysis),
         first_fault=first_fault(analysis),
         tour=trace.tour,
     )
+
+
+def changing_steps(analysis: TraceAnalysis) -> list[StepPath]:
+    """The tour that a trace has by itself. A pipeline stands for its passes."""
+
+    def within(path: StepPath, step: Step) -> list[StepPath]:
+        if _is_pipeline(step):
+            return [found for inner in step.nested(path) for found in within(*inner)]
+        return [] if step.status in (StepStatus.UNCHANGED, StepStatus.SKIPPED) else [path]
+
+    return [found for step in analysis.trace.top_level() for found in within(*step)]
+
+
+def _is_pipeline(step: Step) -> bool:
+    return any(child.checked for child in step.children)
 
 
 def _model_digest(trace: Trace) -> str:
@@ -86,7 +102,7 @@ def _step(analysis: TraceAnalysis, path: StepPath, step: Step) -> messages.StepR
         module=captions.module_heading(module) if module and "." not in path else "",
         comparison=step.comparison,
         unrecorded=step.unrecorded,
-        is_pipeline=any(child.checked for child in step.children),
+        is_pipeline=_is_pipeline(step),
         numbers=_numbers(analysis, path),
         children=[_step(analysis, *child) for child in step.nested(path)],
     )

@@ -67,6 +67,10 @@ class Svg:
             for label in box.labels:
                 self.text(box.x + label.x, box.y + label.y, label.text, label.style)
 
+    def outline(self, box: Box, name: str) -> None:
+        with self.group(name, box.id):
+            self.rect(box.x - OUTLINE, box.y - OUTLINE, box.w + 2 * OUTLINE, box.h + 2 * OUTLINE, name)
+
     def edge(self, edge: Edge) -> None:
         end_x, end_y = edge.points[-1]
         points = [*edge.points[:-1], (end_x, end_y - ARROW + 1)] if edge.target else edge.points
@@ -92,10 +96,7 @@ class Svg:
                 is_selected = edge.style == "edge" and "selected" in map(highlights.get, (edge.source, edge.target))
                 self.edge(replace(edge, style="edge.selected") if is_selected else edge)
         for box in (box for box in (*layout.clusters, *layout.nodes) if box.id in highlights):
-            with self.group(highlights[box.id], box.id):
-                self.rect(
-                    box.x - OUTLINE, box.y - OUTLINE, box.w + 2 * OUTLINE, box.h + 2 * OUTLINE, highlights[box.id]
-                )
+            self.outline(box, highlights[box.id])
         for box in layout.nodes:
             self.box(box, "node")
 

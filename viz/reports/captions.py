@@ -148,7 +148,7 @@ def what_happened(analysis: TraceAnalysis, path: StepPath) -> str:
     changes = analysis.diff(path).causes
     parts = _regroupings(changes)
     parts += _change_counts([change for change in changes if not (parts and change.kind is ChangeKind.REGROUPED)])
-    if near := sum(listed.miss.count for listed in analysis.explanation(path).headline) if step.explanation else 0:
+    if near := analysis.explanation(path).near_misses if step.explanation else 0:
         parts.append(plural(near, "near miss"))
     if findings := step.all_findings():
         titles = "; ".join(dict.fromkeys(finding_title(finding.code).lower() for finding in findings))

@@ -8,8 +8,9 @@ import re
 
 from passlens.passes.trace import PieceKind, Prose, plural
 
-MAX_ROWS = 25
+MAX_ROWS, TOP_ROWS = 25, 6
 MAX_COMMENT = 65_536  # characters that GitHub takes
+_LINKED = re.compile(r"@|#\d|://|www\.|:\w+:")  # what GitHub would turn into a mention, a reference or a link
 
 
 def code(text: str) -> str:
@@ -20,8 +21,8 @@ def code(text: str) -> str:
 
 
 def _word(match: re.Match[str]) -> str:
-    """Markup is escaped. What GitHub would turn into a mention, a reference or a link goes into a code span."""
-    if re.search(r"@|#\d|://|www\.|:\w+:", match[0]):
+    """Markup is escaped. What GitHub would link goes into a code span."""
+    if _LINKED.search(match[0]):
         return code(match[0])
     return re.sub(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", match[0])
 
@@ -44,11 +45,24 @@ def table(header: list[str], rows: list[list[str]], limit: int = MAX_ROWS) -> li
     return ["", *lines, *(["", f"And {len(rows) - limit} more."] if len(rows) > limit else [])]
 
 
-def folded(summary: str, text: str, language: str = "python") -> list[str]:
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+def top_of_table(header: list[str], rows: list[list[str]]) -> list[str]:
+    """The first rows, and the others folded."""
+    shown = TOP_ROWS if len(rows) > TOP_ROWS + 1 else len(rows)
+    return [*table(header, rows[:shown]), *details(plural(len(rows) - shown, "more row"), table(header, rows[shown:]))]
+
+
+def details(summary: str, lines: list[str]) -> list[str]:
+    """Nothing if there are no lines."""
     # Inside <code>, GitHub makes no mention or link.
-    title = f"<details><summary><code>{html.escape(' '.join(summary.split()))}</code></summary>"
-    return ["\n".join(["", title, "", fence + language, text, fence, "", "</details>"])]
+    escaped = (html.escape(word) for word in summary.split())
+    title = " ".join(f"<code>{word}</code>" if _LINKED.search(word) else word for word in escaped)
+    return ["", f"<details><summary>{title}</summary>", *lines, "", "</details>"] if lines else []
+
+
+def folded_code(summary: str, text: str, language: str = "python") -> list[str]:
+    """One block, which `document` keeps or drops whole."""
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return ["\n".join(details(summary, ["", fence + language, text, fence]))]
 
 
 def document(parts: list[str]) -> str:

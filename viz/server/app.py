@@ -116,7 +116,7 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
     @server.post("/api/<key>/upload")
     def upload(key: str) -> dict[str, Any]:
         name = request.args.get("name", "upload")[:200]
-        return workspace.open_upload(name, request.stream, workspace.documents.get(key)).status()
+        return workspace.open_upload(name, request.stream, bool(request.args.get("table"))).status()
 
     @server.post("/api/<key>/shapes")
     def shapes(key: str) -> dict[str, Any]:

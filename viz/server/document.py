@@ -53,6 +53,8 @@ class Document:
     counts: str = ""
     open_shapes: dict[str, list[int | str]] = field(default_factory=dict)  # of an upload that needs its shapes
     upload: Path | None = None
+    table: str = ""
+    offered_table: str = ""
     onnx_file: Source | None = None  # whose own graph is shown while TVM imports it
     shown_run: ShownRun | None = None
     is_running: bool = False

@@ -21,7 +21,10 @@ from passlens.passes.trace import BadInput
 from passlens.viz.page.messages import Question, Topic
 
 # A pool is named after one of the topics that it serves. The topics that are not listed share HISTORY's.
-_POOL_OF = {**dict.fromkeys((Topic.SUMMARY, Topic.VIEW, Topic.STATES), Topic.VIEW), Topic.EXPORT: Topic.EXPORT}
+_POOL_OF = {
+    **dict.fromkeys((Topic.SUMMARY, Topic.VIEW, Topic.STATES), Topic.VIEW),
+    **dict.fromkeys((Topic.EXPORT, Topic.COMMENT), Topic.EXPORT),
+}
 
 
 def _answer(path: Path, question: Question, earlier: Path | None) -> bytes:

@@ -23,12 +23,13 @@ from passlens.passes.inputs.sources import Source, identify, open_source
 from passlens.passes.inputs.tasks import named_files
 from passlens.passes.protocol.kinds import SourceFormat
 from passlens.passes.protocol.numerics import VerifyOptions
-from passlens.passes.trace import BadInput, DialectName, trace_file
+from passlens.passes.trace import BadInput, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 from passlens.passes.workflows.recording import Recording
 from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, Topic, TourRequest
 from passlens.viz.server import tours
 from passlens.viz.server.document import PASSES_WITH_PATHS, Document, ShownRun
+from passlens.viz.server.offered_table import OfferedTable
 from passlens.viz.server.watched_files import WatchedFiles
 from passlens.viz.server.workers import Workers
 
@@ -52,6 +53,7 @@ class Workspace:
         self._temporary = temporary_folder()
         self.folder = Path(self._temporary.name)
         self.documents: dict[str, Document] = {}  # the longest unused first
+        self._table: OfferedTable | None = None
         self._files = WatchedFiles()
         self._lock = threading.RLock()  # for `documents`, and for starting and ending their runs
         self.followed: Document | None = None  # by the page that asked last
@@ -141,6 +143,7 @@ class Workspace:
             key = secrets.token_hex(4) if self.documents else "main"
             added = Document(key, self.folder, options, sources, upload=upload, tour_key=tour_key)
             added.progress = "Starting" if sources else ""
+            added.offered_table = self._table.name if self._table else ""
             self.documents[key] = added
             idle = [document for document in self._all()[:-1] if document.id != "main" and not document.is_running]
             for document in idle[: max(0, len(self.documents) - MAX_DOCUMENTS)]:
@@ -198,6 +201,7 @@ class Workspace:
 
     def open(self, arguments: list[str], step: str | None, function: str | None, watch: bool) -> Document:
         sources = [open_source(argument) for argument in arguments]  # a missing file is a usage error, before any page
+        self._table = OfferedTable.of(sources, self.options)
         document = self._add(
             self.options, lambda: [open_source(argument) for argument in arguments], tours.key_of(sources)
         )
@@ -227,7 +231,7 @@ class Workspace:
             self._add(dataclasses.replace(self._plain_options(), python=None), lambda: [source], tours.key_of([source]))
         )
 
-    def open_upload(self, name: str, content: IO[bytes], beside: Document | None) -> Document:
+    def open_upload(self, name: str, content: IO[bytes], wants_table: bool) -> Document:
         path = self.folder / f"upload-{secrets.token_hex(8)}"
         try:
             with naming_a_full_disk(), path.open("wb") as file:
@@ -236,11 +240,11 @@ class Workspace:
         except BadInput:
             path.unlink(missing_ok=True)
             raise
-        options = dataclasses.replace(self._plain_options(), asks_for_shapes=True)
-        fits_table = beside and beside.pipeline and beside.pipeline.dialect is (source.dialect or DialectName.RELAY)
-        if fits_table and source.format is not SourceFormat.TRACE:
-            options = dataclasses.replace(options, patterns=self.options.patterns, partition=self.options.partition)
+        options, table = dataclasses.replace(self._plain_options(), asks_for_shapes=True), ""
+        if self._table:
+            options, table = self._table.given_to(source, options, wants_table)
         document = self._add(options, lambda: [source], tours.key_of([source], by_content=True), path)
+        document.table = table
         document.onnx_file = _only_onnx_file([source])
         return self._start(document)
 
@@ -250,7 +254,7 @@ class Workspace:
             raise BadInput("That source has no open shapes.")
         options = dataclasses.replace(upload.options, shapes=request.shapes, asks_for_shapes=False)
         document = self._add(options, upload.sources, upload.tour_key, upload.upload)
-        document.onnx_file = upload.onnx_file
+        document.onnx_file, document.table = upload.onnx_file, upload.table
         return self._start(document)
 
     def run_again(self, document: Document, request: PipelineRequest) -> Document:
@@ -275,6 +279,6 @@ class Workspace:
             verify_options=document.options.verify_options or (VerifyOptions() if request.verifies else None),
         )
         edited = self._add(options, document.sources, document.tour_key, document.upload)
-        edited.is_watched = document.is_watched
+        edited.is_watched, edited.table = document.is_watched, document.table
         edited.shows_steps_early = False  # the page is to keep its place, in a step that may come last
         return self._start(edited)

@@ -202,6 +202,11 @@ class Explanation:
                 reported |= left
         return chosen
 
+    @property
+    def near_misses(self) -> int:
+        """The sites of the headline's misses. Every count of near misses is this one."""
+        return sum(listed.miss.count for listed in self.headline)
+
     def misses_of(self, position: int) -> list[ListedMiss]:
         return sorted((listed for listed in self.listed if listed.position == position), key=lambda listed: listed.rank)
 

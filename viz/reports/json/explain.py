@@ -35,6 +35,7 @@ class ExplainReport(Report):
     patterns: list[Pattern]  # That pass's table. With `--op`, each entry keeps only the misses at that operator.
     operators: list[Operator] = field(metadata=only_with("operators"))  # With `--op`: where the calls ended up.
     answers: list[Answer] = field(metadata=only_with("operators"))  # With `--op`: what TVM's own passes did.
+    near_misses: int = 0  # The sites that the page and a comment count: one miss for each place that stays on the host.
     kernels: list[Kernel] = optional("kernels")  # With `--op`: that kernel, or the kernels that compute the operator.
     passes: list[PatternPass] = optional("passes")  # If there are several, all, by how much their misses matter.
     module: int | None = optional("module", type(None))  # Which of a script's several modules it is about, from 1.
@@ -54,7 +55,8 @@ def table_report(
 ) -> ExplainReport:
     if explanation is None:
         return ExplainReport(*header(analysis), None, [], [], [])
-    return ExplainReport(*header(analysis), explanation.path, patterns_of(explanation, positions, only), [], [])
+    patterns = patterns_of(explanation, positions, only)
+    return ExplainReport(*header(analysis), explanation.path, patterns, [], [], explanation.near_misses)
 
 
 def operator_report(
