@@ -22,7 +22,7 @@ CASES = ROOT / "tests" / "cases"
 TRACES = ROOT / "tests" / "traces"
 SCRIPTS = ROOT / "tests" / "engine" / "scripts"
 BLOCKS = ROOT / "tests" / "browser" / "models" / "blocks.py"
-TRANSFORMER, RESNET = BLOCKS.with_name("transformer.py"), BLOCKS.with_name("resnet.py")
+TRANSFORMER, RESNET, INT8 = (BLOCKS.with_name(f"{name}.py") for name in ("transformer", "resnet", "int8"))
 
 
 def expected(folder):

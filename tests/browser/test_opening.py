@@ -133,7 +133,8 @@ def test_a_recorded_script_is_not_waited_for(tmp_path):
 
 
 def paste(page, text):
-    page.click("#open")
+    if not page.is_visible("#pasted"):
+        page.click("#open")
     page.fill("#pasted", text)
     page.click("#open-text")
 
@@ -142,12 +143,43 @@ def test_a_pasted_relax_dump_opens_and_one_with_code_is_refused(page, tmp_path):
     with serving("view", TRACES / "version-2.passlens", cwd=tmp_path) as (url, _):
         page.goto(url)
         settled(page)
-        paste(page, (CASES / "safety" / "log_with_code.txt").read_text())
-        expect(page.locator("#alert")).to_contain_text("pasted text:9: it uses")
+        paste(page, refused := (CASES / "safety" / "log_with_code.txt").read_text())
+        expect(page.locator("#open-error")).to_contain_text("pasted text:9: it uses")
+        expect(page.locator("#pasted")).to_have_value(refused)
         assert not list(tmp_path.iterdir())
         paste(page, (CASES / "inputs" / "relax_script.py").read_text())
         expect(page.locator("#source")).to_have_text("pasted text")
         expect(page.locator("#engine")).to_contain_text("Relax")
+
+
+def test_a_paste_gets_the_same_table_whatever_is_open(page, tmp_path):
+    table = write(tmp_path, "table.py", f'{RELAY}\npatterns = [("npu.exp", is_op("exp")(wildcard()))]')
+    dump = "def @main(%x: Tensor[(4), float32]) { exp(%x) }"
+    with serving("view", write(tmp_path, "first.txt", dump), "--patterns", table, "--fix-seconds", 0) as (url, _):
+        page.goto(url)
+        settled(page)
+        paste(page, (CASES / "inputs" / "relax_script.py").read_text())
+        expect(page.locator("#table")).to_have_text("with no table: table.py is for Relay")
+        paste(page, dump)
+        expect(page.locator("#table")).to_have_text("with table.py")
+        expect(page.locator("#steps")).to_contain_text("1 composite formed")
+        page.click("#table")
+        page.select_option("#open-table", "none")
+        page.click("#open-text")
+        expect(page.locator("#table")).to_have_text("with no table")
+        expect(page.locator("#steps")).not_to_contain_text("MergeComposite")
+
+
+def test_a_dropped_folder_is_told_that_it_is_one(page, served, tmp_path):
+    if page.context.browser.browser_type.name != "chromium":
+        pytest.skip("only Chromium can be given a real drop")
+    page.goto(served[0])
+    settled(page)
+    session = page.context.new_cdp_session(page)
+    data = {"items": [], "files": [str(tmp_path)], "dragOperationsMask": 1}
+    for kind in ("dragEnter", "dragOver", "drop"):
+        session.send("Input.dispatchDragEvent", {"type": kind, "x": 600, "y": 300, "data": data})
+    expect(page.locator("#alert")).to_contain_text(f"{tmp_path.name} is a folder")
 
 
 @pytest.mark.slow

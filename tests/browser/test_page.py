@@ -95,8 +95,10 @@ def test_step_select_diff_and_download(page, server):
     shown(page, "diff 1")
     page.click("#share")
     with page.expect_download() as download:
-        page.click("#export-svg")
+        page.select_option("#export-format", "svg")
+        page.click("#save")
     assert Path(download.value.path()).read_bytes().startswith(b"<svg")
+    page.select_option("#export-format", "png")
     page.click("#copy")
     expect(page.locator("#export-status")).to_contain_text("Copied")
     assert page.evaluate("async () => (await navigator.clipboard.read())[0].types") == ["image/png"]
@@ -147,8 +149,9 @@ def test_opening_a_dump_and_editing_its_pipeline_disturbs_no_other_tab(page, ser
         page.click("#open")
         page.fill("#pasted", text)
         page.click("#open-text")
-        expect(page.locator("#alert")).to_contain_text(said)
+        expect(page.locator("#open-error")).to_contain_text(said)
         expect(page.locator("#source")).to_have_text("near-miss")
+        page.keyboard.press("Escape")
     page.click("#open")
     page.set_input_files("#file", CASES / "inputs/relay_print_typed.txt")
     expect(page.locator("#source")).to_have_text("relay_print_typed.txt")

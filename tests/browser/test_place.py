@@ -327,7 +327,7 @@ def test_a_dropped_trace_opens_beside_a_table_and_a_cut_dump_says_so(page, tmp_p
         page.click("#open")
         page.fill("#pasted", (CASES / "inputs/relay_print_typed.txt").read_text()[:-120])
         page.click("#open-text")
-        expect(page.locator("#alert")).to_contain_text("the dump is cut short")
+        expect(page.locator("#open-error")).to_contain_text("the dump is cut short")
 
 
 @pytest.mark.slow

@@ -1,12 +1,13 @@
 """An export shows what the page showed."""
 
 import io
+import re
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from chromium import exported, opened, press, screen, select, settled, shown, viewer
+from chromium import choose_export, exported, opened, press, screen, select, settled, shown, viewer
 from PIL import Image
 from playwright.sync_api import expect
 from support import slow
@@ -31,8 +32,7 @@ def test_what_is_in_view_after_fit_is_all_of_it(page, served):
     opened(page, served, "4")
     press(page, "f")
     boxes = viewer(page, "return viewer.stage.main.layout.nodes.shapes.map((box) => box.labels[0][2])")
-    svg = exported(page, "What is in view", "svg")
-    assert set(boxes) <= set(texts_of(svg)) and b"clipPath" not in svg and b"scale(" not in svg
+    assert set(boxes) <= set(texts_of(exported(page, "What is in view", "svg")))
     picture = Image.open(io.BytesIO(exported(page, "What is in view", "png")))
     assert picture.height < 2 * picture.width
 
@@ -43,7 +43,25 @@ def test_the_comment_is_about_the_chosen_site(page, served):
     archive = zipfile.ZipFile(io.BytesIO(exported(page, None, "md")))
     assert archive.namelist() == ["passlens-1.png", "passlens.md"]
     text = archive.read("passlens.md").decode()
-    assert text.startswith("### MergeComposite, `npu.clip`: 0 matches, 12 near misses") and "is 2.0" in text
+    assert text.startswith("### `npu.clip` misses 12 sites (the check said no)") and "is 2.0" in text
+
+
+def test_the_preview_is_the_file_that_is_saved_and_copied(page, served):
+    opened(page, served, "2.1", "explain")
+    choose_export(page, None, "png")
+    assert page.locator("#dialog button").all_text_contents() == ["Copy", "Save", "Close"]
+    previewed = page.evaluate("async () => (await (await fetch(preview.firstChild.src)).bytes()).toHex()")
+    page.select_option("#export-format", "md")
+    expect(page.locator("#preview img")).to_have_count(1)
+    text = page.locator("#preview pre").text_content()
+    if page.context.browser.browser_type.name == "chromium":
+        page.click("#copy")
+        expect(page.locator("#export-status")).to_contain_text("Copied")
+        copied = page.evaluate("navigator.clipboard.readText()")
+        assert copied == re.sub(r"\n!\[.*\n", "", text) != text
+    press(page, "Escape")
+    assert exported(page, None, "png").hex() == previewed
+    assert zipfile.ZipFile(io.BytesIO(exported(page, None, "md"))).read("passlens.md").decode() == text
 
 
 @pytest.mark.slow

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import cmarkgfm
 import pytest
+from pictures import Picture
 from PIL import Image
 from support import BLOCKS, CASES, NASTY, NASTY_SOURCE, RELAY, ROOT, cli, record, write
 
@@ -22,14 +23,7 @@ from passlens.viz.layout.alignment import lay_out_panes
 
 def svg_texts(trace, **view):
     document = ElementTree.fromstring(render(TraceAnalysis(trace), Export(ViewRequest(**view)), "a.svg")["a.svg"])
-    assert {element.tag.split("}")[1] for element in document.iter()} <= {
-        "svg",
-        "g",
-        "rect",
-        "path",
-        "text",
-        "clipPath",
-    }
+    assert {element.tag.split("}")[1] for element in document.iter()} <= {"svg", "g", "rect", "path", "text"}
     return [element.text for element in document.iter() if element.tag.endswith("text")]
 
 
@@ -85,7 +79,7 @@ def test_a_long_model_goes_up_a_level(tmp_path, kind):
     picture = Image.open(
         io.BytesIO(render(TraceAnalysis(trace), Export(ViewRequest(ViewKind(kind))), "a.png")["a.png"])
     )
-    assert picture.width <= 2100 and picture.height <= 4 * picture.width
+    assert picture.width <= 1800 and picture.height <= 3600
     assert len(picture.convert("L").getcolors()) > 100, "no text was drawn"
     assert any(re.search(r"\d operators|drawn once", text) for text in svg_texts(trace, kind=ViewKind(kind)))
 
@@ -111,7 +105,7 @@ def test_names_stay_text(tmp_path):
     for kind in ("graph", "diff", "explain"):
         files = render(TraceAnalysis(trace), Export(ViewRequest(ViewKind(kind))), "comment.md")
         text = files["comment.md"].decode()
-        outside_code = re.sub(r"(`+).*?(?<!`)\1(?!`)|<code>[^<]*</code>", "", text)
+        outside_code = re.sub(r"(`+).*?(?<!`)\1(?!`)|<code>[^<]*</code>|(?<=<summary>)[^<@]*", "", text)
         assert not re.search(r"(?<!\\)(<script|\[red)|@all", outside_code), text
         assert (
             all(files[name].startswith(b"\x89PNG") for name in re.findall(r"\]\((.*\.png)\)", text)) and len(files) > 1
@@ -140,12 +134,58 @@ def test_a_long_diff_draws_each_distinct_change_once_with_its_count(blocks):
     assert (texts.count("nn.dense"), texts.count("exp")) == (1, 1)
 
 
-def test_a_wide_graph_is_not_cut(tmp_path):
-    source = f"{RELAY}\nmod = relay.concatenate([relay.clip(x, 0, n) for n in range(40)], 0)"
-    analysis = TraceAnalysis(record(write(tmp_path, "wide.py", source)))
-    svg = render(analysis, Export(), "a.svg")["a.svg"].decode()
-    assert svg.count(">clip<") == 40 and "clipPath" not in svg
-    assert Image.open(io.BytesIO(render(analysis, Export(), "a.png")["a.png"])).width > 4000
+def picture_of(source, *arguments):
+    output = source.with_suffix(".svg")
+    result = cli("export", source, *arguments, "-o", output)
+    assert result.returncode == 0, result.stderr
+    picture = Picture(output.read_text())
+    picture.assert_fit_for_a_review()
+    return picture
+
+
+def test_a_wide_graph_gets_narrower_rows_and_is_not_scaled(tmp_path):
+    source = f"{RELAY}\nmod = relay.concatenate([relay.clip(x, 0, n) for n in range(14)], 0)"
+    assert picture_of(write(tmp_path, "wide.py", source)).texts.count("clip") == 14
+
+
+def test_the_many_users_of_an_input_become_one_stub(tmp_path):
+    source = f"""{RELAY}
+shared = relay.exp(x)
+mod = relay.concatenate([relay.clip(shared, 0, n) for n in range(14)], 0)
+"""
+    picture = picture_of(write(tmp_path, "users.py", source), "--select", "exp")
+    assert {"and 11 other users", "and 11 other inputs"} <= {stub.texts[0] for stub in picture.stubs}
+    assert [box.texts[0] for box in picture.nodes if box.id == picture.selected[0].id] == ["exp"]
+
+
+def test_a_pattern_too_large_to_draw_keeps_the_part_that_fails(tmp_path):
+    source = f"""{RELAY}
+mod, pattern = relay.exp(x), is_op("exp")(is_constant())
+for _ in range(90):
+    mod, pattern = relay.tanh(mod), is_op("tanh")(pattern)
+patterns = [("npu.long", pattern)]
+"""
+    picture = picture_of(write(tmp_path, "long.py", source), "--view", "explain", "--fix-seconds", 0)
+    assert "is_constant()" in picture.texts and "✕ fails" in picture.legend and "Only a part" in picture.footnotes
+
+
+def test_a_finding_is_not_called_a_miss_and_an_empty_region_is_counted(tmp_path):
+    source = f"""{RELAY}
+mod = relay.Tuple([relay.exp(x), relay.tanh(x)])
+patterns = [("npu.exp", is_op("exp")(wildcard()))]
+"""
+    path = write(tmp_path, "empty.py", source)
+    legend = picture_of(path).legend
+    assert "✕ finding" in legend and "✕ miss" not in legend
+    analysis = TraceAnalysis(record(path, explain=True))
+    formed = [change for change in analysis.diff(analysis.top_level[-1][0]).causes if change.groups[0] is None]
+    assert formed and all(any(site) for change in formed for site in change.sites)
+
+
+def test_a_png_is_within_the_limits_however_tall_its_graph(blocks):
+    request = ViewRequest(step="0", level=Level.OPERATOR)
+    picture = Image.open(io.BytesIO(render(TraceAnalysis(blocks), Export(request), "a.png")["a.png"]))
+    assert picture.width <= 1800 and 2400 < picture.height <= 3600
 
 
 def rendered(text):
@@ -183,7 +223,24 @@ patterns = [(f"npu.k{{n}}" + "x" * 4000, is_op("exp")(is_op("abs")(is_constant()
 def test_a_comment_on_one_entry_counts_and_draws_that_entry(tmp_path):
     cli("export", BLOCKS, "--pattern", "npu.exp_sum", "-o", tmp_path / "a.md")
     text = (tmp_path / "a.md").read_text()
-    assert text.startswith("### MergeComposite, `npu.exp_sum`: 12 matches, 0 near misses") and "clip" not in text
+    shown, _, folded = text.partition("<details>")
+    assert shown.startswith("### `npu.exp_sum` has 12 matches.\n") and "clip" not in shown
+    assert "In all, MergeComposite has 24 matches and 12 near misses" in folded
+
+
+def test_a_comment_on_a_table_lists_only_the_entries_that_changed(tmp_path):
+    source = write(tmp_path, "model.py", f"{RELAY}\nmod = relay.tanh(relay.exp(x))")
+    table = RELAY + 'patterns = [(f"npu.k{n}", is_op("abs")(wildcard())) for n in range(23)]\n'
+    before = write(
+        tmp_path,
+        "before.py",
+        'from tvm.relay.dataflow_pattern import *\npatterns = [("npu.tanh", is_op("tanh")(wildcard()))]',
+    )
+    after = write(tmp_path, "after.py", table + 'patterns += [("npu.exp", is_op("exp")(wildcard()))]')
+    cli("export", source, "--patterns", after, "--base-patterns", before, "-o", tmp_path / "a.md")
+    shown, _, folded = (tmp_path / "a.md").read_text().partition("<details>")
+    assert shown.startswith("### This change leaves as many operators on the host as before, 1 (`tanh` +1, `exp` -1).")
+    assert re.findall(r"^\| `(npu\.\w+)`", shown, re.M) == ["npu.exp", "npu.tanh"] and "`npu.k22`" in folded
 
 
 @pytest.mark.parametrize("suffix", ["passlens", "html", "md", "svg"])

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
 from passlens.passes.analysis.patterns.several_tables import joint_headline
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.graph.functions import entry_names, own_entry_names
+from passlens.passes.graph.functions import dead_names, entry_names
 from passlens.passes.graph.op_counts import operators_by_target
 from passlens.passes.graph.timeline import is_reached
-from passlens.passes.trace import StepPath, StepStatus, plain, plural
+from passlens.passes.trace import SnapshotKey, StepPath, StepStatus, plain, plural
 from passlens.viz.diagram.boundaries_view import boundary_lines, chosen_boundary, mark_boundary
 from passlens.viz.diagram.diagram import mark, shortened
 from passlens.viz.diagram.diff_view import marked_sites
@@ -43,11 +45,20 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
         report, similar, boundary = chosen_boundary(analysis, request.boundary)
         view.caption = boundary_lines(report, similar, boundary)
         diagram.marked_path = mark_boundary(analysis, report, boundary, drawn, diagram)
-    if others := set(entries) - {name}:
-        own = [analysis.graph(step.shown, other) for other in own_entry_names(trace, step.shown) if other != name]
-        operators = f", with {plural(count, 'operator')}" if (count := operators_by_target(own).total()) else ""
-        view.left_out.append(f"Not drawn: {plural(len(others), 'other function')}{operators}.")
+    view.left_out += _other_functions(analysis, step.shown, name)
     return view
+
+
+def _other_functions(analysis: TraceAnalysis, snapshot: SnapshotKey, drawn: str) -> Iterator[str]:
+    """So that a picture accounts for all of the module's operators. Those of the Prelude count nowhere."""
+    trace = analysis.trace
+    others = {*entry_names(trace, snapshot)} - {drawn, *trace.snapshots[snapshot].prelude}
+    dead = others & dead_names(trace, snapshot)
+    for names, which in (others - dead, ""), (dead, " that nothing calls"):
+        count = operators_by_target([analysis.graph(snapshot, name) for name in names]).total()
+        operators = f", with {plural(count, 'operator')}" if count else ""
+        if names:
+            yield f"Not drawn: {plural(len(names), 'other function')}{which}{operators}."
 
 
 def misses_at(analysis: TraceAnalysis, path: StepPath, looks_ahead: bool) -> list[tuple[Explanation, ListedMiss]]:
