@@ -32,6 +32,7 @@ pictures: .venv/installed
 	$(EXPORT) near-miss --passes SimplifyInference --view diff -o docs/images/diff.png
 	$(EXPORT) tests/cases/boundaries/relay/residual_block.py --view boundaries -o docs/images/boundaries.png
 	$(EXPORT) tests/cases/verify/relay/conv_bias_tanh.py --view numbers -o docs/images/numbers.png
+	$(EXPORT) resnet18 --misses -o docs/images/steps.gif
 
 lint: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .

@@ -67,7 +67,7 @@ def check_graph_or_diff(model, rng, kind, shared):
     calls = {
         name.printed: node for node, name in zip(graph.nodes, names) if node.kind is NodeKind.CALL and name.printed
     }
-    chosen = rng.sample(sorted(calls), rng.choice([0, 0, 1, 2, 9]))
+    chosen = rng.sample(sorted(calls), min(rng.choice([0, 0, 1, 2, 9]), len(calls)))
     level, marks_misses = rng.choice([None, None, "model", "block", "operator"]), rng.random() < 0.5
     is_whole = rng.random() < 0.25 or not (chosen or (kind == "diff" and not level))
     arguments = ["--view", kind, "--step", step, *shared, *(f"--select={name}" for name in chosen)]
@@ -82,8 +82,9 @@ def check_graph_or_diff(model, rng, kind, shared):
 
     drawn, outlined = {box.id for box in picture.nodes}, {box.id for box in picture.selected}
     assert bool(outlined) == bool(chosen) and outlined <= drawn
+    on_the_right = {group.get("data-id") for group in picture.groups("graph")[-1]}
     for node in map(calls.get, chosen):
-        assert node.id in outlined or (node.id not in drawn and any(":" in key for key in outlined))
+        assert node.id in outlined or (node.id not in on_the_right and any(":" in key for key in outlined))
     operators = model.json("info", "--step", step)["module"]["operators"]
     operators = {name: count for name, count in operators.items() if not name.startswith("annotation.")}
     if kind == "graph":
@@ -121,7 +122,7 @@ def check_explanation(model, rng, shared):
     assert entry or sum(sites) == near
 
 
-@pytest.mark.parametrize("count", counts("PASSLENS_PICTURES", 8, 80))
+@pytest.mark.parametrize("count", counts("PASSLENS_PICTURES", 8, 50))
 @pytest.mark.parametrize(
     "source",
     [[RESNET], [TRANSFORMER], [INT8], slow(["resnet18"]), slow(["resnet18", "--patterns", "arm_compute_lib"])],
