@@ -491,5 +491,6 @@ export type ViewRequest = {
   extent: Extent | null,
   selected: Array<Array<string>>,
   in_view: Array<Array<string>>,
+  search: string,
   found: Array<string>,
 };

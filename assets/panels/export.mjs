@@ -46,7 +46,8 @@ function pictureSubjects({ state, drawn, stage, selection, step, boundary: shown
   const kind = kindOf(state);
   if (kind === "explain") return [{ label: "The pattern beside its site", view: { ...viewOf(state), selected } }];
   const boundary = shownBoundary && kind === "graph" ? boundaryOf(state) : null;
-  const view = { ...viewOf(state), function: payload.function, level: payload.level, boundary, selected, found: hits };
+  const marks = { boundary, selected, found: hits, search: hits.length ? state.find : "" };
+  const view = { ...viewOf(state), function: payload.function, level: payload.level, ...marks };
   const isClosed = !picked.length && actions.isClosed(selection.id);
   const in_view = shown.map((pane) => boxesInView(pane).map((box) => box.id));
   /** @type {(Subject | false | "" | null | undefined)[]} */

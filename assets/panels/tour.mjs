@@ -92,13 +92,14 @@ export class Tour {
           JSON.stringify(stops[index]) === known ? index : stops.findIndex((own) => JSON.stringify(own) === known);
         return at < 0 ? stops : change(stops, at);
       };
-      const retitle = (/** @type {string} */ text) =>
+      // The field is read when the edit's turn comes, so that the first write already has all that was typed.
+      const retitle = (/** @type {HTMLInputElement} */ field) =>
         here((stops, at) => {
-          known = JSON.stringify({ ...stops[at], text });
-          return stops.with(at, { ...stops[at], text });
+          known = JSON.stringify({ ...stops[at], text: field.value });
+          return stops.with(at, JSON.parse(known));
         });
       const oninput = (/** @type {{ target: HTMLInputElement }} */ { target }) =>
-        this.#edit(retitle(target.value)).catch(complain);
+        this.#edit(retitle(target)).catch(complain);
       const onkeydown = (/** @type {KeyboardEvent} */ event) => {
         if (event.key !== "Enter") return;
         event.preventDefault();

@@ -75,7 +75,7 @@ def export(
     export = Export(request, theme, has_pictures=pictures, tour=[] if is_of_a_step else None)
     for path in write(analysis, export, output, recording.files):
         tell(f"Wrote {path}")
-    for number, failed in enumerate(recording.trace.steps):
-        if failed.error:
+    for steps in recording.trace.runs or [recording.trace.steps]:
+        for number, failed in (pair for pair in enumerate(steps) if pair[1].error):
             tell(f"passlens: step {number}, {failed.name}, failed: {failed.error}")
     return (numbers_status(analysis) if verify and strict else 0) or exit_status(recording, strict)

@@ -11,7 +11,7 @@ import cmarkgfm
 import pytest
 from pictures import Picture
 from PIL import Image
-from support import BLOCKS, CASES, NASTY, NASTY_SOURCE, RELAY, ROOT, cli, record, write
+from support import BLOCKS, CASES, NASTY, NASTY_SOURCE, RELAY, RESNET, ROOT, cli, record, write
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.protocol.numerics import VerifyOptions
@@ -180,6 +180,42 @@ patterns = [("npu.exp", is_op("exp")(wildcard()))]
     analysis = TraceAnalysis(record(path, explain=True))
     formed = [change for change in analysis.diff(analysis.top_level[-1][0]).causes if change.groups[0] is None]
     assert formed and all(any(site) for change in formed for site in change.sites)
+
+
+def test_a_region_that_crosses_blocks_does_not_look_like_several():
+    analysis = TraceAnalysis(record(RESNET, patterns="dnnl"))
+    blocks = build_view(analysis, ViewRequest(level=Level.BLOCK)).panes[0].diagram.drawn_clusters()
+    opened = tuple(f"operators:{block.id}" for block in blocks)
+    frames = build_view(analysis, ViewRequest(level=Level.MODEL, open=opened)).panes[0].diagram.drawn_clusters()
+    crossing = {frame.id.partition("#")[0] for frame in frames if "#" in frame.id}
+    assert crossing and all(
+        frame.title.endswith(", in part") == (frame.id.partition("#")[0] in crossing) for frame in frames
+    )
+
+
+def test_renames_are_drawn_once_and_a_partitioned_function_is_its_own_subject(blocks):
+    texts = svg_texts(blocks, kind=ViewKind.DIFF, step="NameMangleExtFuncs")
+    assert sum("renamed" in text for text in texts) == 2 and any("12 functions renamed" in text for text in texts)
+    function = next(name for name in blocks.snapshots[blocks.steps[-1].after].functions if name != "main")
+    texts = svg_texts(blocks, function=function)
+    assert texts[0] == f"@{function} — 4 operators" and not any("Not drawn" in text for text in texts)
+
+
+def test_a_comment_opens_with_the_pass_that_an_edit_broke(tmp_path):
+    source = write(tmp_path, "model.py", f"{RELAY}\nmod = relay.exp(x)")
+    before = write(tmp_path, "before.py", f'{RELAY}\npatterns = [("npu.exp", is_op("exp")(wildcard()))]')
+    after = write(tmp_path, "after.py", f'{RELAY}\npatterns = [("npu.exp", is_op("exp")(wildcard()), lambda _: 1 / 0)]')
+    result = cli("export", source, "--patterns", after, "--base-patterns", before, "-o", tmp_path / "a.md")
+    assert result.returncode == 1 and "MergeComposite, failed" in result.stderr
+    assert re.match(
+        r"### `MergeComposite` fails on `npu.exp`.*\n\n.*ZeroDivisionError", (tmp_path / "a.md").read_text()
+    )
+
+
+def test_a_folded_constant_is_not_said_to_have_other_values(tmp_path):
+    source = f"{RELAY}\nmod = x + relay.broadcast_to(relay.const(np.arange(4, dtype='float32')), (4, 4))"
+    analysis = TraceAnalysis(record(write(tmp_path, "fold.py", source), passes=["FoldConstant"]))
+    assert "broadcast_to became a constant" in [change.message for change in analysis.diff("1").causes]
 
 
 def test_a_png_is_within_the_limits_however_tall_its_graph(blocks):

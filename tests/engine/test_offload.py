@@ -171,7 +171,9 @@ def test_the_comment_for_a_change_to_a_table(tmp_path, way):
     for view in ([], ["--view", "explain"]):
         assert cli("export", *arguments, *view, "-o", tmp_path / "comment.md").returncode == 0
         text = (tmp_path / "comment.md").read_text()
-        assert text.startswith("### Host operators 2 → 0; regions 3 → 1")
+        assert text.startswith(
+            "### This change leaves 2 fewer operators on the host (`exp` -1, `tanh` -1), and regions"
+        )
         assert "| `npu.tanh` | not there | 1 |" in text and text.count("new composite") == 2
     assert (tmp_path / "comment-2.png").read_bytes().startswith(b"\x89PNG")
     assert json_of("coverage", *arguments)["before"]["operators"] == {"total": 5, "offloaded": 3}

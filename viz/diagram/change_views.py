@@ -24,11 +24,11 @@ MAX_SITES_WITH_NEIGHBOURS = 3  # with more sites, a regrouping is drawn without 
 MAX_NEIGHBOURS = 2  # above a change, and as many below
 
 
-def changes_by_site(view: View, request: ViewRequest) -> list[list[Change]]:
+def changes_by_site(causes: list[Change], request: ViewRequest) -> list[list[Change]]:
     """The changes that can be drawn, grouped by site. The first change of each kind comes before any second."""
-    diff, seen = view.diff, Counter[object]()
+    seen = Counter[object]()
     ranked = []
-    for change in diff.causes if diff else ():
+    for change in causes:
         if change.drawn_in and (change.left or change.right) and request.function in (None, change.drawn_in):
             seen[change.kind, change.op, change.name] += 1
             ranked.append((seen[change.kind, change.op, change.name], change))
@@ -39,9 +39,9 @@ def changes_by_site(view: View, request: ViewRequest) -> list[list[Change]]:
     return list(by_site.values())
 
 
-def undrawn_lines(view: View, sites: list[list[Change]]) -> list[Prose]:
+def undrawn_lines(causes: list[Change], sites: list[list[Change]]) -> list[Prose]:
     drawn = {id(change) for changes in sites for change in changes}
-    return [plain(change_line(change)) for change in (view.diff.causes if view.diff else ()) if id(change) not in drawn]
+    return [plain(change_line(change)) for change in causes if id(change) not in drawn]
 
 
 def change_views(analysis: TraceAnalysis, view: View, sites: list[list[Change]], weights: bool) -> Iterator[View]:
@@ -57,8 +57,8 @@ def change_views(analysis: TraceAnalysis, view: View, sites: list[list[Change]],
         for side, graph in enumerate(graph_diff.graphs):
             diagram = _copy(whole(graph))
             keys = mark_changes(diagram, changes, graph, side, partners[side])
-            if len(keys) > MAX_NODES and (group := first.groups[side]) is not None:
-                diagram = _with_functions_closed(diagram, graph, group)
+            if len(keys) > MAX_NODES and first.groups != (None, None):
+                diagram = _with_functions_closed(diagram, graph, {*keys}, first.groups[side])
             index = diagram.index_of()
             diagrams.append(diagram)
             changed.append({index[key] for key in keys if key in index})
@@ -66,19 +66,30 @@ def change_views(analysis: TraceAnalysis, view: View, sites: list[list[Change]],
         if first.kind is not ChangeKind.REGROUPED or len(sites) <= MAX_SITES_WITH_NEIGHBOURS:
             keep = with_partners(diagrams, [*map(_with_some_neighbours, diagrams, changed)], partners)
         panes = [*map(Pane, ("before", "after"), map(_site, diagrams, changed, keep))]
-        if first.kind is ChangeKind.REGROUPED:  # the other side has the same nodes
-            panes = [dataclasses.replace(panes[first.groups[1] is not None], title="")]
+        if first.kind is ChangeKind.REGROUPED and not _joins_regions(first, graph_diff.graphs[0]):
+            panes = [panes[first.groups[1] is not None]]  # the other side has the same nodes
         where = "" if function == "main" else f", in @{function}"
         lines = [plain(change_line(change) + where) for change in changes]
         yield View(view.path, view.step, function, "", lines, panes, pairs if len(panes) > 1 else {}, diff=diff)
 
 
-def _with_functions_closed(diagram: Diagram, graph: Graph, outer: int) -> Diagram:
+def _joins_regions(change: Change, before: Graph) -> bool:
+    around = (group for index in change.left for group in before.enclosing(before.nodes[index].group))
+    regions = {group for group in around if before.groups[group].kind is GroupKind.REGION}
+    return change.groups[0] is None and len(regions) > 1
+
+
+def _with_functions_closed(diagram: Diagram, graph: Graph, changed: set[str], own: int | None) -> Diagram:
+    """Closes the outermost composites and fused functions that lie within a change to the group `own`."""
     index, folds = diagram.index_of(), []
-    for number, group in enumerate(graph.groups):
-        nodes = (graph.nodes[member].id for member in graph.members[number])
+    kept = {*graph.enclosing(own)} if own is not None else set()
+    closing = {
+        at for at, group in enumerate(graph.groups) if group.kind in (GroupKind.COMPOSITE, GroupKind.FUSED)
+    } - kept
+    for number in (at for at in sorted(closing) if closing.isdisjoint(graph.enclosing(graph.groups[at].parent))):
+        nodes = [graph.nodes[member].id for member in graph.members[number]]
         members = sorted({index[key] for key in nodes if key in index and key not in diagram.shown_as})
-        if group.parent == outer and group.kind in (GroupKind.COMPOSITE, GroupKind.FUSED) and members:
+        if members and changed.intersection(nodes):
             folds.append((members, function_box(diagram, number, members)))
     return folding.replaced(diagram, folds)
 

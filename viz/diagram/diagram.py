@@ -12,6 +12,7 @@ from passlens.passes.graph.graph import Group
 MAX_LABEL = 40
 CLOSED = ("section:", "block:", "layer:", "group:")  # how the id begins of a box that stands for several nodes
 STUB = "stub"  # the style of the label in which a wire ends that leaves an excerpt
+IN_PART = ", in part"  # after the title of a frame that does not hold all of its members
 _MEANINGS = {  # in the order of the legend
     "selected": "selected",
     "found": "found by the search",
@@ -20,6 +21,8 @@ _MEANINGS = {  # in the order of the legend
     "count.miss": "✕ miss",
     "faulty": "✕ finding",
     "count.finding": "✕ finding",
+    "count.change": "~ changes inside",
+    "count.differs": "≠ values inside differ",
     "mismatched": "! annotations disagree",
     "added": "+ added",
     "removed": "− removed",

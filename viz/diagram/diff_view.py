@@ -14,7 +14,7 @@ from passlens.viz.diagram.diagram import CLOSED, Diagram, mark, mark_clusters
 from passlens.viz.diagram.from_graph import draw
 from passlens.viz.diagram.view import DrawnGraph, Mark, MarkKind, Pane, View, ViewRequest, function_to_show
 from passlens.viz.reports import captions, partings
-from passlens.viz.reports.changes import change_line, change_place
+from passlens.viz.reports.changes import change_line, change_place, with_renames_as_one
 
 CAPTION_CHANGES = 5
 LONG_SITE = 24  # nodes
@@ -78,7 +78,7 @@ def _headings(analysis: TraceAnalysis, path: StepPath, against: StepPath | None)
 
 
 def _caption(analysis: TraceAnalysis, path: StepPath, against: StepPath | None, diff: ModuleDiff) -> list[Prose]:
-    causes = diff.causes
+    causes = with_renames_as_one(diff.causes)
     total = sum(change.count for change in causes)
     summary = plural(total, "change") if against else captions.what_happened(analysis, path)
     lines = _change_lines(analysis, diff, causes)

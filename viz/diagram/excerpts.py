@@ -8,20 +8,19 @@ from collections.abc import Collection, Mapping
 
 from passlens.passes.trace import plural
 from passlens.viz.diagram import folding
-from passlens.viz.diagram.diagram import STUB, Cluster, Diagram, DiagramNode, shortened
+from passlens.viz.diagram.diagram import IN_PART, STUB, Cluster, Diagram, DiagramNode, shortened
 
 SMALL_GROUP = 12  # the most nodes of a group that an excerpt draws whole
 MAX_NEIGHBOURS = 3  # above a node, and as many below
 MAX_INPUT_STUBS = 2  # of one box; more become a single stub
 MAX_PORTS = 12  # beyond these, a box keeps only the ports that a drawn box reads
-IN_PART = ", in part"
 
 
-def with_neighbours(diagram: Diagram, chosen: set[int], steps: int = 1) -> set[int]:
+def with_neighbours(diagram: Diagram, chosen: set[int], steps: int = 1, inputs: int = MAX_NEIGHBOURS) -> set[int]:
     """Adds the first few inputs and users of each node. Further steps go on in the same direction."""
     users, above, below = diagram.users(), set(chosen), set(chosen)
     for _ in range(steps):
-        above |= {source for index in above for source in diagram.nodes[index].inputs[:MAX_NEIGHBOURS]}
+        above |= {source for index in above for source in diagram.nodes[index].inputs[:inputs]}
         below |= {user for index in below for user in users[index][:MAX_NEIGHBOURS]}
     return above | below
 

@@ -15,6 +15,8 @@ from passlens.viz.reports import misses
 from passlens.viz.reports.misses import LineRole
 from passlens.viz.reports.suggestions import what_is_in_its_place
 
+MAX_OPERANDS = 12  # of one node of a site; a quantised operator has many, and the pattern names them all
+
 
 def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> View:
     step, explanation = analysis.steps[path], analysis.explanation(path)
@@ -70,7 +72,7 @@ def _site_excerpt(site: Miss | Match, graph: Graph, diagram: Diagram) -> Diagram
     index = diagram.index_of()
     if isinstance(site, Miss) and site.cause is Cause.CHECK and inner and inner[0] in index:
         diagram.nodes[index[inner[0]]].chips.append(("the check said no", "chip.note"))
-    keep = excerpts.with_neighbours(diagram, {index[key] for key in inner if key in index})
+    keep = excerpts.with_neighbours(diagram, {index[key] for key in inner if key in index}, inputs=MAX_OPERANDS)
     keep |= {index[key] for key in styles if key in index}
     return excerpts.excerpt(diagram, keep) if keep else diagram
 

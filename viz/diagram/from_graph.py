@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 
 from passlens.passes.analysis.boundaries.forward_graph import kernel_kind
@@ -18,6 +19,7 @@ MAX_CHIPS = 4
 MAX_NAME = 14
 _TAKES_WEIGHTS = re.compile(r"conv|dense|matmul|linear|bias_add|norm|prelu|call_tir|quantize")
 _ANY_ORDER = re.compile(r"(relax\.)?(add|multiply|maximum|minimum|logical_and|logical_or)")
+_LONG_FLOAT = re.compile(r"\d+\.\d{12,}(e-?\d+)?")
 _STYLES = {
     **dict.fromkeys((NodeKind.PARAM, NodeKind.FREE, NodeKind.UNPACKED, NodeKind.RECURSION), "parameter"),
     **dict.fromkeys((NodeKind.TUPLE, NodeKind.FIELD, NodeKind.OUTPUT, NodeKind.IDENTITY), "plumbing"),
@@ -92,6 +94,11 @@ def _kernel_chips(graph: Graph, node: GraphNode) -> list[tuple[str, str]]:
     return [(text, "chip.note") for text in texts if node.kernel]
 
 
+def _attribute_text(key: str, text: str) -> str:
+    """A float32 that TVM has widened, such as 9.999999747378752e-05, reads as it was written."""
+    return f"{key}={_LONG_FLOAT.sub(lambda number: f'{float(number[0]):.7g}', text)}".replace(" ", "")
+
+
 def _diagram_node(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
     ty = graph.trace.type_of(node.raw.type)
     title = name.title if node.kind is NodeKind.CALL or node.callee else _TITLES.get(node.kind, node.title)
@@ -123,7 +130,7 @@ def _diagram_node(graph: Graph, node: GraphNode, name: NodeName) -> DiagramNode:
     box.title, box.detail = shortened(box.title), shortened(box.detail, 34)
     if node.kind is NodeKind.CALL:
         attrs = non_default_attrs(node.op, graph.trace.attrs_of(node.raw.attrs))
-        box.operators, box.lines = 1, listed([f"{key}={text}".replace(" ", "") for key, text in attrs.items()], " ", 3)
+        box.operators, box.lines = 1, listed([*itertools.starmap(_attribute_text, attrs.items())], " ", 3)
     return box
 
 

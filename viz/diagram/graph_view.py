@@ -37,8 +37,7 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
     caption = [plain(captions.what_happened(analysis, path))]
     if step.status is not StepStatus.INPUT:
         caption.append(plain(f"Now: {captions.module_line(analysis, step.shown)}"))
-    findings = changes.findings_by_code(analysis.naming, step)[:3]
-    caption += [f"{titles.finding_title(code)}: " + words for code, words in findings]
+    caption += changes.finding_lines(analysis.naming, step)
     pane = Pane(f"@{name}", diagram, drawn, [*misses, *marks, *_changes(analysis, path, drawn)])
     view = View(path, step, name, captions.step_heading(path, step), caption, [pane], misses=listed)
     if request.boundary:
@@ -52,6 +51,9 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
 def _other_functions(analysis: TraceAnalysis, snapshot: SnapshotKey, drawn: str) -> Iterator[str]:
     """So that a picture accounts for all of the module's operators. Those of the Prelude count nowhere."""
     trace = analysis.trace
+    if drawn not in entry_names(trace, snapshot):
+        yield f"Only @{drawn} is drawn. Its operators are among those of the function that calls it."
+        return
     others = {*entry_names(trace, snapshot)} - {drawn, *trace.snapshots[snapshot].prelude}
     dead = others & dead_names(trace, snapshot)
     for names, which in (others - dead, ""), (dead, " that nothing calls"):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import dataclasses
 import functools
 import itertools
+from collections import Counter
 from collections.abc import Collection
 
 from passlens.passes.analysis.offload.amounts import Amount
@@ -22,7 +23,7 @@ from passlens.passes.graph.graph import NO_GROUP, Graph, GroupKind
 from passlens.passes.trace import NodeId, NodeKind
 from passlens.viz.diagram import closed_boxes, folding
 from passlens.viz.diagram.colours import Colours
-from passlens.viz.diagram.diagram import Cluster, Diagram, DiagramNode, Room, group_id, shortened
+from passlens.viz.diagram.diagram import IN_PART, Cluster, Diagram, DiagramNode, Room, group_id, shortened
 from passlens.viz.diagram.view import DrawnGraph, Level, Mark, MarkKind, Pane, View, ViewKind, ViewRequest
 
 SMALL_MODEL = 40  # operators, up to which a graph opens at the operator level
@@ -204,10 +205,15 @@ class _Side:
             return closed_boxes.function_box(self.whole, layer.group, members, title)
         return closed_boxes.layer_box(self.whole, layer_id(self.graph, layer), title, members, target)
 
+    @functools.cached_property
+    def _group_sizes(self) -> Counter[int]:
+        return Counter(group for node in self.whole.nodes for group in self.whole.enclosing(node.cluster))
+
     def _add_groups(self, diagram: Diagram, members: list[int], frame: int) -> None:
         """Draws the groups inside a block's frame. A region that crosses blocks gets a piece in each."""
         pieces: dict[int, int] = {}
         taken = {cluster.id for cluster in diagram.clusters}
+        here = Counter(group for at in members for group in self.whole.enclosing(self.whole.nodes[at].cluster))
         for number in members:
             parent = frame
             for group in reversed(self.whole.enclosing(self.whole.nodes[number].cluster)):
@@ -215,7 +221,8 @@ class _Side:
                 if group not in pieces and self.graph.groups[group].kind is not GroupKind.DATAFLOW:
                     pieces[group] = len(diagram.clusters)
                     key = f"{own.id}#{frame}" if own.id in taken else own.id
-                    diagram.clusters.append(dataclasses.replace(own, id=key, parent=parent))
+                    title = own.title + IN_PART if here[group] < self._group_sizes[group] else own.title
+                    diagram.clusters.append(dataclasses.replace(own, id=key, title=title, parent=parent))
                 parent = pieces.get(group, parent)
             diagram.nodes[number].cluster = parent
 

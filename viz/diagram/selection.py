@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 from collections import Counter
 from collections.abc import Iterable
 
@@ -68,13 +69,18 @@ class Selection:
 
     @property
     def first_node(self) -> str | None:
-        """Of the selection in the last pane."""
-        return next((nodes[0] for nodes in self.selected[-1].values()), None)
+        """Of the selection in the last pane, or else of the search's hits."""
+        hits = (key for key in self.request.found if key in self._members[-1])
+        return next(itertools.chain((nodes[0] for nodes in self.selected[-1].values()), hits), None)
 
     def marked(self, view: View) -> View:
         hits = [(), self.request.found][-len(view.panes) :]
         diagrams = map(_marked, (pane.diagram for pane in view.panes), self.selected, hits)
-        return _with_diagrams(view, diagrams)
+        search = (
+            f"The search for {self.request.search} finds {plural(len(self.request.found), 'node')} in this function."
+        )
+        notes = [search] if self.request.search else []
+        return _with_diagrams(dataclasses.replace(view, left_out=[*notes, *view.left_out]), diagrams)
 
     def cut(self, view: View, has_neighbours: bool) -> View:
         diagrams = [pane.diagram for pane in view.panes]

@@ -81,7 +81,8 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     extent: Extent | None = None  # by default, the changes of a long diff, and the whole of anything else
     selected: tuple[tuple[str, ...], ...] = ()  # for each pane, the ids of nodes, groups, layers, blocks or sections
     in_view: tuple[tuple[str, ...], ...] = ()  # likewise
-    found: tuple[str, ...] = ()  # the nodes of the last pane that a search has found
+    search: str = ""
+    found: tuple[str, ...] = ()  # the nodes of the last pane that `search` has found
 
 
 class DrawnGraph(NamedTuple):

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.functions import entry_names
 from passlens.passes.trace import NodeId, plain, plural
 from passlens.viz.diagram import change_views, excerpts
 from passlens.viz.diagram.boundaries_view import site_views
@@ -21,7 +22,7 @@ from passlens.viz.diagram.view import Extent, Level, MarkKind, View, ViewKind, V
 from passlens.viz.diagram.views import detailed_view
 from passlens.viz.export.tiles import Tile, in_rows, of_one_pane, packed, side_by_side
 from passlens.viz.layout.boxes import node_boxes
-from passlens.viz.reports import captions, offload
+from passlens.viz.reports import captions, changes, offload
 
 CHANGE_TILE_WIDTH, REASON_TILE_WIDTH = 230, 500  # at least, for their captions
 MAX_REASONS = 6
@@ -65,11 +66,17 @@ def _as_summary(analysis: TraceAnalysis, view: View) -> View:
     (pane,), offloaded = view.panes, offload.offloaded_at(analysis, view.path)
     pane = dataclasses.replace(pane, marks=[mark for mark in pane.marks if mark.kind is not MarkKind.CHANGE])
     caption = [*view.caption[:2], *map(plain, filter(None, [offloaded])), *view.caption[2:]]
+    if view.function not in entry_names(analysis.trace, view.step.shown):
+        caption = [plain(plural(pane.diagram.operators, "operator")), f"{view.heading}. " + caption[0], *caption[1:]]
+        view = dataclasses.replace(view, heading=f"@{view.function}")
     return dataclasses.replace(view, panes=[pane], caption=caption)
 
 
 def _levels(analysis: TraceAnalysis, detailed: View, request: ViewRequest, selection: Selection) -> Iterator[View]:
     for view in map(selection.marked, _upwards(analysis, detailed, request, selection)):
+        if request.level not in (None, view.level):
+            note = f"Drawn at the {view.level} level, because the {request.level} level does not fit."
+            view = dataclasses.replace(view, left_out=[note, *view.left_out])
         if request.extent is Extent.SELECTION:
             yield selection.cut(view, has_neighbours=True)
         yield (
@@ -128,7 +135,8 @@ def _tiles(site: View, room: float, least_width: float) -> list[Tile]:
 
 def _each_change_once(analysis: TraceAnalysis, view: View, request: ViewRequest, room: float) -> Iterator[Figure]:
     """A tile for each distinct change. There is no such figure of a short diff, or of one that changes no node."""
-    sites = change_views.changes_by_site(view, request)
+    causes = changes.with_renames_as_one(view.diff.causes if view.diff else [])
+    sites = change_views.changes_by_site(causes, request)
     if max(len(pane.diagram.nodes) for pane in view.panes) <= SMALL_DIFF:
         return
     views = change_views.change_views(analysis, view, sites[:MAX_TILES], request.weights)
@@ -138,7 +146,7 @@ def _each_change_once(analysis: TraceAnalysis, view: View, request: ViewRequest,
         *(note for note in view.left_out if note is captions.PLACEHOLDER_NOTE),
     ]
     for count in range(len(tiles), 0, -1):
-        others = change_views.undrawn_lines(view, sites[:count])
+        others = change_views.undrawn_lines(causes, sites[:count])
         caption = [view.caption[0], *("Not drawn: " + line for line in others[:CAPTION_CHANGES])]
         if len(others) > CAPTION_CHANGES:
             caption.append(plain(f"and {plural(len(others) - CAPTION_CHANGES, 'more kind')} of change"))

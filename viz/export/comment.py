@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.modules import ModuleDiff
-from passlens.passes.trace import Agreement, Cause, StepStatus, plain, plural
+from passlens.passes.trace import Agreement, Cause, StepPath, StepStatus, plain, plural
 from passlens.viz.diagram.view import Extent, View, ViewKind, ViewRequest
-from passlens.viz.diagram.views import detailed_view
+from passlens.viz.diagram.views import detailed_view, step_of
 from passlens.viz.export.boundaries_comment import boundary_section
 from passlens.viz.export.figure import figure_png
 from passlens.viz.export.misses_comment import misses_section
@@ -29,6 +29,7 @@ def comment(
     """The Markdown, and its pictures by file name. Without a `stem` for those names there are no pictures."""
     trace, change, compared = analysis.trace, analysis.offload_change, analysis
     is_explain = request.kind is ViewKind.EXPLAIN
+    findings_at = None  # of all steps
     if change and (is_explain or (request.kind is ViewKind.DIFF and change.differs)):
         analysis = analysis.sides[1]
         section = table_change(analysis, change)
@@ -36,23 +37,45 @@ def comment(
             section = section.followed_by(_section(analysis, replace(request, step=None)))
     else:
         section = _section(analysis, request)
+        findings_at = None if request.kind is ViewKind.GRAPH else step_of(analysis, request)
     lines = [f"### {section.opening}", *section.lines]
+    if any(step.error for step in analysis.trace.steps) and not is_explain:  # all else follows from that
+        lines[:1] = [f"### {_failure(analysis)}", "", words(captions.failure_line(analysis)), "", section.opening]
     if request.kind is ViewKind.DIFF and not request.against and request.step in (None, compared.first_comparison()):
         lines += _partings(compared)
-    findings = [
-        [words(finding_title(kind)), code(step.name), words(advice)]
-        for step in analysis.trace.steps
-        for kind, advice in changes.findings_by_code(analysis.naming, step)
-    ]
-    lines += table(["finding", "pass", "what to do"], findings)
+    own, others = _findings(analysis, findings_at)
+    lines += own
     if trace.has_placeholders(trace.steps[-1].shown):
         lines += ["", words(captions.PLACEHOLDER_NOTE)]
+    if change and change.differs and not section.pictures:  # no composite is of a new kind
+        analysis, section.pictures = compared, {"Before and after": ViewRequest(ViewKind.DIFF)}
     pictures = {}
     for number, (title, picture) in enumerate(section.pictures.items() if stem else (), 1):
         pictures[f"{stem}-{number}.png"] = figure_png(analysis, picture, theme)
         lines += ["", f"![{words(title)}]({quote(f'{stem}-{number}.png')})"]
     credit = f"{code(captions.source_name(trace.source))} · {words(captions.credit_line(trace))}"
-    return document([*lines, *section.folded, "", f"<sub>{credit}</sub>"]), pictures
+    return document([*lines, *section.folded, *others, "", f"<sub>{credit}</sub>"]), pictures
+
+
+def _failure(analysis: TraceAnalysis) -> str:
+    """Names the innermost pass of the first failure, and the entries on which it raises."""
+    failed = [path for path, step in analysis.steps.items() if step.error]
+    step = analysis.steps[max((path for path in failed if f"{path}.".startswith(f"{failed[0]}.")), key=len)]
+    results = zip(step.table, step.explanation)
+    entries = [code(entry.name) for entry, own in results if any(miss.cause is Cause.ERROR for miss in own.misses)]
+    return f"{code(step.name)} fails{' on ' + ' and '.join(entries[:3]) if entries else ''}; mend that first."
+
+
+def _findings(analysis: TraceAnalysis, path: StepPath | None) -> tuple[list[str], list[str]]:
+    """Those of the step at `path` or around it, and the others folded."""
+    own: list[list[str]] = []
+    others: list[list[str]] = []
+    for top, step in analysis.top_level:
+        for kind, advice in changes.findings_by_code(analysis.naming, step):
+            row = [words(finding_title(kind)), code(step.name), words(advice)]
+            (own if path is None or f"{path}.".startswith(f"{top}.") else others).append(row)
+    header = ["finding", "pass", "what to do"]
+    return table(header, own), details("Findings at other steps", table(header, others))
 
 
 def _section(analysis: TraceAnalysis, request: ViewRequest) -> Section:
@@ -74,7 +97,7 @@ def _change_table(analysis: TraceAnalysis, diff: ModuleDiff) -> list[str]:
             words(change.message),
             words(changes.change_place(analysis.naming, diff, change)),
         ]
-        for change in diff.causes
+        for change in changes.with_renames_as_one(diff.causes)
     ]
     lines = top_of_table(["kind", "count", "change", "where"], rows)
     for change in (cause for cause in diff.causes[:MAX_ROWS] if cause.text_diff):
@@ -134,18 +157,23 @@ def _graph(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Section
     now = [] if view.step.status is StepStatus.INPUT else [f"Now: {captions.module_line(analysis, view.step.shown)}."]
     offloaded = offload.offloaded_at(analysis, view.path)
     if offloaded and not (view.step.error or view.step.all_findings()):
-        opening, lines = _left_on_the_host(analysis, view), [_what_happened(view), *now, offloaded]
+        opening, *why = _left_on_the_host(analysis, view)
+        lines = [*why, "", " ".join([_what_happened(view), *now, offloaded])]
     else:
-        opening, lines = _what_happened(view), [*now, offloaded]
-    return Section(opening, ["", " ".join(lines).strip()], steps, {"The graph": request})
+        opening, lines = _what_happened(view), ["", " ".join([*now, offloaded]).strip()]
+    return Section(opening, lines, steps, {"The graph": request})
 
 
-def _left_on_the_host(analysis: TraceAnalysis, view: View) -> str:
+def _left_on_the_host(analysis: TraceAnalysis, view: View) -> list[str]:
+    """The opening, and then the reason."""
     coverage = analysis.coverage(view.path)
     if not coverage.host_rows:
-        return "No operator is left on the host."
+        return ["No operator is left on the host."]
     row, left = coverage.host_rows[0], coverage.on_host.operators
-    cause = "" if row.decision.cause is Cause.UNEXPLAINED else f" ({host_title(row.decision).lower()})"
     count = f"{left:,} of {plural(coverage.total.operators, 'operator')} {'is' if left == 1 else 'are'} on the host"
     first = ", ".join(code(group.op) + captions.times(len(group.names)) for group in row.groups[:3])
-    return f"{count}; look first at {first}{words(plain(cause))}."
+    if row.decision.cause is Cause.UNEXPLAINED:
+        return [f"{count}; look first at {first}."]
+    cause = words(plain(host_title(row.decision)).lowered())
+    why = offload.decision_words(analysis, coverage.placements, row.first.op, row.decision)
+    return [f"{count}; look first at {first} ({cause}).", "", words(why)]

@@ -19,7 +19,7 @@ from passlens.viz.export.tiles import BLEED, GUTTER, Column, Tile, width_of
 from passlens.viz.layout.layout import Edge, moved
 from passlens.viz.render.png import png
 from passlens.viz.render.svg import Svg
-from passlens.viz.reports import captions
+from passlens.viz.reports import captions, changes
 from passlens.viz.theme import ADVANCE, TEXT, text_width
 
 SHOWN_WIDTH, LEAST_TEXT = 900, 9  # pixels: in a comment, no text of a picture is smaller than this
@@ -142,6 +142,8 @@ def sheet_of(
     view, svg, source = figure.view, Svg(theme), captions.source_name(analysis.trace.source)
     room = max([least_width - 2 * MARGIN, *map(width_of, figure.rows)])
     title, caption = _title_and_caption(view, source)
+    if view.diff and not view.against:  # its title counts them; the page lists them beside the graph
+        caption = [*caption, *changes.finding_lines(analysis.naming, view.step)]
     if figure.title:
         title, caption = plain(textwrap.shorten(figure.title, MAX_TITLE, placeholder=" …")), [title, *caption]
     with svg.group("title"):

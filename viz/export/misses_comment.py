@@ -62,7 +62,7 @@ def _opening(explanation: Explanation, first: SiteOfMiss) -> str:
     title, fix = words(plain(report.title).lowered()), listed.miss.fix
     what = f": {title}" if listed.miss.cause in FAULTS else f" misses {plural(listed.miss.count, 'site')} ({title})"
     if not (fix and report.with_role(LineRole.VERIFIED_FIX)):
-        return f"{code(listed.name)}{what}, and there is no verified fix."
+        return f"{code(listed.name)}{what}, and has no verified fix."
     proposal = words(misses.named(explanation, listed, fix.proposal.lowered()))
     helps = f" for {fix.sites:,} of them" if fix.sites < listed.miss.count else ""
     return f"{code(listed.name)}{what}; the verified fix{helps} is to {proposal}."

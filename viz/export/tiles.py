@@ -121,9 +121,8 @@ def _in_columns(pane: Pane, room: float, height: float) -> Tile:
         tile = Tile([narrowed(part, room) for part in parts])
         if tile.width > room:
             tile = Tile([narrowed(part, (room + GUTTER) / count - GUTTER) for part in parts])
-        if tile.width > room:
-            break
-        tiles.append(tile)
+        if tile.width <= room:
+            tiles.append(tile)
     return min(tiles, key=lambda tile: tile.height)
 
 

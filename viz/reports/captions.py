@@ -131,7 +131,8 @@ def _change_counts(changes: list[Change]) -> list[str]:
         is_of_function = (
             change.kind in _OF_FUNCTIONS and change.name == change.function and not change.left + change.right
         )
-        kinds[(_OF_FUNCTIONS if is_of_function else _CHANGE_NOUNS)[change.kind]] += change.count
+        nouns = _OF_FUNCTIONS if is_of_function else _CHANGE_NOUNS
+        kinds[("function", " renamed") if change.is_rename else nouns[change.kind]] += change.count
     parts = [plural(count, noun) + rest for (noun, rest), count in kinds.most_common(3)]
     rest = sum(count for _, count in kinds.most_common()[3:])
     return [*parts, plural(rest, "other change")] if rest else parts

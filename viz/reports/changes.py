@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from passlens.passes.graph.diff.change import Change
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.graph import Graph
@@ -22,6 +24,7 @@ from passlens.passes.trace import (
 )
 from passlens.viz.reports import nodes
 from passlens.viz.reports.captions import times
+from passlens.viz.reports.titles import finding_title
 
 MAX_NAMED_SITES = 100
 SiteNames = tuple[NodeName | None, NodeName | None]
@@ -126,3 +129,19 @@ def why_no_change(diff: ModuleDiff, step: Step, is_against_another: bool) -> str
     if is_against_another or (step.before and step.after):
         return f"The two modules are equal, {judge_of(diff)}. {failure}".strip()
     return failure or "This is the input, so no step comes before it."
+
+
+def with_renames_as_one(changes: list[Change]) -> list[Change]:
+    """A pass that renames every function would otherwise fill a summary with one row for each."""
+    renames = [change for change in changes if change.is_rename]
+    if len(renames) < 2:
+        return changes
+    first, sites = renames[0], [site for change in renames for site in change.sites]
+    message = f"function renamed (first @{first.before} → @{first.after})"
+    joint = dataclasses.replace(first, message=message, count=sum(change.count for change in renames), sites=sites)
+    return [joint if change is first else change for change in changes if change is first or not change.is_rename]
+
+
+def finding_lines(naming: Naming, step: Step) -> list[Prose]:
+    """The first few kinds, for a caption."""
+    return [f"{finding_title(code)}: " + words for code, words in findings_by_code(naming, step)[:3]]

@@ -64,6 +64,10 @@ class Change:
     count: int = 1
     sites: list[tuple[list[int], list[int]]] = field(default_factory=list)
 
+    @property
+    def is_rename(self) -> bool:
+        return self.kind is ChangeKind.REGROUPED and self.before is not None
+
     def nodes(self, side: int) -> list[int]:
         return self.right if side else self.left
 

@@ -177,7 +177,9 @@ class Patches:
             # A constant that takes the place of a computed operand is that operand's rewiring.
             change.consequence = all(node.kind in LEAVES for node in old + new)
         had, has = ([node.raw for node in nodes if node.kind is NodeKind.CONST] for nodes in (old, new))
-        if len(had) == len(has) == 1 and (compared := values_compared(self.left.trace, had[0], has[0])):
+        # Other values are what folding makes, and saying so would suggest a fault.
+        is_folded = len(new) == 1 and len(had) == len(has) == 1 and had[0].elements != has[0].elements
+        if len(had) == len(has) == 1 and not is_folded and (compared := values_compared(self.left.trace, *had, *has)):
             change.message += f"; the constant has {compared}"
         return change
 

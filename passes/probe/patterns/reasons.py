@@ -375,7 +375,7 @@ class Reasons:
         if {expected, found} in ({"True", "1"}, {"False", "0"}):
             return " A bool does not match an integer."
         if site.kind is NodeKind.CALL and self.rules.is_hidden_default(site, key):
-            return " That is the default, which TVM's printer leaves out."
+            return f" {found} is the default, which TVM's printer leaves out."
         return ""
 
 
