@@ -49,6 +49,8 @@ function pictureSubjects({ state, drawn, stage, selection, step, boundary: shown
   const marks = { boundary, selected, found: hits, search: hits.length ? state.find : "" };
   const view = { ...viewOf(state), function: payload.function, level: payload.level, ...marks };
   const isClosed = !picked.length && actions.isClosed(selection.id);
+  // A selected block has no box at the operator level, where the screen marks only its first node.
+  const ringed = shown.map(({ layout }, side) => selected[side].flatMap((id) => layout.box(id)?.id ?? []));
   const in_view = shown.map((pane) => boxesInView(pane).map((box) => box.id));
   /** @type {(Subject | false | "" | null | undefined)[]} */
   const subjects = [
@@ -56,7 +58,10 @@ function pictureSubjects({ state, drawn, stage, selection, step, boundary: shown
       label: "This reason, with the nodes that it names",
       view: { kind: "boundaries", step: state.step, boundary },
     },
-    in_view.flat().length > 0 && { label: "What is in view", view: { ...view, extent: "in_view", in_view } },
+    in_view.flat().length > 0 && {
+      label: "What is in view",
+      view: { ...view, extent: "in_view", in_view, selected: ringed },
+    },
     selected.flat().length > 0 && {
       label: "The selection and its neighbours",
       view: { ...view, extent: "selection", level: isClosed ? payload.level : "operator" },

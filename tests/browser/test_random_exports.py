@@ -42,7 +42,7 @@ def wander(page, rng, operators):
             page.mouse.click(*point)
             page.keyboard.up("Shift")
     settled(page)
-    extra = rng.choice(["", "", "-", "+", "zoom", "find", "explain"])
+    extra = rng.choice(["", "", "-", "+", "zoom", "find", "explain", "explain"])
     if extra == "zoom":
         viewer(page, "viewer.stage.main.zoom(0.3); await new Promise((done) => setTimeout(done, 250))")
     elif extra == "find":

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 from chromium import choose_export, exported, opened, press, screen, select, settled, shown, viewer
+from pictures import Picture
 from PIL import Image
 from playwright.sync_api import expect
 from support import slow
@@ -44,6 +45,15 @@ def test_the_comment_is_about_the_chosen_site(page, served):
     assert archive.namelist() == ["passlens-1.png", "passlens.md"]
     text = archive.read("passlens.md").decode()
     assert text.startswith("### `npu.clip` misses 12 sites (the check said no)") and "is 2.0" in text
+
+
+def test_an_explanation_is_exported_with_its_selection(page, served):
+    opened(page, served, "2.1")
+    select(page, "clip", 2)
+    press(page, "e")
+    picture = Picture(exported(page, None, "svg"))
+    picture.assert_fit_for_a_review()
+    assert picture.stubs and "clip" in [box.texts[0] for box in picture.nodes if box.id == picture.selected[-1].id]
 
 
 def test_the_preview_is_the_file_that_is_saved_and_copied(page, served):

@@ -80,7 +80,7 @@ def test_closed_groups_have_the_same_edges_and_an_export_has_the_reason(page, fu
     click_edge(page, "fused", None)
     expect(page.locator("#why")).to_contain_text("An opaque node fuses with nothing")
     assert marked(page)[0] == ["fused", "fused"]
-    for scope in ("This reason", "What is in view"):
+    for scope in ("This reason, with the nodes that it names", "What is in view"):
         svg = exported(page, scope, "svg").decode()
         assert "sort → nn.relu ×2: An opaque node" in svg and "left apart" in svg and 'stroke-width="3"' in svg
 

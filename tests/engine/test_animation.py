@@ -43,7 +43,7 @@ def test_a_tour_shows_each_stop_with_its_text_and_its_selection(transformer):
     stable_ids = transformer.correspondence.stable_ids(graph, version.after["0"])
     softmax = next(key for key, node in zip(stable_ids, graph.nodes) if node.op == "nn.softmax")
     tour = [
-        Bookmark(text="The <b>dropout</b> is in the way", state={"step": "1", "view": "explain"}),
+        Bookmark(text="The <b>dropout</b> is in the way", state={"step": "1", "view": "explain", "node": softmax}),
         Bookmark(text="So this stays", state={"step": "4", "view": "graph", "level": "operator", "node": softmax}),
     ]
     miss, node = pictures_of(stops.of_tour(transformer, tour, "dark"))

@@ -8,6 +8,7 @@ from support import BLOCKS, RELAX, RELAY, RESNET, TRACES, TRANSFORMER, record, w
 
 from benchmarks.workloads.onnx_transformer import write_transformer
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.blocks.scopes import scope_of
 from passlens.passes.trace import DialectName, trace_file
 from passlens.viz.diagram.levels import OPERATORS
 from passlens.viz.diagram.view import Level, MarkKind, ViewKind, ViewRequest
@@ -223,3 +224,9 @@ def test_lowering_marks_every_block_and_a_fused_kernel_keeps_a_layer(tmp_path):
     assert "functions added" in captions.what_happened(analysis, "1")
     kernels = [node for node in diagram(analysis, step="4", level=Level.OPERATOR).nodes if "fused_" in node.title]
     assert kernels and all(node.layer for node in kernels)
+
+
+def test_a_tflite_layer_is_not_named_after_a_constant_that_it_shares():
+    names = ["net/act/Relu", "net/dw_1/depthwise", "net/dw_1/BiasAdd", "net/conv_4/Conv2D", "net/dw_1/BiasAdd/resource"]
+    assert scope_of(";".join(names)) == ("net", "/dw_1")
+    assert scope_of("net/act/Relu;net/conv_1/BiasAdd;net/conv_4/Conv2D;net/conv_1/Conv2D") == ("net", "/conv_1")

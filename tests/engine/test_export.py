@@ -166,7 +166,7 @@ for _ in range(90):
 patterns = [("npu.long", pattern)]
 """
     picture = picture_of(write(tmp_path, "long.py", source), "--view", "explain", "--fix-seconds", 0)
-    assert "is_constant()" in picture.texts and "✕ fails" in picture.legend and "Only a part" in picture.footnotes
+    assert "is_constant()" in picture.texts and "✕ fails" in picture.legend and "Only the part" in picture.footnotes
 
 
 def test_a_finding_is_not_called_a_miss_and_an_empty_region_is_counted(tmp_path):
@@ -208,8 +208,25 @@ def test_a_comment_opens_with_the_pass_that_an_edit_broke(tmp_path):
     result = cli("export", source, "--patterns", after, "--base-patterns", before, "-o", tmp_path / "a.md")
     assert result.returncode == 1 and "MergeComposite, failed" in result.stderr
     assert re.match(
-        r"### `MergeComposite` fails on `npu.exp`.*\n\n.*ZeroDivisionError", (tmp_path / "a.md").read_text()
+        r"### `MergeComposite` \(step 1\) fails on `npu.exp`.*\n\n.*ZeroDivisionError", (tmp_path / "a.md").read_text()
     )
+
+
+def test_a_comment_draws_a_site_that_an_edited_entry_gains(tmp_path):
+    source = write(tmp_path, "model.py", f"{RELAY}\nmod = relay.clip(relay.tanh(relay.clip(x, 0, 1)), 0, 2)")
+    entry = RELAY + 'patterns = [("npu.clip", is_op("clip")(wildcard()), lambda call: call.attrs.a_max < {})]'
+    before, after = (write(tmp_path, f"below_{limit}.py", entry.format(limit)) for limit in (2, 3))
+    cli("export", source, "--patterns", after, "--base-patterns", before, "-o", tmp_path / "a.md")
+    assert re.findall(r"!\[(.*)\]", (tmp_path / "a.md").read_text()) == ["npu.clip, a new site"]
+
+
+@pytest.mark.slow
+def test_a_long_graph_keeps_the_first_node_to_differ_in_a_box_of_its_own():
+    trace = record(BLOCKS.with_name("wrong_block.py"), verify_options=VerifyOptions())
+    analysis, request = TraceAnalysis(trace), ViewRequest(ViewKind.NUMBERS)
+    picture = Picture(render(analysis, Export(request), "a.svg")["a.svg"])
+    picture.assert_fit_for_a_review()
+    assert build_view(analysis, request).focus in {box.id for box in picture.nodes}
 
 
 def test_a_folded_constant_is_not_said_to_have_other_values(tmp_path):

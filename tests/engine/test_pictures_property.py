@@ -94,7 +94,7 @@ def check_graph_or_diff(model, rng, kind, shared):
         assert not (is_whole and part)
         elsewhere = sum(numbers_in(picture.footnotes.partition("Not drawn")[2], "operator"))
         assert [counted, total - elsewhere] == ([*map(int, part.groups())] if part else [total - elsewhere] * 2)
-        assert numbers_in(said, "operators")[0] == total - sum(
+        assert numbers_in(said, "operator")[0] == total - sum(
             numbers_in(picture.footnotes.partition("nothing")[2], "operator")
         )
         if is_whole and marks_misses and numbers_in(model.page[step], "near miss"):

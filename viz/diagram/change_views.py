@@ -25,7 +25,7 @@ MAX_NEIGHBOURS = 2  # above a change, and as many below
 
 
 def changes_by_site(causes: list[Change], request: ViewRequest) -> list[list[Change]]:
-    """The changes that can be drawn, grouped by site. The first change of each kind comes before any second."""
+    """The changes that can be drawn, by site. The first of each kind comes before any second, and renames last."""
     seen = Counter[object]()
     ranked = []
     for change in causes:
@@ -33,7 +33,7 @@ def changes_by_site(causes: list[Change], request: ViewRequest) -> list[list[Cha
             seen[change.kind, change.op, change.name] += 1
             ranked.append((seen[change.kind, change.op, change.name], change))
     by_site: dict[object, list[Change]] = {}
-    for _, change in sorted(ranked, key=lambda pair: pair[0]):
+    for _, change in sorted(ranked, key=lambda pair: (pair[1].is_rename, pair[0])):
         site = change.drawn_in, change.groups, tuple(change.left), tuple(change.right)
         by_site.setdefault(site, []).append(change)
     return list(by_site.values())
@@ -58,7 +58,7 @@ def change_views(analysis: TraceAnalysis, view: View, sites: list[list[Change]],
             diagram = _copy(whole(graph))
             keys = mark_changes(diagram, changes, graph, side, partners[side])
             if len(keys) > MAX_NODES and first.groups != (None, None):
-                diagram = _with_functions_closed(diagram, graph, {*keys}, first.groups[side])
+                diagram = with_functions_closed(diagram, graph, {*keys}, first.groups[side])
             index = diagram.index_of()
             diagrams.append(diagram)
             changed.append({index[key] for key in keys if key in index})
@@ -79,7 +79,7 @@ def _joins_regions(change: Change, before: Graph) -> bool:
     return change.groups[0] is None and len(regions) > 1
 
 
-def _with_functions_closed(diagram: Diagram, graph: Graph, changed: set[str], own: int | None) -> Diagram:
+def with_functions_closed(diagram: Diagram, graph: Graph, changed: set[str], own: int | None) -> Diagram:
     """Closes the outermost composites and fused functions that lie within a change to the group `own`."""
     index, folds = diagram.index_of(), []
     kept = {*graph.enclosing(own)} if own is not None else set()

@@ -87,7 +87,7 @@ def excerpt(
 def _name(node: DiagramNode) -> str:
     if node.style == "constant":
         return f"constant {node.detail.partition(' ')[0]}"
-    return node.title if node.bar else f"{node.name} {node.title}".strip()
+    return node.title if node.bar or node.name == node.title else f"{node.name} {node.title}".strip()
 
 
 def _with_stubs_in_place(diagram: Diagram) -> Diagram:

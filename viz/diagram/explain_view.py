@@ -7,8 +7,8 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.graph import Graph
 from passlens.passes.trace import BadInput, Cause, Match, Miss, NodeId, Prose, StepPath, plain, plural
 from passlens.viz.diagram import excerpts
-from passlens.viz.diagram.diagram import Diagram, mark
-from passlens.viz.diagram.from_graph import draw
+from passlens.viz.diagram.diagram import Diagram, DiagramNode, mark
+from passlens.viz.diagram.from_graph import MAX_CHIPS, draw
 from passlens.viz.diagram.from_pattern import draw_pattern
 from passlens.viz.diagram.view import ChosenSite, DrawnGraph, Pane, View, ViewRequest
 from passlens.viz.reports import misses
@@ -74,7 +74,18 @@ def _site_excerpt(site: Miss | Match, graph: Graph, diagram: Diagram) -> Diagram
         diagram.nodes[index[inner[0]]].chips.append(("the check said no", "chip.note"))
     keep = excerpts.with_neighbours(diagram, {index[key] for key in inner if key in index}, inputs=MAX_OPERANDS)
     keep |= {index[key] for key in styles if key in index}
+    for neighbour in keep:
+        _fold_constants(diagram, diagram.nodes[neighbour], keep)
     return excerpts.excerpt(diagram, keep) if keep else diagram
+
+
+def _fold_constants(diagram: Diagram, node: DiagramNode, keep: set[int]) -> None:
+    """The constants of a site's neighbour become chips, as in a graph. A stub for each would crowd the site."""
+    folded = [at for at in node.inputs if at not in keep and diagram.nodes[at].style == "constant"]
+    if len(folded) <= MAX_CHIPS:
+        node.chips += [(diagram.nodes[at].detail.partition(" ")[0], "chip.constant") for at in folded]
+        node.operands = [name for name, at in zip(node.operands, node.inputs) if at not in folded]
+        node.inputs = [at for at in node.inputs if at not in folded]
 
 
 def _tag_constants(match: Match, graph: Graph, diagram: Diagram) -> list[Prose]:

@@ -17,7 +17,7 @@ from passlens.passes.graph.diff.groups import describe
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.trace import CALLS, BadInput, NodeId, Prose, plain, plural
 from passlens.viz.diagram import excerpts
-from passlens.viz.diagram.diagram import CLOSED, Diagram, group_id
+from passlens.viz.diagram.diagram import CLOSED, STUB, Diagram, group_id
 from passlens.viz.diagram.diff_view import CAPTION_CHANGES, with_partners
 from passlens.viz.diagram.levels import layer_id
 from passlens.viz.diagram.view import Extent, Pane, View, ViewKind, ViewRequest
@@ -130,7 +130,7 @@ def _members(analysis: TraceAnalysis, pane: Pane) -> dict[str, list[str]]:
     if pane.drawn:
         graph = pane.drawn.graph
         outline = analysis.outlines.of(graph, pane.drawn.version)
-        for node in pane.diagram.nodes:
+        for node in (node for node in pane.diagram.nodes if node.style != STUB):
             index = graph.position[NodeId(node.id)]
             groups = (pane.diagram.clusters[number].id for number in pane.diagram.enclosing(node.cluster))
             layer, block, section = outline.layer_of[index], outline.block_at(index), outline.section_at(index)
@@ -150,7 +150,9 @@ def _boxes(diagram: Diagram, nodes: Iterable[list[str]]) -> set[int]:
 
 
 def _surroundings(diagram: Diagram, chosen: set[int]) -> set[int]:
-    return excerpts.with_small_groups(diagram, excerpts.with_neighbours(diagram, chosen, 1 if len(chosen) > 1 else 2))
+    return excerpts.with_small_groups(diagram, chosen) | excerpts.with_neighbours(
+        diagram, chosen, 1 if len(chosen) > 1 else 2
+    )
 
 
 def _marked(diagram: Diagram, selected: dict[str, list[str]], hits: tuple[str, ...]) -> Diagram:

@@ -79,9 +79,8 @@ def _levels(analysis: TraceAnalysis, detailed: View, request: ViewRequest, selec
             view = dataclasses.replace(view, left_out=[note, *view.left_out])
         if request.extent is Extent.SELECTION:
             yield selection.cut(view, has_neighbours=True)
-        yield (
-            selection.cut(view, has_neighbours=False) if request.extent in (Extent.SELECTION, Extent.IN_VIEW) else view
-        )
+        is_part = request.extent in (Extent.SELECTION, Extent.IN_VIEW)
+        yield selection.cut(view, has_neighbours=False) if is_part else view
 
 
 def _upwards(analysis: TraceAnalysis, detailed: View, request: ViewRequest, selection: Selection) -> Iterator[View]:
@@ -89,12 +88,14 @@ def _upwards(analysis: TraceAnalysis, detailed: View, request: ViewRequest, sele
     if request.level in (None, Level.OPERATOR):
         yield detailed
     if request.level is not Level.MODEL:
-        yield at_level(analysis, detailed, replace(request, level=Level.BLOCK))
+        # Layers would hide the node that differs, and the regions that change. One open block shows them.
+        if request.level is Level.BLOCK or not (detailed.diff or detailed.focus):
+            yield at_level(analysis, detailed, replace(request, level=Level.BLOCK))
         request = replace(request, level=Level.MODEL, open=_worth_opening(analysis, detailed, selection))
     yield (view := at_level(analysis, detailed, request))
     opened = {*request.open, *view.opened}
-    layers = {key.removeprefix(OPERATORS) for key in opened}
-    for fewer in (layers, set[str]()):
+    last = [key for key in (*request.open, *view.opened) if key.startswith(OPERATORS)][-1:]  # the first change's
+    for fewer in ({*last} or opened, {key.removeprefix(OPERATORS) for key in last or opened}, set[str]()):
         if fewer != opened:
             opened = fewer
             yield at_level(analysis, detailed, replace(request, open=tuple(fewer), opens_marks=False))
@@ -118,7 +119,12 @@ def _explanations(view: View) -> Iterator[View]:
     yield view
     for count in range(1, len(choices) + 1):
         panes = [both[side in largest_first[:count]] for side, both in enumerate(choices)]
-        yield dataclasses.replace(view, panes=panes, left_out=["Only a part of the site or the pattern is drawn."])
+        yield dataclasses.replace(view, panes=panes, left_out=["Only the part at fault is drawn.", *_lasting(view)])
+
+
+def _lasting(view: View) -> list[str]:
+    """The footnotes that hold whatever part of the view is drawn."""
+    return [note for note in view.left_out if note is captions.PLACEHOLDER_NOTE]
 
 
 def _at_fault(diagram: Diagram) -> Diagram:
@@ -141,10 +147,7 @@ def _each_change_once(analysis: TraceAnalysis, view: View, request: ViewRequest,
         return
     views = change_views.change_views(analysis, view, sites[:MAX_TILES], request.weights)
     tiles = [_tiles(site, room, CHANGE_TILE_WIDTH) for site in views]
-    left_out = [
-        "Each change is drawn once, at its first site; × says how many sites it has.",
-        *(note for note in view.left_out if note is captions.PLACEHOLDER_NOTE),
-    ]
+    left_out = ["Each change is drawn once, at its first site; × says how many sites it has.", *_lasting(view)]
     for count in range(len(tiles), 0, -1):
         others = change_views.undrawn_lines(causes, sites[:count])
         caption = [view.caption[0], *("Not drawn: " + line for line in others[:CAPTION_CHANGES])]

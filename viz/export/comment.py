@@ -8,7 +8,10 @@ from msgspec.structs import replace
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.modules import ModuleDiff
+from passlens.passes.graph.functions import entry_names
+from passlens.passes.graph.timeline import is_reached
 from passlens.passes.trace import Agreement, Cause, StepPath, StepStatus, plain, plural
+from passlens.viz.diagram.diff_view import sites_of
 from passlens.viz.diagram.view import Extent, View, ViewKind, ViewRequest
 from passlens.viz.diagram.views import detailed_view, step_of
 from passlens.viz.export.boundaries_comment import boundary_section
@@ -32,23 +35,22 @@ def comment(
     findings_at = None  # of all steps
     if change and (is_explain or (request.kind is ViewKind.DIFF and change.differs)):
         analysis = analysis.sides[1]
-        section = table_change(analysis, change)
+        section = table_change(compared, change)
         if is_explain and analysis.pattern_steps and analysis.chosen_explanation(None).headline:
             section = section.followed_by(_section(analysis, replace(request, step=None)))
     else:
         section = _section(analysis, request)
         findings_at = None if request.kind is ViewKind.GRAPH else step_of(analysis, request)
+    failed = next((path for path, step in analysis.top_level if step.error), None)
+    if failed and not is_explain and (findings_at is None or is_reached(failed, findings_at)):
+        section = _after_failure(analysis, failed, section, is_of_tables=analysis is not compared)
     lines = [f"### {section.opening}", *section.lines]
-    if any(step.error for step in analysis.trace.steps) and not is_explain:  # all else follows from that
-        lines[:1] = [f"### {_failure(analysis)}", "", words(captions.failure_line(analysis)), "", section.opening]
     if request.kind is ViewKind.DIFF and not request.against and request.step in (None, compared.first_comparison()):
         lines += _partings(compared)
     own, others = _findings(analysis, findings_at)
     lines += own
     if trace.has_placeholders(trace.steps[-1].shown):
         lines += ["", words(captions.PLACEHOLDER_NOTE)]
-    if change and change.differs and not section.pictures:  # no composite is of a new kind
-        analysis, section.pictures = compared, {"Before and after": ViewRequest(ViewKind.DIFF)}
     pictures = {}
     for number, (title, picture) in enumerate(section.pictures.items() if stem else (), 1):
         pictures[f"{stem}-{number}.png"] = figure_png(analysis, picture, theme)
@@ -57,13 +59,20 @@ def comment(
     return document([*lines, *section.folded, *others, "", f"<sub>{credit}</sub>"]), pictures
 
 
-def _failure(analysis: TraceAnalysis) -> str:
-    """Names the innermost pass of the first failure, and the entries on which it raises."""
-    failed = [path for path, step in analysis.steps.items() if step.error]
-    step = analysis.steps[max((path for path in failed if f"{path}.".startswith(f"{failed[0]}.")), key=len)]
+def _after_failure(analysis: TraceAnalysis, top: StepPath, section: Section, is_of_tables: bool) -> Section:
+    """Opens with the innermost pass that failed, and the entries on which it raises. All else follows from that."""
+    path = max(
+        (path for path, step in analysis.steps.items() if step.error and f"{path}.".startswith(f"{top}.")), key=len
+    )
+    step = analysis.steps[path]
     results = zip(step.table, step.explanation)
     entries = [code(entry.name) for entry, own in results if any(miss.cause is Cause.ERROR for miss in own.misses)]
-    return f"{code(step.name)} fails{' on ' + ' and '.join(entries[:3]) if entries else ''}; mend that first."
+    opening = f"{code(step.name)} (step {path}) fails{' on ' + ' and '.join(entries[:3]) if entries else ''}"
+    rest = details("What follows from that", ["", section.opening, *section.lines])
+    lines = ["", words(captions.failure_line(analysis))]
+    return Section(
+        f"{opening}; mend that first.", lines, rest + section.folded, {} if is_of_tables else section.pictures
+    )
 
 
 def _findings(analysis: TraceAnalysis, path: StepPath | None) -> tuple[list[str], list[str]]:
@@ -124,7 +133,8 @@ def _what_happened(view: View) -> str:
 
 
 def _changes(analysis: TraceAnalysis, request: ViewRequest, view: View, diff: ModuleDiff) -> Section:
-    functions = [*dict.fromkeys(change.drawn_in for change in diff.causes if change.drawn_in)][:MAX_FUNCTIONS]
+    drawn = (change.drawn_in for change in diff.causes if sites_of(change))
+    functions = [*dict.fromkeys(filter(None, drawn))][:MAX_FUNCTIONS]
     pictures = {f"The changes in {name}": replace(request, function=name) for name in functions}
     if request.function or request.extent not in (None, Extent.CHANGES) or len(functions) == 1:
         pictures = {"Before and after": request}
@@ -156,7 +166,11 @@ def _graph(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Section
     steps = details("What each pass did", table(["step", "pass", "what happened"], rows))
     now = [] if view.step.status is StepStatus.INPUT else [f"Now: {captions.module_line(analysis, view.step.shown)}."]
     offloaded = offload.offloaded_at(analysis, view.path)
-    if offloaded and not (view.step.error or view.step.all_findings()):
+    if view.function not in entry_names(analysis.trace, view.step.shown):
+        operators = plural(view.panes[0].diagram.operators, "operator")
+        opening = f"{code('@' + view.function)} has {operators} after step {view.path}."
+        lines = ["", " ".join([_what_happened(view), *now, offloaded]).strip()]
+    elif offloaded and not (view.step.error or view.step.all_findings()):
         opening, *why = _left_on_the_host(analysis, view)
         lines = [*why, "", " ".join([_what_happened(view), *now, offloaded])]
     else:

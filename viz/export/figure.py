@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.trace import BadInput, PieceKind, Prose, StepStatus, plain
+from passlens.passes.trace import BadInput, PieceKind, Prose, StepStatus, plain, plural
 from passlens.viz.diagram.diagram import Diagram, legend_of
 from passlens.viz.diagram.view import Extent, MarkKind, View, ViewKind, ViewRequest
 from passlens.viz.export.candidates import Figure, candidates
@@ -114,16 +114,20 @@ def _row(svg: Svg, row: list[Tile], top: float, room: float, padding: float) -> 
     return columns, bottom
 
 
-def _title_and_caption(view: View, source: str) -> tuple[Prose, list[Prose]]:
-    """The title says what happened. An explanation's heading does so by itself."""
+def _title_and_caption(figure: Figure, source: str) -> tuple[Prose, list[Prose]]:
+    """The title says what happened. An explanation's heading does so by itself. Nothing is said twice."""
+    view = figure.view
     if view.chosen or not view.caption:
         return plain(view.heading), view.caption
-    first, *others = view.caption
+    what, caption = str(view.caption[0]).removesuffix("."), view.caption[1:]
+    if len(what) > MAX_TITLE - len(view.heading):
+        changed = plural(sum(change.count for change in view.diff.causes), "change") if view.diff else ""
+        what, caption = changed or textwrap.shorten(what, MAX_TITLE // 2, placeholder=" …"), view.caption
+    kept = [line for line in caption if not what.startswith(str(line))]
+    if any(kept and str(kept[0]).startswith(str(line)) for row in figure.rows for tile in row for line in tile.lines):
+        del kept[0]
     is_input = view.heading == view.step.name and view.step.status is StepStatus.INPUT
-    title = f"{f'{source}, ' if is_input else ''}{view.heading} — {first}".removesuffix(".")
-    if len(title) > MAX_TITLE:
-        return plain(textwrap.shorten(title, MAX_TITLE, placeholder=" …")), view.caption
-    return plain(title), others
+    return plain(f"{f'{source}, ' if is_input else ''}{view.heading} — {what}"), kept
 
 
 def _how_changes_count(analysis: TraceAnalysis, view: View, diagrams: list[Diagram]) -> list[str]:
@@ -141,7 +145,7 @@ def sheet_of(
     """`padding` is added below the last row."""
     view, svg, source = figure.view, Svg(theme), captions.source_name(analysis.trace.source)
     room = max([least_width - 2 * MARGIN, *map(width_of, figure.rows)])
-    title, caption = _title_and_caption(view, source)
+    title, caption = _title_and_caption(figure, source)
     if view.diff and not view.against:  # its title counts them; the page lists them beside the graph
         caption = [*caption, *changes.finding_lines(analysis.naming, view.step)]
     if figure.title:

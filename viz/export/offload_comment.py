@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
+
 from passlens.passes.analysis.offload.comparison import EntryChange, OffloadChange
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.diff.change import GroupEvent, Regrouping
+from passlens.passes.graph.graph import GroupKind
 from passlens.passes.trace import plain, plural
 from passlens.viz.diagram.diagram import group_id
 from passlens.viz.diagram.view import Extent, ViewRequest
@@ -16,11 +20,12 @@ from passlens.viz.reports.titles import host_title
 MAX_NEW_COMPOSITES = 8
 MAX_IDLE_ENTRIES = 3  # new entries with no match; more are a whole new table, and are folded
 NAMED_OPERATORS = 3
+_OF_COMPOSITES = {Regrouping(GroupKind.COMPOSITE, event) for event in GroupEvent}
 
 
-def table_change(after: TraceAnalysis, change: OffloadChange) -> Section:
-    """It has a picture of each new composite."""
-    totals = offload.change_rows(change)
+def table_change(compared: TraceAnalysis, change: OffloadChange) -> Section:
+    """Its pictures are of the second run: each new composite, or else a site that an entry has gained or lost."""
+    after, totals = compared.sides[1], offload.change_rows(change)
     lines = table(["", "before", "after"], [row for row in totals if row[1] != row[2]])
     for note in size_notes([change.before.total.work, change.after.total.work]):
         lines += ["", words(plain(note))]
@@ -60,7 +65,23 @@ def table_change(after: TraceAnalysis, change: OffloadChange) -> Section:
         )
         for number, (graph, group) in enumerate(change.new_composites[:MAX_NEW_COMPOSITES], 1)
     }
-    return Section(_opening(change), lines, [*folded, *details("What did not change", same)], pictures)
+    return Section(
+        _opening(change), lines, [*folded, *details("What did not change", same)], pictures or _moved(compared)
+    )
+
+
+def _moved(compared: TraceAnalysis) -> dict[str, ViewRequest]:
+    diff = compared.diff(compared.find(compared.first_comparison())[0])
+    steps = [path for path, step in compared.sides[1].top_level if step.after == diff.right]
+    pictures = {}
+    for change in diff.causes:
+        if steps and change.drawn_in and change.right and change.regrouping in _OF_COMPOSITES:
+            graph, group = diff.graph_diff(change.drawn_in).graphs[1], change.groups[1]
+            keys = [graph.nodes[at].id for at in change.right] if group is None else [group_id(graph.groups[group])]
+            pictures[f"{change.name}, a {'lost' if group is None else 'new'} site"] = ViewRequest(
+                step=steps[-1], function=change.drawn_in, extent=Extent.SELECTION, selected=(tuple(keys),)
+            )
+    return dict(itertools.islice(pictures.items(), MAX_NEW_COMPOSITES))
 
 
 def _match_rows(entries: list[EntryChange]) -> list[list[str]]:

@@ -28,7 +28,10 @@ _NUMBER = re.compile(r"[._]?\d+[a-z]?$")
 def scope_of(layer: str) -> Scope:
     """The modules around an operator. After a slash, the last part names the operator itself."""
     names = re.split(r";|, ", layer)  # TFLite's converter and TVM's passes join the names of what they merge
-    name = next((own for own in reversed(names) if ANCHOR.search(own.rpartition("/")[2])), names[0]).lstrip("/")
+    anchors = [own for own in reversed(names) if ANCHOR.search(own.rpartition("/")[2].replace("depthwise", "conv"))]
+    # A constant that several layers share bears the name of one of them, which then stands alone among the names.
+    module_of = {own: own.rpartition("/")[0] for own in names}
+    name = max(anchors, key=lambda own: [*module_of.values()].count(module_of[own]), default=names[0]).lstrip("/")
     separator = next((mark for mark in "/." if mark in name), "_")
     parts = tuple(re.findall(_PARTS[separator], name)[:MAX_DEPTH])
     if layer.startswith("/") or separator == "/":
