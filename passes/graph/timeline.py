@@ -140,6 +140,11 @@ class Timeline:
             last = self._add_step(inner, child, before)
 
 
+def is_within(path: str, outer: str) -> bool:
+    """Whether a step is `outer` itself, or one of the steps inside it."""
+    return f"{path}.".startswith(f"{outer}.")
+
+
 def is_reached(path: StepPath, by: StepPath | None) -> bool:
     """Whether step `path` has begun by the end of step `by`. None means the end of the run."""
     return by is None or numbers_of(path)[: len(numbers_of(by))] <= numbers_of(by)

@@ -15,23 +15,19 @@ from passlens.passes.protocol.kinds import MODEL_FORMATS, SourceFormat
 from passlens.passes.trace import BadInput, DialectName
 
 
-def _table_and_function(options: Options) -> tuple[Source | None, PartitionFunction | None]:
-    table = table_source(options.patterns) if options.patterns else None
-    if options.table_object is not None and not options.patterns:  # the run with a base table sets `patterns`
-        table = source_of_objects("the table", patterns=options.table_object)
-    return table, _partition_function(options.partition) if options.partition else None
+def _table_of(options: Options) -> Source | None:
+    if options.patterns:  # the run with a base table sets this beside `table_object`
+        return table_source(options.patterns)
+    return None if options.table_object is None else source_of_objects("the table", patterns=options.table_object)
 
 
 def dialect_of_run(sources: list[Source], options: Options) -> DialectName:
-    return _dialect_with(sources, options, *_table_and_function(options))
-
-
-def _dialect_with(
-    sources: list[Source], options: Options, table: Source | None, partition: PartitionFunction | None
-) -> DialectName:
-    needs_dialect = not any(source.dialect or source.format is SourceFormat.TFLITE for source in sources)
-    hint = (table and table.dialect) or (partition and _dialect_of(partition))
-    return choose_dialect(sources, options.dialect or (hint if hint and needs_dialect else None))
+    """A table or a partitioning function decides only for sources that could be of either dialect."""
+    if options.dialect or any(source.dialect or source.format is SourceFormat.TFLITE for source in sources):
+        return choose_dialect(sources, options.dialect)
+    table, partition = _table_of(options), options.partition
+    hint = (table.dialect if table else None) or (_dialect_of(_partition_function(partition)) if partition else None)
+    return choose_dialect(sources, hint)
 
 
 def sources_task(
@@ -39,9 +35,8 @@ def sources_task(
 ) -> tuple[DialectName, SourcesTask]:
     if options.shapes and not any(source.format in MODEL_FORMATS for source in sources):
         raise BadInput("--input sets the shapes of a model file, and no source is one.")
-    table, partition = _table_and_function(options)
-    dialect = _dialect_with(sources, options, table, partition)
-    return dialect, SourcesTask(
+    table, partition = _table_of(options), _partition_function(options.partition) if options.partition else None
+    return dialect_of_run(sources, options), SourcesTask(
         sources=[_files(source, scratch / f"source{number}") for number, source in enumerate(sources)],
         passes=options.passes,
         own_passes=options.own_passes,

@@ -25,6 +25,11 @@ def with_neighbours(diagram: Diagram, chosen: set[int], steps: int = 1, inputs: 
     return above | below
 
 
+def surroundings(diagram: Diagram, chosen: set[int]) -> set[int]:
+    """A single node needs a second ring of neighbours to be recognised."""
+    return with_neighbours(diagram, chosen, 1 if len(chosen) > 1 else 2)
+
+
 def with_small_groups(diagram: Diagram, near: set[int]) -> set[int]:
     """Adds the rest of each small group that `near` reaches into."""
     sizes = Counter(node.cluster for node in diagram.nodes)

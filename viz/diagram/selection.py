@@ -22,11 +22,11 @@ from passlens.viz.diagram.diff_view import CAPTION_CHANGES, with_partners
 from passlens.viz.diagram.levels import layer_id
 from passlens.viz.diagram.view import Extent, Pane, View, ViewKind, ViewRequest
 from passlens.viz.diagram.views import detailed_view
-from passlens.viz.reports.changes import change_line
+from passlens.viz.reports.changes import change_line, with_renames_as_one
 
 
 def with_selection(analysis: TraceAnalysis, request: ViewRequest, names: Iterable[str]) -> ViewRequest:
-    """Selects the calls with these names, as `explain --op` takes them. In a diff, the right side is asked first."""
+    """Selects the calls with these names, as `explain --op` takes them. A diff looks on its right side first."""
     if request.kind in (ViewKind.EXPLAIN, ViewKind.BOUNDARIES):
         raise BadInput(f"--select is for a graph, a diff or numbers. The {request.kind} view chooses its own nodes.")
     view = detailed_view(analysis, request)
@@ -45,7 +45,7 @@ def with_selection(analysis: TraceAnalysis, request: ViewRequest, names: Iterabl
 
 
 class Selection:
-    """Holds nodes, so it applies to the view at any level."""
+    """What a request selects and has in view, as nodes, so that it can be found again at any level."""
 
     def __init__(self, analysis: TraceAnalysis, detailed: View, request: ViewRequest) -> None:
         self.analysis, self.detailed, self.request = analysis, detailed, request
@@ -69,7 +69,7 @@ class Selection:
 
     @property
     def first_node(self) -> str | None:
-        """Of the selection in the last pane, or else of the search's hits."""
+        """The first selected node of the last pane, or else the search's first hit."""
         hits = (key for key in self.request.found if key in self._members[-1])
         return next(itertools.chain((nodes[0] for nodes in self.selected[-1].values()), hits), None)
 
@@ -113,7 +113,7 @@ class Selection:
             return any(side and side[0].nodes[at].id in side[1] for side, at in nodes)
 
         causes = [change for change in diff.causes if change.drawn_in == view.function and is_drawn(change)]
-        return [plain(change_line(change)) for change in causes[:CAPTION_CHANGES]]
+        return [plain(change_line(change)) for change in with_renames_as_one(causes)[:CAPTION_CHANGES]]
 
     def _title_by_group(self, view: View) -> None:
         groups = drawn.graph.groups if (drawn := view.panes[-1].drawn) else []
@@ -150,9 +150,7 @@ def _boxes(diagram: Diagram, nodes: Iterable[list[str]]) -> set[int]:
 
 
 def _surroundings(diagram: Diagram, chosen: set[int]) -> set[int]:
-    return excerpts.with_small_groups(diagram, chosen) | excerpts.with_neighbours(
-        diagram, chosen, 1 if len(chosen) > 1 else 2
-    )
+    return excerpts.with_small_groups(diagram, chosen) | excerpts.surroundings(diagram, chosen)
 
 
 def _marked(diagram: Diagram, selected: dict[str, list[str]], hits: tuple[str, ...]) -> Diagram:

@@ -73,7 +73,7 @@ def _as_summary(analysis: TraceAnalysis, view: View) -> View:
 
 
 def _levels(analysis: TraceAnalysis, detailed: View, request: ViewRequest, selection: Selection) -> Iterator[View]:
-    for view in map(selection.marked, _upwards(analysis, detailed, request, selection)):
+    for view in map(selection.marked, _from_level_upwards(analysis, detailed, request, selection)):
         if request.level not in (None, view.level):
             note = f"Drawn at the {view.level} level, because the {request.level} level does not fit."
             view = dataclasses.replace(view, left_out=[note, *view.left_out])
@@ -83,7 +83,9 @@ def _levels(analysis: TraceAnalysis, detailed: View, request: ViewRequest, selec
         yield selection.cut(view, has_neighbours=False) if is_part else view
 
 
-def _upwards(analysis: TraceAnalysis, detailed: View, request: ViewRequest, selection: Selection) -> Iterator[View]:
+def _from_level_upwards(
+    analysis: TraceAnalysis, detailed: View, request: ViewRequest, selection: Selection
+) -> Iterator[View]:
     """The view at the requested level, and at each above it. At the model level, what is open closes step by step."""
     if request.level in (None, Level.OPERATOR):
         yield detailed
@@ -119,19 +121,21 @@ def _explanations(view: View) -> Iterator[View]:
     yield view
     for count in range(1, len(choices) + 1):
         panes = [both[side in largest_first[:count]] for side, both in enumerate(choices)]
-        yield dataclasses.replace(view, panes=panes, left_out=["Only the part at fault is drawn.", *_lasting(view)])
+        yield dataclasses.replace(
+            view, panes=panes, left_out=["Only the part at fault is drawn.", *_placeholder_note(view)]
+        )
 
 
-def _lasting(view: View) -> list[str]:
-    """The footnotes that hold whatever part of the view is drawn."""
+def _placeholder_note(view: View) -> list[str]:
+    """The one footnote that stays true when only a part of the view is drawn."""
     return [note for note in view.left_out if note is captions.PLACEHOLDER_NOTE]
 
 
 def _at_fault(diagram: Diagram) -> Diagram:
-    """Or the root, if nothing fails."""
+    """The failing nodes with their neighbours. In a match nothing fails, and the root takes their place."""
     failed, held = ([at for at, node in enumerate(diagram.nodes) if node.style == own] for own in ("failed", "held"))
     chosen = failed[:MAX_AT_FAULT] or held[-1:] or [len(diagram.nodes) - 1]
-    return excerpts.excerpt(diagram, excerpts.with_neighbours(diagram, set(chosen), 1 if len(chosen) > 1 else 2))
+    return excerpts.excerpt(diagram, excerpts.surroundings(diagram, set(chosen)))
 
 
 def _tiles(site: View, room: float, least_width: float) -> list[Tile]:
@@ -147,7 +151,7 @@ def _each_change_once(analysis: TraceAnalysis, view: View, request: ViewRequest,
         return
     views = change_views.change_views(analysis, view, sites[:MAX_TILES], request.weights)
     tiles = [_tiles(site, room, CHANGE_TILE_WIDTH) for site in views]
-    left_out = ["Each change is drawn once, at its first site; × says how many sites it has.", *_lasting(view)]
+    left_out = ["Each change is drawn once, at its first site; × says how many sites it has.", *_placeholder_note(view)]
     for count in range(len(tiles), 0, -1):
         others = change_views.undrawn_lines(causes, sites[:count])
         caption = [view.caption[0], *("Not drawn: " + line for line in others[:CAPTION_CHANGES])]

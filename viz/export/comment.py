@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.functions import entry_names
-from passlens.passes.graph.timeline import is_reached
+from passlens.passes.graph.timeline import is_reached, is_within
 from passlens.passes.trace import Agreement, Cause, StepPath, StepStatus, plain, plural
 from passlens.viz.diagram.diff_view import sites_of
 from passlens.viz.diagram.view import Extent, View, ViewKind, ViewRequest
@@ -61,9 +61,7 @@ def comment(
 
 def _after_failure(analysis: TraceAnalysis, top: StepPath, section: Section, is_of_tables: bool) -> Section:
     """Opens with the innermost pass that failed, and the entries on which it raises. All else follows from that."""
-    path = max(
-        (path for path, step in analysis.steps.items() if step.error and f"{path}.".startswith(f"{top}.")), key=len
-    )
+    path = max((path for path, step in analysis.steps.items() if step.error and is_within(path, top)), key=len)
     step = analysis.steps[path]
     results = zip(step.table, step.explanation)
     entries = [code(entry.name) for entry, own in results if any(miss.cause is Cause.ERROR for miss in own.misses)]
@@ -82,7 +80,7 @@ def _findings(analysis: TraceAnalysis, path: StepPath | None) -> tuple[list[str]
     for top, step in analysis.top_level:
         for kind, advice in changes.findings_by_code(analysis.naming, step):
             row = [words(finding_title(kind)), code(step.name), words(advice)]
-            (own if path is None or f"{path}.".startswith(f"{top}.") else others).append(row)
+            (own if path is None or is_within(path, top) else others).append(row)
     header = ["finding", "pass", "what to do"]
     return table(header, own), details("Findings at other steps", table(header, others))
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import itertools
 
+from msgspec.structs import replace
+
 from passlens.passes.analysis.offload.comparison import EntryChange, OffloadChange
+from passlens.passes.analysis.offload.coverage import Coverage
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.change import GroupEvent, Regrouping
 from passlens.passes.graph.graph import GroupKind
@@ -18,59 +21,66 @@ from passlens.viz.reports.markdown import code, details, table, top_of_table, wo
 from passlens.viz.reports.titles import host_title
 
 MAX_NEW_COMPOSITES = 8
-MAX_IDLE_ENTRIES = 3  # new entries with no match; more are a whole new table, and are folded
+MAX_UNMATCHED_NEW_ENTRIES = 3  # more are a whole new table, and are folded
 NAMED_OPERATORS = 3
 _OF_COMPOSITES = {Regrouping(GroupKind.COMPOSITE, event) for event in GroupEvent}
 
 
 def table_change(compared: TraceAnalysis, change: OffloadChange) -> Section:
     """Its pictures are of the second run: each new composite, or else a site that an entry has gained or lost."""
-    after, totals = compared.sides[1], offload.change_rows(change)
+    totals, entries = offload.change_rows(change), _changed_entries(change)
     lines = table(["", "before", "after"], [row for row in totals if row[1] != row[2]])
     for note in size_notes([change.before.total.work, change.after.total.work]):
         lines += ["", words(plain(note))]
-    moved = [entry for entry in change.entries if (entry.before or 0) != (entry.after or 0) or entry.is_edited]
-    idle = [entry for entry in change.entries if entry.before is None and entry.after == 0]
-    shown = moved + idle if len(idle) <= MAX_IDLE_ENTRIES else moved
-    lines += top_of_table(["matches", "before", "after"], _match_rows(shown))
+    lines += top_of_table(["matches", "before", "after"], _match_rows(entries))
     host = [[code(op), str(had), str(has)] for op, had, has in change.host]
     lines += top_of_table(["on the host", "before", "after"], host)
-    same = table(["", "before", "after"], [row for row in totals if row[1] == row[2]])
-    same += table(
-        ["matches", "before", "after"], _match_rows([e for e in change.entries if e.after and e not in shown])
-    )
-    if unmatched := {code(entry.name): None for entry in change.entries if not entry.after and entry not in shown}:
-        same += ["", f"No match before or after: {', '.join(unmatched)}."]
-    placements = change.after.placements
-    left = [
+    if (rest := len(change.new_composites) - MAX_NEW_COMPOSITES) > 0:
+        lines += ["", f"Not drawn: {plural(rest, 'more new composite')}."]
+    unchanged = _unchanged(totals, [entry for entry in change.entries if entry not in entries])
+    folded = [*_still_on_the_host(compared.sides[1], change.after), *unchanged]
+    return Section(_opening(change), lines, folded, _new_composites(change) or _gained_or_lost_sites(compared))
+
+
+def _changed_entries(change: OffloadChange) -> list[EntryChange]:
+    changed = [entry for entry in change.entries if (entry.before or 0) != (entry.after or 0) or entry.is_edited]
+    unmatched = [entry for entry in change.entries if entry.before is None and entry.after == 0]
+    return changed + unmatched if len(unmatched) <= MAX_UNMATCHED_NEW_ENTRIES else changed
+
+
+def _unchanged(totals: list[list[str]], entries: list[EntryChange]) -> list[str]:
+    lines = table(["", "before", "after"], [row for row in totals if row[1] == row[2]])
+    lines += table(["matches", "before", "after"], _match_rows([entry for entry in entries if entry.after]))
+    if unmatched := [code(entry.name) for entry in entries if not entry.after]:
+        lines += ["", f"No match before or after: {', '.join(unmatched)}."]
+    return details("What did not change", lines)
+
+
+def _still_on_the_host(analysis: TraceAnalysis, coverage: Coverage) -> list[str]:
+    rows = [
         [
             ", ".join(code(group.op) for group in row.groups),
             str(row.count),
             words(host_title(row.decision)),
-            words(offload.decision_words(after, placements, row.first.op, row.decision)),
+            words(offload.decision_words(analysis, coverage.placements, row.first.op, row.decision)),
         ]
-        for row in change.after.host_rows
+        for row in coverage.host_rows
     ]
-    still = f"What is still on the host, and why ({plural(change.after.on_host.operators, 'operator')})"
-    folded = details(still, table(["on the host", "count", "cause", "why"], left))
-    if (rest := len(change.new_composites) - MAX_NEW_COMPOSITES) > 0:
-        lines += ["", f"Not drawn: {plural(rest, 'more new composite')}."]
-    pictures = {
-        f"{group.title}, new composite {number}": ViewRequest(
-            step=placements.path,
-            function=graph.function,
-            extent=Extent.SELECTION,
-            selected=((group_id(group),),),
-            weights=True,
+    summary = f"What is still on the host, and why ({plural(coverage.on_host.operators, 'operator')})"
+    return details(summary, table(["on the host", "count", "cause", "why"], rows))
+
+
+def _new_composites(change: OffloadChange) -> dict[str, ViewRequest]:
+    at_the_end = ViewRequest(step=change.after.placements.path, extent=Extent.SELECTION, weights=True)
+    return {
+        f"{group.title}, new composite {number}": replace(
+            at_the_end, function=graph.function, selected=((group_id(group),),)
         )
         for number, (graph, group) in enumerate(change.new_composites[:MAX_NEW_COMPOSITES], 1)
     }
-    return Section(
-        _opening(change), lines, [*folded, *details("What did not change", same)], pictures or _moved(compared)
-    )
 
 
-def _moved(compared: TraceAnalysis) -> dict[str, ViewRequest]:
+def _gained_or_lost_sites(compared: TraceAnalysis) -> dict[str, ViewRequest]:
     diff = compared.diff(compared.find(compared.first_comparison())[0])
     steps = [path for path, step in compared.sides[1].top_level if step.after == diff.right]
     pictures = {}
@@ -95,8 +105,7 @@ def _opening(change: OffloadChange) -> str:
     """Operators that come onto the host are named first, since they are what a reviewer must accept."""
     before, after = (side.on_host.operators for side in (change.before, change.after))
     had, has = (side.regions.total() for side in (change.before, change.after))
-    difference = f"{abs(after - before):,} {'more' if after > before else 'fewer'} operator"
-    difference += "" if abs(after - before) == 1 else "s"
+    difference = plural(abs(after - before), "more operator" if after > before else "fewer operator")
     host = f"{difference} on the host" if before != after else f"as many operators on the host as before, {after:,}"
     moves = sorted(change.host, key=lambda row: row[2] < row[1])
     named = [f"{code(op)} {new - old:+,}" for op, old, new in moves[:NAMED_OPERATORS]]

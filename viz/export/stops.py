@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.timeline import is_within
 from passlens.passes.trace import BadInput, Bookmark
 from passlens.viz.diagram.view import Extent, ViewKind, ViewRequest
 from passlens.viz.export.candidates import candidates
@@ -38,8 +39,8 @@ def _sheets(analysis: TraceAnalysis, request: ViewRequest, theme: str, title: st
         yield sheet_of(analysis, dataclasses.replace(figure, title=title), theme, WIDTH)
 
 
-def _closer(analysis: TraceAnalysis, request: ViewRequest, theme: str, title: str) -> Iterator[Sheet]:
-    """A bookmark was made at its level for a reason. So fewer boxes are drawn, before a higher level is."""
+def _bookmark_sheets(analysis: TraceAnalysis, request: ViewRequest, theme: str, title: str) -> Iterator[Sheet]:
+    """Tries ever fewer boxes at the bookmark's own level, and only then the higher levels."""
     for reach in range(MAX_PART, 0, -1) if request.extent is Extent.IN_VIEW else ():
         middles = (
             next((at for at, key in enumerate(boxes) if key in selected), len(boxes) // 2)
@@ -56,14 +57,14 @@ def of_tour(analysis: TraceAnalysis, tour: list[Bookmark], theme: str) -> Iterat
     _require_few(len(tour), "stops")
     for number, stop in enumerate(tour, 1):
         title, request = f"{number}/{len(tour)}  {stop.text}", picture_of(analysis, stop.state)
-        sheet = first_that_fits(_closer(analysis, request, theme, title), HEIGHT)
+        sheet = first_that_fits(_bookmark_sheets(analysis, request, theme, title), HEIGHT)
         yield Stop(sheet, AFTER_MS + MS_PER_CHARACTER * min(len(stop.text), 120))
 
 
 def of_steps(analysis: TraceAnalysis, request: ViewRequest, theme: str) -> Iterator[Stop]:
     """It ends on the whole of the result. With a step in the request, only that step and those inside it are played."""
-    within = f"{analysis.find(request.step)[0]}." if request.step else ""
-    paths = [path for path in changing_steps(analysis) if f"{path}.".startswith(within)]
+    outer = analysis.find(request.step)[0] if request.step else None
+    paths = [path for path in changing_steps(analysis) if outer is None or is_within(path, outer)]
     _require_few(len(paths), "steps")
     diffs = {
         path: StepDiff(analysis, replace(request, kind=ViewKind.DIFF, step=path))

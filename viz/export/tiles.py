@@ -20,7 +20,7 @@ from passlens.viz.theme import TEXT, text_width
 GUTTER = 24
 BLEED = 10  # around a layout, for badges and highlights
 MAX_TITLE_WIDTH = 330
-COLUMN_HEIGHT = 900  # a graph that is half as long again is cut into columns
+COLUMN_HEIGHT = 900  # aimed at; a graph is cut into columns only if it is 1.5 times as tall
 MIN_COLUMN_WIDTH = 220
 REACH = 220  # how far a cut may move from an even split
 ROW_SHARES = (math.inf, 0.9, 0.6, 0)  # of the room, to which the rows of boxes are limited in turn

@@ -10,6 +10,7 @@ from passlens.passes.graph.diff.change import Change, ChangeKind, GroupEvent, Re
 from passlens.passes.graph.diff.modules import changed_functions
 from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.graph.graph import GroupKind
+from passlens.passes.graph.timeline import is_within
 from passlens.passes.trace import Cause, SnapshotKey, Step, StepPath, StepStatus, Trace, plural
 from passlens.passes.trace.local_paths import shortest_names
 from passlens.viz.reports.titles import finding_title
@@ -103,7 +104,7 @@ def counts_line(trace: Trace, step: Step) -> str:
 def failure_line(analysis: TraceAnalysis) -> str:
     """The first failed pass and its error. If a check function raised, the miss's message names the line."""
     path, step = next((path, step) for path, step in analysis.trace.top_level() if step.error)
-    inside = (inner for at, inner in analysis.steps.items() if f"{at}.".startswith(f"{path}."))
+    inside = (inner for at, inner in analysis.steps.items() if is_within(at, path))
     misses = (miss for inner in inside for result in inner.explanation for miss in result.misses)
     error = next((str(miss.message) for miss in misses if miss.cause is Cause.ERROR and miss.check), step.error)
     return f"{step.name} (step {path}{whose(step)}) failed. {error}"

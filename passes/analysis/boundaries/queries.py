@@ -16,7 +16,7 @@ from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.analysis.offload.operators import Found, find_calls, is_operator
 from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.names import Naming
-from passlens.passes.graph.timeline import ModuleVersion, is_reached
+from passlens.passes.graph.timeline import ModuleVersion, is_reached, is_within
 from passlens.passes.trace import BadInput, Place, Step, StepPath, StepStatus, find_step, numbers_of
 
 GROUPING = (Goal.FUSE, Goal.MERGE)
@@ -125,7 +125,7 @@ class PassReports:
     def _is_touched(self, path: StepPath, place: Place, version: ModuleVersion) -> bool:
         correspondence = self.naming.correspondence
         history = correspondence.history(correspondence.everywhere(place, version))
-        return any(f"{step}.".startswith(f"{path}.") for step, _ in history)
+        return any(is_within(step, path) for step, _ in history)
 
     def _answer(self, report: PassReport, version: ModuleVersion, found: list[Found]) -> Answer:
         correspondence, start = report.correspondence, report.correspondence.timeline.before[report.path]
