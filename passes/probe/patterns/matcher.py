@@ -38,10 +38,14 @@ class Matcher:
 
     def match(self, site: Site) -> dict[Part, list[Site]] | None:
         root = self.pattern.root
-        if root.operators and site.op not in root.operators and site.op not in (self.rules.multiply, self.rules.divide):
+        if not self.may_match(root, site):
             return None
         self.reset()
         return self.memo if self.visit(root, site) else None
+
+    def may_match(self, part: Part, site: Site) -> bool:
+        """A quick test of the operator alone. A product may match a quotient, and the other way round."""
+        return not part.operators or site.op in part.operators or site.op in (self.rules.multiply, self.rules.divide)
 
     def reset(self) -> None:
         self.memo, self.matched_parts, self.type_matches, self._memoize = {}, [], [], True

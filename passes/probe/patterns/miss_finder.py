@@ -60,7 +60,7 @@ class MissFinder:
             miss = refused(self.function, verdict.root, verdict.bound, self._refusal(verdict, answer))
             if verdict.refusal is Cause.CHECK and verdict.root in inside.values():
                 text = "TVM does not fall back to a shorter alternative: it gives out the nodes before it asks."
-                miss.partial.reasons.append(Reason(Cause.OVERLAP, verdict.root, plain(text)))
+                miss.partial.add(Reason(Cause.OVERLAP, verdict.root, plain(text)))
             yield miss
 
     def _refusal(self, verdict: Verdict, answer: AnswerAt) -> Reason:
@@ -105,7 +105,7 @@ class MissFinder:
         found = [candidate for candidate in candidates if not candidate.covered]
         if not (verdicts or misses or found):  # look inside other composites only if nothing else was found
             found = candidates + self._partial_matches([site for site in failing if site.owner])
-        for miss in sorted(found, key=lambda miss: miss.rank):
+        for miss in sorted(found, key=lambda miss: miss.partial.rank):
             common = {site.id for site in miss.partial.anchors}
             if not common <= reported and not common & matched:
                 reported |= common
@@ -120,9 +120,10 @@ class MissFinder:
                 continue
             partial = partial_matcher.match(site)
             anchors = partial.anchors
-            if partial.reasons and any(anchor.kind is NodeKind.CALL or not pattern.operators for anchor in anchors):
+            if partial.mismatches and any(anchor.kind is NodeKind.CALL or not pattern.operators for anchor in anchors):
                 taken = sorted((anchor for anchor in anchors if anchor.owner), key=lambda anchor: anchor.id)
-                partial.reasons += [self._claimed(anchor) for anchor in taken[:1]]
+                for anchor in taken[:1]:
+                    partial.add(self._claimed(anchor))
                 covered = len(taken) == len(anchors)
                 misses.append(MissedSite(self.function, site, partial, covered))
         return misses

@@ -44,9 +44,9 @@ class MissedSite:
 
     @property
     def rank(self) -> tuple[Any, ...]:
-        cause, partial = self.reason.cause, self.partial
+        cause, (holds, *detail) = self.reason.cause, self.partial.rank
         order = _CAUSE_ORDER.index(cause) if cause in _CAUSE_ORDER else len(_CAUSE_ORDER)
-        return -round(partial.holds, 6), order, -partial.weight, len(partial.reasons), -len(self.similar)
+        return holds, order, *detail, -len(self.similar)
 
     @property
     def nodes(self) -> list[Site]:
@@ -139,4 +139,4 @@ def merged(misses: list[MissedSite]) -> list[MissedSite]:
 def refused(function: str, root: Site, bound: dict[Part, list[Site]], reason: Reason) -> MissedSite:
     """A site whose structure matches, but which the pass does not turn into a composite."""
     held = {part: sites[0] for part, sites in bound.items()} or {_WHOLE_PATTERN: root}
-    return MissedSite(function, root, PartialMatch(held, reasons=[reason]))
+    return MissedSite(function, root, PartialMatch(held).add(reason))

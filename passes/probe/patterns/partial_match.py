@@ -7,48 +7,88 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, field, replace
-from typing import Callable, Iterable
+from typing import Any, Callable, Iterable, NamedTuple
 
 from ...protocol.kinds import CALLS, CONSTRAINTS, Cause, NodeKind, PartKind
-from .matcher import NODE_KINDS, Matcher, structure_pairs
+from .matcher import NODE_KINDS, Matcher, MatcherState, structure_pairs
 from .pattern import DETAIL, Part
 from .reasons import Reason, Reasons, takes_one_tuple
 from .sites import Site
 
 MAX_DETOURS = 2  # operators that may differ, be absent or stand in between, on one path
 BETWEEN_COST = 0.6  # less than a missing operator: everything that the pattern wants is there
+_LEAVES = frozenset({PartKind.CONST, PartKind.VAR, PartKind.EXPR, PartKind.LEAF})
+_STRUCTURAL = frozenset({PartKind.TUPLE, PartKind.FIELD, PartKind.IF, PartKind.LET})
+_PASSABLE = CALLS | {NodeKind.FIELD, NodeKind.LET, NodeKind.MATCH_CAST}
+
+
+class Mismatch(NamedTuple):
+    """The search drops nearly every mismatch that it meets, so a mismatch is put into words only on demand."""
+
+    part: Part | None
+    site: Site
+    reason: Callable[[], Reason]
 
 
 @dataclass
 class PartialMatch:
     matched: dict[Part, Site] = field(default_factory=dict)
     missed: float = 0.0  # the weight of the parts that do not match
-    reasons: list[Reason] = field(default_factory=list)
-    other_branches: list[Reason] = field(default_factory=list)
+    mismatches: list[Mismatch] = field(default_factory=list)
+    losing_branches: list[Callable[[], list[Reason]]] = field(default_factory=list)  # of the alternatives
+
+    def add(self, reason: Reason, missed: float = 0.0) -> PartialMatch:
+        self.mismatches.append(Mismatch(reason.part, reason.site, lambda: reason))
+        self.missed += missed
+        vars(self).pop("reasons", None)
+        return self
 
     def __iadd__(self, other: PartialMatch) -> PartialMatch:
         self.matched.update(other.matched)
         self.missed += other.missed
-        known = {(reason.part, reason.site) for reason in self.reasons}
-        self.reasons += [reason for reason in other.reasons if (reason.part, reason.site) not in known]
-        self.other_branches += other.other_branches
+        if other.mismatches:
+            known = [mismatch[:2] for mismatch in self.mismatches]
+            self.mismatches += [mismatch for mismatch in other.mismatches if mismatch[:2] not in known]
+            self.losing_branches += other.losing_branches
         return self
+
+    @functools.cached_property
+    def reasons(self) -> list[Reason]:
+        return [mismatch.reason() for mismatch in self.mismatches]
+
+    @property
+    def other_branches(self) -> list[Reason]:
+        known = {reason.message for reason in self.reasons}
+        return [reason for branch in self.losing_branches for reason in branch() if reason.message not in known]
 
     @property
     def weight(self) -> float:
-        return sum(part.weight for part in self.matched)
+        return sum([part.weight for part in self.matched])
 
     @property
     def holds(self) -> float:
         """The fraction of the pattern that matches, by weight."""
-        return self.weight / ((self.weight + self.missed) or 1)
+        weight = self.weight
+        return weight / ((weight + self.missed) or 1)
+
+    @property
+    def rank(self) -> tuple[float, float, int]:
+        """The nearest to a match sorts first."""
+        return -round(self.holds, 6), -self.weight, len(self.mismatches)
 
     @property
     def anchors(self) -> set[Site]:
         """The nodes that the site has in common with the pattern."""
         calls = {site for part, site in self.matched.items() if part.kind is PartKind.CALL}
-        structural = (PartKind.TUPLE, PartKind.FIELD, PartKind.IF, PartKind.LET)
-        return calls or {site for part, site in self.matched.items() if part.kind in structural}
+        return calls or {site for part, site in self.matched.items() if part.kind in _STRUCTURAL}
+
+
+def _failure(missed: float, describe: Callable[..., Reason], part: Part, site: Site, *more: Any) -> PartialMatch:
+    return PartialMatch({}, missed, [Mismatch(part, site, functools.partial(describe, part, site, *more))], [])
+
+
+def _reworded(mismatch: Mismatch, change: Callable[[Reason], Reason]) -> Mismatch:
+    return Mismatch(mismatch.part, mismatch.site, lambda: change(mismatch.reason()))
 
 
 Option = Callable[[], "PartialMatch | None"]
@@ -70,38 +110,42 @@ class PartialMatcher:
     def _match(self, part: Part, site: Site, user: Site | None, detours: int) -> PartialMatch:
         matcher, reasons = self.matcher, self.reasons
         watermark = len(matcher.matched_parts)
-        if matcher.visit(part, site):
+        if matcher.may_match(part, site) and matcher.visit(part, site):
             added = matcher.matched_parts[watermark:]
-            return PartialMatch({inner: matcher.memo[inner][0] for inner in added if inner in matcher.memo})
+            return PartialMatch({inner: matcher.memo[inner][0] for inner in added if inner in matcher.memo}, 0, [], [])
         if part in matcher.memo:
-            return PartialMatch(missed=DETAIL, reasons=[reasons.identity(part, matcher.memo[part][0], site, user)])
+            return _failure(DETAIL, reasons.identity, part, site, matcher.memo[part][0], user)
+        kind, children = part.kind, part.children
+        if kind is PartKind.CALL:
+            return self._call(part, site, detours) if _is_alike(part, site) else self._detour(part, site, user, detours)
+        if kind in _LEAVES:
+            return _failure(DETAIL, reasons.leaf, part, site, user)
         if part.redirect:
             return self._match(part.redirect, site, user, 0)
-        children = part.children
-        if part.kind is PartKind.ALT:
+        if kind is PartKind.ALT:
             return self._furthest_branch(part, site, user, detours)
-        if part.kind is PartKind.AND:
+        if kind is PartKind.AND:
             return self._match_all([(child, site) for child in children], user, detours)
-        if part.kind is PartKind.NOT:
-            return PartialMatch(missed=DETAIL, reasons=[reasons.rejected(part, site)])
-        if part.kind in CONSTRAINTS:
+        if kind is PartKind.NOT:
+            return _failure(DETAIL, reasons.rejected, part, site)
+        if kind in CONSTRAINTS:
             return self._constrained(part, site, user, detours)
-        if part.kind is PartKind.DOMINATOR:
-            off_path = matcher.off_path
-            partial = self._match(children[2], site, user, 0)
-            if not partial.reasons:
-                reason = reasons.dominator(part, site, off_path, self._outside_use(part, site))
-                partial += PartialMatch(missed=part.weight, reasons=[reason])
-                if off_path is not None and off_path.kind is not NodeKind.CALL:
-                    partial.missed += children[0].size  # no parent is anywhere on that path
-            return partial
-        if part.kind is PartKind.OP:
-            return PartialMatch(missed=1, reasons=[reasons.other_node(part, site, user)])
-        if part.kind in (PartKind.CONST, PartKind.VAR, PartKind.EXPR, PartKind.LEAF):
-            return PartialMatch(missed=DETAIL, reasons=[reasons.leaf(part, site, user)])
-        if not _is_alike(part, site):
-            return self._detour(part, site, user, detours)
-        return self._call(part, site, detours) if part.kind is PartKind.CALL else self._structure(part, site, detours)
+        if kind is PartKind.DOMINATOR:
+            return self._dominator(part, site, user)
+        if kind is PartKind.OP:
+            return _failure(1, reasons.other_node, part, site, user)
+        return (
+            self._structure(part, site, detours) if _is_alike(part, site) else self._detour(part, site, user, detours)
+        )
+
+    def _dominator(self, part: Part, site: Site, user: Site | None) -> PartialMatch:
+        off_path = self.matcher.off_path
+        partial = self._match(part.children[2], site, user, 0)
+        if not partial.mismatches:
+            partial.add(self.reasons.dominator(part, site, off_path, self._outside_use(part, site)), part.weight)
+            if off_path is not None and off_path.kind is not NodeKind.CALL:
+                partial.missed += part.children[0].size  # no parent is anywhere on that path
+        return partial
 
     def _outside_use(self, dominator: Part, child: Site) -> Site | None:
         """A use that keeps `child` from post-dominating: it takes the parent's or the path's value elsewhere."""
@@ -117,7 +161,7 @@ class PartialMatcher:
         return next((user for node in inner for user in users[node] if user not in between), None)
 
     def _match_all(self, pairs: Iterable[tuple[Part, Site]], user: Site | None, detours: int) -> PartialMatch:
-        partial = PartialMatch()
+        partial = PartialMatch({}, 0, [], [])
         for part, site in pairs:
             partial += self._match(part, site, user, detours)
         return partial
@@ -127,11 +171,12 @@ class PartialMatcher:
         matcher, tried = self.matcher, []
         start = matcher.state()
         for option in options:
-            matcher.restore(start)
             partial = option()
             if partial is not None:
                 tried.append((partial, matcher.state()))
-        tried.sort(key=lambda attempt: (attempt[0].missed - attempt[0].weight, len(attempt[0].reasons)))
+            matcher.restore(start)
+        if len(tried) > 1:
+            tried.sort(key=lambda attempt: (attempt[0].missed - attempt[0].weight, len(attempt[0].mismatches)))
         matcher.restore(tried[0][1])
         return [partial for partial, _ in tried]
 
@@ -143,38 +188,48 @@ class PartialMatcher:
             return partials.setdefault(branch, self._match(branch, site, user, detours))
 
         best, other = self._ranked(functools.partial(read, branch) for branch in part.children)
-        if other.missed >= 1:  # for the losing branch, report where TVM stopped and try no detours
-            after = self.matcher.state()
-            self.matcher.restore(before)
-            other = self._match(next(branch for branch in part.children if partials[branch] is other), site, user, 0)
-            self.matcher.restore(after)
-        known = {reason.message for reason in best.reasons + best.other_branches}
-        losing = other.reasons[:1] + other.other_branches
-        best.other_branches += [reason for reason in losing if reason.message not in known]
+        losing = next(branch for branch in part.children if partials[branch] is other)
+        best.losing_branches.append(functools.partial(self._why_not, losing, other, before, site, user))
         return best
+
+    def _why_not(
+        self, branch: Part, partial: PartialMatch, bindings: MatcherState, site: Site, user: Site | None
+    ) -> list[Reason]:
+        """For the branch that lost, this reports where TVM stopped, and tries no detours."""
+        if partial.missed >= 1:
+            self.matcher.restore(bindings)
+            partial = self._match(branch, site, user, 0)
+        return partial.reasons[:1] + partial.other_branches
 
     def _constrained(self, part: Part, site: Site, user: Site | None, detours: int) -> PartialMatch:
         inner = part.children[0]
-        partial = self._match(inner, site, user, detours)
-        for reason in partial.reasons:  # an edit that lets another node in must keep the constraint on the wanted node
-            reason.edits = [
+
+        def with_constraint(reason: Reason) -> Reason:
+            """An edit that lets another node in must keep the constraint on the wanted node."""
+            edits = [
                 replace(edit, part=part) if edit.part is inner and edit.moves_node else edit for edit in reason.edits
             ]
+            return replace(reason, edits=edits)
+
+        partial = self._match(inner, site, user, detours)
+        partial.mismatches = [_reworded(mismatch, with_constraint) for mismatch in partial.mismatches]
         subject = inner
         while subject.kind in CONSTRAINTS:
             subject = subject.children[0]
         # With something in between, the constraint is about the node that the inner pattern found.
         target = partial.matched.get(subject, site)
-        wrong_node = (Cause.OP, Cause.KIND, Cause.CONSTANT)
-        if any(reason.site is target and reason.cause in wrong_node for reason in partial.reasons):
+        at_target = (mismatch.reason() for mismatch in partial.mismatches if mismatch.site is target)
+        if any(reason.cause in (Cause.OP, Cause.KIND, Cause.CONSTANT) for reason in at_target):
             partial.missed += part.weight
         elif self.matcher.satisfies(part, target):
             partial.matched[part] = target
         elif self.matcher.rules.holds(part, target):
-            shared = self.reasons.shared_size(part, target, self.matcher.type_matches[-1][1])
-            partial += PartialMatch(missed=part.weight, reasons=[shared])
+            partial += _failure(part.weight, self.reasons.shared_size, part, target, self.matcher.type_matches[-1][1])
         else:
-            partial += PartialMatch(missed=part.weight, reasons=self.reasons.constraint(part, target))
+            unmet = PartialMatch(missed=part.weight)
+            for reason in self.reasons.constraint(part, target):
+                unmet.add(reason)
+            partial += unmet
         return partial
 
     def _operands(self, part: Part, site: Site, detours: int) -> PartialMatch:
@@ -191,14 +246,14 @@ class PartialMatcher:
     def _call(self, part: Part, site: Site, detours: int) -> PartialMatch:
         assert site.callee
         partial = self._match(part.children[0], site.callee, site, 0)
-        for reason in partial.reasons:
-            reason.site = site if reason.site.kind is NodeKind.OP else reason.site
-        if partial.reasons and not part.operators and not partial.weight:
+        if partial.mismatches:
+            partial.mismatches = [_at_call(mismatch, site) for mismatch in partial.mismatches]
+        if partial.mismatches and not part.operators and not partial.weight:
             partial.missed += part.weight
         else:
             partial.matched[part] = site
         if not self.matcher.arity_fits(part, site):
-            partial += PartialMatch(missed=DETAIL, reasons=[self.reasons.arity(part, site)])
+            partial += _failure(DETAIL, self.reasons.arity, part, site)
             if takes_one_tuple(part, site):
                 partial += self._match_all(zip(part.children[1:], site.inputs[0].inputs), site.inputs[0], detours)
                 return partial
@@ -211,72 +266,88 @@ class PartialMatcher:
         if len(args) != 2 or len(site.inputs) != 2 or matcher.rules.commutes(part, site):
             return None
         start = matcher.state()
-        partials = []
-        for operands in (site.inputs, site.inputs[::-1]):
-            matcher.restore(start)
-            partials.append(self._match_all(zip(args, operands), site, 0))
-        straight, swapped = partials
-        if swapped.reasons or not straight.reasons:
-            matcher.restore(start)
+        is_reversed = all(matcher.visit(*pair) for pair in zip(args, site.inputs[::-1]))
+        matcher.restore(start)
+        if not is_reversed:
             return None
-        return PartialMatch(swapped.matched, 2 * DETAIL, [self.reasons.reversed(part, site, straight.reasons[0])])
+        straight = self._match_all(zip(args, site.inputs), site, 0)
+        matcher.restore(start)
+        if not straight.mismatches:
+            return None
+        swapped = self._match_all(zip(args, site.inputs[::-1]), site, 0)
+        return swapped.add(self.reasons.reversed(part, site, straight.reasons[0]), 2 * DETAIL)
 
     def _structure(self, part: Part, site: Site, detours: int) -> PartialMatch:
         partial = PartialMatch({part: site})
         pairs = structure_pairs(part, site)
         if pairs is None:
             if part.kind is PartKind.FIELD:
-                partial += PartialMatch(missed=DETAIL, reasons=[self.reasons.index(part, site)])
+                partial += _failure(DETAIL, self.reasons.index, part, site)
             elif len(part.children) != len(site.inputs):
-                partial += PartialMatch(missed=DETAIL, reasons=[self.reasons.arity(part, site)])
+                partial += _failure(DETAIL, self.reasons.arity, part, site)
             pairs = [] if part.kind is PartKind.FUNCTION else list(zip(part.children, site.inputs))
         partial += self._match_all(pairs, site, detours)
         return partial
 
     def _detour(self, part: Part, site: Site, user: Site | None, detours: int) -> PartialMatch:
         """The site is the wrong node. Returns the best of three explanations: replaced, in between or absent."""
-
-        def replaced() -> PartialMatch:
-            partial = PartialMatch(missed=part.size, reasons=[self.reasons.other_node(part, site, user)])
-            if detours and part.kind is PartKind.CALL and site.kind is NodeKind.CALL:
-                operands = self._operands(part, site, detours - 1)
-                if operands.anchors:
-                    after = next((operand for operand in site.inputs if operand in operands.anchors), None)
-                    reason = self.reasons.other_node(part, site, user, after)
-                    partial = PartialMatch(missed=part.weight, reasons=[reason])
-                    partial += operands
-            return partial
-
-        def in_between(chain: list[Site], target: Site) -> PartialMatch:
-            assert user
-            cost = sum(BETWEEN_COST if node.kind in CALLS else DETAIL / 2 for node in chain)
-            partial = PartialMatch(missed=cost, reasons=[self.reasons.in_between(part, chain, target, user)])
-            partial += self._match(part, target, chain[-1], detours - 1)
-            return partial
-
-        def absent(position: int) -> PartialMatch | None:
-            if user is None and any(_is_alike(part, consumer) for consumer in self.matcher.graph.users.get(site, ())):
-                return None  # a user of the site is the wanted node, and gets its own partial match
-            inner = self._match(part.children[position], site, user, 0)
-            if site not in inner.anchors:
-                return None
-            missed = part.size - part.children[position].size + 0.01  # loses a tie to `replaced`
-            reason = self.reasons.absent(part, position, site, user, self.matcher.graph.users.get(site, []))
-            partial = PartialMatch(missed=missed, reasons=[reason])
-            partial += inner
-            return partial
-
-        options: list[Option] = [replaced]
-        if detours and user is not None and (part.operators or part.kind is not PartKind.CALL):
+        if not detours:
+            return _failure(part.size, self.reasons.other_node, part, site, user)
+        options: list[Option] = [functools.partial(self._replaced, part, site, user, detours)]
+        if user is not None and (part.operators or part.kind is not PartKind.CALL):
             for chain, target in _chains_to(part, site):
                 # A chain through two calls, one of them the pattern's, is the next layer and not an obstacle.
                 calls = [node.op for node in chain if node.kind in CALLS]
                 if len(calls) < 2 or self.matcher.pattern.operators.isdisjoint(calls):
-                    options.append(functools.partial(in_between, chain, target))
-        if detours and part.kind in (PartKind.CALL, PartKind.FIELD):
+                    options.append(functools.partial(self._in_between, part, chain, target, user, detours))
+        if part.kind in (PartKind.CALL, PartKind.FIELD):
             positions = range(1 if part.kind is PartKind.CALL else 0, len(part.children))
-            options += [functools.partial(absent, index) for index in positions if part.children[index].size >= 1]
-        return self._ranked(options)[0] if len(options) > 1 else replaced()
+            inner = (
+                at for at in positions if part.children[at].size >= 1 and self._may_anchor(part.children[at], site)
+            )
+            options += [functools.partial(self._absent, part, position, site, user) for position in inner]
+        return self._ranked(options)[0] if len(options) > 1 else options[0]() or PartialMatch()
+
+    def _may_anchor(self, part: Part, site: Site) -> bool:
+        """False where the site and the part can have nothing in common without a further detour."""
+        return bool(part.children or part.redirect) and self.matcher.may_match(part, site)
+
+    def _replaced(self, part: Part, site: Site, user: Site | None, detours: int) -> PartialMatch:
+        args = part.children[1:] if part.kind is PartKind.CALL and site.kind is NodeKind.CALL else []
+        if any(detours > 1 or self._may_anchor(arg, operand) for arg in args for operand in site.inputs):
+            operands = self._operands(part, site, detours - 1)
+            if anchors := operands.anchors:
+                after = next((operand for operand in site.inputs if operand in anchors), None)
+                partial = _failure(part.weight, self.reasons.other_node, part, site, user, after)
+                partial += operands
+                return partial
+        return _failure(part.size, self.reasons.other_node, part, site, user)
+
+    def _in_between(self, part: Part, chain: list[Site], target: Site, user: Site, detours: int) -> PartialMatch:
+        cost = sum(BETWEEN_COST if node.kind in CALLS else DETAIL / 2 for node in chain)
+        obstacle = next((node for node in chain if node.kind in CALLS), chain[0])
+        partial = _failure(cost, self.reasons.in_between, part, obstacle, chain, target, user)
+        partial += self._match(part, target, chain[-1], detours - 1)
+        return partial
+
+    def _absent(self, part: Part, position: int, site: Site, user: Site | None) -> PartialMatch | None:
+        users = self.matcher.graph.users.get(site, [])
+        if user is None and any(_is_alike(part, consumer) for consumer in users):
+            return None  # a user of the site is the wanted node, and gets its own partial match
+        inner = self._match(part.children[position], site, user, 0)
+        if site not in inner.anchors:
+            return None
+        missed = part.size - part.children[position].size + 0.01  # loses a tie to `_replaced`
+        partial = _failure(missed, self.reasons.absent, part, site, position, user, users)
+        partial += inner
+        return partial
+
+
+def _at_call(mismatch: Mismatch, call: Site) -> Mismatch:
+    """An Op is no node of the graph, so a mismatch at an Op is shown at its call."""
+    if mismatch.site.kind is not NodeKind.OP:
+        return mismatch
+    return _reworded(mismatch._replace(site=call), lambda reason: replace(reason, site=call))
 
 
 def _is_alike(part: Part, site: Site) -> bool:
@@ -287,9 +358,9 @@ def _is_alike(part: Part, site: Site) -> bool:
 
 def _chains_to(part: Part, site: Site) -> list[tuple[list[Site], Site]]:
     """The shortest chains of nodes from `site` up to a node like `part`."""
-    chains, passable = [[site]], (*CALLS, NodeKind.FIELD, NodeKind.LET, NodeKind.MATCH_CAST)
+    chains = [[site]]
     for _ in range(3):
-        chains = [chain for chain in chains if chain[-1].kind in passable]
+        chains = [chain for chain in chains if chain[-1].kind in _PASSABLE]
         chains = [chain for chain in chains if sum(node.kind in CALLS for node in chain) <= 2]
         found = [(chain, operand) for chain in chains for operand in chain[-1].inputs[:4] if _is_alike(part, operand)]
         if found:

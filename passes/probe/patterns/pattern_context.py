@@ -152,13 +152,13 @@ class GraphMatcher:
         first = matched[self.parts[0]]
         if len(matched) == len(self.parts) or self._tries > MAX_TRIES:
             cause, text = self._why_no_match()
-            return PartialMatch(missed=DETAIL, reasons=[Reason(cause, first, text, "a match", "no match")])
+            return PartialMatch().add(Reason(cause, first, text, "a match", "no match"), DETAIL)
         part = self.parts[len(matched)]
         sites, neighbour = self._candidates(part, matched)
         free = [site for site in sites if site not in matched.values()]
         edge_reasons = (self._broken_edge(part, site, matched) for site in free if self._fits(part, site))
         if broken := next(filter(None, edge_reasons), None):
-            return PartialMatch(missed=DETAIL, reasons=[broken])
+            return PartialMatch().add(broken, DETAIL)
         nearest = self._nearest(part, free, neighbour)
         if nearest.reasons:
             return nearest
@@ -166,7 +166,7 @@ class GraphMatcher:
         beside = say(" next to {}", self.reasons.phrase(neighbour)) if neighbour else Prose()
         message = say("Expected {}{}{}, and there is none.", "one more " if taken else "", wanted(part), beside)
         reason = Reason(Cause.OP, neighbour or first, message, wanted(part), "none", part, merge_key="")
-        return PartialMatch(missed=part.weight, reasons=[reason])
+        return PartialMatch().add(reason, part.weight)
 
     def _why_no_match(self) -> tuple[Cause, Prose]:
         if self.entry.compares_shapes and self._tries <= MAX_TRIES:

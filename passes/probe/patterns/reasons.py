@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import json
 import re
 from dataclasses import dataclass, field
@@ -88,9 +89,7 @@ class Reasons:
         self.rules = rules
         self.literals = literals
         self.values = values
-
-    def phrase(self, site: Site) -> Prose:
-        return phrase(site, self.values)
+        self.phrase: Callable[[Site], Prose] = functools.lru_cache(None)(functools.partial(phrase, values=values))
 
     def _place(self, site: Site, user: Site | None) -> Prose:
         if user is None or user is site or site not in user.inputs:
@@ -116,7 +115,7 @@ class Reasons:
             ]
         return reason
 
-    def in_between(self, part: Part, chain: list[Site], target: Site, user: Site) -> Reason:
+    def in_between(self, part: Part, obstacle: Site, chain: list[Site], target: Site, user: Site) -> Reason:
         """`chain` runs from the user's operand up to the node that the pattern wanted there."""
         named = [site for site in chain if site.kind in CALLS] or chain
         found = joined(" and ", map(self.phrase, reversed(named)))
@@ -124,8 +123,8 @@ class Reasons:
         message = say("{} {} between {} and {}.", found.capitalised(), verb, self.phrase(target), self.phrase(user))
         if chain[0].kind is NodeKind.LET:
             message += " The matcher does not look through let bindings."
-        cause = Cause.OP if named[0].kind is NodeKind.CALL else Cause.KIND
-        reason = Reason(cause, named[0], message, wanted(part), found, part, named[0].operator, involved=chain)
+        cause = Cause.OP if obstacle.kind is NodeKind.CALL else Cause.KIND
+        reason = Reason(cause, obstacle, message, wanted(part), found, part, obstacle.operator, involved=chain)
         reason.stands_between = True
         reason.merge_key = " ".join(site.op or site.kind for site in chain)
 
@@ -145,7 +144,7 @@ class Reasons:
             reason.edits = [Edit(part, text, or_through_chain, moves_node=True)]
         return reason
 
-    def absent(self, part: Part, position: int, site: Site, user: Site | None, users: list[Site]) -> Reason:
+    def absent(self, part: Part, site: Site, position: int, user: Site | None, users: list[Site]) -> Reason:
         found = self.phrase(site)
         if user:
             message = say("Expected {} between {} and {}, and there is none.", wanted(part), found, self.phrase(user))
@@ -211,7 +210,7 @@ class Reasons:
         edit = Edit(part, text, lambda old: old | old.with_children(old.children, text=str(found)))
         return Reason(Cause.INDEX, site, message, part.text, found, part, edits=[edit])
 
-    def identity(self, part: Part, first: Site, site: Site, user: Site | None) -> Reason:
+    def identity(self, part: Part, site: Site, first: Site, user: Site | None) -> Reason:
         expected, found = self.phrase(first), self.phrase(site)
         message = say(
             "The pattern uses one object in several places, and it already stands for {}. So it cannot be {}{}.",
