@@ -96,6 +96,7 @@ export type DocumentStatus = {
   progress: string,
   counts: string,
   pipeline: EditablePipeline | null,
+  editing: EditStatus | null,
   is_watched: boolean,
   step: string | null,
   bad_step: string,
@@ -119,6 +120,24 @@ export type Edge = [
   leaves_node: boolean,
 ];
 
+export type EditRequest = {
+  key: string,
+  rows: Array<TableRow>,
+  focus: number,
+};
+
+export type EditStatus = {
+  number: number,
+  shown: number,
+  has_all_steps: boolean,
+  counts: Record<string, number> | null,
+  mistake: Mistake | null,
+  applied: Prose | null,
+  earlier_id: string,
+  unedited_id: string,
+  focus: number,
+};
+
 export type EditablePipeline = {
   passes: Array<string | number>,
   own: Array<string>,
@@ -132,7 +151,6 @@ export type EditablePipeline = {
 export type EntryRow = {
   name: string,
   matches: number,
-  misses: number,
 };
 
 export type ExplanationPayload = {
@@ -144,7 +162,11 @@ export type ExplanationPayload = {
   headline: Array<MissReport>,
   misses: Array<MissReport>,
   drawn_matches: number,
+  is_whole: boolean,
+  is_pending: boolean,
   source: string,
+  spans: Array<[number, number, number]>,
+  funnel: Array<FunnelStage>,
 };
 
 export type Extent = "whole" | "changes" | "selection" | "in_view";
@@ -157,12 +179,25 @@ export type FindingCard = {
   stable_id: string,
 };
 
+export type FixRequest = {
+  step: string,
+  entry: number,
+  miss: number,
+};
+
 export type FunctionChanges = {
   added: Array<string>,
   removed: Array<string>,
   rewritten: Array<string>,
   unchanged: Array<string>,
   renamed: Record<string, string>,
+};
+
+export type FunnelStage = {
+  text: Prose,
+  sites: number,
+  parts: Array<number>,
+  lost: Array<[number, number]>,
 };
 
 export type GroupKind = "composite" | "region" | "fused" | "function" | "closure" | "dataflow";
@@ -231,7 +266,7 @@ export type Line = {
 
 export type LineRole = "reason" | "sites" | "also" | "detail" | "fix" | "verified_fix" | "python";
 
-export type MarkKind = "miss" | "finding" | "differs" | "change";
+export type MarkKind = "match" | "miss" | "finding" | "differs" | "change";
 
 export type MissReport = {
   entry: number,
@@ -243,8 +278,19 @@ export type MissReport = {
   lines: Array<Line>,
   site: number,
   sites: number,
-  passes: Array<string>,
   matters: boolean,
+};
+
+export type Mistake = {
+  entry: number,
+  start: number,
+  end: number,
+  message: string,
+};
+
+export type ModelOperator = {
+  calls: number,
+  attributes: Record<string, Array<string>>,
 };
 
 export type NodeAtStep = {
@@ -305,7 +351,7 @@ export type PanePayload = {
   nodes: Record<string, NodeRow>,
   groups: Array<GroupRow>,
   blocks: Record<string, BlockRow>,
-  marks: Array<[MarkKind, string, string, [string, number, number, number] | null]>,
+  marks: Array<[MarkKind, string, string, [string, number, number, number] | null, number | null]>,
 };
 
 export type PassReportPayload = {
@@ -339,6 +385,17 @@ export type PlacementCard = {
 
 export type Prose = {
   pieces: Array<Piece>,
+};
+
+export type PythonReply = {
+  python: string,
+  file_name: string,
+  warning: string,
+};
+
+export type PythonRequest = {
+  key: string,
+  entry: number | null,
 };
 
 export type Question = {
@@ -396,11 +453,19 @@ export type StepStatus = "input" | "changed" | "unchanged" | "skipped" | "failed
 
 export type SuggestReply = {
   python: string,
+  step: string | null,
+  entries: Array<SuggestedEntry>,
 };
 
 export type SuggestRequest = {
   step: string,
   nodes: Array<string>,
+};
+
+export type SuggestedEntry = {
+  name: string,
+  text: string,
+  goes_first: boolean,
 };
 
 export type Summary = {
@@ -414,6 +479,38 @@ export type Summary = {
   initial_state: Record<string, string>,
   first_fault: Record<string, string> | null,
   tour: Array<Bookmark>,
+};
+
+export type TableFigures = {
+  operators: Record<string, ModelOperator>,
+  offloaded: number,
+  total: number,
+  work: string,
+  failure: string,
+};
+
+export type TablePayload = {
+  key: string,
+  step: string | null,
+  rows: Array<TableRow>,
+  originals: Array<[string, string]>,
+  shown: Array<number>,
+  matches: Array<number>,
+  matches_before: Array<number>,
+  step_before: string | null,
+  vocabulary: Vocabulary,
+};
+
+export type TableRequest = {
+  step: string | null,
+};
+
+export type TableRow = {
+  id: number,
+  name: string,
+  text: string,
+  origin: number | null,
+  is_on: boolean,
 };
 
 export type Tag = [
@@ -442,7 +539,7 @@ export type TextPayload = {
   blocks: Array<TextBlock> | null,
 };
 
-export type Topic = "summary" | "view" | "text" | "history" | "charts" | "coverage" | "pass_report" | "export" | "comment" | "states" | "tour";
+export type Topic = "summary" | "view" | "text" | "history" | "charts" | "coverage" | "pass_report" | "table" | "export" | "comment" | "states" | "tour";
 
 export type TourRequest = {
   stops: Array<Bookmark> | null,
@@ -487,10 +584,18 @@ export type ViewRequest = {
   miss: number | null,
   match: number | null,
   site: number,
+  all_matches: boolean,
   boundary: [string, number, number] | null,
   extent: Extent | null,
   selected: Array<Array<string>>,
   in_view: Array<Array<string>>,
   search: string,
   found: Array<string>,
+};
+
+export type Vocabulary = {
+  module: string,
+  functions: Array<string>,
+  methods: Array<string>,
+  operators: Array<string>,
 };

@@ -41,7 +41,7 @@ from passlens.viz.reports.json.offload import (
     OperatorMiss,
     TargetShare,
 )
-from passlens.viz.reports.json.patterns import Check, Constant, Fix, Miss, Pattern
+from passlens.viz.reports.json.patterns import Check, Constant, Fix, FunnelStage, Miss, Pattern
 from passlens.viz.reports.json.reduce import ReducedCount
 from passlens.viz.reports.json.steps import ChangedFunctions, Finding, Input, Module, Step
 from passlens.viz.reports.json.suggest import Suggestion
@@ -51,8 +51,8 @@ __all__ = [
     "BoundarySite", "Cause", "Change", "ChangeKind", "ChangeSite", "ChangedFunctions", "Check", "ComparedFunctions",
     "Constant", "Cost", "CoverageCounts", "CoverageReport", "Crossing", "Decision", "DialectName", "Difference",
     "Ending", "EntryChange", "ExplainReport", "FailedStep", "FaultKind", "Finding", "FindingCode", "FirstDifference",
-    "Fix", "FixKind", "FixStatus", "Goal", "HostOperator", "Input", "Kernel", "KernelCall", "KernelPass", "Mismatch",
-    "Miss", "ModelNode", "ModelOperator", "Module", "Node", "Offloaded", "Operator", "OperatorMiss", "Parting",
-    "PartingCause", "Pattern", "PatternPass", "QuantisationSteps", "ReducedCount", "SplittingOperator", "Step",
-    "StepOfRuns", "StepStatus", "Suggestion", "SymbolicSize", "TargetShare", "VerifiedImport", "VerifiedStep",
+    "Fix", "FixKind", "FixStatus", "FunnelStage", "Goal", "HostOperator", "Input", "Kernel", "KernelCall", "KernelPass",
+    "Mismatch", "Miss", "ModelNode", "ModelOperator", "Module", "Node", "Offloaded", "Operator", "OperatorMiss",
+    "Parting", "PartingCause", "Pattern", "PatternPass", "QuantisationSteps", "ReducedCount", "SplittingOperator",
+    "Step", "StepOfRuns", "StepStatus", "Suggestion", "SymbolicSize", "TargetShare", "VerifiedImport", "VerifiedStep",
 ]  # fmt: skip

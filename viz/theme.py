@@ -68,6 +68,7 @@ def styles(theme: str) -> dict[str, Style]:
         "block.open": box(faint, 0.16, 1.2, 12),
         "port": box(line, 0.16, 1, 7),
         "bar": box(line, 0.32 if theme == "light" else 0.5, 0, 3),
+        "count.match": box(good, 1, 0, 8),
         "count.miss": box(bad, 1, 0, 8),
         "count.finding": box(bad, 1, 0, 8),
         "count.differs": box(bad, 1, 0, 8),

@@ -22,6 +22,7 @@ from passlens.passes.engine.signals import endings
 from passlens.passes.protocol.errors import BadInput, OpenShapes
 from passlens.passes.protocol.records import Answer, FileRead, FileWritten, Record, Refusal
 from passlens.passes.protocol.requests import Request
+from passlens.passes.protocol.table_edits import Mistake, UnreadableEntry
 from passlens.passes.protocol.transport import pause
 
 T = TypeVar("T")
@@ -98,6 +99,8 @@ class Session:
             match record:
                 case Answer():
                     self._answer = record
+                case Refusal(mistake=Mistake() as mistake):
+                    self._refusal = UnreadableEntry(mistake)
                 case Refusal(text, open_shapes):
                     self._refusal = OpenShapes(text, open_shapes) if open_shapes else BadInput(text)
                 case FileRead():

@@ -7,7 +7,7 @@ from collections import Counter
 from passlens.passes.graph.flatten import flatten
 from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
-from passlens.passes.trace import CALLS, NodeKind, SnapshotKey, Trace
+from passlens.passes.trace import CALLS, NodeKind, SnapshotKey, Step, Trace
 
 
 def own_graphs(trace: Trace, snapshot: SnapshotKey) -> list[Graph]:
@@ -42,3 +42,9 @@ def operators_by_target(graphs: list[Graph]) -> Counter[str]:
         for index, node in enumerate(graph.nodes)
         if node.kind is NodeKind.CALL
     )
+
+
+def composites_made(trace: Trace, step: Step) -> Counter[str]:
+    """A pattern pass's matches, counted from its input and output, so that no explanation need be waited for."""
+    before, after = (own_graphs(trace, snapshot) for snapshot in (step.before, step.after))
+    return group_counts(after, GroupKind.COMPOSITE) - group_counts(before, GroupKind.COMPOSITE)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from passlens.passes.protocol.job import DEFAULT_LEVEL, PassChoice
 from passlens.passes.protocol.numerics import VerifyOptions
+from passlens.passes.protocol.table_edits import TableEdit
 from passlens.passes.trace import BadInput, DialectName
 
 
@@ -20,6 +21,7 @@ class Options:
     own_passes: list[str] | None = None  # of a pipeline edited in the page: the source's passes, which numbers refer to
     patterns: str | None = None
     table_object: object = None  # a table in the caller's own process, in place of `patterns`
+    edits: list[TableEdit] = field(default_factory=list)  # that were made to tables in the page
     base_patterns: str | None = None  # a table to compare `patterns` with
     partition: str | Callable[..., object] | None = None  # MODULE:FUNCTION, FILE.py:FUNCTION, or the caller's own
     tvm_target: str | None = None

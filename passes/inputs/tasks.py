@@ -42,6 +42,7 @@ def sources_task(
         own_passes=options.own_passes,
         table=_original_file(table) if table else options.patterns,
         partition=partition,
+        edits=options.edits,
         has_rival_table=bool(options.base_patterns)
         and not all(map(_is_shipped, (options.patterns, options.base_patterns))),
         target=options.tvm_target or "",

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import ast
+import functools
 import inspect
-from typing import Any
+from typing import Any, Iterable
 
 import tvm
 
 from ..protocol.errors import BadInput, near_name
 from ..protocol.kinds import DialectName
+from ..protocol.table_edits import BINDING
+from . import compat
+from .arrays import made_up_array
 from .dialect import Dialect
 from .error_text import error_text
 from .outside_calls import guard
+from .values import dimensions_of, dtype_of
 
 ANNOTATING = "AnnotateTarget"
 _TUNING = ("MetaScheduleTune", "FewShotTuning")  # these build in other processes, which are not guarded
@@ -38,10 +43,31 @@ def takes_table(text: str, dialect: Dialect) -> bool:
     return name in (dialect.pattern_pass, ANNOTATING) and not is_given
 
 
-def build_pass(text: str, dialect: Dialect, table: list[Any]) -> tuple[str, Any]:
-    """Builds a pass from text such as `FuseOps(fuse_opt_level=2)`. The app has checked that arguments are literals."""
+def with_made_up_values(mod: Any, dialect: Dialect, function: str, parameters: list[str]) -> Any:
+    arrays, types = {}, dialect.parameter_types(compat.functions_of(mod)[function])
+    for number, (name, ty) in enumerate(types.items()):
+        if name in parameters:
+            arrays[name] = made_up_array([int(size) for size in dimensions_of(ty)], dtype_of(ty), number)
+    return dialect.bind(mod, function, arrays) if arrays else mod
+
+
+def _binding(dialect: Dialect, function: str, parameters: list[str]) -> Any:
+    def bind(mod: Any, _: Any) -> Any:
+        return with_made_up_values(mod, dialect, function, parameters)
+
+    return tvm.transform.module_pass(bind, opt_level=0, name=BINDING)
+
+
+def build_pass(text: str, dialect: Dialect, table: list[Any], targets: list[str] | None = None) -> tuple[str, Any]:
+    """Builds a pass from text such as `FuseOps(fuse_opt_level=2)`. The app has checked that arguments are literals.
+
+    The `targets` are those of the table, unless it is being edited.
+    """
     name, _, arguments = text.partition("(")
-    catalogue = pass_catalogue(dialect)
+    catalogue, targets = (
+        {**pass_catalogue(dialect), BINDING: functools.partial(_binding, dialect)},
+        targets or targets_of(table),
+    )
     if name not in catalogue:
         raise BadInput(f"{dialect.name.title()} has no pass named {name}.{near_name(name, catalogue)}")
     if name.startswith(_TUNING) and guard.calls:
@@ -50,9 +76,9 @@ def build_pass(text: str, dialect: Dialect, table: list[Any]) -> tuple[str, Any]
     args = [ast.literal_eval(arg) for arg in call.args]
     kwargs = {keyword.arg: ast.literal_eval(keyword.value) for keyword in call.keywords}
     if takes_table(text, dialect):
-        if not table:
+        if not targets:
             raise BadInput(f"{name} needs a pattern table: give --patterns, or define `patterns` in the source.")
-        args = [table if name == dialect.pattern_pass else targets_of(table)]
+        args = [table if name == dialect.pattern_pass else targets]
     try:
         built = catalogue[name](*args, **kwargs)
     except Exception as error:  # TVM's Python wrappers raise anything on an odd argument
@@ -63,9 +89,16 @@ def build_pass(text: str, dialect: Dialect, table: list[Any]) -> tuple[str, Any]
     return name, built
 
 
+def names_in(table: list[Any]) -> list[str]:
+    return [str(row[0] if isinstance(row, (tuple, list)) else row.name) for row in table]
+
+
+def targets_named(names: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(name.split(".")[0] for name in names))
+
+
 def targets_of(table: list[Any]) -> list[str]:
-    names = (row[0] if isinstance(row, (tuple, list)) else row.name for row in table)
-    return list(dict.fromkeys(str(name).split(".")[0] for name in names))
+    return targets_named(names_in(table))
 
 
 def python_of(text: str, dialect: Dialect, table: list[Any]) -> str:

@@ -15,11 +15,12 @@ from ..protocol.encoding import to_json
 from ..protocol.errors import BadInput, OpenShapes
 from ..protocol.ir import Attrs, AttrsKey, Snapshot, SnapshotKey, TypeKey
 from ..protocol.ir_types import Type
-from ..protocol.records import AttrsStored, ProbeFault, Record, Refusal, SnapshotStored, TypeStored
+from ..protocol.records import Activity, AttrsStored, ProbeFault, Record, Refusal, SnapshotStored, TypeStored
 from ..protocol.requests import Request
 from ..protocol.transport import pause, request_file
 
 IDLE_POLL_SECONDS = 0.02  # a live engine may wait for hours
+PROGRESS_SECONDS = 1.0
 
 
 class _Unpickler(pickle.Unpickler):
@@ -44,6 +45,7 @@ class Channel:
         self._file = open(path, "a", encoding="utf-8", errors="replace")  # noqa: SIM115 - open until the process ends
         self._request_file = request_file(path)
         self.is_broken = False
+        self._active_since = time.monotonic()
 
     def close(self) -> None:
         with suppress(OSError):
@@ -51,6 +53,8 @@ class Channel:
 
     def send(self, record: Record) -> None:
         """On a full disk nothing more is sent. The app misses the last record, and finds out why."""
+        if isinstance(record, Activity):
+            self._active_since = time.monotonic()
         if self.is_broken:
             return
         try:
@@ -58,6 +62,11 @@ class Channel:
             self._file.flush()
         except OSError:
             self.is_broken = True
+
+    def show(self, progress: Activity) -> None:
+        """Says how far a long piece of work has come. Work that ends quickly says nothing."""
+        if time.monotonic() - self._active_since > PROGRESS_SECONDS:
+            self.send(progress)
 
     def receive(self) -> Request[Any] | None:
         """Waits for the next request. None if there are no more, or if no answer could be sent."""

@@ -11,7 +11,7 @@ from ..protocol.errors import BadInput
 from ..protocol.ir import Function, Node, Pair, Problem
 from ..protocol.job import PartitionFunction, SourceFile
 from ..protocol.kinds import DialectName
-from .table import Entry, Table
+from .table import Entry, PassOptions, Table
 from .values import Values
 
 MAX_NODES = 500_000
@@ -127,6 +127,21 @@ class Dialect(ABC):
         """Python code that defines `patterns` as a table that TVM ships."""
 
     @abstractmethod
+    def table_pass(self, entries: list[Entry], options: PassOptions) -> Any: ...
+
+    @abstractmethod
+    def table_pass_python(self, options: PassOptions) -> str:
+        """Python that builds the pattern pass from `patterns`."""
+
+    @abstractmethod
+    def member_of_row(self, row: Any, field: str) -> str:
+        """The index or the attribute, as Python, by which a row of a user's table has a field of `Entry`."""
+
+    @abstractmethod
+    def owns_operator(self, name: str) -> bool:
+        """TVM has one registry for the operators of all its IRs."""
+
+    @abstractmethod
     def as_entry(self, function: Any, name: str, dropped: Collection[str] = ()) -> Any:
         """The function as a module's entry, without the `dropped` attributes."""
 
@@ -151,6 +166,10 @@ class Dialect(ABC):
     def advice_for(self, text: str) -> str:
         """Advice to add to the error of a respelled text that still does not load."""
         return ""
+
+    def registered_table(self, name: str) -> tuple[str, Any] | None:
+        """Python that gives the table which is registered under a name, and its rows."""
+        return None
 
     def table_inside(self, the_pass: Any) -> Table | None:
         """The pattern table of a rewriter that is also a pass."""

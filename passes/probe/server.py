@@ -38,7 +38,7 @@ class Server:
             requests.RunScript: lambda _: run_script(recorder),
             requests.OpenPipeline: lambda request: candidates.open_pipeline(request.prepared),
             requests.TryCandidate: candidates.try_candidate,
-            requests.Explain: lambda _: follow_ups.explain(),
+            requests.Explain: lambda _: follow_ups.explain(has_ended=True),
             requests.TryPatternFixes: lambda _: follow_ups.try_fixes(),
             requests.LocateFailure: lambda _: follow_ups.locate_last_failure(),
             requests.StartExecuting: lambda request: executor.start(request.options, recorder.job.scratch),

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Callable, NamedTuple
 
 from ..protocol.patterns import CheckReason
+from ..protocol.table_edits import TableEdit
 
 # Called for each match of a dry run with: its root, a call of the user's callback, and a test for "was rewritten".
 OnMatch = Callable[[Any, Callable[[], Any], Callable[[Any], bool]], None]
@@ -34,6 +35,7 @@ class Entry:
     dry_run: Callable[[Any, OnMatch], None] | None = None  # for a rewrite: finds the matches, changes nothing
     links: list[Link] | None = None  # if set, `pattern` is a tuple of patterns that must all match
     compares_shapes: bool = False  # the linked patterns also have a same_shape_as constraint
+    parsed: Any = None  # the ParsedPattern of an entry whose text came from the page
 
 
 @dataclass(frozen=True)
@@ -61,3 +63,5 @@ class Table:
     # What each entry's check answered in the real pass, in order. Replays reuse the answers.
     answers: list[list[CheckAnswer]] = field(default_factory=list)
     rewriting: Rewriting | None = None  # set for a rewrite, whose callbacks replace matches and make no composites
+    edit: TableEdit | None = None  # by which it was made from the `original`
+    original: Table | None = None

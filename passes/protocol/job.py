@@ -8,6 +8,7 @@ from typing import Any, Union
 
 from .kinds import DialectName, SourceFormat
 from .plan import Plan
+from .table_edits import TableEdit
 
 PassChoice = Union[str, int]  # a pass as text, or a position in the source's own `passes`
 MODEL_SUFFIX = ".module"
@@ -58,6 +59,7 @@ class SourcesTask:
     own_passes: list[str] | None = None  # the names that the source's `passes` had when `passes` was chosen
     table: SourceFile | str | None = None  # a file, or the name of a table that TVM ships
     partition: PartitionFunction | None = None
+    edits: list[TableEdit] = field(default_factory=list)
     has_rival_table: bool = False  # of the user's. Both then get the usual partitioning, so that they can be compared
     target: str = ""
     opt_level: int | None = None
@@ -89,6 +91,7 @@ class SourcesTask:
 @dataclass
 class ScriptTask:
     command: list[str]
+    edits: list[TableEdit] = field(default_factory=list)
     holds_objects = False
 
 
@@ -124,4 +127,9 @@ class Job:
     def adds_partitioning(self) -> bool:
         """Whether a table that no pass takes gets the usual partitioning. An edited pipeline is run as it stands."""
         task = self.sources_task
-        return task.passes is None or (task.own_passes is None and (self.plan.partitions or bool(task.table)))
+        is_new_table = any(not edit.original_names for edit in task.edits)
+        return (
+            task.passes is None
+            or is_new_table
+            or (task.own_passes is None and (self.plan.partitions or bool(task.table)))
+        )

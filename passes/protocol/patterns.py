@@ -23,6 +23,7 @@ class TableEntry:
     name: str
     parts: list[PatternPart]  # each after its children; the root is last
     source: str = ""
+    spans: list[tuple[int, int, int]] = field(default_factory=list)  # in the source: start, end and part
 
 
 @dataclass
@@ -97,6 +98,7 @@ class Miss:
     is_obstructed: bool = False  # an extra node stands between two that match
     is_far: bool = False  # no small change to the pattern, the table or the pipeline would make it match
     variants: list[Variant] = field(default_factory=list)
+    only_in_funnel: bool = False  # it tells why sites are lost, and is not worth listing. These misses come last
 
     @property
     def fix(self) -> Fix | None:
@@ -134,8 +136,22 @@ class Match:
 
 
 @dataclass
+class FunnelStage:
+    text: Prose  # follows the count, as in "12 followed by nn.bias_add"
+    sites: int  # that survive this stage and all before it
+    parts: list[int] = field(default_factory=list)  # that the stage is about
+    lost: list[tuple[int, int]] = field(default_factory=list)  # here: the rank of a miss, and one of its sites
+
+
+@dataclass
 class EntryResult:
     snapshot: SnapshotKey  # the module that this entry saw, which its node ids refer to
     matches: int
     sites: list[Match] = field(default_factory=list)
     misses: list[Miss] = field(default_factory=list)
+    funnel: list[FunnelStage] = field(default_factory=list)  # empty if the entry raises, or is `unexplained`
+    is_pending: bool = False  # only the matches have been counted so far
+
+    @property
+    def listed_misses(self) -> list[Miss]:
+        return [miss for miss in self.misses if not miss.only_in_funnel]

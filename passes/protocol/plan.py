@@ -27,7 +27,11 @@ class Plan:
     explains: bool = False
     explains_at_once: bool = True  # as each pattern pass ends
     only_for_host: bool = False  # skip a table that leaves no operator on the host
+    counts_funnels: bool = True
     asks_targets: bool = True  # also why AnnotateTarget's rules refused an operator
+
+    locates_parts: bool = False  # in the source of each entry
+    is_editable: bool = False  # also what the page needs in order to edit a table
 
     # Fixes, for the misses that are explained and for the passes in `pass_fixes`.
     tries_fixes: bool = True

@@ -24,6 +24,7 @@ from .ir_types import Type
 from .job import PassChoice
 from .kinds import Phase
 from .patterns import EntryResult, Fix, RuleAnswer, TableEntry
+from .table_edits import Mistake, OriginalTable, Vocabulary
 
 
 class Record:
@@ -135,6 +136,19 @@ class StepExplained(Record):
 
 
 @dataclass
+class TableRead(Record):
+    """Comes before the `StepBegan` of a pattern pass whose table can be edited."""
+
+    number: int
+    table: OriginalTable
+
+
+@dataclass
+class VocabularyListed(Record):
+    vocabulary: Vocabulary
+
+
+@dataclass
 class RulesAsked(Record):
     number: int
     answers: list[RuleAnswer]
@@ -209,6 +223,7 @@ class Refusal(Record):
 
     text: str
     open_shapes: dict[str, list[int | str]] = field(default_factory=dict)  # as in `OpenShapes`
+    mistake: Mistake | None = None  # as in `UnreadableEntry`
 
 
 @dataclass

@@ -123,4 +123,7 @@ def _validate_step(trace: Trace, step: Step, is_input: bool) -> None:
             _require(all(0 < site < len(miss.sites) for site in numbers), "no such site")
             verified = (fix for fix in miss.fixes if fix.verified and not fix.released_text)
             _require(all(position < len(fix.counts) for fix in verified), "a verified fix has no match counts")
+        lost = (place for stage in result.funnel for place in stage.lost)
+        sizes = dict(enumerate(len(miss.sites) for miss in result.misses))
+        _require(all(0 <= site < sizes.get(rank, 0) for rank, site in lost), "a funnel loses a site that is in no miss")
         _require(all(match.nodes for match in result.sites), "a match has no nodes")

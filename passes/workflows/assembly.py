@@ -24,6 +24,7 @@ class Assembler:
         self.open: list[Step] = []
         self._numbered = self.recording.numbered
         self._has_pipeline = self._are_added = self._last_may_fail = self._only_fixes_remain = False
+        self._has_new_reasons = self._has_all_steps = False
         self._correspondence = Correspondence(trace)
         self.start(Activity(Phase.STARTING))
 
@@ -67,6 +68,12 @@ class Assembler:
                 recording.built = record
             case records.StepExplained():
                 self._numbered[record.number].explanation = record.entries
+                self._has_new_reasons = not self._has_all_steps
+                self._offer_new_reasons()
+            case records.TableRead():
+                recording.tables[record.number] = record.table
+            case records.VocabularyListed():
+                recording.vocabulary = record.vocabulary
             case records.FixTried():
                 self._take_trial(record)
             case records.RulesAsked():
@@ -83,6 +90,15 @@ class Assembler:
                 self._report_fault(record)
             case records.ScriptExited():
                 recording.script_status = record.status
+
+    def _offer_new_reasons(self) -> None:
+        if self._has_new_reasons and not self.open:
+            self._has_new_reasons = False
+            self.step_listener.explained(self.finished, False)
+
+    def offer_all_steps(self) -> None:
+        self._has_all_steps = True
+        self.step_listener.explained(self.finished, True)
 
     def offer_all_but_fixes(self) -> None:
         """From now on the listener is offered the recording again after each fix that works."""
@@ -150,6 +166,7 @@ class Assembler:
             self.step_listener.matched(self.trace, step)
         if not self.open:
             self.start(Activity(Phase.RECORDING))
+            self._offer_new_reasons()
 
     def _take_trial(self, trial: records.FixTried) -> None:
         step = self._numbered[trial.number]

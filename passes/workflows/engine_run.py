@@ -53,6 +53,7 @@ class EngineRun:
     def follow_up(self) -> None:
         """Asks for what the plan wants besides the steps. Fixes come last, so that the page can show the rest first."""
         plan, recording, assembler = self.job.plan, self.recording, self.assembler
+        assembler.offer_all_steps()
         has_pattern_fixes = self.ask(Explain())
         if plan.verify:
             self.ask(StartExecuting(plan.verify))

@@ -10,6 +10,7 @@ from passlens.passes.protocol import records
 from passlens.passes.protocol.candidate import PassOrigin
 from passlens.passes.protocol.job import PassChoice
 from passlens.passes.protocol.records import Equality
+from passlens.passes.protocol.table_edits import OriginalTable, Vocabulary
 from passlens.passes.trace import Numbers, Step, StepPath, Trace
 
 
@@ -32,6 +33,8 @@ class Recording:
     stopped_in: Step | None = None  # the pass that was running when the engine ended
     is_incomplete: bool = False
     numbered: dict[int, Step] = field(default_factory=dict)  # as the probe numbers them
+    tables: dict[int, OriginalTable] = field(default_factory=dict)  # that can be edited, by the same numbers
+    vocabulary: Vocabulary | None = None
     files: set[Path] = field(default_factory=set)  # the user's files that the run has read
     raised_at: str | None = None  # where the last pass's error comes from
     death: int | None = None  # the exit status of an engine that ended by itself, too early
@@ -55,5 +58,7 @@ class StepListener:
     """Hears of the results so far, while the run goes on. A result is built only if the listener calls for it."""
 
     matched: Callable[[Trace, Step], object] = lambda trace, step: None  # a pattern pass has just ended
+    # Steps are explained that were not before. With True, no further step will come.
+    explained: Callable[[Callable[[], Recording], bool], object] = lambda recording, has_all_steps: None
     so_far: Callable[[Callable[[], Recording]], object] = lambda recording: None  # only some fixes are missing
     steps_ended: Callable[[int, Callable[[], Trace]], object] = lambda count, trace: None  # called again and again

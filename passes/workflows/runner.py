@@ -264,10 +264,10 @@ class Runner:
         start = functools.partial(start_probe, run.python, verbose=self.options.verbose)
         key = run.python, job.dialect, bool(job.plan.verify)  # an engine holds its modules only for `verify`
         # A table inside the source changes with the source, so then only the import of TVM can be kept.
-        if not engine.may_keep_source or (engine.expects_edits and not (task.table or task.partition)):
+        if not engine.may_keep_source or (engine.expects_edits and not (task.table or task.partition or task.edits)):
             engine.connect(run.session, job, start, Ping(), key, [])
             return
-        source_key = key, dataclasses.replace(task, sources=[], table=None, partition=None), source_file
+        source_key = key, dataclasses.replace(task, sources=[], table=None, partition=None, edits=[]), source_file
         engine.connect(run.session, job, start, setup, source_key, [source_file])
         if isinstance(setup, RunUntilTable) and not run.ask(LoadTable()):
             engine.may_keep_source = False

@@ -27,6 +27,7 @@ def coverage(
         records_inner_steps=bool(step) or flags.strict,
         explains=True,
         only_for_host=True,
+        counts_funnels=False,
         tries_fixes=False,
     )
     recording = inputs.record(plan)

@@ -49,6 +49,8 @@ def export(
         partitions=kind is ViewKind.EXPLAIN or is_boundaries,
         fuses=is_boundaries and step is None,
         explains=shows_fixes or switches["misses"] or (is_comment and (is_pair or not kind)),
+        counts_funnels=holds_everything,
+        locates_parts=holds_everything,
         asks_targets=holds_everything or is_pair,
         tries_fixes=shows_fixes or is_boundaries,
         fixes_for_entry=None if holds_everything else pattern,

@@ -17,7 +17,8 @@ from passlens.viz.reports.captions import times
 from passlens.viz.reports.targets import target_label
 
 # A closed box takes the first of these that any of its nodes has.
-_STRONGEST = ("first", "far", "off", "apart", "faulty", "failed", "parted", "kept", "named", "drift")
+_STRONGEST = ("first", "far", "off", "apart", "faulty", "failed", "parted", "kept", "named", "drift", "held")
+_SIGNS = {MarkKind.CHANGE: "~", MarkKind.MATCH: "√"}
 _CHANGES = {"added", "removed", "changed"}
 Operator = tuple[str, str, Amount]  # its title, its target or "" for the host, and its work
 
@@ -91,7 +92,7 @@ def count_chips(marks: list[Mark], names_one: bool) -> list[tuple[str, str]]:
         elif names_one and len(own) == 1 and own[0].title:
             text = shortened(own[0].title)
         else:
-            text = f"{'~' if kind is MarkKind.CHANGE else '✕'} {plural(len(own), kind)}"
+            text = f"{_SIGNS.get(kind, '✕')} {plural(len(own), kind)}"
         if own:
             chips.append((text, f"count.{kind}"))
     return chips

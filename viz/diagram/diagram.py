@@ -18,6 +18,7 @@ _MEANINGS = {  # in the order of the legend
     "found": "found by the search",
     "enlarged": "partly drawn on the right",
     "bar": "host",
+    "count.match": "√ match",
     "count.miss": "✕ miss",
     "faulty": "✕ finding",
     "count.finding": "✕ finding",

@@ -10,11 +10,13 @@ from passlens.viz.diagram import excerpts
 from passlens.viz.diagram.diagram import Diagram, DiagramNode, mark
 from passlens.viz.diagram.from_graph import MAX_CHIPS, draw
 from passlens.viz.diagram.from_pattern import draw_pattern
-from passlens.viz.diagram.view import ChosenSite, DrawnGraph, Pane, View, ViewRequest
+from passlens.viz.diagram.view import ChosenSite, DrawnGraph, Mark, MarkKind, Pane, View, ViewRequest
 from passlens.viz.reports import misses
 from passlens.viz.reports.misses import LineRole
 from passlens.viz.reports.suggestions import what_is_in_its_place
+from passlens.viz.reports.titles import miss_title
 
+NOT_EXPLAINED = "Its matches are counted, and its reasons have not been worked out yet."
 MAX_OPERANDS = 12  # of one node of a site; a quantised operator has many, and the pattern names them all
 
 
@@ -22,9 +24,9 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     step, explanation = analysis.steps[path], analysis.explanation(path)
     if not step.explanation:
         raise BadInput(f"{step.name} has no explanation in this trace. {step.error}".strip())
-    position, rank, number, site_number = chosen = _choice(explanation, request)
+    position, rank, number, site_number, is_whole = chosen = _choice(explanation, request)
     entry, result = step.table[position], step.explanation[position]
-    listed = None if rank is None else explanation.misses_of(position)[rank]
+    listed = None if rank is None else explanation.miss_at(position, rank)
     miss = explanation.at_site(listed, site_number) if listed else None
     site = miss if number is None else result.sites[number]
     held, failed = site.held if site else [], miss.failed if miss else []
@@ -32,10 +34,16 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     matches, panes = plural(result.matches, "match"), [Pane(f"pattern (entry {position})", pattern)]
     view = View(path, step, site.function if site else "", f"{entry.name}: {matches}", [], panes, chosen=chosen)
     if site is None:
-        view.caption = [what_is_in_its_place(explanation, position) or plain(misses.NOTHING_RESEMBLES)]
+        in_place = plain(NOT_EXPLAINED) if result.is_pending else what_is_in_its_place(explanation, position)
+        view.caption = [in_place or plain(misses.NOTHING_RESEMBLES)]
         return view
     graph = explanation.graph_of(position, site.function)
     drawn = DrawnGraph(graph, explanation.version_of(position), explanation.names_in(position, site.function))
+    if is_whole:
+        view.panes.append(_with_all_matches(explanation, position, drawn))
+        view.pairs = _pairs(pattern, graph, held)
+        view.focus = next((own.node for own in view.panes[-1].marks if own.kind is MarkKind.MATCH), None)
+        return view
     diagram = draw(graph, drawn.names, shows_weights=True, has_ports=False)
     if listed:
         report = misses.miss_report(explanation, listed, site_number)
@@ -51,10 +59,34 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     view.panes.append(Pane(f"site{which} in @{site.function}, before the pass", shown, drawn))
     root = site.sites[0][0] if isinstance(site, Miss) else site.nodes[0]
     view.focus = next(iter(_drawn_ids(graph, [*(node for _, node in failed), root])), None)
-    for part, key in held + failed:
-        for node in _drawn_ids(graph, [key]):
-            view.pairs[pattern.shown_as.get(f"part:{part}", f"part:{part}")] = node
+    view.pairs = _pairs(pattern, graph, held + failed)
     return view
+
+
+def _pairs(pattern: Diagram, graph: Graph, places: list[tuple[int, NodeId]]) -> dict[str, str]:
+    """From a box of the pattern to its node. A leaf that is drawn inside a box keeps its own id."""
+    pairs = {f"part:{part}": node for part, key in places for node in _drawn_ids(graph, [key])}
+    return {**{pattern.shown_as.get(part, part): node for part, node in pairs.items()}, **pairs}
+
+
+def _with_all_matches(explanation: Explanation, position: int, drawn: DrawnGraph) -> Pane:
+    """The function as the entry saw it, with its matches and its near misses."""
+    graph, diagram = drawn.graph, draw(drawn.graph, drawn.names, shows_weights=False)
+    marks, styles, boxes = [], {}, diagram.index_of()
+    for listed in explanation.misses_of(position):
+        is_marked = listed.miss.function == graph.function and explanation.matters(listed)
+        for number, site in enumerate(listed.miss.sites if is_marked else ()):
+            failed = [node for _, node in explanation.at_site(listed, number).failed]
+            where = explanation.path, position, listed.rank, number
+            for node in [key for key in _drawn_ids(graph, [*failed, site[0]]) if key in boxes][:1]:
+                marks.append(Mark(MarkKind.MISS, node, miss_title(listed.miss), where))
+                styles[node] = "failed"
+    for number, match in enumerate(explanation.step.explanation[position].sites):
+        members = _drawn_ids(graph, match.nodes) if match.function == graph.function else []
+        marks += [Mark(MarkKind.MATCH, root, match=number) for root in members[:1]]
+        styles.update(dict.fromkeys(members, "held"))
+    mark(diagram, styles)
+    return Pane(f"@{graph.function}, before the pass", diagram, drawn, marks)
 
 
 def _drawn_ids(graph: Graph, keys: list[NodeId]) -> list[str]:
@@ -109,9 +141,12 @@ def _choice(explanation: Explanation, request: ViewRequest) -> ChosenSite:
             return ChosenSite(first.position, miss=first.rank)
         return ChosenSite(0) if matched is None else ChosenSite(matched, match=0)
     result = results[request.entry]
-    if result.sites and (request.match is not None or not result.misses):
+    if result.sites and request.all_matches:
+        return ChosenSite(request.entry, match=0, is_whole=True)
+    has_misses = result.listed_misses if request.miss is None else result.misses
+    if result.sites and (request.match is not None or not has_misses):
         return ChosenSite(request.entry, match=(request.match or 0) % len(result.sites))
-    if not result.misses:
+    if not has_misses:
         return ChosenSite(request.entry)
     rank = (request.miss or 0) % len(result.misses)
     return ChosenSite(request.entry, miss=rank, site=request.site % len(result.misses[rank].sites))

@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import textwrap
+from collections import Counter
+
 from passlens.passes.trace import CONSTRAINTS, PartKind, PatternPart, TableEntry
 from passlens.viz.diagram.diagram import Diagram, DiagramNode, shortened
 
+MAX_TITLE = 32  # characters on a line
+FEW_OPERANDS, FEW_PARTS = 2, 8
+_LEAVES = {PartKind.WILDCARD: "any", PartKind.CONST: "constant"}
 _TITLES = {
     PartKind.WILDCARD: "wildcard()",
     PartKind.CONST: "is_constant()",
@@ -33,6 +39,25 @@ def _callee_text(parts: list[PatternPart], number: int) -> tuple[str, list[int]]
     return (text if part.kind is PartKind.ALT else f"{text} {part.text}"), numbers
 
 
+def _title(part: PatternPart) -> str:
+    if part.kind is PartKind.VAR:
+        return f"is_var({part.text})"
+    if part.kind is PartKind.FIELD:
+        return "any field" if part.text == "-1" else f"field {part.text}"
+    if part.kind is PartKind.WILDCARD and part.text:
+        return f"wildcard(), {part.text}"
+    return shortened(_TITLES.get(part.kind) or part.text or part.kind, 3 * MAX_TITLE)
+
+
+def _leaves_to_fold(parts: list[PatternPart], drawn: set[int], failed: set[int]) -> set[int]:
+    """A box for each operand would make these calls too wide. A leaf that is shared, or fails, keeps its box."""
+    uses = Counter(child for number in drawn for child in parts[number].children)
+    calls = (parts[number].children[1:] for number in drawn if parts[number].kind is PartKind.CALL)
+    operands = (child for own in calls if len(own) > FEW_OPERANDS or len(drawn) > FEW_PARTS for child in own)
+    plain = (child for child in operands if parts[child].kind in _LEAVES and not parts[child].text)
+    return {child for child in plain if uses[child] == 1} - failed
+
+
 def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Diagram:
     parts, diagram = entry.parts, Diagram()
     callees = {
@@ -42,8 +67,9 @@ def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Diagram
     for number in reversed(range(len(parts))):
         if number in drawn:
             drawn.update(parts[number].children[bool(callees.get(number)) :])
+    inside = _leaves_to_fold(parts, drawn, failed)
     numbers: dict[int, int] = {}
-    for number in sorted(drawn):
+    for number in sorted(drawn - inside):
         part, callee = parts[number], callees.get(number)
         own = {number, *(callee[1] if callee else ())}
         style = "failed" if own & failed else "held" if number in held else "unreached"
@@ -55,18 +81,18 @@ def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Diagram
             node.style = "failed" if style == "failed" else node.style
             diagram.shown_as[f"part:{number}"] = node.id
             continue
-        titles = {
-            PartKind.VAR: f"is_var({part.text})",
-            PartKind.FIELD: "any field" if part.text == "-1" else f"field {part.text}",
-        }
-        if part.text:
-            titles[PartKind.WILDCARD] = f"wildcard(), {part.text}"
-        title = callee[0] if callee else titles.get(part.kind) or _TITLES.get(part.kind) or part.text or part.kind
-        node = DiagramNode(f"part:{number}", shortened(title, 44), style=style)
-        node.inputs = [numbers[child] for child in part.children[bool(callee) :]]
+        title, *more = textwrap.wrap(callee[0] if callee else _title(part), MAX_TITLE) or [""]
+        node = DiagramNode(f"part:{number}", title, style=style, lines=more)
+        operands = dict(enumerate(part.children[bool(callee) :]))
+        for position in [position for position, child in operands.items() if child in inside]:
+            leaf = operands.pop(position)
+            node.chips.append((f"{position} {_LEAVES[parts[leaf].kind]}", "held" if leaf in held else "unreached"))
+            own.add(leaf)
+        diagram.shown_as.update({f"part:{inner}": node.id for inner in own - {number}})
+        node.inputs = [numbers[child] for child in operands.values()]
         node.names_operands = part.kind in _OPERANDS
         if part.kind not in (PartKind.ALT, PartKind.AND):
-            node.operands = _OPERANDS.get(part.kind, [str(position) for position in range(len(node.inputs))])
+            node.operands = _OPERANDS.get(part.kind, [*map(str, operands)])
         elif style == "unreached" and any(diagram.nodes[child].style != style for child in node.inputs):
             node.style = "plumbing"
         numbers[number] = len(diagram.nodes)

@@ -52,13 +52,13 @@ def ids_that_open(outline: Outline, block: Block) -> list[str]:
 
 
 def at_level(analysis: TraceAnalysis, view: View, request: ViewRequest) -> View:
-    if request.kind in (ViewKind.EXPLAIN, ViewKind.BOUNDARIES):
+    if request.kind is ViewKind.BOUNDARIES or (view.chosen and not view.chosen.is_whole):
         return view
     level = request.level or _default_level(analysis, view)
     if level is Level.OPERATOR:
         return view
     sides = [_Side(analysis, view, pane, pane.drawn) if pane.drawn else None for pane in view.panes]
-    is_led = level is Level.MODEL and request.opens_marks and request.kind is not ViewKind.GRAPH
+    is_led = level is Level.MODEL and request.opens_marks and request.kind not in (ViewKind.GRAPH, ViewKind.EXPLAIN)
     opened = _around_marks(view, [*filter(None, sides)]) if is_led else []
     panes = [
         dataclasses.replace(pane, diagram=side.diagram_at(level, {*request.open, *opened})) if side else pane
@@ -69,7 +69,7 @@ def at_level(analysis: TraceAnalysis, view: View, request: ViewRequest) -> View:
 
 def _default_level(analysis: TraceAnalysis, view: View) -> Level:
     """It goes by the size of the input, so that it does not change from one step to the next."""
-    pane = max(view.panes, key=lambda pane: len(pane.diagram.nodes))
+    pane = max(view.panes, key=lambda pane: (bool(pane.drawn), len(pane.diagram.nodes)))
     nodes = len(pane.diagram.nodes)
     if not pane.drawn or nodes <= SMALL_DIFF // 2:
         return Level.OPERATOR
@@ -109,7 +109,7 @@ class _Side:
         self.pane, self.whole, self.graph = pane, pane.diagram, drawn.graph
         self.outline = analysis.outlines.of(drawn.graph, drawn.version)
         self.colours = Colours(analysis.trace)
-        self.is_diff = view.diff is not None
+        self.is_diff, self.is_narrow = view.diff is not None, len(view.panes) > 1
         after = analysis.correspondence.timeline.after
         paths = (path for path in (view.path, *after) if after[path].snapshot == drawn.version.snapshot)
         self.placements = analysis.decisions(next(paths, view.path)).placements
@@ -164,7 +164,7 @@ class _Side:
                 else:
                     folds += self._layers(members, frame)
         diagram = folding.replaced(diagram, folds)
-        diagram.room = Room.NARROW if self.is_diff else Room.WIDE if opened else _room_for(diagram)
+        diagram.room = Room.NARROW if self.is_narrow else Room.WIDE if opened else _room_for(diagram)
         if level is Level.MODEL:  # an input beside a block would make the whole too wide for a screen
             column = [diagram.shown_as.get(key, key) for key in (self.whole.nodes[number].id for number in firsts)]
             inputs = (self.whole.nodes[number].id for number in sorted(self.outside)[:-1])

@@ -41,6 +41,7 @@ class Extent(Kind):
 
 
 class MarkKind(Kind):
+    MATCH = "match"
     MISS = "miss"
     FINDING = "finding"
     DIFFERS = "differs"
@@ -54,6 +55,7 @@ class Mark(NamedTuple):
     node: str
     title: str = ""
     miss: tuple[str, int, int, int] | None = None  # the pattern pass's step, the entry, the miss's rank, and the site
+    match: int | None = None  # among the entry's matches
 
 
 class ChosenBoundary(NamedTuple):
@@ -76,6 +78,7 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     miss: int | None = None
     match: int | None = None
     site: int = 0  # of the miss
+    all_matches: bool = False  # in place of one site, the whole function with the entry's matches, if it has any
     boundary: ChosenBoundary | None = None  # the boundary to mark and explain
     # The rest is for pictures only. The page has its own camera, and paints its own highlights.
     extent: Extent | None = None  # by default, the changes of a long diff, and the whole of anything else
@@ -104,6 +107,7 @@ class ChosenSite(NamedTuple):
     miss: int | None = None
     match: int | None = None
     site: int = 0
+    is_whole: bool = False
 
 
 @dataclass

@@ -110,6 +110,10 @@ def _explanations(analysis: TraceAnalysis, path: StepPath, level: int) -> Iterat
     for position, result in enumerate(explanation.step.explanation):
         if level == 1 and result.sites:
             yield from (replace(explain, entry=position, match=rank) for rank in range(len(result.sites)))
+            yield replace(explain, entry=position, all_matches=True)
+        if level == 2:
+            first = (stage.lost[0] for stage in result.funnel if stage.lost)
+            yield from (replace(explain, entry=position, miss=rank, site=site) for rank, site in first)
         if level == (1 if result.sites else 2):
             yield replace(explain, entry=position)
 

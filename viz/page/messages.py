@@ -12,6 +12,8 @@ from msgspec import Meta, Struct
 from passlens.passes.graph.diff.change import ChangeKind
 from passlens.passes.graph.diff.modules import FunctionChanges
 from passlens.passes.graph.graph import GroupKind
+from passlens.passes.protocol.patterns import FunnelStage
+from passlens.passes.protocol.table_edits import Mistake, Vocabulary
 from passlens.passes.trace import (
     Agreement,
     Attrs,
@@ -37,6 +39,7 @@ class Topic(Kind):
     CHARTS = "charts"
     COVERAGE = "coverage"
     PASS_REPORT = "pass_report"
+    TABLE = "table"
     EXPORT = "export"
     COMMENT = "comment"  # for the preview of an export
     STATES = "states"
@@ -93,6 +96,20 @@ class EditablePipeline(Struct):
     first_step: int  # the number of the first pass's step
 
 
+class EditStatus(Struct):
+    """Of a document that was made by editing a table, or by applying a fix."""
+
+    number: int  # how many edits the document has been sent
+    shown: int  # the number of the edit whose trace is the newest
+    has_all_steps: bool  # that trace goes to the end of the pipeline
+    counts: dict[str, int] | None  # by name, the matches of the newest edit, until its trace is there
+    mistake: Mistake | None  # in the newest edit, which was therefore not run
+    applied: Prose | None  # the fix that made the document, until its table is edited
+    earlier_id: str
+    unedited_id: str
+    focus: int  # the position of the entry that was edited
+
+
 class DocumentStatus(Struct):
     id: str
     revision: int
@@ -103,6 +120,7 @@ class DocumentStatus(Struct):
     progress: str
     counts: str  # of the run that is under way
     pipeline: EditablePipeline | None
+    editing: EditStatus | None
     is_watched: bool
     step: str | None
     bad_step: str  # why the requested step does not exist
@@ -251,7 +269,6 @@ class DiffPayload(Struct):
 class EntryRow(Struct):
     name: str
     matches: int
-    misses: int
 
 
 class ExplanationPayload(Struct):
@@ -263,7 +280,11 @@ class ExplanationPayload(Struct):
     headline: list[MissReport]
     misses: list[MissReport]
     drawn_matches: int
+    is_whole: bool  # the whole function is drawn, with the entry's matches
+    is_pending: bool  # the entry has not been explained yet
     source: str
+    spans: list[tuple[int, int, int]]  # in the source: start, end and part
+    funnel: list[FunnelStage]
 
 
 class KernelCard(Struct):
@@ -384,8 +405,16 @@ class SuggestRequest(Struct):
     nodes: Annotated[list[str], Meta(max_length=500)]  # stable ids; empty for the host's main operators
 
 
+class SuggestedEntry(Struct):
+    name: str
+    text: str
+    goes_first: bool
+
+
 class SuggestReply(Struct):
     python: str
+    step: str | None  # the pattern pass that the entries were made for
+    entries: list[SuggestedEntry]
 
 
 class PlacementCard(Struct):
@@ -414,3 +443,65 @@ class NodeHistory(Struct):
     entries: list[HistoryEntry] = []
     placements: dict[str, PlacementCard] = {}  # by `StepRow.placed_by`
     kernels: list[OriginCard] = []
+
+
+class TableRow(Struct):
+    """An entry in the editor."""
+
+    id: Annotated[int, Meta(ge=0)]
+    name: Annotated[str, Meta(min_length=1, max_length=200)]
+    text: str
+    origin: Annotated[int, Meta(ge=0)] | None  # the original entry, whose check function it keeps
+    is_on: bool
+
+
+class TableRequest(Struct):
+    step: str | None
+
+
+class TablePayload(Struct):
+    key: str
+    step: str | None  # None while no pass has the table
+    rows: list[TableRow]  # of the newest edit
+    originals: list[tuple[str, str]]  # the text of each original entry, and the name of its check function
+    shown: list[int]  # the id of each entry of the newest trace
+    matches: list[int]  # likewise
+    matches_before: list[int]  # of each original entry, in the run before any edit
+    step_before: str | None  # in that run
+    vocabulary: Vocabulary
+
+
+class EditRequest(Struct):
+    key: str
+    rows: Annotated[list[TableRow], Meta(max_length=2000)]
+    focus: int  # the id of the entry to explain first
+
+
+class FixRequest(Struct, frozen=True):
+    step: str
+    entry: int
+    miss: int
+
+
+class PythonRequest(Struct):
+    key: str
+    entry: int | None = None  # an id; None for the whole table
+
+
+class PythonReply(Struct):
+    python: str
+    file_name: str
+    warning: str
+
+
+class ModelOperator(Struct):
+    calls: int
+    attributes: dict[str, list[str]]  # the values that the model has, the most frequent first
+
+
+class TableFigures(Struct):
+    operators: dict[str, ModelOperator]
+    offloaded: int
+    total: int
+    work: str  # the share that is offloaded
+    failure: str

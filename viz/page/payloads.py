@@ -32,6 +32,7 @@ from passlens.viz.page.node_history import node_history
 from passlens.viz.page.offload_cards import coverage_payload
 from passlens.viz.page.pane_tables import kernels_in, pane_tables
 from passlens.viz.page.summary import summary_of
+from passlens.viz.page.table_figures import table_figures
 from passlens.viz.reports import captions, changes, misses, offload, titles
 
 MAX_CHANGES = 2000
@@ -55,6 +56,8 @@ class Payloads:
                 return coverage_payload(analysis, question.view.step)
             case Topic.PASS_REPORT:
                 return pass_report_payload(analysis, question.view.step)
+            case Topic.TABLE:
+                return table_figures(analysis, question.view.step)
             case Topic.CHARTS:
                 return charts.figures(analysis, question.theme, with_times=not self.is_for_a_file)
             case Topic.HISTORY:
@@ -112,16 +115,20 @@ def _explanation(analysis: TraceAnalysis, path: StepPath, chosen: ChosenSite) ->
         is_drawn = (listed.position, listed.rank) == (chosen.entry, chosen.miss)
         return misses.miss_report(explanation, listed, chosen.site if is_drawn else 0)
 
+    entry, result = step.table[chosen.entry], step.explanation[chosen.entry]
+    listed = explanation.misses_of(chosen.entry)
+    if chosen.miss is not None and chosen.miss >= len(listed):
+        listed.append(explanation.miss_at(chosen.entry, chosen.miss))
     return messages.ExplanationPayload(
         **chosen._asdict(),
-        entries=[
-            messages.EntryRow(entry.name, result.matches, len(result.misses))
-            for entry, result in zip(step.table, step.explanation)
-        ],
+        entries=[messages.EntryRow(row.name, own.matches) for row, own in zip(step.table, step.explanation)],
         headline=[*map(report, explanation.headline[:MAX_HEADLINE])],
-        misses=[*map(report, explanation.misses_of(chosen.entry))],
-        drawn_matches=len(step.explanation[chosen.entry].sites),
-        source=step.table[chosen.entry].source,
+        misses=[*map(report, listed)],
+        drawn_matches=len(result.sites),
+        is_pending=result.is_pending,
+        source=entry.source,
+        spans=entry.spans,
+        funnel=result.funnel,
     )
 
 

@@ -93,7 +93,11 @@ def request_of(state: State) -> ViewRequest:
     if kind is ViewKind.EXPLAIN:
         texts = (state.get(name, "") for name in ("entry", "miss", "match", "site"))
         entry, miss, match, site = (int(text) if re.fullmatch(r"[0-9]{1,9}", text) else None for text in texts)
-        return ViewRequest(kind, step, entry=entry, miss=miss, match=match, site=site or 0)
+        request = ViewRequest(kind, step, entry=entry, miss=miss, match=match, site=site or 0)
+        if "all" not in state:
+            return request
+        graph = request_of({**state, "view": "graph"})
+        return replace(request, all_matches=True, level=graph.level, open=graph.open)
     is_fit = state.get("fit") == Level.MODEL
     level = Level.MODEL if is_fit else next((level for level in Level if level == state.get("level")), None)
     return ViewRequest(

@@ -93,10 +93,7 @@ def module_heading(module: TraceAnalysis) -> str:
     return f"Module {module.module} ({steps}): {module_line(module, step.before)}"
 
 
-def counts_line(trace: Trace, step: Step) -> str:
-    """A pattern pass's matches, counted from its input and output, so that no explanation need be waited for."""
-    before, after = (op_counts.own_graphs(trace, snapshot) for snapshot in (step.before, step.after))
-    made = op_counts.group_counts(after, GroupKind.COMPOSITE) - op_counts.group_counts(before, GroupKind.COMPOSITE)
+def counts_line(step: Step, made: Counter[str]) -> str:
     listed = ", ".join(name + times(count) for name, count in made.items())
     return f"{step.name}: {plural(made.total(), 'match')}" + (f" ({listed})" if listed else "")
 

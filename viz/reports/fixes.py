@@ -25,6 +25,14 @@ def fix_sentence(step: Step, position: int, miss: Miss, fix: Fix) -> Prose:
     return sentence + say(" This leaves out {}, on which the pass still raises.", raising) if raising else sentence
 
 
+def applied_sentence(step: Step, position: int, fix: Fix) -> Prose:
+    proposal = Prose(tuple(piece for piece in fix.proposal.lowered().pieces if not piece.node))
+    values = ", with made-up values" if fix.parameters else ""
+    gain = f"Its matches go from {step.explanation[position].matches} to {fix.counts[position]}"
+    template = "Applied for {}: {}{}. {}.{}"
+    return say(template, name(step.table[position].name), proposal, values, gain, _other_entries(step, position, fix))
+
+
 def _other_entries(step: Step, position: int, fix: Fix) -> Prose:
     """How the fix changes the other entries' match counts, losses first."""
     changes = [
@@ -32,6 +40,8 @@ def _other_entries(step: Step, position: int, fix: Fix) -> Prose:
         for number, (entry, result, after) in enumerate(zip(step.table, step.explanation, fix.counts))
         if number != position and after != result.matches
     ]
+    if not changes and len(fix.counts) < len(step.table):
+        return plain(" It was tried before the entries further down were edited.")
     if not changes:
         return plain(" No other entry's count changes." if len(step.table) > 1 else "")
     changes.sort(key=lambda change: change[0])

@@ -52,7 +52,6 @@ class MissReport:
     lines: list[Line]
     site: int  # which site the lines are about
     sites: int  # how many sites the trace holds
-    passes: list[str]  # the passes of a verified fix that binds no parameters
     matters: bool
 
     def with_role(self, *roles: LineRole) -> list[Line]:
@@ -89,7 +88,6 @@ def miss_report(explanation: Explanation, listed: ListedMiss, site: int = 0) -> 
     lines += [Line(LineRole.ALSO, "also", words(text)) for text in miss.also[:3]]
     lines += [Line(LineRole.DETAIL, "other branch", words(text)) for text in miss.other_branches[:3] if not site]
     lines += _fix_lines(explanation, listed, site)
-    passes = miss.fix.passes if miss.fix and miss.fix.verified and not miss.fix.parameters else []
     return MissReport(
         listed.position,
         listed.rank,
@@ -100,7 +98,6 @@ def miss_report(explanation: Explanation, listed: ListedMiss, site: int = 0) -> 
         lines,
         site,
         len(listed.miss.sites),
-        passes,
         explanation.matters(listed),
     )
 

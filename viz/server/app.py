@@ -19,7 +19,18 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from passlens.passes.trace import BadInput
 from passlens.viz.page.browser import open_file, readable_folder
-from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, SuggestRequest, Topic, TourRequest
+from passlens.viz.page.messages import (
+    EditRequest,
+    FixRequest,
+    PipelineRequest,
+    PythonRequest,
+    Question,
+    ShapesRequest,
+    SuggestRequest,
+    TableRequest,
+    Topic,
+    TourRequest,
+)
 from passlens.viz.page.shell import ASSETS, page_html
 from passlens.viz.server.document import Document
 from passlens.viz.server.guard import Guard
@@ -103,6 +114,28 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
     def run_again(key: str) -> dict[str, Any]:
         pipeline = msgspec.json.decode(body(), type=PipelineRequest)
         return workspace.run_again(workspace.document(key), pipeline).status()
+
+    @server.post("/api/<key>/table")
+    def table(key: str) -> flask.Response:
+        from passlens.viz.server.editing import table_payload
+
+        payload = table_payload(workspace.document(key), msgspec.json.decode(body(), type=TableRequest).step)
+        return flask.Response(msgspec.json.encode(payload), mimetype="application/json")
+
+    @server.post("/api/<key>/edit")
+    def edit(key: str) -> dict[str, Any]:
+        return workspace.edit_table(workspace.document(key), msgspec.json.decode(body(), type=EditRequest)).status()
+
+    @server.post("/api/<key>/fix")
+    def fix(key: str) -> dict[str, Any]:
+        revision, wanted = request.args.get("revision", 0, type=int), msgspec.json.decode(body(), type=FixRequest)
+        return workspace.apply_fix(workspace.document(key), revision, wanted).status()
+
+    @server.post("/api/<key>/python")
+    def python(key: str) -> dict[str, Any]:
+        from passlens.viz.server.editing import as_python
+
+        return msgspec.to_builtins(as_python(workspace.document(key), msgspec.json.decode(body(), type=PythonRequest)))
 
     @server.post("/api/<key>/suggest")
     def suggest(key: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -12,7 +12,8 @@ import msgspec
 
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import Source
-from passlens.passes.trace import BadInput, StepPath
+from passlens.passes.protocol.table_edits import Mistake, OriginalTable, Vocabulary
+from passlens.passes.trace import BadInput, Prose, StepPath
 from passlens.passes.trace.files import naming_a_full_disk
 from passlens.viz.page.messages import DocumentStatus, EditablePipeline
 
@@ -24,12 +25,46 @@ PASSES_WITH_PATHS = ("MetaSchedule",)
 KEPT_REVISIONS = 3  # keep this many of the newest, and this many of those that pages last asked about
 
 
+class ShownTable(NamedTuple):
+    step: StepPath | None
+    original: OriginalTable
+    matches: list[int]
+
+
 class ShownRun(NamedTuple):
     """What is remembered of a run whose passes have all ended. The trace itself stays on disk."""
 
     number: int  # among the document's runs
     step_numbers: dict[StepPath, int]  # as the engine numbers the steps
     has_failed: bool
+    options: Options
+    first_revision: int = 0
+    tables: Sequence[ShownTable] = ()  # that can be edited
+    vocabulary: Vocabulary = Vocabulary()
+
+
+@dataclass
+class Editing:
+    """A document's part in the editing of a table. `EditStatus` describes the fields."""
+
+    earlier: Document  # that this one was made from
+    unedited: Document
+    passes: list[str]  # that fixes have added, in this document and in those before it
+    applied: Prose | None = None
+    number: int = 1
+    shown: int = 0
+    has_all_steps: bool = False
+    counts: dict[str, int] | None = None
+    mistake: Mistake | None = None
+    focus: int = 0
+
+    @property
+    def earlier_id(self) -> str:
+        return self.earlier.id
+
+    @property
+    def unedited_id(self) -> str:
+        return self.unedited.id
 
 
 @dataclass
@@ -58,23 +93,25 @@ class Document:
     onnx_file: Source | None = None  # whose own graph is shown while TVM imports it
     shown_run: ShownRun | None = None
     is_running: bool = False
-    is_outdated: bool = False  # a source file has been saved since the run began
+    is_outdated: bool = False  # a source file has been saved, or the table edited, since the run began
+    is_set_aside: bool = False  # its run gave way to an edit, and starts again only if a page comes back to it
     runner: Runner | None = None
+    editing: Editing | None = None
     pipeline: EditablePipeline | None = None
     tour_key: str = ""  # the same for all the runs and pipelines of one source
     loaded: threading.Event = field(default_factory=threading.Event)
     drawn: threading.Event = field(default_factory=threading.Event)  # a page has been sent a picture
     _asked: list[int] = field(default_factory=list)  # revisions, the most recently asked last
     _stored: set[int] = field(default_factory=set)
-    _lock: threading.Lock = field(default_factory=threading.Lock)
+    lock: threading.RLock = field(default_factory=threading.RLock)
 
     def status(self) -> dict[str, Any]:
-        with self._lock:
+        with self.lock:
             return msgspec.to_builtins(msgspec.convert(self, DocumentStatus, from_attributes=True))
 
     def trace_path(self, revision: int | None = None) -> Path:
         """The file of a revision. Asking keeps the revision from being deleted, since a page still shows it."""
-        with self._lock:
+        with self.lock:
             revision = revision or self.revision
             if revision not in self._stored:
                 is_gone = 0 < revision <= self.revision
@@ -91,13 +128,13 @@ class Document:
         if is_new:
             with naming_a_full_disk():
                 self._path(self.revision + 1).write_bytes(trace)
-        with self._lock:
+        with self.lock:
             self.revision, self.is_partial, self.error = self.revision + is_new, is_partial, ""
             self._stored.add(self.revision)
             self._keep_only({*self._asked, *range(self.revision, self.revision - KEPT_REVISIONS, -1)})
 
     def discard(self) -> None:
-        with self._lock:
+        with self.lock:
             self._keep_only(set())
 
     def _keep_only(self, revisions: set[int]) -> None:

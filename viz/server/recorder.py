@@ -1,14 +1,16 @@
-"""Runs the engines behind the page's documents, and publishes what they record."""
+"""Runs the engines behind the page's documents."""
 
 from __future__ import annotations
 
 import functools
 import sys
 import threading
-import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.engine.listener import Listener
@@ -17,86 +19,47 @@ from passlens.passes.graph.correspondence import StableId
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.boundaries import FixScope
 from passlens.passes.protocol.errors import OpenShapes
-from passlens.passes.protocol.kinds import Phase
 from passlens.passes.protocol.plan import Plan
-from passlens.passes.protocol.records import Activity
-from passlens.passes.trace import BadInput, Step, Trace, trace_file
-from passlens.passes.workflows.recording import Recording, StepListener
+from passlens.passes.protocol.stamps import stamp_of
+from passlens.passes.protocol.table_edits import UnreadableEntry, without_imports
+from passlens.passes.trace import BadInput, trace_file
+from passlens.passes.workflows.recording import Recording
 from passlens.passes.workflows.runner import Runner
 from passlens.passes.workflows.suggest import Suggester
-from passlens.viz.page.messages import EditablePipeline, SuggestReply, SuggestRequest
+from passlens.passes.workflows.table_edits import EarlierRun, with_edit
+from passlens.viz.page.messages import SuggestedEntry, SuggestReply, SuggestRequest
 from passlens.viz.reports import captions
 from passlens.viz.reports.suggestions import as_python
-from passlens.viz.server.document import PASSES_WITH_PATHS, Document, ShownRun
+from passlens.viz.server.document import Document
+from passlens.viz.server.publisher import Publisher
 from passlens.viz.server.watched_files import WatchedFiles
-
-PUBLISHING_SECONDS = 1.0  # at least, between two traces of one run
 
 
 def page_plan(options: Options) -> Plan:
     """The page may be asked anything, and shows the reasons while fixes are still being tried."""
-    return Plan(explains=True, fixes_come_last=True, pass_fixes=FixScope(), verify=options.verify_options)
+    return Plan(
+        explains=True,
+        locates_parts=True,
+        is_editable=True,
+        fixes_come_last=True,
+        pass_fixes=FixScope(),
+        verify=options.verify_options,
+    )
 
 
-def _is_newly_broken(document: Document, recording: Recording) -> bool:
-    """A typo in a check function makes the pass raise. That must not take the last good result off the screen."""
-    was_whole = document.shown_run is not None and not document.shown_run.has_failed
-    return document.is_watched and was_whole and _has_failed(recording)
+class _WholeRun(NamedTuple):
+    run: EarlierRun
+    sources: object
+    options: Options
+    stamps: dict[Path, str]
 
-
-def _has_failed(recording: Recording) -> bool:
-    return any(step.error for step in recording.trace.steps)
-
-
-def publish(document: Document, recording: Recording, is_editable: bool = False) -> None:
-    if (document.step or document.options.module) and not document.shown_run:
-        try:
-            document.step = TraceAnalysis(recording.trace).of_module(document.options.module).find(document.step)[0]
-        except BadInput as error:
-            document.step, document.bad_step = None, str(error)
-    if is_editable:
-        document.pipeline = EditablePipeline(
-            passes=recording.pipeline,
-            own=recording.own_passes,
-            partition=recording.partition,
-            catalogue=[sys.intern(name) for name in recording.catalogue if not name.startswith(PASSES_WITH_PATHS)],
-            opt_level=document.options.level,
-            dialect=recording.trace.dialect,
-            first_step=recording.first_pass_step,
-        )
-    document.shown_run, document.counts = ShownRun(document.runs, recording.step_numbers, _has_failed(recording)), ""
-    document.show(trace_file.encode(recording.trace, level=1), is_partial=False)
-
-
-class _Updates:
-    """What a document shows of a run that is under way."""
-
-    def __init__(self, document: Document, has_one_source: bool) -> None:
-        self.document = document
-        self.has_one_source = has_one_source
-        self.steps_shown = 0
-        self.next_steps = self.next_fixes = 0.0
-
-    def progress(self, activity: Activity) -> None:
-        self.document.progress = str(activity)
-        if activity.phase is Phase.RUNNING:
-            self.document.loaded.set()
-
-    def matched(self, trace: Trace, step: Step) -> None:
-        self.document.counts = captions.counts_line(trace, step)
-
-    def steps_ended(self, count: int, trace: Callable[[], Trace]) -> None:
-        document = self.document
-        is_wanted = self.has_one_source and document.shows_steps_early and not document.shown_run
-        if is_wanted and count > self.steps_shown and time.monotonic() >= self.next_steps:
-            document.show(trace_file.encode(trace(), level=1), is_partial=True)
-            self.steps_shown, self.next_steps = count, time.monotonic() + PUBLISHING_SECONDS
-
-    def so_far(self, recording: Callable[[], Recording]) -> None:
-        if self.has_one_source and time.monotonic() >= self.next_fixes:
-            if not _is_newly_broken(self.document, lacking_fixes := recording()):
-                publish(self.document, lacking_fixes, is_editable=True)
-            self.document.progress, self.next_fixes = str(Phase.FIXING), time.monotonic() + PUBLISHING_SECONDS
+    def precedes(self, document: Document, options: Options) -> bool:
+        """Whether the next run differs only in its newest edit to a table."""
+        [*others, newest] = options.edits
+        earlier = [edit for edit in self.options.edits if edit.key != newest.key]
+        is_alike = replace(self.options, edits=earlier) == replace(options, edits=others)
+        is_unsaved = all(stamp_of(path) == stamp for path, stamp in self.stamps.items())
+        return is_alike and is_unsaved and self.sources is document.sources
 
 
 class DocumentRecorder:
@@ -106,6 +69,7 @@ class DocumentRecorder:
         self.announce = announce
         self._closing = closing
         self._adopt = adopt
+        self._last_whole: _WholeRun | None = None
         self._engines = {is_watched: (threading.Lock(), LiveEngine(is_watched)) for is_watched in (False, True)}
 
     def close(self) -> None:
@@ -126,9 +90,15 @@ class DocumentRecorder:
             with self._engine_for(document) as engine:
                 if document.shown_run and document.shown_run.number != run.number:
                     raise BadInput("The source has been run again since. Ask once more.")
-                runner = Runner(document.options, page_plan(document.options), Listener(announce=self.announce), engine)
+                runner = Runner(run.options, page_plan(run.options), Listener(announce=self.announce), engine)
                 suggester.count(made, run.step_numbers, functools.partial(runner.try_entries, document.sources()[0]))
-        return SuggestReply(as_python(made, suggester.target, suggester.total_work))
+        entries = [
+            SuggestedEntry(f"{suggester.target}.{new.name}", without_imports(new.python), new.goes_first)
+            for new in made
+            if not new.error and (new.matches_after_the_others != 0 or len(made) == 1)
+        ]
+        step = suggester.path if suggester.step and suggester.step.table else None
+        return SuggestReply(as_python(made, suggester.target, suggester.total_work), step, entries)
 
     @contextmanager
     def _engine_for(self, document: Document, may_wait: bool = True) -> Iterator[LiveEngine | None]:
@@ -142,30 +112,45 @@ class DocumentRecorder:
         finally:
             lock.release()
 
-    def record(self, document: Document, files: WatchedFiles) -> None:
+    def _earlier_run(self, document: Document, options: Options) -> EarlierRun | None:
+        last = self._last_whole
+        return last.run if last and options.edits and last.precedes(document, options) else None
+
+    def record(self, document: Document, options: Options, edit: int, files: WatchedFiles) -> None:
+        """`edit` is the number of the page's edit that the options hold, or 0."""
         assert document.sources
         document.progress, failed_run = "Starting", None
         try:
-            sources = document.sources()
-            updates = _Updates(document, len(sources) == 1)
-            listener = Listener(updates.progress, self.announce)
-            step_listener = StepListener(updates.matched, updates.so_far, updates.steps_ended)
-            with self._engine_for(document, may_wait=document.is_watched) as engine:
-                document.runner = Runner(document.options, page_plan(document.options), listener, engine, step_listener)
+            sources, earlier = document.sources(), self._earlier_run(document, options)
+            sent = (
+                replace(options, edits=with_edit(options.edits, earlier.noted_in(options.edits[-1])))
+                if earlier
+                else options
+            )
+            publisher = Publisher(document, len(sources) == 1, options, edit, earlier and (earlier, sent.edits[-1]))
+            listener = Listener(publisher.progress, self.announce)
+            with self._engine_for(document, may_wait=document.is_watched or bool(edit)) as engine:
+                document.runner = runner = Runner(sent, page_plan(options), listener, engine, publisher.listener)
                 if document.is_outdated:  # while it waited for the engine
                     return
-                recording = document.runner.record(sources, document.step)
+                recording = publisher.completed(runner.record(sources, document.step))
             if len(sources) == 2:
                 document.step = None
             if document.is_outdated:
                 return
-            if _is_newly_broken(document, recording):
+            if publisher.is_newly_broken(recording):
                 document.error, failed_run = (
                     captions.failure_line(TraceAnalysis(recording.trace)),
                     self._adopt(recording, document.tour_key).id,
                 )
-            else:
-                publish(document, recording, is_editable=len(sources) == 1 and bool(recording.catalogue))
+                return
+            publisher.publish(recording, is_editable=len(sources) == 1 and bool(recording.catalogue))
+            if recording.tables and not recording.ended_badly:
+                run = EarlierRun(recording, options.edits)
+                self._last_whole = _WholeRun(run, document.sources, options, runner.files_read)
+        except UnreadableEntry as error:
+            if document.editing and document.editing.number == edit:
+                document.editing.mistake = error.mistake
         except OpenShapes as error:
             document.open_shapes = error.inputs
         except BadInput as error:
@@ -178,8 +163,8 @@ class DocumentRecorder:
                 traceback.print_exc(file=sys.stderr)
             document.error = f"passlens failed: {error!r}"
         finally:
-            if document.is_watched and (runner := document.runner):
-                has_changed = files.note_run(runner.files_read, runner.files_written)
+            if document.is_watched and (ended := document.runner):
+                has_changed = files.note_run(ended.files_read, ended.files_written)
                 document.is_outdated = has_changed or document.is_outdated
             document.failed_run = document.failed_run if document.is_outdated else failed_run
             document.runs += not document.is_outdated

@@ -26,9 +26,17 @@ from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import BadInput, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 from passlens.passes.workflows.recording import Recording
-from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, Topic, TourRequest
+from passlens.viz.page.messages import (
+    EditRequest,
+    FixRequest,
+    PipelineRequest,
+    Question,
+    ShapesRequest,
+    Topic,
+    TourRequest,
+)
 from passlens.viz.server import tours
-from passlens.viz.server.document import PASSES_WITH_PATHS, Document, ShownRun
+from passlens.viz.server.document import PASSES_WITH_PATHS, Document, Editing, ShownRun
 from passlens.viz.server.offered_table import OfferedTable
 from passlens.viz.server.watched_files import WatchedFiles
 from passlens.viz.server.workers import Workers
@@ -63,6 +71,8 @@ class Workspace:
         )
         self._recorder: DocumentRecorder | None = None
         self._making_recorder = threading.Lock()
+        self._applying = threading.Lock()
+        self._last_fix: tuple[object, Document | None] = None, None
         self._closing = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -106,7 +116,7 @@ class Workspace:
 
     def follow(self, document: Document) -> Document:
         """A watched document that no page follows runs again only when a page comes back to it."""
-        self.followed = document
+        self.followed, document.is_set_aside = document, False
         return self._start(document) if document.is_outdated else document
 
     def answer(self, document: Document, revision: int | None, question: Question) -> bytes:
@@ -169,15 +179,17 @@ class Workspace:
         return document
 
     def _run(self, document: Document) -> None:
-        """Again and again, for as long as a save outdates the run that is under way."""
+        """Again and again, for as long as a save or an edit outdates the run that is under way."""
         self.workers.warm_up()
         if document.onnx_file and not document.revision:
             self._show_model_file(document, document.onnx_file)
         while not self._closing.is_set():
-            document.is_outdated = False
-            self.recorder.record(document, self._files)
             with self._lock:
-                if not document.is_outdated:
+                document.is_outdated = False
+                options, edit = document.options, document.editing.number if document.editing else 0
+            self.recorder.record(document, options, edit, self._files)
+            with self._lock:
+                if document.is_set_aside or not document.is_outdated:
                     document.is_running = False
                     break
         gc.collect()  # a run's objects form cycles, and the collector is set to run rarely
@@ -215,7 +227,7 @@ class Workspace:
 
     def adopt(self, recording: Recording, tour_key: str = "") -> Document:
         document = self._add(self.options, None, tour_key or tours.key_of_script(recording.trace.source))
-        document.shown_run = ShownRun(0, recording.step_numbers, has_failed=False)
+        document.shown_run = ShownRun(0, recording.step_numbers, False, self.options)
         document.show(trace_file.encode(recording.trace, level=1), is_partial=False)
         document.loaded.set()
         return document
@@ -278,7 +290,56 @@ class Workspace:
             opt_level=document.options.opt_level if int(opt_level) == document.options.level else int(opt_level),
             verify_options=document.options.verify_options or (VerifyOptions() if request.verifies else None),
         )
-        edited = self._add(options, document.sources, document.tour_key, document.upload)
-        edited.is_watched, edited.table = document.is_watched, document.table
-        edited.shows_steps_early = False  # the page is to keep its place, in a step that may come last
-        return self._start(edited)
+        derived = self._derived(document, options)
+        if derived.editing:
+            kept = [*chosen, *(text for edit in options.edits for text in edit.passes_first)]
+            derived.editing.passes = [
+                text for text in derived.editing.passes if parse_passes(text)[0] in kept or text in kept
+            ]
+        return self._start(derived)
+
+    def _derived(self, document: Document, options: Options) -> Document:
+        derived = self._add(options, document.sources, document.tour_key, document.upload)
+        derived.is_watched, derived.table = document.is_watched, document.table
+        derived.shows_steps_early = False  # the page is to keep its place, in a step that may come last
+        if before := document.editing:
+            derived.editing = Editing(document, before.unedited, before.passes)
+        return derived
+
+    def _editing(self, document: Document, options: Options) -> tuple[Document, Editing]:
+        """A new document for an edit. It needs the live engine, so what still runs in the old one has to wait."""
+        if runner := document.runner:
+            document.is_outdated = document.is_set_aside = True
+            runner.stop()
+        derived = self._derived(document, options)
+        derived.editing = derived.editing or Editing(document, document, [])
+        return derived, derived.editing
+
+    def edit_table(self, document: Document, request: EditRequest) -> Document:
+        from passlens.viz.server.editing import edited_options
+
+        with self._lock:
+            options = edited_options(document, request)
+            if not (editing := document.editing):
+                return self._start(self._editing(document, options)[0])
+            editing.number, editing.counts, editing.mistake, editing.applied = editing.number + 1, None, None, None
+            document.options, document.is_outdated, document.is_set_aside = options, True, False
+            document.error, document.progress = "", "Starting"
+            if runner := document.runner:  # nobody wants its result any more
+                runner.stop()
+            return self._start(document)
+
+    def apply_fix(self, document: Document, revision: int, request: FixRequest) -> Document:
+        """The same request again, as from a double click, gets the same document."""
+        from passlens.viz.server.editing import applied_fix
+
+        with self._applying:
+            asked, applied = self._last_fix
+            if asked == (document.id, revision, request) and applied and applied.editing and applied.editing.applied:
+                return self.follow(self.document(applied.id))
+            fix = applied_fix(document, revision, request)
+            with self._lock:
+                applied, editing = self._editing(document, fix.options)
+            editing.applied, editing.passes = fix.sentence, [*editing.passes, *fix.passes]
+            self._last_fix = (document.id, revision, request), applied
+            return self._start(applied)

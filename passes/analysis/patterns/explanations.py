@@ -52,7 +52,7 @@ class Explanation:
         listed = (
             ListedMiss(position, rank, entry.name, miss)
             for position, (entry, result) in enumerate(zip(step.table, step.explanation))
-            for rank, miss in enumerate(result.misses)
+            for rank, miss in enumerate(result.listed_misses)
         )
         self.is_narrowed = False  # to the misses in one function
         self.listed = sorted(listed, key=importance)
@@ -209,6 +209,10 @@ class Explanation:
 
     def misses_of(self, position: int) -> list[ListedMiss]:
         return sorted((listed for listed in self.listed if listed.position == position), key=lambda listed: listed.rank)
+
+    def miss_at(self, position: int, rank: int) -> ListedMiss:
+        """Also a miss that only the funnel leads to."""
+        return ListedMiss(position, rank, self.step.table[position].name, self.step.explanation[position].misses[rank])
 
     def keep_function(self, function: str) -> None:
         self.is_narrowed = True

@@ -17,7 +17,7 @@ from .kernels import CALL_TIR
 from .misses import HALF, MissedSite
 from .pass_rules import Obstacle, PassRules
 from .pattern import Pattern
-from .pattern_source import source_of, with_import
+from .pattern_source import annotated_parts, source_of, with_import
 from .sites import Site
 
 MAX_REASONS = 4  # with more, the edited pattern would be a different one
@@ -194,8 +194,7 @@ def _edits(miss: MissedSite, context: FixContext) -> Iterator[Fix]:
 
 def _edit_fix(edits: list[Edit], context: FixContext) -> Fix:
     pattern = context.pattern
-    annotated = {str(key): pattern.part_of(obj) for key, obj in context.entry.annotations.items()}
-    root, annotations = edited(pattern.root, {key: part for key, part in sorted(annotated.items()) if part}, edits)
+    root, annotations = edited(pattern.root, annotated_parts(context.entry, pattern), edits)
     proposal = joined("; ", [edits[0].text, *(edit.text.lowered() for edit in edits[1:])]) + " in the pattern"
     python = with_import(pattern, source_of(pattern, root, annotations))
     return Fix(FixKind.PATTERN, FixStatus.UNTRIED, proposal, python=python)

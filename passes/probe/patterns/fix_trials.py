@@ -14,15 +14,13 @@ from ...protocol.kinds import Cause, FixKind, FixStatus, NodeKind, Phase
 from ...protocol.patterns import Fix
 from ...protocol.records import Activity, FixTried
 from .. import compat
-from ..arrays import made_up_array
-from ..catalogue import build_pass
+from ..catalogue import build_pass, with_made_up_values
 from ..children import Death, Worker
 from ..error_text import TVM_ERRORS, error_text
 from ..excerpt import REBUILT, excerpt, module_of
 from ..outside_calls import OutsideCallStopped
 from ..snapshots import Snapshots
 from ..table import Entry
-from ..values import dimensions_of, dtype_of
 from .misses import MAX_SITES, MissedSite
 from .pattern import Pattern
 from .pattern_source import evaluated
@@ -86,7 +84,8 @@ class FixTrials:
 
     def try_all(self, cases: list[Case]) -> None:
         """Tries each case's fixes until one gives more matches. The app then says whether they are at the very site."""
-        cases = sorted(cases, key=lambda case: (case.miss.rank[0], -len(case.miss.similar)))
+        focus = self.run.table.edit.focus if self.run.table.edit else None
+        cases = sorted(cases, key=lambda case: (case.position != focus, case.miss.rank[0], -len(case.miss.similar)))
         channel = self.snapshots.channel
 
         def answer(request: tuple[int, int, float]) -> TrialResult:
@@ -96,6 +95,7 @@ class FixTrials:
         channel.send(Activity(Phase.FIXING))
         with Worker(answer) as worker:
             for index, case in enumerate(cases):
+                channel.show(Activity(Phase.FIXING, f"for miss {index + 1} of {len(cases)}"))
                 misses = (case.miss, *case.miss.similar)[:MAX_SITES]
                 sites = [[site.id for site in miss.partial.anchors] for miss in misses]
                 for choice, fix in enumerate(case.fixes):
@@ -211,13 +211,9 @@ class FixTrials:
         return list(passes.values())
 
     def _after(self, module: EntryInput, function: str, fix: Fix, passes: list[Any]) -> EntryInput:
-        mod, arrays = compat.copy_module(module.mod), {}
-        for number, site in enumerate(module.graph(function).root.inputs[:-1] if fix.parameters else ()):
-            if site.node.name in fix.parameters:
-                ty = self.rules.type_of(site)
-                arrays[site.node.name] = made_up_array([int(size) for size in dimensions_of(ty)], dtype_of(ty), number)
-        if arrays:
-            mod = self.rules.dialect.bind(mod, function, arrays)
+        mod = compat.copy_module(module.mod)
+        if fix.parameters:
+            mod = with_made_up_values(mod, self.rules.dialect, function, fix.parameters)
         self._charge(module.size * (len(passes) + 1), COST_OF_REWRITING)
         return EntryInput(tvm.transform.Sequential(passes)(mod), self.rules, module.values, module.size)
 

@@ -57,13 +57,16 @@ class MissFinder:
         for verdict in verdicts:
             if not verdict.refusal or verdict.root in inside:
                 continue
-            miss = refused(self.function, verdict.root, verdict.bound, self._refusal(verdict, answer))
+            miss = self.refusal(verdict, answer)
             if verdict.refusal is Cause.CHECK and verdict.root in inside.values():
                 text = "TVM does not fall back to a shorter alternative: it gives out the nodes before it asks."
                 miss.partial.add(Reason(Cause.OVERLAP, verdict.root, plain(text)))
             yield miss
 
-    def _refusal(self, verdict: Verdict, answer: AnswerAt) -> Reason:
+    def refusal(self, verdict: Verdict, answer: AnswerAt) -> MissedSite:
+        return refused(self.function, verdict.root, verdict.bound, self._why_refused(verdict, answer))
+
+    def _why_refused(self, verdict: Verdict, answer: AnswerAt) -> Reason:
         culprit, other, phrase = verdict.culprit or verdict.root, verdict.other, self.reasons.phrase
         if verdict.refusal is Cause.CHECK:
             return check_refusal(answer(verdict.root), verdict.root, self.rejected_by)
@@ -86,7 +89,10 @@ class MissFinder:
         for site in self.matcher.graph.sites:
             bound = self.matcher.match(site) if site.kind in _MAY_END_A_PATTERN and not site.owner else None
             if bound is not None:
-                yield refused(self.function, site, bound, _skip(site, "a function that the pass visits", note))
+                yield self.skipped(site, bound, note)
+
+    def skipped(self, site: Site, bound: dict[Part, list[Site]], note: Note) -> MissedSite:
+        return refused(self.function, site, bound, _skip(site, "a function that the pass visits", note))
 
     def near_misses(self, verdicts: list[Verdict]) -> list[MissedSite]:
         matched = {site.id for verdict in verdicts if not verdict.refusal for site in verdict.members}
@@ -97,7 +103,7 @@ class MissFinder:
                 bound = self.matcher.match(site)
                 if bound is None:
                     failing.append(site)
-                elif claim := self._claim(site, bound):
+                elif claim := self.claim(site, bound):
                     misses.append(claim)
         reported = {site.id for verdict in verdicts for site in verdict.members}
         reported.update(site.id for claim in misses for site in claim.nodes)
@@ -128,7 +134,7 @@ class MissFinder:
                 misses.append(MissedSite(self.function, site, partial, covered))
         return misses
 
-    def _claim(self, site: Site, bound: dict[Part, list[Site]]) -> MissedSite | None:
+    def claim(self, site: Site, bound: dict[Part, list[Site]]) -> MissedSite | None:
         nodes = (sites[0] for part, sites in bound.items() if part.kind in (PartKind.CALL, PartKind.FIELD))
         inner = [node for node in nodes if node.kind is not NodeKind.OP]
         taken = [node for node in inner if node.owner]

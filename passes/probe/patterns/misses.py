@@ -22,7 +22,7 @@ _OTHER_NODES = (Cause.OP, Cause.KIND)
 _WHOLE_PATTERN = Part(PartKind.CALL, [Part(PartKind.WILDCARD)])
 
 
-@dataclass
+@dataclass(eq=False)
 class MissedSite:
     function: str
     root: Site

@@ -66,6 +66,7 @@ SiteCheck = Callable[[Any, Any], Any]  # gets a candidate's root, and what the e
 
 
 class PassRules(MatchRules):
+    refusals: tuple[Cause, ...]  # why the pass may refuse a structural match, in the order of its tests
     accepts_are_matches = False  # whether every candidate that its check accepts becomes one composite
 
     @abstractmethod

@@ -8,11 +8,13 @@ from collections import Counter
 from typing import Any
 
 from ...protocol.kinds import CONSTRAINTS, DialectName, PartKind
-from ...protocol.patterns import PatternPart, TableEntry
+from ...protocol.patterns import NO_PART, PatternPart, TableEntry
+from .. import compat
 from ..dialect import Dialect
-from ..table import Link, Table
+from ..table import Entry, Link, Table
 from ..values import Values
 from .pattern import Part, Pattern, in_post_order
+from .pattern_text import TextError, parse_pattern
 
 LONG = 30  # characters; a longer call gets its own variable
 _IMPORTS = {
@@ -115,13 +117,45 @@ def with_import(pattern: Pattern, source: str) -> str:
     return f"from {module.__name__} import {', '.join(sorted(used.intersection(dir(module)) - {'pattern'}))}\n{source}"
 
 
+def borrowed_by(pattern: Pattern) -> dict[str, Any]:
+    """The user's own objects that the pattern's source names, and cannot build."""
+    return {name: obj for name, (obj, _) in pattern.literals.borrowed.items()}
+
+
 def evaluated(pattern: Pattern, source: str) -> dict[str, Any]:
-    names = {name: obj for name, (obj, _) in pattern.literals.borrowed.items()}
+    names = borrowed_by(pattern)
     exec(source, names)
     return names
 
 
-def describe_table(table: Table, dialect: Dialect, values: Values) -> list[TableEntry]:
+def annotated_parts(entry: Entry, pattern: Pattern) -> dict[str, Part]:
+    parts = {str(key): pattern.part_of(obj) for key, obj in entry.annotations.items()}
+    return {key: part for key, part in sorted(parts.items()) if part}
+
+
+def entry_source(entry: Entry, pattern: Pattern) -> str:
+    return entry.parsed.text if entry.parsed else source_of(pattern, None, annotated_parts(entry, pattern), entry.links)
+
+
+def _spans(entry: Entry, pattern: Pattern, source: str, values: Values) -> list[tuple[int, int, int]]:
+    """Where the source has each part. Printed source is parsed for that, which builds a pattern of the same shape."""
+    try:
+        parsed = entry.parsed or parse_pattern(source, pattern.dialect, borrowed_by(pattern))
+    except TextError:  # a PatternContext is no one pattern
+        return []
+    numbers: dict[int, int] = {}
+    pairs = [(pattern.root, pattern.root if entry.parsed else Pattern(parsed.pattern, pattern.dialect, values).root)]
+    for part, twin in pairs:
+        if compat.handle(twin.obj) not in numbers:
+            numbers[compat.handle(twin.obj)] = part.number
+            pairs += zip(
+                [part.redirect] if part.redirect else part.children, [twin.redirect] if twin.redirect else twin.children
+            )
+    spans = {(start, end, numbers.get(compat.handle(obj), NO_PART)) for start, end, obj in parsed.spans}
+    return sorted(span for span in spans if span[2] != NO_PART)
+
+
+def describe_table(table: Table, dialect: Dialect, values: Values, locates_parts: bool) -> list[TableEntry]:
     described = []
     for entry in table.entries:
         pattern = Pattern(entry.pattern, dialect, values)
@@ -129,5 +163,7 @@ def describe_table(table: Table, dialect: Dialect, values: Values) -> list[Table
         for part in pattern.stored:
             children = [child.number for child in part.children]
             parts.append(PatternPart(part.kind, "recursive" if part.redirect else part.text, children))
-        described.append(TableEntry(entry.name, parts, source_of(pattern, links=entry.links)))
+        source = entry_source(entry, pattern)
+        spans = _spans(entry, pattern, source, values) if locates_parts else []
+        described.append(TableEntry(entry.name, parts, source, spans))
     return described

@@ -144,16 +144,19 @@ class Reasons:
             reason.edits = [Edit(part, text, or_through_chain, moves_node=True)]
         return reason
 
-    def absent(self, part: Part, site: Site, position: int, user: Site | None, users: list[Site]) -> Reason:
+    def not_followed(self, part: Part, site: Site, users: list[Site]) -> Reason:
         found = self.phrase(site)
-        if user:
-            message = say("Expected {} between {} and {}, and there is none.", wanted(part), found, self.phrase(user))
-        else:
-            others = [self.phrase(node) for node in users if node.kind in (*CALLS, NodeKind.TUPLE, NodeKind.FIELD)]
-            goes_to = "goes to " + joined(" and ", others[:3]) if others else plain("is returned")
-            message = say("Expected {} after {}, whose result {}.", wanted(part), found, goes_to)
+        others = [self.phrase(node) for node in users if node.kind in (*CALLS, NodeKind.TUPLE, NodeKind.FIELD)]
+        goes_to = "goes to " + joined(" and ", others[:3]) if others else plain("is returned")
+        message = say("Expected {} after {}, whose result {}.", wanted(part), found, goes_to)
         cause = Cause.OP if part.kind is PartKind.CALL else Cause.KIND
-        reason = Reason(cause, site, message, wanted(part), found, part, site.operator, merge_key=f"no {found}")
+        return Reason(cause, site, message, wanted(part), found, part, site.operator, merge_key=f"no {found}")
+
+    def absent(self, part: Part, site: Site, position: int, user: Site | None, users: list[Site]) -> Reason:
+        reason = self.not_followed(part, site, users)
+        if user:
+            template = "Expected {} between {} and {}, and there is none."
+            reason.message = say(template, wanted(part), self.phrase(site), self.phrase(user))
         if can_be_left_out(part, part.children[position], is_root=user is None):
 
             def or_without(old: Part) -> Part:
@@ -218,7 +221,8 @@ class Reasons:
             "another node, also " + found if str(expected) == str(found) else found,
             self._place(site, user),
         )
-        return Reason(Cause.IDENTITY, site, message, expected, found, part, merge_key="")
+        at = user.operator if user else site.operator
+        return Reason(Cause.IDENTITY, site, message, expected, found, part, at, merge_key="")
 
     def leaf(self, part: Part, site: Site, user: Site | None) -> Reason:
         place = self._place(site, user)

@@ -38,9 +38,7 @@ def explain_rewrite(run: PatternRun, rules: PassRules, snapshots: Snapshots) -> 
                 mod = dialect.typed(mod)
             on_result = dataclasses.replace(run, before=mod, snapshot=snapshots.take_aside(mod))
             explainer = RewriteExplainer(on_result, rules, snapshots, run.before)
-            outcomes = explainer.outcomes()
-            cases = [explainer.cases(position, outcome) for position, outcome in enumerate(outcomes)]
-            results = [explainer.result(outcome, its_cases) for outcome, its_cases in zip(outcomes, cases)]
+            results = [explainer.explained(position)[0] for position in range(len(run.table.entries))]
             channel.send(StepExplained(run.number, results))
 
     in_child(work, MAX_SECONDS)
@@ -53,7 +51,7 @@ class RewriteExplainer(TableExplainer):
         super().__init__(run, rules, snapshots)
         self._input = original
 
-    def _explain_entry(self, entry: Entry, real_answers: list[CheckAnswer], outcome: EntryOutcome) -> EntryInput:
+    def _apply_entry(self, entry: Entry, real_answers: list[CheckAnswer], outcome: EntryOutcome) -> EntryInput:
         answers: Answers = {}
 
         def on_match(root: Any, call_back: Callable[[], Any], is_rewrite: Callable[[Any], bool]) -> None:
@@ -69,7 +67,7 @@ class RewriteExplainer(TableExplainer):
             with suppress(*TVM_ERRORS):  # the real rewrite then raised too, which is reported below
                 entry.dry_run(module.functions[name], on_match)
         if entry.links is None:
-            outcome.count = sum(answer.accepted for answer in answers.values())
+            outcome.count = outcome.replayed = sum(answer.accepted for answer in answers.values())
             self._collect_sites(outcome, answers)
         else:
             for name in module.walks:

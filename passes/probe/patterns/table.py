@@ -6,14 +6,12 @@ import functools
 import itertools
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Dict
+from typing import Any, Dict
 
 from ...protocol.ir import SnapshotKey
 from ...protocol.kinds import Cause
-from ...protocol.patterns import EntryResult, Match, MatchedConstant
-from ...protocol.plan import Plan
+from ...protocol.patterns import EntryResult, FunnelStage, Match, MatchedConstant
 from ...protocol.prose import plain, say
-from ...protocol.records import StepExplained
 from .. import compat
 from ..error_text import TVM_ERRORS, error_text
 from ..failures.culprit import find_culprit
@@ -22,7 +20,8 @@ from ..table import CheckAnswer, Entry
 from .check_trace import call_traced
 from .entry_errors import raised_at, raised_by_matcher
 from .fix_candidates import FixContext, advice_for, fix_candidates
-from .fix_trials import Baseline, Case, FixTrials
+from .fix_trials import Case
+from .funnel import Funnel, Searched
 from .matcher import Matcher
 from .miss_finder import CHECK_FUNCTION, MissFinder, check_refusal
 from .misses import MAX_SITES, MissedSite, merged, numbered, refused
@@ -36,27 +35,7 @@ MAX_MISSES = 50
 Answers = Dict[int, CheckAnswer]  # by the handle of the candidate's root
 
 
-def explain_run(
-    run: PatternRun, rules: PassRules, snapshots: Snapshots, plan: Plan, fix_seconds: float
-) -> Callable[[], None] | None:
-    """Sends the explanation. Returns a function that tries the proposed fixes, or None if there are none to try."""
-    with run.scopes.entered(), rules.dialect.diagnostics():
-        result = None if run.after is None else EntryInput(run.after, rules, snapshots.values)
-        if plan.only_for_host and result and not result.has_loose_operators():
-            return None
-        explainer = TableExplainer(run, rules, snapshots, result)
-        outcomes = explainer.outcomes()
-        cases = [explainer.cases(position, outcome) for position, outcome in enumerate(outcomes)]
-        results = [explainer.result(outcome, its_cases) for outcome, its_cases in zip(outcomes, cases)]
-        snapshots.channel.send(StepExplained(run.number, results))
-    waiting = [case for case in itertools.chain(*cases) if case.fixes and explainer.is_asked_for(case, plan)]
-    if not waiting or fix_seconds <= 0:
-        return None
-    baselines = [Baseline(outcome.input, outcome.count, outcome.has(Cause.ERROR)) for outcome in outcomes]
-    return functools.partial(FixTrials(run, baselines, snapshots, fix_seconds).try_all, waiting)
-
-
-@dataclass
+@dataclass(eq=False)
 class EntryOutcome:
     """One entry's matches and misses, while they are being collected."""
 
@@ -64,6 +43,9 @@ class EntryOutcome:
     pattern: Pattern
     reasons: Reasons
     count: int = 0
+    answers: Answers | None = None  # of its check, while its sites have yet to be collected
+    replayed: int = 0  # the count before it is corrected by the real pass's result
+    searched: list[Searched] = field(default_factory=list)
     matches: list[Match] = field(default_factory=list)
     misses: list[MissedSite] = field(default_factory=list)
 
@@ -75,8 +57,14 @@ class TableExplainer:
     rejected_by = CHECK_FUNCTION
 
     def __init__(
-        self, run: PatternRun, rules: PassRules, snapshots: Snapshots, real_result: EntryInput | None = None
+        self,
+        run: PatternRun,
+        rules: PassRules,
+        snapshots: Snapshots,
+        real_result: EntryInput | None = None,
+        counts_funnels: bool = False,
     ) -> None:
+        self.counts_funnels = counts_funnels
         self.run = run
         self.real_result = real_result
         self.rules = rules
@@ -103,51 +91,46 @@ class TableExplainer:
             module.walks[name].borrow_types(typed_module.walks[name])
 
     def outcomes(self) -> list[EntryOutcome]:
+        """Applies the table with TVM, once. That gives each entry's input and count, and the errors."""
+        if self._outcomes:
+            return self._outcomes
         module = self.first
         for position, entry in enumerate(self.run.table.entries):
             pattern = Pattern(entry.pattern, self.rules.dialect, self.values)
             self._outcomes.append(EntryOutcome(module, pattern, Reasons(self.rules, self.values, pattern.literals)))
             real_answers = [*itertools.chain(*self.run.table.answers[position : position + 1])]
-            module = self._explain_entry(entry, real_answers, self._outcomes[-1])
+            module = self._apply_entry(entry, real_answers, self._outcomes[-1])
         self.last = module
         self._compare_with_real_pass(module)
         return self._outcomes
 
-    def cases(self, position: int, outcome: EntryOutcome) -> list[Case]:
-        entries = self.run.table.entries
+    def explained(self, position: int) -> tuple[EntryResult, list[Case]]:
+        """One entry's matches, misses and funnel, and the fixes to try for each miss."""
+        outcome, entries = self.outcomes()[position], self.run.table.entries
+        if outcome.answers is not None:
+            self._collect_sites(outcome, outcome.answers)
         earlier = [entry.name for entry in entries[:position]]
         when = plain(f"before {self.run.enclosing.name}" if self.run.enclosing else "first")
         context = FixContext(self.rules, entries[position], outcome.pattern, earlier, self.run.weights_are_bound, when)
-        listed = enumerate(merged(outcome.misses)[:MAX_MISSES])
-        return [Case(position, rank, miss, outcome.pattern, fix_candidates(miss, context)) for rank, miss in listed]
-
-    def is_asked_for(self, case: Case, plan: Plan) -> bool:
-        """Whether the report will show this case's fix."""
-        entry, op = plan.fixes_for_entry, plan.fixes_for_operator
-        if entry is not None and self.run.table.entries[case.position].name != entry:
-            return False
-        if op is not None and self._has_operator(op):
-            sites = (site for miss in (case.miss, *case.miss.similar) for site in miss.nodes)
-            return any(f".{site.op}".endswith(f".{op}") for site in sites)
-        return plan.fixes_for_success or not self._outcomes[case.position].count or self._leaves_operators
-
-    def _has_operator(self, op: str) -> bool:
-        """False if `op` names a node and not an operator."""
-        return any(f".{node.op}".endswith(f".{op}") for walked in self.first.walks.values() for node in walked.nodes)
-
-    @functools.cached_property
-    def _leaves_operators(self) -> bool:
-        return self.last.has_loose_operators()
-
-    def result(self, outcome: EntryOutcome, cases: list[Case]) -> EntryResult:
+        listed = merged(outcome.misses)[:MAX_MISSES]
+        cases = [
+            Case(position, rank, miss, outcome.pattern, fix_candidates(miss, context))
+            for rank, miss in enumerate(listed)
+        ]
         misses = [case.miss.as_miss(case.fixes or advice_for(case.miss)) for case in cases]
+        stages: list[FunnelStage] = []
+        if self.counts_funnels and not outcome.has(Cause.ERROR) and not outcome.has(Cause.UNEXPLAINED):
+            funnel = Funnel(outcome.pattern, outcome.searched, self.rules.refusals, bool(entries[position].check))
+            stages, further = funnel.stages(listed)
+            misses += [replace(miss.as_miss([]), is_far=True, only_in_funnel=True) for miss in further]
         module = outcome.input if outcome.matches or misses else self.first
         if module not in self._keys:
             self._keys[module] = self.snapshots.take_aside(module.mod, module.walks)
-        return EntryResult(self._keys[module], outcome.count, outcome.matches[:MAX_SITES], misses)
+        outcome.searched.clear()
+        return EntryResult(self._keys[module], outcome.count, outcome.matches[:MAX_SITES], misses, stages), cases
 
-    def _explain_entry(self, entry: Entry, real_answers: list[CheckAnswer], outcome: EntryOutcome) -> EntryInput:
-        """Fills in the outcome, and returns what the next entry is applied to."""
+    def _apply_entry(self, entry: Entry, real_answers: list[CheckAnswer], outcome: EntryOutcome) -> EntryInput:
+        """Begins the outcome, and returns what the next entry is applied to."""
         answers: Answers = {}
         recorded = iter(real_answers)
 
@@ -174,14 +157,14 @@ class TableExplainer:
         if error or any(answer.error for answer in answers.values()):
             outcome.misses = self._errors(entry, outcome, answers, error)
             return outcome.input
-        outcome.count = count
-        self._collect_sites(outcome, answers)
+        outcome.count = outcome.replayed = count
+        outcome.answers = answers
         return following
 
-    def _describe_owner(self, composite: str) -> str:
+    def _describe_owner(self, before: int, composite: str) -> str:
         earlier = [
             str(position)
-            for position, (entry, outcome) in enumerate(zip(self.run.table.entries, self._outcomes[:-1]))
+            for position, (entry, outcome) in enumerate(zip(self.run.table.entries, self._outcomes[:before]))
             if entry.name == composite and outcome.count
         ]
         return f"entry {' or '.join(earlier)} of the table" if earlier else "a composite from before this pass"
@@ -190,6 +173,7 @@ class TableExplainer:
         """Collects the entry's matches and misses. A site on which TVM and our matcher disagree is `unexplained`."""
         pattern, options, module = outcome.pattern, self.run.table.options, outcome.input
         expected, unseen = 0, set(answers)
+        describe_owner = functools.partial(self._describe_owner, self._outcomes.index(outcome))
 
         def answer(site: Site) -> CheckAnswer:
             return answers.get(compat.handle(site.expr)) or CheckAnswer(True)
@@ -200,10 +184,11 @@ class TableExplainer:
                 continue
             opened = module.graph(name, opens_composites=not pattern.wants_functions)
             matcher = Matcher(pattern, opened, self.rules)
-            finder = MissFinder(matcher, outcome.reasons, self._describe_owner, self.rejected_by)
+            finder = MissFinder(matcher, outcome.reasons, describe_owner, self.rejected_by)
             skip = None if self.run.table.rewriting else self.rules.why_skipped(name, module.functions[name], options)
             if skip:
                 outcome.misses += finder.in_skipped_function(skip)
+                outcome.searched.append(Searched(finder, [], answer, skip))
                 continue
             sites = module.graph(name).sites
             verdicts = self._verdicts(Matcher(pattern, module.graph(name), self.rules), answer)
@@ -215,11 +200,12 @@ class TableExplainer:
             expected += sum(verdict.composites for verdict in verdicts)
             outcome.matches += [_as_match(name, verdict) for verdict in verdicts if not verdict.refusal]
             outcome.misses += finder.refusals(verdicts, answer)
+            outcome.searched.append(Searched(finder, verdicts, answer))
             if name not in module.prelude:
                 disputed_ids = {site.id for site in disputed}
                 outcome.misses += [miss for miss in finder.near_misses(verdicts) if miss.root.id not in disputed_ids]
-        if expected != outcome.count and not outcome.has(Cause.UNEXPLAINED):
-            outcome.misses.append(_miscount(module, "Our reading of this entry", expected, outcome.count))
+        if expected != outcome.replayed and not outcome.has(Cause.UNEXPLAINED):
+            outcome.misses.append(_miscount(module, "Our reading of this entry", expected, outcome.replayed))
 
     def _verdicts(self, matcher: Matcher, answer: AnswerAt) -> list[Verdict]:
         return self.rules.verdicts(matcher, answer, self.run.table.options)

@@ -13,10 +13,10 @@ from ..boundaries.experiments import PassRun
 from ..boundaries.pass_facts import facts_of
 from ..failures.culprit import find_culprit
 from ..offload.target_rules import explain_targets
+from ..patterns.explaining import RunExplainer
 from ..patterns.pass_rules import PassRules
 from ..patterns.replay import PatternRun
 from ..patterns.rewrites import explain_rewrite
-from ..patterns.table import explain_run
 from ..scopes import Scopes
 from ..snapshots import Snapshots
 
@@ -38,7 +38,8 @@ class FollowUps:
         self.weights_are_bound = False
         self.pass_runs: dict[int, PassRun] = {}  # by step
         self._explanations: list[tuple[str, Callable[[], None]]] = []
-        self._fix_trials: list[Callable[[], None]] = []
+        self._begun: list[RunExplainer] = []
+        self._with_fixes: list[RunExplainer] = []
 
     def after_pattern_run(self, run: PatternRun) -> None:
         if self.job.plan.explains:
@@ -62,15 +63,24 @@ class FollowUps:
     def _explain_table(self, run: PatternRun) -> None:
         if run.table.rewriting:
             explain_rewrite(run, self.rules, self.snapshots)
-        elif try_fixes := explain_run(run, self.rules, self.snapshots, self.job.plan, self.job.fix_allowance):
-            self._fix_trials.append(try_fixes)
+        else:
+            explainer = RunExplainer(run, self.rules, self.snapshots, self.job.plan)
+            explainer.begin()
+            self._begun.append(explainer)
 
-    def explain(self) -> bool:
+    def explain(self, has_ended: bool = False) -> bool:
         """Explains the steps that have ended, now, because a later pass may crash. True if fixes are left to try."""
         self._send_explanations()
+        for explainer in [begun for begun in self._begun if has_ended or not begun.postponed]:
+            self._begun.remove(explainer)
+            if explainer.postponed:
+                self._explanations.append((explainer.run.name, explainer.finish))
+                self._send_explanations()
+            if self.job.fix_allowance > 0 and explainer.cases_to_try:
+                self._with_fixes.append(explainer)
         if not self.job.plan.fixes_come_last:
             self.try_fixes()
-        return bool(self._fix_trials)
+        return bool(self._with_fixes)
 
     def explain_meanwhile(self, running: str = "") -> None:
         """Explains while the user's pipeline or script waits. Fixes take long, so they are left for later."""
@@ -86,8 +96,8 @@ class FollowUps:
                 work()
 
     def try_fixes(self) -> None:
-        while self._fix_trials:
-            self._fix_trials.pop(0)()
+        while self._with_fixes:
+            self._with_fixes.pop(0).try_fixes(self.job.fix_allowance)
 
     def locate_last_failure(self) -> None:
         failure, self.last_failure = self.last_failure, None

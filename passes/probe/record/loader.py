@@ -49,6 +49,7 @@ class Loader:
         self.dialect, self.values = recorder.dialect, recorder.snapshots.values
         self._other_dialect = next(name for name in DialectName if name is not self.dialect.name)
         self._namespaces: dict[str, dict[str, Any]] = {}
+        self._user_files = recorder.editor.user_files
         self._folders: list[str] = []
         self._noted_other_lines: set[str] = set()
         self.registrations: list[Registration] = []
@@ -148,6 +149,7 @@ class Loader:
                 raise
             except (Exception, SystemExit) as error:
                 raise BadInput(located_error_text(error, runnable) + self._advice(source, text)) from error
+            self._user_files.append((source, self._namespaces[path]))
         return self._namespaces[path]
 
     def _advice(self, source: SourceFile, text: str) -> str:

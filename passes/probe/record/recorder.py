@@ -16,7 +16,7 @@ from ...protocol.boundaries import EXPLAINED_PASSES
 from ...protocol.errors import BadInput
 from ...protocol.ir import SnapshotKey
 from ...protocol.job import Job
-from ...protocol.records import Note, Record, StepBegan, StepEnded, StepSkipped
+from ...protocol.records import Note, Record, StepBegan, StepEnded, StepSkipped, TableRead
 from .. import compat
 from ..boundaries.experiments import PassRun
 from ..channel import Channel
@@ -31,6 +31,7 @@ from ..scopes import Scopes
 from ..snapshots import Snapshots
 from ..table import Entry, Table
 from .callers import live_frames
+from .edits import TableEditor
 from .equality import compare_modules, same_functions
 from .follow_ups import FailedPass, FollowUps
 from .instrument import instrument_for
@@ -68,6 +69,7 @@ class Recorder:
         self.job = job
         self.snapshots = Snapshots(self.dialect, channel, holds_modules=bool(job.plan.verify))
         self.known = KnownPasses()
+        self.editor = TableEditor(self.dialect, self.snapshots.values, self.known)
         self.follow_ups = FollowUps(rules, self.snapshots, job)
         self.saw_pattern_pass = False
         self.next_label = ""  # what the user called the next top-level pass
@@ -109,6 +111,7 @@ class Recorder:
         def run_pass(original: Any, the_pass: Any, mod: Any) -> Any:
             if not self.is_listening():
                 return original(the_pass, mod)
+            the_pass = self.editor.edited(the_pass, self.job.task.edits)
             self.known.learn(the_pass)
             depth, callers = len(self._open), len(self._unrecorded_callers)
             try:
@@ -331,7 +334,9 @@ class Recorder:
             for answers in table.answers:
                 answers.clear()
             with self.paused():
-                patterns = describe_table(table, self.dialect, self.snapshots.values)
+                patterns = describe_table(table, self.dialect, self.snapshots.values, self.job.plan.locates_parts)
+                if self.job.plan.is_editable and not table.rewriting and not table.options.is_partition_call:
+                    self._send(TableRead(step.number, self.editor.original_of(table)))
         rewrites, targets = bool(table and table.rewriting), self.known.targets_of(info)
         self._send(StepBegan(step.number, name, before, checked, comparison, patterns, rewrites, targets))
         self._note_explained_pass(name, info, mod)

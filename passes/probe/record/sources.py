@@ -9,9 +9,10 @@ from ...protocol.boundaries import ExplainedPass
 from ...protocol.errors import BadInput
 from ...protocol.job import PartitionFunction, PassChoice, SourceFile, SourcesTask
 from ...protocol.kinds import MODEL_FORMATS
-from ...protocol.records import InputLoaded, Note, PipelineChosen
-from ..catalogue import ANNOTATING, build_pass, takes_table, targets_of
+from ...protocol.records import InputLoaded, Note, PipelineChosen, VocabularyListed
+from ..catalogue import ANNOTATING, build_pass, names_in, takes_table, targets_named
 from ..error_text import TVM_ERRORS
+from ..patterns.vocabulary import vocabulary_of
 from .equality import compare_modules
 from .loader import Loaded, Loader
 from .partitioning import as_pass, partition_of
@@ -78,6 +79,13 @@ class _SourceRun:
     def partition(self) -> PartitionFunction | None:
         return partition_of(self.task, self.dialect)
 
+    @property
+    def targets(self) -> list[str]:
+        """Those that the table's entries name. An entry that the page has added or renamed counts too."""
+        names = names_in(self.table)
+        edit = next((edit for edit in self.task.edits if edit.original_names == names), None)
+        return targets_named([entry.name for entry in edit.in_table or edit.entries] if edit else names)
+
     def run(self) -> Any:
         """Returns the last module. Every pass is built before the first runs, so that a bad name is refused early."""
         self._load_table()
@@ -89,9 +97,11 @@ class _SourceRun:
         self.mod = self._run(self._input(), earlier, self.choices)
 
     def load_table_late(self) -> bool:
-        """False if the table's file registers something that the passes which have run might have used."""
+        """False if the table's file, or an edit to a table, might have changed what the passes so far have done."""
         known = len(self.loader.registrations)
         self._load_table()
+        if self.task.edits and self.recorder.saw_pattern_pass:
+            return False
         return not self.before_table or all(new.is_target_rule for new in self.loader.registrations[known:])
 
     def resume(self) -> None:
@@ -107,6 +117,12 @@ class _SourceRun:
             mod = self._fused(mod)
         if mod is not None:
             recorder.before_step(None, mod, None)
+        if mod is not None and any(edit.key not in recorder.editor.applied for edit in self.task.edits):
+            recorder.channel.send(
+                Note("No pass has the table that was edited in the page any more. The edit is left out.")
+            )
+        if recorder.job.plan.is_editable:
+            recorder.channel.send(VocabularyListed(vocabulary_of(self.dialect)))
         return mod
 
     def _depends_on_table(self, choice: PassChoice) -> bool:
@@ -128,7 +144,9 @@ class _SourceRun:
             if isinstance(choice, str):
                 is_partition = self._is_partition(choice)
                 passes.append(
-                    (choice, self.partitioning) if is_partition else build_pass(choice, self.dialect, self.table)
+                    (choice, self.partitioning)
+                    if is_partition
+                    else build_pass(choice, self.dialect, self.table, self.targets)
                 )
             elif choice < len(own):
                 passes.append((self.recorder.known.label_of(own[choice].info), own[choice]))
@@ -177,7 +195,7 @@ class _SourceRun:
     def _partitioned(self, mod: Any) -> Any:
         """Runs the partitioning function or the usual passes, unless the pipeline has already done their work."""
         recorder, partition = self.recorder, self.partition
-        is_table_unused = self.table and not recorder.saw_pattern_pass and recorder.job.adds_partitioning
+        is_table_unused = self.targets and not recorder.saw_pattern_pass and recorder.job.adds_partitioning
         if is_table_unused and self._has_kernels(mod) and not self._has_kernels(self.loaded.mod):
             advice = "To match its operators, give --passes without the lowering."
             recorder.channel.send(Note(f"The table comes after passes that lower the module to kernels. {advice}"))
@@ -203,7 +221,7 @@ class _SourceRun:
         names = dialect.partitioning(mod)[: 1 if only_matching else None]
         names = names if self._is_typed(mod) else ["InferType", *names]
         # Only AnnotateTarget tells which of the operators that no entry took are on the host.
-        annotates = only_matching and any(map(dialect.has_target_rules, targets_of(self.table)))
+        annotates = only_matching and any(map(dialect.has_target_rules, self.targets))
         if isinstance(self.task.table, str) and not self.task.has_rival_table:
             why = f"TVM has no partitioning function for {self.task.table}"
         else:

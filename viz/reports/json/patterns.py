@@ -74,6 +74,14 @@ class Constant(JsonObject):
 
 
 @dataclass
+class FunnelStage(JsonObject):
+    """One part of a pattern, or one test of the pass, and the sites that survive it."""
+
+    text: str  # What the stage asks for, such as `followed by nn.relu`.
+    sites: int  # How many sites survive this stage and all the stages before it.
+
+
+@dataclass
 class Pattern(JsonObject):
     """One entry of a pattern table."""
 
@@ -84,6 +92,7 @@ class Pattern(JsonObject):
     pattern: str  # The pattern, as Python.
     in_its_place: str | None  # What the model has in place of an operator that the entry needs and the model lacks.
     constants: list[Constant]  # What becomes of the matched constants.
+    funnel: list[FunnelStage]  # From the pattern's first operator to its matches. Empty if they could not be counted.
 
 
 def check(reason: CheckReason | None) -> Check | None:
@@ -141,6 +150,7 @@ def _pattern(explanation: Explanation, position: int, only: set[ListedMiss] | No
         pattern=entry.source,
         in_its_place=None if result.matches else str(what_is_in_its_place(explanation, position)) or None,
         constants=[Constant(*constant) for constant in constants],
+        funnel=[FunnelStage(str(stage.text), stage.sites) for stage in result.funnel],
     )
 
 

@@ -7,6 +7,7 @@ from collections import Counter
 from passlens.passes.analysis.offload.coverage import Coverage
 from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
 from passlens.passes.analysis.patterns.several_tables import by_importance, joint_headline
+from passlens.passes.protocol.patterns import FunnelStage
 from passlens.passes.trace import plural
 from passlens.viz.reports import captions, misses, offload
 from passlens.viz.reports.misses import LineRole
@@ -143,6 +144,7 @@ class TablePrinter:
         self.say((f"{position}  ", "dim"), (entry.name, "bold"), "  ", matches)
         if shown or is_asked_for or self.shows_all or not result.matches or len(self.step.table) <= LISTED_MISSES:
             self.say((entry.source, "cyan"), indent=4, wraps=False)
+            self._funnel(result.funnel)
             for embedded, why in dict.fromkeys(
                 (use.embedded, use.why) for site in result.sites for use in site.constants
             ):
@@ -154,6 +156,14 @@ class TablePrinter:
             self._nothing_is_near(position, listed)
         if (rest := len(listed) - len(shown)) and (shown or is_asked_for):
             self.say((f"--all lists {plural(rest, 'other miss')}.", "dim"), indent=2)
+
+    def _funnel(self, stages: list[FunnelStage]) -> None:
+        if not stages or stages[0].sites in (0, stages[-1].sites):  # no site is lost
+            return
+        width = len(f"{stages[0].sites:,}")
+        for before, stage in zip([stages[0], *stages], stages):
+            lost = (f"  −{before.sites - stage.sites:,}" if before.sites > stage.sites else "", "red")
+            self.say((f"{stage.sites:>{width},} ", "bold"), stage.text, lost, indent=2)
 
     def _nothing_is_near(self, position: int, listed: list[ListedMiss]) -> None:
         if in_place := what_is_in_its_place(self.explanation, position):

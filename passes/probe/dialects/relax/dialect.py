@@ -160,6 +160,25 @@ class Relax(Dialect):
         imports = f"import {_table_modules()[name]}\nimport {registry}"
         return f'{imports}\n\npatterns = {registry}.get_patterns_with_prefix("{name}")'
 
+    def table_pass(self, entries: list[Entry], options: PassOptions) -> Any:
+        arguments = options.bind_constants, options.annotate_codegen, *options.later_arguments
+        return relax.transform.FuseOpsByPattern([fusion_pattern(entry) for entry in entries], *arguments)
+
+    def table_pass_python(self, options: PassOptions) -> str:
+        functions = [str(name) for listed in options.later_arguments[:1] for name in listed]
+        arguments = {
+            "bind_constants=False": not options.bind_constants,
+            "annotate_codegen=True": options.annotate_codegen,
+            f"entry_functions={functions}": functions,
+        }
+        return f"relax.transform.FuseOpsByPattern({', '.join(['patterns', *filter(arguments.get, arguments)])})"
+
+    def member_of_row(self, row: Any, field: str) -> str:
+        return f"[{3 + (field != 'check')}]" if isinstance(row, (tuple, list)) else f".{field}"
+
+    def owns_operator(self, name: str) -> bool:
+        return not name.startswith(("tir.", "tirx."))
+
     def as_entry(self, function: Any, name: str, dropped: Collection[str] = ()) -> Any:
         for key in dropped:
             function = function.without_attr(key)
@@ -185,17 +204,20 @@ class Relax(Dialect):
         return rewriters.table_of(the_pass) if is_rewriter else None
 
     def install_hooks(self, listener: PatternListener) -> None:
+        functions: dict[int, tuple[Any, ...]] = {}  # by the handle of a FusionPattern, which is kept alive
+
+        def create(original: Any, row: Any, *args: Any, **kwargs: Any) -> None:
+            """TVM hands a Python function back only inside a wrapper that has no name."""
+            original(row, *args, **kwargs)
+            given = {**dict(zip(("check", "attrs_getter"), args[3:])), **kwargs}
+            functions[compat.handle(row)] = given.get("check"), given.get("attrs_getter"), row
+
+        def entry_of(row: Any) -> Entry:
+            check, attrs_getter, _ = functions.get(compat.handle(row), (row.check, row.attrs_getter, row))
+            return Entry(str(row.name), row.pattern, check, dict(row.annotation_patterns.items()), attrs_getter)
+
         def fuse_by_pattern(original: Any, patterns: Any, *options: Any) -> Any:
-            entries = [
-                Entry(
-                    str(pattern.name),
-                    pattern.pattern,
-                    pattern.check,
-                    dict(pattern.annotation_patterns.items()),
-                    pattern.attrs_getter,
-                )
-                for pattern in patterns
-            ]
+            entries = [entry_of(row) for row in patterns]
             binds, annotates, *later = options
             table = Table(
                 entries,
@@ -203,5 +225,6 @@ class Relax(Dialect):
             )
             return listener.watch_table(table, lambda rows: original([fusion_pattern(row) for row in rows], *options))
 
+        wrap(relax.transform.FusionPattern, "__init__", create)
         wrap(relax.transform._ffi_api, "FuseOpsByPattern", fuse_by_pattern)
         rewriters.install(listener)

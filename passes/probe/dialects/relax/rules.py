@@ -21,6 +21,7 @@ from .walk import type_of
 
 class RelaxRules(PassRules):
     add, multiply, divide = "relax.add", "relax.multiply", "relax.divide"
+    refusals = (Cause.SKIPPED, Cause.CLAIMED, Cause.CHECK, Cause.OVERLAP)
 
     def type_of(self, site: Site) -> Any:
         return type_of(site.expr)

@@ -21,7 +21,7 @@ from ...dialect import Dialect, Excerpt, PatternListener, Walked
 from ...error_text import error_text
 from ...hooks import wrap
 from ...names import original_name
-from ...table import Entry, Table
+from ...table import Entry, PassOptions, Table
 from ...values import Values
 from ..back_ends import partition_in
 from . import load, module_text, rewriters, weights
@@ -182,6 +182,22 @@ class Relay(Dialect):
     def shipped_table_python(self, name: str) -> str:
         return f'import {_table_modules()[name]}\n\npatterns = relay.op.contrib.get_pattern_table("{name}")'
 
+    def registered_table(self, name: str) -> tuple[str, Any] | None:
+        rows = relay.op.contrib.get_pattern_table(name) if re.fullmatch(r"[\w-]+", name) else None
+        return (f'relay.op.contrib.get_pattern_table("{name}")', rows) if rows else None
+
+    def table_pass(self, entries: list[Entry], options: PassOptions) -> Any:
+        return relay.transform.MergeComposite([(e.name, e.pattern, *filter(None, [e.check])) for e in entries])
+
+    def table_pass_python(self, options: PassOptions) -> str:
+        return "relay.transform.MergeComposite(patterns)"
+
+    def member_of_row(self, row: Any, field: str) -> str:
+        return "[2]"
+
+    def owns_operator(self, name: str) -> bool:
+        return not name.startswith(("relax.", "tir."))
+
     def as_entry(self, function: Any, name: str, dropped: Collection[str] = ()) -> Any:
         attrs = {
             key: value for key, value in compat.attr_items(function.attrs) if key not in ("global_symbol", *dropped)
@@ -196,8 +212,11 @@ class Relay(Dialect):
 
     def install_hooks(self, listener: PatternListener) -> None:
         def merge_composite(original: Any, names: list[str], patterns: list[Any], *checks: Any) -> Any:
-            table = Table([Entry(str(name), *rest) for name, *rest in zip(names, patterns, checks)])
-            return listener.watch_table(table, lambda entries: original(names, patterns, *(e.check for e in entries)))
+            def build(entries: list[Entry]) -> Any:
+                return original(names, patterns, *(entry.check or check for entry, check in zip(entries, checks)))
+
+            rows = zip(names, patterns, map(rewriters.users_check, checks))
+            return listener.watch_table(Table([Entry(str(name), *rest) for name, *rest in rows]), build)
 
         def annotate_target(original: Any, targets: list[Any], *options: Any) -> Any:
             built = original(targets, *options)

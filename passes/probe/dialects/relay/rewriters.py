@@ -43,6 +43,15 @@ def _is_new(result: Any, *exprs: Any) -> bool:
     return not any(expr.same_as(result) for expr in exprs)
 
 
+def users_check(check: Any) -> Any:
+    """None for the function that TVM supplies where the user gives none."""
+    return (
+        None
+        if getattr(check, "__module__", "") in ("tvm.relay.transform.transform", dataflow_pattern.__name__)
+        else check
+    )
+
+
 def install(listener: PatternListener) -> None:
     callbacks: dict[int, _Callback] = {}  # by the handle of TVM's object, which `rewrite` makes anew for each call
 
@@ -64,9 +73,9 @@ def install(listener: PatternListener) -> None:
     def partition(original: Any, pattern: Any, expr: Any, attrs: Any, check: Any) -> Any:
         if not listener.records_rewrites():
             return original(pattern, expr, attrs, check)
-        entry = Entry(str((attrs or {}).get("Composite", "pattern")), pattern, check)
+        entry = Entry(str((attrs or {}).get("Composite", "pattern")), pattern, users_check(check))
         table = Table([entry], PassOptions(is_partition_call=True))
-        watched = listener.observed_entries(table)[0].check
+        watched = listener.observed_entries(table)[0].check or check
         return listener.record_rewrite("partition", expr, lambda: original(pattern, expr, attrs, watched), table)
 
     wrap(dataflow_pattern._DFPatternCallback, "__init__", create)

@@ -26,6 +26,7 @@ _LEAF_NAMES = {PartKind.CONST: "is_constant()", PartKind.EXPR: "is_expr()", Part
 
 class RelayRules(PassRules):
     add, multiply, divide = "add", "multiply", "divide"
+    refusals = (Cause.SKIPPED, Cause.CLAIMED, Cause.OVERLAP, Cause.ESCAPE, Cause.CHECK)
     accepts_are_matches = True
 
     @functools.cached_property
