@@ -4,7 +4,7 @@ import { $ } from "passlens/dom";
 import { blockIn, Detail } from "passlens/levels";
 import { holdersOf, operatorsOf, stableIdOf } from "passlens/nodes";
 import { keyOf, nextSite, siteOf, visit } from "passlens/panels/boundaries";
-import { toMiss } from "passlens/panels/misses";
+import { ONLY_ENTRY, toMiss } from "passlens/panels/misses";
 import { listOf, toggled, withFields } from "passlens/state";
 import { marksIn } from "passlens/walk";
 import { boundaryAt } from "passlens/why";
@@ -36,7 +36,8 @@ export class Actions {
   }
 
   get #hasLevels() {
-    return this.viewer.drawn === this.viewer.state && this.viewer.state.view !== "explain";
+    const { drawn, state, stage } = this.viewer;
+    return drawn === state && (state.view !== "explain" || Boolean(stage.payload.explanation?.is_whole));
   }
 
   /** A step that is no pattern pass has nothing to explain, so it opens as a graph. */
@@ -103,9 +104,10 @@ export class Actions {
   /** @type {(kind: string, side: number, box: string) => unknown} One miss needs no list: it opens in Explain. */
   #goThrough(kind, side, box) {
     const { payload } = this.viewer.stage;
-    const [[, node, , miss], ...others] = marksIn(payload, kind, side, box);
+    const [[, node, , miss, match], ...others] = marksIn(payload, kind, side, box);
+    if (match !== null) return this.viewer.go({ ...ONLY_ENTRY, match });
     const place = { node: stableIdOf(payload.panes[side], node), picked: null, find: null };
-    if (miss && !others.length) return this.viewer.go({ ...place, ...toMiss(miss) });
+    if (miss && (payload.explanation || !others.length)) return this.viewer.go({ ...place, ...toMiss(miss) });
     const isLeft = side < payload.panes.length - 1;
     return this.viewer.go({ ...place, side: isLeft && "left", among: `${kind} ${side} ${box}`, frame: null });
   }

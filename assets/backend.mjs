@@ -17,7 +17,9 @@ export async function call(doc, action, body) {
   return response;
 }
 
-export const status = async (doc) => (isOffline ? { id: doc, revision: 1 } : (await call(doc, "status")).json());
+export const post = async (doc, action, request) => (await call(doc, action, JSON.stringify(request))).json();
+
+export const status = async (doc) => (isOffline ? { id: doc, revision: 1, editing: null } : (await call(doc, "status")).json());
 
 export const send = ({ id, revision }, question) => call(id, `ask?revision=${revision}`, JSON.stringify(question));
 

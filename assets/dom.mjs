@@ -98,8 +98,12 @@ export const prose = ({ pieces }) =>
 export function card(isCurrent, onclick, ...children) {
   const onkeydown = (/** @type {KeyboardEvent} */ event) =>
     void (event.key === "Enter" && event.target === event.currentTarget && onclick());
-  const properties = { className: "card", role: "button", tabIndex: 0, "aria-current": isCurrent, onclick, onkeydown };
-  return h("div", properties, children);
+  const properties = { className: "card", role: "button", tabIndex: 0, "aria-current": isCurrent, onkeydown };
+  const element = h("div", properties, children);
+  // Letting go after selecting some of the card's text is no click on the card.
+  element.onclick = () =>
+    void ((element.contains(getSelection()?.anchorNode ?? null) && `${getSelection()}`) || onclick());
+  return element;
 }
 
 /**

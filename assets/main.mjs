@@ -12,19 +12,27 @@ import { Viewer } from "passlens/viewer";
 
 const POLL_MS = 100;
 const VIEWS = { g: "graph", d: "diff", e: "explain", v: "numbers", t: "text", x: "textdiff", o: "overview" };
-const pause = () => new Promise((resolve) => setTimeout(resolve, POLL_MS));
+const EDITING_POLL_MS = 25;
+const pause = (ms = POLL_MS) => new Promise((resolve) => setTimeout(resolve, ms));
 const currentDoc = () => readState().doc ?? "main";
 const showWork = (doc, text) => showProgress(text, () => call(doc, "stop"));
 const preferredTheme = () => localStorage.getItem("passlens-theme") ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
 
 setTheme(preferredTheme());
 document.body.classList.toggle("offline", isOffline);
-export const viewer = new Viewer((pipeline) => runPipeline(pipeline).catch(complain));
+export const viewer = new Viewer({
+  runPipeline: (pipeline) => runPipeline(pipeline).catch(complain),
+  applyFix,
+  returnTo: (doc) => open(doc, true),
+  onSending: () => following++,
+  onSent: (doc) => follow(doc, true),
+});
 const { actions } = viewer;
 const complain = (error) => showAlert(error.message);
 const runPipeline = (pipeline) => start("pipeline", JSON.stringify(pipeline), true);
 const opener = new Opener(start);
 let following = 0;
+let isApplying = false;
 let isTouched = false;
 for (const name of ["pointerdown", "keydown", "wheel"]) addEventListener(name, () => (isTouched = true), { capture: true, passive: true });
 
@@ -33,13 +41,14 @@ for (const name of ["pointerdown", "keydown", "wheel"]) addEventListener(name, (
 async function follow(doc, keepsPlace = false) {
   const turn = ++following;
   const asked = readState();
-  let [last, shown] = [{}, {}];
+  let [last, shown] = [{}, keepsPlace && viewer.status?.id === doc ? viewer.status : {}];
   try {
     while (turn === following) {
       const now = await status(doc);
       const wanted = readState().failed && now.failed_run ? await status(now.failed_run) : now;
       if (turn !== following) return;
       opener.offeredTable = now.offered_table;
+      viewer.editor.noteStatus(now);
       if (now.progress !== last.progress || now.counts !== last.counts) showWork(doc, [now.counts, now.progress].filter(Boolean).join(". "));
       if (now.error !== last.error || (now.error && (now.runs !== last.runs || wanted.id !== shown.id))) showFailure(now, wanted !== now);
       if (now.bad_step && !last.bad_step) showAlert(now.bad_step);
@@ -51,7 +60,7 @@ async function follow(doc, keepsPlace = false) {
       if (Object.keys(now.open_shapes ?? {}).length) shapesDialog(start, now);
       if (!now.progress && !now.is_watched) return;
       [last, shown] = [now, wanted];
-      await pause();
+      await pause(now.progress && now.editing?.shown !== now.editing?.number ? EDITING_POLL_MS : POLL_MS);
     }
   } catch (error) {
     showProgress("");
@@ -65,29 +74,45 @@ function showFailure({ error, revision, is_partial, failed_run }, isShown) {
   showAlert(error && (revision ? [`${error}\nShowing ${shown}.`, other] : error));
 }
 
+function open(doc, keepsPlace = false) {
+  viewer.editor.reset(doc);
+  return follow(doc, keepsPlace);
+}
+
 function switchTo(doc) {
   viewer.saveFrame();
   writeState({ doc });
-  follow(doc);
+  open(doc);
 }
 
 // The new document replaces the open one only once it has loaded.
-async function start(action, body, keepsPlace = false) {
+async function start(action, body, keepsPlace = false, doc = currentDoc()) {
   showAlert("");
   try {
     showProgress("Opening");
-    let now = await (await call(currentDoc(), action, body)).json();
+    let now = await (await call(doc, action, body)).json();
     for (; now.progress && !now.revision; now = await status(now.id)) {
       showWork(now.id, now.progress);
       await pause();
     }
     if (now.error) throw new Error(now.error);
     if (Object.keys(now.open_shapes).length) shapesDialog(start, now);
-    else if (keepsPlace) follow(now.id, true);
+    else if (keepsPlace) open(now.id, true);
     else switchTo(now.id);
   } finally {
     showProgress("");
   }
+}
+
+async function applyFix({ id, revision }, fix) {
+  if (isApplying) return;
+  isApplying = true;
+  following++; // this document gives way to the one with the fix
+  await start(`fix?revision=${revision}`, JSON.stringify(fix), true, id).catch((error) => {
+    follow(id, true);
+    complain(error);
+  });
+  isApplying = false;
 }
 
 async function fillScreen(isOn) {
@@ -175,7 +200,7 @@ bindKeys([
   [["Escape"], "Esc", "Stop presenting, end the search, or deselect", escape],
 ]);
 
-addEventListener("popstate", () => (currentDoc() === viewer.status?.doc && !viewer.status.is_partial ? viewer.restore() : follow(currentDoc())));
+addEventListener("popstate", () => (currentDoc() === viewer.status?.doc && !viewer.status.is_partial ? viewer.restore() : open(currentDoc())));
 addEventListener("fullscreenchange", () => !document.fullscreenElement && viewer.state.present && present(false));
 addEventListener("chart-click", async ({ detail }) => {
   await viewer.go({ function: null, find: null, node: null, against: null, ...detail });
@@ -185,7 +210,7 @@ if (!isOffline) {
   addEventListener("dragover", (event) => event.preventDefault());
   addEventListener("drop", (event) => {
     event.preventDefault();
-    opener.drop(event.dataTransfer);
+    if (!event.dataTransfer.types.includes("passlens/entry")) opener.drop(event.dataTransfer);
   });
   addEventListener("paste", (event) => {
     const text = event.clipboardData.getData("text");
@@ -195,4 +220,4 @@ if (!isOffline) {
 
 await document.fonts.load(look.styles.title.font);
 writeState(readState(), true);
-follow(currentDoc());
+open(currentDoc());

@@ -59,12 +59,18 @@ export class Placing {
       this.#trail.set(drawingOf(stage.payload, last.state), { cameras: stage.cameras, node: last.state.node });
     if (isNew) stage.show(payload, isExplain);
     if (state.fit) stage.showWhole();
-    else if (isExplain) this.#open();
+    else if (isExplain) this.#showExplanation(last?.state, state, before);
     else if (!state.frame) this.#findPlace(state, selection, continues && last ? last.state : null, before);
     else if (arrival.restores || !continues || !last) this.#restore(state);
     else this.#goOn(last, state, selection, arrival, before);
     const isAlike = continues && !isExplain && last?.state.view === state.view && last?.state.present === state.present;
     stage.settle(isAlike ? before : []);
+  }
+
+  /** @type {(earlier: State | undefined, state: State, before: Scene[]) => void} A newer trace may draw the same. */
+  #showExplanation(earlier, state, before) {
+    const sizes = (/** @type {Scene[]} */ scenes) => scenes.map(({ layout }) => [layout.width, layout.height]).join();
+    if (!earlier || pictureOf(earlier) !== pictureOf(state) || sizes(before) !== sizes(this.stage.shown)) this.#open();
   }
 
   /** At the top, or at what the view is about. */

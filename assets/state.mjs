@@ -4,11 +4,12 @@
 
 /**
  * @typedef {"doc" | "step" | "view" | "function" | "against" | "entry" | "miss" | "match" | "site" | "stop"} PlaceField
+ * @typedef {"drop" | "all"} FunnelField the stage whose lost sites are shown; or all the matches, on the whole graph
  * @typedef {"level" | "open" | "chosen" | "fit" | "weights"} DetailField `chosen` is the step at which the user last
  *   opened or closed a block. At any other step, a diff also opens its changes.
  * @typedef {"frame" | "zoom" | "camera"} FrameField See canvas/framing.mjs. Only a tour of version 2 has a `camera`.
  * @typedef {"node" | "why" | "side" | "picked" | "find" | "among" | "unchanged" | "present" | "failed"} OtherField
- * @typedef {PlaceField | DetailField | FrameField | OtherField} Field
+ * @typedef {PlaceField | FunnelField | DetailField | FrameField | OtherField} Field
  * @typedef {Exclude<ViewRequest["kind"], "boundaries">} DrawnKind
  * @typedef {Partial<Record<Field, string>>} State
  * @typedef {Partial<Record<Field, string | number | boolean | null | undefined>>} Changes
@@ -17,7 +18,16 @@
 /** @type {Field[]} A change to one of these is an entry in the browser's history. */
 const PLACE = ["doc", "step", "view", "function", "against", "entry", "miss", "match", "site", "stop", "level", "open"];
 /** @type {Changes} A change of step clears these fields, whose values belong to one step. */
-const OF_ONE_STEP = { entry: null, miss: null, match: null, site: null, side: null, among: null };
+const OF_ONE_STEP = {
+  entry: null,
+  miss: null,
+  match: null,
+  site: null,
+  drop: null,
+  all: null,
+  side: null,
+  among: null,
+};
 /** @type {Changes} */
 const OF_ONE_FUNCTION = { level: null, open: null, fit: null, frame: null };
 /** @type {Record<string, DrawnKind>} */
@@ -91,7 +101,8 @@ export function viewOf(state) {
   const [kind, { step }] = [kindOf(state), state];
   if (kind === "explain") {
     const [entry, miss, match, site] = [state.entry, state.miss, state.match, state.site].map(number);
-    return { kind, step, entry, miss, match, site: site ?? 0 };
+    const { level, open } = viewOf({ ...state, view: "graph" });
+    return { kind, step, entry, miss, match, site: site ?? 0, ...(state.all && { all_matches: true, level, open }) };
   }
   const isFit = state.fit === "model";
   const level = isFit ? "model" : (LEVELS.find((known) => known === state.level) ?? null);

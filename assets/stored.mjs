@@ -6,7 +6,7 @@ import { viewOf, withFields } from "passlens/state";
 /** @typedef {Partial<Omit<Question, "view">> & { view?: Partial<ViewRequest> }} Asked */
 
 /** @type {Field[]} The fields that are dropped, in this order, to find a view that the file holds. */
-const DISPENSABLE = ["weights", "open", "level", "fit", "against", "site", "match", "miss", "entry", "function"];
+const DISPENSABLE = ["weights", "open", "level", "fit", "against", "all", "site", "match", "miss", "entry", "function"];
 
 /** @type {(text: string) => Response} */
 export function unpacked(text) {

@@ -1,5 +1,5 @@
 // The shapes of the canvas's and the viewer's objects, as far as the checked modules use them.
-import type { Label, PanePayload, PassReportPayload, StepRow, Tag, ViewPayload } from "./messages";
+import type { DocumentStatus, Label, PanePayload, PassReportPayload, StepRow, SuggestReply, Tag, ViewPayload } from "./messages";
 import type { Boundary } from "./panels/boundaries.mjs";
 import type { Tour } from "./panels/tour.mjs";
 import type { Selection } from "./selection.mjs";
@@ -51,12 +51,19 @@ export interface Stage {
   showWhole(): void;
   keepFilled(): void;
   zoom(factor: number): void;
+  point(parts: string[]): void;
   settle(before: Scene[]): void;
   partner(id: string | null, side: number): string | undefined;
 }
 
+export interface Server {
+  ask(document: { id: string; revision: number }, question: object): Promise<any>;
+  post(doc: string, action: string, request: object): Promise<any>;
+}
+
 export interface Viewer {
   state: State;
+  status: DocumentStatus;
   drawn: State | null;
   stage: Stage;
   selection: Selection;
@@ -71,6 +78,7 @@ export interface Viewer {
   steps: { byPath: Map<string, StepRow>; neighbour(from: string, by: number, onlyChanging: boolean): StepRow };
   go(changes: Changes, how?: { anchor?: string; replaces?: boolean; restores?: boolean }): Promise<void>;
   jump(state: State): Promise<void>;
+  suggest(nodes: string[]): Promise<SuggestReply>;
   holds(changes: Changes): boolean;
   history(stableId: string): Promise<import("./messages").NodeHistory | null>;
   passReports(step: StepRow): Promise<PassReportPayload[]>;

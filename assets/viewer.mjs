@@ -1,18 +1,20 @@
 // Shows what the state says. Every action changes the state, and then this draws it.
 import { Actions } from "passlens/actions";
-import { ask, call, isOffline, stored, tourStore } from "passlens/backend";
+import { ask, isOffline, post, stored, tourStore } from "passlens/backend";
 import { boxesInView } from "passlens/canvas/framing";
 import { legendEntry, look } from "passlens/canvas/look";
 import { Stage } from "passlens/canvas/stage";
 import { $, fill, h, showAlert, showProgress, soft } from "passlens/dom";
+import { Editor } from "passlens/editor/editor";
 import { Detail } from "passlens/levels";
 import { nameNodesAs } from "passlens/names";
 import { holdersOf, localId, nodeFor, operatorsOf, stableIdOf } from "passlens/nodes";
 import { showBreadcrumb } from "passlens/panels/breadcrumb";
 import { showServedCharts, showStoredCharts } from "passlens/panels/charts";
-import { showCaption, showControls, showFound, showFunctions, thingsToTry } from "passlens/panels/controls";
+import { showApplied, showCaption, showControls, showFound, showFunctions, thingsToTry } from "passlens/panels/controls";
 import { diffDetails, stepDetails } from "passlens/panels/details";
 import { passReportDetails, passReportLinks, chosenBoundary, chosenSection, operatorSections } from "passlens/panels/boundaries";
+import { funnelSection } from "passlens/panels/funnel";
 import { historySection, inspect, kernelSections } from "passlens/panels/inspector";
 import { IrText } from "passlens/panels/ir_text";
 import { explanationDetails, markedMisses, missesAt } from "passlens/panels/misses";
@@ -31,6 +33,8 @@ const SETTLED_MS = 120; // after which the nodes that a camera has stopped at go
 const MAX_SEARCHED = 50; // functions
 const VIEWS = ["graph", "diff", "explain", "numbers", "text", "textdiff", "overview"];
 const NOT_HELD = "This file holds no more of that view than is shown. Open the source or its trace in passlens for the rest.";
+const NO_ENTRY = "No pattern has been matched yet. Type one below, or press Suggest, and its matches appear here.";
+const NO_PATTERN_PASS = "No pattern pass ran at this step. Give --patterns, or define patterns in the source, and choose its step.";
 const NOT_YET = "These are only the steps so far. Reasons, findings and numbers need the whole run.";
 
 export class Viewer {
@@ -42,6 +46,7 @@ export class Viewer {
   boundary = null;
   hits = []; // the nodes of the last pane that the search has found
   turn = 0;
+  loads = 0;
   actions = new Actions(this);
   stage = new Stage({
     onSelect: (click, side) => this.actions.click(click, side),
@@ -63,12 +68,17 @@ export class Viewer {
     return this.render(changes.function === undefined);
   };
 
-  missActions = { go: this.go, applying: (step, passes) => this.#applying(step, passes), holds: (changes) => this.holds(changes) };
-  suggest = async (nodes) => (await call(this.status.id, "suggest", JSON.stringify({ step: this.state.step, nodes }))).json();
+  missActions = { go: this.go, applying: (step, miss) => this.#applying(step, miss), holds: (changes) => this.holds(changes) };
+  suggest = (nodes) => post(this.status.id, "suggest", { step: this.state.step, nodes });
 
-  // `runPipeline` opens the result of an edited pipeline.
-  constructor(runPipeline) {
-    this.runPipeline = runPipeline;
+  // `runs` opens the result of an edited pipeline or of a fix, and follows the edits to a table.
+  constructor(runs) {
+    this.runs = runs;
+    this.editor = new Editor(this, { ask, post }, runs);
+  }
+
+  get #suggesting() {
+    return { ask: this.suggest, edit: this.status.pipeline && ((reply) => this.editor.add(reply).catch((error) => showAlert(error.message))) };
   }
 
   get step() {
@@ -113,12 +123,9 @@ export class Viewer {
     return step.placed_by && ask(this.status, { topic: "coverage", view: { step: step.placed_by } });
   }
 
-  // A fix's passes go directly before the pattern pass or its partitioning function. A Sequential cannot be opened.
-  #applying(step, passes) {
-    const { pipeline } = this.status;
-    const at = pipeline && Number.parseInt(step, 10) - pipeline.first_step;
-    if (!pipeline || (step.includes(".") && pipeline.passes[at] !== pipeline.partition)) return null;
-    return () => this.runPipeline({ passes: pipeline.passes.toSpliced(at, 0, ...passes), opt_level: `${pipeline.opt_level}` });
+  #applying(step, { entry, rank }) {
+    const { status } = this;
+    return status.pipeline ? () => this.runs.applyFix(status, { step, entry, miss: rank }) : null;
   }
 
   // What stays selected when Explain is left: the node chosen on either side, or else the one at which the site fails.
@@ -131,11 +138,14 @@ export class Viewer {
 
   // With no `wanted` state, it is a new run of what is on screen, in which steps and nodes may have other numbers.
   async load(status, wanted) {
-    const summary = await ask(status, { topic: "summary" });
+    const turn = ++this.loads;
+    const isEditing = !wanted && this.state.view === "explain";
+    const [summary, edited] = await Promise.all([ask(status, { topic: "summary" }), isEditing && this.editor.placeIn(status)]);
     const tour = new Tour(summary, tourStore(status, summary));
     if (!status.is_partial) await tour.read().catch((error) => showAlert(error.message));
     const newest = status.is_partial && withFields({ view: "graph", step: summary.steps.at(-1).path }, { doc: wanted?.doc });
-    const state = wanted ? newest || wanted : await this.#stateIn(status);
+    const state = wanted ? newest || wanted : edited ? withFields(this.state, { ...edited, doc: status.doc }) : await this.#stateIn(status);
+    if (turn !== this.loads) return;
     this.steps = new Steps(summary, (step) => this.actions.goToStep(step), wanted ? null : this.steps?.expanded);
     Object.assign(this, { status, tour, firstFault: summary.first_fault, drawn: null });
     document.title = `${summary.source} · passlens`;
@@ -144,6 +154,7 @@ export class Viewer {
     $("table").textContent = status.table ?? "";
     $("edit").disabled = !status.pipeline;
     $("share").disabled = $("tour").disabled = Boolean(status.is_partial);
+    showApplied(status.editing, this.runs.returnTo);
     fill($("notes"), summary.notes.map((note) => h("p", null, note)));
     const others = this.steps.all.filter((step) => step.status !== "unchanged" || !step.path.includes("."));
     fill($("against"), h("option", { value: "" }, "Against the step before"), others.map((step) => h("option", { value: step.path }, `Against ${step.path} ${step.name}`)));
@@ -194,6 +205,7 @@ export class Viewer {
 
   async #showOther(state, step, isCurrent) {
     const [graph, coverage] = await Promise.all([this.#view({ step: step.path }), state.view === "overview" && !this.isPartial && this.#coverage(step)]);
+    const isEditable = state.view === "explain" && (await this.editor.read(step.path, false));
     if (!isCurrent()) return;
     nameNodesAs(graph, false, this.go);
     fill($("inspector"));
@@ -201,7 +213,7 @@ export class Viewer {
     const hint = state.view === "overview" && h("p", null, soft("Click a card or a chart to see that part in the graph."));
     fill($("details"), about, hint, stepDetails(step, state.view, this.go), markedMisses(graph.misses, this.missActions));
     if (this.isPartial) {
-      for (const id of ["stage", "foot", "tools", "charts"]) $(id).hidden = true;
+      for (const id of ["stage", "foot", "tools", "charts", "editor", "entries"]) $(id).hidden = true;
       [$("caption").className, $("heading").hidden] = ["", false];
       return fill($("caption"), NOT_YET);
     }
@@ -213,16 +225,18 @@ export class Viewer {
     }
     if (state.view === "explain") {
       $("stage").hidden = $("foot").hidden = true;
-      return fill($("caption"), "No pattern pass ran at this step. Give --patterns, or define patterns in the source, and choose its step.");
+      this.editor.show(null, isEditable);
+      $("caption").className = "";
+      return fill($("caption"), isEditable ? NO_ENTRY : NO_PATTERN_PASS);
     }
-    fill($("coverage"), coverage && coverageView(coverage, this.missActions, isOffline ? null : this.suggest));
+    fill($("coverage"), coverage && coverageView(coverage, this.missActions, isOffline ? null : this.#suggesting));
     if (isOffline) return showStoredCharts(await ask(this.status, { topic: "charts", theme: look.name }));
     return showServedCharts({ doc: this.status.id, revision: this.status.revision, theme: look.name });
   }
 
   #verify({ passes, opt_level }) {
     this.awaitsNumbers = true;
-    return this.runPipeline({ passes, opt_level: `${opt_level}`, verifies: true });
+    return this.runs.runPipeline({ passes, opt_level: `${opt_level}`, verifies: true });
   }
 
   async #showPicture(state, step, isCurrent, followsSelection) {
@@ -231,7 +245,7 @@ export class Viewer {
       return this.go({ function: null, side: null, frame: null, ...this.firstFault }, { replaces: true });
     }
     const { kind, against } = viewOf(state);
-    const payload = await this.#view(state);
+    const [payload, isEditable] = await Promise.all([this.#view(state), kind === "explain" && this.editor.read(step.path, true)]);
     const selection = await findSelection(payload, state, () => this.history(state.node));
     const text = $("text").hidden ? null : await ask(this.status, { topic: "text", view: { kind, step: step.path, against, function: payload.function } });
     const isAsking = kind !== "explain" && !this.isPartial && (state.why || (step.pass_report && kind === "graph"));
@@ -247,8 +261,10 @@ export class Viewer {
     showFunctions(payload, (name) => this.holds({ function: name }) || stored.nearest({ ...state, function: name }).function === name);
     showCaption(payload, state, step);
     fill($("legend"), payload.legend.map(legendEntry), payload.warning && soft("? placeholder"));
+    this.selection = selection;
+    if (payload.explanation) this.editor.show(payload.explanation, isEditable); // first, since it takes room from the stage
     this.placing.show(payload, state, selection, this.arrival);
-    Object.assign(this, { selection, drawn: state, arrival: {} });
+    Object.assign(this, { drawn: state, arrival: {} });
     this.#showBreadcrumb();
     if (text) this.text.show(text, selection.id && stableIdOf(payload.panes[selection.side], nodeFor(payload.panes[selection.side], selection.id)));
     this.#showDetails(payload, step, kind === "graph" && passReports.find((each) => each.step === step.pass_report));
@@ -308,7 +324,7 @@ export class Viewer {
   #showDetails(payload, step, passReport) {
     const { state, actions, walk } = this;
     const change = walk.stops[walk.at]?.change ?? (state.among?.startsWith("card ") && payload.diff?.changes[state.among.slice(5)]);
-    const own = payload.diff ? diffDetails(payload.diff, change, (chosen) => actions.visit(chosen), (name) => actions.goToFunction(name)) : payload.explanation ? explanationDetails(payload.explanation, payload.path, this.missActions) : passReport && passReportDetails(passReport, this.boundary, this.go);
+    const own = payload.diff ? diffDetails(payload.diff, change, (chosen) => actions.visit(chosen), (name) => actions.goToFunction(name)) : payload.explanation ? this.#explanationDetails(payload) : passReport && passReportDetails(passReport, this.boundary, this.go);
     const isPlain = !payload.diff && !payload.explanation && !state.node;
     const ofStep = stepDetails(step, state.view, this.go);
     fill(
@@ -319,6 +335,12 @@ export class Viewer {
       state.view === "numbers" && toFirstFault(this.firstFault, step.path, this.go),
       !own && !this.isPartial && passReportLinks(step.pass_reports.map((path) => this.steps.byPath.get(path)), this.go),
     );
+  }
+
+  #explanationDetails({ explanation, path }) {
+    const drop = Number(this.state.drop);
+    const funnel = funnelSection(explanation, drop, this.missActions, (parts) => this.editor.point(parts));
+    return [funnel, explanationDetails(explanation, path, this.missActions, drop in explanation.funnel)];
   }
 
   // Marks the boxes of the chosen boundary, of the picked operators, and of the search's hits.
@@ -352,7 +374,7 @@ export class Viewer {
     if (atNode && nodes.length) {
       this.passReports(step).then((passReports) => fill(atNode, operatorSections(passReports, nodes, boundary, step, this.go)), (error) => showAlert(error.message));
     }
-    if ($("suggest") && !isOffline) fill($("suggest"), suggestSection(actions.picked, this.suggest));
+    if ($("suggest") && !isOffline) fill($("suggest"), suggestSection(actions.picked, this.#suggesting));
     const [placement, history, kernels] = [$("placement"), $("history"), $("kernels")];
     // A group has no history, so it shows the kernel of its last operator.
     const computed = history ? state.node.replace(/^[a-z]+ /, "") : nodes.at(-1);

@@ -140,6 +140,16 @@ export class Stage {
     this.repaint();
   }
 
+  // Marks these parts of a pattern, and their nodes at the site.
+  point(parts) {
+    const [pattern, site] = this.shown;
+    const boxes = parts.map((part) => pattern.layout.box(part));
+    pattern.picked = boxes.filter(Boolean);
+    if (site) site.picked = parts.flatMap((part, at) => site.layout.box(this.partner(part, 0) ?? this.partner(boxes[at]?.id, 0)) ?? []);
+    for (const pane of this.shown) for (const box of pane.picked.slice(0, 1)) if (!pane.isInView(box)) pane.reveal(box);
+    this.repaint();
+  }
+
   isInView(id, side) {
     const box = this.panes[side].layout?.box(id);
     return Boolean(box) && this.panes[side].isInView(box);

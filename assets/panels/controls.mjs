@@ -1,7 +1,7 @@
 // The switches, menus and captions around the picture. They only show the state; `main.mjs` wires them to it.
 import { $, fill, h, prose, soft } from "passlens/dom";
 
-/** @import { StepRow, ViewPayload } from "../messages" */
+/** @import { EditStatus, StepRow, ViewPayload } from "../messages" */
 /** @import { Field, State } from "../state.mjs" */
 
 /** @type {Field[]} */
@@ -17,6 +17,7 @@ const input = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ ($(i
  */
 export function showControls(state, narration) {
   document.body.classList.toggle("presenting", Boolean(state.present));
+  document.body.dataset.view = state.view;
   for (const element of document.querySelectorAll("[data-for]")) {
     const views = element.getAttribute("data-for")?.split(" ");
     element.toggleAttribute("hidden", !views?.includes(state.view ?? ""));
@@ -65,6 +66,12 @@ export function showCaption({ heading, caption }, state, step) {
   $("caption").className = isOneLine && !state.present ? "one-line" : "";
   $("caption").title = caption.map((line) => line.pieces.map((piece) => piece.text).join("")).join("\n");
   fill($("caption"), title, lines);
+}
+
+/** @type {(editing: EditStatus | null, returnTo: (doc: string) => void) => void} Says what a fix has just changed. */
+export function showApplied(editing, returnTo) {
+  const undo = editing && h("button", { id: "undo", onclick: () => returnTo(editing.earlier_id) }, "Undo");
+  fill($("applied"), editing?.applied && [h("span", null, prose(editing.applied)), undo]);
 }
 
 /** @type {(at: number, count: number, noun: string) => void} Where the user is among the stops that `n` leads through. */

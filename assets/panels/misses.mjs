@@ -7,6 +7,9 @@ import { alone, card, code, h, link, plural, prose, soft } from "passlens/dom";
 /** @typedef {import("../messages").PanePayload["marks"][0]} Mark */
 /** @typedef {(changes: Changes) => void} Go */
 
+/** @type {Changes} Clears the choice of a site within an entry. */
+export const ONLY_ENTRY = { miss: null, match: null, site: null, node: null, drop: null, all: null };
+
 /** @type {Record<LineRole, string>} */
 const CLASSES = {
   reason: "",
@@ -22,8 +25,8 @@ const CLASSES = {
  * @typedef {object} MissActions
  * @property {Go} go
  * @property {(changes: Changes) => boolean} holds false for a view that an offline file lacks
- * @property {(step: string, passes: string[]) => (() => void) | null} applying makes the action that inserts the
- *   passes before that step; null if the pipeline cannot be edited
+ * @property {(step: string, miss: MissReport) => (() => void) | null} applying makes the action that applies the miss's
+ *   verified fix; null if the source cannot be run again
  */
 
 /** @type {(line: Line) => Child} */
@@ -31,8 +34,8 @@ const lineOf = ({ role, label, text }) =>
   h(role === "python" ? "pre" : "p", { className: CLASSES[role] }, label && `${label}: `, prose(text));
 
 /** @type {(miss: MissReport, step: string, actions: MissActions) => Child} */
-function applyButton({ passes }, step, { applying }) {
-  const apply = passes.length ? applying(step, passes) : null;
+function applyButton(miss, step, { applying }) {
+  const apply = miss.lines.some((line) => line.role === "verified_fix") && applying(step, miss);
   return apply && h("p", null, h("button", { className: "apply", onclick: alone(apply) }, "Apply this fix"));
 }
 
@@ -67,6 +70,8 @@ export const toMiss = ([step, entry, miss, site]) => ({
   miss,
   site: site || null,
   match: null,
+  drop: null,
+  all: null,
 });
 
 /** @type {(misses: [string, MissReport][], actions: MissActions) => Child} The misses that the graph marks. */
@@ -99,7 +104,7 @@ export const missesAt = (marks, misses, actions) =>
  * @param {(number: number) => Changes} changesFor
  * @param {MissActions} actions
  */
-function stepper(noun, number, count, changesFor, { go, holds }) {
+export function stepper(noun, number, count, changesFor, { go, holds }) {
   const available = Array.from({ length: count }, (_, index) => index).filter((index) => holds(changesFor(index)));
   const button = (/** @type {string} */ id, /** @type {string} */ text, /** @type {number} */ direction) => {
     const onclick = alone(() =>
@@ -116,56 +121,45 @@ function stepper(noun, number, count, changesFor, { go, holds }) {
  * @param {ExplanationPayload} explanation
  * @param {string} step
  * @param {MissActions} actions
+ * @param {boolean} followsDrop the funnel, and not the miss, decides which site is next
  */
-export function explanationDetails(explanation, step, actions) {
-  const { entry, match, entries, drawn_matches: drawnMatches } = explanation;
-  /** @type {(chosen: Changes) => Changes} */
-  const only = (chosen) => ({ miss: null, match: null, site: null, node: null, ...chosen });
-  const choose = (/** @type {Changes} */ chosen) => actions.go(only(chosen));
-  const cardOf = (/** @type {boolean} */ showsName) => (/** @type {MissReport} */ miss) => {
-    const isCurrent = miss.entry === entry && miss.rank === explanation.miss;
-    const at = (/** @type {number} */ site) => only({ entry: miss.entry, miss: miss.rank, site: site || null });
-    const button = [isCurrent && stepper("site", miss.site, miss.sites, at, actions), applyButton(miss, step, actions)];
-    return missCard(miss, { isCurrent, showsName, onclick: () => actions.go(at(miss.site)), button });
+export function explanationDetails(explanation, step, actions, followsDrop) {
+  const { entry, match, entries, misses, drawn_matches: drawnMatches } = explanation;
+  const isCurrent = (/** @type {MissReport} */ miss) => miss.entry === entry && miss.rank === explanation.miss;
+  const cardOf = (/** @type {MissReport} */ miss) => {
+    const at = (/** @type {number} */ site) => ({
+      ...ONLY_ENTRY,
+      entry: miss.entry,
+      miss: miss.rank,
+      site: site || null,
+    });
+    const sites = isCurrent(miss) && !followsDrop && stepper("site", miss.site, miss.sites, at, actions);
+    const onclick = () => void (isCurrent(miss) || actions.go(at(miss.site)));
+    const button = [applyButton(miss, step, actions), sites];
+    return missCard(miss, { isCurrent: isCurrent(miss), showsName: miss.entry !== entry, onclick, button });
   };
-  const options = entries.map(({ name, matches, misses }, position) => {
-    const counts = `${plural(matches, "match", "matches")}, ${plural(misses, "miss", "misses")}`;
-    return h("option", { value: position, selected: position === entry }, `${position}. ${name}: ${counts}`);
-  });
-  const onchange = (/** @type {{ target: HTMLSelectElement }} */ { target }) => choose({ entry: target.value });
-  const headline = entries.length > 1 ? explanation.headline : [];
-  const rest = explanation.misses.filter(
-    (miss) => !headline.some((listed) => listed.entry === entry && listed.rank === miss.rank),
+  const toMatch = (/** @type {number} */ index) => ({ ...ONLY_ENTRY, entry, match: index });
+  const isShowingMatch = match !== null && !explanation.is_whole;
+  const matches = card(
+    isShowingMatch,
+    () => actions.go(toMatch(match ?? 0)),
+    h("b", { className: "good" }, plural(entries[entry].matches, "match", "matches")),
+    isShowingMatch ? stepper("match", match, drawnMatches, toMatch, actions) : soft(" · see them one by one"),
   );
-  const isShown = (/** @type {MissReport} */ miss) => miss.matters || miss.rank === explanation.miss;
-  const folded = rest.filter((miss) => !isShown(miss));
-  const isShowingMatch = match !== null;
+  const first = followsDrop ? misses.filter(isCurrent) : [];
+  const shown = misses.filter((miss) => !first.includes(miss) && (miss.matters || isCurrent(miss)));
+  const folded = misses.filter((miss) => !miss.matters && !isCurrent(miss));
+  const ofOthers = explanation.headline.filter((miss) => miss.entry !== entry);
+  const summary = h("summary", null, `${plural(folded.length, "miss", "misses")} further off`);
   return [
+    [...first, ...shown].map(cardOf),
+    drawnMatches && matches,
+    folded.length && h("details", null, summary, folded.map(cardOf)),
     h(
       "p",
       null,
       link("Show this site in the graph", () => actions.go({ view: "graph" })),
     ),
-    headline.length && [h("h3", null, "Misses that matter"), headline.map(cardOf(true))],
-    h("h3", null, "Table entry"),
-    entries.length > 1 && h("p", null, h("select", { id: "entry", "aria-label": "Table entry", onchange }, options)),
-    h("pre", null, explanation.source),
-    drawnMatches &&
-      card(
-        isShowingMatch,
-        () => choose({ entry, match: match ?? 0 }),
-        h("b", { className: "good" }, plural(entries[entry].matches, "match", "matches")),
-        isShowingMatch
-          ? stepper("match", match, drawnMatches, (index) => only({ entry, match: index }), actions)
-          : soft(" · see which constants are embedded"),
-      ),
-    rest.filter(isShown).map(cardOf(false)),
-    folded.length &&
-      h(
-        "details",
-        null,
-        h("summary", null, `${plural(folded.length, "miss", "misses")} further off`),
-        folded.map(cardOf(false)),
-      ),
+    ofOthers.length && [h("h3", null, "Misses that matter in other entries"), ofOthers.map(cardOf)],
   ];
 }

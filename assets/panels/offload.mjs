@@ -6,7 +6,11 @@ import { fixLines, toMiss } from "passlens/panels/misses";
 /** @import { CoveragePayload, HostCard, NodeHistory, ReasonCard, StepRow, SuggestReply } from "../messages" */
 /** @import { Go, MissActions } from "./misses.mjs" */
 
-/** @typedef {(nodes: string[]) => Promise<SuggestReply>} Suggest */
+/**
+ * @typedef {object} Suggest
+ * @property {(nodes: string[]) => Promise<SuggestReply>} ask
+ * @property {((reply: SuggestReply) => void) | null} edit opens the suggested entries in the editor
+ */
 
 /**
  * @param {ReasonCard} reason
@@ -41,17 +45,20 @@ export function placementSection(history, step, actions) {
 /**
  * A button that asks the server for a pattern, and is then replaced by the pattern's Python.
  * @param {string} label
- * @param {() => Promise<SuggestReply>} ask
+ * @param {string[]} nodes
+ * @param {Suggest} suggest
  */
-function suggestion(label, ask) {
+function suggestion(label, nodes, { ask, edit }) {
   const container = h("div", { className: "suggestion" });
-  const show = (/** @type {SuggestReply} */ { python }) => {
-    const copy = h("button", { onclick: () => navigator.clipboard.writeText(`${python}\n`) }, "Copy");
-    fill(container, h("pre", null, python), h("p", null, copy, soft(" Paste it below your table.")));
+  const show = (/** @type {SuggestReply} */ reply) => {
+    const copy = h("button", { onclick: () => navigator.clipboard.writeText(`${reply.python}\n`) }, "Copy");
+    const add =
+      edit && reply.entries.length && h("button", { onclick: () => edit(reply) }, "Add to the table and edit");
+    fill(container, h("pre", null, reply.python), h("p", null, add, " ", copy));
   };
   const onclick = () => {
     fill(container, h("p", null, soft("Counting the matches on TVM…")));
-    ask().then(show, (error) => fill(container, h("p", { className: "bad" }, error.message)));
+    ask(nodes).then(show, (error) => fill(container, h("p", { className: "bad" }, error.message)));
   };
   return fill(container, h("p", null, h("button", { onclick }, label)));
 }
@@ -60,8 +67,10 @@ function suggestion(label, ask) {
 export const suggestSection = (nodes, suggest) =>
   nodes.length && [
     h("h3", null, "Pattern"),
-    suggestion(nodes.length > 1 ? `Match these ${plural(nodes.length, "operator")}` : "Match this operator", () =>
-      suggest(nodes),
+    suggestion(
+      nodes.length > 1 ? `Match these ${plural(nodes.length, "operator")}` : "Match this operator",
+      nodes,
+      suggest,
     ),
     h("p", null, soft("Shift-click adds an operator, or takes it out.")),
   ];
@@ -98,7 +107,7 @@ export function coverageView({ step, line, notes, targets, host }, actions, sugg
     h("p", { className: "soft" }, notes.join(" ")),
     host.length && [
       h("h3", null, "On the host, the costliest first"),
-      suggest && suggestion("Suggest patterns for these", () => suggest([])),
+      suggest && suggestion("Suggest patterns for these", [], suggest),
       host.map((group, number) => hostCard(group, number, step, actions)),
     ],
   ];

@@ -1,0 +1,128 @@
+// The table as it stands in the editor, and its way to the server. One edit is under way at a time: the newest.
+
+/** @import { DocumentStatus, EditStatus, SuggestedEntry, TablePayload, TableRow } from "../messages" */
+
+const PAUSE_MS = 80; // between two keys of one word, nothing is run
+
+/**
+ * @typedef {object} DraftEvents
+ * @property {() => void} onSending the page must stop following its document, which gives way to the edit
+ * @property {(doc: string) => void} onSent
+ * @property {(error: Error) => void} onError
+ */
+
+export class Draft {
+  /** @type {TablePayload | null} As the server last gave it. */
+  table = null;
+  /** @type {TableRow[]} */
+  rows = [];
+  /** @type {EditStatus | null} */
+  editing = null;
+  doc = "";
+  currentId = 0;
+  #isChanged = false;
+  #isSending = false;
+  #timer = 0;
+
+  /**
+   * @param {import("../types").Server} server
+   * @param {DraftEvents} events
+   */
+  constructor(server, events) {
+    this.server = server;
+    this.events = events;
+  }
+
+  get current() {
+    return this.rows.find((row) => row.id === this.currentId);
+  }
+
+  /** Whether the newest trace is of the rows as they stand. */
+  get isShown() {
+    return this.isSent && this.editing?.shown === this.editing?.number;
+  }
+
+  get isSent() {
+    return !this.#isChanged && !this.#isSending;
+  }
+
+  /** The page has gone to another document, which has a table of its own. */
+  reset(/** @type {string} */ doc) {
+    clearTimeout(this.#timer);
+    Object.assign(this, { doc, table: null, editing: null });
+    this.#isChanged = false;
+  }
+
+  /** Fetches the table of a step, or with no step the one that is being edited. What is typed stays. */
+  async read(/** @type {string | null} */ step) {
+    /** @type {TablePayload | null} */
+    const table = await this.server.post(this.doc, "table", { step });
+    if (table && table.key !== this.table?.key) this.rows = table.rows;
+    this.table = table;
+    return table;
+  }
+
+  /** @type {(row: TableRow) => number | undefined} The newest count of its matches. */
+  matchesOf({ id, name }) {
+    const early = this.isSent && this.editing?.counts;
+    if (!early) return this.table?.matches[this.table.shown.indexOf(id)];
+    const isUnique = this.rows.filter((row) => row.is_on && row.name === name).length === 1;
+    return isUnique && Object.hasOwn(early, name) ? early[name] : undefined;
+  }
+
+  /** @type {(row: TableRow) => number | undefined} Its matches before any edit. */
+  matchesBefore({ origin }) {
+    return origin === null ? undefined : this.table?.matches_before[origin];
+  }
+
+  /** @type {(row: TableRow, changes: Partial<TableRow>) => void} */
+  change(row, changes) {
+    Object.assign(row, changes);
+    this.#changed();
+  }
+
+  /** @type {(row: TableRow, position: number | null) => void} With no position, the row is removed. */
+  move(row, position) {
+    this.rows = this.rows.filter((other) => other !== row);
+    if (position !== null) this.rows.splice(position, 0, row);
+    this.#changed();
+  }
+
+  /** @type {(entry: SuggestedEntry, origin?: number | null) => void} An entry with no text changes nothing yet. */
+  add({ name, text, goes_first }, origin = null) {
+    const names = Array.from({ length: this.rows.length + 1 }, (_, at) => (at ? `${name}_${at + 1}` : name));
+    const free = names.find((own) => this.rows.every((row) => row.name !== own)) ?? name;
+    this.currentId = Math.max(this.table?.originals.length ?? 0, ...this.rows.map((row) => row.id + 1));
+    this.rows.splice(goes_first ? 0 : this.rows.length, 0, {
+      id: this.currentId,
+      name: free,
+      text,
+      origin,
+      is_on: true,
+    });
+    if (text) this.#changed();
+  }
+
+  #changed() {
+    this.#isChanged = true;
+    clearTimeout(this.#timer);
+    this.#timer = setTimeout(() => this.#send(), PAUSE_MS);
+  }
+
+  async #send() {
+    if (this.#isSending || !this.#isChanged) return;
+    [this.#isSending, this.#isChanged] = [true, false];
+    this.events.onSending();
+    try {
+      const edit = { key: this.table?.key, rows: this.rows, focus: this.currentId };
+      /** @type {DocumentStatus} */
+      const status = await this.server.post(this.doc, "edit", edit);
+      Object.assign(this, { doc: status.id, editing: status.editing });
+    } catch (error) {
+      this.events.onError(/** @type {Error} */ (error));
+    }
+    this.#isSending = false;
+    if (this.#isChanged) this.#send();
+    else this.events.onSent(this.doc);
+  }
+}

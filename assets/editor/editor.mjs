@@ -1,0 +1,309 @@
+// The table and the text of one entry, in Explain. Where no source can be run again, they can only be read.
+import { $, fill, h, link, prose, showAlert, soft } from "passlens/dom";
+import { CodeBox } from "passlens/editor/code_box";
+import { completionAt } from "passlens/editor/completion";
+import { Draft } from "passlens/editor/draft";
+import { coverageLine, editableEntries, fixedEntries } from "passlens/editor/entry_list";
+import { ONLY_ENTRY } from "passlens/panels/misses";
+
+/** @import { DocumentStatus, ExplanationPayload, PythonReply, SuggestReply, TableFigures, TableRow } from "../messages" */
+/** @import { Changes } from "../state.mjs" */
+/** @import { Server, Viewer } from "../types" */
+/** @import { TextMark } from "./code_box.mjs" */
+/** @import { DraftEvents } from "./draft.mjs" */
+
+const CHANGING = ["entry-up", "entry-down", "entry-remove", "entry-revert"];
+const LEAVING = ["copy-entry", "copy-table", "save-table"];
+const control = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ ($(id));
+const complain = (/** @type {Error} */ error) => showAlert(error.message);
+
+export class Editor {
+  /** @type {ExplanationPayload | null} */
+  #explanation = null;
+  /** @type {TableFigures | null} */
+  #figures = null;
+  /** @type {number[]} The parts that are pointed at. */
+  #pointed = [];
+  /** @type {number | undefined} The id of the entry in the picture. */
+  #drawnId;
+  #placed = ""; // the edit whose result the page has last gone to
+  #readFor = "";
+  #said = "";
+
+  /**
+   * @param {Viewer} viewer
+   * @param {Server} server
+   * @param {Omit<DraftEvents, "onError">} following
+   */
+  constructor(viewer, server, following) {
+    this.viewer = viewer;
+    this.draft = new Draft(server, { ...following, onError: complain });
+    this.box = new CodeBox({
+      onInput: (text) => this.#change({ text }),
+      onPoint: (offset) => this.point(this.#partsAt(offset)),
+      complete: (text, caret) => {
+        const { table } = this.draft;
+        return table && completionAt(text, caret, table.vocabulary, this.#figures?.operators ?? {});
+      },
+    });
+    $("editor-text").append(this.box.element);
+    this.#bindControls();
+  }
+
+  #bindControls() {
+    const { draft } = this;
+    /** @type {(id: string, action: (row: TableRow, position: number) => unknown) => void} */
+    const onRow = (id, action) => {
+      $(id).onclick = () => {
+        if (draft.current) action(draft.current, draft.rows.indexOf(draft.current));
+        this.#draw();
+      };
+    };
+    $("entry-name").oninput = () => control("entry-name").value && this.#change({ name: control("entry-name").value });
+    onRow("entry-up", (row, at) => draft.move(row, Math.max(at - 1, 0)));
+    onRow("entry-down", (row, at) => draft.move(row, at + 1));
+    onRow("entry-revert", (row) => draft.change(row, { text: this.#original(row)?.[0] ?? "" }));
+    onRow("entry-remove", (row, at) => {
+      draft.move(row, null);
+      draft.currentId = draft.rows[Math.max(at - 1, 0)]?.id;
+    });
+    onRow("entry-duplicate", ({ name, text, origin }) => draft.add({ name, text, goes_first: true }, origin));
+    $("entry-new").onclick = () => this.#addEmpty();
+    $("entry-suggest").onclick = () => this.#suggest().catch(complain);
+    $("copy-entry").onclick = () => this.#copy(draft.currentId).catch(complain);
+    $("copy-table").onclick = () => this.#copy(null).catch(complain);
+    $("save-table").onclick = () => this.#save().catch(complain);
+  }
+
+  /** The page follows another document, and not because of an edit. */
+  reset(/** @type {string} */ doc) {
+    this.draft.reset(doc);
+    this.#placed = this.#readFor = "";
+  }
+
+  noteStatus(/** @type {DocumentStatus} */ { id, editing }) {
+    const { draft } = this;
+    if (id !== draft.doc || !draft.isSent || JSON.stringify(editing) === JSON.stringify(draft.editing)) return;
+    draft.editing = editing;
+    if (this.viewer.state.view === "explain") this.#draw();
+  }
+
+  /**
+   * Where Explain goes in a new trace of an edited table. The first trace of an edit shows all the entry's matches.
+   * @type {(status: DocumentStatus) => Promise<Changes | null>}
+   */
+  async placeIn({ id, revision, editing }) {
+    const { draft } = this;
+    const isNewDocument = !draft.table;
+    const table = editing && (await draft.read(null));
+    if (!editing || !table?.step) return null;
+    if (isNewDocument) draft.currentId = table.shown[editing.focus];
+    const [placed, position] = [this.#placed, table.shown.indexOf(draft.currentId)];
+    [this.#placed, this.#readFor] = [`${id} ${editing.shown}`, `${id} ${revision} ${table.step}`];
+    if (placed === this.#placed) return { step: table.step };
+    this.#drawnId = table.shown[position < 0 ? editing.focus : position];
+    return { ...ONLY_ENTRY, step: table.step, entry: position < 0 ? editing.focus : position, all: true };
+  }
+
+  /** Fetches what is needed to edit the table of a step. False if it cannot be edited. */
+  async read(/** @type {string} */ step, /** @type {boolean} */ isExplained) {
+    const { status } = this.viewer;
+    const wanted = `${status.id} ${status.revision} ${step}`;
+    if (!status.pipeline || status.is_partial) return false;
+    // While an edit has no trace, the steps on screen are those of the document before it.
+    if (wanted !== this.#readFor) await this.draft.read(isExplained ? step : null);
+    this.#readFor = wanted;
+    return Boolean(this.draft.table);
+  }
+
+  /** @type {(explanation: ExplanationPayload | null, isEditable: boolean) => void} */
+  show(explanation, isEditable) {
+    const { draft } = this;
+    const drawnId = explanation && isEditable ? draft.table?.shown[explanation.entry] : undefined;
+    if (drawnId !== undefined && (drawnId !== this.#drawnId || !draft.current)) draft.currentId = drawnId;
+    [this.#explanation, this.#drawnId, this.#pointed] = [explanation, drawnId, []];
+    this.isEditable = isEditable;
+    $("editor").hidden = $("entries").hidden = !explanation && !isEditable;
+    if (isEditable && !draft.rows.length) this.#addEmpty();
+    draft.currentId = (draft.current ?? draft.rows[0])?.id;
+    this.#draw();
+    if (isEditable) this.#showCoverage().catch(() => {});
+    else fill($("entries-coverage"));
+  }
+
+  async #showCoverage() {
+    const { viewer, draft } = this;
+    const { status } = viewer;
+    const { editing } = status;
+    $("entries-coverage").ariaBusy = "true";
+    if (editing && !editing.has_all_steps) return;
+    /** @type {(document: { id: string, revision: number }, step?: string | null) => Promise<TableFigures>} */
+    const figures = (document, step) => draft.server.ask(document, { topic: "table", view: { step } });
+    const unedited =
+      editing && figures({ id: editing.unedited_id, revision: 0 }, draft.table?.step_before).catch(() => null);
+    const [now, before] = await Promise.all([figures(status, draft.table?.step), unedited]);
+    if (status !== viewer.status) return;
+    this.#figures = now;
+    fill($("entries-coverage"), coverageLine(now, before), now.failure && h("p", { className: "bad" }, now.failure));
+    $("entries-coverage").ariaBusy = "false";
+  }
+
+  #original(/** @type {TableRow} */ { origin }) {
+    return origin === null ? undefined : this.draft.table?.originals[origin];
+  }
+
+  #draw() {
+    const { draft, isEditable } = this;
+    const [row, explanation] = [isEditable ? draft.current : undefined, this.#explanation];
+    const choose = (/** @type {number} */ entry) => this.viewer.go({ ...ONLY_ENTRY, entry });
+    const entries = isEditable
+      ? editableEntries(
+          draft,
+          (chosen) => this.#choose(chosen),
+          () => this.#draw(),
+        )
+      : fixedEntries(explanation?.entries ?? [], explanation?.entry ?? 0, choose);
+    fill($("entry-list"), entries).querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
+    const [text, check] = (row && this.#original(row)) ?? [];
+    const name = row?.name ?? explanation?.entries[explanation.entry].name ?? "";
+    if (document.activeElement !== $("entry-name")) control("entry-name").value = name;
+    control("entry-name").readOnly = !row;
+    fill($("entry-check"), check && ["with the check ", h("code", null, check)]);
+    for (const element of document.querySelectorAll(".editing")) element.toggleAttribute("hidden", !isEditable);
+    for (const id of CHANGING) control(id).disabled = !row;
+    $("entry-revert").hidden = !row || text === undefined || text === row.text;
+    for (const id of LEAVING) control(id).disabled = !draft.isShown || !draft.table?.shown.length;
+    document.body.classList.toggle("stale", Boolean(isEditable && (!draft.isShown || row?.id !== this.#drawnId)));
+    $("editor").ariaBusy = String(Boolean(isEditable) && !draft.isShown && !this.#mistake);
+    this.#drawText();
+    fill($("editor-status"), this.#status(row));
+  }
+
+  get #mistake() {
+    return (this.isEditable && this.draft.isSent && this.draft.editing?.mistake) || null;
+  }
+
+  get #text() {
+    return (this.isEditable ? this.draft.current?.text : this.#explanation?.source) ?? "";
+  }
+
+  /** The place of each part in the text, unless the text has changed since the picture was made. */
+  get #spans() {
+    return this.#explanation?.source === this.#text ? this.#explanation.spans : [];
+  }
+
+  #drawText() {
+    const [mistake, { selection, state }] = [this.#mistake, this.viewer];
+    const selected = selection.id?.startsWith("part:") ? [Number(selection.id.slice(5))] : null;
+    const lostAt = this.#explanation?.funnel[Number(state.drop)]?.parts ?? [];
+    /** @type {(parts: number[], className: string) => TextMark[]} */
+    const marked = (parts, className) =>
+      this.#spans.filter(([, , part]) => parts.includes(part)).map(([start, end]) => [start, end, className]);
+    const marks = [
+      ...marked(lostAt, "lost"),
+      ...marked(this.#pointed.length ? this.#pointed : (selected ?? []), "pointed"),
+    ];
+    if (mistake && mistake.entry === this.draft.currentId) marks.push([mistake.start, mistake.end, "mistake"]);
+    this.box.show(this.#text, !this.isEditable || !this.draft.current, marks);
+  }
+
+  #status(/** @type {TableRow | undefined} */ row) {
+    const mistake = this.#mistake;
+    const faulty = this.draft.rows.find(({ id }) => id === mistake?.entry);
+    if (mistake && faulty) {
+      const where =
+        faulty === row
+          ? `Line ${faulty.text.slice(0, mistake.start).split("\n").length}`
+          : link(faulty.name, () => this.#choose(faulty));
+      const pieces = mistake.message
+        .split("`")
+        .map((text, at) => ({ text, kind: at % 2 ? "code" : "text", node: null }));
+      return h("span", { className: "bad", role: "alert" }, where, ": ", prose(/** @type {any} */ ({ pieces })));
+    }
+    if (!this.isEditable) return soft("Point at a part of the text to see it in both pictures.");
+    if (row && !row.text.trim()) return soft("Type a pattern. Tab takes a completion, and Ctrl-Space asks for one.");
+    if (row && !row.is_on) return soft("This entry is switched off.");
+    return soft(this.#said || "The real pass runs as you type. Your own file is never changed.");
+  }
+
+  #partsAt(/** @type {number | null} */ offset) {
+    const around = this.#spans.filter(([start, end]) => offset !== null && start <= offset && offset < end);
+    return around
+      .sort(([a, b], [c, d]) => b - a - (d - c))
+      .slice(0, 1)
+      .map(([, , part]) => part);
+  }
+
+  /** Marks these parts of the pattern in its text and its picture, and their nodes at the site. */
+  point(/** @type {number[]} */ parts) {
+    if (parts.join() === this.#pointed.join() || !this.#explanation) return;
+    this.#pointed = parts;
+    this.viewer.stage.point(parts.map((part) => `part:${part}`));
+    this.#drawText();
+  }
+
+  #choose(/** @type {TableRow} */ { id }) {
+    const entry = this.draft.table?.shown.indexOf(id) ?? -1;
+    this.draft.currentId = id;
+    this.#draw();
+    if (entry >= 0) this.viewer.go({ ...ONLY_ENTRY, entry });
+  }
+
+  #change(/** @type {Partial<TableRow>} */ changes) {
+    if (this.draft.current) this.draft.change(this.draft.current, changes);
+    this.#said = "";
+    this.#draw();
+  }
+
+  #addEmpty() {
+    const target = this.draft.rows.find((row) => row.name.includes("."))?.name.split(".")[0] ?? "npu";
+    this.draft.add({ name: `${target}.new`, text: "", goes_first: false });
+    this.#draw();
+    this.box.area.focus();
+  }
+
+  /** Opens Explain, with these entries added to the table. */
+  async add(/** @type {SuggestReply} */ { step, entries }) {
+    const { viewer, draft } = this;
+    await viewer.go({ view: "explain", step: step ?? viewer.state.step, node: null, picked: null });
+    if (!this.isEditable) throw new Error("No table can be edited here, since its source cannot be run again.");
+    draft.rows = draft.rows.filter((row) => row.text || row.origin !== null);
+    for (const entry of entries) draft.add(entry);
+    this.#draw();
+  }
+
+  async #suggest() {
+    control("entry-suggest").disabled = true;
+    this.#say("Looking for patterns that take the most work off the host…");
+    try {
+      await this.add(await this.viewer.suggest([]));
+    } finally {
+      control("entry-suggest").disabled = false;
+      this.#say("");
+    }
+  }
+
+  #say(/** @type {string} */ text) {
+    this.#said = text;
+    this.#draw();
+  }
+
+  /** @type {(entry: number | null) => Promise<PythonReply>} */
+  async #python(entry) {
+    const { server, doc, table } = this.draft;
+    const reply = await server.post(doc, "python", { key: table?.key, entry });
+    showAlert(reply.warning);
+    return reply;
+  }
+
+  async #copy(/** @type {number | null} */ entry) {
+    await navigator.clipboard.writeText((await this.#python(entry)).python);
+    this.#say(`The ${entry === null ? "table" : "entry"} is on the clipboard, as Python.`);
+  }
+
+  async #save() {
+    const { python, file_name } = await this.#python(null);
+    h("a", { href: `data:text/x-python;charset=utf-8,${encodeURIComponent(python)}`, download: file_name }).click();
+    this.#say(`Saved as ${file_name}, among your downloads.`);
+  }
+}
