@@ -129,7 +129,7 @@ export type EditRequest = {
 export type EditStatus = {
   number: number,
   shown: number,
-  has_all_steps: boolean,
+  has_coverage: boolean,
   counts: Record<string, number> | null,
   mistake: Mistake | null,
   applied: Prose | null,

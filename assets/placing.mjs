@@ -70,7 +70,9 @@ export class Placing {
   /** @type {(earlier: State | undefined, state: State, before: Scene[]) => void} A newer trace may draw the same. */
   #showExplanation(earlier, state, before) {
     const sizes = (/** @type {Scene[]} */ scenes) => scenes.map(({ layout }) => [layout.width, layout.height]).join();
-    if (!earlier || pictureOf(earlier) !== pictureOf(state) || sizes(before) !== sizes(this.stage.shown)) this.#open();
+    if (earlier && pictureOf(earlier) === pictureOf(state) && sizes(before) === sizes(this.stage.shown)) return;
+    this.#open();
+    if (this.stage.main.layout.height * this.stage.main.camera.scale > this.stage.main.height) this.stage.keepFilled();
   }
 
   /** At the top, or at what the view is about. */

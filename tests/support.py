@@ -80,12 +80,12 @@ def json_of(*arguments):
     return json.loads(cli(*arguments, "--json").stdout)
 
 
-def minilm():
+def minilm(file="model.onnx"):
     """The arguments that open all-MiniLM-L6-v2, by sentence-transformers, as Xenova exported it to ONNX."""
     from huggingface_hub import hf_hub_download
 
     inputs = [f"--input={name}=1x128" for name in ("input_ids", "attention_mask", "token_type_ids")]
-    return [hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), *inputs]
+    return [hf_hub_download("Xenova/all-MiniLM-L6-v2", f"onnx/{file}"), *inputs]
 
 
 def write(folder, name, text):

@@ -22,6 +22,7 @@ export class Draft {
   currentId = 0;
   #isChanged = false;
   #isSending = false;
+  #hasRead = false; // the table has the counts of the newest edit
   #timer = 0;
 
   /**
@@ -55,19 +56,19 @@ export class Draft {
 
   /** Fetches the table of a step, or with no step the one that is being edited. What is typed stays. */
   async read(/** @type {string | null} */ step) {
+    const { isShown } = this;
     /** @type {TablePayload | null} */
     const table = await this.server.post(this.doc, "table", { step });
     if (table && table.key !== this.table?.key) this.rows = table.rows;
-    this.table = table;
+    [this.table, this.#hasRead] = [table, isShown];
     return table;
   }
 
   /** @type {(row: TableRow) => number | undefined} The newest count of its matches. */
   matchesOf({ id, name }) {
-    const early = this.isSent && this.editing?.counts;
-    if (!early) return this.table?.matches[this.table.shown.indexOf(id)];
+    const [early, latest] = [this.editing?.counts, this.table?.matches[this.table.shown.indexOf(id)]];
     const isUnique = this.rows.filter((row) => row.is_on && row.name === name).length === 1;
-    return isUnique && Object.hasOwn(early, name) ? early[name] : undefined;
+    return early && isUnique && !this.#hasRead && Object.hasOwn(early, name) ? early[name] : latest;
   }
 
   /** @type {(row: TableRow) => number | undefined} Its matches before any edit. */
@@ -111,7 +112,7 @@ export class Draft {
 
   async #send() {
     if (this.#isSending || !this.#isChanged) return;
-    [this.#isSending, this.#isChanged] = [true, false];
+    [this.#isSending, this.#isChanged, this.#hasRead] = [true, false, false];
     this.events.onSending();
     try {
       const edit = { key: this.table?.key, rows: this.rows, focus: this.currentId };

@@ -136,7 +136,7 @@ export class Editor {
     const { status } = viewer;
     const { editing } = status;
     $("entries-coverage").ariaBusy = "true";
-    if (editing && !editing.has_all_steps) return;
+    if (editing && !editing.has_coverage) return;
     /** @type {(document: { id: string, revision: number }, step?: string | null) => Promise<TableFigures>} */
     const figures = (document, step) => draft.server.ask(document, { topic: "table", view: { step } });
     const unedited =

@@ -51,14 +51,16 @@ export const fixLines = (miss, step, actions) => [
  */
 function missCard(miss, { isCurrent, showsName, onclick, button }) {
   const lines = miss.lines.filter((line) => isCurrent || !["detail", "also", "python"].includes(line.role));
+  const fixEnds = lines.findIndex((line) => line.role === "verified_fix") + 1 || lines.length;
   return card(
     isCurrent,
     onclick,
     showsName && h("div", { className: "mono" }, h("b", null, miss.name)),
     h("b", { className: "bad" }, miss.title),
     soft(` · ${miss.extent}`),
-    lines.map(lineOf),
+    lines.slice(0, fixEnds).map(lineOf),
     button,
+    lines.slice(fixEnds).map(lineOf),
   );
 }
 

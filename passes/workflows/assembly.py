@@ -162,6 +162,7 @@ class Assembler:
         elif skipped:
             step.status = StepStatus.SKIPPED
         step.note = " ".join(skipped)
+        self._has_new_reasons |= bool(step.targets)
         if step.table and step.after and not step.rewrites:
             self.step_listener.matched(self.trace, step)
         if not self.open:

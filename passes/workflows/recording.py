@@ -58,7 +58,7 @@ class StepListener:
     """Hears of the results so far, while the run goes on. A result is built only if the listener calls for it."""
 
     matched: Callable[[Trace, Step], object] = lambda trace, step: None  # a pattern pass has just ended
-    # Steps are explained that were not before. With True, no further step will come.
+    # More is known of what is matched or offloaded. With True, no further step will come.
     explained: Callable[[Callable[[], Recording], bool], object] = lambda recording, has_all_steps: None
     so_far: Callable[[Callable[[], Recording]], object] = lambda recording: None  # only some fixes are missing
     steps_ended: Callable[[int, Callable[[], Trace]], object] = lambda count, trace: None  # called again and again

@@ -101,8 +101,8 @@ class EditStatus(Struct):
 
     number: int  # how many edits the document has been sent
     shown: int  # the number of the edit whose trace is the newest
-    has_all_steps: bool  # that trace goes to the end of the pipeline
-    counts: dict[str, int] | None  # by name, the matches of the newest edit, until its trace is there
+    has_coverage: bool  # that trace has all the steps that decide what is offloaded
+    counts: dict[str, int] | None  # by name, the matches of the newest edit, which come before its trace
     mistake: Mistake | None  # in the newest edit, which was therefore not run
     applied: Prose | None  # the fix that made the document, until its table is edited
     earlier_id: str

@@ -41,6 +41,7 @@ class ShownRun(NamedTuple):
     first_revision: int = 0
     tables: Sequence[ShownTable] = ()  # that can be edited
     vocabulary: Vocabulary = Vocabulary()
+    deciding_steps: int = 0  # how many steps decide what is offloaded
 
 
 @dataclass
@@ -53,7 +54,7 @@ class Editing:
     applied: Prose | None = None
     number: int = 1
     shown: int = 0
-    has_all_steps: bool = False
+    has_coverage: bool = False
     counts: dict[str, int] | None = None
     mistake: Mistake | None = None
     focus: int = 0

@@ -6,6 +6,7 @@ import sys
 import time
 from collections.abc import Callable
 
+from passlens.passes.analysis.placement import decides_targets
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.op_counts import composites_made
 from passlens.passes.inputs.options import Options
@@ -79,8 +80,9 @@ class Publisher:
             document.shown_run, document.counts = run, ""
             document.show(encoded, is_partial=False)
             if editing := document.editing:
-                editing.shown, editing.has_all_steps, editing.counts = self.edit, has_all_steps, None
-                editing.focus = options.edits[-1].focus
+                usual = editing.unedited.shown_run.deciding_steps if editing.unedited.shown_run else 0
+                editing.has_coverage = has_all_steps or 0 < usual <= run.deciding_steps
+                editing.shown, editing.focus = self.edit, options.edits[-1].focus
 
     def _run_of(self, recording: Recording) -> ShownRun:
         document, numbers = self.document, recording.step_numbers
@@ -93,16 +95,20 @@ class Publisher:
         ]
         earlier = document.editing.unedited.shown_run if document.editing else None
         vocabulary = recording.vocabulary or (earlier.vocabulary if earlier else Vocabulary())
+        deciding = sum(map(decides_targets, recording.numbered.values()))
+        has_failed = _has_failed(recording)
         return ShownRun(
-            document.runs, numbers, _has_failed(recording), self.options, self._first_revision, tables, vocabulary
+            document.runs, numbers, has_failed, self.options, self._first_revision, tables, vocabulary, deciding
         )
 
     def _matched(self, trace: Trace, step: Step) -> None:
         made, editing = composites_made(trace, step), self.document.editing
         if not editing:
             self.document.counts = captions.counts_line(step, made)
-        elif editing.number == self.edit and editing.shown != self.edit:
-            editing.counts = {**(editing.counts or {}), **{entry.name: made[entry.name] for entry in step.table}}
+        elif editing.number == self.edit and editing.counts is None:
+            names = [entry.name for entry in self.options.edits[-1].in_table]
+            if names == [entry.name for entry in step.table]:
+                editing.counts = {name: made[name] for name in names}
 
     def _steps_ended(self, count: int, trace: Callable[[], Trace]) -> None:
         document = self.document
