@@ -10,6 +10,7 @@ FREE = {"message", "text", "also", "other_branches", "first", "error", "seconds"
 CORRECTED = {
     "abs_difference": {"pattern"},  # it was not Python
     "hard_sigmoid": {"pattern"},
+    **dict.fromkeys(("gated_unit", "product_sum"), frozenset({"at"})),  # it was null
     "explain resnet18 --fix": {
         "pattern",
         "misses",
@@ -33,7 +34,7 @@ def differences(old, new, free, path=""):
                 yield from (f"{path}.notes: {note!r} is gone" for note in value if note not in new[key])
             elif key not in free:
                 yield from differences(value, new[key], free, f"{path}.{key}")
-            elif type(value) is not type(new[key]):
+            elif type(value) is not type(new[key]) and (key, value) != ("at", None):
                 yield f"{path}.{key}: {value!r} is now {new[key]!r}"
     elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
         for position, pair in enumerate(zip(old, new)):

@@ -60,6 +60,10 @@ export class CodeBox {
     this.#paint();
   }
 
+  refreshCompletions() {
+    if (this.#offered && !this.#chosen) this.#offer(true);
+  }
+
   #paint() {
     const text = this.area.value;
     const marks = [...tokensOf(text), ...this.#marks];

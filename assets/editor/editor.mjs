@@ -144,6 +144,7 @@ export class Editor {
     const [now, before] = await Promise.all([figures(status, draft.table?.step), unedited]);
     if (status !== viewer.status) return;
     this.#figures = now;
+    this.box.refreshCompletions();
     fill($("entries-coverage"), coverageLine(now, before), now.failure && h("p", { className: "bad" }, now.failure));
     $("entries-coverage").ariaBusy = "false";
   }

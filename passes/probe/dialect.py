@@ -131,7 +131,7 @@ class Dialect(ABC):
 
     @abstractmethod
     def table_pass_python(self, options: PassOptions) -> str:
-        """Python that builds the pattern pass from `patterns`."""
+        """For a comment: how the pattern pass is built from `patterns`."""
 
     @abstractmethod
     def member_of_row(self, row: Any, field: str) -> str:

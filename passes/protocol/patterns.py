@@ -149,7 +149,9 @@ class EntryResult:
     matches: int
     sites: list[Match] = field(default_factory=list)
     misses: list[Miss] = field(default_factory=list)
-    funnel: list[FunnelStage] = field(default_factory=list)  # empty if the entry raises, or is `unexplained`
+    funnel: list[FunnelStage] = field(
+        default_factory=list
+    )  # empty if the entry raises, is `unexplained` or is recursive
     is_pending: bool = False  # only the matches have been counted so far
 
     @property

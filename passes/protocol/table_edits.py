@@ -70,7 +70,7 @@ class OriginalTable:
 
     entries: list[OriginalEntry] = field(default_factory=list)
     imports: list[str] = field(default_factory=list)  # that the entries' `functions` need
-    use: str = ""  # Python that builds the pass from `patterns`
+    use: str = ""  # how the pass is built from `patterns`, for a comment
 
     @property
     def key(self) -> str:

@@ -4,6 +4,7 @@ PASSLENS_PAIRS sets how many cases the verdicts get, and PASSLENS_CLAIMS how man
 """
 
 import functools
+import itertools
 import json
 import os
 import subprocess
@@ -117,6 +118,26 @@ def test_verdicts_equal_the_real_pass(dialect, pairs):
     assert not wrong, f"{len(wrong)} differ, such as " + "\n".join(wrong[:3])
     assert causes["match"] > pairs / 3
     assert {"op", "attr", "check", "overlap", "claimed", "identity", "constant"} <= set(causes)
+
+
+@both_dialects
+@pytest.mark.parametrize("pairs", counts("PASSLENS_PAIRS", 120, 600))
+def test_a_funnel_never_rises_and_ends_at_the_count_of_the_real_pass(dialect, pairs):
+    drops, size = Counter(), BATCH if pairs < 1000 else 1000
+    for run in (run for first in range(FIRST, FIRST + pairs, size) for run in batch(dialect, first, size, 0)):
+        made = Counter(name for name, _ in run.truth or ())
+        nodes = run.explanation.correspondence.trace.function(run.step.before, "main").nodes
+        for entry, result in zip(run.step.table, run.step.explanation) if run.truth is not None else ():
+            first, *_, last = stages = result.funnel
+            assert last.sites == made[entry.name], str(run)
+            for before, stage in itertools.pairwise(stages):
+                assert len(stage.lost) == before.sites - stage.sites >= 0, str(run)
+                drops.update(result.misses[rank].cause for rank, _ in stage.lost)
+            named = {piece.text for piece in first.text.pieces if piece.kind == "name"}
+            calls = sum(node.kind == "call" and node.op in named for node in nodes)
+            # Relay copies a node that two composites share, and in Relax two matches may start at one node.
+            assert first.sites == calls or (first.sites > calls and made), str(run)
+    assert {"op", "attr", "check", "overlap", "claimed", "identity", "constant"} <= set(drops)
 
 
 @both_dialects

@@ -59,7 +59,7 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     view.panes.append(Pane(f"site{which} in @{site.function}, before the pass", shown, drawn))
     root = site.sites[0][0] if isinstance(site, Miss) else site.nodes[0]
     view.focus = next(iter(_drawn_ids(graph, [*(node for _, node in failed), root])), None)
-    view.pairs = _pairs(pattern, graph, held + failed)
+    view.pairs = _pairs(pattern, graph, failed + held)
     return view
 
 

@@ -35,6 +35,7 @@ class Matcher:
         self.off_path: Site | None = None  # where a dominator's path last broke
         self.type_matches: list[tuple[Part, Site]] = []  # the matched type constraints, which may fix symbolic sizes
         self._memoize = True
+        self._counterparts = {rules.multiply: rules.divide, rules.divide: rules.multiply}
 
     def match(self, site: Site) -> dict[Part, list[Site]] | None:
         root = self.pattern.root
@@ -45,7 +46,8 @@ class Matcher:
 
     def may_match(self, part: Part, site: Site) -> bool:
         """A quick test of the operator alone. A product may match a quotient, and the other way round."""
-        return not part.operators or site.op in part.operators or site.op in (self.rules.multiply, self.rules.divide)
+        operators = part.operators
+        return not operators or site.op in operators or self._counterparts.get(site.op) in operators
 
     def reset(self) -> None:
         self.memo, self.matched_parts, self.type_matches, self._memoize = {}, [], [], True
@@ -100,7 +102,7 @@ class Matcher:
         if kind is PartKind.OP:
             return site.kind is NodeKind.OP and site.op == part.text
         if kind is PartKind.CALL:
-            return site.kind in CALLS and self._call(part, site)
+            return site.kind in CALLS and self.may_match(part, site) and self._call(part, site)
         if kind is PartKind.ALT:
             return self.visit(children[0], site) or self.visit(children[1], site)
         if kind is PartKind.AND:

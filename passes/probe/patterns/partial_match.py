@@ -295,7 +295,7 @@ class PartialMatcher:
             return _failure(part.size, self.reasons.other_node, part, site, user)
         options: list[Option] = [functools.partial(self._replaced, part, site, user, detours)]
         if user is not None and (part.operators or part.kind is not PartKind.CALL):
-            for chain, target in _chains_to(part, site):
+            for chain, target in _chains_to(part.kind, part.operators, site):
                 # A chain through two calls, one of them the pattern's, is the next layer and not an obstacle.
                 calls = [node.op for node in chain if node.kind in CALLS]
                 if len(calls) < 2 or self.matcher.pattern.operators.isdisjoint(calls):
@@ -351,18 +351,28 @@ def _at_call(mismatch: Mismatch, call: Site) -> Mismatch:
 
 
 def _is_alike(part: Part, site: Site) -> bool:
-    if part.kind is PartKind.CALL:
-        return site.op in part.operators and site.kind is NodeKind.CALL if part.operators else site.kind in CALLS
-    return site.kind is NODE_KINDS.get(part.kind)
+    return _is_like(part.kind, part.operators, site)
 
 
-def _chains_to(part: Part, site: Site) -> list[tuple[list[Site], Site]]:
-    """The shortest chains of nodes from `site` up to a node like `part`."""
+def _is_like(kind: PartKind, operators: tuple[str, ...], site: Site) -> bool:
+    if kind is PartKind.CALL:
+        return site.op in operators and site.kind is NodeKind.CALL if operators else site.kind in CALLS
+    return site.kind is NODE_KINDS.get(kind)
+
+
+@functools.lru_cache(1 << 14)  # the entries of a table ask for the same operators again and again
+def _chains_to(kind: PartKind, operators: tuple[str, ...], site: Site) -> list[tuple[list[Site], Site]]:
+    """The shortest chains of nodes from `site` up to a node like such a part."""
     chains = [[site]]
     for _ in range(3):
         chains = [chain for chain in chains if chain[-1].kind in _PASSABLE]
         chains = [chain for chain in chains if sum(node.kind in CALLS for node in chain) <= 2]
-        found = [(chain, operand) for chain in chains for operand in chain[-1].inputs[:4] if _is_alike(part, operand)]
+        found = [
+            (chain, operand)
+            for chain in chains
+            for operand in chain[-1].inputs[:4]
+            if _is_like(kind, operators, operand)
+        ]
         if found:
             return found[:2]
         chains = [[*chain, operand] for chain in chains for operand in chain[-1].inputs[:4]]

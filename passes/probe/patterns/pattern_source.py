@@ -9,6 +9,7 @@ from typing import Any
 
 from ...protocol.kinds import CONSTRAINTS, DialectName, PartKind
 from ...protocol.patterns import NO_PART, PatternPart, TableEntry
+from ...protocol.plan import Plan
 from .. import compat
 from ..dialect import Dialect
 from ..table import Entry, Link, Table
@@ -134,6 +135,7 @@ def annotated_parts(entry: Entry, pattern: Pattern) -> dict[str, Part]:
 
 
 def entry_source(entry: Entry, pattern: Pattern) -> str:
+    """The text to edit. It has the annotations too, which the entry's check function reads."""
     return entry.parsed.text if entry.parsed else source_of(pattern, None, annotated_parts(entry, pattern), entry.links)
 
 
@@ -155,7 +157,7 @@ def _spans(entry: Entry, pattern: Pattern, source: str, values: Values) -> list[
     return sorted(span for span in spans if span[2] != NO_PART)
 
 
-def describe_table(table: Table, dialect: Dialect, values: Values, locates_parts: bool) -> list[TableEntry]:
+def describe_table(table: Table, dialect: Dialect, values: Values, plan: Plan) -> list[TableEntry]:
     described = []
     for entry in table.entries:
         pattern = Pattern(entry.pattern, dialect, values)
@@ -163,7 +165,7 @@ def describe_table(table: Table, dialect: Dialect, values: Values, locates_parts
         for part in pattern.stored:
             children = [child.number for child in part.children]
             parts.append(PatternPart(part.kind, "recursive" if part.redirect else part.text, children))
-        source = entry_source(entry, pattern)
-        spans = _spans(entry, pattern, source, values) if locates_parts else []
+        source = entry_source(entry, pattern) if plan.is_editable else source_of(pattern, links=entry.links)
+        spans = _spans(entry, pattern, source, values) if plan.locates_parts else []
         described.append(TableEntry(entry.name, parts, source, spans))
     return described

@@ -87,7 +87,7 @@ class _Interpreter:
     def _statements(self) -> list[ast.stmt]:
         if len(self.text) > MAX_CHARACTERS:
             raise TextError(f"An entry may have at most {MAX_CHARACTERS:,} characters.", 0, 0)
-        if "\r" in self.text or "\0" in self.text:
+        if not {"\r", "\0"}.isdisjoint(self.text):
             raise TextError("The text holds a control character.", 0, 0)
         try:
             return ast.parse(self.text).body

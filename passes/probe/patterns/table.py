@@ -119,7 +119,8 @@ class TableExplainer:
         ]
         misses = [case.miss.as_miss(case.fixes or advice_for(case.miss)) for case in cases]
         stages: list[FunnelStage] = []
-        if self.counts_funnels and not outcome.has(Cause.ERROR) and not outcome.has(Cause.UNEXPLAINED):
+        is_understood = not (outcome.has(Cause.ERROR) or outcome.has(Cause.UNEXPLAINED))
+        if self.counts_funnels and is_understood and not outcome.pattern.is_recursive:
             funnel = Funnel(outcome.pattern, outcome.searched, self.rules.refusals, bool(entries[position].check))
             stages, further = funnel.stages(listed)
             misses += [replace(miss.as_miss([]), is_far=True, only_in_funnel=True) for miss in further]

@@ -334,7 +334,7 @@ class Recorder:
             for answers in table.answers:
                 answers.clear()
             with self.paused():
-                patterns = describe_table(table, self.dialect, self.snapshots.values, self.job.plan.locates_parts)
+                patterns = describe_table(table, self.dialect, self.snapshots.values, self.job.plan)
                 if self.job.plan.is_editable and not table.rewriting and not table.options.is_partition_call:
                     self._send(TableRead(step.number, self.editor.original_of(table)))
         rewrites, targets = bool(table and table.rewriting), self.known.targets_of(info)

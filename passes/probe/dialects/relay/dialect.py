@@ -190,7 +190,7 @@ class Relay(Dialect):
         return relay.transform.MergeComposite([(e.name, e.pattern, *filter(None, [e.check])) for e in entries])
 
     def table_pass_python(self, options: PassOptions) -> str:
-        return "relay.transform.MergeComposite(patterns)"
+        return "relay.transform.MergeComposite(patterns), after InferType"
 
     def member_of_row(self, row: Any, field: str) -> str:
         return "[2]"
