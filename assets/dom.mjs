@@ -45,6 +45,13 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** @param {Element} list Scrolls to its chosen row. `scrollIntoView` would also move a notebook that holds the page. */
+export function reveal(list) {
+  const own = list.querySelector('[aria-current="true"], [aria-selected="true"]')?.getBoundingClientRect();
+  const around = list.getBoundingClientRect();
+  if (own) list.scrollTop += Math.min(own.top - around.top, Math.max(own.bottom - around.bottom, 0));
+}
+
 /** @type {(action: () => void) => (event: Event) => void} For a button in a card, which has an action of its own. */
 export const alone = (action) => (event) => {
   event.stopPropagation();
@@ -83,7 +90,7 @@ export function nameNodesBy(how) {
 /** @type {(text: import("./messages").Prose) => Child[]} */
 export const prose = ({ pieces }) =>
   pieces.map((piece, at) => {
-    const shown = (/** @type {typeof piece} */ { kind, text }) => (kind === "text" ? text : code(text));
+    const shown = (/** @type {typeof piece} */ { kind = "text", text }) => (kind === "text" ? text : code(text));
     if (!piece.node) return shown(piece);
     if (piece.node === pieces[at - 1]?.node) return null;
     const end = pieces.findIndex((later, position) => position > at && later.node !== piece.node);

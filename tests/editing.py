@@ -14,7 +14,8 @@ LAYERS = {
     "relay": f"""{RELAY}
 y = x
 for _ in range(3):
-    y = relay.nn.relu(relay.cast(relay.nn.dense(y, relay.const(np.ones((4, 4), "float32"))), "float32"))
+    y = relay.nn.dense(y, relay.const(np.ones((4, 4), "float32")), out_dtype="float16")
+    y = relay.nn.relu(relay.cast(y, "float32"))
 mod = tvm.IRModule.from_expr(relay.exp(y))
 """,
     "relax": f"""{RELAX}

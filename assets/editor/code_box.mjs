@@ -1,5 +1,5 @@
 // A text area over a coloured copy of its text. The browser's own editing, undo and selection all stay as they are.
-import { fill, h, soft } from "passlens/dom";
+import { fill, h, reveal, soft } from "passlens/dom";
 
 /** @import { Choice, Completion } from "./completion.mjs" */
 
@@ -105,8 +105,7 @@ export class CodeBox {
       const properties = { role: "option", "aria-selected": at === this.#chosen, onmousedown };
       return h("li", properties, choice.label, choice.detail && soft(choice.detail));
     });
-    fill(this.#menu, rows);
-    rows[this.#chosen].scrollIntoView({ block: "nearest" });
+    reveal(fill(this.#menu, rows));
   }
 
   #accept(/** @type {Choice} */ { label, insert = label, back = 0 }) {

@@ -1,5 +1,5 @@
 // The table and the text of one entry, in Explain. Where no source can be run again, they can only be read.
-import { $, fill, h, link, prose, showAlert, soft } from "passlens/dom";
+import { $, fill, h, link, prose, reveal, showAlert, soft } from "passlens/dom";
 import { CodeBox } from "passlens/editor/code_box";
 import { completionAt } from "passlens/editor/completion";
 import { Draft } from "passlens/editor/draft";
@@ -164,7 +164,7 @@ export class Editor {
           () => this.#draw(),
         )
       : fixedEntries(explanation?.entries ?? [], explanation?.entry ?? 0, choose);
-    fill($("entry-list"), entries).querySelector('[aria-current="true"]')?.scrollIntoView({ block: "nearest" });
+    reveal(fill($("entry-list"), entries));
     const [text, check] = (row && this.#original(row)) ?? [];
     const name = row?.name ?? explanation?.entries[explanation.entry].name ?? "";
     if (document.activeElement !== $("entry-name")) control("entry-name").value = name;

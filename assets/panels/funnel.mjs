@@ -15,9 +15,9 @@ import { ONLY_ENTRY, stepper } from "passlens/panels/misses";
  * @returns {Child}
  */
 export function funnelSection({ funnel, entry, miss, site, is_whole }, drop, actions, point) {
-  const all = funnel[0]?.sites;
-  if (!all) return null;
-  const rows = funnel.map(({ text, sites, parts, lost }, number) => {
+  if (!funnel.length) return null;
+  const all = funnel[0].sites || 1;
+  const rows = funnel.slice(0, funnel[0].sites ? undefined : 1).map(({ text, sites, parts, lost }, number) => {
     /** @type {(index: number) => Changes} */
     const toLost = (index) => ({
       ...ONLY_ENTRY,

@@ -1,14 +1,6 @@
 // The list of steps. Those that changed nothing are folded away until asked for.
-import { $, fill, h, plural, soft } from "passlens/dom";
+import { $, fill, h, plural, reveal, soft } from "passlens/dom";
 import { numbersMark } from "passlens/panels/numbers";
-
-/** @param {Element | null} row `scrollIntoView` would also move a notebook that holds the page. */
-function reveal(row) {
-  const list = row?.closest("nav");
-  if (!row || !list) return;
-  const [own, around] = [row.getBoundingClientRect(), list.getBoundingClientRect()];
-  list.scrollTop += Math.min(own.top - around.top, Math.max(own.bottom - around.bottom, 0));
-}
 
 export class Steps {
   // A pipeline starts open: its passes are what the user came to see.
@@ -54,7 +46,7 @@ export class Steps {
     const quiet = this.all.filter((step) => this.#isQuiet(step)).length;
     $("unchanged-label").hidden = !quiet;
     $("unchanged-label").lastChild.textContent = `Show ${plural(quiet, "unchanged step")}`;
-    reveal($("steps").querySelector('[aria-current="true"]'));
+    reveal($("pipeline-steps"));
   }
 
   #row(step, current, isOpen) {

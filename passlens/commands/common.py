@@ -93,13 +93,13 @@ def _import_ahead() -> None:
 
 @dataclass
 class ProgressLog:
-    """Executing may take many minutes, and CI takes a silent job for a hung one."""
+    """Explaining and executing may take many minutes, and CI takes a silent job for a hung one."""
 
     clock: Callable[[], float] = time.monotonic
     last: float | None = None
 
     def __call__(self, activity: Activity) -> None:
-        if activity.phase is not Phase.EXECUTING:
+        if activity.phase not in (Phase.EXPLAINING, Phase.FIXING, Phase.EXECUTING):
             return
         if self.last is None:
             self.last = self.clock()

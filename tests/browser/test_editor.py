@@ -108,6 +108,7 @@ def test_with_no_source_the_text_can_be_read_and_pointed_at_and_the_funnel_leads
     expect(page.locator("#pattern-text")).not_to_be_editable()
     expect(page.locator("#copy-table")).to_be_hidden()
     assert pointed_at(page, "is_constant") == [["is_constant()"], ["constant"]]
+    expect(page.locator("#funnel code")).to_have_text(["nn.dense", "nn.relu"])
     page.click("#funnel button")
     expect(page.locator("#funnel p")).to_contain_text("lost site 1 of 3")
     page.locator("#details p.good").click(click_count=3, position={"x": 5, "y": 5})

@@ -8,7 +8,7 @@ from passlens.passes.graph.graph import Graph
 from passlens.passes.trace import BadInput, Cause, Match, Miss, NodeId, Prose, StepPath, plain, plural
 from passlens.viz.diagram import excerpts
 from passlens.viz.diagram.diagram import Diagram, DiagramNode, mark
-from passlens.viz.diagram.from_graph import MAX_CHIPS, draw
+from passlens.viz.diagram.from_graph import draw
 from passlens.viz.diagram.from_pattern import draw_pattern
 from passlens.viz.diagram.view import ChosenSite, DrawnGraph, Mark, MarkKind, Pane, View, ViewRequest
 from passlens.viz.reports import misses
@@ -17,6 +17,7 @@ from passlens.viz.reports.suggestions import what_is_in_its_place
 from passlens.viz.reports.titles import miss_title
 
 NOT_EXPLAINED = "Its matches are counted, and its reasons have not been worked out yet."
+FEW_OPERANDS = 3
 MAX_OPERANDS = 12  # of one node of a site; a quantised operator has many, and the pattern names them all
 
 
@@ -100,22 +101,34 @@ def _site_excerpt(site: Miss | Match, graph: Graph, diagram: Diagram) -> Diagram
     if isinstance(site, Miss):
         obstacles = [key for key in inner if key not in styles]
         styles.update(dict.fromkeys(_drawn_ids(graph, [key for _, key in site.failed]) + obstacles, "failed"))
+    constants = {number for number, node in enumerate(diagram.nodes) if node.style == "constant"}
     mark(diagram, styles)
     index = diagram.index_of()
     if isinstance(site, Miss) and site.cause is Cause.CHECK and inner and inner[0] in index:
         diagram.nodes[index[inner[0]]].chips.append(("the check said no", "chip.note"))
     keep = excerpts.with_neighbours(diagram, {index[key] for key in inner if key in index}, inputs=MAX_OPERANDS)
     keep |= {index[key] for key in styles if key in index}
+    if isinstance(site, Miss):
+        keep -= _many_held_constants(diagram, keep, constants)
     for neighbour in keep:
-        _fold_constants(diagram, diagram.nodes[neighbour], keep)
+        _fold_constants(diagram, diagram.nodes[neighbour], keep, constants)
     return excerpts.excerpt(diagram, keep) if keep else diagram
 
 
-def _fold_constants(diagram: Diagram, node: DiagramNode, keep: set[int]) -> None:
+def _many_held_constants(diagram: Diagram, keep: set[int], constants: set[int]) -> set[int]:
+    """A quantised operator's scales and zero points would make the site too wide to read, unless one of them fails."""
+    operands = (
+        at for kept in keep if len(diagram.nodes[kept].inputs) > FEW_OPERANDS for at in diagram.nodes[kept].inputs
+    )
+    return {at for at in operands if diagram.nodes[at].style == "held" and at in constants}
+
+
+def _fold_constants(diagram: Diagram, node: DiagramNode, keep: set[int], constants: set[int]) -> None:
     """The constants of a site's neighbour become chips, as in a graph. A stub for each would crowd the site."""
-    folded = [at for at in node.inputs if at not in keep and diagram.nodes[at].style == "constant"]
-    if len(folded) <= MAX_CHIPS:
+    folded = [at for at in node.inputs if at not in keep and at in constants]
+    if len(folded) <= MAX_OPERANDS:
         node.chips += [(diagram.nodes[at].detail.partition(" ")[0], "chip.constant") for at in folded]
+        diagram.shown_as.update({diagram.nodes[at].id: node.id for at in folded})
         node.operands = [name for name, at in zip(node.operands, node.inputs) if at not in folded]
         node.inputs = [at for at in node.inputs if at not in folded]
 

@@ -86,7 +86,7 @@ def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Diagram
         operands = dict(enumerate(part.children[bool(callee) :]))
         for position in [position for position, child in operands.items() if child in inside]:
             leaf = operands.pop(position)
-            node.chips.append((f"{position} {_LEAVES[parts[leaf].kind]}", "held" if leaf in held else "unreached"))
+            node.chips.append((f"{position}: {_LEAVES[parts[leaf].kind]}", "held" if leaf in held else "unreached"))
             own.add(leaf)
         diagram.shown_as.update({f"part:{inner}": node.id for inner in own - {number}})
         node.inputs = [numbers[child] for child in operands.values()]

@@ -112,6 +112,7 @@ def parsed(text):
 
 
 events, tried, wrong = [], Counter(), []
+"".encode("utf-16-le")  # imports the codec
 sys.addaudithook(
     lambda event, _: event.startswith(("exec", "import", "open", "os.", "subprocess")) and events.append(event)
 )
