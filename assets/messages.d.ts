@@ -146,6 +146,7 @@ export type EditablePipeline = {
   opt_level: number,
   dialect: DialectName,
   first_step: number,
+  table_steps: Array<string>,
 };
 
 export type EntryRow = {

@@ -35,6 +35,7 @@ const VIEWS = ["graph", "diff", "explain", "numbers", "text", "textdiff", "overv
 const NOT_HELD = "This file holds no more of that view than is shown. Open the source or its trace in passlens for the rest.";
 const NO_ENTRY = "No pattern has been matched yet. Type one below, or press Suggest, and its matches appear here.";
 const NO_PATTERN_PASS = "No pattern pass ran at this step. Give --patterns, or define patterns in the source, and choose its step.";
+const FIX_IS_OLDER = "This fix is for the table as it was before your last edit. Finish that edit first.";
 const NOT_YET = "These are only the steps so far. Reasons, findings and numbers need the whole run.";
 
 export class Viewer {
@@ -125,7 +126,8 @@ export class Viewer {
 
   #applying(step, { entry, rank }) {
     const { status } = this;
-    return status.pipeline ? () => this.runs.applyFix(status, { step, entry, miss: rank }) : null;
+    const apply = () => (this.editor.draft.isShown ? this.runs.applyFix(status, { step, entry, miss: rank }) : showAlert(FIX_IS_OLDER));
+    return status.pipeline?.table_steps.includes(step) ? apply : null;
   }
 
   // What stays selected when Explain is left: the node chosen on either side, or else the one at which the site fails.

@@ -75,7 +75,7 @@ def run_command(name: str, /, **arguments: Any) -> None:
 def print_report(name: str, /, **arguments: Any) -> None:
     """Runs a command, prints its outcome as text or as JSON, and exits with its status."""
     # These bring in the engine's modules, which `view` does not wait for.
-    from passlens.commands.common import Inputs, ReportFlags
+    from passlens.commands.common import Inputs, ReportFlags, writing
     from passlens.passes.inputs.sources import open_source
     from passlens.viz.reports.json.common import to_json
 
@@ -83,10 +83,11 @@ def print_report(name: str, /, **arguments: Any) -> None:
     flags = ReportFlags(**{flag: arguments.pop(flag) for flag in ReportFlags.__dataclass_fields__ if flag in arguments})
     inputs = Inputs([open_source(source) for source in _take_sources(arguments)], options)
     outcome = _command(name)(inputs, flags, **arguments)
-    if flags.as_json:
-        print(to_json(outcome.report()), end="")
-    else:
-        outcome.print_text(sys.stdout)
+    with writing("the report") as output:
+        if flags.as_json:
+            output.write(to_json(outcome.report()))
+        else:
+            outcome.print_text(output)
     for message in outcome.messages:
         tell(message)
     sys.exit(outcome.exit_status)

@@ -164,4 +164,5 @@ class Phase(Kind):
     LOCATING = "Looking for the place of the error"
     CHECKING = "Checking"
     EXECUTING = "Executing the result of"
+    WRITING = "Writing"
     REDUCING = "Reducing:"

@@ -55,6 +55,11 @@ class TableEdit:
     def in_table(self) -> list[EditedEntry]:
         return [entry for entry in self.entries if entry.is_in_table]
 
+    @property
+    def changes_table(self) -> bool:
+        unchanged = [EditedEntry(at, name, origin=at) for at, name in enumerate(self.original_names)]
+        return bool(self.passes_first) or self.entries != unchanged
+
 
 @dataclass
 class OriginalEntry:

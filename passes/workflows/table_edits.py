@@ -50,7 +50,7 @@ class EarlierRun(NamedTuple):
     def noted_in(self, edit: TableEdit) -> TableEdit:
         """Each entry sees only what the entries above it have left. So all above the first change stay as they were."""
         found = _step_with(self.recording, edit.key)
-        if found is None:
+        if found is None or not found[0].after:  # if the pass raised, any entry may have the error
             return edit
         step, earlier = found[0], edit_of(found[1], self.edits)
         rows = zip(earlier.in_table, edit.in_table, step.explanation)
@@ -65,7 +65,13 @@ class EarlierRun(NamedTuple):
         kept = [_counting_only(result, edit.explained) for result in earlier[0].explanation[: edit.explained]]
         for number, table in recording.tables.items():
             step = recording.numbered.get(number)
-            if step and step.explanation and table.key == edit.key and step.before == edit.explained_input:
+            if (
+                step
+                and step.after
+                and step.explanation
+                and table.key == edit.key
+                and step.before == edit.explained_input
+            ):
                 step.explanation[: edit.explained] = kept
         return replace(recording, trace=trace.with_tables_of(self.recording.trace).with_only(trace.steps))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import sys
 import threading
 import time
@@ -120,6 +121,26 @@ def listening() -> Iterator[Listener]:
 
     with Console(stderr=True).status("Starting") as status:
         yield Listener(lambda activity: status.update(Text(str(activity))), tell)
+
+
+class _HeldOutput(io.StringIO):
+    def isatty(self) -> bool:
+        return sys.stdout.isatty()
+
+
+@contextmanager
+def writing(what: object) -> Iterator[TextIO]:
+    """Yields standard output. A terminal shows that passlens is still at work, and gets the output afterwards."""
+    if not sys.stderr.isatty():
+        yield sys.stdout
+        return
+    held = _HeldOutput()
+    try:
+        with listening() as listener:
+            listener.progress(Activity(Phase.WRITING, str(what)))
+            yield held
+    finally:
+        sys.stdout.write(held.getvalue())
 
 
 def open_terminal(analysis: TraceAnalysis, file: TextIO) -> Terminal:

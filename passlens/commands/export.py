@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-from passlens.commands.common import Inputs, exit_status
+from passlens.commands.common import Inputs, exit_status, writing
 from passlens.commands.streams import tell
 from passlens.commands.verify import numbers_status
 from passlens.passes.analysis.trace_analysis import entry_positions
@@ -75,7 +75,9 @@ def export(
     request = with_selection(analysis, request, select) if select else request
     is_of_a_step = file_format is FileFormat.GIF and step is not None  # and so not of the trace's tour
     export = Export(request, theme, has_pictures=pictures, tour=[] if is_of_a_step else None)
-    for path in write(analysis, export, output, recording.files):
+    with writing(output):
+        written = [*write(analysis, export, output, recording.files)]
+    for path in written:
         tell(f"Wrote {path}")
     for steps in recording.trace.runs or [recording.trace.steps]:
         for number, failed in (pair for pair in enumerate(steps) if pair[1].error):

@@ -11,6 +11,7 @@ from support import RELAY, explained, slow, write
 from passlens.passes.inputs.options import Options
 from passlens.passes.trace import BadInput, trace_file
 from passlens.viz.page.messages import EditRequest, FixRequest, PythonRequest, TableRow
+from passlens.viz.server.edited_documents import EditedDocuments
 from passlens.viz.server.editing import as_python, table_payload
 from passlens.viz.server.workspace import Workspace
 
@@ -44,26 +45,26 @@ def ended(document):
 @contextmanager
 def opened(source, **options):
     with Workspace(Options(**options), print) as workspace:
-        yield workspace, ended(workspace.open([str(source)], None, None, watch=False))
+        yield EditedDocuments(workspace), ended(workspace.open([str(source)], None, None, watch=False))
 
 
-def edited(workspace, document, position, **changes):
+def edited(documents, document, position, **changes):
     table = table_payload(document, None)
     rows = [*table.rows]
     rows[position] = msgspec.structs.replace(rows[position], **changes)
-    return workspace.edit_table(document, EditRequest(table.key, rows, rows[position].id))
+    return documents.edit(document, EditRequest(table.key, rows, rows[position].id))
 
 
 def step_of(document):
     return trace_file.load(document.trace_path()).find(table_payload(document, None).step)[1]
 
 
-def with_fix(workspace, document, position):
+def with_fix(documents, document, position):
     misses = step_of(document).explanation[position].misses
     rank = next(rank for rank, miss in enumerate(misses) if miss.fix and miss.fix.verified)
     request = FixRequest(table_payload(document, None).step, position, rank)
-    applied = workspace.apply_fix(document, document.revision, request)
-    assert workspace.apply_fix(document, document.revision, request) is applied
+    applied = documents.apply_fix(document, document.revision, request)
+    assert documents.apply_fix(document, document.revision, request) is applied
     assert [result.matches for result in step_of(ended(applied)).explanation] in (
         misses[rank].fix.counts,
         misses[rank].fix.counts[::-1],
@@ -104,21 +105,21 @@ patterns = [("npu.a", is_op("add")(is_op("exp")(wildcard()), wildcard()))]
 def test_edits_keep_the_check_and_the_reasons_above_them_and_a_mistake_has_its_place(tmp_path):
     table = 'patterns = [("npu.fc", whole, lambda relu: is_narrow(relu)), ("npu.tanh", is_op("tanh")(wildcard()))]'
     model = write(tmp_path, "my-model.py", NARROWING + table)
-    with opened(model) as (workspace, first):
-        draft = edited(workspace, first, 1, text='is_op("exp")(wildcard())')
-        assert edited(workspace, draft, 1, text='x = wildcard()\nis_op("sigmod")(x)') is draft
+    with opened(model) as (documents, first):
+        draft = edited(documents, first, 1, text='is_op("exp")(wildcard())')
+        assert edited(documents, draft, 1, text='x = wildcard()\nis_op("sigmod")(x)') is draft
         assert ended(draft).editing.mistake.start == 21 and "Did you mean sigmoid?" in draft.editing.mistake.message
-        ended(edited(workspace, draft, 1, text=DENSE))
+        ended(edited(documents, draft, 1, text=DENSE))
         assert (draft.editing.mistake, draft.editing.shown, table_payload(draft, None).matches) == (None, 3, [2, 4])
         kept, before = step_of(draft).explanation[0], step_of(first).explanation[0]
         assert [miss.message for miss in kept.misses] == [miss.message for miss in before.misses]
         assert {len(fix.counts) for miss in kept.misses for fix in miss.fixes if fix.verified} == {1}  # not tried again
-        ended(edited(workspace, draft, 0, text=f'is_op("nn.bias_add")({DENSE}, wildcard())', name="dsp.fc"))
+        ended(edited(documents, draft, 0, text=f'is_op("nn.bias_add")({DENSE}, wildcard())', name="dsp.fc"))
         assert table_payload(draft, None).matches == [4, 2] and table_payload(draft, None).matches_before == [2, 1]
         assert not any(result.is_pending for result in step_of(draft).explanation)
         assert counted_on_bare_tvm("relay", model, copied(draft).python, tmp_path) == {"dsp.fc": 4, "npu.tanh": 2}
         assert trace_file.load(draft.trace_path()).find("AnnotateTarget")[1].targets == ["dsp", "npu"]
-        assert table_payload(ended(edited(workspace, draft, 0, is_on=False)), None).matches == [6]
+        assert table_payload(ended(edited(documents, draft, 0, is_on=False)), None).matches == [6]
         assert table_payload(first, None).matches == [2, 1] and model.read_text().endswith(table)
 
 
@@ -136,8 +137,8 @@ rows = [
 passes = [tvm.transform.Sequential([relay.transform.InferType(), relay.transform.MergeComposite(rows)], name="mine")]
 """
     model = write(tmp_path, "model.py", text)
-    with opened(model) as (workspace, document):
-        document = with_fix(workspace, with_fix(workspace, document, 2), 3)
+    with opened(model) as (documents, document):
+        document = with_fix(documents, with_fix(documents, document, 2), 3)
         inner = trace_file.load(document.trace_path()).find("mine")[1].children
         assert [step.name for step in inner if step.name != "InferType"] == [
             "SimplifyInference",
@@ -146,7 +147,7 @@ passes = [tvm.transform.Sequential([relay.transform.InferType(), relay.transform
         ]
         assert "with made-up values" in str(document.editing.applied)
         moved = ended(
-            workspace.apply_fix(document, document.revision, FixRequest(table_payload(document, None).step, 1, 0))
+            documents.apply_fix(document, document.revision, FixRequest(table_payload(document, None).step, 1, 0))
         )
         assert [(entry.name, own.matches) for entry, own in zip(step_of(moved).table, step_of(moved).explanation)][
             :2
@@ -157,7 +158,7 @@ passes = [tvm.transform.Sequential([relay.transform.InferType(), relay.transform
             "npu.scale": 1,
         }
         with pytest.raises(BadInput, match="no verified fix"):
-            workspace.apply_fix(moved, moved.revision, FixRequest(table_payload(moved, None).step, 0, 7))
+            documents.apply_fix(moved, moved.revision, FixRequest(table_payload(moved, None).step, 0, 7))
 
 
 RELAX_TABLE = """
@@ -176,9 +177,9 @@ passes = [relax.transform.FuseOpsByPattern(table())]
 
 def test_a_relax_entry_keeps_its_annotations_and_a_check_that_has_no_name_of_its_own(tmp_path):
     model = write(tmp_path, "model.py", LAYERS["relax"] + RELAX_TABLE)
-    with opened(model) as (workspace, document):
+    with opened(model) as (documents, document):
         [row] = table_payload(document, None).rows
-        draft = ended(edited(workspace, document, 0, text=row.text + '\npattern = is_op("relax.astype")(pattern)'))
+        draft = ended(edited(documents, document, 0, text=row.text + '\npattern = is_op("relax.astype")(pattern)'))
         assert table_payload(draft, None).matches == [1]
         assert counted_on_bare_tvm("relax", model, copied(draft, row.id).python, tmp_path) == {"npu.matmul": 1}
 
@@ -186,10 +187,10 @@ def test_a_relax_entry_keeps_its_annotations_and_a_check_that_has_no_name_of_its
 @pytest.mark.parametrize("table", ["arm_compute_lib", slow("dnnl")])
 def test_a_table_that_tvm_ships_is_edited_inside_its_own_pipeline(table, tmp_path):
     model = write(tmp_path, "model.py", NARROWING)
-    with opened(model, patterns=table, fix_seconds=0) as (workspace, document):
+    with opened(model, patterns=table, fix_seconds=0) as (documents, document):
         payload = table_payload(document, None)
         rows = [TableRow(1000, f"{table}.tanh", 'is_op("tanh")(wildcard())', None, True), *payload.rows]
-        draft = ended(workspace.edit_table(document, EditRequest(payload.key, rows, 1000)))
+        draft = ended(documents.edit(document, EditRequest(payload.key, rows, 1000)))
         counts = {row.name: count for row, count in zip(rows, table_payload(draft, None).matches) if count}
         assert counts[f"{table}.tanh"] == 1 and (reply := copied(draft)).warning == ""
         assert counted_on_bare_tvm("relay", model, reply.python, tmp_path) == counts
@@ -203,7 +204,18 @@ def mine(mod, _):
 
 passes = [mine]
 """
-    with opened(write(tmp_path, "model.py", NARROWING + text), fix_seconds=0) as (workspace, document):
-        draft = ended(edited(workspace, document, 0, text=DENSE))
+    with opened(write(tmp_path, "model.py", NARROWING + text), fix_seconds=0) as (documents, document):
+        draft = ended(edited(documents, document, 0, text=DENSE))
         assert table_payload(draft, None).matches == [6]
         assert "npu.fc" in copied(draft).warning and "YOUR_FUNCTION" in copied(draft).python
+
+
+def test_what_was_typed_stays_in_the_editor_when_the_table_changes_in_its_file(tmp_path):
+    model = write(tmp_path, "model.py", NARROWING + 'patterns = [("npu.fc", whole)]')
+    with opened(model, fix_seconds=0) as (documents, document):
+        draft = ended(edited(documents, document, 0, text=DENSE))
+        write(tmp_path, "model.py", NARROWING + 'patterns = [("npu.fc", dense)]')
+        table = table_payload(ended(documents.workspace.start(draft)), None)
+        assert ([row.is_on for row in table.rows], table.rows[1].text, table.matches) == ([True, False], DENSE, [5])
+        assert table_payload(ended(edited(documents, draft, 1, is_on=True)), None).matches == [5, 1]
+        assert not any("left out" in note for note in trace_file.load(draft.trace_path()).notes)

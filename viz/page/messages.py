@@ -94,6 +94,7 @@ class EditablePipeline(Struct):
     opt_level: int
     dialect: DialectName
     first_step: int  # the number of the first pass's step
+    table_steps: list[str]  # the steps whose table can be edited
 
 
 class EditStatus(Struct):

@@ -10,7 +10,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import flask
 import msgspec
@@ -36,6 +36,9 @@ from passlens.viz.server.document import Document
 from passlens.viz.server.guard import Guard
 from passlens.viz.server.workspace import MAX_UPLOAD, Workspace
 from passlens.viz.theme import font_file
+
+if TYPE_CHECKING:
+    from passlens.viz.server.edited_documents import EditedDocuments
 
 MAX_QUESTION = 1 << 20
 CHARTS = "/charts"
@@ -115,6 +118,12 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
         pipeline = msgspec.json.decode(body(), type=PipelineRequest)
         return workspace.run_again(workspace.document(key), pipeline).status()
 
+    @functools.cache
+    def edited() -> EditedDocuments:
+        from passlens.viz.server.edited_documents import EditedDocuments
+
+        return EditedDocuments(workspace)
+
     @server.post("/api/<key>/table")
     def table(key: str) -> flask.Response:
         from passlens.viz.server.editing import table_payload
@@ -124,12 +133,12 @@ def _add_routes(server: flask.Flask, workspace: Workspace) -> None:
 
     @server.post("/api/<key>/edit")
     def edit(key: str) -> dict[str, Any]:
-        return workspace.edit_table(workspace.document(key), msgspec.json.decode(body(), type=EditRequest)).status()
+        return edited().edit(workspace.document(key), msgspec.json.decode(body(), type=EditRequest)).status()
 
     @server.post("/api/<key>/fix")
     def fix(key: str) -> dict[str, Any]:
         revision, wanted = request.args.get("revision", 0, type=int), msgspec.json.decode(body(), type=FixRequest)
-        return workspace.apply_fix(workspace.document(key), revision, wanted).status()
+        return edited().apply_fix(workspace.document(key), revision, wanted).status()
 
     @server.post("/api/<key>/python")
     def python(key: str) -> dict[str, Any]:

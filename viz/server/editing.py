@@ -1,7 +1,4 @@
-"""What the page's editor asks of a document: its table, an edit to that, a fix applied, and the table as Python.
-
-The first edit makes a new document, so that Back returns to the source as it is. Later edits run that one again.
-"""
+"""What the page's editor asks of a document: its table, an edit to that, a fix applied, and the table as Python."""
 
 from __future__ import annotations
 
@@ -66,7 +63,7 @@ def table_payload(document: Document, step: str | None) -> TablePayload | None:
         step=table.step,
         rows=[
             TableRow(entry.id, entry.name, original.text_of(entry), entry.origin, entry.is_on)
-            for entry in edit_of(original, document.options.edits).entries
+            for entry in [*edit_of(original, document.options.edits).entries, *_left_out(document, run, original)]
         ],
         originals=[(entry.text, entry.check) for entry in original.entries],
         shown=[entry.id for entry in edit_of(original, run.options.edits).in_table],
@@ -77,8 +74,23 @@ def table_payload(document: Document, step: str | None) -> TablePayload | None:
     )
 
 
+def _in_force(document: Document, run: ShownRun) -> list[TableEdit]:
+    """Without the edits to a table that has since been changed in its file."""
+    keys = [table.original.key for table in run.tables or [_NO_TABLE]]
+    return [edit for edit in document.options.edits if edit.key in keys or run.has_failed]
+
+
+def _left_out(document: Document, run: ShownRun, original: OriginalTable) -> list[EditedEntry]:
+    """What was typed into such a table stays in the editor, switched off."""
+    gone = (edit for edit in document.options.edits if edit not in _in_force(document, run))
+    typed = (entry for edit in gone for entry in edit.entries if entry.text)
+    first = max((entry.id + 1 for entry in edit_of(original, document.options.edits).entries), default=0)
+    return [EditedEntry(number, entry.name, entry.text, is_on=False) for number, entry in enumerate(typed, first)]
+
+
 def edited_options(document: Document, request: EditRequest) -> Options:
-    original = _table_with(_run_of(document)[0], request.key).original
+    run = _run_of(document)[0]
+    original = _table_with(run, request.key).original
 
     def entry_of(row: TableRow) -> EditedEntry:
         if row.origin is not None and row.origin >= len(original.entries):
@@ -88,7 +100,8 @@ def edited_options(document: Document, request: EditRequest) -> Options:
 
     edit = dataclasses.replace(edit_of(original, document.options.edits), entries=[*map(entry_of, request.rows)])
     focus = next((at for at, entry in enumerate(edit.in_table) if entry.id == request.focus), 0)
-    return _with(document.options, dataclasses.replace(edit, focus=focus))
+    options = dataclasses.replace(document.options, edits=_in_force(document, run))
+    return _with(options, dataclasses.replace(edit, focus=focus))
 
 
 def _with(options: Options, edit: TableEdit) -> Options:

@@ -74,6 +74,7 @@ class Publisher:
                 opt_level=options.level,
                 dialect=recording.trace.dialect,
                 first_step=recording.first_pass_step,
+                table_steps=[path for path, number in recording.step_numbers.items() if number in recording.tables],
             )
         encoded, run = trace_file.encode(recording.trace, level=1), self._run_of(recording)
         with document.lock:  # so that a status has the revision and the edit that belong together

@@ -27,8 +27,6 @@ from passlens.passes.trace import BadInput, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 from passlens.passes.workflows.recording import Recording
 from passlens.viz.page.messages import (
-    EditRequest,
-    FixRequest,
     PipelineRequest,
     Question,
     ShapesRequest,
@@ -63,7 +61,7 @@ class Workspace:
         self.documents: dict[str, Document] = {}  # the longest unused first
         self._table: OfferedTable | None = None
         self._files = WatchedFiles()
-        self._lock = threading.RLock()  # for `documents`, and for starting and ending their runs
+        self.lock = threading.RLock()  # for `documents`, and for starting and ending their runs
         self.followed: Document | None = None  # by the page that asked last
         self.workers = Workers()
         self._cached = functools.lru_cache(maxsize=32)(
@@ -71,8 +69,6 @@ class Workspace:
         )
         self._recorder: DocumentRecorder | None = None
         self._making_recorder = threading.Lock()
-        self._applying = threading.Lock()
-        self._last_fix: tuple[object, Document | None] = None, None
         self._closing = threading.Event()
         self._threads: list[threading.Thread] = []
 
@@ -101,11 +97,11 @@ class Workspace:
         return self._recorder
 
     def _all(self) -> list[Document]:
-        with self._lock:
+        with self.lock:
             return list(self.documents.values())
 
     def document(self, key: str) -> Document:
-        with self._lock:
+        with self.lock:
             if key not in self.documents:
                 raise BadInput(
                     f"This address is from an earlier run of passlens, or from before the last {MAX_DOCUMENTS} "
@@ -117,7 +113,7 @@ class Workspace:
     def follow(self, document: Document) -> Document:
         """A watched document that no page follows runs again only when a page comes back to it."""
         self.followed, document.is_set_aside = document, False
-        return self._start(document) if document.is_outdated else document
+        return self.start(document) if document.is_outdated else document
 
     def answer(self, document: Document, revision: int | None, question: Question) -> bytes:
         if revision is None:
@@ -149,7 +145,7 @@ class Workspace:
     def _add(
         self, options: Options, sources: Callable[[], list[Source]] | None, tour_key: str, upload: Path | None = None
     ) -> Document:
-        with self._lock:
+        with self.lock:
             key = secrets.token_hex(4) if self.documents else "main"
             added = Document(key, self.folder, options, sources, upload=upload, tour_key=tour_key)
             added.progress = "Starting" if sources else ""
@@ -167,12 +163,12 @@ class Workspace:
 
     def _in_background(self, work: Callable[[], None]) -> None:
         thread = threading.Thread(target=work, daemon=True)
-        with self._lock:
+        with self.lock:
             thread.start()
             self._threads = [*filter(threading.Thread.is_alive, self._threads), thread]
 
-    def _start(self, document: Document) -> Document:
-        with self._lock:
+    def start(self, document: Document) -> Document:
+        with self.lock:
             if not document.is_running:
                 document.is_running, document.progress = True, "Starting"
                 self._in_background(lambda: self._run(document))
@@ -184,11 +180,11 @@ class Workspace:
         if document.onnx_file and not document.revision:
             self._show_model_file(document, document.onnx_file)
         while not self._closing.is_set():
-            with self._lock:
+            with self.lock:
                 document.is_outdated = False
                 options, edit = document.options, document.editing.number if document.editing else 0
             self.recorder.record(document, options, edit, self._files)
-            with self._lock:
+            with self.lock:
                 if document.is_set_aside or not document.is_outdated:
                     document.is_running = False
                     break
@@ -203,13 +199,13 @@ class Workspace:
     def _watch(self, first: Document) -> None:
         """One watcher serves the source and all its edited pipelines."""
         for _ in self._files.saves(self._closing, lambda: bool((self.followed or first).error)):
-            with self._lock:
+            with self.lock:
                 for document in (document for document in self._all() if document.is_watched):
                     document.is_outdated = True
                     if runner := document.runner:  # nobody wants its result any more
                         runner.stop()
                 if (shown := self.followed or first).is_watched:
-                    self._start(shown)
+                    self.start(shown)
 
     def open(self, arguments: list[str], step: str | None, function: str | None, watch: bool) -> Document:
         sources = [open_source(argument) for argument in arguments]  # a missing file is a usage error, before any page
@@ -220,7 +216,7 @@ class Workspace:
         document.step, document.function, document.is_watched = step, function, watch
         document.onnx_file = _only_onnx_file(sources)
         if not watch:
-            return self._start(document)
+            return self.start(document)
         self._files.add(named_files(sources, self.options))
         self._in_background(lambda: self._watch(document))
         return document
@@ -239,7 +235,7 @@ class Workspace:
         if name not in examples.catalogue():
             raise BadInput("there is no such example.")
         source = identify(examples.catalogue()[name].path, name)
-        return self._start(
+        return self.start(
             self._add(dataclasses.replace(self._plain_options(), python=None), lambda: [source], tours.key_of([source]))
         )
 
@@ -258,7 +254,7 @@ class Workspace:
         document = self._add(options, lambda: [source], tours.key_of([source], by_content=True), path)
         document.table = table
         document.onnx_file = _only_onnx_file([source])
-        return self._start(document)
+        return self.start(document)
 
     def open_with_shapes(self, request: ShapesRequest) -> Document:
         upload = self.document(request.upload)
@@ -267,7 +263,7 @@ class Workspace:
         options = dataclasses.replace(upload.options, shapes=request.shapes, asks_for_shapes=False)
         document = self._add(options, upload.sources, upload.tour_key, upload.upload)
         document.onnx_file, document.table = upload.onnx_file, upload.table
-        return self._start(document)
+        return self.start(document)
 
     def run_again(self, document: Document, request: PipelineRequest) -> Document:
         passes, opt_level = request.passes, request.opt_level
@@ -290,56 +286,19 @@ class Workspace:
             opt_level=document.options.opt_level if int(opt_level) == document.options.level else int(opt_level),
             verify_options=document.options.verify_options or (VerifyOptions() if request.verifies else None),
         )
-        derived = self._derived(document, options)
+        derived = self.derived(document, options)
         if derived.editing:
             kept = [*chosen, *(text for edit in options.edits for text in edit.passes_first)]
             derived.editing.passes = [
                 text for text in derived.editing.passes if parse_passes(text)[0] in kept or text in kept
             ]
-        return self._start(derived)
+        return self.start(derived)
 
-    def _derived(self, document: Document, options: Options) -> Document:
+    def derived(self, document: Document, options: Options) -> Document:
+        """A document for the same source with other options. It has not been started."""
         derived = self._add(options, document.sources, document.tour_key, document.upload)
         derived.is_watched, derived.table = document.is_watched, document.table
         derived.shows_steps_early = False  # the page is to keep its place, in a step that may come last
         if before := document.editing:
             derived.editing = Editing(document, before.unedited, before.passes)
         return derived
-
-    def _editing(self, document: Document, options: Options) -> tuple[Document, Editing]:
-        """A new document for an edit. It needs the live engine, so what still runs in the old one has to wait."""
-        if runner := document.runner:
-            document.is_outdated = document.is_set_aside = True
-            runner.stop()
-        derived = self._derived(document, options)
-        derived.editing = derived.editing or Editing(document, document, [])
-        return derived, derived.editing
-
-    def edit_table(self, document: Document, request: EditRequest) -> Document:
-        from passlens.viz.server.editing import edited_options
-
-        with self._lock:
-            options = edited_options(document, request)
-            if not (editing := document.editing):
-                return self._start(self._editing(document, options)[0])
-            editing.number, editing.counts, editing.mistake, editing.applied = editing.number + 1, None, None, None
-            document.options, document.is_outdated, document.is_set_aside = options, True, False
-            document.error, document.progress = "", "Starting"
-            if runner := document.runner:  # nobody wants its result any more
-                runner.stop()
-            return self._start(document)
-
-    def apply_fix(self, document: Document, revision: int, request: FixRequest) -> Document:
-        """The same request again, as from a double click, gets the same document."""
-        from passlens.viz.server.editing import applied_fix
-
-        with self._applying:
-            asked, applied = self._last_fix
-            if asked == (document.id, revision, request) and applied and applied.editing and applied.editing.applied:
-                return self.follow(self.document(applied.id))
-            fix = applied_fix(document, revision, request)
-            with self._lock:
-                applied, editing = self._editing(document, fix.options)
-            editing.applied, editing.passes = fix.sentence, [*editing.passes, *fix.passes]
-            self._last_fix = (document.id, revision, request), applied
-            return self._start(applied)

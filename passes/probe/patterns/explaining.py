@@ -40,7 +40,7 @@ class RunExplainer:
                 return
             outcomes = self._explainer.outcomes()
         self._results = [EntryResult(run.snapshot, outcome.count, is_pending=True) for outcome in outcomes]
-        known = edit.explained if edit and edit.explained_input == run.snapshot else 0
+        known = edit.explained if edit and edit.explained_input == run.snapshot and run.after is not None else 0
         due = range(known, len(outcomes))
         if edit:
             self.postponed = [at for at in due if at != edit.focus and not outcomes[at].has(Cause.ERROR)]

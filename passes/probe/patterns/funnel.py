@@ -16,7 +16,8 @@ from .funnel_stages import Link, Stage, links_of
 from .matcher import MatcherState
 from .miss_finder import MissFinder
 from .misses import HALF, MAX_SITES, MissedSite, merged, refused
-from .partial_match import PartialMatch, PartialMatcher
+from .partial_match import PartialMatch
+from .partial_matcher import PartialMatcher
 from .pass_rules import AnswerAt, Note, Verdict
 from .pattern import Part, Pattern, in_post_order
 from .reasons import Reason, wanted

@@ -11,7 +11,7 @@ from .check_messages import describe_condition, place_of, rejection_message
 from .kernels import unlowered
 from .matcher import Matcher
 from .misses import MissedSite, refused
-from .partial_match import PartialMatcher
+from .partial_matcher import PartialMatcher
 from .pass_rules import AnswerAt, Note, Verdict
 from .pattern import Part
 from .reasons import Reason, Reasons

@@ -11,7 +11,8 @@ from ..table import CheckAnswer, Entry
 from .matcher import Matcher
 from .miss_finder import check_refusal
 from .misses import MissedSite, refused
-from .partial_match import PartialMatch, PartialMatcher
+from .partial_match import PartialMatch
+from .partial_matcher import PartialMatcher
 from .pattern import DETAIL, Part
 from .reasons import Reason, Reasons, wanted
 from .sites import Site, reaches

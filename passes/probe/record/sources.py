@@ -117,10 +117,10 @@ class _SourceRun:
             mod = self._fused(mod)
         if mod is not None:
             recorder.before_step(None, mod, None)
-        if mod is not None and any(edit.key not in recorder.editor.applied for edit in self.task.edits):
-            recorder.channel.send(
-                Note("No pass has the table that was edited in the page any more. The edit is left out.")
-            )
+        if mod is not None and any(
+            edit.key not in recorder.editor.applied for edit in self.task.edits if edit.changes_table
+        ):
+            recorder.channel.send(Note("The table has changed in its file, so the edits from the page are left out."))
         if recorder.job.plan.is_editable:
             recorder.channel.send(VocabularyListed(vocabulary_of(self.dialect)))
         return mod
