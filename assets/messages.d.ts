@@ -494,6 +494,7 @@ export type TablePayload = {
   key: string,
   step: string | null,
   rows: Array<TableRow>,
+  has_left_out: boolean,
   originals: Array<[string, string]>,
   shown: Array<number>,
   matches: Array<number>,

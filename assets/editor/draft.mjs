@@ -59,7 +59,7 @@ export class Draft {
     const { isShown } = this;
     /** @type {TablePayload | null} */
     const table = await this.server.post(this.doc, "table", { step });
-    if (table && table.key !== this.table?.key) this.rows = table.rows;
+    if (table && table.key !== this.table?.key) [this.rows, this.currentId] = [table.rows, -1];
     [this.table, this.#hasRead] = [table, isShown];
     return table;
   }
@@ -71,9 +71,23 @@ export class Draft {
     return early && isUnique && !this.#hasRead && Object.hasOwn(early, name) ? early[name] : latest;
   }
 
-  /** @type {(row: TableRow) => number | undefined} Its matches before any edit. */
-  matchesBefore({ origin }) {
-    return origin === null ? undefined : this.table?.matches_before[origin];
+  /** @type {(row: TableRow) => number | undefined} Its matches before any edit. An original's id is its position. */
+  matchesBefore({ id }) {
+    return this.table?.matches_before[id];
+  }
+
+  /** @type {(row: TableRow) => [text: string, check: string] | undefined} */
+  originalOf({ origin }) {
+    return origin === null ? undefined : this.table?.originals[origin];
+  }
+
+  /** Gives a function that brings the rows back as they are now. */
+  restorer() {
+    const kept = { rows: structuredClone(this.rows), currentId: this.currentId };
+    return () => {
+      Object.assign(this, kept);
+      this.#changed();
+    };
   }
 
   /** @type {(row: TableRow, changes: Partial<TableRow>) => void} */

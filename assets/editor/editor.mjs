@@ -1,9 +1,10 @@
 // The table and the text of one entry, in Explain. Where no source can be run again, they can only be read.
-import { $, fill, h, link, prose, reveal, showAlert, soft } from "passlens/dom";
+import { $, fill, h, link, reveal, showAlert, soft } from "passlens/dom";
 import { CodeBox } from "passlens/editor/code_box";
 import { completionAt } from "passlens/editor/completion";
 import { Draft } from "passlens/editor/draft";
 import { coverageLine, editableEntries, fixedEntries } from "passlens/editor/entry_list";
+import { adviceLine, mistakeLine } from "passlens/editor/status_line";
 import { ONLY_ENTRY } from "passlens/panels/misses";
 
 /** @import { DocumentStatus, ExplanationPayload, PythonReply, SuggestReply, TableFigures, TableRow } from "../messages" */
@@ -14,6 +15,7 @@ import { ONLY_ENTRY } from "passlens/panels/misses";
 
 const CHANGING = ["entry-up", "entry-down", "entry-remove", "entry-revert"];
 const LEAVING = ["copy-entry", "copy-table", "save-table"];
+const LEFT_OUT = "The table has changed in its file, which now counts. What you typed is in the list, switched off.";
 const control = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ ($(id));
 const complain = (/** @type {Error} */ error) => showAlert(error.message);
 
@@ -28,6 +30,7 @@ export class Editor {
   #drawnId;
   #placed = ""; // the edit whose result the page has last gone to
   #readFor = "";
+  /** @type {import("../dom.mjs").Child} About the last action. */
   #said = "";
 
   /**
@@ -55,6 +58,7 @@ export class Editor {
     /** @type {(id: string, action: (row: TableRow, position: number) => unknown) => void} */
     const onRow = (id, action) => {
       $(id).onclick = () => {
+        this.#said = "";
         if (draft.current) action(draft.current, draft.rows.indexOf(draft.current));
         this.#draw();
       };
@@ -62,8 +66,17 @@ export class Editor {
     $("entry-name").oninput = () => control("entry-name").value && this.#change({ name: control("entry-name").value });
     onRow("entry-up", (row, at) => draft.move(row, Math.max(at - 1, 0)));
     onRow("entry-down", (row, at) => draft.move(row, at + 1));
-    onRow("entry-revert", (row) => draft.change(row, { text: this.#original(row)?.[0] ?? "" }));
+    $("entry-name").onblur = () => this.#draw();
+    onRow("entry-revert", (row) => {
+      this.#offerUndo("The text is that of the file again.");
+      draft.change(row, { text: draft.originalOf(row)?.[0] ?? "" });
+    });
+    onRow("entry-uncheck", (row) => {
+      this.#offerUndo("The entry has no check function now.");
+      draft.change(row, { origin: null });
+    });
     onRow("entry-remove", (row, at) => {
+      this.#offerUndo(`Removed ${row.name}.`);
       draft.move(row, null);
       draft.currentId = draft.rows[Math.max(at - 1, 0)]?.id;
     });
@@ -75,10 +88,20 @@ export class Editor {
     $("save-table").onclick = () => this.#save().catch(complain);
   }
 
+  /** Comes before a change that the browser's own undo knows nothing of. */
+  #offerUndo(/** @type {string} */ text) {
+    const restore = this.draft.restorer();
+    const undo = () => {
+      restore();
+      this.#say("");
+    };
+    this.#said = [text, " ", link("Undo", undo)];
+  }
+
   /** The page follows another document, and not because of an edit. */
   reset(/** @type {string} */ doc) {
     this.draft.reset(doc);
-    this.#placed = this.#readFor = "";
+    this.#placed = this.#readFor = this.#said = "";
   }
 
   noteStatus(/** @type {DocumentStatus} */ { id, editing }) {
@@ -94,14 +117,14 @@ export class Editor {
    */
   async placeIn({ id, revision, editing }) {
     const { draft } = this;
-    const isNewDocument = !draft.table;
-    const table = editing && (await draft.read(null));
-    if (!editing || !table?.step) return null;
-    if (isNewDocument) draft.currentId = table.shown[editing.focus];
-    const [placed, position] = [this.#placed, table.shown.indexOf(draft.currentId)];
+    if (!editing) return null;
+    if (this.#placed === `${id} ${editing.shown}`) return {};
+    const table = await draft.read(null);
+    if (!table?.step) return null;
+    if (!draft.current) draft.currentId = table.shown[editing.focus];
+    const position = table.shown.indexOf(draft.currentId);
     [this.#placed, this.#readFor] = [`${id} ${editing.shown}`, `${id} ${revision} ${table.step}`];
-    if (placed === this.#placed) return { step: table.step };
-    this.#drawnId = table.shown[position < 0 ? editing.focus : position];
+    $("details").closest("aside")?.scrollTo(0, 0);
     return { ...ONLY_ENTRY, step: table.step, entry: position < 0 ? editing.focus : position, all: true };
   }
 
@@ -110,8 +133,10 @@ export class Editor {
     const { status } = this.viewer;
     const wanted = `${status.id} ${status.revision} ${step}`;
     if (!status.pipeline || status.is_partial) return false;
-    // While an edit has no trace, the steps on screen are those of the document before it.
-    if (wanted !== this.#readFor) await this.draft.read(isExplained ? step : null);
+    const earlier = this.draft.table;
+    const table = wanted === this.#readFor ? earlier : await this.draft.read(isExplained ? step : null);
+    if (table?.key !== earlier?.key) this.#said = "";
+    if (table?.has_left_out && table.key !== earlier?.key) showAlert(LEFT_OUT);
     this.#readFor = wanted;
     return Boolean(this.draft.table);
   }
@@ -120,7 +145,9 @@ export class Editor {
   show(explanation, isEditable) {
     const { draft } = this;
     const drawnId = explanation && isEditable ? draft.table?.shown[explanation.entry] : undefined;
-    if (drawnId !== undefined && (drawnId !== this.#drawnId || !draft.current)) draft.currentId = drawnId;
+    // A new trace must not take the entry from under the user's hands. Going to another entry's site does change it.
+    const hasMoved = this.viewer.drawn && explanation?.entry !== this.#explanation?.entry;
+    if (drawnId !== undefined && (hasMoved || !draft.current)) draft.currentId = drawnId;
     [this.#explanation, this.#drawnId, this.#pointed] = [explanation, drawnId, []];
     this.isEditable = isEditable;
     $("editor").hidden = $("entries").hidden = !explanation && !isEditable;
@@ -145,12 +172,11 @@ export class Editor {
     if (status !== viewer.status) return;
     this.#figures = now;
     this.box.refreshCompletions();
-    fill($("entries-coverage"), coverageLine(now, before), now.failure && h("p", { className: "bad" }, now.failure));
+    fill(
+      $("entries-coverage"),
+      now.failure ? h("p", { className: "bad" }, now.failure) : coverageLine(now, before?.failure ? null : before),
+    );
     $("entries-coverage").ariaBusy = "false";
-  }
-
-  #original(/** @type {TableRow} */ { origin }) {
-    return origin === null ? undefined : this.draft.table?.originals[origin];
   }
 
   #draw() {
@@ -165,11 +191,12 @@ export class Editor {
         )
       : fixedEntries(explanation?.entries ?? [], explanation?.entry ?? 0, choose);
     reveal(fill($("entry-list"), entries));
-    const [text, check] = (row && this.#original(row)) ?? [];
+    const [text, check] = (row && draft.originalOf(row)) ?? [];
     const name = row?.name ?? explanation?.entries[explanation.entry].name ?? "";
     if (document.activeElement !== $("entry-name")) control("entry-name").value = name;
     control("entry-name").readOnly = !row;
-    fill($("entry-check"), check && ["with the check ", h("code", null, check)]);
+    fill($("entry-check"), check && ["check ", h("code", { title: check }, check)]);
+    $("entry-uncheck").hidden = !check;
     for (const element of document.querySelectorAll(".editing")) element.toggleAttribute("hidden", !isEditable);
     for (const id of CHANGING) control(id).disabled = !row;
     $("entry-revert").hidden = !row || text === undefined || text === row.text;
@@ -177,7 +204,7 @@ export class Editor {
     document.body.classList.toggle("stale", Boolean(isEditable && (!draft.isShown || row?.id !== this.#drawnId)));
     $("editor").ariaBusy = String(Boolean(isEditable) && !draft.isShown && !this.#mistake);
     this.#drawText();
-    fill($("editor-status"), this.#status(row));
+    fill($("editor-status"), this.#status());
   }
 
   get #mistake() {
@@ -208,23 +235,11 @@ export class Editor {
     this.box.show(this.#text, !this.isEditable || !this.draft.current, marks);
   }
 
-  #status(/** @type {TableRow | undefined} */ row) {
+  #status() {
     const mistake = this.#mistake;
-    const faulty = this.draft.rows.find(({ id }) => id === mistake?.entry);
-    if (mistake && faulty) {
-      const where =
-        faulty === row
-          ? `Line ${faulty.text.slice(0, mistake.start).split("\n").length}`
-          : link(faulty.name, () => this.#choose(faulty));
-      const pieces = mistake.message
-        .split("`")
-        .map((text, at) => ({ text, kind: at % 2 ? "code" : "text", node: null }));
-      return h("span", { className: "bad", role: "alert" }, where, ": ", prose(/** @type {any} */ ({ pieces })));
-    }
     if (!this.isEditable) return soft("Point at a part of the text to see it in both pictures.");
-    if (row && !row.text.trim()) return soft("Type a pattern. Tab takes a completion, and Ctrl-Space asks for one.");
-    if (row && !row.is_on) return soft("This entry is switched off.");
-    return soft(this.#said || "The real pass runs as you type. Your own file is never changed.");
+    if (mistake) return [mistakeLine(mistake, this.draft, (row) => this.#choose(row)), " ", this.#said];
+    return this.#said || adviceLine(this.draft);
   }
 
   #partsAt(/** @type {number | null} */ offset) {
@@ -246,7 +261,8 @@ export class Editor {
   #choose(/** @type {TableRow} */ { id }) {
     const entry = this.draft.table?.shown.indexOf(id) ?? -1;
     this.draft.currentId = id;
-    this.#draw();
+    this.#say("");
+    $("details").closest("aside")?.scrollTo(0, 0);
     if (entry >= 0) this.viewer.go({ ...ONLY_ENTRY, entry });
   }
 
@@ -284,7 +300,7 @@ export class Editor {
     }
   }
 
-  #say(/** @type {string} */ text) {
+  #say(/** @type {import("../dom.mjs").Child} */ text) {
     this.#said = text;
     this.#draw();
   }

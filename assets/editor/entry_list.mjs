@@ -57,7 +57,8 @@ export function editableEntries(draft, choose, redraw) {
 /** @type {(now: TableFigures, before: TableFigures | null) => Child} */
 export const coverageLine = (now, before) => [
   "Offloaded: ",
-  count(now.offloaded, before?.offloaded),
+  before && before.total !== now.total && soft(`${before.offloaded} of ${before.total} → `),
+  count(now.offloaded, before?.total === now.total ? before.offloaded : undefined),
   ` of ${now.total} operators`,
   now.work && [", ", before?.work && before.work !== now.work && soft(`${before.work} → `), `${now.work} of the work`],
 ];

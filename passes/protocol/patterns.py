@@ -149,9 +149,7 @@ class EntryResult:
     matches: int
     sites: list[Match] = field(default_factory=list)
     misses: list[Miss] = field(default_factory=list)
-    funnel: list[FunnelStage] = field(
-        default_factory=list
-    )  # empty if the entry raises, is `unexplained` or is recursive
+    funnel: list[FunnelStage] = field(default_factory=list)  # empty where the sites cannot be counted
     is_pending: bool = False  # only the matches have been counted so far
 
     @property

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import io
 import itertools
 import json
+import tokenize
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -25,11 +27,18 @@ def with_edit(edits: list[TableEdit], edit: TableEdit) -> list[TableEdit]:
     return [*(other for other in edits if other.key != edit.key), edit]
 
 
+def _comments_in(python: str) -> str:
+    tokens = tokenize.generate_tokens(io.StringIO(python).readline)
+    return "".join(f"{token.string}\n" for token in tokens if token.type == tokenize.COMMENT)
+
+
 def with_fix(edit: TableEdit, position: int, fix: Fix) -> TableEdit:
     """Applies a fix to the pattern or to the order. Any other fix only turns the attention to its entry."""
     entries, entry = [*edit.entries], edit.in_table[position]
     if fix.kind is FixKind.PATTERN:
-        entries[entries.index(entry)] = replace(entry, text=without_imports(fix.python))
+        entries[entries.index(entry)] = replace(
+            entry, text=_comments_in(entry.text or "") + without_imports(fix.python)
+        )
     elif fix.position is not None:
         entries.remove(entry)
         entries.insert(entries.index(edit.in_table[fix.position]), entry)

@@ -56,6 +56,8 @@ def test_a_pattern_typed_from_nothing_goes_to_all_sites_by_the_funnel_and_one_fi
         assert pointed_at(page, first) == [[short], [short]]
 
         page.click("#funnel button")
+        expect(page.locator("#funnel p")).to_contain_text("lost site 1 of 3")
+        settled(page)
         press(page, "n")
         expect(page.locator("#funnel p")).to_contain_text("lost site 2 of 3")
         expect(page.locator("#caption")).to_contain_text("stands between")
@@ -93,11 +95,18 @@ def test_entries_come_from_selected_nodes_and_are_reordered_switched_off_and_kep
         expect(counts).to_have_text(["3", "3 → 0"])
         page.locator("#entry-list input").first.uncheck()
         expect(counts).to_have_text(["–", "3"])
+        typed = page.input_value("#pattern-text")
+        page.click("#entry-remove")
+        expect(counts).to_have_text(["3"])
+        page.get_by_role("button", name="Undo").click()
+        expect(page.locator("#pattern-text")).to_have_value(typed)
         finished(page)
         page.reload()
         expect(counts).to_have_text(["–", "3"])
         page.go_back()
         expect(counts).to_have_text(["3"])
+        page.click("#entry-duplicate")
+        expect(counts).to_have_text(["3", "3 → 0"])
 
 
 def test_with_no_source_the_text_can_be_read_and_pointed_at_and_the_funnel_leads_to_its_sites(

@@ -6,10 +6,13 @@ from contextlib import contextmanager
 import msgspec
 import pytest
 from editing import LAYERS, counted_on_bare_tvm
-from support import RELAY, explained, slow, write
+from support import RELAY, cli, explained, slow, write
 
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.inputs.options import Options
 from passlens.passes.trace import BadInput, trace_file
+from passlens.viz.diagram.view import ViewKind, ViewRequest
+from passlens.viz.export.files import Export, render
 from passlens.viz.page.messages import EditRequest, FixRequest, PythonRequest, TableRow
 from passlens.viz.server.edited_documents import EditedDocuments
 from passlens.viz.server.editing import as_python, table_payload
@@ -219,3 +222,35 @@ def test_what_was_typed_stays_in_the_editor_when_the_table_changes_in_its_file(t
         assert ([row.is_on for row in table.rows], table.rows[1].text, table.matches) == ([True, False], DENSE, [5])
         assert table_payload(ended(edited(documents, draft, 1, is_on=True)), None).matches == [5, 1]
         assert not any("left out" in note for note in trace_file.load(draft.trace_path()).notes)
+
+
+def test_a_fix_keeps_the_users_names_and_comments_and_an_export_says_that_the_table_was_edited(tmp_path):
+    model = write(tmp_path, "model.py", LAYERS["relay"] + 'patterns = [("npu.fc", is_op("exp")(wildcard()))]')
+    text = 'w = wildcard()  # a note\nmine = is_op("nn.dense")(wildcard(), w)\nis_op("nn.relu")(mine)'
+    with opened(model) as (documents, document):
+        applied = with_fix(documents, ended(edited(documents, document, 0, text=text)), 0)
+        lines = table_payload(applied, None).rows[0].text.splitlines()
+        assert lines[:3] == ["# a note", "w = wildcard()", 'mine = is_op("nn.dense")(wildcard(), w)']
+        assert trace_file.load(applied.trace_path()).source.endswith("model.py, with an edited table")
+        mistake = ended(edited(documents, applied, 0, text='is_op("nn.relu")(is_op("cast"))')).editing.mistake
+        assert (mistake.start, mistake.end) == (17, 30) and "Give it operands" in mistake.message
+
+
+def test_odd_patterns_get_no_false_words_and_a_site_that_only_the_funnel_has_can_be_exported(tmp_path):
+    table = """patterns = [
+    ("npu.bare", is_op("nn.bias_add")(is_op("nn.dense"), wildcard())),
+    ("npu.far", is_op("floor")(is_op("log")(is_op("abs")(is_op("erf")(is_op("sigmoid")(wildcard())))))),
+    ("npu.any", is_constant()),
+]
+passes = [relay.transform.MergeComposite(patterns)]
+"""
+    model, trace = write(tmp_path, "model.py", NARROWING + table), tmp_path / "run.passlens"
+    assert cli("export", model, "--patterns", "dnnl", "--fix-seconds", 0, "-o", trace).returncode == 0
+    analysis = TraceAnalysis(trace_file.load(trace))
+    assert "--patterns is not used" in analysis.trace.notes[0]
+    bare, far, anything = analysis.find("1")[1].explanation
+    assert "the operator itself and matches no call" in str(bare.misses[0].message) and anything.funnel == []
+    [(rank, _)] = far.funnel[1].lost
+    assert far.misses[rank].only_in_funnel
+    comment = render(analysis, Export(ViewRequest(ViewKind.EXPLAIN, "1", entry=1, miss=rank)), "a.md")["a.md"]
+    assert "Expected `erf` after `sigmoid`" in comment.decode()

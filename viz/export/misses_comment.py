@@ -54,7 +54,8 @@ def _of_entry(explanation: Explanation, request: ViewRequest, view: View) -> lis
     near = [SiteOfMiss(miss, 0) for miss in own if explanation.matters(miss)]
     if near and request.miss is None and request.match is None:
         return near
-    return [] if view.chosen.miss is None else [SiteOfMiss(own[view.chosen.miss], view.chosen.site)]
+    entry, rank, _, site, _ = view.chosen
+    return [] if rank is None else [SiteOfMiss(explanation.miss_at(entry, rank), site)]
 
 
 def _opening(explanation: Explanation, first: SiteOfMiss) -> str:

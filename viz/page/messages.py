@@ -464,6 +464,7 @@ class TablePayload(Struct):
     key: str
     step: str | None  # None while no pass has the table
     rows: list[TableRow]  # of the newest edit
+    has_left_out: bool  # the last rows were typed into a table that has since been changed in its file
     originals: list[tuple[str, str]]  # the text of each original entry, and the name of its check function
     shown: list[int]  # the id of each entry of the newest trace
     matches: list[int]  # likewise

@@ -43,7 +43,7 @@ def _other_entries(step: Step, position: int, fix: Fix) -> Prose:
     if not changes and len(fix.counts) < len(step.table):
         return plain(" It was tried before the entries further down were edited.")
     if not changes:
-        return plain(" No other entry's count changes." if len(step.table) > 1 else "")
+        return plain(" No other count in this table changes." if len(step.table) > 1 else "")
     changes.sort(key=lambda change: change[0])
     rest = f", and {len(changes) - LISTED_COSTS} more change" if len(changes) > LISTED_COSTS else ""
     listed = joined(", ", (words for _, words in changes[:LISTED_COSTS]))

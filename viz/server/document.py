@@ -50,7 +50,7 @@ class Editing:
 
     earlier: Document  # that this one was made from
     unedited: Document
-    passes: list[str]  # that fixes have added, in this document and in those before it
+    passes: list[tuple[str, str]]  # that fixes have added here and in earlier documents, each with its table's key
     applied: Prose | None = None
     number: int = 1
     shown: int = 0

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import dataclasses
-from pathlib import Path
 from typing import NamedTuple
 
 from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import split_name
 from passlens.passes.protocol.table_edits import EditedEntry, OriginalTable, TableEdit
 from passlens.passes.trace import BadInput, Prose, StepPath, depth_of, numbers_of, trace_file
 from passlens.passes.workflows.table_edits import edit_of, passes_of, with_edit, with_fix
@@ -28,7 +28,7 @@ _NO_TABLE = ShownTable(None, OriginalTable(), [])
 
 class AppliedFix(NamedTuple):
     options: Options
-    passes: list[str]
+    passes: list[tuple[str, str]]  # each with the key of its table
     sentence: Prose
 
 
@@ -58,13 +58,15 @@ def table_payload(document: Document, step: str | None) -> TablePayload | None:
     original, unedited = table.original, document.editing.unedited if document.editing else None
     earlier = unedited.shown_run.tables if unedited and unedited.shown_run else []
     before = next((own for own in earlier if own.original.key == original.key), _NO_TABLE)
+    left_out = _left_out(document, run, original)
     return TablePayload(
         key=original.key,
         step=table.step,
         rows=[
             TableRow(entry.id, entry.name, original.text_of(entry), entry.origin, entry.is_on)
-            for entry in [*edit_of(original, document.options.edits).entries, *_left_out(document, run, original)]
+            for entry in [*edit_of(original, document.options.edits).entries, *left_out]
         ],
+        has_left_out=bool(left_out),
         originals=[(entry.text, entry.check) for entry in original.entries],
         shown=[entry.id for entry in edit_of(original, run.options.edits).in_table],
         matches=table.matches,
@@ -84,7 +86,7 @@ def _left_out(document: Document, run: ShownRun, original: OriginalTable) -> lis
     """What was typed into such a table stays in the editor, switched off."""
     gone = (edit for edit in document.options.edits if edit not in _in_force(document, run))
     typed = (entry for edit in gone for entry in edit.entries if entry.text)
-    first = max((entry.id + 1 for entry in edit_of(original, document.options.edits).entries), default=0)
+    first = max([len(original.entries), *(own.id + 1 for own in edit_of(original, document.options.edits).entries)])
     return [EditedEntry(number, entry.name, entry.text, is_on=False) for number, entry in enumerate(typed, first)]
 
 
@@ -127,7 +129,9 @@ def applied_fix(document: Document, revision: int, request: FixRequest) -> Appli
         options = dataclasses.replace(options, passes=chosen, own_passes=pipeline.own)
     else:
         edit = dataclasses.replace(edit, passes_first=[*edit.passes_first, *passes])
-    return AppliedFix(_with(options, edit), passes, applied_sentence(step, request.entry, miss.fix))
+    return AppliedFix(
+        _with(options, edit), [(edit.key, text) for text in passes], applied_sentence(step, request.entry, miss.fix)
+    )
 
 
 def _is_before_top_level(path: StepPath, pipeline: EditablePipeline, at: int) -> bool:
@@ -138,11 +142,11 @@ def _is_before_top_level(path: StepPath, pipeline: EditablePipeline, at: int) ->
 def as_python(document: Document, request: PythonRequest) -> PythonReply:
     """Of the run that the page shows, so that it gives the counts that the page shows."""
     run, pipeline = _run_of(document)
-    original = _table_with(run, request.key).original
+    step, original, _ = _table_with(run, request.key)
     edit, writer = edit_of(original, run.options.edits), TableWriter(pipeline.dialect, run.vocabulary, original)
     entries = edit.entries if request.entry is None else [own for own in edit.in_table if own.id == request.entry]
     if request.entry is None:
-        passes = document.editing.passes if document.editing else []
+        passes = [text for key, text in (document.editing.passes if document.editing else ()) if key == request.key]
         python = writer.table(entries, passes, run.options.level)
     elif entries:
         python = writer.entry(entries[0])
@@ -150,5 +154,6 @@ def as_python(document: Document, request: PythonRequest) -> PythonReply:
         raise BadInput("This entry is not in the table: it is empty, or switched off.")
     unnamed = ", ".join(writer.unnamed_checks(entries))
     warning = unnamed and f"No name leads to the check function of {unnamed}. Put it in place of {UNNAMED}."
-    stem = Path((run.options.patterns or "table").rpartition(".py")[0] or run.options.patterns or "table").stem
-    return PythonReply(python, f"{stem}_edited.py", warning)
+    stem = split_name(run.options.patterns or "table")[0].stem
+    which = f"_step_{step}".replace(".", "_") if len(run.tables) > 1 else ""
+    return PythonReply(python, f"{stem}_edited{which}.py", warning)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 import time
 from collections.abc import Callable
@@ -76,7 +77,10 @@ class Publisher:
                 first_step=recording.first_pass_step,
                 table_steps=[path for path, number in recording.step_numbers.items() if number in recording.tables],
             )
-        encoded, run = trace_file.encode(recording.trace, level=1), self._run_of(recording)
+        trace, tables = recording.trace, {table.key for table in recording.tables.values()}
+        if any(edit.changes_table and edit.key in tables for edit in options.edits):  # for whoever gets an export
+            trace = dataclasses.replace(trace, source=f"{trace.source}, with an edited table")
+        encoded, run = trace_file.encode(trace, level=1), self._run_of(recording)
         with document.lock:  # so that a status has the revision and the edit that belong together
             document.shown_run, document.counts = run, ""
             document.show(encoded, is_partial=False)

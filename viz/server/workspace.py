@@ -288,10 +288,8 @@ class Workspace:
         )
         derived = self.derived(document, options)
         if derived.editing:
-            kept = [*chosen, *(text for edit in options.edits for text in edit.passes_first)]
-            derived.editing.passes = [
-                text for text in derived.editing.passes if parse_passes(text)[0] in kept or text in kept
-            ]
+            kept = [*passes, *chosen, *(text for edit in options.edits for text in edit.passes_first)]
+            derived.editing.passes = [(key, text) for key, text in derived.editing.passes if text in kept]
         return self.start(derived)
 
     def derived(self, document: Document, options: Options) -> Document:

@@ -10,7 +10,7 @@ from collections import Counter
 from typing import Iterator, NamedTuple
 
 from ...protocol.kinds import CONSTRAINTS, PartKind
-from ...protocol.prose import Prose, code, plain, plural, say
+from ...protocol.prose import Prose, code, name, plain, plural, say
 from .pattern import ANCHOR, Part, Pattern, wildcard
 from .pattern_source import one_line
 from .reasons import wanted
@@ -33,6 +33,11 @@ class Link(NamedTuple):
     part: Part
     reach: int  # at most so many edges lead from the node of the link before to this part's node
     stages: list[Stage]  # the last asks for the whole part
+
+
+def has_funnel(pattern: Pattern) -> bool:
+    """Sites are counted at the first call. A pattern that may match with no call has none, nor has a recursive one."""
+    return pattern.root.size >= ANCHOR and not pattern.is_recursive
 
 
 def links_of(pattern: Pattern) -> list[Link]:
@@ -83,7 +88,7 @@ def _branches(part: Part) -> list[Part]:
 def _stage(part: Part, inner: Part | None, pattern: Pattern) -> Stage:
     """For a part that is no call."""
     if part.kind in CONSTRAINTS:
-        return Stage("with " + code(f"has_{part.kind}({part.text})"), part, part)
+        return Stage("with " + name(f"has_{part.kind}({part.text})"), part, part)
     if inner is None:
         return Stage(plain("with the operands that the pattern asks for"), part, part, is_notable=False)
     if part.kind is PartKind.FIELD:
@@ -105,15 +110,21 @@ def _call_stages(part: Part, inner: Part | None, uses: Counter[Part], pattern: P
 
     if inner is not None:
         yield Stage("followed by " + wanted(part), asked(untested), part)
-    elif callee.kind is PartKind.OP:
+    elif all(own.kind in (PartKind.OP, PartKind.ALT, PartKind.WILDCARD) for own in _branches(callee)):
         yield Stage(plain(f"with {plural(len(args), 'operand')}"), asked(untested), part, is_notable=False)
     else:
         text = say("that call {} with {}", code(one_line(callee, pattern.dialect)), plural(len(args), "operand"))
         yield Stage(text, asked(untested), part, is_notable=False)
     for number, position in enumerate(untested, 1):
         arg = args[position]
-        what = wanted(arg) if arg.operators else _OPERANDS.get(arg.kind) or code(one_line(arg, pattern.dialect))
+        what = (
+            wanted(arg)
+            if arg.operators and arg.size >= ANCHOR
+            else _OPERANDS.get(arg.kind) or code(one_line(arg, pattern.dialect))
+        )
         commutes = callee.text.rpartition(".")[2] in ("add", "multiply")
-        place = "its other operand" if commutes and inner else "an operand" if commutes else f"operand {position}"
+        place = plain("an operand" if commutes else f"operand {position}")
+        if inner is not None:
+            place = say("{} of {}", "the other operand" if commutes else place, wanted(part))
         is_notable = len(untested) <= FEW_OPERANDS and all(own.kind is not PartKind.WILDCARD for own in _branches(arg))
         yield Stage(say("with {} as {}", what, place), asked(untested[number:]), arg, is_notable)

@@ -134,6 +134,7 @@ class Pattern:
         self.parts: list[Part] = []
         self.names = PythonNames([*dir(dialect.dpl), "tvm", "np", "float", dialect.name, "pattern", "annotations"])
         self.literals = Literals(dialect.name, self.names)
+        self.variables: dict[int, str] = {}  # the names that the user's own text gives the parts, by their handles
         self._values = values
         self._by_handle: dict[int, Part] = {}
         self.root = self._read(obj)

@@ -67,15 +67,17 @@ def _statements(pattern: Pattern, root: Part, annotations: dict[str, Part], link
     uses = Counter(child for part in parts for child in part.children)
     constrained = {part.children[0] for part in parts if part.kind in CONSTRAINTS}
     named = {*redirected, *redirected.values(), *annotations.values(), *(root.children if links else ())}
-    names, lines = pattern.names.copy(), []
+    variables = {handle: name for handle, name in pattern.variables.items() if name != "pattern"}
+    names, lines = pattern.names.copy(variables.values()), []
     spelled: dict[Part, str] = {}
     for part in parts:
         text = spelled[part] = _expression(part, [spelled[child] for child in part.children], pattern.dialect)
         is_long = len(text) > LONG and part not in constrained
         is_step = is_long and (part.kind is PartKind.CALL or part.kind in CONSTRAINTS)
-        if part is root or part in named or (part.kind is not PartKind.OP and (uses[part] > 1 or is_step)):
+        own = variables.pop(compat.handle(part.obj), "") if part.obj is not None else ""
+        if part is root or part in named or own or (part.kind is not PartKind.OP and (uses[part] > 1 or is_step)):
             stem = part.operators[0].rpartition(".")[2] if part.operators else "x"
-            spelled[part] = "pattern" if part is root else names.fresh(stem)
+            spelled[part] = "pattern" if part is root else own or names.fresh(stem)
             lines.append(f"{spelled[part]} = {text[1:-1] if part.kind in _OPERATORS else text}")
     lines += [f"{spelled[part]}.redirect_to({spelled[target]})" for part, target in redirected.items()]
     if links:  # the root only holds the patterns together

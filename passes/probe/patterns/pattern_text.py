@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any, Callable, Dict
 
 from ...protocol.errors import near_name
+from .. import compat
 from ..dialect import Dialect
 from ..error_text import last_line
 from .vocabulary import functions_of, methods_of, value_makers, vocabulary_of
@@ -45,6 +46,7 @@ class ParsedPattern:
     pattern: Any
     annotations: dict[str, Any]
     spans: list[tuple[int, int, Any]]  # each piece of the text that stands for a pattern object
+    variables: dict[int, str]  # by the handle of a pattern object
 
 
 def parse_pattern(text: str, dialect: Dialect, borrowed: Scope) -> ParsedPattern:
@@ -80,9 +82,11 @@ class _Interpreter:
         if not self._is_pattern(pattern):
             message = "The last line must be a pattern, or a line must assign one to `pattern`."
             raise self._error(statements[-1], message) if statements else TextError(message, 0, 0)
+        self._require_call(statements[-1], pattern)
         if not (isinstance(annotations, dict) and all(map(self._is_pattern, annotations.values()))):
             raise self._error(statements[-1], "`annotations` must map names to patterns.")
-        return ParsedPattern(self.text, pattern, annotations, self.spans)
+        variables = {compat.handle(value): name for name, value in scope.items() if self._is_pattern(value)}
+        return ParsedPattern(self.text, pattern, annotations, self.spans, variables)
 
     def _statements(self) -> list[ast.stmt]:
         if len(self.text) > MAX_CHARACTERS:
@@ -194,6 +198,8 @@ class _Interpreter:
         if self._is_pattern(callee) and args != [None]:
             for arg in (arg for arg, value in zip(node.args, args) if not self._is_pattern(value)):
                 raise self._error(arg, "An operand must be a pattern, such as `wildcard()`.")
+            for arg, value in zip(node.args, args):
+                self._require_call(arg, value)
         if _dotted(node.func) == "is_op" and args and isinstance(args[0], str):
             self._require_operator(node.args[0], args[0])
         keywords = {str(keyword.arg): self._value(keyword.value, scope) for keyword in node.keywords}
@@ -232,6 +238,11 @@ class _Interpreter:
             return value
 
         return option
+
+    def _require_call(self, node: ast.AST, pattern: Any) -> None:
+        if compat.class_name(pattern) == "ExprPattern" and compat.class_name(pattern.expr) == "Op":
+            spelled = f'is_op("{pattern.expr.name}")'
+            raise self._error(node, f"This is only the operator. Give it operands, as in `{spelled}(wildcard())`.")
 
     def _require_operator(self, node: ast.expr, name: str) -> None:
         if name not in (known := vocabulary_of(self.dialect).operators):

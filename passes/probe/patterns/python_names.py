@@ -12,8 +12,8 @@ class PythonNames:
     def __init__(self, reserved: Iterable[str]) -> None:
         self._taken = {*reserved, *keyword.kwlist}
 
-    def copy(self) -> PythonNames:
-        return PythonNames(self._taken)
+    def copy(self, reserved: Iterable[str] = ()) -> PythonNames:
+        return PythonNames([*self._taken, *reserved])
 
     def fresh(self, stem: str) -> str:
         stem = re.sub(r"\W|^(?=\d)", "_", stem, flags=re.A)

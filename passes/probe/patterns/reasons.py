@@ -103,6 +103,9 @@ class Reasons:
         found = self.phrase(site)
         place = " after " + self.phrase(after) if after else self._place(site, user)
         message = say("Expected {}{}, found {}.", wanted(part), place, found)
+        if part.kind is PartKind.OP and site.kind is NodeKind.CALL:
+            template = "The pattern has {}{}, which is the operator itself and matches no call. Give it operands."
+            message = say(template, code(f'is_op("{part.text}")'), place)
         reason = Reason(Cause.KIND, site, message, wanted(part), found, part, site.operator, merge_key=site.kind)
         if site.kind is NodeKind.CALL and part.kind is PartKind.CALL:
             reason.cause, reason.merge_key = Cause.OP, None

@@ -22,6 +22,7 @@ from .entry_errors import raised_at, raised_by_matcher
 from .fix_candidates import FixContext, advice_for, fix_candidates
 from .fix_trials import Case
 from .funnel import Funnel, Searched
+from .funnel_stages import has_funnel
 from .matcher import Matcher
 from .miss_finder import CHECK_FUNCTION, MissFinder, check_refusal
 from .misses import MAX_SITES, MissedSite, merged, numbered, refused
@@ -97,6 +98,7 @@ class TableExplainer:
         module = self.first
         for position, entry in enumerate(self.run.table.entries):
             pattern = Pattern(entry.pattern, self.rules.dialect, self.values)
+            pattern.variables = entry.parsed.variables if entry.parsed else {}
             self._outcomes.append(EntryOutcome(module, pattern, Reasons(self.rules, self.values, pattern.literals)))
             real_answers = [*itertools.chain(*self.run.table.answers[position : position + 1])]
             module = self._apply_entry(entry, real_answers, self._outcomes[-1])
@@ -120,7 +122,7 @@ class TableExplainer:
         misses = [case.miss.as_miss(case.fixes or advice_for(case.miss)) for case in cases]
         stages: list[FunnelStage] = []
         is_understood = not (outcome.has(Cause.ERROR) or outcome.has(Cause.UNEXPLAINED))
-        if self.counts_funnels and is_understood and not outcome.pattern.is_recursive:
+        if self.counts_funnels and is_understood and has_funnel(outcome.pattern):
             funnel = Funnel(outcome.pattern, outcome.searched, self.rules.refusals, bool(entries[position].check))
             stages, further = funnel.stages(listed)
             misses += [replace(miss.as_miss([]), is_far=True, only_in_funnel=True) for miss in further]

@@ -130,6 +130,9 @@ class _SourceRun:
             return self._is_partition(choice) or takes_table(choice, self.dialect)
         return any(map(self.recorder.known.offloads, self.loaded.passes[choice : choice + 1]))
 
+    def _takes_given_table(self, choice: PassChoice) -> bool:
+        return isinstance(choice, str) and self._depends_on_table(choice)
+
     def _is_partition(self, choice: PassChoice) -> bool:
         return self.partition is not None and choice == self.partition.name
 
@@ -199,6 +202,10 @@ class _SourceRun:
         if is_table_unused and self._has_kernels(mod) and not self._has_kernels(self.loaded.mod):
             advice = "To match its operators, give --passes without the lowering."
             recorder.channel.send(Note(f"The table comes after passes that lower the module to kernels. {advice}"))
+        is_given = isinstance(self.task.table, str) or (self.task.table and not self.task.table.objects)
+        if is_given and recorder.saw_pattern_pass and not any(map(self._takes_given_table, self.choices)):
+            advice = "To use it, give --passes in their place."
+            recorder.channel.send(Note(f"The source's own passes have a table, so --patterns is not used. {advice}"))
         if partition is None:
             return self._by_usual_passes(mod) if is_table_unused else mod
         if self.task.partition and self.task.table and not recorder.saw_pattern_pass:
