@@ -11,7 +11,7 @@ from typing import Iterator, NamedTuple
 
 from ...protocol.kinds import CONSTRAINTS, PartKind
 from ...protocol.prose import Prose, code, name, plain, plural, say
-from .pattern import ANCHOR, Part, Pattern, wildcard
+from .pattern import Part, Pattern, wildcard
 from .pattern_source import one_line
 from .reasons import wanted
 
@@ -36,8 +36,15 @@ class Link(NamedTuple):
 
 
 def has_funnel(pattern: Pattern) -> bool:
-    """Sites are counted at the first call. A pattern that may match with no call has none, nor has a recursive one."""
-    return pattern.root.size >= ANCHOR and not pattern.is_recursive
+    """Sites are counted at the first call, so the pattern must begin with one. Nor may it be recursive."""
+    return not pattern.is_recursive and _is_call(links_of(pattern)[0].part)
+
+
+def _is_call(part: Part) -> bool:
+    """Whether the part's own node is a call, whichever way it matches."""
+    if part.kind is PartKind.ALT:
+        return all(map(_is_call, part.children))
+    return _is_call(part.children[0]) if part.kind in CONSTRAINTS else part.kind is PartKind.CALL
 
 
 def links_of(pattern: Pattern) -> list[Link]:
@@ -52,7 +59,7 @@ def links_of(pattern: Pattern) -> list[Link]:
     uses = Counter(child for part in pattern.parts for child in part.children)
     links, part = [], pattern.root
     while True:
-        with_calls = (inner for inner in required(part) if inner.size >= ANCHOR)
+        with_calls = (inner for inner in required(part) if any(map(_is_call, [inner, *required(inner)])))
         inner = max(with_calls, key=lambda inner: (inner.size, inner.number), default=None)
         stages = (
             _call_stages(part, inner, uses, pattern) if part.kind is PartKind.CALL else [_stage(part, inner, pattern)]
@@ -119,7 +126,7 @@ def _call_stages(part: Part, inner: Part | None, uses: Counter[Part], pattern: P
         arg = args[position]
         what = (
             wanted(arg)
-            if arg.operators and arg.size >= ANCHOR
+            if arg.operators and _is_call(arg)
             else _OPERANDS.get(arg.kind) or code(one_line(arg, pattern.dialect))
         )
         commutes = callee.text.rpartition(".")[2] in ("add", "multiply")
