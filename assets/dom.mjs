@@ -45,9 +45,9 @@ export function fill(element, ...children) {
   return element;
 }
 
-/** @param {Element} list Scrolls to its chosen row. `scrollIntoView` would also move a notebook that holds the page. */
-export function reveal(list) {
-  const own = list.querySelector('[aria-current="true"], [aria-selected="true"]')?.getBoundingClientRect();
+/** @type {(list: Element, row?: Element | null) => void} `scrollIntoView` would also move a notebook that holds the page. */
+export function reveal(list, row = list.querySelector('[aria-current="true"], [aria-selected="true"]')) {
+  const own = row?.getBoundingClientRect();
   const around = list.getBoundingClientRect();
   if (own) list.scrollTop += Math.min(own.top - around.top, Math.max(own.bottom - around.bottom, 0));
 }

@@ -1,6 +1,6 @@
 // Wires the controls to the viewer, and follows the document that the state names.
 import { call, isOffline, send, status } from "passlens/backend";
-import { MENUS, SWITCHES } from "passlens/panels/controls";
+import { MENUS, showApplied, SWITCHES } from "passlens/panels/controls";
 import { pipelineDialog, shapesDialog } from "passlens/panels/dialogs";
 import { exportDialog } from "passlens/panels/export";
 import { Opener } from "passlens/panels/open";
@@ -24,7 +24,10 @@ export const viewer = new Viewer({
   runPipeline: (pipeline) => runPipeline(pipeline).catch(complain),
   applyFix,
   returnTo: (doc) => open(doc, true),
-  onSending: () => following++,
+  onSending: () => {
+    following++;
+    showApplied(null); // its Undo would now take the typing with it
+  },
   onSent: (doc) => follow(doc, true),
 });
 const { actions } = viewer;

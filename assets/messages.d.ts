@@ -129,6 +129,7 @@ export type EditRequest = {
 export type EditStatus = {
   number: number,
   shown: number,
+  first_revision: number,
   has_coverage: boolean,
   counts: Record<string, number> | null,
   mistake: Mistake | null,

@@ -4,7 +4,7 @@ import { ask, isOffline, post, stored, tourStore } from "passlens/backend";
 import { boxesInView } from "passlens/canvas/framing";
 import { legendEntry, look } from "passlens/canvas/look";
 import { Stage } from "passlens/canvas/stage";
-import { $, fill, h, showAlert, showProgress, soft } from "passlens/dom";
+import { $, fill, h, reveal, showAlert, showProgress, soft } from "passlens/dom";
 import { Editor } from "passlens/editor/editor";
 import { Detail } from "passlens/levels";
 import { nameNodesAs } from "passlens/names";
@@ -377,6 +377,8 @@ export class Viewer {
       this.passReports(step).then((passReports) => fill(atNode, operatorSections(passReports, nodes, boundary, step, this.go)), (error) => showAlert(error.message));
     }
     if ($("suggest") && !isOffline) fill($("suggest"), suggestSection(actions.picked, this.#suggesting));
+    const revealPattern = () => state.picked && reveal($("inspector").parentElement, $("suggest"));
+    revealPattern();
     const [placement, history, kernels] = [$("placement"), $("history"), $("kernels")];
     // A group has no history, so it shows the kernel of its last operator.
     const computed = history ? state.node.replace(/^[a-z]+ /, "") : nodes.at(-1);
@@ -387,6 +389,7 @@ export class Viewer {
       const marks = marksIn(payload, "miss", selection.side, selection.id).filter(([, , , [, entry, rank]]) => entry !== told?.entry || rank !== told?.rank);
       if (trail && placement) fill(placement, placementSection(trail, step, this.missActions), missesAt(marks, payload.misses, this.missActions));
       if (trail) fill(history, historySection(trail, this.go));
+      revealPattern(); // the sections above it have grown
     };
     this.history(computed).then(show, (error) => showAlert(error.message));
   }

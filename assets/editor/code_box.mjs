@@ -54,10 +54,20 @@ export class CodeBox {
 
   /** @type {(text: string, isReadOnly: boolean, marks: TextMark[]) => void} */
   show(text, isReadOnly, marks) {
-    if (this.area.value !== text) this.area.value = text;
+    if (this.area.value !== text) this.#replace(text);
     this.area.readOnly = isReadOnly;
     this.#marks = marks;
     this.#paint();
+  }
+
+  /** The browser would undo the old text's edits in the new one. It forgets those of an element that leaves the page. */
+  #replace(/** @type {string} */ text) {
+    const { area } = this;
+    const hasFocus = document.activeElement === area;
+    area.remove();
+    area.value = text;
+    this.#copy.after(area);
+    if (hasFocus) area.focus();
   }
 
   refreshCompletions() {
@@ -114,7 +124,7 @@ export class CodeBox {
     area.setSelectionRange(from, to);
     document.execCommand("insertText", false, insert); // no other way of changing the text keeps the browser's undo
     area.setSelectionRange(from + insert.length - back, from + insert.length - back);
-    this.#offer(back > 0);
+    this.#offer(back > 0 || insert.endsWith(" "));
   }
 
   /** True if the key was one for the list of completions. Enter always ends the line, as whoever types on expects. */

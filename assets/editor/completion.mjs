@@ -70,10 +70,14 @@ export function completionAt(text, caret, vocabulary, inModel) {
   const operator = /is_op\(\s*["']([\w.]*)$/.exec(before);
   if (operator) return offer(operator[1], operatorChoices(vocabulary.operators, inModel), /^[\w.]*/);
   const attributes = /has_attr\(\s*\{[^{}]*$/.test(before) && attributesNear(before, inModel);
-  const key = attributes && /[{,]\s*["'](\w*)$/.exec(before);
+  const key = attributes && /[{,]\s*(["'])(\w*)$/.exec(before);
   if (key) {
-    const choices = [...attributes].map(([label, values]) => ({ label, detail: values.join(" or ") }));
-    return offer(key[1], choices);
+    const choices = [...attributes].map(([label, values]) => ({
+      label,
+      detail: values.join(" or "),
+      insert: `${label}${key[1]}: `,
+    }));
+    return offer(key[2], choices, /^\w*(["'](: *)?)?/);
   }
   const value = attributes && /["'](\w+)["']\s*:\s*$/.exec(before);
   if (value) return offer("", (attributes.get(value[1]) ?? []).map(valueChoice));

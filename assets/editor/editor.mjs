@@ -15,7 +15,8 @@ import { ONLY_ENTRY } from "passlens/panels/misses";
 
 const CHANGING = ["entry-up", "entry-down", "entry-remove", "entry-revert"];
 const LEAVING = ["copy-entry", "copy-table", "save-table"];
-const LEFT_OUT = "The table has changed in its file, which now counts. What you typed is in the list, switched off.";
+const LEFT_OUT =
+  "The table has changed in its file, which now counts in place of your edits and fixes to it. What you typed is in the list, switched off.";
 const control = (/** @type {string} */ id) => /** @type {HTMLInputElement} */ ($(id));
 const complain = (/** @type {Error} */ error) => showAlert(error.message);
 
@@ -118,12 +119,12 @@ export class Editor {
   async placeIn({ id, revision, editing }) {
     const { draft } = this;
     if (!editing) return null;
-    if (this.#placed === `${id} ${editing.shown}`) return {};
-    const table = await draft.read(null);
+    if (this.#placed === `${id} ${editing.first_revision}`) return {};
+    const table = await this.#readTable(null);
     if (!table?.step) return null;
     if (!draft.current) draft.currentId = table.shown[editing.focus];
     const position = table.shown.indexOf(draft.currentId);
-    [this.#placed, this.#readFor] = [`${id} ${editing.shown}`, `${id} ${revision} ${table.step}`];
+    [this.#placed, this.#readFor] = [`${id} ${editing.first_revision}`, `${id} ${revision} ${table.step}`];
     $("details").closest("aside")?.scrollTo(0, 0);
     return { ...ONLY_ENTRY, step: table.step, entry: position < 0 ? editing.focus : position, all: true };
   }
@@ -133,12 +134,16 @@ export class Editor {
     const { status } = this.viewer;
     const wanted = `${status.id} ${status.revision} ${step}`;
     if (!status.pipeline || status.is_partial) return false;
-    const earlier = this.draft.table;
-    const table = wanted === this.#readFor ? earlier : await this.draft.read(isExplained ? step : null);
-    if (table?.key !== earlier?.key) this.#said = "";
-    if (table?.has_left_out && table.key !== earlier?.key) showAlert(LEFT_OUT);
+    if (wanted !== this.#readFor) await this.#readTable(isExplained ? step : null);
     this.#readFor = wanted;
     return Boolean(this.draft.table);
+  }
+
+  async #readTable(/** @type {string | null} */ step) {
+    const [key, table] = [this.draft.table?.key, await this.draft.read(step)];
+    if (table?.key !== key) this.#said = "";
+    if (table?.key !== key && table?.has_left_out) showAlert(LEFT_OUT);
+    return table;
   }
 
   /** @type {(explanation: ExplanationPayload | null, isEditable: boolean) => void} */

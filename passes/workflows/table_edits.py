@@ -9,6 +9,7 @@ import tokenize
 from dataclasses import replace
 from typing import NamedTuple
 
+from passlens.passes.inputs.options import parse_passes
 from passlens.passes.protocol.patterns import EntryResult
 from passlens.passes.protocol.table_edits import BINDING, EditedEntry, OriginalTable, TableEdit, without_imports
 from passlens.passes.trace import Fix, FixKind, Miss, Step
@@ -46,8 +47,9 @@ def with_fix(edit: TableEdit, position: int, fix: Fix) -> TableEdit:
 
 
 def passes_of(miss: Miss, fix: Fix) -> list[str]:
+    """In the spelling that they keep when the pipeline is edited."""
     binding = f"{BINDING}({json.dumps(miss.function)}, {json.dumps(fix.parameters, ensure_ascii=False)})"
-    return [binding, *fix.passes] if fix.parameters else fix.passes
+    return parse_passes(", ".join([binding, *fix.passes] if fix.parameters else fix.passes))
 
 
 class EarlierRun(NamedTuple):

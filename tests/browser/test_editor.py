@@ -67,6 +67,9 @@ def test_a_pattern_typed_from_nothing_goes_to_all_sites_by_the_funnel_and_one_fi
         expect(page.locator("#entry-list .count")).to_have_text("3")
         expect(page.locator("#entries-coverage")).to_contain_text("Offloaded: 0 → 9 of 10 operators")
         finished(page)
+        fixed = page.input_value("#pattern-text")
+        page.press("#pattern-text", "Control+z")
+        assert page.input_value("#pattern-text") == fixed != typed
         lit = viewer(page, "return viewer.stage.main.layout.nodes.shapes.filter((box) => box.style === 'held').length")
         assert lit == 9
         assert counted_on_bare_tvm(dialect, model, copied(page, "#copy-table"), tmp_path) == {"npu.new": 3}
@@ -89,6 +92,8 @@ def test_entries_come_from_selected_nodes_and_are_reordered_switched_off_and_kep
         page.fill("#pattern-text", 'is_op("cast")(is_op("nn.dense")(None)).has_attr({"')
         page.keyboard.type("d")
         expect(page.locator("#completions li").first).to_contain_text('dtype"float32"')
+        press(page, "Tab", "Tab")
+        assert page.input_value("#pattern-text").endswith('{"dtype": "float32"')
         page.fill("#pattern-text", 'is_op("cast")(is_op("nn.dense")(None))')
         expect(counts).to_have_text(["3", "0"])
         page.click("#entry-up")
@@ -123,3 +128,20 @@ def test_with_no_source_the_text_can_be_read_and_pointed_at_and_the_funnel_leads
     page.locator("#details p.good").click(click_count=3, position={"x": 5, "y": 5})
     settled(page)
     assert page.evaluate("String(getSelection())").startswith("fix, verified")
+
+
+@pytest.mark.slow
+def test_when_a_watched_table_changes_in_its_file_the_page_says_so_and_keeps_what_was_typed(page, tmp_path):
+    def saved(name):
+        table = f'[("{name}", is_op("exp")(wildcard()))]'
+        return write(tmp_path, "model.py", LAYERS["relay"] + f"passes = [relay.transform.MergeComposite({table})]")
+
+    with serving("view", saved("npu.exp"), "--watch") as server:
+        opened(page, server, "1", "explain")
+        page.fill("#pattern-text", 'is_op("cast")(wildcard())')
+        expect(page.locator("#entry-list .count")).to_have_text(["1 → 3"])
+        finished(page)
+        saved("npu.renamed")
+        expect(page.locator("#alert")).to_contain_text("changed in its file")
+        expect(page.locator("#entry-list .name")).to_have_text(["npu.renamed", "npu.exp"])
+        expect(funnel(page)).to_have_text(["1exp in the model", "1taken"])

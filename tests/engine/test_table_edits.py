@@ -254,3 +254,21 @@ passes = [relay.transform.MergeComposite(patterns)]
     assert far.misses[rank].only_in_funnel
     comment = render(analysis, Export(ViewRequest(ViewKind.EXPLAIN, "1", entry=1, miss=rank)), "a.md")["a.md"]
     assert "Expected `erf` after `sigmoid`" in comment.decode()
+
+
+def test_alternatives_and_optional_parts_get_true_lines_and_count_a_site_once(tmp_path):
+    table = """
+bias = is_op("nn.bias_add")(dense, wildcard())
+either = dense.has_attr({"units": 8}) | dense.has_attr({"units": 5})
+patterns = [
+    ("npu.wide", is_op("tanh")(either)),
+    ("npu.fc", whole),
+    ("npu.late", bias.optional(is_op("nn.relu"))),
+]
+"""
+    results = explained(write(tmp_path, "model.py", NARROWING + table))
+    stage = results["npu.wide"].funnel[2]
+    assert (stage.sites, str(stage.text)) == (1, 'with has_attr({"units": 8}) or with has_attr({"units": 5})')
+    late = results["npu.late"]
+    [claimed] = (miss for miss in late.misses if miss.cause == "claimed")
+    assert claimed.count == len(late.funnel[-2].lost) == 3

@@ -42,6 +42,7 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     drawn = DrawnGraph(graph, explanation.version_of(position), explanation.names_in(position, site.function))
     if is_whole:
         view.panes.append(_with_all_matches(explanation, position, drawn))
+        view.caption = [plain("This is the graph as the entry sees it, so its own matches are still on the host.")]
         view.pairs = _pairs(pattern, graph, held)
         view.focus = next((own.node for own in view.panes[-1].marks if own.kind is MarkKind.MATCH), None)
         return view

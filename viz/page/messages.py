@@ -102,6 +102,7 @@ class EditStatus(Struct):
 
     number: int  # how many edits the document has been sent
     shown: int  # the number of the edit whose trace is the newest
+    first_revision: int  # of the run that made that trace
     has_coverage: bool  # that trace has all the steps that decide what is offloaded
     counts: dict[str, int] | None  # by name, the matches of the newest edit, which come before its trace
     mistake: Mistake | None  # in the newest edit, which was therefore not run
@@ -464,7 +465,7 @@ class TablePayload(Struct):
     key: str
     step: str | None  # None while no pass has the table
     rows: list[TableRow]  # of the newest edit
-    has_left_out: bool  # the last rows were typed into a table that has since been changed in its file
+    has_left_out: bool  # an edited table has since been changed in its file. What was typed is in the last rows
     originals: list[tuple[str, str]]  # the text of each original entry, and the name of its check function
     shown: list[int]  # the id of each entry of the newest trace
     matches: list[int]  # likewise

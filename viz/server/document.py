@@ -54,6 +54,7 @@ class Editing:
     applied: Prose | None = None
     number: int = 1
     shown: int = 0
+    first_revision: int = 0
     has_coverage: bool = False
     counts: dict[str, int] | None = None
     mistake: Mistake | None = None

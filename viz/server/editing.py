@@ -58,15 +58,14 @@ def table_payload(document: Document, step: str | None) -> TablePayload | None:
     original, unedited = table.original, document.editing.unedited if document.editing else None
     earlier = unedited.shown_run.tables if unedited and unedited.shown_run else []
     before = next((own for own in earlier if own.original.key == original.key), _NO_TABLE)
-    left_out = _left_out(document, run, original)
     return TablePayload(
         key=original.key,
         step=table.step,
         rows=[
             TableRow(entry.id, entry.name, original.text_of(entry), entry.origin, entry.is_on)
-            for entry in [*edit_of(original, document.options.edits).entries, *left_out]
+            for entry in [*edit_of(original, document.options.edits).entries, *_left_out(document, run, original)]
         ],
-        has_left_out=bool(left_out),
+        has_left_out=any(edit.changes_table for edit in _gone(document, run)),
         originals=[(entry.text, entry.check) for entry in original.entries],
         shown=[entry.id for entry in edit_of(original, run.options.edits).in_table],
         matches=table.matches,
@@ -76,16 +75,15 @@ def table_payload(document: Document, step: str | None) -> TablePayload | None:
     )
 
 
-def _in_force(document: Document, run: ShownRun) -> list[TableEdit]:
-    """Without the edits to a table that has since been changed in its file."""
+def _gone(document: Document, run: ShownRun) -> list[TableEdit]:
+    """The edits to a table that has since been changed in its file."""
     keys = [table.original.key for table in run.tables or [_NO_TABLE]]
-    return [edit for edit in document.options.edits if edit.key in keys or run.has_failed]
+    return [edit for edit in document.options.edits if edit.key not in keys and not run.has_failed]
 
 
 def _left_out(document: Document, run: ShownRun, original: OriginalTable) -> list[EditedEntry]:
     """What was typed into such a table stays in the editor, switched off."""
-    gone = (edit for edit in document.options.edits if edit not in _in_force(document, run))
-    typed = (entry for edit in gone for entry in edit.entries if entry.text)
+    typed = (entry for edit in _gone(document, run) for entry in edit.entries if entry.text)
     first = max([len(original.entries), *(own.id + 1 for own in edit_of(original, document.options.edits).entries)])
     return [EditedEntry(number, entry.name, entry.text, is_on=False) for number, entry in enumerate(typed, first)]
 
@@ -102,7 +100,8 @@ def edited_options(document: Document, request: EditRequest) -> Options:
 
     edit = dataclasses.replace(edit_of(original, document.options.edits), entries=[*map(entry_of, request.rows)])
     focus = next((at for at, entry in enumerate(edit.in_table) if entry.id == request.focus), 0)
-    options = dataclasses.replace(document.options, edits=_in_force(document, run))
+    in_force = [own for own in document.options.edits if own not in _gone(document, run)]
+    options = dataclasses.replace(document.options, edits=in_force)
     return _with(options, dataclasses.replace(edit, focus=focus))
 
 
@@ -139,6 +138,14 @@ def _is_before_top_level(path: StepPath, pipeline: EditablePipeline, at: int) ->
     return not depth_of(path) or pipeline.passes[at] == pipeline.partition
 
 
+def _added_passes(document: Document, run: ShownRun, edit: TableEdit) -> list[str]:
+    """Those that fixes have put before a table, and that still run."""
+    running = [*(run.options.passes or ()), *edit.passes_first]
+    others = {table.original.key for table in run.tables} - {edit.key}
+    added = document.editing.passes if document.editing else []
+    return [text for key, text in added if key not in others and text in running]
+
+
 def as_python(document: Document, request: PythonRequest) -> PythonReply:
     """Of the run that the page shows, so that it gives the counts that the page shows."""
     run, pipeline = _run_of(document)
@@ -146,14 +153,13 @@ def as_python(document: Document, request: PythonRequest) -> PythonReply:
     edit, writer = edit_of(original, run.options.edits), TableWriter(pipeline.dialect, run.vocabulary, original)
     entries = edit.entries if request.entry is None else [own for own in edit.in_table if own.id == request.entry]
     if request.entry is None:
-        passes = [text for key, text in (document.editing.passes if document.editing else ()) if key == request.key]
-        python = writer.table(entries, passes, run.options.level)
+        python = writer.table(entries, _added_passes(document, run, edit), run.options.level)
     elif entries:
         python = writer.entry(entries[0])
     else:
         raise BadInput("This entry is not in the table: it is empty, or switched off.")
     unnamed = ", ".join(writer.unnamed_checks(entries))
     warning = unnamed and f"No name leads to the check function of {unnamed}. Put it in place of {UNNAMED}."
-    stem = split_name(run.options.patterns or "table")[0].stem
+    stem = split_name(run.options.patterns or "table")[0].stem.replace("-", "_")
     which = f"_step_{step}".replace(".", "_") if len(run.tables) > 1 else ""
     return PythonReply(python, f"{stem}_edited{which}.py", warning)

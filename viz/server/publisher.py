@@ -87,6 +87,7 @@ class Publisher:
             if editing := document.editing:
                 usual = editing.unedited.shown_run.deciding_steps if editing.unedited.shown_run else 0
                 editing.has_coverage = has_all_steps or 0 < usual <= run.deciding_steps
+                editing.first_revision = self._first_revision
                 editing.shown, editing.focus = self.edit, options.edits[-1].focus
 
     def _run_of(self, recording: Recording) -> ShownRun:

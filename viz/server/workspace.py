@@ -202,6 +202,8 @@ class Workspace:
             with self.lock:
                 for document in (document for document in self._all() if document.is_watched):
                     document.is_outdated = True
+                    if document.editing:  # its figures were for the files as they were
+                        document.editing.applied = None
                     if runner := document.runner:  # nobody wants its result any more
                         runner.stop()
                 if (shown := self.followed or first).is_watched:
@@ -286,11 +288,7 @@ class Workspace:
             opt_level=document.options.opt_level if int(opt_level) == document.options.level else int(opt_level),
             verify_options=document.options.verify_options or (VerifyOptions() if request.verifies else None),
         )
-        derived = self.derived(document, options)
-        if derived.editing:
-            kept = [*passes, *chosen, *(text for edit in options.edits for text in edit.passes_first)]
-            derived.editing.passes = [(key, text) for key, text in derived.editing.passes if text in kept]
-        return self.start(derived)
+        return self.start(self.derived(document, options))
 
     def derived(self, document: Document, options: Options) -> Document:
         """A document for the same source with other options. It has not been started."""

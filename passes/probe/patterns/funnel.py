@@ -187,8 +187,9 @@ def _places(misses: list[MissedSite]) -> Places:
 
 
 def _explains(site: MissedSite, loss: _Loss, parts: set[Part]) -> bool:
-    """A near miss is worth showing for any of its reasons, since it may have a fix. A far one must open with it."""
+    """A miss may open with another detail. One that opens with another operator reads the site in another way."""
     if loss.link is None:
         return site.reason.cause is loss.at
-    reasons = site.partial.reasons if site.partial.holds >= HALF else [site.reason]
-    return any(reason.part in parts for reason in reasons)
+    elsewhere = [reason for reason in site.partial.reasons if reason.part not in parts]
+    is_alike = site.partial.holds >= HALF and all(reason.cause not in (Cause.OP, Cause.KIND) for reason in elsewhere)
+    return site.reason.part in parts or (is_alike and len(elsewhere) < len(site.partial.reasons))

@@ -10,7 +10,7 @@ from collections import Counter
 from typing import Iterator, NamedTuple
 
 from ...protocol.kinds import CONSTRAINTS, PartKind
-from ...protocol.prose import Prose, code, name, plain, plural, say
+from ...protocol.prose import Prose, code, joined, name, plain, plural, say
 from .pattern import Part, Pattern, wildcard
 from .pattern_source import one_line
 from .reasons import wanted
@@ -93,16 +93,23 @@ def _branches(part: Part) -> list[Part]:
 
 
 def _stage(part: Part, inner: Part | None, pattern: Pattern) -> Stage:
-    """For a part that is no call."""
+    """One stage for the whole part."""
     if part.kind in CONSTRAINTS:
-        return Stage("with " + name(f"has_{part.kind}({part.text})"), part, part)
+        below = Prose() if part.children[0] is inner else _stage(part.children[0], inner, pattern).text + " "
+        return Stage(below + "with " + name(f"has_{part.kind}({part.text})"), part, part)
     if inner is None:
         return Stage(plain("with the operands that the pattern asks for"), part, part, is_notable=False)
     if part.kind is PartKind.FIELD:
         return Stage(plain("followed by " + ("a field" if part.text == "-1" else f"field {part.text}")), part, part)
-    if part.kind is PartKind.ALT or part.kind in (PartKind.TUPLE, PartKind.UNORDERED):
-        is_optional = part.kind is PartKind.ALT and inner in _branches(part)
-        return Stage("followed by " + wanted(part), part, part, is_notable=not is_optional)
+    if part.kind in (PartKind.TUPLE, PartKind.UNORDERED):
+        return Stage("followed by " + wanted(part), part, part)
+    if part.kind is PartKind.ALT and inner in _branches(part):
+        return Stage(plain("with or without its optional part"), part, part, is_notable=False)
+    if part.kind is PartKind.ALT:
+        stages = (_stage(branch, inner, pattern) for branch in _branches(part) if branch.kind is not PartKind.ALT)
+        return Stage(joined(" or ", dict.fromkeys(stage.text for stage in stages)), part, part)
+    if part.kind is PartKind.CALL:
+        return Stage("followed by " + wanted(part), part, part)
     return Stage(say("where {} holds", code(one_line(part, pattern.dialect))), part, part)
 
 

@@ -105,6 +105,9 @@ class MissFinder:
                     failing.append(site)
                 elif claim := self.claim(site, bound):
                     misses.append(claim)
+        # With an optional part, a taken site also matches without that part. It is still one site.
+        larger = {site: claim.partial.anchors for claim in misses for site in claim.partial.anchors - {claim.root}}
+        misses = [claim for claim in misses if not claim.partial.anchors < larger.get(claim.root, set())]
         reported = {site.id for verdict in verdicts for site in verdict.members}
         reported.update(site.id for claim in misses for site in claim.nodes)
         candidates = self._partial_matches([site for site in failing if not site.owner])

@@ -166,7 +166,7 @@ class _Interpreter:
             return self._noted(node, self._operation(node, scope))
         if isinstance(node, ast.Call):
             return self._noted(node, self._call(node, scope))
-        raise self._error(node, _ONLY)
+        raise self._error(node, 'Give each name a value, as in `{"axis": 1}`.' if isinstance(node, ast.Set) else _ONLY)
 
     def _key(self, node: ast.expr, scope: Scope) -> str:
         if not isinstance(key := self._value(node, scope), str):
