@@ -58,7 +58,7 @@ async function follow(doc, keepsPlace = false) {
       if (wanted.revision && ["id", "revision", "is_partial"].some((name) => wanted[name] !== shown[name])) {
         isTouched &&= Boolean(shown.revision);
         const leads = !keepsPlace && (!shown.revision || (shown.is_partial && !isTouched));
-        await viewer.load({ ...wanted, doc, isFailedRun: wanted !== now }, leads ? asked : null);
+        if (!(await loaded({ ...wanted, doc, isFailedRun: wanted !== now }, leads ? asked : null))) continue;
       }
       if (Object.keys(now.open_shapes ?? {}).length) shapesDialog(start, now);
       if (!now.progress && !now.is_watched) return;
@@ -68,6 +68,17 @@ async function follow(doc, keepsPlace = false) {
   } catch (error) {
     showProgress("");
     complain(error);
+  }
+}
+
+// False if it is too late for that revision: the server keeps only the newest few, and they may come quickly.
+async function loaded(wanted, state) {
+  try {
+    await viewer.load(wanted, state);
+    return true;
+  } catch (error) {
+    if ((await status(wanted.id)).revision === wanted.revision) throw error;
+    return false;
   }
 }
 

@@ -29,7 +29,6 @@ export class Editor {
   #pointed = [];
   /** @type {number | undefined} The id of the entry in the picture. */
   #drawnId;
-  #placed = ""; // the edit whose result the page has last gone to
   #readFor = "";
   /** @type {import("../dom.mjs").Child} About the last action. */
   #said = "";
@@ -102,7 +101,7 @@ export class Editor {
   /** The page follows another document, and not because of an edit. */
   reset(/** @type {string} */ doc) {
     this.draft.reset(doc);
-    this.#placed = this.#readFor = this.#said = "";
+    this.#readFor = this.#said = "";
   }
 
   noteStatus(/** @type {DocumentStatus} */ { id, editing }) {
@@ -119,12 +118,13 @@ export class Editor {
   async placeIn({ id, revision, editing }) {
     const { draft } = this;
     if (!editing) return null;
-    if (this.#placed === `${id} ${editing.first_revision}`) return {};
+    const shown = this.viewer.status;
+    if (shown.id === id && shown.editing?.first_revision === editing.first_revision) return {};
     const table = await this.#readTable(null);
     if (!table?.step) return null;
     if (!draft.current) draft.currentId = table.shown[editing.focus];
     const position = table.shown.indexOf(draft.currentId);
-    [this.#placed, this.#readFor] = [`${id} ${editing.first_revision}`, `${id} ${revision} ${table.step}`];
+    this.#readFor = `${id} ${revision} ${table.step}`;
     $("details").closest("aside")?.scrollTo(0, 0);
     return { ...ONLY_ENTRY, step: table.step, entry: position < 0 ? editing.focus : position, all: true };
   }

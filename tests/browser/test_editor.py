@@ -125,7 +125,12 @@ def test_with_no_source_the_text_can_be_read_and_pointed_at_and_the_funnel_leads
     expect(page.locator("#funnel code")).to_have_text(["nn.dense", "nn.relu"])
     page.click("#funnel button")
     expect(page.locator("#funnel p")).to_contain_text("lost site 1 of 3")
-    page.locator("#details p.good").click(click_count=3, position={"x": 5, "y": 5})
+    settled(page)
+    line = page.locator("#details p.good").bounding_box()
+    page.mouse.move(line["x"], line["y"] + 8)
+    page.mouse.down()
+    page.mouse.move(line["x"] + 150, line["y"] + 8, steps=3)
+    page.mouse.up()
     settled(page)
     assert page.evaluate("String(getSelection())").startswith("fix, verified")
 
@@ -145,3 +150,24 @@ def test_when_a_watched_table_changes_in_its_file_the_page_says_so_and_keeps_wha
         expect(page.locator("#alert")).to_contain_text("changed in its file")
         expect(page.locator("#entry-list .name")).to_have_text(["npu.renamed", "npu.exp"])
         expect(funnel(page)).to_have_text(["1exp in the model", "1taken"])
+
+
+@pytest.mark.slow
+def test_a_page_that_is_too_late_for_one_trace_of_an_edit_shows_the_next(page, tmp_path):
+    def once_gone(route):
+        status = route.fetch().json()
+        if status["editing"] and status["revision"] and not refused:
+            refused.append(status := {**status, "revision": 999})
+        route.fulfill(json=status)
+
+    refused = []
+    table = 'patterns = [("npu.fc", is_op("exp")(wildcard()))]'
+    with serving("view", write(tmp_path, "model.py", LAYERS["relay"] + table)) as server:
+        opened(page, server, "1", "explain")
+        finished(page)
+        page.route("**/status", once_gone)
+        page.fill("#pattern-text", 'is_op("nn.relu")(is_op("nn.dense")(None))')
+        expect(page.locator("#details .apply")).to_be_visible()
+        expect(page.locator("#alert")).to_be_hidden()
+        assert refused
+        page.unroute_all(behavior="ignoreErrors")

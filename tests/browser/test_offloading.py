@@ -80,7 +80,7 @@ patterns = [("npu.a", is_op(LAST)(None)), ("npu.b", is_op("nn.relu")(is_op("exp"
         gate.touch()
         expect(page.locator("#details")).to_contain_text("fix, verified")
         names.write_text('LAST = "sqrt"')
-        expect(page.locator("#entry")).to_contain_text("npu.a: 1 match")
+        expect(page.locator("#entry-list li").first).to_have_text("npu.a1")
 
 
 FUSED_NAMES = f"""{RELAY}

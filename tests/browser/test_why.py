@@ -15,7 +15,8 @@ FUSED = BLOCKS.with_name("fused.py")
 
 
 @pytest.fixture(scope="module")
-def fused(tmp_path_factory):
+def fused(tmp_path_factory, browser):
+    """A server for each browser, because a server keeps its tour."""
     trace = tmp_path_factory.mktemp("fused") / "fused.passlens"
     assert cli("export", FUSED, "-o", trace).returncode == 0
     assert cli("export", trace, "-o", trace.with_suffix(".html")).returncode == 0
