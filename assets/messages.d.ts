@@ -1,4 +1,4 @@
-// Written from viz/page/messages.py by tests/unit/test_declarations.py. `make golden` writes it afresh.
+// Written from viz/page/*messages.py by tests/unit/test_declarations.py. `make golden` writes it afresh.
 
 export type Agreement = "same" | "differs" | "unchecked";
 

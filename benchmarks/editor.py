@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from benchmarks.loop import TABLE
-from benchmarks.measure import Row, metered
-from benchmarks.record import engine_python, run_quietly
+from benchmarks.loop import TABLE, seconds_of_bare_passes
+from benchmarks.measure import Row
 from tests.chromium import chromium, serving, settled
 from tests.support import minilm
 
@@ -43,9 +42,7 @@ def _timed_edit(page: Any, text: str) -> list[float]:
 
 def editor() -> Iterator[Row]:
     model, *inputs = minilm()
-    with metered() as bare:
-        run_quietly(engine_python("relay"), "-B", TABLE, model)
-    passes = bare["passes"]
+    passes = seconds_of_bare_passes(model)
     with chromium() as browser, serving("view", model, *inputs, "--patterns", TABLE) as (url, _):
         page = browser.new_page(viewport={"width": 1280, "height": 720})
         page.goto(f"{url}#view=explain&step=1")

@@ -47,11 +47,15 @@ def _watched(model: str, inputs: list[str], table: Path) -> list[tuple[float, fl
     return times
 
 
-def table_loop() -> Iterator[Row]:
-    model, *inputs = minilm()
+def seconds_of_bare_passes(model: str) -> float:
     with metered() as bare:
         run_quietly(engine_python("relay"), "-B", TABLE, model)
-    passes = bare["passes"]
+    return bare["passes"]
+
+
+def table_loop() -> Iterator[Row]:
+    model, *inputs = minilm()
+    passes = seconds_of_bare_passes(model)
     with tempfile.TemporaryDirectory() as folder:
         table, turns = Path(folder, "table.py"), []
         coverage = (sys.executable, ROOT / "app.py", "coverage", model, *inputs, "--patterns", table)

@@ -47,7 +47,7 @@ def with_fix(edit: TableEdit, position: int, fix: Fix) -> TableEdit:
 
 
 def passes_of(miss: Miss, fix: Fix) -> list[str]:
-    """In the spelling that they keep when the pipeline is edited."""
+    """The passes that apply a fix, spelled as `parse_passes` spells them, so that they can be found again."""
     binding = f"{BINDING}({json.dumps(miss.function)}, {json.dumps(fix.parameters, ensure_ascii=False)})"
     return parse_passes(", ".join([binding, *fix.passes] if fix.parameters else fix.passes))
 
@@ -58,8 +58,8 @@ class EarlierRun(NamedTuple):
     recording: Recording
     edits: list[TableEdit]
 
-    def noted_in(self, edit: TableEdit) -> TableEdit:
-        """Each entry sees only what the entries above it have left. So all above the first change stay as they were."""
+    def skipping_explained(self, edit: TableEdit) -> TableEdit:
+        """Tells the engine to skip the entries above the first change, whose input and explanation are as before."""
         found = _step_with(self.recording, edit.key)
         if found is None or not found[0].after:  # if the pass raised, any entry may have the error
             return edit
@@ -69,7 +69,7 @@ class EarlierRun(NamedTuple):
         return replace(edit, explained_input=step.before, explained=len([*same]))
 
     def completing(self, recording: Recording, edit: TableEdit) -> Recording:
-        """Fills in the explanations that `noted_in` spared the engine."""
+        """Fills in the explanations that `skipping_explained` spared the engine."""
         earlier, trace = _step_with(self.recording, edit.key), recording.trace
         if earlier is None or not edit.explained:
             return recording
@@ -93,7 +93,7 @@ def _step_with(recording: Recording, key: str) -> tuple[Step, OriginalTable] | N
 
 
 def _counting_only(result: EntryResult, entries: int) -> EntryResult:
-    """What a fix does to the entries from the first changed one on is no longer known."""
+    """Drops each fix's counts for the edited entry and those below it, since the edit has outdated them."""
 
     def cut(fix: Fix) -> Fix:
         return replace(fix, counts=fix.counts[:entries], without=[at for at in fix.without if at < entries])

@@ -13,7 +13,7 @@ from passlens.passes.inputs.options import Options
 from passlens.passes.trace import BadInput, trace_file
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.export.files import Export, render
-from passlens.viz.page.messages import EditRequest, FixRequest, PythonRequest, TableRow
+from passlens.viz.page.editor_messages import EditRequest, FixRequest, PythonRequest, TableRow
 from passlens.viz.server.edited_documents import EditedDocuments
 from passlens.viz.server.editing import as_python, table_payload
 from passlens.viz.server.workspace import Workspace

@@ -6,7 +6,7 @@ from golden_files import assert_golden
 from msgspec import Struct, inspect
 from support import ROOT
 
-from passlens.viz.page import messages
+from passlens.viz.page import editor_messages, messages
 
 SCALARS = {
     inspect.StrType: "string",
@@ -50,11 +50,11 @@ def definition(node, declared):
 
 def test_the_declaration_is_current():
     declared = {}
-    for value in vars(messages).values():
+    for value in [*vars(messages).values(), *vars(editor_messages).values()]:
         if isinstance(value, type) and issubclass(value, Struct) and value is not Struct:
             spell(inspect.type_info(value), declared)
     header = (
-        "// Written from viz/page/messages.py by tests/unit/test_declarations.py. `make golden` writes it afresh.\n"
+        "// Written from viz/page/*messages.py by tests/unit/test_declarations.py. `make golden` writes it afresh.\n"
     )
     types = "".join(f"\nexport type {name} = {text};\n" for name, text in sorted(declared.items()))
     assert_golden("messages.d.ts", header + types, ROOT / "assets")

@@ -13,7 +13,6 @@ from passlens.passes.graph.diff.change import ChangeKind
 from passlens.passes.graph.diff.modules import FunctionChanges
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.protocol.patterns import FunnelStage
-from passlens.passes.protocol.table_edits import Mistake, Vocabulary
 from passlens.passes.trace import (
     Agreement,
     Attrs,
@@ -28,6 +27,7 @@ from passlens.passes.trace import (
 )
 from passlens.viz.diagram.view import Level, Mark, ViewRequest
 from passlens.viz.layout.layout import Layout
+from passlens.viz.page.editor_messages import EditStatus
 from passlens.viz.reports.misses import MissReport
 
 
@@ -95,21 +95,6 @@ class EditablePipeline(Struct):
     dialect: DialectName
     first_step: int  # the number of the first pass's step
     table_steps: list[str]  # the steps whose table can be edited
-
-
-class EditStatus(Struct):
-    """Of a document that was made by editing a table, or by applying a fix."""
-
-    number: int  # how many edits the document has been sent
-    shown: int  # the number of the edit whose trace is the newest
-    first_revision: int  # of the run that made that trace
-    has_coverage: bool  # that trace has all the steps that decide what is offloaded
-    counts: dict[str, int] | None  # by name, the matches of the newest edit, which come before its trace
-    mistake: Mistake | None  # in the newest edit, which was therefore not run
-    applied: Prose | None  # the fix that made the document, until its table is edited
-    earlier_id: str
-    unedited_id: str
-    focus: int  # the position of the entry that was edited
 
 
 class DocumentStatus(Struct):
@@ -445,66 +430,3 @@ class NodeHistory(Struct):
     entries: list[HistoryEntry] = []
     placements: dict[str, PlacementCard] = {}  # by `StepRow.placed_by`
     kernels: list[OriginCard] = []
-
-
-class TableRow(Struct):
-    """An entry in the editor."""
-
-    id: Annotated[int, Meta(ge=0)]
-    name: Annotated[str, Meta(min_length=1, max_length=200)]
-    text: str
-    origin: Annotated[int, Meta(ge=0)] | None  # the original entry, whose check function it keeps
-    is_on: bool
-
-
-class TableRequest(Struct):
-    step: str | None
-
-
-class TablePayload(Struct):
-    key: str
-    step: str | None  # None while no pass has the table
-    rows: list[TableRow]  # of the newest edit
-    has_left_out: bool  # an edited table has since been changed in its file. What was typed is in the last rows
-    originals: list[tuple[str, str]]  # the text of each original entry, and the name of its check function
-    shown: list[int]  # the id of each entry of the newest trace
-    matches: list[int]  # likewise
-    matches_before: list[int]  # of each original entry, in the run before any edit
-    step_before: str | None  # in that run
-    vocabulary: Vocabulary
-
-
-class EditRequest(Struct):
-    key: str
-    rows: Annotated[list[TableRow], Meta(max_length=2000)]
-    focus: int  # the id of the entry to explain first
-
-
-class FixRequest(Struct, frozen=True):
-    step: str
-    entry: int
-    miss: int
-
-
-class PythonRequest(Struct):
-    key: str
-    entry: int | None = None  # an id; None for the whole table
-
-
-class PythonReply(Struct):
-    python: str
-    file_name: str
-    warning: str
-
-
-class ModelOperator(Struct):
-    calls: int
-    attributes: dict[str, list[str]]  # the values that the model has, the most frequent first
-
-
-class TableFigures(Struct):
-    operators: dict[str, ModelOperator]
-    offloaded: int
-    total: int
-    work: str  # the share that is offloaded
-    failure: str

@@ -7,7 +7,7 @@ from collections import Counter
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.trace import NodeKind
-from passlens.viz.page.messages import ModelOperator, TableFigures
+from passlens.viz.page.editor_messages import ModelOperator, TableFigures
 from passlens.viz.reports.amounts import share
 from passlens.viz.reports.captions import failure_line
 

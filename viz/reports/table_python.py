@@ -8,18 +8,12 @@ import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from passlens.passes.probe.patterns.python_names import PythonNames
+from passlens.passes.probe.patterns.python_names import IMPORTS, PythonNames
 from passlens.passes.protocol.table_edits import BINDING, EditedEntry, OriginalTable, Vocabulary, without_imports
 from passlens.passes.trace import DialectName
 
 UNNAMED = "YOUR_FUNCTION"
-_IMPORTS = {
-    "importlib": "import importlib",
-    "sys": "import sys",
-    "np": "import numpy as np",
-    "tvm": "import tvm",
-    **{name.value: f"from tvm import {name}" for name in DialectName},
-}
+_IMPORTS = {"importlib": "import importlib", "sys": "import sys", **IMPORTS}
 
 
 @dataclass

@@ -19,18 +19,8 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from passlens.passes.trace import BadInput
 from passlens.viz.page.browser import open_file, readable_folder
-from passlens.viz.page.messages import (
-    EditRequest,
-    FixRequest,
-    PipelineRequest,
-    PythonRequest,
-    Question,
-    ShapesRequest,
-    SuggestRequest,
-    TableRequest,
-    Topic,
-    TourRequest,
-)
+from passlens.viz.page.editor_messages import EditRequest, FixRequest, PythonRequest, TableRequest
+from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, SuggestRequest, Topic, TourRequest
 from passlens.viz.page.shell import ASSETS, page_html
 from passlens.viz.server.document import Document
 from passlens.viz.server.guard import Guard

@@ -46,7 +46,7 @@ class ShownRun(NamedTuple):
 
 @dataclass
 class Editing:
-    """A document's part in the editing of a table. `EditStatus` describes the fields."""
+    """The state of a document that an edit or a fix has made. `EditStatus` describes the fields that the page gets."""
 
     earlier: Document  # that this one was made from
     unedited: Document

@@ -9,7 +9,7 @@ from __future__ import annotations
 import threading
 
 from passlens.passes.inputs.options import Options
-from passlens.viz.page.messages import EditRequest, FixRequest
+from passlens.viz.page.editor_messages import EditRequest, FixRequest
 from passlens.viz.server.document import Document, Editing
 from passlens.viz.server.editing import applied_fix, edited_options
 from passlens.viz.server.workspace import Workspace

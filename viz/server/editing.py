@@ -10,8 +10,7 @@ from passlens.passes.inputs.sources import split_name
 from passlens.passes.protocol.table_edits import EditedEntry, OriginalTable, TableEdit
 from passlens.passes.trace import BadInput, Prose, StepPath, depth_of, numbers_of, trace_file
 from passlens.passes.workflows.table_edits import edit_of, passes_of, with_edit, with_fix
-from passlens.viz.page.messages import (
-    EditablePipeline,
+from passlens.viz.page.editor_messages import (
     EditRequest,
     FixRequest,
     PythonReply,
@@ -19,6 +18,7 @@ from passlens.viz.page.messages import (
     TablePayload,
     TableRow,
 )
+from passlens.viz.page.messages import EditablePipeline
 from passlens.viz.reports.fixes import applied_sentence
 from passlens.viz.reports.table_python import UNNAMED, TableWriter
 from passlens.viz.server.document import Document, ShownRun, ShownTable
@@ -65,7 +65,7 @@ def table_payload(document: Document, step: str | None) -> TablePayload | None:
             TableRow(entry.id, entry.name, original.text_of(entry), entry.origin, entry.is_on)
             for entry in [*edit_of(original, document.options.edits).entries, *_left_out(document, run, original)]
         ],
-        has_left_out=any(edit.changes_table for edit in _gone(document, run)),
+        has_left_out=any(edit.changes_table for edit in _outdated_edits(document, run)),
         originals=[(entry.text, entry.check) for entry in original.entries],
         shown=[entry.id for entry in edit_of(original, run.options.edits).in_table],
         matches=table.matches,
@@ -75,15 +75,15 @@ def table_payload(document: Document, step: str | None) -> TablePayload | None:
     )
 
 
-def _gone(document: Document, run: ShownRun) -> list[TableEdit]:
+def _outdated_edits(document: Document, run: ShownRun) -> list[TableEdit]:
     """The edits to a table that has since been changed in its file."""
     keys = [table.original.key for table in run.tables or [_NO_TABLE]]
     return [edit for edit in document.options.edits if edit.key not in keys and not run.has_failed]
 
 
 def _left_out(document: Document, run: ShownRun, original: OriginalTable) -> list[EditedEntry]:
-    """What was typed into such a table stays in the editor, switched off."""
-    typed = (entry for edit in _gone(document, run) for entry in edit.entries if entry.text)
+    """The typed entries of outdated edits. They stay in the editor, switched off."""
+    typed = (entry for edit in _outdated_edits(document, run) for entry in edit.entries if entry.text)
     first = max([len(original.entries), *(own.id + 1 for own in edit_of(original, document.options.edits).entries)])
     return [EditedEntry(number, entry.name, entry.text, is_on=False) for number, entry in enumerate(typed, first)]
 
@@ -100,7 +100,7 @@ def edited_options(document: Document, request: EditRequest) -> Options:
 
     edit = dataclasses.replace(edit_of(original, document.options.edits), entries=[*map(entry_of, request.rows)])
     focus = next((at for at, entry in enumerate(edit.in_table) if entry.id == request.focus), 0)
-    in_force = [own for own in document.options.edits if own not in _gone(document, run)]
+    in_force = [own for own in document.options.edits if own not in _outdated_edits(document, run)]
     options = dataclasses.replace(document.options, edits=in_force)
     return _with(options, dataclasses.replace(edit, focus=focus))
 
@@ -139,7 +139,7 @@ def _is_before_top_level(path: StepPath, pipeline: EditablePipeline, at: int) ->
 
 
 def _added_passes(document: Document, run: ShownRun, edit: TableEdit) -> list[str]:
-    """Those that fixes have put before a table, and that still run."""
+    """The passes that fixes have put before this table, unless the user has since removed them."""
     running = [*(run.options.passes or ()), *edit.passes_first]
     others = {table.original.key for table in run.tables} - {edit.key}
     added = document.editing.passes if document.editing else []
@@ -147,7 +147,7 @@ def _added_passes(document: Document, run: ShownRun, edit: TableEdit) -> list[st
 
 
 def as_python(document: Document, request: PythonRequest) -> PythonReply:
-    """Of the run that the page shows, so that it gives the counts that the page shows."""
+    """Writes the table of the last run, and not of a newer edit, so that it gives the counts on the screen."""
     run, pipeline = _run_of(document)
     step, original, _ = _table_with(run, request.key)
     edit, writer = edit_of(original, run.options.edits), TableWriter(pipeline.dialect, run.vocabulary, original)

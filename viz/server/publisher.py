@@ -126,7 +126,8 @@ class Publisher:
     def _explained(self, recording: Callable[[], Recording], has_all_steps: bool) -> None:
         """Whoever edits a table is waiting for its reasons, and should not have to wait for the later passes."""
         if self.edit and not self.document.is_outdated:
-            is_first = self.document.revision < self._first_revision  # and the page draws it sooner with one entry
+            # The first trace leaves out the reused explanations, so that the page can draw it sooner.
+            is_first = self.document.revision < self._first_revision
             so_far = recording() if is_first and not has_all_steps else self.completed(recording())
             if any(table.key == self.options.edits[-1].key for table in so_far.tables.values()):
                 self._publish_early(so_far, has_all_steps)

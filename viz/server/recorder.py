@@ -123,7 +123,7 @@ class DocumentRecorder:
         try:
             sources, earlier = document.sources(), self._earlier_run(document, options)
             sent = (
-                replace(options, edits=with_edit(options.edits, earlier.noted_in(options.edits[-1])))
+                replace(options, edits=with_edit(options.edits, earlier.skipping_explained(options.edits[-1])))
                 if earlier
                 else options
             )

@@ -26,13 +26,7 @@ from passlens.passes.protocol.numerics import VerifyOptions
 from passlens.passes.trace import BadInput, trace_file
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 from passlens.passes.workflows.recording import Recording
-from passlens.viz.page.messages import (
-    PipelineRequest,
-    Question,
-    ShapesRequest,
-    Topic,
-    TourRequest,
-)
+from passlens.viz.page.messages import PipelineRequest, Question, ShapesRequest, Topic, TourRequest
 from passlens.viz.server import tours
 from passlens.viz.server.document import PASSES_WITH_PATHS, Document, Editing, ShownRun
 from passlens.viz.server.offered_table import OfferedTable

@@ -94,9 +94,9 @@ class Funnel:
             for stage in link.stages:
                 passed = {}
                 for number, attempt in enumerate(tries):
-                    if matcher.may_match(stage.asks, attempt.node):
+                    if matcher.may_match(stage.pattern, attempt.node):
                         matcher.restore(attempt.bindings)
-                        if matcher.visit(stage.asks, attempt.node):
+                        if matcher.visit(stage.pattern, attempt.node):
                             passed[number] = _Path(attempt.node, matcher.state())
                 if not passed:
                     miss = functools.partial(self._stopped, searched.finder, stage, start, paths[-1], tries)
@@ -106,15 +106,15 @@ class Funnel:
         return self._passed_over(start, paths[-1], searched)
 
     def _stopped(self, finder: MissFinder, stage: Stage, start: Site, last: _Path, tries: list[_Path]) -> MissedSite:
-        matcher, asks = finder.matcher, stage.asks
-        alike = [path.node for path in tries if not asks.operators or path.node.op in asks.operators]
-        partials = ((node, PartialMatcher(matcher, finder.reasons).match(node, asks)) for node in alike)
+        matcher, tested = finder.matcher, stage.pattern
+        alike = [path.node for path in tries if not tested.operators or path.node.op in tested.operators]
+        partials = ((node, PartialMatcher(matcher, finder.reasons).match(node, tested)) for node in alike)
         root, partial = next(
             ((node, partial) for node, partial in partials if partial.mismatches and start in partial.matched.values()),
             (last.node, None),
         )
         if partial is None:
-            reason = finder.reasons.not_followed(stage.about, root, matcher.graph.users.get(root, []))
+            reason = finder.reasons.not_followed(stage.added, root, matcher.graph.users.get(root, []))
             partial = PartialMatch({part: sites[0] for part, sites in last.bindings[0].items()}).add(reason)
         partial.missed = max(self.pattern.root.size - partial.weight, partial.missed, 1)
         return MissedSite(finder.function, root, partial)
@@ -162,7 +162,7 @@ class Funnel:
     def _in_order(self) -> list[tuple[object, Prose, list[int], bool]]:
         stages = (stage for link in self.links for stage in link.stages)
         return [
-            *((stage, stage.text, [stage.about.number], stage.is_notable) for stage in stages),
+            *((stage, stage.text, [stage.added.number], stage.is_notable) for stage in stages),
             *(
                 (cause, plain(_PAST_REFUSAL[cause]), [], cause is Cause.CHECK and self.has_check)
                 for cause in self.refusals
@@ -187,7 +187,7 @@ def _places(misses: list[MissedSite]) -> Places:
 
 
 def _explains(site: MissedSite, loss: _Loss, parts: set[Part]) -> bool:
-    """A miss may open with another detail. One that opens with another operator reads the site in another way."""
+    """Whether a listed miss tells why the site is lost here. It does not if it blames an operator at a later stage."""
     if loss.link is None:
         return site.reason.cause is loss.at
     elsewhere = [reason for reason in site.partial.reasons if reason.part not in parts]

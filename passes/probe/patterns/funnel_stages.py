@@ -22,21 +22,21 @@ _OPERANDS = {PartKind.CONST: "a constant", PartKind.VAR: "a variable", PartKind.
 
 class Stage(NamedTuple):
     text: Prose
-    asks: Part  # the link's part, with wildcards for the operands that later stages test
-    about: Part  # what this stage adds
+    pattern: Part  # the link's part, with wildcards for the operands that later stages test
+    added: Part  # the part that this stage is the first to test
     is_notable: bool = True  # it is shown even if no site is lost at it
 
 
 class Link(NamedTuple):
-    """A part on the way from the first operator to the root."""
+    """One part of the chain that leads from the pattern's first operator to its root, with the stages that test it."""
 
     part: Part
-    reach: int  # at most so many edges lead from the node of the link before to this part's node
+    reach: int  # the most graph edges between the previous link's node and this link's node
     stages: list[Stage]  # the last asks for the whole part
 
 
 def has_funnel(pattern: Pattern) -> bool:
-    """Sites are counted at the first call, so the pattern must begin with one. Nor may it be recursive."""
+    """Sites are counted at the first call, so the pattern must begin with a call, and must not be recursive."""
     return not pattern.is_recursive and _is_call(links_of(pattern)[0].part)
 
 
@@ -48,7 +48,7 @@ def _is_call(part: Part) -> bool:
 
 
 def links_of(pattern: Pattern) -> list[Link]:
-    """Each link holds the one before it in every match. So a site that fails one stage fails all later ones."""
+    """Every match of a link contains a match of the previous link, so a lost site can never come back."""
 
     @functools.lru_cache(None)
     def required(part: Part) -> frozenset[Part]:

@@ -16,13 +16,9 @@ from ..table import Entry, Link, Table
 from ..values import Values
 from .pattern import Part, Pattern, in_post_order
 from .pattern_text import TextError, parse_pattern
+from .python_names import IMPORTS
 
 LONG = 30  # characters; a longer call gets its own variable
-_IMPORTS = {
-    "np": "import numpy as np",
-    "tvm": "import tvm",
-    **{name.value: f"from tvm import {name}" for name in DialectName},
-}
 _OPERATORS = {PartKind.ALT: " | ", PartKind.AND: " & "}
 
 
@@ -109,7 +105,7 @@ def source_of(
         for name, (_, kind) in literals.borrowed.items()
         if name in used and name not in literals.declarations
     ]
-    imports = [line for name, line in _IMPORTS.items() if name in used or (name == "tvm" and declared)]
+    imports = [line for name, line in IMPORTS.items() if name in used or (name == "tvm" and declared)]
     return "\n".join([*imports, *borrowed, *declared, *lines])
 
 

@@ -1,4 +1,4 @@
-"""Unique variable names for generated Python."""
+"""Names in generated Python: the modules that a pattern may use, and unique variables."""
 
 from __future__ import annotations
 
@@ -6,6 +6,14 @@ import itertools
 import keyword
 import re
 from typing import Iterable
+
+from ...protocol.kinds import DialectName
+
+IMPORTS = {
+    "np": "import numpy as np",
+    "tvm": "import tvm",
+    **{name.value: f"from tvm import {name}" for name in DialectName},
+}
 
 
 class PythonNames:
