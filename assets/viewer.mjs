@@ -14,6 +14,7 @@ import { showServedCharts, showStoredCharts } from "passlens/panels/charts";
 import { showApplied, showCaption, showControls, showFound, showFunctions, thingsToTry } from "passlens/panels/controls";
 import { diffDetails, stepDetails } from "passlens/panels/details";
 import { passReportDetails, passReportLinks, chosenBoundary, chosenSection, operatorSections } from "passlens/panels/boundaries";
+import { failureCard } from "passlens/panels/failure";
 import { funnelSection } from "passlens/panels/funnel";
 import { historySection, inspect, kernelSections } from "passlens/panels/inspector";
 import { IrText } from "passlens/panels/ir_text";
@@ -329,14 +330,21 @@ export class Viewer {
     const own = payload.diff ? diffDetails(payload.diff, change, (chosen) => actions.visit(chosen), (name) => actions.goToFunction(name)) : payload.explanation ? this.#explanationDetails(payload) : passReport && passReportDetails(passReport, this.boundary, this.go);
     const isPlain = !payload.diff && !payload.explanation && !state.node;
     const ofStep = stepDetails(step, state.view, this.go);
+    fill($("raised"), this.#isOnFailure(step) && failureCard(step.failure, null));
     fill(
       $("details"),
+      !this.#isOnFailure(step) && step.failure && failureCard(step.failure, this.go),
       isPlain && [payload.coverage && h("p", { id: "offloaded" }, payload.coverage), !step.error && !step.findings.length && thingsToTry(payload, this.steps.all.length > 1)],
       payload.warning && h("p", { className: "soft" }, payload.warning),
       step.numbers?.verdict === "differs" || !payload.diff ? [ofStep, isPlain && markedMisses(payload.misses, this.missActions), own] : [own, ofStep],
       state.view === "numbers" && toFirstFault(this.firstFault, step.path, this.go),
       !own && !this.isPartial && passReportLinks(step.pass_reports.map((path) => this.steps.byPath.get(path)), this.go),
     );
+  }
+
+  // The card of an error goes above the inspector while its node is selected.
+  #isOnFailure({ failure }) {
+    return Boolean(failure?.state.node) && failure.state.node === this.state.node;
   }
 
   #explanationDetails({ explanation, path }) {

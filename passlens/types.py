@@ -6,6 +6,7 @@ from passlens.passes.analysis.costs.origins import Action
 from passlens.passes.analysis.placement import Ending
 from passlens.passes.analysis.runs.partings import PartingCause
 from passlens.passes.graph.diff.change import ChangeKind
+from passlens.passes.protocol.failures import Property, Unfinished
 from passlens.passes.trace import Agreement, Cause, DialectName, FindingCode, FixKind, FixStatus, Mismatch, StepStatus
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.viz.reports.json.boundaries import (
@@ -16,10 +17,11 @@ from passlens.viz.reports.json.boundaries import (
     BoundarySite,
     SplittingOperator,
 )
-from passlens.viz.reports.json.common import FailedStep, Node
+from passlens.viz.reports.json.common import Node
 from passlens.viz.reports.json.costs import Cost, Kernel, KernelCall, KernelPass, ModelOperator, SymbolicSize
 from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions, Parting, StepOfRuns
 from passlens.viz.reports.json.explain import ExplainReport, PatternPass
+from passlens.viz.reports.json.failures import Blame, FailedStep, FailingKernel, Matter
 from passlens.viz.reports.json.numerics import (
     Difference,
     FirstDifference,
@@ -47,12 +49,13 @@ from passlens.viz.reports.json.steps import ChangedFunctions, Finding, Input, Mo
 from passlens.viz.reports.json.suggest import Suggestion
 
 __all__ = [
-    "Action", "Agreement", "Answer", "BoundariesReport", "Boundary", "BoundaryCause", "BoundaryDecision", "BoundaryFix",
-    "BoundarySite", "Cause", "Change", "ChangeKind", "ChangeSite", "ChangedFunctions", "Check", "ComparedFunctions",
-    "Constant", "Cost", "CoverageCounts", "CoverageReport", "Crossing", "Decision", "DialectName", "Difference",
-    "Ending", "EntryChange", "ExplainReport", "FailedStep", "FaultKind", "Finding", "FindingCode", "FirstDifference",
-    "Fix", "FixKind", "FixStatus", "FunnelStage", "Goal", "HostOperator", "Input", "Kernel", "KernelCall", "KernelPass",
-    "Mismatch", "Miss", "ModelNode", "ModelOperator", "Module", "Node", "Offloaded", "Operator", "OperatorMiss",
-    "Parting", "PartingCause", "Pattern", "PatternPass", "QuantisationSteps", "ReducedCount", "SplittingOperator",
-    "Step", "StepOfRuns", "StepStatus", "Suggestion", "SymbolicSize", "TargetShare", "VerifiedImport", "VerifiedStep",
+    "Action", "Agreement", "Answer", "Blame", "BoundariesReport", "Boundary", "BoundaryCause", "BoundaryDecision",
+    "BoundaryFix", "BoundarySite", "Cause", "Change", "ChangeKind", "ChangeSite", "ChangedFunctions", "Check",
+    "ComparedFunctions", "Constant", "Cost", "CoverageCounts", "CoverageReport", "Crossing", "Decision", "DialectName",
+    "Difference", "Ending", "EntryChange", "ExplainReport", "FailedStep", "FailingKernel", "FaultKind", "Finding",
+    "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "FunnelStage", "Goal", "HostOperator", "Input",
+    "Kernel", "KernelCall", "KernelPass", "Matter", "Mismatch", "Miss", "ModelNode", "ModelOperator", "Module", "Node",
+    "Offloaded", "Operator", "OperatorMiss", "Parting", "PartingCause", "Pattern", "PatternPass", "Property",
+    "QuantisationSteps", "ReducedCount", "SplittingOperator", "Step", "StepOfRuns", "StepStatus", "Suggestion",
+    "SymbolicSize", "TargetShare", "Unfinished", "VerifiedImport", "VerifiedStep",
 ]  # fmt: skip

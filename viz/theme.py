@@ -70,6 +70,7 @@ def styles(theme: str) -> dict[str, Style]:
         "bar": box(line, 0.32 if theme == "light" else 0.5, 0, 3),
         "count.match": box(good, 1, 0, 8),
         "count.miss": box(bad, 1, 0, 8),
+        "count.error": box(bad, 1, 0, 8),
         "count.finding": box(bad, 1, 0, 8),
         "count.differs": box(bad, 1, 0, 8),
         "count.change": box(edit, 0.18, 1, 8),
@@ -90,6 +91,7 @@ def styles(theme: str) -> dict[str, Style]:
         "consequence": box(_mix(edit, paper, 0.6), 0.08, dash=(2, 2)),
         "held": box(good, 0.16, 2),
         "failed": box(bad, 0.16, 2.8),
+        "raises": box(bad, 0.26, 3.2),
         "faulty": box(bad, 0.16, 2.8),
         "unreached": box(faint, 0.2),
         "first": box(bad, 0.42, 3.6),
@@ -122,7 +124,7 @@ def styles(theme: str) -> dict[str, Style]:
         ("removed", bad),
         ("changed", edit),
         ("held", good),
-        *((name, bad) for name in ("failed", "faulty", "first", "far", "off")),
+        *((name, bad) for name in ("failed", "faulty", "raises", "first", "far", "off")),
         ("regrouped", ink),
     ):
         table[f"badge.{name}"] = box(colour, 1, 0, 8)

@@ -9,7 +9,6 @@ const textDiff = (lines) => lines.length && h("pre", { className: "listing" }, l
 export function stepDetails(step, view, go) {
   const where = (finding) => finding.function && link(`Show @${finding.function}`, () => go({ view: "graph", step: finding.step, function: finding.function, node: finding.stable_id, side: null, frame: null }));
   return [
-    step.error && [h("h3", null, "Error"), h("pre", { className: "bad" }, step.error), h("p", null, prose(step.culprit))],
     step.numbers && (step.numbers.verdict !== "same" || view === "numbers") && numbersDetails(step.numbers, step.path, view, go),
     step.findings.length && h("h3", null, "Findings"),
     step.findings.map((finding) => h("div", { className: "card" }, h("b", { className: "bad" }, finding.title), h("p", null, prose(finding.message)), where(finding))),

@@ -8,6 +8,7 @@ import functools
 from passlens.passes.analysis.boundaries.queries import PassReports
 from passlens.passes.analysis.costs.origins import Origins
 from passlens.passes.analysis.costs.steps import Costs
+from passlens.passes.analysis.failures.failure import Failure
 from passlens.passes.analysis.numerics.verdicts import Verdicts
 from passlens.passes.analysis.offload.comparison import OffloadChange
 from passlens.passes.analysis.offload.coverage import Coverage
@@ -148,6 +149,16 @@ class TraceAnalysis:
     @functools.cached_property
     def pass_reports(self) -> PassReports:
         return PassReports(self.naming, self.steps, self.own_steps)
+
+    @functools.cached_property
+    def failures(self) -> dict[StepPath, Failure]:
+        """By the top-level step."""
+        failed = ((path, step) for path, step in self.trace.top_level() if step.error)
+        return {path: Failure(self.naming, self.origins, path, step) for path, step in failed}
+
+    def failure_at(self, path: StepPath) -> Failure | None:
+        """That of a step which failed, or of which one of its inner steps failed."""
+        return self.failures.get(StepPath(path.partition(".")[0])) if self.steps[path].error else None
 
     @functools.cached_property
     def verdicts(self) -> Verdicts:

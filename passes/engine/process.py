@@ -13,6 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
+import psutil
+
 from passlens.passes.engine.channel import Channel
 from passlens.passes.engine.own_engines import cache_folder
 from passlens.passes.probe.children import CAN_FORK, Child
@@ -34,10 +36,35 @@ class Process(Protocol):
     def kill(self) -> None: ...
 
 
+class _Orphan:
+    """A fork of an engine that has ended. It is no child of ours, so it has no exit status to read."""
+
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+
+    def poll(self) -> int | None:
+        with suppress(psutil.Error):
+            if psutil.Process(self.pid).status() != psutil.STATUS_ZOMBIE:
+                return None
+        return 1
+
+    def wait(self) -> int:
+        return 1
+
+    def kill(self) -> None:
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGKILL)
+
+
 class Probe(NamedTuple):
     process: Process
     channel: Channel
     log: Path  # its standard error
+
+    def succeeded_by(self, pid: int) -> Probe:
+        """The fork that serves this probe's channel, now that the probe has ended."""
+        return self._replace(process=_Orphan(pid))
 
     def stop(self, with_children: bool = True) -> None:
         self.process.kill()

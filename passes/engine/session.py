@@ -69,7 +69,7 @@ class Session:
 
     def connect(self, probe: Probe) -> None:
         """Requests now go to this probe, and leaving the session stops it. An earlier probe is left running."""
-        self._probe = probe
+        self._probe = self.last_probe = probe
         with suppress(ValueError):  # only the main thread hears signals
             for number in (signal.SIGINT, *endings()):
                 self._signal_handlers.callback(signal.signal, number, signal.signal(number, self._note_signal))

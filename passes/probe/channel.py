@@ -68,12 +68,16 @@ class Channel:
         if time.monotonic() - self._active_since > PROGRESS_SECONDS:
             self.send(progress)
 
+    @property
+    def has_request(self) -> bool:
+        return os.path.exists(self._request_file)
+
     def receive(self) -> Request[Any] | None:
         """Waits for the next request. None if there are no more, or if no answer could be sent."""
         if self.is_broken:
             return None
         since = time.monotonic()
-        while not os.path.exists(self._request_file):
+        while not self.has_request:
             pause(since, IDLE_POLL_SECONDS)
         request = unpickle(self._request_file)
         os.remove(self._request_file)

@@ -87,6 +87,11 @@ def attr_items(attrs: Any) -> list[tuple[str, Any]]:
     return [(name, getattr(attrs, name)) for name in names]
 
 
+def type_key(obj: Any) -> str:
+    info = getattr(type(obj), "__tvm_ffi_type_info__", None)
+    return str(info.type_key) if info else str(obj).partition("(")[0]
+
+
 def without_attrs(function: Any) -> Any:
     """The function without its attributes, or None if this TVM cannot remove them."""
     if not hasattr(type(function), "without_attr"):

@@ -5,12 +5,17 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from contextlib import nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Callable, Collection, Protocol
+from typing import Any, Callable, Collection, NamedTuple, Protocol, Sequence
+
+import tvm
 
 from ..protocol.errors import BadInput
 from ..protocol.ir import Function, Node, Pair, Problem
 from ..protocol.job import PartitionFunction, SourceFile
 from ..protocol.kinds import DialectName
+from ..protocol.prose import Prose
+from . import compat
+from .models import importing, onnx_with_shapes
 from .table import Entry, PassOptions, Table
 from .values import Values
 
@@ -52,6 +57,14 @@ class Excerpt:
     is_tidy: bool = False  # for people to read: one result is not put in a tuple
 
 
+class Stale(NamedTuple):
+    """A type that a module carries, or lacks, and that inference would not give it."""
+
+    what: Prose
+    is_missing: bool = False
+    can_be_inferred: bool = True
+
+
 class PatternListener(Protocol):
     """Is told of each pattern pass that is built, and of each rewrite that is not a pass."""
 
@@ -72,6 +85,9 @@ class Dialect(ABC):
     name: DialectName
     pattern_pass: str
     fusing: tuple[str, ...]  # the passes that usually fuse
+    preparing: tuple[str, ...]  # passes that may mend what another pass raises on, the mildest first
+    builds: tuple[str, ...]  # the functions that compile a module. Each is listed under every name that it has
+    onnx_python: tuple[str, ...]  # an import, and the statements that do what `from_onnx` does
     transform: Any  # the module that holds the passes
     function_class: Any
     dpl: Any  # the module with wildcard, is_op and the rest
@@ -93,14 +109,53 @@ class Dialect(ABC):
         """A new function of the planned nodes, with the attributes of the walked function."""
 
     @abstractmethod
+    def type_at(self, walked: Walked, position: int) -> Any: ...
+
+    @abstractmethod
+    def parameter(self, name: str, shape: Sequence[Any], dtype: str) -> Any: ...
+
+    @abstractmethod
+    def constant(self, array: Any) -> Any: ...
+
+    @abstractmethod
+    def call_like(self, call: Any, op: Any, attrs: Any) -> Any:
+        """The call with another operator or other attributes. It need not be valid until it is given operands."""
+
+    def with_attribute(self, call: Any, name: str, value: Any) -> Any:
+        fields = {**dict(compat.attr_items(call.attrs)), name: value}
+        return self.call_like(call, call.op, tvm.ir.make_node(compat.type_key(call.attrs), **fields))
+
+    def neutral_call(self, call: Any) -> Any:
+        """A call in its place, to an operator that keeps its operand's type, and that few passes care about."""
+        prefix = "relax." if self.name is DialectName.RELAX else ""
+        op = "abs" if call.op.name == f"{prefix}negative" else "negative"
+        return self.call_like(call, tvm.ir.Op.get(prefix + op), None)
+
+    @abstractmethod
+    def require_valid(self, mod: Any) -> None: ...
+
+    @abstractmethod
+    def build_input(self, given: Any, arguments: dict[str, Any]) -> Any:
+        """The module on which a build runs its passes, or None. What is bound into it is taken from `arguments`."""
+
+    @abstractmethod
     def as_module(self, value: Any) -> Any:
         """A module around a function or an expression; None for anything else."""
 
     @abstractmethod
     def parse(self, source: SourceFile, values: Values) -> Any: ...
 
+    def import_model(self, source: SourceFile, shapes: dict[str, list[int]]) -> Any:
+        """Both dialects read ONNX."""
+        model = onnx_with_shapes(source, shapes)
+        with importing(source):
+            return self.from_onnx(model)
+
     @abstractmethod
-    def import_model(self, source: SourceFile, shapes: dict[str, list[int]]) -> Any: ...
+    def from_onnx(self, model: Any) -> Any: ...
+
+    def from_tflite(self, model: Any, shapes: dict[str, list[int]]) -> Any:
+        raise NotImplementedError
 
     @abstractmethod
     def bind(self, mod: Any, function: str, params: dict[str, Any]) -> Any: ...
@@ -203,6 +258,17 @@ class Dialect(ABC):
     def typed(self, mod: Any) -> Any:
         """A copy with inferred types. Raises what TVM raises."""
         return mod
+
+    def lend_types(self, walked: Walked, mod: Any, name: str, values: Values) -> None:
+        """Gives an untyped function's walk the types that can be inferred, so that it can be cut."""
+        return
+
+    def stale_type(self, mod: Any, values: Values) -> Stale | None:
+        return None
+
+    def lacks_message(self, error: BaseException) -> bool:
+        """Whether TVM has rendered the error's message on the terminal instead."""
+        return False
 
     def locate_type_error(self, walks: dict[str, Walked], values: Values) -> Problem | None:
         return None

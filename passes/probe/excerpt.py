@@ -12,6 +12,7 @@ from .dialect import Dialect, Excerpt, Walked
 from .values import Values
 
 REBUILT = CALLS | {NodeKind.TUPLE, NodeKind.FIELD, NodeKind.ALIAS}
+ROLES = ("Composite", "Compiler", "Codegen", "Primitive", "Inline", "PartitionedFromPattern")
 _REUSED = LEAVES | {NodeKind.FUNCTION}
 _CONTAINERS = (NodeKind.SCOPE, NodeKind.BLOCK, NodeKind.PARAM)
 

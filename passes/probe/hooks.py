@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import threading
 from contextlib import ExitStack, contextmanager
 from typing import Any, Callable, Iterator
@@ -16,9 +18,10 @@ def wrap(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
     def call(*args: Any, **kwargs: Any) -> Any:
         return wrapper(wrapped.passlens_original, *args, **kwargs)
 
-    wrapped: Any = call
     with lock:
-        wrapped.passlens_original = getattr(owner, name)
+        original = getattr(owner, name)
+        wrapped: Any = functools.wraps(original, updated=())(call) if inspect.isfunction(original) else call
+        wrapped.passlens_original = original
         setattr(owner, name, wrapped)
         if _undoing:
             _undoing[-1].callback(_unwrap, owner, name, wrapped)

@@ -11,6 +11,7 @@ from ..protocol import requests
 from ..protocol.records import Answer, Forked
 from .boundaries.experiments import try_experiment
 from .children import Child
+from .failures.explainer import FailureExplainer
 from .file_log import FileLog
 from .numerics.executor import Executor
 from .offload.entry_trials import try_entries
@@ -25,7 +26,8 @@ class Server:
     def __init__(self, recorder: Recorder, files: FileLog | None = None) -> None:
         self.recorder, self.channel, self.files = recorder, recorder.channel, files
         self._stopped_at: tuple[Any, Table] = None, Table([])  # the input and the table of `RunToStep`'s step
-        self._sources = sources = Sources(recorder)
+        self._failures = failures = FailureExplainer(recorder)
+        self._sources = sources = Sources(recorder, failures.report_import)
         follow_ups, snapshots = recorder.follow_ups, recorder.snapshots
         candidates, executor = Candidates(recorder), Executor(snapshots)
         self._handlers: dict[type, Callable[[Any], object]] = {
@@ -35,12 +37,15 @@ class Server:
             requests.RunUntilTable: lambda _: sources.run_until_table(),
             requests.LoadTable: lambda _: sources.load_table(),
             requests.RunToStep: self._run_to_step,
-            requests.RunScript: lambda _: run_script(recorder),
+            requests.RunScript: self._run_script,
             requests.OpenPipeline: lambda request: candidates.open_pipeline(request.prepared),
             requests.TryCandidate: candidates.try_candidate,
             requests.Explain: lambda _: follow_ups.explain(has_ended=True),
             requests.TryPatternFixes: lambda _: follow_ups.try_fixes(),
-            requests.LocateFailure: lambda _: follow_ups.locate_last_failure(),
+            requests.ExplainFailure: lambda _: failures.explain(
+                recorder.script.failed or sources.failure() or candidates.failure()
+            ),
+            requests.ExplainCrash: lambda request: failures.explain(sources.crash(request.passes)),
             requests.StartExecuting: lambda request: executor.start(request.options, recorder.job.scratch),
             requests.CompareNumbers: lambda request: executor.compare(request, recorder.job.timeout),
             requests.CompareWithModel: lambda request: executor.compare_with_model(request, recorder.job.timeout),
@@ -54,9 +59,12 @@ class Server:
         """Returns when the app has no more requests, or after reporting an error that a handler raised."""
         with self.channel.reporting_errors():
             while (request := self.channel.receive()) is not None:
-                with self.recorder.paused() if isinstance(request, requests.Question) else nullcontext():
-                    value = self._handlers[type(request)](request)
-                self._answer(value)
+                self._serve_one(request)
+
+    def _serve_one(self, request: requests.Request[Any]) -> None:
+        with self.recorder.paused() if isinstance(request, requests.Question) else nullcontext():
+            value = self._handlers[type(request)](request)
+        self._answer(value)
 
     def _answer(self, value: object) -> None:
         if not self.recorder.job.is_script:
@@ -76,6 +84,14 @@ class Server:
         if self.channel.is_broken:  # the app will never hear of the child
             child.kill()
         return child.wait()
+
+    def _run_script(self, _: requests.RunScript) -> None:
+        def serve_one() -> None:
+            with self.channel.reporting_errors():
+                self._serve_one(self.channel.receive() or requests.Ping())
+
+        self._failures.stand_by(serve_one)
+        run_script(self.recorder)
 
     def _run_to_step(self, request: requests.RunToStep) -> bool:
         """As at a debugger's breakpoint, further requests are served from inside the running pipeline."""

@@ -50,6 +50,16 @@ def dtype_of(tensor_type: Any) -> str:
     return "" if tensor_type.dtype is None else str(getattr(tensor_type.dtype, "dtype", tensor_type.dtype))
 
 
+def plain_value(value: Any) -> Any:
+    """An attribute's value with Python's own numbers, strings and lists."""
+    kind = class_name(value)
+    if kind in ("IntImm", "FloatImm", "StringImm"):
+        return value.value
+    if kind in ("Array", "list", "tuple"):
+        return [*map(plain_value, value)]
+    return "".join(str(value)) if isinstance(value, str) or kind in ("dtype", "DataType") else value
+
+
 def _result_of(function_type: Any) -> Any:
     return function_type.ret if hasattr(function_type, "ret") else function_type.ret_type
 
@@ -261,6 +271,15 @@ class Values:
 
     def type(self, ty: Any) -> TypeKey:
         return NO_TYPE if ty is None else self._cached(ty, self._keys, self._store_type)
+
+    def tensor_type(self, sizes: tuple[int | str, ...] | None, dtype: str) -> TypeKey:
+        """Of a value in a model file. An open size goes by its name, which may be empty."""
+        dims = (
+            size if isinstance(size, int) else Dim(DimKind.SYMBOL, size) if size else ANY_SIZE for size in sizes or ()
+        )
+        shape = None if sizes is None else (*dims,)
+        texts = ["..."] if sizes is None else [str(size) or "?" for size in sizes]
+        return self.channel.store_type(_tensor_type(shape, [*map(twice, texts)], dtype))
 
     def storage_type(self, size: Any) -> TypeKey:
         return self.channel.store_type(_tensor_type((size_of(size),), [self.pair(size)], "uint8"))

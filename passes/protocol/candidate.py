@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Union
 
 from .job import PartitionFunction
-from .numerics import RandomArray
+from .numerics import RandomArray, Sampler
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,18 @@ class Constant:
     draw: RandomArray | None = None  # without one, it is the leading corner of the original
     saved: str = ""  # on request, the original's values: a Python list, or else base64 of an .npy file
     is_list: bool = False
+    is_positive: bool = False  # as a scale or a variance must stay
+    is_zero: bool = False  # as a weight's zero point must stay
+
+    def made_up(self, seed: int) -> RandomArray:
+        """Random values that leave the model valid."""
+        sampler, arguments = Sampler.NORMAL, (0, float(f"{max(math.prod(self.shape[1:]), 1) ** -0.5:.1g}"))
+        if "float" not in self.dtype:
+            highest = 1 if self.is_zero else 100 if self.dtype.endswith("int8") else 2 + self.is_positive
+            sampler, arguments = Sampler.INTEGERS, (int(self.is_positive), highest)
+        elif self.is_positive:
+            return RandomArray(Sampler.UNIFORM, (0.5, 1.5), self.shape, self.dtype, seed)
+        return RandomArray(sampler, arguments, self.shape, self.dtype, seed)
 
 
 @dataclass

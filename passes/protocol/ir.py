@@ -87,10 +87,12 @@ class Problem:
 
 @dataclass
 class Culprit:
-    """The node at which a pass raises: the pass succeeds on the nodes before it, and raises once it is included."""
+    """The node at which a pass raises: the smallest excerpt that raises holds it, and needs it."""
 
     function: str
     node: NodeId | None = None
+    others: list[NodeId] = field(default_factory=list)  # the excerpt's other calls
+    snapshot: SnapshotKey = NO_SNAPSHOT  # that the nodes are in, if it is not the step's input
 
 
 @dataclass

@@ -13,6 +13,7 @@ from .table_edits import TableEdit
 PassChoice = Union[str, int]  # a pass as text, or a position in the source's own `passes`
 MODEL_SUFFIX = ".module"
 DEFAULT_LEVEL = 3
+FAILURE_SHARE = 4  # times the allowance for fixes
 
 
 @dataclass
@@ -122,6 +123,11 @@ class Job:
     @property
     def fix_allowance(self) -> float:
         return self.fix_seconds if self.plan.tries_fixes else 0
+
+    @property
+    def failure_seconds(self) -> float:
+        """For finding out why a pass raises. Someone who is editing a table waits for each run, and so gets less."""
+        return self.fix_seconds * (0.2 if self.task.edits else FAILURE_SHARE)
 
     @property
     def adds_partitioning(self) -> bool:

@@ -161,7 +161,7 @@ class Phase(Kind):
     EXPLAINING = "Explaining"
     FIXING = "Trying fixes"
     SUGGESTING = "Trying patterns"
-    LOCATING = "Looking for the place of the error"
+    LOCATING = "Looking for the cause of the error"
     CHECKING = "Checking"
     EXECUTING = "Executing the result of"
     WRITING = "Writing"

@@ -7,11 +7,11 @@ from typing import Any
 
 from .boundaries import PassFacts
 from .candidate import ModuleText, PassOrigin
+from .failures import FailedImport
 from .ir import (
     NO_SNAPSHOT,
     Attrs,
     AttrsKey,
-    Culprit,
     Function,
     FunctionKey,
     NodeId,
@@ -122,7 +122,7 @@ class StepSkipped(Record):
 
 
 @dataclass
-class FailureDiagnosed(Record):
+class ErrorDescribed(Record):
     """A fuller text for the error of the step that failed last."""
 
     text: str
@@ -181,9 +181,29 @@ class FixTried(Record):
 
 
 @dataclass
-class CulpritFound(Record):
-    number: int
-    culprit: Culprit
+class BuildFailed(Record):
+    """A call such as `relay.build` has raised, perhaps in no pass that has a step."""
+
+    name: str
+    error: str
+
+
+@dataclass
+class ImportFailed(Record):
+    """The model file's own graph is then the input, and the importer is the step that failed."""
+
+    name: str
+    snapshot: SnapshotKey
+    error: str
+    facts: FailedImport
+
+
+@dataclass
+class StandingBy(Record):
+    """A fork waits while a pass or a build runs, and will answer `ExplainFailure` if the engine dies."""
+
+    pid: int | None  # None once it has been dismissed
+    name: str = ""
 
 
 @dataclass

@@ -7,12 +7,13 @@ numbers = run.ask(CompareNumbers(before, after, functions, pairs))
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import Generic, List, TypeVar
+from typing import Generic, List, Optional, TypeVar
 
 from .boundaries import Experiment
 from .candidate import Candidate
+from .failures import Explained
 from .ir import NO_SNAPSHOT, Place, SnapshotKey
-from .job import Job, SourceFile
+from .job import Job, PassChoice, SourceFile
 from .numerics import Numbers, VerifyOptions
 
 T = TypeVar("T")
@@ -82,8 +83,15 @@ class TryPatternFixes(Question[None]):
     pass
 
 
-class LocateFailure(Question[None]):
-    """Looks for the node at which the last failed pass raises."""
+class ExplainFailure(Question[Optional[Explained]]):
+    """Looks for the cause of the last failure of a pass, a build or an importer."""
+
+
+@dataclass(frozen=True)
+class ExplainCrash(Question[Optional[Explained]]):
+    """For a new engine, after these passes have crashed the last one on the job's source."""
+
+    passes: list[PassChoice]
 
 
 @dataclass(frozen=True)

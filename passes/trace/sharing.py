@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Callable, Iterable
 from typing import Any
 
+from passlens.passes.protocol.candidate import ModuleText
 from passlens.passes.protocol.ir import TINY_CONSTANT, Attrs, AttrsKey, Function, Pair
 from passlens.passes.protocol.ir_types import Type
 from passlens.passes.protocol.numerics import Difference
@@ -104,6 +105,8 @@ def _redacted(value: Any, redactor: Redactor, rule: Callable[[str], str]) -> Any
         return rule(value) if type(value) is str else value
     if isinstance(value, Difference) and value.is_of_weights:
         return dataclasses.replace(value, values=("", ""))
+    if isinstance(value, ModuleText):  # its large constants are made up
+        return dataclasses.replace(value, text=_TIR_CONSTANT.sub("[…]", redactor.from_module(value.text)))
     if isinstance(value, Miss | RuleAnswer) and value.check and value.check.outcome is not None:  # it did not raise
         rule = redactor.from_check
     fields = {field.name: _redacted(getattr(value, field.name), redactor, rule) for field in dataclasses.fields(value)}

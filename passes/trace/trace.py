@@ -8,6 +8,7 @@ from typing import NewType
 
 from passlens.passes.protocol.boundaries import Fix, PassFacts
 from passlens.passes.protocol.errors import BadInput, near_name
+from passlens.passes.protocol.failures import Diagnosis, FailedImport
 from passlens.passes.protocol.ir import (
     NO_SNAPSHOT,
     Attrs,
@@ -64,7 +65,9 @@ class Step:
     status: StepStatus = StepStatus.UNCHANGED
     seconds: float = 0.0
     error: str = ""
-    culprit: Culprit | None = None  # the node of `before` at which the pass raised
+    culprit: Culprit | None = None  # the node at which the pass raised
+    diagnosis: Diagnosis | None = None  # None if the cause of the error was not looked for
+    failed_import: FailedImport | None = None  # the step is an importer, and its input is the model file's own graph
     note: str = ""
     equal: bool | None = None  # TVM's structural_equal of before and after
     mismatch: str = ""
@@ -192,6 +195,10 @@ class Trace:
     def run_of(self, side: int) -> Trace:
         """The trace of one of two compared sources."""
         return replace(self, source=self.steps[side].name, steps=self.runs[side], runs=[])
+
+    @property
+    def is_unimported(self) -> bool:
+        return any(step.failed_import for step in self.steps)
 
     def has_findings(self) -> bool:
         return any(step.findings for _, step in self.walk())

@@ -104,6 +104,9 @@ def _validate_function(trace: Trace, function: Function) -> None:
 def _validate_step(trace: Trace, step: Step, is_input: bool) -> None:
     _require(is_input or step.before, "a step has no input")
     _require(all(not key or key in trace.snapshots for key in (step.before, step.after)), "a snapshot is missing")
+    if (culprit := step.culprit) and culprit.node:
+        holder = trace.snapshots.get(culprit.snapshot or step.before)
+        _require(holder and culprit.function in holder.functions, "the function in which a pass raises is missing")
     _require(len(step.explanation) in (0, len(step.table)), "an explanation does not fit its table")
     for entry in step.table:
         _require(entry.parts, "a pattern is empty")

@@ -22,6 +22,7 @@ class Assembler:
         self.listener, self.step_listener = listener, step_listener
         self.trace, self.recording = trace, Recording(trace)
         self.open: list[Step] = []
+        self.standby: records.StandingBy | None = None
         self._numbered = self.recording.numbered
         self._has_pipeline = self._are_added = self._last_may_fail = self._only_fixes_remain = False
         self._has_new_reasons = self._has_all_steps = False
@@ -59,9 +60,9 @@ class Assembler:
                 self._end_step(record)
             case records.StepSkipped():
                 self._skip_step(record)
-            case records.FailureDiagnosed():
+            case records.ErrorDescribed():
                 recording.raised_at = record.origin
-                self._diagnose(record.text)
+                self._describe_error(record.text)
             case records.PipelineOpened():
                 recording.origins, recording.shipped_table = record.passes, record.shipped_table
             case records.CandidateBuilt():
@@ -78,8 +79,14 @@ class Assembler:
                 self._take_trial(record)
             case records.RulesAsked():
                 self._numbered[record.number].rules = record.answers
-            case records.CulpritFound():
-                self._numbered[record.number].culprit = record.culprit
+            case records.BuildFailed():
+                self.fail_outside_passes(record.name, record.error)
+            case records.ImportFailed():
+                self._begin_source(record.snapshot, checked=False)
+                self.fail_outside_passes(record.name, record.error)
+                trace.steps[-1].failed_import = record.facts
+            case records.StandingBy():
+                self.standby = record if record.pid else None
             case records.PassRead():
                 self._numbered[record.number].facts = record.facts
             case Equality():
@@ -118,6 +125,14 @@ class Assembler:
         elapsed = time.monotonic() - self.since
         while self.open:
             self._end_step(records.StepEnded(elapsed if len(self.open) == 1 else 0.0, error=message))
+
+    def fail_outside_passes(self, name: str, message: str) -> Step | None:
+        """Adds a step for a build or an importer, unless one of its passes already has the error."""
+        steps = self.trace.steps
+        if not steps or steps[-1].status is StepStatus.FAILED:
+            return None
+        steps.append(Step(name, steps[-1].shown, status=StepStatus.FAILED, error=message))
+        return steps[-1]
 
     def start(self, activity: Activity) -> None:
         self.activity, self.since = activity, time.monotonic()  # --timeout counts from here
@@ -190,7 +205,7 @@ class Assembler:
         lints.lay_findings(self.trace)
         return dataclasses.replace(recording, trace=self.trace.with_only([*recording.earlier, *steps]))
 
-    def _diagnose(self, text: str) -> None:
+    def _describe_error(self, text: str) -> None:
         steps = self.trace.steps
         while steps and steps[-1].status is StepStatus.FAILED:
             steps[-1].error = text

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
+from passlens.passes.analysis.failures.attaching import attach
 from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.session import EngineEnded, Session
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.protocol.job import Job
 from passlens.passes.protocol.kinds import Phase
-from passlens.passes.protocol.records import Activity
-from passlens.passes.protocol.requests import Explain, StartExecuting, TryPatternFixes
+from passlens.passes.protocol.records import Activity, StandingBy
+from passlens.passes.protocol.requests import Explain, ExplainFailure, StartExecuting, TryPatternFixes
 from passlens.passes.trace import BadInput, Trace
 from passlens.passes.workflows.assembly import Assembler
 from passlens.passes.workflows.fixes import try_pass_fixes
 from passlens.passes.workflows.recording import StepListener
 from passlens.passes.workflows.verify import Verification
 
+KILL = getattr(signal, "SIGKILL", signal.SIGTERM)
 LEAST_FOR_LOADING = 20  # seconds; a timeout that suits a pass may be too short for an import
 
 
@@ -49,10 +53,32 @@ class EngineRun:
         self.recording.interrupted, self.recording.ended_by = bool(self.session.interrupts), self.session.ended_by
         if ended:
             self._note_early_end(ended)
+        if standby := self.assembler.standby:
+            self._hand_over(standby)
+
+    def _hand_over(self, standby: StandingBy) -> None:
+        """The fork that waited beside a script's pass explains its crash."""
+        with self.session, suppress(EngineEnded):
+            self.session.connect(self.session.last_probe.succeeded_by(standby.pid or 0))
+            if self.has_crashed:
+                self.explain_failure()
+
+    @property
+    def has_crashed(self) -> bool:
+        """In a pass, and by itself. A process that was killed has most likely run out of memory."""
+        recording = self.recording
+        return bool(recording.stopped_in) and recording.death not in (None, -signal.SIGTERM, -KILL)
+
+    def explain_failure(self) -> None:
+        if self.job.fix_seconds and any(step.error for step in self.recording.trace.steps):
+            attach(self.recording.trace, self.ask(ExplainFailure()))
 
     def follow_up(self) -> None:
         """Asks for what the plan wants besides the steps. Fixes come last, so that the page can show the rest first."""
         plan, recording, assembler = self.job.plan, self.recording, self.assembler
+        # A script that goes on to other passes, and ends well, has dealt with its error.
+        if recording.script_status or (recording.trace.steps and recording.trace.steps[-1].error):
+            self.explain_failure()
         assembler.offer_all_steps()
         has_pattern_fixes = self.ask(Explain())
         if plan.verify:
@@ -107,6 +133,8 @@ class EngineRun:
         if assembler.open:
             recording.stopped_in = assembler.open[-1]
             assembler.fail_open_steps(f"{assembler.open[-1].name} {ended.how}.")
+        elif (standby := assembler.standby) and ended.status is not None and trace.steps:
+            recording.stopped_in = assembler.fail_outside_passes(standby.name, f"{standby.name} {ended.how}.")
         else:
             doing = "The script" if self._is_script and recording.script_status is None else activity
             trace.notes.append(f"{doing} {ended.how}. The trace holds everything up to then.")

@@ -14,6 +14,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from passlens.passes.analysis.failures.attaching import attach
 from passlens.passes.analysis.offload.sizes import with_sizes
 from passlens.passes.analysis.runs.partings import compared_runs
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
@@ -37,8 +38,8 @@ from passlens.passes.protocol.plan import Plan
 from passlens.passes.protocol.records import Equality
 from passlens.passes.protocol.requests import (
     EntryMatches,
+    ExplainCrash,
     LoadTable,
-    LocateFailure,
     OpenPipeline,
     Ping,
     RecordSources,
@@ -175,8 +176,6 @@ class Runner:
             self._start(run)
             run.ask(RunScript())
             run.follow_up()
-            if run.recording.script_status:  # otherwise the script has dealt with any error
-                run.ask(LocateFailure())
             run.session.wait_for_exit()
 
         with _scratch_folder() as scratch:
@@ -205,7 +204,21 @@ class Runner:
             run.ask(RecordSources())
             run.follow_up()
 
-        return self._run_sources(sources, self.plan, RunUntilTable(), requests).assembler.finished()
+        run = self._run_sources(sources, self.plan, RunUntilTable(), requests)
+        if run.has_crashed and self.options.fix_seconds and len(sources) == 1:
+            self._explain_crash(sources, run.recording)
+        return run.assembler.finished()
+
+    def _explain_crash(self, sources: list[Source], crashed: Recording) -> None:
+        """A new engine loads the source again, and runs its passes only in children."""
+
+        def requests(run: EngineRun) -> None:
+            attach(crashed.trace, run.ask(ExplainCrash(crashed.pipeline)))
+
+        with suppress(BadInput):
+            runner = Runner(self.options, self.plan, self.listener)
+            runner._interrupts = self._interrupts
+            runner._run_sources(sources, self.plan, Ping(), requests)
 
     def _run_sources(
         self, sources: list[Source], plan: Plan, setup: Request[None], requests: Callable[[EngineRun], None]

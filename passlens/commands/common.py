@@ -25,6 +25,7 @@ from passlens.passes.protocol.records import Activity
 from passlens.passes.trace import BadInput, StepStatus
 from passlens.passes.workflows.recording import Recording
 from passlens.passes.workflows.runner import Runner
+from passlens.viz.reports import failures
 from passlens.viz.reports.json.common import JsonObject
 
 if TYPE_CHECKING:
@@ -46,18 +47,24 @@ class Inputs:
     def listening(self) -> AbstractContextManager[Listener]:
         return nullcontext(Listener(announce=tell)) if self.is_from_python else listening()
 
-    def record(self, plan: Plan, step: str | None = None) -> Recording:
+    def record(self, plan: Plan, step: str | None = None, needs_module: bool = True) -> Recording:
         if self.earlier:
             return replace(self.earlier, trace=with_sizes(self.earlier.trace, self.options.sizes))
         with self.listening() as listener:
-            return self.checked(Runner(self.options, plan, listener).record(self.sources, step))
+            return self.checked(Runner(self.options, plan, listener).record(self.sources, step), needs_module)
 
     def analysis_of(self, recording: Recording) -> TraceAnalysis:
         analysis = TraceAnalysis(recording.trace)
         return analysis if analysis.sides else analysis.of_module(self.options.module)
 
-    def checked(self, recording: Recording) -> Recording:
-        """For a Python caller: passes Ctrl-C on, and notes each pattern pass whose table passlens never saw."""
+    def checked(self, recording: Recording, needs_module: bool = True) -> Recording:
+        """Refuses a model that TVM did not import.
+
+        For a Python caller it also passes Ctrl-C on, and notes each pattern pass whose table passlens never saw.
+        """
+        if recording.trace.is_unimported and (needs_module or self.is_from_python):
+            [failure] = TraceAnalysis(recording.trace).failures.values()
+            raise BadInput(f"{recording.trace.source}: TVM cannot import it. {failures.as_text(failure)}")
         if self.is_from_python:
             if recording.interrupted:
                 raise KeyboardInterrupt
@@ -148,10 +155,12 @@ def open_terminal(analysis: TraceAnalysis, file: TextIO) -> Terminal:
     from passlens.viz.reports.terminal.console import Terminal
 
     terminal = Terminal(analysis.trace, file)
-    terminal.failures(analysis.naming)
+    terminal.failures(analysis)
     return terminal
 
 
 def exit_status(recording: Recording, strict: bool = False) -> int:
+    if recording.trace.is_unimported:
+        return 2
     has_failed = any(step.status is StepStatus.FAILED for step in recording.trace.steps) or recording.ended_badly
     return int(has_failed or (strict and recording.trace.has_findings()))

@@ -18,6 +18,7 @@ from passlens.passes.trace import BadInput
 from passlens.viz.diagram.selection import with_selection
 from passlens.viz.diagram.view import Extent, Level, ViewKind, ViewRequest
 from passlens.viz.export.files import Export, FileFormat, format_of, write
+from passlens.viz.reports.captions import error_line
 
 
 def export(
@@ -59,7 +60,7 @@ def export(
         verify=verify,
     )
     inputs = Inputs([open_source(source) for source in sources], options)
-    recording = inputs.record(plan, step)
+    recording = inputs.record(plan, step, needs_module=kind not in (None, ViewKind.GRAPH) or bool(pattern))
     analysis, step = inputs.analysis_of(recording), None if is_pair else step
     kind = kind or (ViewKind.DIFF if analysis.first_comparison() else ViewKind.EXPLAIN if pattern else ViewKind.GRAPH)
     if analysis.sides and kind is ViewKind.EXPLAIN and (pattern or not (is_comment and analysis.offload_change)):
@@ -81,5 +82,5 @@ def export(
         tell(f"Wrote {path}")
     for steps in recording.trace.runs or [recording.trace.steps]:
         for number, failed in (pair for pair in enumerate(steps) if pair[1].error):
-            tell(f"passlens: step {number}, {failed.name}, failed: {failed.error}")
+            tell(f"passlens: step {number}, {failed.name}, failed: {error_line(failed.error)}")
     return (numbers_status(analysis) if verify and strict else 0) or exit_status(recording, strict)

@@ -13,7 +13,7 @@ from passlens.viz.reports.json.steps import TraceReport, trace_report
 def info(
     inputs: Inputs, flags: ReportFlags, step: str | None = None, function: str | None = None
 ) -> Outcome[TraceReport]:
-    recording = inputs.record(Plan())
+    recording = inputs.record(Plan(), needs_module=False)
     analysis = inputs.analysis_of(recording)
     path, chosen = analysis.find(step)
     require_function(analysis.trace, function, chosen.shown)

@@ -16,7 +16,7 @@ from passlens.passes.trace import BadInput
 from passlens.passes.workflows.runner import Runner
 from passlens.viz.diagram.view import ViewKind, ViewRequest
 from passlens.viz.export.files import Export, FileFormat, format_of, write
-from passlens.viz.reports import numerics
+from passlens.viz.reports import failures, numerics
 
 
 def run(command: list[str], options: Options, output: Path | None, strict: bool, port: int, browser: bool) -> int:
@@ -42,6 +42,9 @@ def run(command: list[str], options: Options, output: Path | None, strict: bool,
     for number, step in analysis.steps.items():
         if step is recording.stopped_in:
             tell(f"passlens: step {number}: {step.error}")
+    for number, failure in analysis.failures.items():
+        if failure.step.diagnosis:
+            tell(f"passlens: why step {number} failed: {failures.as_text(failure)}")
     if recording.ended_by and not output:  # nobody is there to look at a page
         output = cache_folder() / "interrupted.passlens"
         output.parent.mkdir(parents=True, exist_ok=True)

@@ -15,12 +15,13 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.viz.diagram.view import ViewRequest
 from passlens.viz.export.files import Export, render, write
 from passlens.viz.reports.json.boundaries import BoundariesReport
-from passlens.viz.reports.json.common import JsonObject, Report, to_json
+from passlens.viz.reports.json.common import JsonObject, to_json
 from passlens.viz.reports.json.diff import DiffReport
 from passlens.viz.reports.json.explain import ExplainReport
 from passlens.viz.reports.json.numerics import VerifyReport
 from passlens.viz.reports.json.offload import CoverageReport
 from passlens.viz.reports.json.reduce import ReduceReport
+from passlens.viz.reports.json.report import Report
 from passlens.viz.reports.json.steps import TraceReport
 from passlens.viz.reports.json.suggest import SuggestReport
 

@@ -17,7 +17,7 @@ from passlens.viz.reports.captions import times
 from passlens.viz.reports.targets import target_label
 
 # A closed box takes the first of these that any of its nodes has.
-_STRONGEST = ("first", "far", "off", "apart", "faulty", "failed", "parted", "kept", "named", "drift", "held")
+_STRONGEST = ("raises", "first", "far", "off", "apart", "faulty", "failed", "parted", "kept", "named", "drift", "held")
 _SIGNS = {MarkKind.CHANGE: "~", MarkKind.MATCH: "√"}
 _CHANGES = {"added", "removed", "changed"}
 Operator = tuple[str, str, Amount]  # its title, its target or "" for the host, and its work

@@ -16,29 +16,33 @@ from passlens.viz.diagram.diagram import mark, shortened
 from passlens.viz.diagram.diff_view import marked_sites
 from passlens.viz.diagram.from_graph import draw
 from passlens.viz.diagram.view import DrawnGraph, Mark, MarkKind, Pane, View, ViewRequest, function_to_show
-from passlens.viz.reports import captions, changes, titles
+from passlens.viz.reports import captions, changes, failures, titles
 
 
 def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) -> View:
     trace, step = analysis.trace, analysis.steps[path]
     entries = entry_names(trace, step.shown)
     with_findings = [finding.function for finding in step.all_findings() if finding.function in entries]
-    name = function_to_show(trace, [step.shown], request.function, with_findings)
+    raising = [own.site.graph.function for own in [analysis.failure_at(path)] if own and own.site]
+    name = function_to_show(trace, [step.shown], request.function, raising + with_findings)
     graph, version = analysis.graph(step.shown, name), analysis.correspondence.timeline.after[path]
     drawn = DrawnGraph(graph, version, analysis.naming.names(graph))
     diagram, faulty = draw(graph, drawn.names, request.weights), step.faulty_nodes(trace)
     marks = [Mark(MarkKind.FINDING, node.id) for node in graph.nodes if node.origin in faulty]
+    errors = _error_marks(analysis, path, drawn)
     listed = [] if request.misses is False else misses_at(analysis, path, looks_ahead=bool(request.misses))
     misses = _miss_marks(analysis, listed, drawn)
     mark(diagram, {miss.node: "failed" for miss in misses} | {finding.node: "faulty" for finding in marks})
+    mark(diagram, {error.node: "raises" for error in errors})
     index = diagram.index_of()
     for key, title in dict.fromkeys((miss.node, miss.title) for miss in misses if miss.node in index):
         diagram.nodes[index[key]].chips.append((shortened(title), "count.miss"))
     caption = [plain(captions.what_happened(analysis, path))]
-    if step.status is not StepStatus.INPUT:
+    if step.after and step.status is not StepStatus.INPUT:
         caption.append(plain(f"Now: {captions.module_line(analysis, step.shown)}"))
+    caption += [own for failure in filter(None, [analysis.failure_at(path)]) for own in failures.caption(failure)]
     caption += changes.finding_lines(analysis.naming, step)
-    pane = Pane(f"@{name}", diagram, drawn, [*misses, *marks, *_changes(analysis, path, drawn)])
+    pane = Pane(f"@{name}", diagram, drawn, [*errors, *misses, *marks, *_changes(analysis, path, drawn)])
     view = View(path, step, name, captions.step_heading(path, step), caption, [pane], misses=listed)
     if request.boundary:
         report, similar, boundary = chosen_boundary(analysis, request.boundary)
@@ -46,6 +50,15 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
         diagram.marked_path = mark_boundary(analysis, report, boundary, drawn, diagram)
     view.left_out += _other_functions(analysis, step.shown, name)
     return view
+
+
+def _error_marks(analysis: TraceAnalysis, path: StepPath, drawn: DrawnGraph) -> list[Mark]:
+    """The node at which this step raises, or a later one."""
+    failure = analysis.failure_at(path)
+    own = [failure] if failure else [own for own in analysis.failures.values() if own.shown and own.shown.path == path]
+    places = {place for failure in own if (place := failure.place_in(drawn.version))}
+    nodes = zip(drawn.graph.nodes, analysis.correspondence.places(drawn.graph) if places else ())
+    return [Mark(MarkKind.ERROR, node.id) for node, place in nodes if place in places]
 
 
 def _other_functions(analysis: TraceAnalysis, snapshot: SnapshotKey, drawn: str) -> Iterator[str]:

@@ -44,6 +44,7 @@ class MarkKind(Kind):
     MATCH = "match"
     MISS = "miss"
     FINDING = "finding"
+    ERROR = "error"
     DIFFERS = "differs"
     CHANGE = "change"
 

@@ -106,7 +106,7 @@ def _from_level_upwards(
 def _worth_opening(analysis: TraceAnalysis, view: View, selection: Selection) -> tuple[str, ...]:
     """The block of the selection, or else of the chosen boundary, or else of the first miss or finding."""
     pane = view.panes[-1]
-    marks = (mark.node for mark in pane.marks if mark.kind in (MarkKind.MISS, MarkKind.FINDING))
+    marks = (mark.node for mark in pane.marks if mark.kind in (MarkKind.ERROR, MarkKind.MISS, MarkKind.FINDING))
     node = selection.first_node or next(itertools.chain(pane.diagram.marked_path, marks), None)
     if not (pane.drawn and node):
         return ()

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from msgspec.structs import replace
 
+from passlens.passes.analysis.failures.failure import Failure
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.functions import entry_names
@@ -15,6 +16,7 @@ from passlens.viz.diagram.diff_view import sites_of
 from passlens.viz.diagram.view import Extent, View, ViewKind, ViewRequest
 from passlens.viz.diagram.views import detailed_view, step_of
 from passlens.viz.export.boundaries_comment import boundary_section
+from passlens.viz.export.bug_report import bug_report
 from passlens.viz.export.figure import figure_png
 from passlens.viz.export.misses_comment import misses_section
 from passlens.viz.export.offload_comment import table_change
@@ -33,21 +35,24 @@ def comment(
     trace, change, compared = analysis.trace, analysis.offload_change, analysis
     is_explain = request.kind is ViewKind.EXPLAIN
     findings_at = None  # of all steps
+    reported = _failure_to_report(analysis, request)
     if change and (is_explain or (request.kind is ViewKind.DIFF and change.differs)):
         analysis = analysis.sides[1]
         section = table_change(compared, change)
         if is_explain and analysis.pattern_steps and analysis.chosen_explanation(None).headline:
             section = section.followed_by(_section(analysis, replace(request, step=None)))
+    elif reported:
+        section = bug_report(reported)
     else:
         section = _section(analysis, request)
         findings_at = None if request.kind is ViewKind.GRAPH else step_of(analysis, request)
     failed = next((path for path, step in analysis.top_level if step.error), None)
-    if failed and not is_explain and (findings_at is None or is_reached(failed, findings_at)):
+    if failed and not (is_explain or reported) and (findings_at is None or is_reached(failed, findings_at)):
         section = _after_failure(analysis, failed, section, is_of_tables=analysis is not compared)
     lines = [f"### {section.opening}", *section.lines]
     if request.kind is ViewKind.DIFF and not request.against and request.step in (None, compared.first_comparison()):
         lines += _partings(compared)
-    own, others = _findings(analysis, findings_at)
+    own, others = ([], []) if reported else _findings(analysis, findings_at)
     lines += own
     if trace.has_placeholders(trace.steps[-1].shown):
         lines += ["", words(captions.PLACEHOLDER_NOTE)]
@@ -57,6 +62,17 @@ def comment(
         lines += ["", f"![{words(title)}]({quote(f'{stem}-{number}.png')})"]
     credit = f"{code(captions.source_name(trace.source))} · {words(captions.credit_line(trace))}"
     return document([*lines, *section.folded, *others, "", f"<sub>{credit}</sub>"]), pictures
+
+
+def _failure_to_report(analysis: TraceAnalysis, request: ViewRequest) -> Failure | None:
+    """A graph of a step that failed, or of the whole run, is for TVM's tracker. Any other view is for a review."""
+    if request.kind is not ViewKind.GRAPH or request.boundary:
+        return None
+    explained = (own for own in analysis.failures.values() if own.step.diagnosis or own.step.failed_import)
+    asked = request.step and analysis.find(request.step)[0]
+    return next(
+        (own for own in explained if not asked or is_within(asked, own.path) and analysis.steps[asked].error), None
+    )
 
 
 def _after_failure(analysis: TraceAnalysis, top: StepPath, section: Section, is_of_tables: bool) -> Section:

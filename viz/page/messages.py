@@ -135,13 +135,22 @@ class NumbersCard(Struct):
     in_diff: dict[str, str]
 
 
+class FailureCard(Struct):
+    title: str
+    line: str  # of TVM's message
+    whole: str  # the message, if it has more
+    sections: list[tuple[str, list[Prose]]]
+    script: str
+    state: dict[str, str]  # that shows the node
+
+
 class StepRow(Struct):
     path: str
     name: str
     status: StepStatus
     summary: str
     error: str
-    culprit: Prose
+    failure: FailureCard | None
     findings: list[FindingCard]
     explained: bool
     explained_by: str | None  # the pattern pass that Explain shows from here

@@ -6,6 +6,7 @@ import re
 
 from msgspec.structs import replace
 
+from passlens.passes.analysis.failures.failure import Failure
 from passlens.passes.analysis.numerics.verdicts import CheckedStep
 from passlens.passes.analysis.patterns.explanations import Explanation, ListedMiss
 from passlens.passes.analysis.patterns.several_tables import joint_headline
@@ -38,12 +39,23 @@ def first_fault(analysis: TraceAnalysis) -> State | None:
     return {"view": ViewKind.NUMBERS, "step": first.path, **selection_state(analysis, first, 1)} if first else None
 
 
+def failure_state(analysis: TraceAnalysis, failure: Failure) -> State:
+    if not (site := failure.shown):
+        state: State = {"view": ViewKind.GRAPH, "step": failure.the_pass[0]}
+        return {**state, "function": failure.function} if failure.function else state
+    node = analysis.correspondence.stable_ids(site.graph, site.version)[site.at]
+    return {"view": ViewKind.GRAPH, "step": site.path, "function": site.graph.function, "node": node}
+
+
 def initial_state(analysis: TraceAnalysis) -> State:
     if fault := first_fault(analysis):
         return fault
     if compared := analysis.first_comparison():
         partings = analysis.steps[compared].nested(compared)
         return {"view": ViewKind.DIFF, "step": partings[0][0] if partings else compared}
+    for failure in analysis.failures.values():
+        if failure.step.diagnosis or failure.step.failed_import:
+            return failure_state(analysis, failure)
     # Open on the first finding, since what follows it is suspect. An empty region only wastes a call.
     for path, step in analysis.steps.items():
         if any(finding.code is not FindingCode.EMPTY_REGION for finding in step.findings):

@@ -6,9 +6,10 @@ import hashlib
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Step, StepPath, StepStatus, Trace
+from passlens.passes.trace.module_python import script_of
 from passlens.viz.page import messages
-from passlens.viz.page.states import first_fault, initial_state, selection_state
-from passlens.viz.reports import captions, changes, numerics, titles
+from passlens.viz.page.states import failure_state, first_fault, initial_state, selection_state
+from passlens.viz.reports import captions, changes, failures, numerics, titles
 
 
 def summary_of(analysis: TraceAnalysis) -> messages.Summary:
@@ -80,6 +81,22 @@ def _numbers(analysis: TraceAnalysis, path: StepPath) -> messages.NumbersCard | 
     )
 
 
+def _failure(analysis: TraceAnalysis, path: StepPath) -> messages.FailureCard | None:
+    """Also for the step whose input shows the node, if that is an earlier one."""
+    shown_here = (own for own in analysis.failures.values() if own.shown and own.shown.path == path)
+    if not (failure := analysis.failure_at(path) or next(shown_here, None)):
+        return None
+    (at, step), reproducer = failure.the_pass, failure.diagnosis.reproducer
+    return messages.FailureCard(
+        title=f"Why {step.name} failed" + ("" if analysis.steps[path].error else f", at step {at}"),
+        line=captions.error_line(failure.message),
+        whole=failure.message if failures.has_more_text(failure.message) else "",
+        sections=[(section.title, section.lines) for section in failures.sections(failure)],
+        script=script_of(analysis.trace.dialect, reproducer) if reproducer and reproducer.raises_as_text else "",
+        state=failure_state(analysis, failure),
+    )
+
+
 def _step(analysis: TraceAnalysis, path: StepPath, step: Step) -> messages.StepRow:
     is_cheap = step.comparison or step.status is not StepStatus.CHANGED
     is_worth_a_diff = is_cheap or (step.checked and len(analysis.trace.functions) < 2000)
@@ -92,7 +109,7 @@ def _step(analysis: TraceAnalysis, path: StepPath, step: Step) -> messages.StepR
         if is_worth_a_diff
         else captions.functions_line(analysis.trace, step),
         error=step.error,
-        culprit=changes.culprit_words(analysis.naming, step),
+        failure=_failure(analysis, path),
         findings=_findings(analysis, path, step),
         explained=bool(step.explanation),
         explained_by=analysis.pattern_step(path),

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+import textwrap
 from collections import Counter
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
@@ -18,6 +20,9 @@ from passlens.viz.reports.titles import finding_title
 PLACEHOLDER_NOTE = (
     "Constants marked ? are placeholders for omitted metadata: results that rest on their values prove nothing."
 )
+MAX_ERROR_LINE = 300
+_NAMES_AN_ERROR = re.compile(r"([\w.]*(Error|Exception|Implemented|Invalid)|Check failed): +(?!Traceback)\S")
+_OPERATOR_RECORD = re.compile(r'ir\.Op\(span=.*?name="([\w.]+)".*?support_level=\d+\)')  # how newer TVM prints one
 _GROUP_NOUNS = {GroupKind.COMPOSITE: "composite", GroupKind.REGION: "region", GroupKind.FUSED: "fused function"}
 # The noun that is counted, and what follows it.
 _CHANGE_NOUNS = {
@@ -98,12 +103,22 @@ def counts_line(step: Step, made: Counter[str]) -> str:
     return f"{step.name}: {plural(made.total(), 'match')}" + (f" ({listed})" if listed else "")
 
 
+def error_line(error: str) -> str:
+    """The line of TVM's message that says most. An error that came through other calls has its cause last."""
+    lines = [line.strip() for line in _OPERATOR_RECORD.sub(r"\1", error).splitlines()] or [""]
+    at = max((at for at, line in enumerate(lines) if _NAMES_AN_ERROR.match(line)), default=0)
+    line = re.sub(r"(\w+: )\1+", r"\1", " ".join(lines[at : at + 1 + lines[at].endswith(":")])).rstrip(" :")
+    return line if len(line) <= MAX_ERROR_LINE else f"{line[: MAX_ERROR_LINE - 1]}…"
+
+
 def failure_line(analysis: TraceAnalysis) -> str:
     """The first failed pass and its error. If a check function raised, the miss's message names the line."""
     path, step = next((path, step) for path, step in analysis.trace.top_level() if step.error)
     inside = (inner for at, inner in analysis.steps.items() if is_within(at, path))
     misses = (miss for inner in inside for result in inner.explanation for miss in result.misses)
-    error = next((str(miss.message) for miss in misses if miss.cause is Cause.ERROR and miss.check), step.error)
+    error = next(
+        (str(miss.message) for miss in misses if miss.cause is Cause.ERROR and miss.check), error_line(step.error)
+    )
     return f"{step.name} (step {path}{whose(step)}) failed. {error}"
 
 
@@ -141,7 +156,7 @@ def what_happened(analysis: TraceAnalysis, path: StepPath) -> str:
     if step.status is StepStatus.INPUT:
         return module_line(analysis, step.after)
     if not step.after:
-        return f"failed. {step.error.splitlines()[0][:160] if step.error else ''}"
+        return f"failed. {textwrap.shorten(error_line(step.error), 160, placeholder=' …')}"
     if step.status is StepStatus.SKIPPED:
         return f"skipped. {step.note}"
     changes = analysis.diff(path).causes

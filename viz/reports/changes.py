@@ -13,14 +13,10 @@ from passlens.passes.trace import (
     LEAVES,
     Finding,
     FindingCode,
-    NodeId,
     NodeKind,
     Prose,
     Step,
-    mention,
-    name,
     plain,
-    say,
 )
 from passlens.viz.reports import nodes
 from passlens.viz.reports.captions import times
@@ -98,26 +94,6 @@ def findings_by_code(naming: Naming, step: Step) -> list[tuple[FindingCode, Pros
         (code, finding_words(naming, *first) + (f" And {len(rest):,} more of this kind." if rest else ""))
         for code, (first, *rest) in by_code.items()
     ]
-
-
-def culprit_name(naming: Naming, step: Step) -> NodeName | None:
-    culprit = step.culprit
-    if not culprit or not culprit.node:
-        return None
-    graph = naming.correspondence.graph(step.before, culprit.function)
-    index = graph.find(culprit.node)
-    return None if index is None else naming.name(graph, index)
-
-
-def culprit_words(naming: Naming, step: Step) -> Prose:
-    """Where a failed pass raises, as far as running it on parts of the module has shown."""
-    if not step.culprit:
-        return Prose()
-    function, node = name(f"@{step.culprit.function}"), culprit_name(naming, step)
-    if node is None:
-        return say("It raises on {} alone.", function)
-    which = nodes.with_names(name(node.title) + mention(NodeId("")), lambda _: node, step.culprit.function)
-    return say("It raises in {} of its input, at {}: on the nodes before that one it does not.", function, which)
 
 
 def judge_of(diff: ModuleDiff) -> str:

@@ -59,10 +59,14 @@ def details(summary: str, lines: list[str]) -> list[str]:
     return ["", f"<details><summary>{title}</summary>", *lines, "", "</details>"] if lines else []
 
 
+def fenced(text: str, language: str = "") -> str:
+    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence}{language}\n{text}\n{fence}"
+
+
 def folded_code(summary: str, text: str, language: str = "python") -> list[str]:
     """One block, which `document` keeps or drops whole."""
-    fence = "`" * max(3, 1 + max(map(len, re.findall("`+", text)), default=0))
-    return ["\n".join(details(summary, ["", fence + language, text, fence]))]
+    return ["\n".join(details(summary, ["", fenced(text, language)]))]
 
 
 def document(parts: list[str]) -> str:

@@ -182,6 +182,17 @@ class Origins:
         kernels = self._answers(end, [*dict.fromkeys(launches)])
         return KernelAnswers(False, kernels, without_kernel) if kernels or without_kernel else None
 
+    def launch_of(self, place: Place, version: ModuleVersion, end: ModuleVersion) -> Launch | None:
+        """The launch at `end` that a node is part of, even if its kernel has no name yet."""
+        if (answers := self.of_nodes([place], version, end)) and answers.kernels:
+            return answers.kernels[0].launches[0]
+        followed = self.correspondence.follow(place, version, end).place
+        for graph in self._graphs(end):
+            for number, call in enumerate(self._calls(graph)):
+                if followed in self._members(graph, call):
+                    return self._launch(end, graph, number)
+        return None
+
     def _answers(self, version: ModuleVersion, launches: list[Launch]) -> list[KernelAnswer]:
         by_name: dict[str, list[Launch]] = {}
         for launch in launches:

@@ -1,31 +1,22 @@
-"""Work that waits until a pass has returned: explanations, fixes, and finding the node that raises."""
+"""Work that waits until a pass has returned: explanations and fixes."""
 
 from __future__ import annotations
 
 import functools
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable
 
 from ...protocol.boundaries import EXPLAINED_PASSES
 from ...protocol.job import Job
 from ...protocol.kinds import Phase
-from ...protocol.records import Activity, CulpritFound, PassRead
+from ...protocol.records import Activity, PassRead
 from ..boundaries.experiments import PassRun
 from ..boundaries.pass_facts import facts_of
-from ..failures.culprit import find_culprit
 from ..offload.target_rules import explain_targets
 from ..patterns.explaining import RunExplainer
 from ..patterns.pass_rules import PassRules
 from ..patterns.replay import PatternRun
 from ..patterns.rewrites import explain_rewrite
-from ..scopes import Scopes
 from ..snapshots import Snapshots
-
-
-class FailedPass(NamedTuple):
-    number: int
-    the_pass: Any
-    input: Any
-    scopes: Scopes
 
 
 class FollowUps:
@@ -34,7 +25,6 @@ class FollowUps:
         self.snapshots = snapshots
         self.channel = snapshots.channel
         self.job = job
-        self.last_failure: FailedPass | None = None
         self.weights_are_bound = False
         self.pass_runs: dict[int, PassRun] = {}  # by step
         self._explanations: list[tuple[str, Callable[[], None]]] = []
@@ -98,13 +88,3 @@ class FollowUps:
     def try_fixes(self) -> None:
         while self._with_fixes:
             self._with_fixes.pop(0).try_fixes(self.job.fix_allowance)
-
-    def locate_last_failure(self) -> None:
-        failure, self.last_failure = self.last_failure, None
-        if failure is None or not self.job.fix_seconds:
-            return
-        self.channel.send(Activity(Phase.LOCATING))
-        with failure.scopes.entered():
-            culprit = find_culprit(self.snapshots, failure.input, failure.the_pass)
-        if culprit:
-            self.channel.send(CulpritFound(failure.number, culprit))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
-from typing import Any
+import sys
+from types import FrameType
+from typing import Any, Iterator
 
 import tvm
 
@@ -11,6 +13,7 @@ from ...protocol.boundaries import EXPLAINED_PASSES
 from .. import compat
 from ..hooks import wrap
 from ..table import Table
+from .python_text import Made
 
 
 def _key(info: Any) -> int:
@@ -23,6 +26,14 @@ def is_info_of(the_pass: Any, info: Any) -> bool:
     return bool(own.same_as(info) if isinstance(the_pass, tvm.transform.Pass) else own.name == info.name)
 
 
+def _arguments_of_caller(name: str) -> dict[str, Any] | None:
+    """Those of TVM's Python function of that name, which has converted them for the native one."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name != name:
+        frame = frame.f_back
+    return frame and {key: frame.f_locals[key] for key in frame.f_code.co_varnames[: frame.f_code.co_argcount]}
+
+
 class KnownPasses:
     """Keyed by the handle of a pass's info. Each pass is kept alive, so that its handle is never reused."""
 
@@ -33,6 +44,7 @@ class KnownPasses:
         self._labels: dict[int, str] = {}
         self._library: set[int] = set()
         self._functions: set[int] = set()
+        self._made: dict[int, Made] = {}
         self._arguments: dict[int, tuple[Any, ...]] = {}
 
     def watch_constructors(self, transform: Any) -> None:
@@ -45,6 +57,9 @@ class KnownPasses:
                 self._library.add(_key(built.info))
             if label in EXPLAINED_PASSES:
                 self._arguments[self._hold(built)] = args
+            if isinstance(built, tvm.transform.Pass) and (arguments := _arguments_of_caller(label)) is not None:
+                package = transform.__name__.partition(".")[2]
+                self.note_made(built, Made(f"{package}.{label}", getattr(transform, label), arguments))
             return built
 
         for name in dir(transform._ffi_api):
@@ -105,6 +120,23 @@ class KnownPasses:
             return False
         is_sequential = isinstance(self._passes.get(_key(info)), tvm.transform.Sequential) or info.name == "sequential"
         return is_sequential or _key(info) in self._functions
+
+    def flattened(self, the_pass: Any, level: int) -> Iterator[tuple[list[int], Any]]:
+        """The passes inside a pipeline, each with its positions in the Sequentials; or else the pass itself."""
+        self.learn(the_pass)
+        info = compat.info_of(the_pass)
+        inner = self.inner_passes(info) if self.is_pipeline(info) and info.opt_level <= level else []
+        if not inner or not all(isinstance(child, tvm.transform.Pass) for child in inner):
+            yield [], the_pass
+            return
+        for at, child in enumerate(inner):
+            yield from (([at, *path], own) for path, own in self.flattened(child, level))
+
+    def made(self, the_pass: Any) -> Made | None:
+        return self._made.get(_key(compat.info_of(the_pass)))
+
+    def note_made(self, the_pass: Any, made: Made) -> None:
+        self._made[self._hold(the_pass)] = made
 
     def holds_table(self, the_pass: Any) -> bool:
         return bool(self.table_of(compat.info_of(the_pass))) or any(

@@ -17,9 +17,9 @@ from ...protocol.job import PartitionFunction, SourceFile
 from ...protocol.kinds import MODEL_FORMATS, DialectName, Phase, SourceFormat
 from ...protocol.records import Activity, Note
 from .. import compat
-from ..dialects.models import refuse_open_shapes
 from ..error_text import error_text, located_error_text
 from ..hooks import wrap
+from ..models import NotImported, refuse_open_shapes
 from ..outside_calls import guard, refuse_function_references
 from .model_cache import imported
 from .recorder import Recorder
@@ -74,7 +74,7 @@ class Loader:
                 return Loaded(imported(source, self.task.shapes, self.task.cache, self.dialect, self.values))
             is_json = source.format is SourceFormat.JSON
             parsed = self._from_json(source) if is_json else self.dialect.parse(source, self.values)
-        except OpenShapes:
+        except (OpenShapes, NotImported):
             raise
         except Exception as error:
             if source.is_cut_short:

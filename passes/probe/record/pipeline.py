@@ -8,7 +8,7 @@ from typing import Any, Tuple
 import tvm
 
 from ...protocol.job import PassChoice, SourcesTask
-from ...protocol.records import FailureDiagnosed
+from ...protocol.records import ErrorDescribed
 from .. import compat
 from ..error_text import error_text, origin_of
 from ..scopes import Scopes, target_from
@@ -43,9 +43,8 @@ def run_passes(recorder: Recorder, mod: Any, passes: list[NamedPass]) -> Any:
                 mod = _run_one(recorder, mod, name, the_pass)
         with recorder.paused():
             follow_ups.explain()
-            if mod is None:
-                follow_ups.locate_last_failure()
-                break
+        if mod is None:
+            break
     return mod
 
 
@@ -69,7 +68,8 @@ def _run_one(recorder: Recorder, mod: Any, name: str, the_pass: Any) -> Any:
         if recorder.step_count == steps:
             recorder.begin(name, mod)
             recorder.fail_open_steps(error_text(error))
-        recorder.channel.send(FailureDiagnosed(error_text(error), origin_of(error)))
+        recorder.last_error = ErrorDescribed(error_text(error), origin_of(error))
+        recorder.channel.send(recorder.last_error)
         return None
     if recorder.step_count == steps:  # a module of TIR functions alone gives no event
         recorder.next_label = ""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import time
@@ -16,7 +17,7 @@ from ...protocol.boundaries import EXPLAINED_PASSES
 from ...protocol.errors import BadInput
 from ...protocol.ir import SnapshotKey
 from ...protocol.job import Job
-from ...protocol.records import Note, Record, StepBegan, StepEnded, StepSkipped, TableRead
+from ...protocol.records import BuildFailed, ErrorDescribed, Note, Record, StepBegan, StepEnded, StepSkipped, TableRead
 from .. import compat
 from ..boundaries.experiments import PassRun
 from ..channel import Channel
@@ -33,9 +34,10 @@ from ..table import Entry, Table
 from .callers import live_frames
 from .edits import TableEditor
 from .equality import compare_modules, same_functions
-from .follow_ups import FailedPass, FollowUps
+from .follow_ups import FollowUps
 from .instrument import instrument_for
 from .known_passes import KnownPasses, is_info_of
+from .script_pipeline import ScriptPipeline
 from .threads import OpenStep, ThreadState, ThreadStates
 
 Returned = TypeVar("Returned")
@@ -71,11 +73,13 @@ class Recorder:
         self.known = KnownPasses()
         self.editor = TableEditor(self.dialect, self.snapshots.values, self.known)
         self.follow_ups = FollowUps(rules, self.snapshots, job)
+        self.script = ScriptPipeline(self.dialect, self.known)
         self.saw_pattern_pass = False
         self.next_label = ""  # what the user called the next top-level pass
         self.enclosing: Callable[[str], Enclosing] | None = None  # while a partitioning function runs
         self.threads = ThreadStates(channel)
         self.step_count = 0
+        self.last_error: ErrorDescribed | None = None  # of a source's pass
         # Hears each step's number, input and table; and at the end None, with the last module.
         self.before_step: Callable[[int | None, Any, Table | None], None] = lambda number, mod, table: None
         self._process: int | None = os.getpid()
@@ -113,21 +117,42 @@ class Recorder:
                 return original(the_pass, mod)
             the_pass = self.editor.edited(the_pass, self.job.task.edits)
             self.known.learn(the_pass)
-            depth, callers = len(self._open), len(self._unrecorded_callers)
-            try:
+            with self._failing_inner_steps():
+                if self._is_scripts_own_call() and isinstance(mod, tvm.IRModule) and self.snapshots.holds_graphs(mod):
+                    return self.script.run_pass(the_pass, mod, lambda: original(the_pass, mod))
                 return original(the_pass, mod)
-            except BaseException as error:
-                del self._unrecorded_callers[callers:]
-                if len(self._open) > depth:
-                    step = self._open[depth]
-                    failed = FailedPass(step.number, the_pass, step.input, Scopes.current())
-                    self.follow_ups.last_failure = failed
-                self.fail_open_steps(error_text(error), depth)
+
+        def run_build(name: str, original: Any, *args: Any, **kwargs: Any) -> Any:
+            if not (self.is_listening() and self._is_scripts_own_call()):
+                return original(*args, **kwargs)
+            try:
+                with self._failing_inner_steps():
+                    return self.script.run_build(name, original, args, kwargs)
+            except Exception as error:
+                self._send(BuildFailed(name, error_text(error)))
                 raise
 
         wrap(tvm.transform.Pass, "__call__", run_pass)
+        for name in self.dialect.builds if self.job.is_script else ():
+            package, _, function = f"tvm.{name}".rpartition(".")
+            if hasattr(owner := compat.first_of(package), function):
+                wrap(owner, function, functools.partial(run_build, name if "." in name else f"tvm.{name}"))
         self.known.watch_constructors(self.dialect.transform)
         self.dialect.install_hooks(self)
+
+    @contextmanager
+    def _failing_inner_steps(self) -> Iterator[None]:
+        depth, callers = len(self._open), len(self._unrecorded_callers)
+        try:
+            yield
+        except BaseException as error:
+            del self._unrecorded_callers[callers:]
+            self.fail_open_steps(error_text(error), depth)
+            raise
+
+    def _is_scripts_own_call(self) -> bool:
+        is_outermost = not (self._open or self._unrecorded_callers or self.script.is_busy)
+        return self.job.is_script and self.threads.own is self.threads.home and is_outermost
 
     def is_listening(self) -> bool:
         """Passes on other threads count only in a script, where the user starts those threads."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
+from typing import Any, Callable
 
 from ...protocol.boundaries import ExplainedPass
 from ...protocol.errors import BadInput
@@ -12,42 +12,70 @@ from ...protocol.kinds import MODEL_FORMATS
 from ...protocol.records import InputLoaded, Note, PipelineChosen, VocabularyListed
 from ..catalogue import ANNOTATING, build_pass, names_in, takes_table, targets_named
 from ..error_text import TVM_ERRORS
+from ..models import NotImported
 from ..patterns.vocabulary import vocabulary_of
 from .equality import compare_modules
+from .flat_pipeline import flat_pipeline, stage_of
 from .loader import Loaded, Loader
 from .partitioning import as_pass, partition_of
 from .pipeline import NamedPass, rebased, run_passes
 from .recorder import Recorder
+from .stages import FailedPipeline
 
 
 class Sources:
-    def __init__(self, recorder: Recorder) -> None:
-        self._recorder = recorder
+    def __init__(self, recorder: Recorder, report_import: Callable[[NotImported, SourceFile], bool]) -> None:
+        self._recorder, self._report_import = recorder, report_import
         self._waiting: _SourceRun | None = None  # for its table
+        self._last: _SourceRun | None = None
+        self._is_unimported = False
+
+    def _start(self, loader: Loader, dumps: list[SourceFile]) -> _SourceRun | None:
+        """None if the only source is a model that TVM cannot import."""
+        try:
+            self._last = _SourceRun(self._recorder, loader, dumps)
+        except NotImported as error:
+            if self._recorder.job.sources_task.sources[1:] or not self._report_import(error, dumps[0]):
+                raise
+            self._is_unimported = True
+        return self._last
 
     def run_until_table(self) -> None:
         [dumps] = self._recorder.job.sources_task.sources
-        self._waiting = _SourceRun(self._recorder, Loader(self._recorder), dumps)
-        self._waiting.run_until_table()
+        self._waiting = self._start(Loader(self._recorder), dumps)
+        if self._waiting:
+            self._waiting.run_until_table()
 
     def load_table(self) -> bool:
-        assert self._waiting
-        return self._waiting.load_table_late()
+        return not self._waiting or self._waiting.load_table_late()
 
     def record(self) -> None:
         if self._waiting:
             self._waiting.resume()
+        if self._waiting or self._is_unimported:
             return
         recorder, loader, results = self._recorder, Loader(self._recorder), []
         for position, dumps in enumerate(recorder.job.sources_task.sources):
             if position:
                 loader.forget_first_source()
-            results.append(_SourceRun(recorder, loader, dumps).run())
+            run = self._start(loader, dumps)
+            results.append(run and run.run())
         if len(results) == 2 and None not in results:
             keys = [recorder.snapshot(mod, thorough=True) for mod in results]
             recorder.channel.send(
                 compare_modules(recorder.snapshots, results[0], keys[0], results[1], keys[1], thorough=True)
             )
+
+    def failure(self) -> FailedPipeline | None:
+        """What has raised in the last source."""
+        error = self._recorder.last_error
+        return self._last.as_failed(origin=error.origin) if self._last and error else None
+
+    def crash(self, passes: list[PassChoice]) -> FailedPipeline:
+        """The last source with these passes, none of which is run here."""
+        run = _SourceRun(self._recorder, Loader(self._recorder), self._recorder.job.sources_task.sources[-1])
+        run.load_for(passes)
+        return run.as_failed(has_crashed=True)
 
 
 class _SourceRun:
@@ -68,6 +96,7 @@ class _SourceRun:
         self.before_table, self.from_table = choices[:first], choices[first:]
         self.table: list[Any] = []
         self.partitioning: Any = None  # the partitioning function, as a pass
+        self.first: Any = None  # the module that the passes start from
         self.mod: Any = None
 
     @property
@@ -95,6 +124,15 @@ class _SourceRun:
     def run_until_table(self) -> None:
         earlier = self._built(self.before_table)
         self.mod = self._run(self._input(), earlier, self.choices)
+
+    def load_for(self, choices: list[PassChoice]) -> None:
+        self._load_table()
+        self._input()
+        self.choices = choices
+
+    def as_failed(self, **how: Any) -> FailedPipeline:
+        flat = flat_pipeline(self.recorder, self.loader, self.loaded, self.table, self.choices)
+        return FailedPipeline(self.first, [stage_of(own, self.recorder) for own in flat], **how)
 
     def load_table_late(self) -> bool:
         """False if the table's file, or an edit to a table, might have changed what the passes so far have done."""
@@ -170,7 +208,7 @@ class _SourceRun:
             recorder.begin(dump.title, mod)
             recorder.end(following)
             mod = following
-        recorder.saw_pattern_pass = False
+        recorder.saw_pattern_pass, recorder.last_error, self.first = False, None, mod
         return mod
 
     def _is_typed(self, mod: Any) -> bool:

@@ -11,11 +11,9 @@ from ...protocol.kinds import CALLS, NodeKind
 from .. import compat
 from ..dialect import Dialect, Walked
 from ..error_text import TVM_ERRORS
-from ..excerpt import dataflow_positions, excerpt, module_of
+from ..excerpt import ROLES, dataflow_positions, excerpt, module_of
 from ..names import original_name
 from ..values import Values
-
-_ROLES = ("Composite", "Compiler", "Codegen", "Primitive", "Inline", "PartitionedFromPattern")
 
 
 def calls_of(walked: Walked) -> list[int]:
@@ -38,7 +36,7 @@ def cut(mod: Any, edit: Cut, dialect: Dialect, values: Values) -> Any:
         whole = functions[edit.function]
         function = dialect.walk(whole, values).exprs[edit.position]
         name = edit.function if name != "main" and function.same_as(whole) else name  # a pass may ask for it by name
-        entry = dialect.as_entry(function, name, () if edit.keeps_attrs else _ROLES)
+        entry = dialect.as_entry(function, name, () if edit.keeps_attrs else ROLES)
         return module_of(dialect, values, mod, name, entry)
     walked = dialect.walk(functions[original_name(name)], values)
     walked = _bypassed(walked, edit) if isinstance(edit, Bypass) else walked

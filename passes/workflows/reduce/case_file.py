@@ -16,11 +16,11 @@ from pathlib import Path
 from passlens.passes.inputs.options import Options
 from passlens.passes.inputs.sources import Source
 from passlens.passes.inputs.tasks import table_source
-from passlens.passes.protocol.candidate import Constant
 from passlens.passes.trace import BadInput, DialectName, NodeKind
 from passlens.passes.trace.files import temporary_folder, write_atomically
+from passlens.passes.trace.module_python import module_imports, module_python
 from passlens.passes.trace.sharing import Redactor
-from passlens.passes.workflows.reduce import fault_tests, number_tests, texts
+from passlens.passes.workflows.reduce import fault_tests, texts
 from passlens.passes.workflows.reduce.search import FaultyCase
 from passlens.passes.workflows.reduce.user_code import UserCode
 
@@ -47,7 +47,6 @@ def partitioning(module, _):
     with tvm.transform.PassContext({level}):
         result = {call}
     return result[0] if isinstance(result, tuple) else result"""
-_IMPORT = re.compile(r"^(?:from|import) .*", re.MULTILINE)
 _MODEL_NAMES = {"mod", "params"}
 
 
@@ -225,13 +224,7 @@ class CaseFile:
     def _module(self) -> str:
         if self.written is None:
             return f"mod = tvm.ir.load_json({self.case.built.stored!r})"
-        constants = "".join(f"    {self.dialect}.const({_array(constant)}),\n" for constant in self.written.constants)
-        listed = f"case_constants = [\n{constants}]\n" if constants else ""
-        if self.dialect is DialectName.RELAX:
-            return f"{listed}\n\n{_IMPORT.sub('', self.written.text).strip()}\n\n\nmod = Module".lstrip()
-        table = ', init_meta_table={"relay.Constant": case_constants}' if constants else ""
-        text = self.written.text.replace("\\", "\\\\").replace('"""', '\\"\\"\\"')
-        return f'{listed}mod = relay.parse(\n    """\n{textwrap.indent(text, "    ")}\n    """{table}\n)'
+        return module_python(self.dialect, self.written)
 
     def _weights_line(self, passes: _Passes) -> str:
         if own := self._own_constants():
@@ -261,8 +254,8 @@ class CaseFile:
         libraries = ["import tvm", f"from tvm import {self.dialect}"]
         if "np." in body:
             libraries.insert(0, "import numpy as np")
-        if self.written and self.dialect is DialectName.RELAX:
-            libraries += _IMPORT.findall(self.written.text)
+        if self.written:
+            libraries += module_imports(self.dialect, self.written)
         imports = dict.fromkeys([*futures, *(f"import {name}" for name in standard), "", *libraries, *passes.imports])
         promise = "exits with 1 while the fault is there" if is_confirmed else "DID NOT SHOW THE FAULT on TVM alone"
         needs = f" It needs {', '.join(dict.fromkeys(path.name for path in passes.needs))}." if passes.needs else ""
@@ -271,11 +264,3 @@ class CaseFile:
         head = "\n".join(textwrap.fill(line, 116) for line in lines).replace("\\", "\\\\").replace('"""', "'''")
         text = f'"""{head}\n"""\n\n' + "\n".join(imports) + f"\n\n\n{body.rstrip()}\n"
         write_atomically(self.output, text.encode(errors="replace"))
-
-
-def _array(constant: Constant) -> str:
-    if constant.draw:
-        return number_tests.python_of(constant.draw)
-    if constant.is_list:
-        return f'np.array({constant.saved}, "{constant.dtype}").reshape({constant.shape})'
-    return f'np.load(io.BytesIO(base64.b64decode("{constant.saved}")))'

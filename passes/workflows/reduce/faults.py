@@ -61,7 +61,12 @@ def _failures(recording: Recording, entry: str) -> Iterator[Fault]:
     steps = recording.trace.steps
     if steps and steps[-1].error and not recording.interrupted:
         culprit = steps[-1].culprit
-        near = _in_entry(entry, culprit.function, [culprit.node]) if culprit and culprit.node else []
+        is_placed = culprit and culprit.node and not culprit.snapshot
+        near = (
+            _in_entry(entry, culprit.function, [culprit.node, *culprit.others])
+            if is_placed and culprit and culprit.node
+            else []
+        )
         identity = recording.raised_at, recording.death, recording.timed_out
         yield Fault(FaultKind.FAILURE, len(steps) - 1, steps[-1], identity, near=near)
 

@@ -7,8 +7,9 @@ import math
 
 from passlens.passes.graph.graph import Elided, Graph, GroupKind
 from passlens.passes.graph.op_counts import own_graphs
-from passlens.passes.protocol.numerics import Mismatch, Numbers, RandomArray
+from passlens.passes.protocol.numerics import Mismatch, Numbers
 from passlens.passes.trace import BOUNDLESS, DialectName, SnapshotKey, Trace, TypeKind
+from passlens.passes.trace.module_python import python_of
 from passlens.passes.workflows.reduce.search import FaultyCase
 
 _UNWRAP_RELAY = """
@@ -81,15 +82,6 @@ functions = {{name.name_hint: function for name, function in result.functions.it
 return {function} not in functions{or_is_private}
 """
 _IS_PRIVATE = ' or "global_symbol" not in (functions[{function}].attrs or {{}})'
-
-
-def python_of(draw: RandomArray) -> str:
-    arguments = ", ".join(
-        f"{number:g}" if isinstance(number, float) and number % 1 else str(int(number)) for number in draw.arguments
-    )
-    sample = f"np.random.default_rng({draw.seed}).{draw.sampler}({arguments}, {tuple(draw.shape)})"
-    scaled = f"({sample} * {draw.factors})" if draw.factors else sample
-    return f'{scaled}.astype("{draw.dtype}")'
 
 
 def _takes_only(trace: Trace, snapshot: SnapshotKey, numbers: Numbers) -> bool:

@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from passlens.passes.graph.functions import is_opaque
-from passlens.passes.protocol.candidate import Constant, ModuleText
-from passlens.passes.protocol.numerics import RandomArray, Sampler
+from passlens.passes.protocol.candidate import ModuleText
 from passlens.passes.trace import DialectName, NodeKind, SnapshotKey, Trace
 
 SMALL = 4  # sizes up to this stay, because the same numbers are axes, strides and paddings
@@ -25,24 +24,17 @@ _SCALARS = {
 _MADE_UP_DIGITS = "357"
 
 
-def _draw(constant: Constant, number: int, is_positive: bool) -> RandomArray:
-    if "float" not in constant.dtype:
-        narrow = constant.dtype.endswith("int8") and not is_positive
-        return RandomArray(Sampler.INTEGERS, (0, 100 if narrow else 2), constant.shape, constant.dtype, number)
-    if is_positive:
-        return RandomArray(Sampler.UNIFORM, (0.5, 1.5), constant.shape, constant.dtype, number)
-    spread = float(f"{max(math.prod(constant.shape[1:]), 1) ** -0.5:.1g}")
-    return RandomArray(Sampler.NORMAL, (0, spread), constant.shape, constant.dtype, number)
-
-
 def with_made_up_weights(written: ModuleText, only: int | None = None) -> Iterator[ModuleText]:
-    """First with weights of either sign, then with positive weights, which a variance or a scale needs."""
-    for is_positive in (False, True) if written.constants else ():
-        constants = [
-            replace(constant, draw=_draw(constant, number, is_positive)) if only in (None, number) else constant
-            for number, constant in enumerate(written.constants)
-        ]
-        yield ModuleText(written.text, constants)
+    """First with weights of the originals' signs, and then with positive ones, under which sums do not cancel."""
+    positive = [
+        replace(constant, is_positive=True) if "float" in constant.dtype else constant for constant in written.constants
+    ]
+    for constants in [written.constants, positive][: 1 + (positive != written.constants)] if positive else ():
+        made_up = (
+            replace(own, draw=like.made_up(number)) if only in (None, number) else own
+            for number, (own, like) in enumerate(zip(written.constants, constants))
+        )
+        yield ModuleText(written.text, [*made_up])
 
 
 def learnt_scalars(text: str, dialect: DialectName) -> list[str]:

@@ -13,8 +13,9 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.protocol.boundaries import Fix
 from passlens.passes.trace import FixStatus
 from passlens.viz.reports import boundaries, boundary_reasons
-from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, Report, header, node, only_with, optional
+from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, node, only_with, optional
 from passlens.viz.reports.json.costs import SymbolicSize, sizes_of
+from passlens.viz.reports.json.report import Report, header
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""What all reports share: how they become JSON, their first fields, and how they name a node."""
+"""What all reports share: how they become JSON, and how they name a node."""
 
 from __future__ import annotations
 
@@ -8,10 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.names import NodeName
-from passlens.passes.trace import DialectName
-from passlens.viz.reports import changes
 
 MAX_NODES = 100  # in one list of sites
 
@@ -55,50 +52,9 @@ class Node(JsonObject):
     function: str  # The function in whose text TVM prints the node.
 
 
-@dataclass
-class FailedStep(JsonObject):
-    """A pass that raised, crashed or ran out of time."""
-
-    step: int  # The step's number.
-    name: str  # The pass's name.
-    added: bool  # Whether passlens added the pass to your pipeline.
-    error: str  # What went wrong.
-    function: str | None  # The function in which the pass raises, if passlens found it.
-    node: Node | None  # The node at which the pass raises, if passlens found it.
-
-
-@dataclass
-class Report(JsonObject):
-    """The fields with which every command's JSON begins, except that of `reduce`."""
-
-    dialect: DialectName  # The IR that the modules are in.
-    engine: str  # The TVM that ran the passes.
-    source: str  # The file, example or argument that the module came from.
-    notes: list[str]  # What passlens assumed, added or left out.
-    failed: list[FailedStep]  # The steps that failed.
-
-
 def node(name: NodeName) -> Node:
     return Node(name.title, name.printed or None, name.layer or None, name.function)
 
 
 def optional_node(name: NodeName | None) -> Node | None:
     return None if name is None else node(name)
-
-
-def header(analysis: TraceAnalysis) -> tuple[DialectName, str, str, list[str], list[FailedStep]]:
-    """The fields of `Report`, in order."""
-    trace = analysis.trace
-    failed = [
-        FailedStep(
-            step=number,
-            name=step.name,
-            added=step.is_added,
-            error=step.error,
-            function=step.culprit.function if step.culprit else None,
-            node=optional_node(changes.culprit_name(analysis.naming, step)),
-        )
-        for number, step in enumerate(trace.steps)
-        if step.error
-    ]
-    return trace.dialect, trace.engine, trace.source, [*trace.notes], failed

@@ -11,7 +11,8 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.diff.change import ChangeKind
 from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.viz.reports import changes, partings
-from passlens.viz.reports.json.common import JsonObject, Node, Report, header, optional_node
+from passlens.viz.reports.json.common import JsonObject, Node, optional_node
+from passlens.viz.reports.json.report import Report, header
 
 
 @dataclass

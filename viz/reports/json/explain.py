@@ -12,10 +12,11 @@ from passlens.passes.analysis.patterns.several_tables import by_importance
 from passlens.passes.analysis.placement import Placements
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.viz.reports.json.boundaries import Answer, answers_of
-from passlens.viz.reports.json.common import JsonObject, Report, header, only_with, optional
+from passlens.viz.reports.json.common import JsonObject, only_with, optional
 from passlens.viz.reports.json.costs import Kernel
 from passlens.viz.reports.json.offload import Operator, operator_of, operator_without_offloading
 from passlens.viz.reports.json.patterns import Pattern, patterns_of
+from passlens.viz.reports.json.report import Report, header
 
 
 @dataclass

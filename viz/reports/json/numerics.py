@@ -9,7 +9,8 @@ from passlens.passes.analysis.numerics.verdicts import CheckedStep
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Agreement, Mismatch, joined, numbers_of
 from passlens.viz.reports import numerics
-from passlens.viz.reports.json.common import JsonObject, Node, Report, header, optional_node
+from passlens.viz.reports.json.common import JsonObject, Node, optional_node
+from passlens.viz.reports.json.report import Report, header
 
 
 @dataclass

@@ -16,9 +16,10 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Cause
 from passlens.viz.reports import boundaries, offload
 from passlens.viz.reports.json.boundaries import Answer, BoundaryFix
-from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, Report, header, node, only_with, optional
+from passlens.viz.reports.json.common import MAX_NODES, JsonObject, Node, node, only_with, optional
 from passlens.viz.reports.json.costs import SymbolicSize, sizes_of
 from passlens.viz.reports.json.patterns import Check, Miss, check, miss_of
+from passlens.viz.reports.json.report import Report, header
 
 # A dataclass lists the fields of its last base first. The private bases here put fields ahead of inherited ones.
 

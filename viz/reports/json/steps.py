@@ -12,8 +12,9 @@ from passlens.passes.graph.flatten import flatten
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.trace import FindingCode, SnapshotKey, StepPath, StepStatus, Trace, numbers_of
 from passlens.viz.reports import changes
-from passlens.viz.reports.json.common import JsonObject, Node, Report, header, node, optional
+from passlens.viz.reports.json.common import JsonObject, Node, node, optional
 from passlens.viz.reports.json.costs import Cost, SymbolicSize, cost_of, sizes_of
+from passlens.viz.reports.json.report import Report, header
 
 
 @dataclass

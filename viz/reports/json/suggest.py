@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from passlens.passes.analysis.offload.amounts import Amount
 from passlens.passes.analysis.suggest import suggestions
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.viz.reports.json.common import JsonObject, Report, header, optional
+from passlens.viz.reports.json.common import JsonObject, optional
 from passlens.viz.reports.json.costs import SymbolicSize, sizes_of
+from passlens.viz.reports.json.report import Report, header
 
 
 @dataclass

@@ -7,13 +7,16 @@ from typing import TextIO
 
 from rich.console import Console
 from rich.padding import Padding
+from rich.table import Column, Table
 from rich.text import Text
 
-from passlens.passes.graph.names import Naming
-from passlens.passes.trace import PieceKind, Prose, Step, StepPath, StepStatus, Trace
-from passlens.viz.reports.captions import engine_line, whose
-from passlens.viz.reports.changes import culprit_words
+from passlens.passes.analysis.failures.failure import Failure
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.trace import PieceKind, Prose, Trace
+from passlens.viz.reports.captions import engine_line, error_line, whose
+from passlens.viz.reports.failures import sections
 
+TITLE_WIDTH = 14
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 Phrase = str | Prose | tuple[str | Prose, str]  # alone, or with its style
 
@@ -47,18 +50,24 @@ class Terminal:
         )
         return Text.assemble(*pieces, style=style)
 
-    def failures(self, naming: Naming) -> None:
-        for path, step in self.trace.top_level():
-            if step.error:
-                heading = f"Step {path}, {step.name}{whose(step)}, failed{_failed_inside(path, step)}: "
-                self.say((heading, "bold red"), step.error)
-            if step.culprit:
-                self.say(culprit_words(naming, step), indent=2)
+    def failures(self, analysis: TraceAnalysis) -> None:
+        for path, failure in analysis.failures.items():
+            inner_path, inner = failure.the_pass
+            inside = f" in {inner.name} (step {inner_path})" if inner_path != path else ""
+            heading = f"Step {path}, {failure.step.name}{whose(failure.step)}, failed{inside}: "
+            self.say((heading, "bold red"), error_line(failure.message))
+            self.diagnosis(failure, indent=2)
 
+    def diagnosis(self, failure: Failure, indent: int) -> None:
+        for section in sections(failure):
+            for number, line in enumerate(section.lines):
+                self._labelled("" if number else section.title, line, indent)
 
-def _failed_inside(path: StepPath, step: Step) -> str:
-    """Names the pass of a pipeline that failed, however deep it lies."""
-    for inner_path, inner in step.nested(path):
-        if inner.checked and inner.status is StepStatus.FAILED:
-            return _failed_inside(inner_path, inner) or f" in {inner.name} (step {inner_path})"
-    return ""
+    def _labelled(self, label: str, words: Prose, indent: int) -> None:
+        """On a terminal, a long line wraps within its own column."""
+        if not self.console.is_terminal:
+            self.say(f"{label:{TITLE_WIDTH}}", words, indent=indent)
+            return
+        grid = Table.grid(Column(width=TITLE_WIDTH, style="bold"), Column(overflow="fold"))
+        grid.add_row(label, self._styled(words))
+        self.console.print(Padding(grid, (0, 0, 0, indent), expand=False))

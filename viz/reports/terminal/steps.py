@@ -5,6 +5,7 @@ from __future__ import annotations
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import Step, StepPath, StepStatus, depth_of, plural
 from passlens.viz.reports import captions, changes
+from passlens.viz.reports.failures import sections
 from passlens.viz.reports.json.steps import module_summary
 from passlens.viz.reports.targets import target_label
 from passlens.viz.reports.terminal.console import Terminal
@@ -24,6 +25,13 @@ def print_info(
 ) -> None:
     terminal.say()
     _StepList(terminal, analysis, shows_all).print(analysis.top_level)
+    for number, failure in ((number, analysis.failures.get(number)) for number, _ in analysis.top_level):
+        if failure and sections(failure):
+            terminal.say()
+            terminal.say((f"Why step {number} failed", "bold"))
+            terminal.diagnosis(failure, indent=2)
+    if analysis.trace.is_unimported:
+        return
     terminal.say()
     _print_module(terminal, analysis, path, function, shows_all)
     print_costs(terminal, analysis, analysis.steps[path].shown, function)
@@ -92,10 +100,10 @@ class _StepList:
             (f"{time:10}  ", "dim"),
             summary,
         )
-        if step.error and not any(child.error for child in step.children):
-            say((step.error, "red"), indent=11)
-        if step.culprit:
-            say(changes.culprit_words(self.analysis.naming, step), indent=11)
+        if (failure := self.analysis.failure_at(path)) and not any(child.error for child in step.children):
+            is_last = path == failure.chain[-1][0]
+            message = failure.message if is_last else step.error
+            say((message if self.shows_all else captions.error_line(message), "red"), indent=11)
         for finding in step.findings:
             words = changes.finding_words(self.analysis.naming, step, finding)
             say((f"! {finding_title(finding.code)}: ", "bold yellow"), words, indent=11)

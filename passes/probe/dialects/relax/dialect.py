@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import os
-from typing import Any, Collection
+from typing import Any, Collection, Sequence
 
 import tvm
 from tvm import relax
@@ -13,7 +13,7 @@ from tvm import relax
 from ....protocol.errors import BadInput, near_name
 from ....protocol.ir import Function, Problem
 from ....protocol.job import PartitionFunction, SourceFile
-from ....protocol.kinds import DialectName, NodeKind
+from ....protocol.kinds import DialectName, NodeKind, SourceFormat
 from ... import compat
 from ...dialect import Dialect, Excerpt, PatternListener, Walked
 from ...error_text import TVM_ERRORS, error_text
@@ -22,7 +22,9 @@ from ...table import Entry, PassOptions, Table
 from ...values import Values
 from ..back_ends import partition_in
 from . import load, module_text, rewriters, spellings
+from .onnx_import import from_onnx
 from .printing import printed
+from .pytorch import import_program
 from .walk import name_of, type_arguments, type_of, walk
 
 
@@ -65,6 +67,12 @@ class Relax(Dialect):
     name = DialectName.RELAX
     pattern_pass = "FuseOpsByPattern"
     fusing = ("DecomposeOpsForInference", "LegalizeOps", "AnnotateTIROpPattern", "FuseOps")
+    preparing = (
+        *("Normalize", "DeadCodeElimination", "CanonicalizeBindings", "ConvertToDataflow", "LambdaLift"),
+        *("FoldConstant", "DecomposeOpsForInference", "LegalizeOps", "AnnotateTIROpPattern"),
+    )
+    builds = ("compile", "relax.build", "relax.vm_build.build")
+    onnx_python = ("from tvm.relax.frontend.onnx import from_onnx", "mod = from_onnx(model)")
     transform = relax.transform
     function_class = relax.Function
     dpl = relax.dpl
@@ -90,9 +98,13 @@ class Relax(Dialect):
             name = walked.nodes[position].name or f"value{position}"
             built[position] = relax.Var(name, type_of(walked.exprs[position]))
         builder, attrs = relax.BlockBuilder(), dict(compat.attr_items(walked.exprs[-1].attrs))
-        attrs.pop("global_symbol", None)
+        symbol, parameters = attrs.pop("global_symbol", None), plan.parameters
+        if "num_input" in attrs:  # the parameters after that many are weights
+            weights = walked.nodes[-1].inputs[int(attrs["num_input"]) : -1]
+            parameters = sorted(parameters, key=weights.__contains__)
+            attrs["num_input"] = len({*parameters} - {*weights})
         only = plan.results[0] if plan.is_tidy and len(plan.results) == 1 else None
-        with builder.function("main", [built[position] for position in plan.parameters], attrs):
+        with builder.function("main", [built[position] for position in parameters], attrs):
             with builder.dataflow():
                 for position in plan.rebuilt:
                     node = walked.nodes[position]
@@ -101,7 +113,28 @@ class Relax(Dialect):
                 results = [built[position] for position in plan.results]
                 result = builder.emit_output(relax.Tuple(results) if only is None else results[0])
             builder.emit_func_output(result)
-        return builder.get()["main"]
+        function = builder.get()["main"]
+        return function.without_attr("global_symbol") if symbol is None else function.with_attr("global_symbol", symbol)
+
+    def type_at(self, walked: Walked, position: int) -> Any:
+        return type_of(walked.exprs[position])
+
+    def parameter(self, name: str, shape: Sequence[Any], dtype: str) -> Any:
+        return relax.Var(name, compat.relax_tensor_type([*shape], dtype))
+
+    def constant(self, array: Any) -> Any:
+        return relax.const(array)
+
+    def call_like(self, call: Any, op: Any, attrs: Any) -> Any:
+        return relax.Call(op, call.args, attrs, type_arguments(call), span=call.span)
+
+    def require_valid(self, mod: Any) -> None:
+        for problem in self.problems(mod):
+            raise TypeError(problem.message)
+
+    def build_input(self, given: Any, arguments: dict[str, Any]) -> Any:
+        functions = given.functions.values() if isinstance(given, tvm.IRModule) else ()
+        return given if any(isinstance(function, relax.Function) for function in functions) else None
 
     def is_open_ended(self, call_pattern: Any) -> bool:
         """Python cannot read `varg_default_wildcard`, but such a call prints as `op(*, ...)`."""
@@ -117,7 +150,14 @@ class Relax(Dialect):
         return load.parse(source, values)
 
     def import_model(self, source: SourceFile, shapes: dict[str, list[int]]) -> Any:
-        return load.import_model(source, shapes)
+        if source.format is SourceFormat.PYTORCH:
+            return import_program(source, shapes)
+        if source.format is SourceFormat.TFLITE:
+            raise BadInput(f"{source.shown}: TFLite models load in Relay only. Leave out --dialect relax.")
+        return super().import_model(source, shapes)
+
+    def from_onnx(self, model: Any) -> Any:
+        return from_onnx(model)
 
     def bind(self, mod: Any, function: str, params: dict[str, Any]) -> Any:
         with tvm.transform.PassContext():

@@ -1,4 +1,4 @@
-"""Relax modules from printed TVMScript and from ONNX."""
+"""Relax modules from printed TVMScript."""
 
 from __future__ import annotations
 
@@ -12,18 +12,15 @@ from tvm import relax
 
 from ....protocol.errors import BadInput, near_name
 from ....protocol.job import SourceFile
-from ....protocol.kinds import SourceFormat
 from ....protocol.records import Note
 from ... import compat
 from ...arrays import made_up_array
 from ...error_text import error_text
+from ...models import excerpt_note
 from ...values import Values
-from ..models import excerpt_note, import_onnx
 from ..placeholders import first_few, require_room_for
 from .excerpts import completed
 from .omitted_constants import omitted_constants
-from .onnx_import import from_onnx
-from .pytorch import import_program
 from .script import definitions_in
 from .script_check import Refused
 from .spellings import TYPED_ALLOCATION, advice_for, parseable, respelled
@@ -94,11 +91,3 @@ def _script_error(error: BaseException, source: SourceFile) -> str:
     near = near_name(unknown[2], dir(sys.modules.get(unknown[1]))) if unknown else ""
     place = re.search(r"--> <str>:(\d+)", str(error))
     return f"{source.at(place and int(place[1]))}: {error_text(error).splitlines()[0]}{near}"
-
-
-def import_model(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
-    if source.format is SourceFormat.PYTORCH:
-        return import_program(source, shapes)
-    if source.format is not SourceFormat.ONNX:
-        raise BadInput(f"{source.shown}: TFLite models load in Relay only. Leave out --dialect relax.")
-    return import_onnx(source, shapes, from_onnx)

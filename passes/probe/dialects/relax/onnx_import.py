@@ -9,6 +9,7 @@ from tvm import relax
 
 from ....protocol.onnx_names import NodeNames
 from ...hooks import undone_by, wrap
+from ...models import name_nodes
 from .spans import with_layer_names
 
 
@@ -34,7 +35,7 @@ def from_onnx(model: Any) -> Any:
         casts.clear()
         return result
 
-    _name_nodes(model.graph, NodeNames())
+    name_nodes(model.graph, NodeNames())
     with ExitStack() as stack:
         with undone_by(stack):
             wrap(importer_class, "_convert_operator", keep_result)
@@ -42,11 +43,3 @@ def from_onnx(model: Any) -> Any:
         mod = onnx_frontend.from_onnx(model)
     mod["main"] = with_layer_names(mod["main"], results)
     return mod
-
-
-def _name_nodes(graph: Any, names: NodeNames) -> None:
-    for node in graph.node:
-        node.name = names.next(node.name, node.op_type)
-        for attribute in node.attribute:
-            for subgraph in [attribute.g] if attribute.HasField("g") else attribute.graphs:
-                _name_nodes(subgraph, names)

@@ -12,7 +12,7 @@ from ....protocol.errors import BadInput
 from ....protocol.job import SourceFile
 from ...error_text import error_text
 from ...hooks import undone_by, wrap
-from ..models import module_path, needed_for
+from ...models import importing, module_path, needed_for
 from .spans import with_layer_names
 
 
@@ -35,7 +35,7 @@ def import_program(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
         results.update(importer.env)
         return imported
 
-    with ExitStack() as stack, undone_by(stack):
+    with ExitStack() as stack, undone_by(stack), importing(source):
         wrap(translator.ExportedProgramImporter, "from_exported_program", keep_results)
         mod = translator.from_exported_program(program)
     mod["main"] = with_layer_names(mod["main"], ((module_path(node), result) for node, result in results.items()))

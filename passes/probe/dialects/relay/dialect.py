@@ -6,7 +6,8 @@ import functools
 import importlib
 import os
 import re
-from typing import Any, Collection
+from contextlib import suppress
+from typing import Any, Collection, Sequence
 
 import tvm
 from tvm import relay
@@ -15,11 +16,12 @@ from tvm.relay import dataflow_pattern
 from ....protocol.errors import BadInput, near_name
 from ....protocol.ir import FURTHER, Function, Pair, Problem
 from ....protocol.job import PartitionFunction, SourceFile
-from ....protocol.kinds import DialectName, NodeKind
+from ....protocol.kinds import DialectName, NodeKind, SourceFormat
 from ... import compat
-from ...dialect import Dialect, Excerpt, PatternListener, Walked
-from ...error_text import error_text
+from ...dialect import Dialect, Excerpt, PatternListener, Stale, Walked
+from ...error_text import TVM_ERRORS, error_text
 from ...hooks import wrap
+from ...models import importing
 from ...names import original_name
 from ...table import Entry, PassOptions, Table
 from ...values import Values
@@ -28,6 +30,8 @@ from . import load, module_text, rewriters, weights
 from .diagnostics import diagnostics
 from .node_types import NodeTypes, rebuilt, typed
 from .printing import printed
+from .quick_import import from_onnx
+from .stale_types import stale_type
 from .walk import walk
 
 ABOVE_ANY_RULE = 1 << 20  # a level of registration
@@ -63,6 +67,22 @@ class Relay(Dialect):
     name = DialectName.RELAY
     pattern_pass = "MergeComposite"
     fusing = ("SimplifyInference", "FuseOps")
+    preparing = (
+        *("InferType", "RemoveUnusedFunctions", "DeadCodeElimination", "CanonicalizeOps", "SimplifyInference"),
+        *("FoldConstant", "DynamicToStatic", "SimplifyExpr", "Legalize", "qnn.CanonicalizeOps", "ToGraphNormalForm"),
+    )
+    builds = (
+        "relay.build",
+        "relay.build_module.build",
+        "relay.optimize",
+        "relay.build_module.optimize",
+        "relay.vm.compile",
+    )
+    onnx_python = (
+        "",
+        "mod, params = relay.frontend.from_onnx(model, freeze_params=True)",
+        "relay.transform.InferType()(mod)",
+    )
     transform = relay.transform
     function_class = relay.Function
     dpl = dataflow_pattern
@@ -83,15 +103,52 @@ class Relay(Dialect):
     def excerpt(self, walked: Walked, plan: Excerpt) -> Any:
         built = {position: walked.exprs[position] for position in plan.reused}
         for position in plan.parameters:
-            ty = (walked.typed_exprs or walked.exprs)[position]._checked_type_
-            is_param = walked.nodes[position].kind is NodeKind.PARAM
-            built[position] = walked.exprs[position] if is_param else relay.Var(f"value{position}", ty)
+            if walked.nodes[position].kind is NodeKind.PARAM:
+                built[position] = walked.exprs[position]
+            elif (ty := self.type_at(walked, position)) is None:
+                raise TypeError("a value that has no type cannot become a parameter")
+            else:
+                built[position] = relay.Var(f"value{position}", ty)
         for position in plan.rebuilt:
             node = walked.nodes[position]
             built[position] = rebuilt(node.kind, walked.exprs[position], [built[operand] for operand in node.inputs])
         results = [built[position] for position in plan.results]
         body = results[0] if len(results) == 1 else relay.Tuple(results)
         return relay.Function([built[position] for position in plan.parameters], body, attrs=walked.exprs[-1].attrs)
+
+    def type_at(self, walked: Walked, position: int) -> Any:
+        expr = (walked.typed_exprs or walked.exprs)[position]
+        return getattr(expr, "type_annotation", None) if expr._checked_type_ is None else expr.checked_type
+
+    def lend_types(self, walked: Walked, mod: Any, name: str, values: Values) -> None:
+        with suppress(*TVM_ERRORS):
+            walked.borrow_types(walk(typed(mod)[name], values))
+        if not walked.typed_exprs:
+            types = NodeTypes(walked).types
+            walked.typed_exprs = [relay.Var("typed", types.get(at)) for at in range(len(walked.nodes))]
+
+    def stale_type(self, mod: Any, values: Values) -> Stale | None:
+        return stale_type(mod, values)
+
+    def lacks_message(self, error: BaseException) -> bool:
+        return isinstance(error, tvm.error.DiagnosticError)
+
+    def parameter(self, name: str, shape: Sequence[Any], dtype: str) -> Any:
+        return relay.var(name, shape=shape, dtype=dtype)
+
+    def constant(self, array: Any) -> Any:
+        return relay.Constant(array)
+
+    def call_like(self, call: Any, op: Any, attrs: Any) -> Any:
+        return relay.Call(op, call.args, attrs, None, call.span)
+
+    def require_valid(self, mod: Any) -> None:
+        typed(mod)
+
+    def build_input(self, given: Any, arguments: dict[str, Any]) -> Any:
+        mod = given if isinstance(given, tvm.IRModule) else self.as_module(given)
+        params = arguments.pop("params", None)
+        return self.bind(mod, "main", params) if params else mod
 
     def redirect_of(self, wildcard: Any) -> Any:
         return self._redirects.get(compat.handle(wildcard), (None, None))[1]
@@ -109,7 +166,19 @@ class Relay(Dialect):
         return load.parse(source, values)
 
     def import_model(self, source: SourceFile, shapes: dict[str, list[int]]) -> Any:
-        mod, params = load.import_model(source, shapes)
+        if source.format is SourceFormat.ONNX:
+            return super().import_model(source, shapes)
+        model = load.tflite_model(source, shapes)
+        with importing(source):
+            return self.from_tflite(model, shapes)
+
+    def from_onnx(self, model: Any) -> Any:
+        return self._bound_and_typed(*from_onnx(model))
+
+    def from_tflite(self, model: Any, shapes: dict[str, list[int]]) -> Any:
+        return self._bound_and_typed(*relay.frontend.from_tflite(model, shape_dict=shapes or None))
+
+    def _bound_and_typed(self, mod: Any, params: dict[str, Any]) -> Any:
         return self.typed(self.bind(mod, "main", params) if params else mod)
 
     def bind(self, mod: Any, function: str, params: dict[str, Any]) -> Any:

@@ -11,20 +11,19 @@ from tvm import relay
 
 from ....protocol.errors import BadInput, near_name
 from ....protocol.job import SourceFile
-from ....protocol.kinds import NodeKind, SourceFormat
+from ....protocol.kinds import NodeKind
 from ....protocol.records import Note
 from ... import compat
 from ...arrays import made_up_array
 from ...error_text import TVM_ERRORS, error_text
+from ...models import check_input_names, excerpt_note, needed_for
 from ...names import original_name
 from ...outside_calls import refuse_function_references
 from ...values import Values
-from ..models import check_input_names, excerpt_note, import_onnx, needed_for
 from ..placeholders import first_few, require_room_for
 from .diagnostics import Diagnosed, diagnostics
 from .missing_shapes import call_lines, find_shapes
 from .node_types import typed
-from .quick_import import from_onnx
 from .repair import NAN_STAND_IN, Repaired, repair
 from .walk import walk
 
@@ -201,9 +200,7 @@ def _with_placeholders(function: Any, values: Values) -> Any:
     return _with_body(function, params, relay.bind(function.body, bound))
 
 
-def import_model(source: SourceFile, shapes: dict[str, list[int]]) -> tuple[Any, dict[str, Any]]:
-    if source.format is SourceFormat.ONNX:
-        return import_onnx(source, shapes, from_onnx)
+def tflite_model(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
     tflite = needed_for(source, "tflite")
 
     with open(source.path, "rb") as file:
@@ -214,4 +211,4 @@ def import_model(source: SourceFile, shapes: dict[str, list[int]]) -> tuple[Any,
     except Exception as error:
         raise BadInput(f"{source.shown}: the TFLite file is damaged or cut short. {error_text(error)}") from error
     check_input_names(shapes, inputs, source.shown)
-    return relay.frontend.from_tflite(model, shape_dict=shapes or None)
+    return model

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ....protocol.job import SourceFile
-from ...dialects.models import install_command, onnx_with_weights
+from ...models import install_command, onnx_with_weights
 from .reference import (
     IS_RANDOM,
     Doubt,

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ....protocol.job import SourceFile
-from ...dialects.models import module_path
+from ...models import module_path
 from .reference import (
     IS_RANDOM,
     Doubt,

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-import struct
-from collections import Counter
 from typing import Any, Sequence
 
 from ....protocol.job import SourceFile
-from ...dialects.models import install_command
+from ...dialects.tflite_graph import INPUTS, OUTPUTS, keep_operators, operator_name, replace_tensors, tensor_names
+from ...models import install_command
 from .reference import (
     IS_RANDOM,
     Evaluated,
@@ -25,7 +24,6 @@ from .reference import (
 _PACKAGES = ("ai_edge_litert", "tflite_runtime")  # the second is the first's earlier name
 _OWN_CUSTOM_OP = "TFLite_Detection_PostProcess"  # built into the interpreter
 _UNPACKING = ("DEQUANTIZE", "DENSIFY")  # of a weight, these are how the file stores it
-_INPUTS, _OUTPUTS, _OPERATORS = 6, 8, 10  # offsets in the vtable of a SubGraph
 _RANDOM = ("RANDOM_UNIFORM", "RANDOM_STANDARD_NORMAL", "MULTINOMIAL")
 
 
@@ -43,7 +41,7 @@ class TfliteReference(Reference):
         with refusals_of(self.name):
             model = tflite.Model.GetRootAsModel(self._content, 0)
             self._graph = graph = model.Subgraphs(0)
-            self._names = _tensor_names(graph)
+            self._names = tensor_names(graph)
             self._indices = {name: index for index, name in enumerate(self._names)}
             ops = [_operator(model.OperatorCodes(index)) for index in range(model.OperatorCodesLength())]
             self._library = importlib.import_module(f"{package}.interpreter")
@@ -94,41 +92,26 @@ class TfliteReference(Reference):
 
     def evaluate(self, node: ModelNode, operands: ModelValues) -> Evaluated:
         """The interpreter cannot run a part of a model, so it gets a copy that lists no other operator."""
-        content, table = bytearray(self._content), self._graph._tab
-        self._replace_tensors(content, _INPUTS, node.inputs)
-        self._replace_tensors(content, _OUTPUTS, node.outputs)
-        start, kept = table.Vector(table.Offset(_OPERATORS)), self._operators[node.outputs[0]]
-        offsets = (self._graph.Operators(position)._tab.Pos - start - 4 * slot for slot, position in enumerate(kept))
-        struct.pack_into(f"<{len(kept) + 1}I", content, start - 4, len(kept), *offsets)
+        content = bytearray(self._content)
+        self._replace_tensors(content, INPUTS, node.inputs)
+        self._replace_tensors(content, OUTPUTS, node.outputs)
+        keep_operators(content, self._graph, self._operators[node.outputs[0]])
         with refusals_of(self.name, node):
             results = self._invoke(bytes(content), operands, node.outputs)
         return Evaluated(dict(zip(node.outputs, results)), IS_RANDOM if node.op in _RANDOM else None)
 
     def save_with_outputs(self, names: list[str], path: str) -> None:
         content = bytearray(self._content)
-        self._replace_tensors(content, _OUTPUTS, [*self.outputs, *names])
+        self._replace_tensors(content, OUTPUTS, [*self.outputs, *names])
         with open(path, "wb") as file:
             file.write(content)
 
     def _replace_tensors(self, content: bytearray, vector: int, names: Sequence[str]) -> None:
-        """A flatbuffer's vector cannot grow in place, so a new one is appended, and the subgraph points to that."""
-        field = self._graph._tab.Pos + self._graph._tab.Offset(vector)
-        content += bytes(-len(content) % 4)
-        struct.pack_into("<I", content, field, len(content) - field)
-        content += struct.pack(f"<I{len(names)}i", len(names), *map(self._indices.__getitem__, names))
-
-
-def _tensor_names(graph: Any) -> list[str]:
-    """A name that is empty or not unique gets the tensor's index."""
-    names = [(graph.Tensors(index).Name() or b"").decode() for index in range(graph.TensorsLength())]
-    counts = Counter(names)
-    return [name if name and counts[name] == 1 else f"{name}#{index}" for index, name in enumerate(names)]
+        replace_tensors(content, self._graph._tab, vector, [self._indices[name] for name in names])
 
 
 def _operator(code: Any) -> str:
     """Refuses a custom operator. For a Flex operator, the interpreter would look for TensorFlow and run it there."""
-    import tflite
-
     if (custom := (code.CustomCode() or b"").decode()) not in ("", _OWN_CUSTOM_OP):
         raise NoReference(f"the model has the custom operator {custom}, and passlens loads no code for a model")
-    return custom or str(tflite.opcode2name(max(code.BuiltinCode(), code.DeprecatedBuiltinCode())))
+    return operator_name(code)

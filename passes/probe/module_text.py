@@ -9,16 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from ...protocol.candidate import Constant, ModuleText
-from ..arrays import numbers_in, random_tensor, tensor_of
-from ..dialect import Dialect
+from ..protocol.candidate import Constant, ModuleText
+from .arrays import numbers_in, random_tensor, tensor_of
+from .dialect import Dialect
 
 LONGEST_LIST = 64
 
 
 def as_text(mod: Any, dialect: Dialect) -> tuple[ModuleText, list[Any]]:
     text, arrays = dialect.written_out(mod)
-    return ModuleText(text, [Constant([*map(int, array.shape)], str(array.dtype)) for array in arrays]), arrays
+    return ModuleText(text, [*map(_described, arrays)]), arrays
+
+
+def _described(array: Any) -> Constant:
+    numbers = numbers_in(array)
+    shape, dtype = [*map(int, array.shape)], str(array.dtype)
+    return Constant(shape, dtype, is_positive=bool((numbers > 0).all()), is_zero=not numbers.any())
 
 
 def arrays_of(written: ModuleText, originals: list[Any]) -> list[Any]:

@@ -6,11 +6,25 @@ import importlib.util
 import os
 import shlex
 import sys
-from typing import Any, Callable, Sequence
+from contextlib import contextmanager
+from typing import Any, Iterator, Sequence
 
-from ...protocol.errors import BadInput, OpenShapes
-from ...protocol.job import SourceFile
-from ..error_text import error_text
+from ..protocol.errors import BadInput, OpenShapes
+from ..protocol.job import SourceFile
+from ..protocol.onnx_names import NodeNames
+from .error_text import error_text
+
+
+class NotImported(BadInput):
+    """The file was read, and TVM's importer raised on it. That error is the cause of this one."""
+
+
+@contextmanager
+def importing(source: SourceFile) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise NotImported(f"{source.shown}: {error_text(error)}") from error
 
 
 def excerpt_note(parameters: Sequence[str]) -> str:
@@ -75,8 +89,8 @@ def refuse_open_shapes(source: SourceFile) -> None:
         raise OpenShapes(f"{source.shown} leaves the shape of {', '.join(shapes)} open.", shapes)
 
 
-def import_onnx(source: SourceFile, shapes: dict[str, list[int]], importer: Callable[[Any], Any]) -> Any:
-    """Writes the given shapes into the model's inputs, and runs a dialect's importer on the model."""
+def onnx_with_shapes(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
+    """The model, with the given shapes written into its inputs."""
     model, inputs = _onnx_model(source)
     _load_external_data(model, source)
     check_input_names(shapes, list(inputs), source.shown)
@@ -86,12 +100,22 @@ def import_onnx(source: SourceFile, shapes: dict[str, list[int]], importer: Call
         del inputs[name][:]
         for size in shape:
             inputs[name].add().dim_value = size
-    try:
-        return importer(model)
-    except Exception as error:
-        open_inputs = ", ".join(name for name, dims in inputs.items() if not all(dim.dim_value for dim in dims))
-        advice = f"the shape of {open_inputs} is open, and TVM's importer fails. Try --input NAME=1x128.\n"
-        raise BadInput(f"{source.shown}: {advice if open_inputs else ''}{error_text(error)}") from error
+    return model
+
+
+def subgraphs_of(node: Any) -> list[Any]:
+    return [
+        graph
+        for attribute in node.attribute
+        for graph in ([attribute.g] if attribute.HasField("g") else attribute.graphs)
+    ]
+
+
+def name_nodes(graph: Any, names: NodeNames) -> None:
+    for node in graph.node:
+        node.name = names.next(node.name, node.op_type)
+        for subgraph in subgraphs_of(node):
+            name_nodes(subgraph, names)
 
 
 def _load_external_data(model: Any, source: SourceFile) -> None:

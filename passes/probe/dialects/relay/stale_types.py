@@ -1,0 +1,46 @@
+"""Finds a type that a Relay module carries, or lacks, and that InferType would not give it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tvm import relay
+
+from ....protocol.kinds import CALLS, NodeKind
+from ....protocol.prose import name, plain, say
+from ... import compat
+from ...dialect import Stale
+from ...error_text import TVM_ERRORS, last_line
+from ...names import original_name
+from ...values import Values
+from .node_types import typed
+from .walk import walk
+
+
+def stale_type(mod: Any, values: Values) -> Stale | None:
+    functions = {key: own for key, own in compat.functions_of(mod).items() if isinstance(own, relay.Function)}
+    try:
+        inferred = compat.functions_of(typed(mod))
+    except TVM_ERRORS as error:
+        looks_typed = all(function.body._checked_type_ is not None for function in functions.values())
+        what = plain(f"it carries types that InferType now refuses ({last_line(error)})")
+        return Stale(what, can_be_inferred=False) if looks_typed else None  # otherwise it has a finding
+    missing = None
+    for key, function in functions.items():
+        place = name(f"@{original_name(key)}")
+        for node, expr, fresh in zip(*_nodes_and_exprs(function, values), walk(inferred[key], values).exprs):
+            if node.kind not in (*CALLS, NodeKind.FUNCTION):
+                continue
+            what = say("{} in {}", name(node.op or "a call"), place) if node.kind in CALLS else place
+            if expr._checked_type_ is None:
+                missing = missing or Stale(what + " has no inferred type", is_missing=True)
+            elif node.kind in CALLS and not compat.structural_equal(expr.checked_type, fresh.checked_type):
+                had, has = (values.type_pair(each.checked_type)[0] for each in (expr, fresh))
+                if had != has:  # two `?` are not equal
+                    return Stale(say("{} is marked as {}, and InferType gives {}", what, had, has))
+    return missing
+
+
+def _nodes_and_exprs(function: Any, values: Values) -> tuple[list[Any], list[Any]]:
+    walked = walk(function, values)
+    return walked.nodes, walked.exprs

@@ -1,0 +1,161 @@
+"""Finds out why a pipeline raises: where, what about that node matters, whose fault it is, and what helps."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any, Callable
+
+from ...protocol.failures import Explained, FoundNodes, StaleType, Unfinished
+from ...protocol.job import Job
+from ..names import original_name
+from ..record.stages import FailedPipeline, Stage
+from ..snapshots import Snapshots
+from ..values import Values
+from .bisection import Bisection
+from .edits import Edit, edited
+from .fixes import FixSearch
+from .matters import find_matters
+from .parts import Part, Shrinker
+from .reproducer import MAX_OPERATORS, reproducer_of
+from .trials import Budget, Trials, outcome_of
+from .variations import Variations
+
+SLOW_SECONDS = 2.0  # a failure that takes longer to reach has its fixes tried on the excerpt first
+
+
+def explain_pipeline(
+    pipeline: FailedPipeline, explained: Explained, snapshots: Snapshots, job: Job, budget: Budget
+) -> None:
+    raised = outcome_of(lambda: pipeline.mod, pipeline.stages, snapshots.dialect, budget)
+    budget.check()
+    if raised is None or raised.stage < 0 or not pipeline.is_failure(raised.origin, raised.is_death):
+        explained.diagnosis.is_repeatable = False
+        return
+    explained.diagnosis.message = "" if raised.is_death else raised.message
+    explained.diagnosis.innermost = raised.innermost
+    _Search(
+        pipeline,
+        Trials(pipeline.stages[raised.stage : raised.stage + 1], raised, snapshots.dialect, budget),
+        explained,
+        snapshots.values,
+        job,
+    ).run()
+
+
+class _Search:
+    def __init__(
+        self, pipeline: FailedPipeline, trials: Trials, explained: Explained, values: Values, job: Job
+    ) -> None:
+        self.pipeline, self.trials, self.values, self.job = pipeline, trials, values, job
+        self.dialect, self.budget = trials.dialect, trials.budget
+        self.explained, self.diagnosis = explained, explained.diagnosis
+        self.is_slow = self.budget.spent > SLOW_SECONDS
+        self.stages = pipeline.stages[: trials.original.stage + 1]
+        self.inputs = [pipeline.mod]
+
+    def run(self) -> None:
+        """`unfinished` says how far it has come, in case the budget runs out."""
+        diagnosis = self.diagnosis
+        for stage in self.stages[:-1]:
+            self.inputs.append(stage.run(self.inputs[-1]))
+        diagnosis.stale = self._stale_type()
+        own = shrunk = self._shrunk(self.inputs[-1], self.stages[-1:])
+        if self.stages[1:] and not (own and self._tells_all(own)):
+            shrunk = self._from_the_start() or own
+        diagnosis.unfinished = Unfinished.MATTERS
+        if shrunk and (name := shrunk.guilty) and (part := shrunk.parts[name]):
+            self._vary(shrunk, name, part)
+        diagnosis.unfinished = Unfinished.FIXES
+        fixes = FixSearch(self.pipeline, self.inputs, self.trials, diagnosis.fixes)
+        fixes.search(own.module if own and self.is_slow else None, diagnosis.stale.made_by if diagnosis.stale else "")
+
+    def _stale_type(self) -> StaleType | None:
+        """Missing types count only if the pass needs them."""
+        stale_in = functools.partial(self.dialect.stale_type, values=self.values)
+        if not (stale := stale_in(self.inputs[-1])):
+            return None
+        if stale.can_be_inferred and self.trials.still_raises(lambda: self.dialect.typed(self.inputs[-1])):
+            return None
+        sound = next((at for at in reversed(range(len(self.inputs) - 1)) if not stale_in(self.inputs[at])), None)
+        if sound is None and stale.is_missing:
+            return StaleType("", stale.what)
+        return StaleType(self.stages[sound or 0].name if self.stages[1:] else "", stale.what)
+
+    def _tells_all(self, shrunk: Shrinker) -> bool:
+        """Otherwise the source's own operators tell more than what the earlier passes made of them."""
+        part = shrunk.parts[name] if (name := shrunk.guilty) else None
+        reproducer = self.diagnosis.reproducer
+        return self.diagnosis.needs_no_operator or bool(
+            part and part.is_plain and reproducer and reproducer.raises_as_text
+        )
+
+    def _from_the_start(self) -> Shrinker | None:
+        shrunk = self._shrunk(self.inputs[0], self.stages)
+        if shrunk is None:
+            return None
+        stages = Bisection(range(len(self.stages)), lambda kept: self._on(kept).still_raises(shrunk.module))
+        stages.drop_others()
+        shrunk.trials = self._on(stages.kept)
+        self._write_out(shrunk)
+        return shrunk
+
+    def _on(self, kept: list[int]) -> Trials:
+        return self.trials.on([self.stages[at] for at in kept])
+
+    def _shrunk(self, mod: Any, stages: list[Stage]) -> Shrinker | None:
+        shrinker = Shrinker(mod, self.trials.on(stages), self.dialect, self.values)
+        try:
+            if not shrinker.shrink():
+                return None
+            self._note_place(shrinker)
+        finally:
+            self._write_out(shrinker)
+        return shrinker
+
+    def _write_out(self, shrunk: Shrinker) -> None:
+        earlier = self.diagnosis.reproducer
+        if shrunk.parts and shrunk.operators <= MAX_OPERATORS:
+            new = reproducer_of(shrunk, self.job)
+            if new and (earlier is None or new.raises_as_text or not earlier.raises_as_text):
+                self.diagnosis.reproducer = new
+
+    def _note_place(self, shrunk: Shrinker) -> None:
+        """A node of the failing pass's own input is the better answer, so it stays."""
+        name, earlier = shrunk.guilty, self.explained.found
+        if earlier and (earlier.positions or name is None or shrunk.parts[name] is None):
+            return
+        self.diagnosis.needs_no_operator = name is None
+        name = name or [*shrunk.parts][-1]
+        part = shrunk.parts[name]
+        self.diagnosis.other_functions = [original_name(other) for other in shrunk.parts if other != name]
+        if not (part and part.kept):
+            self.explained.found = FoundNodes(original_name(name), [], [])
+            return
+        culprit = shrunk.culprit = self._culprit(shrunk, name, part)
+        operators = [node.op or str(node.kind) for node in part.walked.nodes]
+        others = [position for position in part.calls if position != culprit]
+        self.explained.found = FoundNodes(original_name(part.home), operators, [culprit, *others])
+
+    def _culprit(self, shrunk: Shrinker, name: str, part: Part) -> int:
+        """The last call that is needed for what it is, and not just as a user of its operand."""
+        nodes = part.walked.nodes
+        for call in reversed(part.calls if part.calls[1:] and part.is_plain else []):
+            edits = (Edit(neutral=(call, operand)) for operand in dict.fromkeys(nodes[call].inputs))
+            if not any(shrunk.trials.still_raises(self._with(shrunk, name, edit)) for edit in edits):
+                return call
+        return (part.calls or part.kept)[-1]
+
+    def _with(self, shrunk: Shrinker, name: str, edit: Edit) -> Callable[[], Any]:
+        part = shrunk.parts[name]
+        assert part
+        return lambda: shrunk.module_of({**shrunk.parts, name: edited(part, edit, self.dialect)})
+
+    def _vary(self, shrunk: Shrinker, name: str, part: Part) -> None:
+        culprit = shrunk.culprit if shrunk.culprit in part.kept else part.kept[-1]
+        find_matters(
+            Variations(part, culprit, self.dialect, self.values).all(),
+            lambda edit: self.dialect.require_valid(self._with(shrunk, name, edit)()),
+            lambda edit: shrunk.trials.gets_through(self._with(shrunk, name, edit)),
+            self.diagnosis,
+            self.budget,
+        )

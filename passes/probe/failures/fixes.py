@@ -1,0 +1,112 @@
+"""Tries changes to a pipeline that raises: a pass first, a pass left out, and a lower level."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import Any, Callable, Iterator, NamedTuple
+
+import tvm
+
+from ...protocol.kinds import FixKind, FixStatus
+from ...protocol.patterns import Fix
+from ...protocol.prose import Prose, code, name, say
+from .. import compat
+from ..catalogue import build_pass
+from ..record.stages import FailedPipeline, Stage
+from .trials import Trials, outcome_of
+
+_UNNAMED = ("sequential", "Sequential", "InferType")  # disabling one of these would leave out far more
+MAX_LEFT_OUT = 12  # of the earlier passes, the latest
+
+
+class _Proposal(NamedTuple):
+    words: Prose
+    start: int  # the stage whose input it starts from
+    stages: list[Stage]  # as far as the one that raised
+    rest: list[Stage]
+    passes: tuple[str, ...] = ()
+
+
+class FixSearch:
+    def __init__(self, pipeline: FailedPipeline, inputs: list[Any], trials: Trials, fixes: list[Fix]) -> None:
+        """`inputs` has the input of each stage, as far as the one that raises."""
+        self.pipeline, self.inputs, self.trials, self.fixes = pipeline, inputs, trials, fixes
+        self.at = len(inputs) - 1
+        self.failing, self.rest = pipeline.stages[self.at], pipeline.stages[self.at + 1 :]
+
+    def search(self, excerpt: Callable[[], Any] | None, blamed: str) -> None:
+        """One fix of each kind. Given an `excerpt` of the stage's input, what does not help there is not tried."""
+        for kind in (self._pass_first(), self._left_out(blamed), self._lower_level()):
+            for proposal in kind:
+                is_screened = excerpt and proposal.start == self.at and proposal.stages
+                if is_screened and excerpt and not self.trials.on(proposal.stages).gets_through(excerpt):
+                    continue
+                if not (proposal.passes and self._makes_it_idle(proposal)) and self._try(proposal):
+                    break
+
+    def _makes_it_idle(self, proposal: _Proposal) -> bool:
+        """A pass that removes all that the failing pass works on is no better than leaving that one out."""
+
+        def is_idle() -> bool:
+            *first, last = proposal.stages
+            try:
+                given = functools.reduce(lambda mod, stage: stage.run(mod), first, self.inputs[proposal.start])
+                return bool(compat.structural_equal(given, last.run(given)))
+            except Exception:  # noqa: BLE001 - the trial will say what it raises
+                return False
+
+        self.trials.budget.check()
+        return (
+            not self.failing.is_build
+            and proposal.passes != ("InferType",)
+            and self.trials.budget.in_child(is_idle) is True
+        )
+
+    def _try(self, proposal: _Proposal) -> bool:
+        trials, stages = self.trials, proposal.stages + proposal.rest
+        trials.budget.check()
+        raised = outcome_of(lambda: self.inputs[proposal.start], stages, trials.dialect, trials.budget)
+        fix = Fix(FixKind.PIPELINE, FixStatus.VERIFIED, proposal.words, passes=[*proposal.passes])
+        if raised is None and self.pipeline.goes_on:
+            fix = replace(fix, status=FixStatus.UNTRIED, obstacle="the rest of the script was not run again")
+        elif raised is not None:
+            if raised.stage < len(proposal.stages) or not proposal.stages:
+                return False
+            said = raised.message.splitlines()[0][:200].rstrip(". :")
+            fix = replace(fix, status=FixStatus.FAILED, obstacle=f"then {stages[raised.stage].name} fails: {said}")
+        self.fixes.append(fix)
+        self.fixes.sort(key=lambda fix: fix.status is FixStatus.FAILED)
+        return raised is None
+
+    def _pass_first(self) -> Iterator[_Proposal]:
+        dialect, failing = self.trials.dialect, self.failing
+        for text in (text for text in dialect.preparing if text != failing.name):
+            if hasattr(dialect.transform, text) or "." in text:
+                the_pass = build_pass(text, dialect, [])[1]
+                first = Stage(text, tvm.transform.Sequential([the_pass]), failing.scopes).with_settings(opt_level=3)
+                words = say("Run {} before {}", name(text), name(failing.name))
+                yield _Proposal(words, self.at, [first, failing], self.rest, (text,))
+
+    def _left_out(self, blamed: str) -> Iterator[_Proposal]:
+        stages, failing = self.pipeline.stages, self.failing
+        changing = [at for at in reversed(range(self.at)) if not compat.structural_equal(*self.inputs[at : at + 2])]
+        for at in sorted(changing, key=lambda at: stages[at].name != blamed)[:MAX_LEFT_OUT]:
+            is_repeated = any(stage.name == stages[at].name for stage in stages[at + 1 : self.at + 1])
+            words = say("Leave out {}{}", "the earlier " if is_repeated else "", name(stages[at].name))
+            yield _Proposal(words, at, stages[at + 1 : self.at + 1], self.rest)
+        running = [inner for inner in self.trials.original.passes if inner not in (*_UNNAMED, failing.name)]
+        for inner in dict.fromkeys(reversed(running)):
+            disabled = [*failing.scopes.settings.get("disabled_pass", ()), inner]
+            words = say("Leave out {}, with {}", name(inner), code(f'PassContext(disabled_pass=["{inner}"])'))
+            yield _Proposal(words, self.at, [failing.with_settings(disabled_pass=disabled)], self.rest)
+        if not failing.is_build:
+            yield _Proposal(say("Leave out {}", name(failing.name)), self.at, [], self.rest)
+
+    def _lower_level(self) -> Iterator[_Proposal]:
+        for level in reversed(range(min(self.failing.scopes.settings["opt_level"], 4))):
+            stages = [
+                stage.with_settings(opt_level=min(level, stage.scopes.settings["opt_level"]))
+                for stage in self.pipeline.stages
+            ]
+            yield _Proposal(say("Use {}", code(f"opt_level={level}")), 0, stages[: self.at + 1], stages[self.at + 1 :])

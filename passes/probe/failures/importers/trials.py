@@ -1,0 +1,34 @@
+"""Runs an importer in a child, and says whether it raises as it did on the whole model."""
+
+from __future__ import annotations
+
+from typing import Any, Callable
+
+from ...error_text import origin_of
+from ..trials import Budget
+
+
+class ImportTrials:
+    def __init__(self, error: BaseException, budget: Budget) -> None:
+        self.origin, self.budget = origin_of(error), budget
+
+    def _origin_with(self, work: Callable[[], Any]) -> Any:
+        def origin() -> str | None:
+            try:
+                work()
+            except Exception as error:  # noqa: BLE001 - an importer raises anything
+                return origin_of(error)
+            return None
+
+        return self.budget.in_child(origin)
+
+    def raises_at_any_cost(self, work: Callable[[], Any]) -> bool:
+        return bool(self._origin_with(work) == self.origin)
+
+    def still_raises(self, work: Callable[[], Any]) -> bool:
+        self.budget.check()
+        return self.raises_at_any_cost(work)
+
+    def gets_through(self, work: Callable[[], Any]) -> bool:
+        self.budget.check()
+        return self._origin_with(work) is None

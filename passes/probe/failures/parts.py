@@ -1,0 +1,193 @@
+"""Finds the functions of a module, and the nodes in them, that are enough to make it raise."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import dataclass, replace
+from typing import Any, Iterator
+
+from ...protocol.kinds import CALLS, NodeKind
+from .. import compat
+from ..dialect import Dialect, Walked
+from ..excerpt import REBUILT, ROLES, excerpt, module_of
+from ..values import Values
+from .bisection import Bisection
+from .trials import Trials
+
+_PASSED_THROUGH = (NodeKind.LET, NodeKind.SCOPE)
+MAX_ALONE = 20  # calls that are tried one by one
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some nodes, which take the place of one of the module's functions."""
+
+    home: str  # the global function that they are written in
+    walked: Walked
+    kept: tuple[int, ...]
+    is_promoted: bool = False  # they are from a function that the replaced one calls
+
+    @property
+    def calls(self) -> list[int]:
+        return [position for position in self.kept if self.walked.nodes[position].kind in CALLS]
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it has only operators as a model has them, and no kernel, function or annotation."""
+        nodes = self.walked.nodes
+        operands = (nodes[operand] for position in self.kept for operand in nodes[position].inputs)
+        has_callee = any(node.kind in (NodeKind.GLOBAL, NodeKind.FUNCTION, NodeKind.EXTERN) for node in operands)
+        return not has_callee and not any(nodes[at].op.startswith("annotation.compiler") for at in self.kept)
+
+
+def _upstream(walked: Walked, start: list[int]) -> list[int]:
+    """The computations that some nodes are or depend on. Those inside a function that they call do not count."""
+    found, pending = set(), [*start]
+    while pending:
+        position = pending.pop()
+        if position not in found and walked.nodes[position].kind is not NodeKind.FUNCTION:
+            found.add(position)
+            pending += walked.nodes[position].inputs
+    return sorted(position for position in found if walked.nodes[position].kind in REBUILT)
+
+
+def _body_of(walked: Walked, function: int) -> tuple[int, ...]:
+    return (*_upstream(walked, [walked.nodes[function].inputs[-1]]),)
+
+
+def _without_lets(walked: Walked) -> Walked:
+    """Each user of a `let` variable takes its value instead."""
+
+    def value_of(position: int) -> int:
+        while walked.nodes[position].kind in _PASSED_THROUGH:
+            position = walked.nodes[position].inputs[-1]
+        return position
+
+    if not any(node.kind is NodeKind.LET for node in walked.nodes):
+        return walked
+    nodes = [
+        replace(node, inputs=(*map(value_of, node.inputs),)) if node.kind in REBUILT else node for node in walked.nodes
+    ]
+    return replace(walked, nodes=nodes)
+
+
+class Shrinker:
+    """`parts` has the functions that are kept, with None for one that is whole. Unless it is empty, they raise."""
+
+    def __init__(self, mod: Any, trials: Trials, dialect: Dialect, values: Values) -> None:
+        self.mod, self.trials, self.dialect, self.values = mod, trials, dialect, values
+        self.functions = compat.functions_of(mod)
+        self.parts: dict[str, Part | None] = {}
+        self.culprit: int | None = None
+        self.walk = functools.lru_cache(None)(self._walk)
+        prelude = dialect.prelude_names(mod)
+        self._own = [name for name in sorted(self.functions, key="main".__ne__) if name not in prelude]
+        self._is_typed = all(dialect.is_typed(self.functions[name]) for name in self._own if self._is_graph(name))
+
+    def _is_graph(self, name: str) -> bool:
+        return isinstance(self.functions.get(name), self.dialect.function_class)
+
+    def _walk(self, name: str) -> Walked:
+        walked = self.dialect.walk(self.functions[name], self.values)
+        if not self.dialect.is_typed(self.functions[name]):
+            self.dialect.lend_types(walked, self.mod, name, self.values)
+        return _without_lets(walked)
+
+    def _callees(self, name: str) -> set[str]:
+        nodes = self.walk(name).nodes if self._is_graph(name) else []
+        return {node.op for node in nodes if node.kind is NodeKind.GLOBAL} - {name}
+
+    def module(self) -> Any:
+        return self.module_of(self.parts)
+
+    def module_of(self, parts: dict[str, Part | None]) -> Any:
+        """Raises what TVM raises, if the parts make no valid module."""
+        table = {}
+        for name, part in parts.items():
+            function = self.functions[name] if part is None else self._function_of(name, part)
+            table.update(module_of(self.dialect, self.values, self.mod, name, function).functions)
+        mod = compat.with_functions(self.mod, table)
+        return self.dialect.typed(mod) if self._is_typed and any(parts.values()) else mod
+
+    def _function_of(self, name: str, part: Part) -> Any:
+        function = excerpt(self.dialect, part.walked, part.kept, is_tidy=True)
+        return self.dialect.as_entry(function, name, ROLES) if part.is_promoted else function
+
+    def _raises_with(self, parts: dict[str, Part | None]) -> bool:
+        return self.trials.still_raises(lambda: self.module_of(parts))
+
+    def shrink(self) -> bool:
+        """False if it does not raise in the same way once the module is put together again."""
+        called = set().union(*map(self._callees, self._own))
+        roots = [name for name in self._own if name == "main" or name not in called]
+        if not self._raises_with(dict.fromkeys(roots)):
+            return False
+        functions = Bisection(roots, lambda names: bool(names) and self._raises_with(dict.fromkeys(names)))
+        try:
+            functions.drop_others(needed=0)
+        finally:
+            self.parts = dict.fromkeys(functions.kept)
+        for name in filter(self._is_graph, functions.kept):
+            self._cut(name)
+        return True
+
+    def _cut(self, name: str) -> None:
+        walked = self.walk(name)
+        whole = Part(name, walked, _body_of(walked, -1))
+        if self._take(name, replace(whole, kept=())):
+            return
+        # Without control flow or shape casts, a function may be invalid as a whole and still have a valid part.
+        part = whole if self._take(name, whole) else self._first_valid_call(name, whole)
+        while part:
+            part = self._smallest(name, part)
+            part = next((inner for inner in self._called_by(part) if self._take(name, inner)), None)
+
+    def _first_valid_call(self, name: str, whole: Part) -> Part | None:
+        alone = (replace(whole, kept=(call,)) for call in whole.calls[:MAX_ALONE])
+        return next((part for part in alone if self._take(name, part)), None)
+
+    def _take(self, name: str, part: Part) -> bool:
+        parts = {**self.parts, name: part}
+        if raises := self._raises_with(parts):
+            self.parts = parts
+        return raises
+
+    def _smallest(self, name: str, whole: Part) -> Part:
+        def bisection() -> Bisection[int]:
+            return Bisection(whole.kept, lambda kept: self._take(name, replace(whole, kept=(*kept,))))
+
+        nodes = bisection()
+        nodes.halve()
+        nodes.drop_last()
+        nodes.drop_others()
+        # A cut turns a known value into a parameter, and that may bring the same error about at a sound node.
+        upstream = sorted({*_upstream(whole.walked, nodes.kept)} & {*whole.kept})
+        if upstream != nodes.kept and not self._raises_with({**self.parts, name: replace(whole, kept=(*upstream,))}):
+            self.parts[name], nodes = whole, bisection()
+            nodes.drop_last()
+            nodes.drop_others()
+        return replace(whole, kept=(*nodes.kept,))
+
+    def _called_by(self, part: Part) -> Iterator[Part]:
+        nodes = part.walked.nodes
+        for callee in (nodes[call].inputs[0] for call in reversed(part.calls) if nodes[call].kind is NodeKind.APPLY):
+            if nodes[callee].kind is NodeKind.FUNCTION:
+                yield Part(part.home, part.walked, _body_of(part.walked, callee), is_promoted=True)
+            elif (
+                nodes[callee].kind is NodeKind.GLOBAL and self._is_graph(home := nodes[callee].op) and home != part.home
+            ):
+                yield Part(home, self.walk(home), _body_of(self.walk(home), -1), is_promoted=True)
+
+    @property
+    def operators(self) -> int:
+        """Without those of the functions that it calls."""
+        whole = (self.walk(name).nodes for name, part in self.parts.items() if part is None and self._is_graph(name))
+        in_parts = sum(len(part.calls) for part in self.parts.values() if part)
+        return in_parts + sum(node.kind in CALLS for nodes in whole for node in nodes)
+
+    @property
+    def guilty(self) -> str | None:
+        """The function that has kept some nodes, or else one that could not be cut."""
+        cut = [name for name, part in self.parts.items() if part and part.kept]
+        whole = [name for name, part in self.parts.items() if part is None]
+        return next(iter(cut[::-1] or whole[::-1]), None)

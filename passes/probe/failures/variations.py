@@ -1,0 +1,269 @@
+"""Lists what can be varied about an excerpt, one thing at a time. TVM's type checker weeds out what is not valid."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any, Callable, Generic, Iterable, Iterator, NamedTuple, TypeVar
+
+import numpy as np
+
+from ...protocol.failures import Property
+from ...protocol.ir import TINY_CONSTANT
+from ...protocol.kinds import NodeKind
+from ...protocol.prose import Prose, Words, code, joined, name, say
+from .. import compat
+from ..arrays import numbers_in
+from ..dialect import Dialect
+from ..values import Values, data_of, plain_value
+from .attribute_values import other_dtypes, other_layouts, other_values
+from .edits import Attribute, Edit, Tensor, tensor_at, uses_of
+from .parts import Part
+
+Change = TypeVar("Change")
+MAX_CALLS, MAX_TENSORS = 4, 8
+_SIZE_ATTRIBUTES = ("channels", "units", "groups", "kernel_size", "newshape", "shape")
+_LAYOUTS = {"data_layout": 0, "layout": 0, "kernel_layout": 1}  # with the operand that each describes
+
+
+class Variation(Generic[Change]):
+    """A fact, and changes that would each undo it. The smallest change comes first."""
+
+    def __init__(self, kind: Property, fact: Prose, changes: Iterable[tuple[Words, Change]]) -> None:
+        self.property, self.fact = kind, fact
+        self.changes = [(joined("", [words]), change) for words, change in changes]
+
+
+class _Size(NamedTuple):
+    tensor: Tensor
+    axis: int
+
+
+class Variations:
+    def __init__(self, part: Part, culprit: int, dialect: Dialect, values: Values) -> None:
+        self.part, self.nodes, self.dialect, self.values = part, part.walked.nodes, dialect, values
+        nearest_first = sorted(part.kept, key=lambda position: abs(position - culprit))
+        self.calls = [position for position in nearest_first if self.nodes[position].kind is NodeKind.CALL][:MAX_CALLS]
+        self.operands = [*dict.fromkeys(operand for user in nearest_first for operand in self.nodes[user].inputs)]
+        outside = (tensor_at(part.walked, at, dialect) for at in self.operands if at not in part.kept)
+        self.tensors = [*filter(None, outside)][:MAX_TENSORS]
+        self.attributes = [
+            Attribute(call, key, plain_value(value))
+            for call in self.calls
+            for key, value in compat.attr_items(part.walked.exprs[call].attrs)
+        ]
+
+    def all(self) -> Iterator[Variation[Edit]]:
+        for tensor in self.tensors:
+            yield self._constness(tensor)
+        yield from map(self._sharing, (at for at in self.operands if len(uses_of(self.part, at)) > 1))
+        if not self.part.is_plain:  # TVM does not check the operands of a kernel against it
+            return
+        for tensor in self.tensors:
+            yield from (self._rank(tensor), self._dtype(tensor), *self._value(tensor))
+            yield from (self._size(tensor, axis) for axis in range(len(tensor.shape)))
+        for attribute in self.attributes:
+            yield self._layout(attribute) if attribute.name in _LAYOUTS else self._attribute(attribute)
+
+    def _operand(self, position: int) -> Prose:
+        uses = uses_of(self.part, position)
+        user, index = uses[0]
+        if len(uses) > 1:
+            users = dict.fromkeys(self._title(user) for user, _ in uses)
+            return say("the shared operand of {}", joined(" and ", users))
+        is_call = self.nodes[user].kind is NodeKind.APPLY
+        return say("{} {} of {}", "operand", index - is_call, self._title(user))
+
+    def _title(self, position: int) -> Prose:
+        node = self.nodes[position]
+        return (
+            name(node.op)
+            if node.kind is NodeKind.CALL
+            else say("the {}", "call" if node.kind is NodeKind.APPLY else node.kind)
+        )
+
+    def _shape(self, tensor: Tensor) -> str:
+        return "x".join(self.values.pair(size)[0] for size in tensor.shape) or "a scalar"
+
+    def _alike(self, tensor: Tensor, key: Callable[[Tensor], object]) -> list[Tensor]:
+        """The tensors that may have to change with this one, itself included. Empty if there is no other."""
+        alike = [other for other in self.tensors if key(other) == key(tensor)]
+        return alike if len(alike) > 1 else []
+
+    def _constness(self, tensor: Tensor) -> Variation[Edit]:
+        other, operand = Edit((tensor._replace(is_constant=not tensor.is_constant),)), self._operand(tensor.position)
+        if tensor.is_constant:
+            return Variation(Property.CONSTANT, operand + " is a constant", [("with a parameter there", other)])
+        changes = [("with a constant there", other)] if tensor.is_static else []
+        return Variation(Property.PARAMETER, operand + " is not a constant", changes)
+
+    def _sharing(self, position: int) -> Variation[Edit]:
+        uses = uses_of(self.part, position)
+        users = [*dict.fromkeys(self._title(user) for user, _ in uses)]
+        if len({user for user, _ in uses}) == 1:
+            fact = say("{} has a shared operand, which it takes twice", users[0])
+        else:
+            fact = say("{} have a shared operand", joined(" and ", users) if users[1:] else "the calls to " + users[0])
+        is_tensor = tensor_at(self.part.walked, position, self.dialect)
+        changes = [("with a separate value for each use", Edit(unshared=position))] if is_tensor else []
+        return Variation(Property.SHARED_OPERAND, fact, changes)
+
+    def _rank(self, tensor: Tensor) -> Variation[Edit]:
+        """An axis that is dropped has an ordinary size if possible, so that a symbolic or unit size stays."""
+        rank = len(tensor.shape)
+        ordinary = [axis for axis, size in enumerate(tensor.shape) if isinstance(size, int) and size > 1]
+        reshapes: list[Callable[[tuple[Any, ...]], tuple[Any, ...]]] = [
+            lambda shape: (1, *shape),
+            *(_without(axis) for axis in dict.fromkeys([*ordinary[:1], *ordinary[-1:]] or range(rank)[:1])),
+            lambda shape: (*shape, 1),
+        ]
+        changes: list[tuple[Words, Edit]] = []
+        for group in filter(None, ([tensor], self._alike(tensor, lambda other: len(other.shape)))):
+            for reshape in reshapes:
+                new = tensor._replace(shape=reshape(tensor.shape))
+                words = f"with rank {len(new.shape)} ({self._shape(new)}){_others(group)}"
+                changes.append((words, Edit((*(each._replace(shape=reshape(each.shape)) for each in group),))))
+        return Variation(Property.RANK, say("{} has rank {}", self._operand(tensor.position), rank), changes)
+
+    def _dtype(self, tensor: Tensor) -> Variation[Edit]:
+        changes: list[tuple[Words, Edit]] = []
+        for dtype in other_dtypes(tensor.dtype):
+            named = (*(own._replace(value=dtype) for own in self.attributes if own.value == tensor.dtype),)
+            for group in filter(None, ([tensor], self._alike(tensor, lambda other: other.dtype))):
+                tensors = (*(each._replace(dtype=dtype) for each in group),)
+                changes += [(f"with {dtype}{_others(group)}", Edit(tensors, own)) for own in dict.fromkeys([(), named])]
+        fact = say("{} has dtype {}", self._operand(tensor.position), tensor.dtype)
+        return Variation(Property.DTYPE, fact, changes)
+
+    def _value(self, tensor: Tensor) -> Iterator[Variation[Edit]]:
+        if tensor.is_constant and 0 < np.prod(tensor.shape) <= TINY_CONSTANT:
+            array = data_of(self.part.walked.exprs[tensor.position])
+            fact = say("{} has the value {}", self._operand(tensor.position), self.values.tensor_text(array))
+            fills = (fill for fill in (1, 2, 0) if not (numbers_in(array) == fill).all())
+            every = " in every element" if tensor.shape else ""
+            changes = [(f"with {fill}{every}", Edit((tensor._replace(fill=fill),))) for fill in fills]
+            yield Variation(Property.VALUE, fact, changes[:2])
+
+    def _size(self, tensor: Tensor, axis: int) -> Variation[Edit]:
+        size, operand = tensor.shape[axis], self._operand(tensor.position)
+        if not isinstance(size, int):
+            known = (own for other in self.tensors for own in other.shape if isinstance(own, int) and own > 1)
+            kind, sizes = Property.SYMBOLIC_SIZE, [*dict.fromkeys([4, *known])][:4]
+            fact = say("{} has a symbolic size at axis {} ({})", operand, axis, self._shape(tensor))
+        elif size == 1:
+            kind, sizes = Property.UNIT_SIZE, [2]
+            fact = say("{} has a unit size at axis {} ({})", operand, axis, self._shape(tensor))
+        else:
+            kind, sizes = Property.SIZE, [next(nice for nice in (16, 8) if nice != size), 2 if size != 2 else 3]
+            fact = say("{} has size {} at axis {}", operand, size, axis)
+        edits = ((new, edit) for new in sizes for edit in self._resized(_Size(tensor, axis), new))
+        return Variation(kind, fact, ((f"with size {new}{_others(edit.tensors)}", edit) for new, edit in edits))
+
+    def _resized(self, own: _Size, new: int) -> Iterator[Edit]:
+        """The size alone, and then with others and with attributes that may have to equal it."""
+        old = str(own.tensor.shape[own.axis])
+        others = [
+            _Size(tensor, axis)
+            for tensor in self.tensors
+            for axis, size in enumerate(tensor.shape)
+            if str(size) == old and (tensor.position, axis) != (own.tensor.position, own.axis)
+        ]
+        aligned = [other for other in others if _from_end(other) == _from_end(own)]
+        sized = (own for own in self.attributes if own.name in _SIZE_ATTRIBUTES)
+        attributes = [resized for own in sized if (resized := _with_size(own, old, new)) != own]
+        groups = [
+            [],
+            aligned,
+            *([other] for other in others if other.tensor is not own.tensor),
+            *([others] * (old != "1")),
+        ]
+        for group in (group for at, group in enumerate(groups) if not any(group == earlier for earlier in groups[:at])):
+            tensors: dict[int, Tensor] = {}
+            for tensor, axis in (own, *group):
+                tensors[tensor.position] = tensors.get(tensor.position, tensor).with_size(axis, new)
+            for changed in [[], *([attribute] for attribute in attributes), *([attributes] * (len(attributes) > 1))]:
+                yield Edit((*tensors.values(),), (*changed,))
+
+    def _fact(self, attribute: Attribute) -> Prose:
+        return say("{} has {}", self._title(attribute.call), _assignment(attribute))
+
+    def _attribute(self, attribute: Attribute) -> Variation[Edit]:
+        inputs = self.nodes[attribute.call].inputs
+        operands = [tensor_at(self.part.walked, position, self.dialect) for position in inputs]
+        rank = len(operands[0].shape) if operands and operands[0] else 0
+        changes = []
+        for value in other_values(attribute.name, attribute.value, rank):
+            new = attribute._replace(value=value)
+            changes.append(("with " + _assignment(new), Edit(attributes=(new,))))
+            if attribute.name == "groups" and value == 1 and (weight := self._tensor(inputs[1:2])):
+                axis = str(self._of_call(attribute.call).get("kernel_layout")).find("I")
+                if axis >= 0 and weight.is_static:
+                    wider = weight.with_size(axis, weight.shape[axis] * attribute.value)
+                    changes.append(("with " + _assignment(new), Edit((wider,), (new,))))
+        return Variation(Property.ATTRIBUTE, self._fact(attribute), changes)
+
+    def _tensor(self, positions: Iterable[int]) -> Tensor | None:
+        return next((tensor for position in positions for tensor in self.tensors if tensor.position == position), None)
+
+    def _of_call(self, call: int) -> dict[str, Any]:
+        return {own.name: own.value for own in self.attributes if own.call == call}
+
+    def _layout(self, attribute: Attribute) -> Variation[Edit]:
+        """The operand is transposed to suit. A back end may know the data's layout only with one of the kernel's."""
+        changes = [*self._relaid(attribute)]
+        for kernel in (own for own in self.attributes if own.call == attribute.call and own.name == "kernel_layout"):
+            for (words, edit), (_, other) in itertools.product([*changes], self._relaid(kernel)):
+                if kernel != attribute:
+                    both = Edit(edit.tensors + other.tensors, edit.attributes + other.attributes)
+                    changes.append((say("{} and {}", words, _assignment(other.attributes[0])), both))
+        return Variation(Property.LAYOUT, self._fact(attribute), changes)
+
+    def _relaid(self, attribute: Attribute) -> Iterator[tuple[Prose, Edit]]:
+        old, index = str(attribute.value), _LAYOUTS[attribute.name]
+        inputs = self.nodes[attribute.call].inputs
+        weights = {self.nodes[own.call].inputs[1] for own in self.attributes if own.name == "kernel_layout"}
+        others = [
+            own for own in self.tensors if len(own.shape) == len(old) and (own.position in weights) == bool(index)
+        ]
+        own = self._tensor(inputs[index : index + 1])
+        for new in other_layouts(old):
+            same = [each._replace(value=new) for each in self.attributes if each.value == old and each != attribute]
+            changed = attribute._replace(value=new)
+            for group in dict.fromkeys([(own,) if own else (), (*others,)]):
+                tensors = (*(each._replace(shape=(*(each.shape[old.index(at)] for at in new),)) for each in group),)
+                if tensors and all(len(each.shape) == len(old) for each in group):
+                    yield "with " + _assignment(changed), Edit(tensors, (changed, *same))
+
+
+def _without(axis: int) -> Callable[[tuple[Any, ...]], tuple[Any, ...]]:
+    return lambda shape: shape[:axis] + shape[axis + 1 :]
+
+
+def _from_end(size: _Size) -> int:
+    return len(size.tensor.shape) - size.axis
+
+
+def _others(changed: Any) -> str:
+    return (
+        ", and the other operands to match"
+        if len(changed) > 2
+        else ", and the other operand to match"
+        if changed[1:]
+        else ""
+    )
+
+
+def _with_size(attribute: Attribute, old: str, new: int) -> Attribute:
+    if isinstance(attribute.value, list):
+        return attribute._replace(value=[new if str(item) == old else item for item in attribute.value])
+    return attribute._replace(value=new) if str(attribute.value) == old else attribute
+
+
+def assignment(key: str, value: Any) -> Prose:
+    return code(
+        f"{key}="
+        + (f'"{value}"' if isinstance(value, str) else f"{value:.7g}" if isinstance(value, float) else str(value))
+    )
+
+
+def _assignment(attribute: Attribute) -> Prose:
+    return assignment(attribute.name, attribute.value)

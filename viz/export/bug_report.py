@@ -1,0 +1,61 @@
+"""An issue for TVM's tracker, about a pass, a build or an importer that fails."""
+
+from __future__ import annotations
+
+from passlens.passes.analysis.failures.failure import Failure
+from passlens.passes.protocol.failures import Reproducer
+from passlens.passes.trace import plural
+from passlens.passes.trace.module_python import script_of
+from passlens.viz.diagram.view import Extent, ViewKind, ViewRequest
+from passlens.viz.export.section import Section
+from passlens.viz.reports import captions, failures
+from passlens.viz.reports.markdown import code, fenced, folded_code, words
+
+
+def bug_report(failure: Failure) -> Section:
+    """The headings are those of the tracker's own form."""
+    step, node, diagnosis = failure.the_pass[1], failure.node, failure.diagnosis
+    subject = code(step.name)
+    if failure.step.failed_import:
+        expected = f"{subject} imports the model."
+    elif failure.earlier_fault or diagnosis.stale:
+        expected = f"The pipeline runs. The fault may lie before {subject}, as is said below."
+    else:
+        expected = f"{subject} takes this module, or else refuses it with a message that says what it does not support."
+    lines = ["", "#### Expected behavior", "", expected, "", "#### Actual behavior"]
+    lines += ["", fenced(captions.error_line(failure.message))]
+    if failures.has_more_text(failure.message):
+        lines += folded_code("TVM's whole message", failure.message, "")
+    for section in failures.sections(failure):
+        title = "Workarounds" if section.title == "What to do" else section.title
+        lines += ["", f"**{title}**", "", *(f"- {words(line)}" for line in section.lines)]
+    environment = ", ".join(filter(None, [captions.engine_line(failure.trace), diagnosis.environment]))
+    lines += ["", "#### Environment", "", words(environment), "", "#### Steps to reproduce", ""]
+    lines += _steps(failure, diagnosis.reproducer)
+    opening = f"[Bug] {subject} fails" + (f" on {code(node.title)}" if node else "")
+    return Section(opening, lines, pictures={"Where it fails": _picture(failure)})
+
+
+def _steps(failure: Failure, reproducer: Reproducer | None) -> list[str]:
+    if reproducer is None:
+        return ["passlens has no short script for this failure. Attach the model, or what `passlens reduce` writes."]
+    what = f"{plural(reproducer.operators, 'operator')} and none of the model's weights"
+    notes = [f"This script has {what}."]
+    if not reproducer.raises_as_text:
+        notes.append("The module fails as TVM holds it, but **it did not fail once it was printed as below**.")
+    if reproducer.unwritten:
+        notes.append(f"It **lacks {', '.join(map(code, reproducer.unwritten))}**, which must be added by hand.")
+    if files := [*dict.fromkeys(reproducer.own_names.values())]:
+        notes.append(
+            f"It needs {', '.join(map(code, files))}; `passlens reduce` writes a file with a copy of that code."
+        )
+    return [" ".join(notes), "", fenced(script_of(failure.trace.dialect, reproducer).rstrip(), "python")]
+
+
+def _picture(failure: Failure) -> ViewRequest:
+    if not (site := failure.shown):
+        return ViewRequest(ViewKind.GRAPH, failure.the_pass[0], function=failure.function)
+    selected = ((site.graph.nodes[site.at].id,),)
+    return ViewRequest(
+        ViewKind.GRAPH, site.path, function=site.graph.function, extent=Extent.SELECTION, selected=selected
+    )

@@ -1,0 +1,201 @@
+"""The words for a step that failed: TVM's message, where it raises, what matters, whose fault it is, and what to do."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+from passlens.passes.analysis.costs.origins import Launch
+from passlens.passes.analysis.failures.failure import Failure
+from passlens.passes.graph.graph import GroupKind
+from passlens.passes.graph.names import NodeName
+from passlens.passes.protocol.failures import Matter, Unfinished
+from passlens.passes.trace import Fix, FixStatus, NodeId, Prose, code, joined, mention, name, plain, say
+from passlens.viz.reports import changes, nodes
+from passlens.viz.reports.captions import error_line, times
+
+MAX_LISTED = 6
+_UNFINISHED = {
+    Unfinished.PLACE: "looking for the node",
+    Unfinished.MATTERS: "trying what matters",
+    Unfinished.FIXES: "trying fixes",
+}
+
+
+class Section(NamedTuple):
+    title: str
+    lines: list[Prose]
+
+
+def sections(failure: Failure) -> list[Section]:
+    """Those that have something to say."""
+    listed = (
+        Section("Where", where(failure)),
+        Section("Unsupported", unsupported(failure)),
+        Section("What matters", what_matters(failure)),
+        Section("Whose fault", [*filter(None, [blame(failure)])]),
+        Section("What to do", what_to_do(failure)),
+        Section("Unfinished", [*filter(None, [unfinished(failure)])]),
+    )
+    return [section for section in listed if section.lines]
+
+
+def as_text(failure: Failure) -> str:
+    lines = (f"  {section.title}: {' '.join(map(str, section.lines))}" for section in sections(failure))
+    return "\n".join([error_line(failure.message), *lines])
+
+
+def caption(failure: Failure) -> list[Prose]:
+    """For a picture: the node, and the first thing that matters."""
+    return where(failure)[: bool(failure.site)] + what_matters(failure)[: bool(failure.diagnosis.matters)]
+
+
+def has_more_text(message: str) -> bool:
+    """Whether the line that is shown leaves something out."""
+    return re.sub(r"\W", "", message) != re.sub(r"\W", "", error_line(message))
+
+
+def _called(node: NodeName, within: str) -> Prose:
+    return nodes.with_names(name(node.title) + mention(NodeId("")), lambda _: node, within)
+
+
+def _listed(items: list[Prose]) -> Prose:
+    shown = items[:MAX_LISTED] + [plain(f"{len(items) - MAX_LISTED} more")] * (len(items) > MAX_LISTED)
+    return joined(" and ", filter(None, [joined(", ", shown[:-1]), *shown[-1:]]))
+
+
+def the_pass(failure: Failure) -> Prose:
+    """As in "InferType, inside FuseOps (step 2.3),"."""
+    path, step = failure.the_pass
+    own = say("{} (step {})", name(step.name), path)
+    inner = next(iter(failure.inner_names[-1:]), step.name)
+    return own if inner in (step.name, f"{step.name}Func") else say("{}, inside {},", name(inner), own)
+
+
+def where(failure: Failure) -> list[Prose]:
+    culprit, site, node, diagnosis = failure.step.culprit, failure.site, failure.node, failure.diagnosis
+    if not diagnosis.is_repeatable:
+        return [plain("Run again on the same module, it does not fail in the same way, so no more can be said.")]
+    if not culprit:
+        return [say("{} fails.", the_pass(failure))] if failure.inner_names else []
+    function = name(f"@{culprit.function}")
+    if not (site and node):
+        what = (
+            "even with no operator in {}"
+            if diagnosis.needs_no_operator
+            else "in {}, and no smaller part of that function is enough"
+        )
+        return [say("{} fails " + what + ".", the_pass(failure), function), *_other_functions(failure)]
+    if facts := failure.step.failed_import:
+        version = f" of {facts.version}" if facts.version else ""
+        first = say(
+            "{} fails at the model's node {}, a {}{}.",
+            name(failure.step.name),
+            name(node.layer),
+            name(node.title),
+            version,
+        )
+    else:
+        given = "" if site.path == failure.the_pass[0] else f", as step {site.path} is given it"
+        first = say("{} fails at {} in {}{}.", the_pass(failure), _called(node, culprit.function), function, given)
+    lines = [first, _operands(failure)]
+    if others := [_called(other, culprit.function) for other in failure.others]:
+        lines.append(say("The smallest excerpt that fails also has {}.", _listed(others)))
+    return [*filter(None, lines), *_other_functions(failure), *filter(None, [kernel_words(failure)])]
+
+
+def _operands(failure: Failure) -> Prose:
+    noun = "input" if failure.step.failed_import else "operand"
+    types, attributes = (
+        [*map(plain, failure.operands)],
+        [code(f"{key}={value}") for key, value in failure.attributes.items()],
+    )
+    parts = [say("{}", f"{noun}s are " if types[1:] else f"{noun} is ") + _listed(types)] if types else []
+    parts += [say("it has {}", _listed(attributes))] if attributes else []
+    return (("Its " if types else "") + joined("; ", parts)).capitalised() + "." if parts else Prose()
+
+
+def _other_functions(failure: Failure) -> list[Prose]:
+    others = [name(f"@{other}") for other in failure.diagnosis.other_functions]
+    return [say("It does so only while the module also has {}.", _listed(others))] if others else []
+
+
+def kernel_operators(launch: Launch) -> list[NodeName]:
+    return [operator.name for operator in launch.sources.values()]
+
+
+def kernel_words(failure: Failure) -> Prose:
+    launch, node = failure.kernel, failure.node
+    if not (launch and node and launch.sources):
+        return Prose()
+    kinds = {GroupKind.REGION: "region", GroupKind.COMPOSITE: "composite", GroupKind.FUSED: "fused function"}
+    noun = kinds[launch.call.kind] if launch.call.kind else "kernel"
+    kernel = say("the {} {}", noun, name(launch.call.name)) if launch.call.name else plain(f"a {noun}")
+    operators = [_called(operator, node.function) for operator in kernel_operators(launch)]
+    return say("By then it is in {}, which came from {}.", kernel, _listed(operators))
+
+
+def unsupported(failure: Failure) -> list[Prose]:
+    counts = failure.step.failed_import.unsupported if failure.step.failed_import else {}
+    listed = joined(", ", (name(op) + times(count) for op, count in sorted(counts.items())))
+    return [say("The importer has no converter for {}.", listed)] if counts else []
+
+
+def matter_words(matter: Matter, is_only: bool) -> Prose:
+    if is_only:
+        return say("It fails because {}; {} it does not.", matter.fact, _set_off(matter.change))
+    return say("{}; {} it does not fail.", matter.fact.capitalised(), _set_off(matter.change))
+
+
+def _set_off(change: Prose) -> Prose:
+    return change + "," if "," in "".join(piece.text for piece in change.pieces if piece.kind == "text") else change
+
+
+def what_matters(failure: Failure) -> list[Prose]:
+    matters, tried = failure.diagnosis.matters, failure.diagnosis.changes_tried
+    if matters or not tried or unsupported(failure):
+        return [matter_words(matter, is_only=len(matters) == 1) for matter in matters]
+    return [plain(f"No single change to its operands or attributes made it pass ({tried} tried).")]
+
+
+def blame(failure: Failure) -> Prose:
+    if fault := failure.earlier_fault:
+        path, step, finding = fault
+        words = changes.finding_words(failure.naming, step, finding)
+        if not step.before:
+            return "The input already has this fault. " + words
+        return say("{} (step {}) had already damaged its input. {}", name(step.name), path, words)
+    if stale := failure.diagnosis.stale:
+        who = (
+            say("{} left its input with stale types", name(stale.made_by))
+            if stale.made_by
+            else "Its input came without fresh types"
+        )
+        return say("{}: {}.", who, stale.what)
+    return Prose()
+
+
+def fix_words(failure: Failure, fix: Fix) -> Prose:
+    if fix.status is FixStatus.FAILED:
+        return say("Tried: {}, but {}.", fix.proposal.lowered(), fix.obstacle)
+    if fix.status is FixStatus.UNTRIED:
+        return say("{}: that call then works. Unverified, because {}.", fix.proposal, fix.obstacle)
+    return say("{}: the rest of the pipeline then runs.", fix.proposal)
+
+
+def what_to_do(failure: Failure) -> list[Prose]:
+    diagnosis = failure.diagnosis
+    if facts := failure.step.failed_import:
+        names = joined(", ", map(name, facts.open_inputs))
+        advice = say("Untested hint: the shape of {} is open, so try {}.", names, code("--input NAME=1x128"))
+        return [advice] if facts.open_inputs and not facts.unsupported else []
+    working = [fix for fix in diagnosis.fixes if fix.status is not FixStatus.FAILED]
+    lines = [fix_words(failure, fix) for fix in working or diagnosis.fixes[:2]]
+    is_complete = failure.step.diagnosis and diagnosis.is_repeatable and not diagnosis.unfinished
+    return lines or [plain("No pass before it, no pass left out and no lower level helps.")] * bool(is_complete)
+
+
+def unfinished(failure: Failure) -> Prose:
+    if not (part := failure.diagnosis.unfinished):
+        return Prose()
+    return say("The budget ran out while {}. A larger {} gives it more.", _UNFINISHED[part], code("--fix-seconds"))
