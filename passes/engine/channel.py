@@ -37,4 +37,6 @@ class Channel:
     def require_room(self) -> None:
         """A probe cannot report a full disk. This raises the OSError that the probe met, if it met one."""
         with open(self.path, "ab") as file:
+            size = file.tell()
             file.write(bytes(1 << 16))
+            file.truncate(size)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from .candidate import ModuleText
+from .ir import Node
 from .kinds import Kind
 from .patterns import Fix
 from .prose import Prose
@@ -14,6 +15,7 @@ class Property(Kind):
     """What was changed about a node, to see whether TVM still raises. Reports list them in this order."""
 
     SYMBOLIC_SIZE = "symbolic_size"
+    VALUE = "value"
     RANK = "rank"
     UNIT_SIZE = "unit_size"
     LAYOUT = "layout"
@@ -23,7 +25,6 @@ class Property(Kind):
     DTYPE = "dtype"
     CONSTANT = "constant"
     PARAMETER = "parameter"
-    VALUE = "value"
     SIZE = "size"
     OPSET = "opset"
 
@@ -68,6 +69,7 @@ class Reproducer:
 @dataclass
 class Diagnosis:
     is_repeatable: bool = True  # run again, it raised in the same way
+    has_crashed: bool = False
     message: str = ""  # of that run. It has what Relay would only have rendered on the terminal
     innermost: str = ""  # the pass that was running, even if it has no step
     environment: str = ""  # the versions beside TVM's
@@ -90,12 +92,17 @@ class FailedImport:
     open_inputs: list[str] = field(default_factory=list)
 
 
+def outline_of(node: Node) -> str:
+    """Its operator, and after a space the keys of its attributes and its type."""
+    return f"{node.op or node.kind} {node.attrs}{node.type}"
+
+
 @dataclass
 class FoundNodes:
-    """Positions in a function that the engine has made again. Its operators tell which recorded function that is."""
+    """Positions in a function that the engine has made again. Its nodes tell which recorded function that is."""
 
     function: str
-    operators: list[str]  # of all its nodes
+    nodes: list[str]  # all of them, as `outline_of` gives each
     positions: list[int]  # the node at which it raises, and then the others of the excerpt
 
 

@@ -10,11 +10,12 @@ from passlens.passes.analysis.failures.failure import Failure
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.graph.names import NodeName
 from passlens.passes.protocol.failures import Matter, Unfinished
-from passlens.passes.trace import Fix, FixStatus, NodeId, Prose, code, joined, mention, name, plain, say
+from passlens.passes.trace import Fix, FixStatus, NodeId, PieceKind, Prose, code, joined, mention, name, plain, say
 from passlens.viz.reports import changes, nodes
 from passlens.viz.reports.captions import error_line, times
 
 MAX_LISTED = 6
+TITLE_WIDTH = 14
 _UNFINISHED = {
     Unfinished.PLACE: "looking for the node",
     Unfinished.MATTERS: "trying what matters",
@@ -41,7 +42,11 @@ def sections(failure: Failure) -> list[Section]:
 
 
 def as_text(failure: Failure) -> str:
-    lines = (f"  {section.title}: {' '.join(map(str, section.lines))}" for section in sections(failure))
+    lines = (
+        f"  {'' if number else section.title:{TITLE_WIDTH}}{line}"
+        for section in sections(failure)
+        for number, line in enumerate(section.lines)
+    )
     return "\n".join([error_line(failure.message), *lines])
 
 
@@ -56,7 +61,8 @@ def has_more_text(message: str) -> bool:
 
 
 def _called(node: NodeName, within: str) -> Prose:
-    return nodes.with_names(name(node.title) + mention(NodeId("")), lambda _: node, within)
+    kind = "the tuple field " if node.title.startswith(".") else ""
+    return kind + nodes.with_names(name(node.title) + mention(NodeId("")), lambda _: node, within)
 
 
 def _listed(items: list[Prose]) -> Prose:
@@ -72,42 +78,42 @@ def the_pass(failure: Failure) -> Prose:
     return own if inner in (step.name, f"{step.name}Func") else say("{}, inside {},", name(inner), own)
 
 
+def _verb(failure: Failure) -> str:
+    return "crash" if failure.diagnosis.has_crashed else "raise"
+
+
+def _does(failure: Failure) -> str:
+    return "crashes" if failure.diagnosis.has_crashed else "raises"
+
+
 def where(failure: Failure) -> list[Prose]:
     culprit, site, node, diagnosis = failure.step.culprit, failure.site, failure.node, failure.diagnosis
     if not diagnosis.is_repeatable:
         return [plain("Run again on the same module, it does not fail in the same way, so no more can be said.")]
+    subject = say("{} {}", the_pass(failure), _does(failure))
     if not culprit:
-        return [say("{} fails.", the_pass(failure))] if failure.inner_names else []
+        return [subject + "."] if failure.step.diagnosis and failure.inner_names else []
     function = name(f"@{culprit.function}")
     if not (site and node):
-        what = (
-            "even with no operator in {}"
-            if diagnosis.needs_no_operator
-            else "in {}, and no smaller part of that function is enough"
-        )
-        return [say("{} fails " + what + ".", the_pass(failure), function), *_other_functions(failure)]
+        if diagnosis.needs_no_operator:
+            return [say("{} even with no operator in {}.", subject, function), *_other_functions(failure)]
+        return [say("{} in {}, and on no part of that function alone.", subject, function), *_other_functions(failure)]
     if facts := failure.step.failed_import:
-        version = f" of {facts.version}" if facts.version else ""
-        first = say(
-            "{} fails at the model's node {}, a {}{}.",
-            name(failure.step.name),
-            name(node.layer),
-            name(node.title),
-            version,
-        )
+        about = joined(", ", filter(None, [name(node.title), facts.version]))
+        first = say("{} raises at the model's node {} ({}).", name(failure.step.name), name(node.layer), about)
     else:
-        given = "" if site.path == failure.the_pass[0] else f", as step {site.path} is given it"
-        first = say("{} fails at {} in {}{}.", the_pass(failure), _called(node, culprit.function), function, given)
+        given = "" if site.path == failure.the_pass[0] else f" of the input of step {site.path}"
+        first = say("{} at {} in {}{}.", subject, _called(node, culprit.function), function, given)
     lines = [first, _operands(failure)]
     if others := [_called(other, culprit.function) for other in failure.others]:
-        lines.append(say("The smallest excerpt that fails also has {}.", _listed(others)))
+        lines.append(say("The smallest excerpt that {} also has {}.", _does(failure), _listed(others)))
     return [*filter(None, lines), *_other_functions(failure), *filter(None, [kernel_words(failure)])]
 
 
 def _operands(failure: Failure) -> Prose:
     noun = "input" if failure.step.failed_import else "operand"
     types, attributes = (
-        [*map(plain, failure.operands)],
+        [*map(code, failure.operands)],
         [code(f"{key}={value}") for key, value in failure.attributes.items()],
     )
     parts = [say("{}", f"{noun}s are " if types[1:] else f"{noun} is ") + _listed(types)] if types else []
@@ -141,20 +147,24 @@ def unsupported(failure: Failure) -> list[Prose]:
     return [say("The importer has no converter for {}.", listed)] if counts else []
 
 
-def matter_words(matter: Matter, is_only: bool) -> Prose:
-    if is_only:
-        return say("It fails because {}; {} it does not.", matter.fact, _set_off(matter.change))
-    return say("{}; {} it does not fail.", matter.fact.capitalised(), _set_off(matter.change))
+def matter_words(failure: Failure, matter: Matter) -> Prose:
+    if len(failure.diagnosis.matters) == 1:
+        return say("It {} because {}; {} it does not.", _does(failure), matter.fact, _set_off(matter.change))
+    return say("{}; {} it does not {}.", matter.fact.capitalised(), _set_off(matter.change), _verb(failure))
 
 
 def _set_off(change: Prose) -> Prose:
-    return change + "," if "," in "".join(piece.text for piece in change.pieces if piece.kind == "text") else change
+    return (
+        change + ","
+        if "," in "".join(piece.text for piece in change.pieces if piece.kind is PieceKind.TEXT)
+        else change
+    )
 
 
 def what_matters(failure: Failure) -> list[Prose]:
     matters, tried = failure.diagnosis.matters, failure.diagnosis.changes_tried
     if matters or not tried or unsupported(failure):
-        return [matter_words(matter, is_only=len(matters) == 1) for matter in matters]
+        return [matter_words(failure, matter) for matter in matters]
     return [plain(f"No single change to its operands or attributes made it pass ({tried} tried).")]
 
 

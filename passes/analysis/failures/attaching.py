@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from passlens.passes.protocol.failures import Explained, FoundNodes
+from passlens.passes.protocol.failures import Explained, FoundNodes, outline_of
 from passlens.passes.protocol.ir import NO_SNAPSHOT, Culprit
 from passlens.passes.trace import NodeId, Trace
 
@@ -16,11 +16,21 @@ def attach(trace: Trace, explained: Explained | None) -> None:
 
 
 def _culprit(trace: Trace, number: int, found: FoundNodes) -> Culprit:
-    """The nodes are those of the latest input in which the function has the same operators, in the same order."""
-    for _, step in reversed([*trace.walk(range(1, number + 1))] if found.positions else []):
-        key = trace.snapshots[step.before].functions.get(found.function)
-        if key and [node.op or node.kind for node in trace.functions[key].nodes] == found.operators:
-            node, *others = (NodeId(str(position)) for position in found.positions)
-            snapshot = NO_SNAPSHOT if step.before == trace.steps[number].before else step.before
-            return Culprit(found.function, node, others, snapshot)
+    """Looks for the function in the failed steps' inputs first. A type may be missing in only one of the two copies."""
+    steps = [step for _, step in trace.walk(range(1, number + 1))] if found.positions else []
+    failed = [step for _, step in trace.walk([number]) if step.error and step.checked and steps]
+    inputs = dict.fromkeys(step.before for step in (*reversed(failed), *steps))
+    keys = {snapshot: trace.snapshots[snapshot].functions.get(found.function) for snapshot in inputs}
+    outlines = {key: [*map(outline_of, trace.functions[key].nodes)] for key in {*keys.values()} if key}
+    for compared in (list, _operators):
+        for snapshot, key in keys.items():
+            if key and compared(outlines[key]) == compared(found.nodes):
+                node, *others = (NodeId(str(position)) for position in found.positions)
+                return Culprit(
+                    found.function, node, others, NO_SNAPSHOT if snapshot == trace.steps[number].before else snapshot
+                )
     return Culprit(found.function)
+
+
+def _operators(outlines: list[str]) -> list[str]:
+    return [outline.rpartition(" ")[0] for outline in outlines]

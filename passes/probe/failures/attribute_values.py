@@ -16,6 +16,7 @@ _CHOICES = (
     ("both", "values", "indices"),
     ("update", "add", "mul", "min", "max", "mean"),
     ("none", "sum", "mean"),
+    ("zeros", "border", "reflection"),
     ("end", "size"),
     ("DCR", "CRD"),
     ("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"),

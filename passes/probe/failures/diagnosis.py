@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import functools
+from contextlib import ExitStack
 from typing import Any, Callable
 
-from ...protocol.failures import Explained, FoundNodes, StaleType, Unfinished
+from ...protocol.failures import Explained, FoundNodes, StaleType, Unfinished, outline_of
 from ...protocol.job import Job
 from ..names import original_name
-from ..record.stages import FailedPipeline, Stage
+from ..record.listening import hear_passes
+from ..shrinking.bisection import Bisection
+from ..shrinking.parts import Part, Shrinker
+from ..shrinking.stages import FailedPipeline, Stage
+from ..shrinking.trials import Budget, Rerunner, Trials
 from ..snapshots import Snapshots
 from ..values import Values
-from .bisection import Bisection
 from .edits import Edit, edited
 from .fixes import FixSearch
 from .matters import find_matters
-from .parts import Part, Shrinker
 from .reproducer import MAX_OPERATORS, reproducer_of
-from .trials import Budget, Trials, outcome_of
 from .variations import Variations
 
 SLOW_SECONDS = 2.0  # a failure that takes longer to reach has its fixes tried on the excerpt first
@@ -26,20 +28,17 @@ SLOW_SECONDS = 2.0  # a failure that takes longer to reach has its fixes tried o
 def explain_pipeline(
     pipeline: FailedPipeline, explained: Explained, snapshots: Snapshots, job: Job, budget: Budget
 ) -> None:
-    raised = outcome_of(lambda: pipeline.mod, pipeline.stages, snapshots.dialect, budget)
+    explained.diagnosis.has_crashed = pipeline.has_crashed
+    rerunner = Rerunner(snapshots.dialect, budget, lambda listener: hear_passes(listener, ExitStack()))
+    raised = rerunner.outcome(lambda: pipeline.mod, pipeline.stages)
     budget.check()
     if raised is None or raised.stage < 0 or not pipeline.is_failure(raised.origin, raised.is_death):
         explained.diagnosis.is_repeatable = False
         return
     explained.diagnosis.message = "" if raised.is_death else raised.message
     explained.diagnosis.innermost = raised.innermost
-    _Search(
-        pipeline,
-        Trials(pipeline.stages[raised.stage : raised.stage + 1], raised, snapshots.dialect, budget),
-        explained,
-        snapshots.values,
-        job,
-    ).run()
+    trials = Trials(rerunner, [pipeline.stages[raised.stage]], raised)
+    _Search(pipeline, trials, explained, snapshots.values, job).run()
 
 
 class _Search:
@@ -103,7 +102,7 @@ class _Search:
         return self.trials.on([self.stages[at] for at in kept])
 
     def _shrunk(self, mod: Any, stages: list[Stage]) -> Shrinker | None:
-        shrinker = Shrinker(mod, self.trials.on(stages), self.dialect, self.values)
+        shrinker = Shrinker(mod, self.trials.on(stages), self.values)
         try:
             if not shrinker.shrink():
                 return None
@@ -132,9 +131,10 @@ class _Search:
             self.explained.found = FoundNodes(original_name(name), [], [])
             return
         culprit = shrunk.culprit = self._culprit(shrunk, name, part)
-        operators = [node.op or str(node.kind) for node in part.walked.nodes]
-        others = [position for position in part.calls if position != culprit]
-        self.explained.found = FoundNodes(original_name(part.home), operators, [culprit, *others])
+        others = [position for position in part.calls or part.kept if position != culprit]
+        self.explained.found = FoundNodes(
+            original_name(part.home), [*map(outline_of, part.walked.nodes)], [culprit, *others]
+        )
 
     def _culprit(self, shrunk: Shrinker, name: str, part: Part) -> int:
         """The last call that is needed for what it is, and not just as a user of its operand."""

@@ -12,8 +12,8 @@ from ...protocol.kinds import NodeKind
 from ..arrays import made_up_array, numbers_in, tensor_of
 from ..compat import class_name
 from ..dialect import Dialect, Walked
+from ..shrinking.parts import Part
 from ..values import data_of, dimensions_of, dtype_of
-from .parts import Part
 
 
 class Tensor(NamedTuple):
@@ -44,6 +44,9 @@ class Edit(NamedTuple):
     attributes: tuple[Attribute, ...] = ()
     unshared: int | None = None  # each further use of this value gets a parameter of its own
     neutral: tuple[int, int] | None = None  # a call, and the one operand of the plain operator that takes its place
+
+    def parts(self) -> frozenset[str]:
+        return frozenset(repr(part) for part in (*self.tensors, *self.attributes, self.unshared) if part is not None)
 
 
 def tensor_at(walked: Walked, position: int, dialect: Dialect) -> Tensor | None:

@@ -14,11 +14,11 @@ from ...protocol.records import Activity
 from ..children import CAN_FORK, Death, in_child
 from ..models import NotImported
 from ..record.recorder import Recorder
-from ..record.stages import FailedPipeline
+from ..shrinking.stages import FailedPipeline
+from ..shrinking.trials import Budget, OutOfBudget
 from .diagnosis import explain_pipeline
 from .importers.unimported import UnimportedModel, unimported_model
 from .standby import Standby
-from .trials import Budget, OutOfBudget
 
 HUNG_AFTER = 10  # times the longest trial
 

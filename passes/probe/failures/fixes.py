@@ -13,8 +13,8 @@ from ...protocol.patterns import Fix
 from ...protocol.prose import Prose, code, name, say
 from .. import compat
 from ..catalogue import build_pass
-from ..record.stages import FailedPipeline, Stage
-from .trials import Trials, outcome_of
+from ..shrinking.stages import FailedPipeline, Stage
+from ..shrinking.trials import Trials
 
 _UNNAMED = ("sequential", "Sequential", "InferType")  # disabling one of these would leave out far more
 MAX_LEFT_OUT = 12  # of the earlier passes, the latest
@@ -52,7 +52,7 @@ class FixSearch:
             *first, last = proposal.stages
             try:
                 given = functools.reduce(lambda mod, stage: stage.run(mod), first, self.inputs[proposal.start])
-                return bool(compat.structural_equal(given, last.run(given)))
+                return bool(compat.structural_equal(*map(self.trials.dialect.typed, (given, last.run(given)))))
             except Exception:  # noqa: BLE001 - the trial will say what it raises
                 return False
 
@@ -66,7 +66,7 @@ class FixSearch:
     def _try(self, proposal: _Proposal) -> bool:
         trials, stages = self.trials, proposal.stages + proposal.rest
         trials.budget.check()
-        raised = outcome_of(lambda: self.inputs[proposal.start], stages, trials.dialect, trials.budget)
+        raised = trials.rerunner.outcome(lambda: self.inputs[proposal.start], stages)
         fix = Fix(FixKind.PIPELINE, FixStatus.VERIFIED, proposal.words, passes=[*proposal.passes])
         if raised is None and self.pipeline.goes_on:
             fix = replace(fix, status=FixStatus.UNTRIED, obstacle="the rest of the script was not run again")

@@ -2,15 +2,36 @@
 
 from __future__ import annotations
 
-from typing import Callable, Iterable, TypeVar
+import functools
+from contextlib import suppress
+from typing import Callable, Generic, Iterable, Protocol, TypeVar
 
 from ...protocol.failures import Diagnosis, Matter, Property
+from ...protocol.prose import Prose, Words, joined
 from ..children import Worker
-from .trials import Budget
-from .variations import Variation
+from ..shrinking.trials import Budget
 
-Change = TypeVar("Change")
 MAX_TRIED = 6  # valid changes of one variation
+
+
+class HasParts(Protocol):
+    def parts(self) -> frozenset[str]:
+        """A key for each operand or attribute that it changes, with the new value."""
+
+
+Change = TypeVar("Change", bound=HasParts)
+
+
+class Variation(Generic[Change]):
+    """A fact, and changes that would each undo it. The smallest change comes first."""
+
+    def __init__(self, kind: Property, fact: Prose, changes: Iterable[tuple[Words, Change]]) -> None:
+        self.property, self.fact = kind, fact
+        self.changes = [(joined("", [words]), change) for words, change in changes]
+
+
+def _rank(own: Matter | Variation[Change]) -> int:
+    return [*Property].index(own.property)
 
 
 def find_matters(
@@ -20,31 +41,41 @@ def find_matters(
     diagnosis: Diagnosis,
     budget: Budget,
 ) -> None:
-    """`check` raises for a change that is not valid. A change that suits several variations counts for the first."""
-    listed = sorted(variations, key=lambda variation: [*Property].index(variation.property))
+    """`check` raises for a change that is not valid.
+
+    Changes of one part go first. A larger change that holds one which has helped says nothing new.
+    """
+    listed = sorted(variations, key=_rank)
 
     def valid_changes(number: int) -> list[int]:
         valid: list[int] = []
         for at, (_, change) in enumerate(listed[number].changes):
-            try:
-                check(change)
-            except Exception:  # noqa: BLE001, S112 - TVM's Python wrappers raise anything
-                continue
-            valid.append(at)
-            if len(valid) == MAX_TRIED:
-                break
+            with suppress(Exception):  # TVM's Python wrappers raise anything
+                if len(valid) < MAX_TRIED:
+                    check(change)
+                    valid.append(at)
         return valid
 
-    tried: set[str] = set()
+    tried: set[frozenset[str]] = set()
+    helping: dict[Prose, frozenset[str]] = {}
+
+    def try_change(variation: Variation[Change], words: Prose, change: Change) -> None:
+        parts = change.parts()
+        if variation.fact in helping or parts in tried or any(own <= parts for own in helping.values()):
+            return
+        if gets_through(change):
+            helping[variation.fact] = parts
+            diagnosis.matters = sorted(
+                [*diagnosis.matters, Matter(variation.property, variation.fact, words)], key=_rank
+            )
+        tried.add(parts)
+        diagnosis.changes_tried += 1
+
     with Worker(valid_changes) as checker:  # a type checker may crash on an odd attribute
-        for number, variation in enumerate(listed):
-            valid = checker.ask(number, budget.trial_seconds) if variation.changes else []
-            for words, change in (variation.changes[at] for at in (valid if isinstance(valid, list) else ())):
-                if repr(change) in tried:
-                    continue
-                tried.add(repr(change))
-                is_through = gets_through(change)
-                diagnosis.changes_tried += 1
-                if is_through:
-                    diagnosis.matters.append(Matter(variation.property, variation.fact, words))
-                    break
+        valid_in = functools.lru_cache(None)(lambda number: checker.ask(number, budget.trial_seconds))
+        for wants_one_part in (True, False):
+            for number, variation in enumerate(listed):
+                valid = valid_in(number) if variation.changes else []
+                for words, change in (variation.changes[at] for at in (valid if isinstance(valid, list) else ())):
+                    if (len(change.parts()) == 1) == wants_one_part:
+                        try_change(variation, words, change)

@@ -18,9 +18,9 @@ from ..error_text import TVM_ERRORS
 from ..module_text import arrays_of, as_text, with_values
 from ..outside_calls import guard
 from ..record.python_text import literal
-from ..record.stages import Stage
 from ..scopes import Scopes
-from .parts import Shrinker
+from ..shrinking.parts import Shrinker
+from ..shrinking.stages import Stage
 
 MAX_OPERATORS = 40
 MAX_TEXT = 40_000

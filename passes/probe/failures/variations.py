@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, Callable, Generic, Iterable, Iterator, NamedTuple, TypeVar
+from typing import Any, Callable, Iterable, Iterator, NamedTuple
 
 import numpy as np
 
@@ -14,23 +14,15 @@ from ...protocol.prose import Prose, Words, code, joined, name, say
 from .. import compat
 from ..arrays import numbers_in
 from ..dialect import Dialect
+from ..shrinking.parts import Part
 from ..values import Values, data_of, plain_value
 from .attribute_values import other_dtypes, other_layouts, other_values
 from .edits import Attribute, Edit, Tensor, tensor_at, uses_of
-from .parts import Part
+from .matters import Variation
 
-Change = TypeVar("Change")
 MAX_CALLS, MAX_TENSORS = 4, 8
 _SIZE_ATTRIBUTES = ("channels", "units", "groups", "kernel_size", "newshape", "shape")
 _LAYOUTS = {"data_layout": 0, "layout": 0, "kernel_layout": 1}  # with the operand that each describes
-
-
-class Variation(Generic[Change]):
-    """A fact, and changes that would each undo it. The smallest change comes first."""
-
-    def __init__(self, kind: Property, fact: Prose, changes: Iterable[tuple[Words, Change]]) -> None:
-        self.property, self.fact = kind, fact
-        self.changes = [(joined("", [words]), change) for words, change in changes]
 
 
 class _Size(NamedTuple):
@@ -93,7 +85,9 @@ class Variations:
         other, operand = Edit((tensor._replace(is_constant=not tensor.is_constant),)), self._operand(tensor.position)
         if tensor.is_constant:
             return Variation(Property.CONSTANT, operand + " is a constant", [("with a parameter there", other)])
-        changes = [("with a constant there", other)] if tensor.is_static else []
+        # With only constants, a pass may compute the result and never look at the node.
+        has_other_inputs = sum(not own.is_constant for own in self.tensors) > 1
+        changes = [("with a constant there", other)] if tensor.is_static and has_other_inputs else []
         return Variation(Property.PARAMETER, operand + " is not a constant", changes)
 
     def _sharing(self, position: int) -> Variation[Edit]:
@@ -156,7 +150,11 @@ class Variations:
             kind, sizes = Property.SIZE, [next(nice for nice in (16, 8) if nice != size), 2 if size != 2 else 3]
             fact = say("{} has size {} at axis {}", operand, size, axis)
         edits = ((new, edit) for new in sizes for edit in self._resized(_Size(tensor, axis), new))
-        return Variation(kind, fact, ((f"with size {new}{_others(edit.tensors)}", edit) for new, edit in edits))
+        return Variation(
+            kind,
+            fact,
+            ((f"with size {new} ({self._shape(edit.tensors[0])}){_others(edit.tensors)}", edit) for new, edit in edits),
+        )
 
     def _resized(self, own: _Size, new: int) -> Iterator[Edit]:
         """The size alone, and then with others and with attributes that may have to equal it."""
@@ -174,7 +172,7 @@ class Variations:
             [],
             aligned,
             *([other] for other in others if other.tensor is not own.tensor),
-            *([others] * (old != "1")),
+            [other for other in others if old != "1" or other.tensor is own.tensor],
         ]
         for group in (group for at, group in enumerate(groups) if not any(group == earlier for earlier in groups[:at])):
             tensors: dict[int, Tensor] = {}
@@ -191,7 +189,11 @@ class Variations:
         operands = [tensor_at(self.part.walked, position, self.dialect) for position in inputs]
         rank = len(operands[0].shape) if operands and operands[0] else 0
         changes = []
-        for value in other_values(attribute.name, attribute.value, rank):
+        values = other_values(attribute.name, attribute.value, rank)
+        if attribute.value is None and attribute.name in _SIZE_ATTRIBUTES and operands[1:] and operands[1]:
+            shape = [size for size in operands[1].shape if isinstance(size, int)]  # TVM takes these from the weight
+            values += [*dict.fromkeys(shape), shape[2:], shape[:2]]
+        for value in values:
             new = attribute._replace(value=value)
             changes.append(("with " + _assignment(new), Edit(attributes=(new,))))
             if attribute.name == "groups" and value == 1 and (weight := self._tensor(inputs[1:2])):

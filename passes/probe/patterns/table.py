@@ -14,7 +14,7 @@ from ...protocol.patterns import EntryResult, FunnelStage, Match, MatchedConstan
 from ...protocol.prose import plain, say
 from .. import compat
 from ..error_text import TVM_ERRORS, error_text
-from ..failures.culprit import find_culprit
+from ..shrinking.first_node import first_node_to_raise
 from ..snapshots import Snapshots
 from ..table import CheckAnswer, Entry
 from .check_trace import call_traced
@@ -261,12 +261,12 @@ class TableExplainer:
         def attempt(mod: Any) -> None:
             self.rules.apply(mod, entry, own_check(entry), self.run.table.options, list(compat.functions_of(mod)))
 
-        culprit = find_culprit(self.snapshots, outcome.input.mod, attempt)
+        culprit = first_node_to_raise(self.snapshots, outcome.input.mod, attempt)
         sites = outcome.input.graph(culprit.function).sites if culprit else []
         site = next((site for site in sites if culprit and site.id == culprit.node), None)
         if culprit is None or site is None:
             return _unlocated(outcome.input, error, culprit.function if culprit else None)
-        note = Note(plain("Without this node, and what follows it, the entry does not raise."))
+        note = Note(plain("It is the last node of the smallest excerpt on which the entry raises."))
         return refused(culprit.function, site, {}, raised_at(site, error, outcome.reasons, note))
 
 

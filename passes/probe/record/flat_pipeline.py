@@ -9,12 +9,12 @@ from typing import Any, Iterator, NamedTuple
 from ...protocol.candidate import PassOrigin
 from ...protocol.job import PassChoice, SourceFile
 from ..catalogue import build_pass, python_of, takes_table
+from ..shrinking.stages import Code, Stage, pass_stage
 from .loader import Loaded, Loader
 from .partitioning import arguments_for, as_pass, partition_of
 from .pipeline import scopes_of
 from .python_text import PythonText
 from .recorder import Recorder
-from .stages import Code, Stage, pass_stage
 
 
 class FlatPass(NamedTuple):

@@ -11,8 +11,8 @@ from typing import Any, Callable, Iterator, NamedTuple
 import tvm
 
 from .. import compat
+from ..shrinking.stages import Code
 from ..values import plain_value
-from .stages import Code
 
 _LISTS = ("list", "tuple", "Array")
 MAX_DEPTH = 3  # of lists and Sequentials, in which a pass is looked for

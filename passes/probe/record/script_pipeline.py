@@ -12,9 +12,9 @@ from .. import compat
 from ..dialect import Dialect
 from ..error_text import origin_of
 from ..scopes import Scopes
+from ..shrinking.stages import FailedPipeline, Stage, pass_stage
 from .known_passes import KnownPasses
 from .python_text import Made, PythonText
-from .stages import FailedPipeline, Stage, pass_stage
 
 MAX_STAGES = 100
 

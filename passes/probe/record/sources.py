@@ -14,13 +14,13 @@ from ..catalogue import ANNOTATING, build_pass, names_in, takes_table, targets_n
 from ..error_text import TVM_ERRORS
 from ..models import NotImported
 from ..patterns.vocabulary import vocabulary_of
+from ..shrinking.stages import FailedPipeline
 from .equality import compare_modules
 from .flat_pipeline import flat_pipeline, stage_of
 from .loader import Loaded, Loader
 from .partitioning import as_pass, partition_of
 from .pipeline import NamedPass, rebased, run_passes
 from .recorder import Recorder
-from .stages import FailedPipeline
 
 
 class Sources:

@@ -23,7 +23,7 @@ from ..record.flat_pipeline import FlatPass, flat_pipeline, stage_of
 from ..record.loader import Loader
 from ..record.pipeline import run_passes, scopes_of
 from ..record.recorder import Recorder
-from ..record.stages import FailedPipeline
+from ..shrinking.stages import FailedPipeline
 from .cuts import calls_of, cut, entry_of
 
 

@@ -102,7 +102,7 @@ def failed_step(failure: Failure) -> FailedStep:
         kernel=FailingKernel(launch.call.name or None, [*map(node, failures.kernel_operators(launch))])
         if launch
         else None,
-        matters=[Matter(own.property, str(failures.matter_words(own, len(matters) == 1))) for own in matters],
+        matters=[Matter(own.property, str(failures.matter_words(failure, own))) for own in matters],
         blame=_blame(failure),
         fix=next(iter(fixes), None),
         fixes=fixes,

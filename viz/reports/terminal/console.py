@@ -14,9 +14,8 @@ from passlens.passes.analysis.failures.failure import Failure
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import PieceKind, Prose, Trace
 from passlens.viz.reports.captions import engine_line, error_line, whose
-from passlens.viz.reports.failures import sections
+from passlens.viz.reports.failures import TITLE_WIDTH, sections
 
-TITLE_WIDTH = 14
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 Phrase = str | Prose | tuple[str | Prose, str]  # alone, or with its style
 

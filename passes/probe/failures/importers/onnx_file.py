@@ -16,7 +16,7 @@ from ....protocol.job import SourceFile
 from ....protocol.onnx_names import NodeNames
 from ...dialect import Dialect
 from ...models import name_nodes, onnx_with_shapes, subgraphs_of
-from ..bisection import Bisection
+from ...shrinking.bisection import Bisection
 from ..matters import find_matters
 from ..reproducer import MAX_OPERATORS
 from .model_file import FileGraph, FileNode, FileType, Frames, ModelFile

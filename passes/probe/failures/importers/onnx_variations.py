@@ -10,7 +10,8 @@ import onnx
 from ....protocol.failures import Property
 from ....protocol.prose import Prose, Words, name, say
 from ..attribute_values import other_dtypes, other_values
-from ..variations import Variation, assignment
+from ..matters import Variation
+from ..variations import assignment
 
 _OPSETS = (13, 17, 11, 18, 21)
 
@@ -19,8 +20,8 @@ class OnnxChange(NamedTuple):
     key: object  # equal for equal changes
     edit: Callable[[Any], Any]  # changes the model in place, or returns a new one
 
-    def __repr__(self) -> str:
-        return repr(self.key)
+    def parts(self) -> frozenset[str]:
+        return frozenset([repr(self.key)])
 
     def applied_to(self, original: Any) -> Any:
         model = onnx.ModelProto()

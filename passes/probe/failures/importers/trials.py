@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Callable
 
 from ...error_text import origin_of
-from ..trials import Budget
+from ...shrinking.trials import Budget
 
 
 class ImportTrials:

@@ -6,15 +6,15 @@ import functools
 import traceback
 from collections import Counter
 
-from ....protocol.failures import Explained, FailedImport, FoundNodes
+from ....protocol.failures import Explained, FailedImport, FoundNodes, outline_of
 from ....protocol.job import SourceFile
 from ....protocol.kinds import SourceFormat
 from ....protocol.records import ImportFailed
 from ...error_text import error_text
 from ...models import NotImported
+from ...shrinking.bisection import Bisection
+from ...shrinking.trials import Budget
 from ...snapshots import Snapshots
-from ..bisection import Bisection
-from ..trials import Budget
 from .model_file import ModelFile, drawn
 from .trials import ImportTrials
 
@@ -34,8 +34,9 @@ class UnimportedModel:
         trials = ImportTrials(self.error, budget)
         if (culprit := self._culprit(trials)) is None:
             return
-        operators = [node.op or str(node.kind) for node in self._drawn.nodes]
-        explained.found = found = FoundNodes("main", operators, [self._drawn.positions[culprit]])
+        explained.found = found = FoundNodes(
+            "main", [*map(outline_of, self._drawn.nodes)], [self._drawn.positions[culprit]]
+        )
         found.positions += (self._drawn.positions[other] for other in self.file.look_closer(culprit, trials, explained))
 
     def _culprit(self, trials: ImportTrials) -> int | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import mmap
 import os
 from collections import Counter
-from contextlib import ExitStack
+from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Callable, NamedTuple, Sequence
 
@@ -13,8 +13,7 @@ from ..children import Death, in_child
 from ..dialect import Dialect
 from ..error_text import error_text, origin_of
 from ..outside_calls import OutsideCallStopped
-from ..record.listening import hear_passes
-from ..record.stages import Stage
+from .stages import Stage
 
 _NOTE_BYTES = 4096
 
@@ -120,45 +119,48 @@ class _Position:
         return raised._replace(stage=int(stage), passes=(*passes,), outermost=outermost)
 
 
-def outcome_of(
-    make: Callable[[], Any],
-    stages: Sequence[Stage],
-    dialect: Dialect,
-    budget: Budget,
-    stop_after: tuple[int, tuple[str, int]] | None = None,
-) -> Raised | None:
-    """None if the stages run on the module that `make` gives."""
-    position = _Position(dialect, stop_after)
+@dataclass
+class Rerunner:
+    dialect: Dialect
+    budget: Budget
+    listen: Callable[[Any], object] = lambda listener: None  # makes a listener hear every pass of this process
 
-    def work() -> Raised | None:
-        try:
-            with dialect.diagnostics():
-                mod = make()
-                hear_passes(position, ExitStack())
-                for number, stage in enumerate(stages):
-                    position.enter_stage(number)
-                    mod = stage.run(mod)
-        except BaseException as error:  # noqa: BLE001 - a user's pass may raise anything
-            return None if position.has_got_through else raised_by(error)
-        return None
+    def outcome(
+        self, make: Callable[[], Any], stages: Sequence[Stage], stop_after: tuple[int, tuple[str, int]] | None = None
+    ) -> Raised | None:
+        """None if the stages run on the module that `make` gives."""
+        position = _Position(self.dialect, stop_after)
 
-    result = budget.in_child(work)
-    return result and position.of(raised_by(result) if isinstance(result, Death) else result)
+        def work() -> Raised | None:
+            try:
+                with self.dialect.diagnostics():
+                    mod = make()
+                    self.listen(position)
+                    for number, stage in enumerate(stages):
+                        position.enter_stage(number)
+                        mod = stage.run(mod)
+            except BaseException as error:  # noqa: BLE001 - a user's pass may raise anything
+                return None if position.has_got_through else raised_by(error)
+            return None
+
+        result = self.budget.in_child(work)
+        return result and position.of(raised_by(result) if isinstance(result, Death) else result)
 
 
 class Trials:
     """Tries modules on some stages, of which the last one has raised `original`."""
 
-    def __init__(self, stages: Sequence[Stage], original: Raised, dialect: Dialect, budget: Budget) -> None:
-        self.stages, self.original, self.dialect, self.budget = stages, original, dialect, budget
+    def __init__(self, rerunner: Rerunner, stages: Sequence[Stage], original: Raised) -> None:
+        self.rerunner, self.stages, self.original = rerunner, stages, original
+        self.dialect, self.budget = rerunner.dialect, rerunner.budget
 
     def on(self, stages: Sequence[Stage]) -> Trials:
-        return Trials(stages, self.original, self.dialect, self.budget)
+        return Trials(self.rerunner, stages, self.original)
 
     def _outcome(self, make: Callable[[], Any]) -> Raised | None:
         """A build is stopped once it is past the pass that raised, because the rest of it takes much longer."""
         outermost = self.original.outermost if self.stages[-1].is_build else None
-        return outcome_of(make, self.stages, self.dialect, self.budget, outermost and (len(self.stages) - 1, outermost))
+        return self.rerunner.outcome(make, self.stages, outermost and (len(self.stages) - 1, outermost))
 
     def is_same(self, raised: Raised | None) -> bool:
         original = self.original

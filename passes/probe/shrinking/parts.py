@@ -8,7 +8,7 @@ from typing import Any, Iterator
 
 from ...protocol.kinds import CALLS, NodeKind
 from .. import compat
-from ..dialect import Dialect, Walked
+from ..dialect import Walked
 from ..excerpt import REBUILT, ROLES, excerpt, module_of
 from ..values import Values
 from .bisection import Bisection
@@ -74,8 +74,9 @@ def _without_lets(walked: Walked) -> Walked:
 class Shrinker:
     """`parts` has the functions that are kept, with None for one that is whole. Unless it is empty, they raise."""
 
-    def __init__(self, mod: Any, trials: Trials, dialect: Dialect, values: Values) -> None:
-        self.mod, self.trials, self.dialect, self.values = mod, trials, dialect, values
+    def __init__(self, mod: Any, trials: Trials, values: Values) -> None:
+        self.mod, self.trials, self.values = mod, trials, values
+        self.dialect = dialect = trials.dialect
         self.functions = compat.functions_of(mod)
         self.parts: dict[str, Part | None] = {}
         self.culprit: int | None = None
