@@ -173,6 +173,15 @@ export type ExplanationPayload = {
 
 export type Extent = "whole" | "changes" | "selection" | "in_view";
 
+export type FailureCard = {
+  title: string,
+  line: string,
+  whole: string,
+  sections: Array<[string, Array<Prose>]>,
+  script: string,
+  state: Record<string, string>,
+};
+
 export type FindingCard = {
   title: string,
   message: Prose,
@@ -268,7 +277,7 @@ export type Line = {
 
 export type LineRole = "reason" | "sites" | "also" | "detail" | "fix" | "verified_fix" | "python";
 
-export type MarkKind = "match" | "miss" | "finding" | "differs" | "change";
+export type MarkKind = "match" | "miss" | "finding" | "error" | "differs" | "change";
 
 export type MissReport = {
   entry: number,
@@ -436,7 +445,7 @@ export type StepRow = {
   status: StepStatus,
   summary: string,
   error: string,
-  culprit: Prose,
+  failure: FailureCard | null,
   findings: Array<FindingCard>,
   explained: boolean,
   explained_by: string | null,

@@ -254,6 +254,7 @@ def verify(**arguments: Any) -> None:
 
 @cli.command()
 @click.argument("source")
+@click.argument("arguments", nargs=-1, metavar="[-- SCRIPT_ARGS]")
 @click.option("-o", "--output", required=True, type=click.Path(path_type=Path), metavar="FILE.py")
 @click.option(
     "--keep",

@@ -133,7 +133,7 @@ def warm_up(role):
         importlib.import_module("tvm.relax")  # Relay would, for seconds, at the first call of a global function
         sys.modules["_passlens"] = package = types.ModuleType("_passlens")  # the name that boot.py gives passes/
         package.__path__ = [str(ROOT / "passes")]
-        import_package("_passlens.probe", "boot", "dialects")
+        import_package("_passlens.probe", "boot", "dialects", "onnx_file", "tflite_file", "pytorch_file")
     gc.freeze()  # or each fork's collector would touch, and so copy, every page
 
 

@@ -30,14 +30,19 @@ def dataflow_positions(walked: Walked) -> list[int] | None:
     return sorted(position for position in found if nodes[position].kind in REBUILT)
 
 
-def excerpt(dialect: Dialect, walked: Walked, kept: Collection[int], is_tidy: bool = False) -> Any:
-    """A function of the kept nodes. Values from other nodes become parameters, and unused values become results."""
+def excerpt(
+    dialect: Dialect, walked: Walked, kept: Collection[int], is_tidy: bool = False, unused: Collection[int] = ()
+) -> Any:
+    """A function of the kept nodes. Values from other nodes become parameters, and unused values become results.
+
+    The parameters in `unused` stay, even if no kept node takes them.
+    """
     nodes, order = walked.nodes, sorted(kept)
     operands = dict.fromkeys(operand for position in order for operand in nodes[position].inputs)
-    outside = [operand for operand in operands if operand not in kept]
+    outside = {*operands, *unused} - {*kept}
     plan = Excerpt(
         parameters=sorted(position for position in outside if nodes[position].kind not in _REUSED),
-        reused=[position for position in outside if nodes[position].kind in _REUSED],
+        reused=sorted(position for position in outside if nodes[position].kind in _REUSED),
         rebuilt=order,
         results=[position for position in order if position not in operands],
         is_tidy=is_tidy,

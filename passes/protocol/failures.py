@@ -58,8 +58,10 @@ class Reproducer:
 
     module: ModuleText
     operators: int
-    raises_as_text: bool  # also once it is printed and read again, with made-up weights
+    still_raises: bool  # once it is written out and read again, with made-up weights
+    stored: ModuleText | None = None  # TVM's JSON, if only that keeps the failure
     is_onnx: bool = False
+    passes: int = 1
     imports: list[str] = field(default_factory=list)
     own_names: dict[str, str] = field(default_factory=dict)  # that `statements` use, each with the user's file
     statements: list[str] = field(default_factory=list)
@@ -70,6 +72,7 @@ class Reproducer:
 class Diagnosis:
     is_repeatable: bool = True  # run again, it raised in the same way
     has_crashed: bool = False
+    error_type: str = ""  # the name of the exception's class
     message: str = ""  # of that run. It has what Relay would only have rendered on the terminal
     innermost: str = ""  # the pass that was running, even if it has no step
     environment: str = ""  # the versions beside TVM's
@@ -80,6 +83,7 @@ class Diagnosis:
     stale: StaleType | None = None
     fixes: list[Fix] = field(default_factory=list)  # the best first
     reproducer: Reproducer | None = None
+    trials: int = 0
     unfinished: Unfinished | None = None
 
 

@@ -40,6 +40,7 @@ class Plan:
     fixes_for_success: bool = True  # also where the entry has matches, and no operator is outside a composite
     fixes_come_last: bool = False  # so that all the steps can be shown first
     pass_fixes: FixScope | None = None  # for TVM's own passes, such as FuseOps
+    only_excerpt: bool = False  # of a failure: find its place, and not what matters or what helps
 
     verify: VerifyOptions | None = None  # execute each step's modules and compare their results
     verifies_import: bool = True  # also compare step 0 with its model file, if it has one

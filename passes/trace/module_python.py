@@ -61,13 +61,18 @@ def _own_imports(reproducer: Reproducer) -> list[str]:
 
 def script_of(dialect: DialectName, reproducer: Reproducer, own_code: Sequence[str] | None = None) -> str:
     """`own_code` defines the user's names. Without it they are imported from the user's files."""
+    imports: list[str]
     if reproducer.is_onnx:
         module, imports = f"model = onnx.parser.parse_model(\n{_quoted(reproducer.module.text)}\n)", []
+    elif reproducer.stored:
+        printed = textwrap.indent(_IMPORT.sub("", reproducer.module.text).strip(), "# ")
+        heading = "# As text, which does not keep the failure, the module is:"
+        module, imports = f"{heading}\n{printed}\nmod = tvm.ir.load_json({reproducer.stored.text!r})", []
     else:
         module, imports = module_python(dialect, reproducer.module), module_imports(dialect, reproducer.module)
     own = _own_imports(reproducer) if own_code is None else own_code
     body = "\n\n".join([*own, module, "\n".join(reproducer.statements)])
     used = {"base64": "base64", "io": "io", "runpy": "runpy", "np": "numpy as np", "onnx": "onnx"}
     libraries = [f"import {library}" for name, library in used.items() if re.search(rf"(?<![\w.]){name}\.\w", body)]
-    heading = dict.fromkeys([*libraries, "import tvm", f"from tvm import {dialect}", *imports, *reproducer.imports])
-    return "\n".join(filter(None, heading)) + f"\n\n{body}\n"
+    lines = dict.fromkeys([*libraries, "import tvm", f"from tvm import {dialect}", *imports, *reproducer.imports])
+    return "\n".join(filter(None, lines)) + f"\n\n{body}\n"

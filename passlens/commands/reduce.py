@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
 from passlens.commands.common import Inputs, Outcome, ReportFlags
 from passlens.commands.streams import tell
 from passlens.passes.engine import interpreters
+from passlens.passes.engine.listener import Listener
 from passlens.passes.engine.live import LiveEngine
+from passlens.passes.inputs.options import Options
+from passlens.passes.inputs.sources import Source
 from passlens.passes.inputs.tasks import named_files
-from passlens.passes.protocol.kinds import Phase
+from passlens.passes.protocol.kinds import MODEL_FORMATS, Phase, SourceFormat
 from passlens.passes.protocol.records import Activity
 from passlens.passes.trace import BadInput
 from passlens.passes.trace.files import refuse_to_replace
-from passlens.passes.workflows.reduce.case_file import CaseFile
+from passlens.passes.workflows.recording import Recording
+from passlens.passes.workflows.reduce.case_file import CaseFile, WrittenCase
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.passes.workflows.reduce.reduction import Reduction
+from passlens.passes.workflows.reduce.scripts import is_script, reduce_failure, write_case
 from passlens.passes.workflows.reduce.search import FaultyCase
 from passlens.viz.reports import reduce as words
 from passlens.viz.reports.json.reduce import ReduceReport, reduce_report
@@ -39,6 +45,7 @@ def reduce(
     step: str | None,
     function: str | None,
     budget: float,
+    arguments: tuple[str, ...] = (),
 ) -> Outcome[ReduceReport]:
     [source], options = inputs.sources, inputs.options
     _check_output(output, named_files([source], options))
@@ -47,27 +54,77 @@ def reduce(
     if pattern and keep not in (None, FaultKind.MISS):
         raise BadInput("--pattern chooses a miss, so it goes with --keep miss only.")
     kinds = [FaultKind.MISS] if pattern else [FaultKind(keep)] if keep else [*FaultKind]
-    sizes: set[tuple[int, int]] = set()
-    with inputs.listening() as listener, LiveEngine() as engine:
+    keeps_failure = FaultKind.FAILURE in kinds and step is None
+    if arguments and not (keeps_failure and source.format is SourceFormat.PYTHON):
+        raise BadInput("further arguments are for a script, of which only a failure can be kept.")
+    with inputs.listening() as listener:
+        work = _Work(source, options, output, budget, listener)
+        done = work.on_failure([*arguments]) if keeps_failure and (arguments or is_script(source, options)) else None
+        if arguments and not done:
+            raise BadInput(f"{source.shown} shows no fault to keep: no pass fails.")
+        try:
+            done = done or work.on_source(kinds, pattern, step)
+        except BadInput:
+            if not (keeps_failure and source.format in MODEL_FORMATS and (done := work.on_failure([]))):
+                raise
+    recording, summary, written = done
+
+    def print_text(file: TextIO) -> None:
+        print(*words.closing_lines(summary, written, output), sep="\n", file=file)
+
+    return Outcome(
+        recording, int(not written.is_confirmed), lambda: reduce_report(summary, written, output), print_text
+    )
+
+
+@dataclass
+class _Work:
+    source: Source
+    options: Options
+    output: Path
+    budget: float
+    listener: Listener
+
+    def _checking(self, recording: Recording) -> str:
+        """The interpreter in which the file is checked."""
+        self.listener.progress(Activity(Phase.CHECKING, str(self.output)))
+        return interpreters.interpreter(recording.trace.dialect, self.options.python, self.listener)
+
+    def on_failure(self, arguments: list[str]) -> tuple[Recording, words.Summary, WrittenCase] | None:
+        """Of a script, or of an importer."""
+        if not (reduced := reduce_failure(self.source, arguments, self.options, self.budget, self.listener)):
+            return None
+        refuse_to_replace(self.output, reduced.recording.files)
+        summary, python = words.summary_of_failure(reduced), self._checking(reduced.recording)
+        tell(f"Keeping: {summary.message}")
+        return (
+            reduced.recording,
+            summary,
+            write_case(reduced, self.source, words.file_heading(summary, None), python, self.output),
+        )
+
+    def on_source(
+        self, kinds: list[FaultKind], pattern: str | None, step: str | None
+    ) -> tuple[Recording, words.Summary, WrittenCase]:
+        sizes: set[tuple[int, int]] = set()
 
         def progress(case: FaultyCase, tried: int) -> None:
             if case.size not in sizes:
                 tell(f"Down to {words.size_line(case)}." if sizes else f"Reducing {words.whole_size_line(case)}.")
                 sizes.add(case.size)
-            listener.progress(Activity(Phase.REDUCING, f"candidate {tried}. Ctrl-C writes the best so far."))
+            self.listener.progress(Activity(Phase.REDUCING, f"candidate {tried}. Ctrl-C writes the best so far."))
 
-        reduction = Reduction(source, options, listener, engine, progress)
-        original = reduction.original(kinds, pattern, step)
-        refuse_to_replace(output, reduction.files_read)
-        tell(f"Keeping: {words.fault_line(original)}")
-        result = reduction.reduced(original, budget)
-        refuse_to_replace(output, reduction.files_read)  # a candidate may have taken a pass to further imports
-        listener.progress(Activity(Phase.CHECKING, str(output)))
-        python = interpreters.interpreter(original.recording.trace.dialect, options.python, listener)
-        written = CaseFile(result.case, source, options, output).write(python, words.summary(result, options.opt_level))
-
-    def print_text(file: TextIO) -> None:
-        print(*words.closing_lines(result, written, output), sep="\n", file=file)
-
-    status = int(not written.is_confirmed)
-    return Outcome(result.case.recording, status, lambda: reduce_report(result, written, output), print_text)
+        with LiveEngine() as engine:
+            reduction = Reduction(self.source, self.options, self.listener, engine, progress)
+            original = reduction.original(kinds, pattern, step)
+            refuse_to_replace(self.output, reduction.files_read)
+            tell(f"Keeping: {words.fault_line(original)}")
+            result = reduction.reduced(original, self.budget)
+        refuse_to_replace(self.output, reduction.files_read)  # a candidate may have taken a pass to further imports
+        summary, python = words.summary_of(result), self._checking(original.recording)
+        heading = words.file_heading(summary, self.options.opt_level)
+        return (
+            result.case.recording,
+            summary,
+            CaseFile(result.case, self.source, self.options, self.output).write(python, heading),
+        )

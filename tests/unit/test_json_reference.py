@@ -11,10 +11,11 @@ from golden_files import assert_golden
 from support import ROOT
 
 import passlens
-from passlens.viz.reports.json import boundaries, common, diff, explain, numerics, offload, reduce, steps, suggest
+from passlens.viz.reports.json import boundaries, diff, explain, numerics, offload, reduce, steps, suggest
+from passlens.viz.reports.json.report import Report
 
 REPORTS = {
-    "Every report": common.Report,
+    "Every report": Report,
     "info": steps.TraceReport,
     "explain": explain.ExplainReport,
     "explain --boundaries": boundaries.BoundariesReport,
@@ -69,8 +70,8 @@ def spell(annotation, used):
 def table(cls, used):
     hints, meaning = typing.get_type_hints(cls), meanings(cls)
     fields = dataclasses.fields(cls)
-    if cls is not common.Report and issubclass(cls, common.Report):
-        fields = fields[len(dataclasses.fields(common.Report)) :]
+    if cls is not Report and issubclass(cls, Report):
+        fields = fields[len(dataclasses.fields(Report)) :]
     rows = ["| field | type | meaning |", "|---|---|---|"]
     for field in fields:
         spelt, other, absent = spell(hints[field.name], used), field.metadata.get("only_with"), ""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from passlens.passes.analysis.failures.failure import Failure
 from passlens.passes.protocol.failures import Reproducer
+from passlens.passes.protocol.ir import TINY_CONSTANT
 from passlens.passes.trace import plural
 from passlens.passes.trace.module_python import script_of
 from passlens.viz.diagram.view import Extent, ViewKind, ViewRequest
@@ -39,9 +40,9 @@ def bug_report(failure: Failure) -> Section:
 def _steps(failure: Failure, reproducer: Reproducer | None) -> list[str]:
     if reproducer is None:
         return ["passlens has no short script for this failure. Attach the model, or what `passlens reduce` writes."]
-    what = f"{plural(reproducer.operators, 'operator')} and none of the model's weights"
-    notes = [f"This script has {what}."]
-    if not reproducer.raises_as_text:
+    weights = f"No constant of more than {TINY_CONSTANT} numbers is the model's own."
+    notes = [f"This script has {plural(reproducer.operators, 'operator')}. {weights}"]
+    if not reproducer.still_raises:
         notes.append("The module fails as TVM holds it, but **it did not fail once it was printed as below**.")
     if reproducer.unwritten:
         notes.append(f"It **lacks {', '.join(map(code, reproducer.unwritten))}**, which must be added by hand.")

@@ -92,7 +92,7 @@ def _failure(analysis: TraceAnalysis, path: StepPath) -> messages.FailureCard | 
         line=captions.error_line(failure.message),
         whole=failure.message if failures.has_more_text(failure.message) else "",
         sections=[(section.title, section.lines) for section in failures.sections(failure)],
-        script=script_of(analysis.trace.dialect, reproducer) if reproducer and reproducer.raises_as_text else "",
+        script=script_of(analysis.trace.dialect, reproducer) if reproducer and reproducer.still_raises else "",
         state=failure_state(analysis, failure),
     )
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import NamedTuple
 
 from passlens.passes.protocol.job import DEFAULT_LEVEL
 from passlens.passes.trace import FindingCode, plural
 from passlens.passes.workflows.reduce.case_file import WrittenCase
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.passes.workflows.reduce.reduction import Reduced
-from passlens.passes.workflows.reduce.search import FaultyCase
+from passlens.passes.workflows.reduce.scripts import ReducedFailure
+from passlens.passes.workflows.reduce.search import FaultyCase, operators_in
 from passlens.viz.reports import captions, nodes, numerics
 from passlens.viz.reports.titles import finding_title
 
@@ -28,7 +30,7 @@ def fault_line(case: FaultyCase) -> str:
     message = nodes.with_names(fault.message, lambda _: None, "main")
     match fault.kind:
         case FaultKind.FAILURE:
-            first = step.error.splitlines()[0][:300]
+            first = captions.error_line(step.error)
             return first if case.recording.raised_at is None else f"{step.name} raises {first}"
         case FaultKind.NUMBERS:
             assert fault.numbers
@@ -42,20 +44,58 @@ def fault_line(case: FaultyCase) -> str:
             return f"{fault.subject} does not match in {step.name}. {message.capitalised()}"
 
 
-def passes_before(reduced: Reduced) -> int:
-    return len(reduced.original.recording.origins)
+class Summary(NamedTuple):
+    """What a reduction has come to, whether it was of a source, a script or an importer."""
+
+    kept: FaultKind
+    name: str
+    message: str
+    operators: tuple[int, int]  # before and after
+    passes: tuple[int, int]
+    engine: str
+    is_stopped: bool
+    tried: int
 
 
-def summary(reduced: Reduced, opt_level: int | None) -> str:
+def summary_of(reduced: Reduced) -> Summary:
+    case, original = reduced.case, reduced.original
+    return Summary(
+        case.fault.kind,
+        case.fault.step.name,
+        fault_line(case),
+        (original.operators, case.operators),
+        (len(original.recording.origins), len(case.passes)),
+        captions.engine_line(case.recording.trace),
+        reduced.is_stopped,
+        reduced.tried,
+    )
+
+
+def summary_of_failure(reduced: ReducedFailure) -> Summary:
+    failure, reproducer, trace = reduced.failure, reduced.reproducer, reduced.recording.trace
+    name, line = failure.the_pass[1].name, captions.error_line(failure.message)
+    start = (failure.site.graph.snapshot if failure.site else None) or failure.step.before
+    return Summary(
+        FaultKind.FAILURE,
+        name,
+        line if failure.diagnosis.has_crashed else f"{name} raises {line}",
+        (operators_in(trace, start), reproducer.operators),
+        (max(int(failure.path), reproducer.passes), reproducer.passes),
+        captions.engine_line(trace),
+        bool(failure.diagnosis.unfinished),
+        failure.diagnosis.trials,
+    )
+
+
+def file_heading(summary: Summary, opt_level: int | None) -> str:
     """The reduced file's docstring. It names nothing on the user's machine."""
-    before = whole_size_line(reduced.original)
+    before = f"{plural(summary.operators[0], 'operator')} and {plural(summary.passes[0], 'pass')}"
     level = "" if opt_level in (None, DEFAULT_LEVEL) else f" Open it in passlens with --opt-level {opt_level}."
-    engine = captions.engine_line(reduced.case.recording.trace)
-    return f"{fault_line(reduced.case)}\n\nReduced by passlens from {before}, in {engine}.{level}"
+    return f"{summary.message}\n\nReduced by passlens from {before}, in {summary.engine}.{level}"
 
 
-def notes(reduced: Reduced, written: WrittenCase) -> list[str]:
-    lines = ["It was stopped early, so a smaller case may exist."] if reduced.is_stopped else []
+def notes(summary: Summary, written: WrittenCase) -> list[str]:
+    lines = ["It was stopped early, so a smaller case may exist."] if summary.is_stopped else []
     if written.is_json:
         lines.append("TVM's text for the module does not keep the fault, so it is JSON.")
     if written.own_constants:
@@ -70,12 +110,12 @@ def notes(reduced: Reduced, written: WrittenCase) -> list[str]:
     return lines
 
 
-def closing_lines(reduced: Reduced, written: WrittenCase, output: Path) -> list[str]:
-    lines = [
-        f"Wrote {output}: {size_line(reduced.case)}, from {reduced.original.operators:,} and {passes_before(reduced)}."
-    ]
+def closing_lines(summary: Summary, written: WrittenCase, output: Path) -> list[str]:
+    (operators, fewer_operators), (passes, fewer_passes) = summary.operators, summary.passes
+    size = f"{plural(fewer_operators, 'operator')} and {plural(fewer_passes, 'pass')}"
+    lines = [f"Wrote {output}: {size}, from {operators:,} and {passes}."]
     if written.is_confirmed:
         lines.append("Confirmed: the file shows the fault on TVM alone.")
     if not written.own_constants:
         lines.append("Its module holds no weights of the original.")
-    return lines + notes(reduced, written)
+    return lines + notes(summary, written)

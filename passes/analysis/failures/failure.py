@@ -12,7 +12,7 @@ from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.names import Naming, NodeName
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.protocol.failures import Diagnosis
-from passlens.passes.trace import Finding, FindingCode, Place, Step, StepPath, numbers_of
+from passlens.passes.trace import VARIABLES, Finding, FindingCode, Place, Step, StepPath, numbers_of
 
 
 class Site(NamedTuple):
@@ -74,8 +74,11 @@ class Failure:
     def others(self) -> list[NodeName]:
         """The other calls of the smallest excerpt."""
         site, culprit = self.site, self.step.culprit
-        found = (site.graph.find(other) for other in culprit.others) if site and culprit else ()
-        return [self.naming.name(site.graph, index) for index in found if site and index is not None]
+        if not (site and culprit):
+            return []
+        # An annotation is not in the graph, and its id leads to its operand.
+        found = dict.fromkeys(at for at in map(site.graph.find, culprit.others) if at is not None and at != site.at)
+        return [self.naming.name(site.graph, at) for at in found if site.graph.nodes[at].kind not in VARIABLES]
 
     @property
     def operands(self) -> list[str]:

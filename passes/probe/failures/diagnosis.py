@@ -36,7 +36,7 @@ def explain_pipeline(
         explained.diagnosis.is_repeatable = False
         return
     explained.diagnosis.message = "" if raised.is_death else raised.message
-    explained.diagnosis.innermost = raised.innermost
+    explained.diagnosis.innermost, explained.diagnosis.error_type = raised.innermost, raised.error_type
     trials = Trials(rerunner, [pipeline.stages[raised.stage]], raised)
     _Search(pipeline, trials, explained, snapshots.values, job).run()
 
@@ -61,6 +61,8 @@ class _Search:
         own = shrunk = self._shrunk(self.inputs[-1], self.stages[-1:])
         if self.stages[1:] and not (own and self._tells_all(own)):
             shrunk = self._from_the_start() or own
+        if self.job.plan.only_excerpt:
+            return
         diagnosis.unfinished = Unfinished.MATTERS
         if shrunk and (name := shrunk.guilty) and (part := shrunk.parts[name]):
             self._vary(shrunk, name, part)
@@ -85,7 +87,7 @@ class _Search:
         part = shrunk.parts[name] if (name := shrunk.guilty) else None
         reproducer = self.diagnosis.reproducer
         return self.diagnosis.needs_no_operator or bool(
-            part and part.is_plain and reproducer and reproducer.raises_as_text
+            part and part.is_plain and reproducer and reproducer.still_raises
         )
 
     def _from_the_start(self) -> Shrinker | None:
@@ -115,7 +117,8 @@ class _Search:
         earlier = self.diagnosis.reproducer
         if shrunk.parts and shrunk.operators <= MAX_OPERATORS:
             new = reproducer_of(shrunk, self.job)
-            if new and (earlier is None or new.raises_as_text or not earlier.raises_as_text):
+            is_cut = any(shrunk.parts.values())
+            if new and (earlier is None or (new.still_raises and (is_cut or not earlier.still_raises))):
                 self.diagnosis.reproducer = new
 
     def _note_place(self, shrunk: Shrinker) -> None:

@@ -51,13 +51,15 @@ class FailureExplainer:
 
         def search() -> Explained | None:
             explained = Explained(Diagnosis(environment=_environment(), unfinished=Unfinished.PLACE))
+            budget = Budget(job.failure_seconds)
             with self.channel.reporting_faults("looking for the cause of an error"):
                 with suppress(OutOfBudget):
                     if pipeline:
-                        explain_pipeline(pipeline, explained, self.snapshots, job, Budget(job.failure_seconds))
+                        explain_pipeline(pipeline, explained, self.snapshots, job, budget)
                     elif unimported:
-                        unimported.explain(explained, Budget(job.failure_seconds))
+                        unimported.explain(explained, budget)
                     explained.diagnosis.unfinished = None
+                explained.diagnosis.trials = budget.trials
                 return explained
             return None
 

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
+import json
 import math
 import os
 import tempfile
 from dataclasses import replace
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
-from ...protocol.candidate import ModuleText
+import tvm
+
+from ...protocol.candidate import Constant, ModuleText
 from ...protocol.failures import Reproducer
 from ...protocol.ir import TINY_CONSTANT
 from ...protocol.job import Job
@@ -23,40 +27,71 @@ from ..shrinking.parts import Shrinker
 from ..shrinking.stages import Stage
 
 MAX_OPERATORS = 40
-MAX_TEXT = 40_000
+MAX_TEXT, MAX_JSON = 40_000, 100_000
 
 
 def reproducer_of(shrunk: Shrinker, job: Job) -> Reproducer | None:
     """None if the module cannot be printed, or if it came as data and its text would run code."""
     dialect, trials = shrunk.dialect, shrunk.trials
 
-    def printed() -> tuple[ModuleText, list[Any]]:
+    def printed(is_kept: Callable[[Constant], bool]) -> tuple[ModuleText, list[Any]]:
         text, arrays = as_text(shrunk.module(), dialect)
         constants = [
-            constant if math.prod(constant.shape) <= TINY_CONSTANT else replace(constant, draw=constant.made_up(number))
-            for number, constant in enumerate(text.constants)
+            own if is_kept(own) else replace(own, draw=own.made_up(at)) for at, own in enumerate(text.constants)
         ]
         return ModuleText(text.text, constants), arrays
 
-    def written() -> ModuleText | None:
+    def written(is_kept: Callable[[Constant], bool]) -> ModuleText | None:
         try:
             mod = shrunk.module()
             is_safe = not guard.is_on or (dialect.prints_safely(mod) and not guard.first_in(mod))
-            return with_values(*printed()) if is_safe else None
+            return with_values(*printed(is_kept)) if is_safe else None
         except TVM_ERRORS:  # TVM cannot print every broken module
             return None
 
-    def read_back() -> Any:
-        text, arrays = printed()
+    def read_back(is_kept: Callable[[Constant], bool]) -> Any:
+        text, arrays = printed(is_kept)
         path = os.path.join(tempfile.mkdtemp(dir=job.scratch), "excerpt.py")
         return dialect.read_back(text.text, arrays_of(text, arrays), path)
 
-    text = trials.budget.in_child(written)
-    if text is None or isinstance(text, Death) or len(text.text) > MAX_TEXT:
-        return None
-    reproducer = Reproducer(text, shrunk.operators, trials.raises_at_any_cost(read_back))
-    _add_statements(reproducer, trials.stages)
+    reproducer = None
+    for is_kept in (_is_tiny_integer, _is_tiny):
+        text = trials.budget.in_child(functools.partial(written, is_kept))
+        if (
+            text is None
+            or isinstance(text, Death)
+            or len(text.text) > MAX_TEXT
+            or (reproducer and text == reproducer.module)
+        ):
+            break
+        raises = trials.raises_at_any_cost(functools.partial(read_back, is_kept))
+        reproducer = (
+            Reproducer(text, shrunk.operators, raises, passes=len(trials.stages))
+            if raises or not reproducer
+            else reproducer
+        )
+        if raises:
+            break
+    if reproducer and not reproducer.still_raises and all(map(_is_tiny, reproducer.module.constants)):
+        stored = trials.budget.in_child(lambda: tvm.ir.save_json(shrunk.module()))
+        if (
+            isinstance(stored, str)
+            and len(stored) <= MAX_JSON
+            and trials.raises_at_any_cost(lambda: tvm.ir.load_json(stored))
+        ):
+            reproducer.stored, reproducer.still_raises = ModuleText(json.dumps(json.loads(stored)), []), True
+    if reproducer:
+        _add_statements(reproducer, trials.stages)
     return reproducer
+
+
+def _is_tiny(constant: Constant) -> bool:
+    return math.prod(constant.shape) <= TINY_CONSTANT
+
+
+def _is_tiny_integer(constant: Constant) -> bool:
+    """Such as a shape or a list of axes."""
+    return _is_tiny(constant) and "float" not in constant.dtype
 
 
 def _add_statements(reproducer: Reproducer, stages: Sequence[Stage]) -> None:

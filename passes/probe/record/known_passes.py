@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import functools
-import sys
-from types import FrameType
-from typing import Any, Iterator
+import inspect
+from typing import Any, Iterable, Iterator
 
 import tvm
 
@@ -24,14 +23,6 @@ def is_info_of(the_pass: Any, info: Any) -> bool:
     """A pass that exists only in native code makes a new info each time, so only its name can be compared."""
     own = compat.info_of(the_pass)
     return bool(own.same_as(info) if isinstance(the_pass, tvm.transform.Pass) else own.name == info.name)
-
-
-def _arguments_of_caller(name: str) -> dict[str, Any] | None:
-    """Those of TVM's Python function of that name, which has converted them for the native one."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code.co_name != name:
-        frame = frame.f_back
-    return frame and {key: frame.f_locals[key] for key in frame.f_code.co_varnames[: frame.f_code.co_argcount]}
 
 
 class KnownPasses:
@@ -57,14 +48,28 @@ class KnownPasses:
                 self._library.add(_key(built.info))
             if label in EXPLAINED_PASSES:
                 self._arguments[self._hold(built)] = args
-            if isinstance(built, tvm.transform.Pass) and (arguments := _arguments_of_caller(label)) is not None:
-                package = transform.__name__.partition(".")[2]
-                self.note_made(built, Made(f"{package}.{label}", getattr(transform, label), arguments))
             return built
 
         for name in dir(transform._ffi_api):
             if name[0].isupper() and hasattr(transform, name) and not name.endswith(("Pass", "Pattern")):
                 wrap(transform._ffi_api, name, functools.partial(note, name))
+
+    def watch_functions(self, packages: Iterable[str]) -> None:
+        """Notes the arguments of the Python functions that make passes, so that a script can make the same."""
+
+        def note(name: str, original: Any, *args: Any, **kwargs: Any) -> Any:
+            built = original(*args, **kwargs)
+            if isinstance(built, tvm.transform.Pass):
+                arguments = inspect.signature(original).bind(*args, **kwargs).arguments
+                self._made[self._hold(built)] = Made(name, original, dict(arguments))
+            return built
+
+        for package in packages:
+            owner = compat.first_of(f"tvm.{package}")
+            for name, value in [*vars(owner).items()] if owner else ():
+                is_maker = name[0].isupper() if package.endswith("transform") else name.endswith("_pipeline")
+                if is_maker and inspect.isfunction(value):
+                    wrap(owner, name, functools.partial(note, f"{package}.{name}"))
 
     def learn(self, the_pass: Any) -> None:
         if isinstance(the_pass, tvm.transform.Sequential):
@@ -134,9 +139,6 @@ class KnownPasses:
 
     def made(self, the_pass: Any) -> Made | None:
         return self._made.get(_key(compat.info_of(the_pass)))
-
-    def note_made(self, the_pass: Any, made: Made) -> None:
-        self._made[self._hold(the_pass)] = made
 
     def holds_table(self, the_pass: Any) -> bool:
         return bool(self.table_of(compat.info_of(the_pass))) or any(

@@ -138,6 +138,9 @@ class Recorder:
             if hasattr(owner := compat.first_of(package), function):
                 wrap(owner, function, functools.partial(run_build, name if "." in name else f"tvm.{name}"))
         self.known.watch_constructors(self.dialect.transform)
+        self.known.watch_functions(
+            [self.dialect.name, *(f"{self.dialect.name}.{own}" for own in ("transform", "qnn.transform"))]
+        )
         self.dialect.install_hooks(self)
 
     @contextmanager

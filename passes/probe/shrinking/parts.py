@@ -26,6 +26,7 @@ class Part:
     walked: Walked
     kept: tuple[int, ...]
     is_promoted: bool = False  # they are from a function that the replaced one calls
+    unused: tuple[int, ...] = ()  # parameters that stay in any case
 
     @property
     def calls(self) -> list[int]:
@@ -111,7 +112,7 @@ class Shrinker:
         return self.dialect.typed(mod) if self._is_typed and any(parts.values()) else mod
 
     def _function_of(self, name: str, part: Part) -> Any:
-        function = excerpt(self.dialect, part.walked, part.kept, is_tidy=True)
+        function = excerpt(self.dialect, part.walked, part.kept, is_tidy=True, unused=part.unused)
         return self.dialect.as_entry(function, name, ROLES) if part.is_promoted else function
 
     def _raises_with(self, parts: dict[str, Part | None]) -> bool:
@@ -138,14 +139,12 @@ class Shrinker:
         if self._take(name, replace(whole, kept=())):
             return
         # Without control flow or shape casts, a function may be invalid as a whole and still have a valid part.
-        part = whole if self._take(name, whole) else self._first_valid_call(name, whole)
+        alone = (replace(whole, kept=(call,)) for call in whole.calls[:MAX_ALONE])
+        starts = (whole, replace(whole, unused=walked.nodes[-1].inputs[:-1]), *alone)
+        part = next((start for start in starts if self._take(name, start)), None)
         while part:
             part = self._smallest(name, part)
             part = next((inner for inner in self._called_by(part) if self._take(name, inner)), None)
-
-    def _first_valid_call(self, name: str, whole: Part) -> Part | None:
-        alone = (replace(whole, kept=(call,)) for call in whole.calls[:MAX_ALONE])
-        return next((part for part in alone if self._take(name, part)), None)
 
     def _take(self, name: str, part: Part) -> bool:
         parts = {**self.parts, name: part}

@@ -30,6 +30,7 @@ class Budget:
         self.trial_seconds = seconds + 10  # after which one trial counts as hung
         self._start = self._clock()
         self._waited = 0.0
+        self.trials = 0
 
     def _clock(self) -> float:
         return sum(os.times()[:4])
@@ -43,6 +44,7 @@ class Budget:
             raise OutOfBudget
 
     def in_child(self, work: Callable[[], Any]) -> Any:
+        self.trials += 1
         result = in_child(work, self.trial_seconds)
         if isinstance(result, Death) and result.timeout:
             self._waited += result.timeout
@@ -52,10 +54,14 @@ class Budget:
 class Raised(NamedTuple):
     origin: str
     message: str
-    is_death: bool = False
+    error_type: str = ""  # empty for a crash
     stage: int = 0  # its position. -1 if TVM did not take the module
     passes: tuple[str, ...] = ()  # that were running, the outermost first
     outermost: tuple[str, int] | None = None  # that pass's name and which of its runs it was, if it is on graphs
+
+    @property
+    def is_death(self) -> bool:
+        return not self.error_type
 
     @property
     def innermost(self) -> str:
@@ -64,9 +70,13 @@ class Raised(NamedTuple):
 
 def raised_by(error: BaseException | Death) -> Raised:
     if isinstance(error, Death):
-        return Raised(f"death {error.status} {error.timeout}", f"it {error}", is_death=True)
+        return Raised(f"death {error.status} {error.timeout}", f"it {error}")
     is_stopped = isinstance(error, OutsideCallStopped)
-    return Raised("stopped" if is_stopped else origin_of(error), error_text(error))
+    return Raised(
+        "stopped" if is_stopped else origin_of(error),
+        error_text(error),
+        getattr(error, "stands_for", type(error).__name__),
+    )
 
 
 class _GotThrough(Exception):

@@ -67,6 +67,32 @@ class WrittenCase:
     data: str | None  # the file from which it reads its inputs
 
 
+def run_case(python: str, code: str, case: Path) -> subprocess.CompletedProcess[str]:
+    """`code` finds the case's path as its last argument."""
+    with temporary_folder() as folder:
+        return subprocess.run(
+            [python, "-B", "-c", code, str(case.absolute())],
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=CHECKING_SECONDS,
+        )
+
+
+def docstring(lines: list[str]) -> str:
+    text = "\n".join(textwrap.fill(line, 116) for line in lines).replace("\\", "\\\\").replace('"""', "'''")
+    return f'"""{text}\n"""'
+
+
+def weights_line(own_constants: int, has_copied_code: bool) -> str:
+    if own_constants:
+        return f"IT HOLDS WEIGHTS OF THE ORIGINAL MODEL, which the fault needs: {own_constants} of its constants."
+    copied = " Code that was copied for the passes keeps any values in it." if has_copied_code else ""
+    return f"Its module holds no weights of the original model.{copied}"
+
+
 class CaseFile:
     def __init__(self, case: FaultyCase, source: Source, options: Options, output: Path) -> None:
         self.case = case
@@ -108,22 +134,9 @@ class CaseFile:
         self._save(summary, passes, "")
         with suppress(subprocess.TimeoutExpired):
             if fault_tests.needs_digest(self.case):
-                self._save(summary, passes, "".join(self._run(python, _PRINT_DIGEST).stdout.split()[-1:]))
-            return self._run(python, _RUN_TEST).returncode == HAS_FAULT
+                self._save(summary, passes, "".join(run_case(python, _PRINT_DIGEST, self.output).stdout.split()[-1:]))
+            return run_case(python, _RUN_TEST, self.output).returncode == HAS_FAULT
         return False
-
-    def _run(self, python: str, code: str) -> subprocess.CompletedProcess[str]:
-        with temporary_folder() as folder:
-            command = [python, "-B", "-c", code, str(self.output.absolute())]
-            return subprocess.run(
-                command,
-                cwd=folder,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                timeout=CHECKING_SECONDS,
-            )
 
     def _path_expression(self, path: Path) -> str:
         """An expression for a path, relative to the reduced file. It reveals no folder's name."""
@@ -226,12 +239,6 @@ class CaseFile:
             return f"mod = tvm.ir.load_json({self.case.built.stored!r})"
         return module_python(self.dialect, self.written)
 
-    def _weights_line(self, passes: _Passes) -> str:
-        if own := self._own_constants():
-            return f"IT HOLDS WEIGHTS OF THE ORIGINAL MODEL, which the fault needs: {own} of its constants."
-        copied = " Code that was copied for the passes keeps any values in it." if passes.statements else ""
-        return f"Its module holds no weights of the original model.{copied}"
-
     def _save(self, summary: str, passes: _Passes, digest: str, is_confirmed: bool = True) -> None:
         options = self.options
         data = self._path_expression(Path(data_file)) if (data_file := self._data()) else ""
@@ -260,7 +267,6 @@ class CaseFile:
         promise = "exits with 1 while the fault is there" if is_confirmed else "DID NOT SHOW THE FAULT on TVM alone"
         needs = f" It needs {', '.join(dict.fromkeys(path.name for path in passes.needs))}." if passes.needs else ""
         lines = self.redactor.from_message(summary).splitlines()
-        lines += ["", f"This file {promise}.{needs}", self._weights_line(passes)]
-        head = "\n".join(textwrap.fill(line, 116) for line in lines).replace("\\", "\\\\").replace('"""', "'''")
-        text = f'"""{head}\n"""\n\n' + "\n".join(imports) + f"\n\n\n{body.rstrip()}\n"
+        lines += ["", f"This file {promise}.{needs}", weights_line(self._own_constants(), bool(passes.statements))]
+        text = f"{docstring(lines)}\n\n" + "\n".join(imports) + f"\n\n\n{body.rstrip()}\n"
         write_atomically(self.output, text.encode(errors="replace"))

@@ -71,6 +71,7 @@ class Reduction:
             explains=kind is FaultKind.MISS,
             asks_targets=False,
             tries_fixes=False,
+            only_excerpt=True,
             records_inner_steps=kind is not FaultKind.FAILURE,
             verify=verify if kind is FaultKind.NUMBERS else None,
             verifies_import=False,

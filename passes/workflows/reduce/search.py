@@ -9,7 +9,7 @@ from passlens.passes.graph import op_counts
 from passlens.passes.graph.functions import is_outlined, own_entry_names, reached_from
 from passlens.passes.protocol.candidate import Bypass, Candidate, Cut, Keep, ModuleText, Promote
 from passlens.passes.protocol.records import CandidateBuilt
-from passlens.passes.trace import LEAVES, Node, NodeKind, Trace
+from passlens.passes.trace import LEAVES, Node, NodeKind, SnapshotKey, Trace
 from passlens.passes.workflows.recording import Recording
 from passlens.passes.workflows.reduce import texts
 from passlens.passes.workflows.reduce.faults import Fault
@@ -40,7 +40,7 @@ class FaultyCase:
 
     @property
     def operators(self) -> int:
-        return operators_in(self.recording.trace)
+        return operators_in(self.recording.trace, self.recording.trace.steps[0].after)
 
     @property
     def size(self) -> tuple[int, int]:
@@ -60,8 +60,7 @@ class FaultyCase:
         return Candidate(self.passes, [*self.candidate.cuts, edit])
 
 
-def operators_in(trace: Trace) -> int:
-    snapshot = trace.steps[0].after
+def operators_in(trace: Trace, snapshot: SnapshotKey) -> int:
     own = trace.snapshots[snapshot].functions.keys() - set(trace.snapshots[snapshot].prelude)
     return sum(op_counts.operator_counts(trace, snapshot, name).total() for name in own)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from passlens.passes.inputs.sources import Source
 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_OF_TVM = {"tvm", "relay", "relax"}  # a call such as `relay.build(mod)` does not change its module
 
 
 class UserCode:
@@ -119,7 +120,7 @@ def _written_by(statement: ast.stmt) -> set[str]:
             ):
                 names.add(name)
             case ast.Expr(ast.Call(ast.Attribute(value=ast.Name(id=name)))):
-                names.add(name)
+                names |= {name} - _OF_TVM
     return names
 
 

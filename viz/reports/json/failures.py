@@ -107,7 +107,7 @@ def failed_step(failure: Failure) -> FailedStep:
         fix=next(iter(fixes), None),
         fixes=fixes,
         excerpt=reproducer.module.text if reproducer else None,
-        script=script_of(failure.trace.dialect, reproducer) if reproducer and reproducer.raises_as_text else None,
+        script=script_of(failure.trace.dialect, reproducer) if reproducer and reproducer.still_raises else None,
         opset=(imported.version or None) if imported else None,
         unsupported={**imported.unsupported} if imported else {},
         ran_out=diagnosis.unfinished,

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from passlens.passes.workflows.reduce.case_file import WrittenCase
 from passlens.passes.workflows.reduce.faults import FaultKind
-from passlens.passes.workflows.reduce.reduction import Reduced
 from passlens.viz.reports import reduce
 from passlens.viz.reports.json.common import JsonObject
 
@@ -37,17 +36,17 @@ class ReduceReport(JsonObject):
     notes: list[str]  # What to know before you share the file, such as which other files it needs.
 
 
-def reduce_report(reduced: Reduced, written: WrittenCase, output: Path) -> ReduceReport:
+def reduce_report(summary: reduce.Summary, written: WrittenCase, output: Path) -> ReduceReport:
     return ReduceReport(
-        kept=reduced.case.fault.kind,
-        name=reduced.case.fault.step.name,
-        message=reduce.fault_line(reduced.case),
-        operators=ReducedCount(reduced.original.operators, reduced.case.operators),
-        passes=ReducedCount(reduce.passes_before(reduced), len(reduced.case.passes)),
+        kept=summary.kept,
+        name=summary.name,
+        message=summary.message,
+        operators=ReducedCount(*summary.operators),
+        passes=ReducedCount(*summary.passes),
         file=str(output),
         confirmed=written.is_confirmed,
         holds_weights=written.own_constants != 0,
-        stopped=reduced.is_stopped,
-        tried=reduced.tried,
-        notes=reduce.notes(reduced, written),
+        stopped=summary.is_stopped,
+        tried=summary.tried,
+        notes=reduce.notes(summary, written),
     )

@@ -95,8 +95,9 @@ class Relax(Dialect):
     def excerpt(self, walked: Walked, plan: Excerpt) -> Any:
         built = {position: walked.exprs[position] for position in plan.reused}
         for position in plan.parameters:
-            name = walked.nodes[position].name or f"value{position}"
-            built[position] = relax.Var(name, type_of(walked.exprs[position]))
+            node, expr = walked.nodes[position], walked.exprs[position]
+            is_param = node.kind is NodeKind.PARAM
+            built[position] = expr if is_param else relax.Var(node.name or f"value{position}", type_of(expr))
         builder, attrs = relax.BlockBuilder(), dict(compat.attr_items(walked.exprs[-1].attrs))
         symbol, parameters = attrs.pop("global_symbol", None), plan.parameters
         if "num_input" in attrs:  # the parameters after that many are weights

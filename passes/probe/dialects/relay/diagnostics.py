@@ -13,6 +13,8 @@ from ...names import original_name
 class Diagnosed(RuntimeError):
     """Replaces TVM's bare DiagnosticError, and has the message that TVM would have rendered on the terminal."""
 
+    stands_for = "DiagnosticError"
+
     def __init__(self, message: str, line: int) -> None:
         super().__init__(f"DiagnosticError: {message}")
         self.message = message

@@ -126,7 +126,9 @@ class OnnxFile(ModelFile):
         text = onnx.printer.to_text(_for_sharing(model))
         raises = trials.raises_at_any_cost(lambda: self._dialect.from_onnx(onnx.parser.parse_model(text)))
         imports, *statements = self._dialect.onnx_python
-        return Reproducer(ModuleText(text, []), len(model.graph.node), raises, True, [imports], statements=statements)
+        return Reproducer(
+            ModuleText(text, []), len(model.graph.node), raises, is_onnx=True, imports=[imports], statements=statements
+        )
 
 
 def _inside(node: Any) -> Iterator[Any]:

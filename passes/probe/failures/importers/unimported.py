@@ -31,7 +31,7 @@ class UnimportedModel:
         snapshots.channel.send(ImportFailed(file.importer, self._drawn.snapshot, error_text(error), facts))
 
     def explain(self, explained: Explained, budget: Budget) -> None:
-        trials = ImportTrials(self.error, budget)
+        trials, explained.diagnosis.error_type = ImportTrials(self.error, budget), type(self.error).__name__
         if (culprit := self._culprit(trials)) is None:
             return
         explained.found = found = FoundNodes(
