@@ -63,6 +63,15 @@ class Channel:
         except OSError:
             self.is_broken = True
 
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        """For a child whose modules must leave nothing in the trace."""
+        was_broken, self.is_broken = self.is_broken, True
+        try:
+            yield
+        finally:
+            self.is_broken = was_broken
+
     def show(self, progress: Activity) -> None:
         """Says how far a long piece of work has come. Work that ends quickly says nothing."""
         if time.monotonic() - self._active_since > PROGRESS_SECONDS:

@@ -51,14 +51,16 @@ def silence() -> None:
 
 
 class Child:
-    """A fork that runs `work` and exits. It dies with its parent, and has the methods of a `subprocess.Popen`.
+    """A fork that runs `work` and exits. It has the methods of a `subprocess.Popen`.
 
     TVM keeps a pool of workers for each thread, and the workers do not survive a fork: a parallel kernel would wait
     for them for ever. So `work` runs on a new thread, under the same PassContext settings and Target.
     `prepare` runs before that, on the thread that forked.
     """
 
-    def __init__(self, work: Callable[[], object], prepare: Callable[[], object] = silence) -> None:
+    def __init__(
+        self, work: Callable[[], object], prepare: Callable[[], object] = silence, outlives_parent: bool = False
+    ) -> None:
         self.returncode: int | None = None
         parent = os.getpid()
         with warnings.catch_warnings():
@@ -66,7 +68,8 @@ class Child:
             self.pid = os.fork()
         if self.pid == 0:
             try:
-                die_with(parent)
+                if not outlives_parent:
+                    die_with(parent)
                 _work_as_child(work, prepare)
             except BaseException:  # noqa: BLE001 - a child must never return into its parent's code
                 traceback.print_exc()

@@ -77,6 +77,7 @@ class Diagnosis:
     innermost: str = ""  # the pass that was running, even if it has no step
     environment: str = ""  # the versions beside TVM's
     needs_no_operator: bool = False
+    takes_any_operator: bool = False  # it also raises with a plain operator in place of each call
     other_functions: list[str] = field(default_factory=list)  # without which it does not raise
     matters: list[Matter] = field(default_factory=list)
     changes_tried: int = 0

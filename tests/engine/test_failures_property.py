@@ -22,7 +22,9 @@ with open({truth!r}, "w") as file:
 def test_the_node_and_the_property_are_named_19_times_in_20(dialect, cases, tmp_path):
     wrong, listed, truth = [], 0, tmp_path / "truth"
     for seed in range(cases):
-        text = SOURCE.format(script=str(SCRIPTS / "planted_errors.py"), dialect=str(dialect), seed=seed, truth=str(truth))
+        text = SOURCE.format(
+            script=str(SCRIPTS / "planted_errors.py"), dialect=str(dialect), seed=seed, truth=str(truth)
+        )
         [failure] = TraceAnalysis(record(write(tmp_path, "planted.py", text), dialect=dialect)).failures.values()
         layer, kind = json.loads(truth.read_text())
         found = [matter.property for matter in failure.diagnosis.matters]

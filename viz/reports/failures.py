@@ -91,6 +91,8 @@ def where(failure: Failure) -> list[Prose]:
     if not diagnosis.is_repeatable:
         return [plain("Run again on the same module, it does not fail in the same way, so no more can be said.")]
     subject = say("{} {}", the_pass(failure), _does(failure))
+    if not culprit and diagnosis.needs_no_operator:
+        return [subject + " even on a module with no operator in it."]
     if not culprit:
         return [subject + "."] if failure.step.diagnosis and failure.inner_names else []
     function = name(f"@{culprit.function}")
@@ -105,6 +107,14 @@ def where(failure: Failure) -> list[Prose]:
         given = "" if site.path == failure.the_pass[0] else f" of the input of step {site.path}"
         first = say("{} at {} in {}{}.", subject, _called(node, culprit.function), function, given)
     lines = [first, _operands(failure)]
+    if diagnosis.takes_any_operator:
+        lines.append(
+            say(
+                "It also {} with a plain {} there, so the operator itself is not to blame.",
+                _does(failure),
+                name("abs" if node.title.endswith("negative") else "negative"),
+            )
+        )
     if others := [_called(other, culprit.function) for other in failure.others]:
         lines.append(say("The smallest excerpt that {} also has {}.", _does(failure), _listed(others)))
     return [*filter(None, lines), *_other_functions(failure), *filter(None, [kernel_words(failure)])]

@@ -131,7 +131,8 @@ class _Search:
         part = shrunk.parts[name]
         self.diagnosis.other_functions = [original_name(other) for other in shrunk.parts if other != name]
         if not (part and part.kept):
-            self.explained.found = FoundNodes(original_name(name), [], [])
+            is_told_apart = part is None or self.diagnosis.other_functions
+            self.explained.found = FoundNodes(original_name(name), [], []) if is_told_apart else None
             return
         culprit = shrunk.culprit = self._culprit(shrunk, name, part)
         others = [position for position in part.calls or part.kept if position != culprit]
@@ -142,10 +143,11 @@ class _Search:
     def _culprit(self, shrunk: Shrinker, name: str, part: Part) -> int:
         """The last call that is needed for what it is, and not just as a user of its operand."""
         nodes = part.walked.nodes
-        for call in reversed(part.calls if part.calls[1:] and part.is_plain else []):
+        for call in reversed(part.calls if part.is_plain else []):
             edits = (Edit(neutral=(call, operand)) for operand in dict.fromkeys(nodes[call].inputs))
             if not any(shrunk.trials.still_raises(self._with(shrunk, name, edit)) for edit in edits):
                 return call
+        self.diagnosis.takes_any_operator = bool(part.calls) and part.is_plain
         return (part.calls or part.kept)[-1]
 
     def _with(self, shrunk: Shrinker, name: str, edit: Edit) -> Callable[[], Any]:

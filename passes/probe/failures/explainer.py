@@ -53,7 +53,8 @@ class FailureExplainer:
             explained = Explained(Diagnosis(environment=_environment(), unfinished=Unfinished.PLACE))
             budget = Budget(job.failure_seconds)
             with self.channel.reporting_faults("looking for the cause of an error"):
-                with suppress(OutOfBudget):
+                # A variation may cut a weight down to a constant that is tiny enough to be stored.
+                with suppress(OutOfBudget), self.channel.muted():
                     if pipeline:
                         explain_pipeline(pipeline, explained, self.snapshots, job, budget)
                     elif unimported:

@@ -71,7 +71,7 @@ class FixSearch:
         if raised is None and self.pipeline.goes_on:
             fix = replace(fix, status=FixStatus.UNTRIED, obstacle="the rest of the script was not run again")
         elif raised is not None:
-            if raised.stage < len(proposal.stages) or not proposal.stages:
+            if raised.stage < len(proposal.stages):
                 return False
             said = raised.message.splitlines()[0][:200].rstrip(". :")
             fix = replace(fix, status=FixStatus.FAILED, obstacle=f"then {stages[raised.stage].name} fails: {said}")

@@ -8,13 +8,12 @@ from __future__ import annotations
 import os
 import signal
 import time
-import warnings
 from contextlib import contextmanager, suppress
 from typing import Callable, Iterator
 
 from ...protocol.records import StandingBy
 from ..channel import Channel
-from ..children import on_own_thread, silence
+from ..children import Child, silence
 
 POLL_SECONDS = 0.05
 PATIENCE = 20  # seconds for the app's request to come
@@ -33,37 +32,31 @@ class Standby:
         if self._spent > FREE_SECONDS + SHARE * (began - self._started):
             yield
             return
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DeprecationWarning)  # of forking while other threads run
-            pid = os.fork()
-        if pid == 0:
-            try:
-                self._wait(engine, take_over)
-            finally:
-                os._exit(0)
-        self.channel.send(StandingBy(pid, name))
+        child = Child(take_over, prepare=lambda: self._wait(engine), outlives_parent=True)
+        self.channel.send(StandingBy(child.pid, name))
         self._spent += time.monotonic() - began
         try:
             yield
         finally:
             if os.getpid() == engine:
-                self._dismiss(pid)
+                self._dismiss(child)
 
-    def _wait(self, engine: int, take_over: Callable[[], object]) -> None:
+    def _wait(self, engine: int) -> None:
+        """Returns once the engine is gone and the app has a request. If none comes, the process ends."""
         silence()
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         while os.getppid() == engine:
             time.sleep(POLL_SECONDS)
-        for _ in range(int(PATIENCE / POLL_SECONDS)):
-            if self.channel.has_request:
-                on_own_thread(take_over)
-                return
+        orphaned = time.monotonic()
+        while not self.channel.has_request:
+            if time.monotonic() - orphaned > PATIENCE:
+                os._exit(0)
             time.sleep(POLL_SECONDS)
 
-    def _dismiss(self, pid: int) -> None:
+    def _dismiss(self, child: Child) -> None:
         began = time.monotonic()
         self.channel.send(StandingBy(None))
         with suppress(ChildProcessError, ProcessLookupError):  # the script may reap its children itself
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+            child.kill()
+            child.wait()
         self._spent += time.monotonic() - began

@@ -7,7 +7,8 @@ from collections import Counter
 import numpy as np
 import tvm
 
-PROPERTIES = "rank symbolic_size unit_size dtype layout attribute constant parameter shared_operand".split()
+PROPERTIES = ["rank", "symbolic_size", "unit_size", "dtype", "layout", "attribute"]
+PROPERTIES += ["constant", "parameter", "shared_operand"]
 LAYERS = 14
 
 

@@ -1,0 +1,316 @@
+"""Why a pass, a build or an importer raises."""
+
+import json
+import re
+import subprocess
+
+import numpy as np
+import psutil
+import pytest
+from onnx_models import write_model
+from support import CASES, RELAX, RELAY, cli, expected, json_of, sampled, slow, write
+
+import passlens
+from passlens.passes.engine.interpreters import interpreter
+from passlens.passes.engine.listener import Listener
+from passlens.passes.trace import DialectName
+from passlens.viz.reports.captions import error_line
+
+CRASHES = CASES / "crashes"
+X86 = "llvm -mtriple=x86_64-linux-gnu"
+CHAIN = f"""{RELAY}
+half = relay.cast(relay.exp(x), "float16")
+mod = tvm.IRModule.from_expr(relay.nn.relu(relay.tanh(half)))
+mod = relay.transform.InferType()(mod)
+
+def calls(mod):
+    found = []
+    relay.analysis.post_order_visit(mod["main"], lambda e: found.append(e) if isinstance(e, relay.Call) else None)
+    return found
+
+def refusing(op, how):
+    def refuse(mod, _):
+        for call in calls(mod):
+            if getattr(call.op, "name", "") == op:
+                how(call)
+        return mod
+    return tvm.transform.module_pass(refuse, 0, "No_" + op)
+
+def throw(call):
+    raise ValueError("not supported")
+
+def crash(call):
+    if call.checked_type.dtype == "float16":
+        import ctypes
+        ctypes.string_at(0)
+"""
+
+
+def failure_of(*arguments):
+    [failed] = json_of("info", *arguments)["failed"]
+    return failed
+
+
+def failure_of_script(path, *arguments):
+    trace = path.with_suffix(".passlens")
+    assert cli("run", "-o", trace, *arguments, path).returncode == 1
+    return failure_of(trace)
+
+
+def properties(failed):
+    return [matter["property"] for matter in failed["matters"]]
+
+
+def on_bare_tvm(dialect, script, folder):
+    python = interpreter(DialectName(dialect), None, Listener())
+    return subprocess.run([python, write(folder, "bare.py", script)], cwd=folder, capture_output=True, text=True)
+
+
+@pytest.mark.parametrize("case", sampled(expected("crashes"), without=["inside_build"]))
+def test_cases(case, tmp_path):
+    answer, source = expected("crashes")[case], CRASHES / case
+    if "run" in answer:
+        cli("run", "-o", tmp_path / "run.passlens", source)
+        source = tmp_path / "run.passlens"
+    result = cli("info", source, "--json")
+    [failed] = json.loads(result.stdout)["failed"]
+    assert result.returncode in answer.get("status", [1])
+    said = json.dumps([failed[key] for key in ("inside", "node", "matters")])
+    assert [word for word in answer["mentions"] if word not in said] == []
+
+
+def test_the_bug_report_has_a_script_that_raises_on_bare_tvm(tmp_path):
+    assert cli("export", CRASHES / "vector_operand.py", "-o", tmp_path / "bug.md").returncode == 1
+    text = (tmp_path / "bug.md").read_text()
+    assert "The shared operand of `relax.matmul` has rank 1; with rank 2" in text and "TVM 0." in text
+    assert (tmp_path / "bug-1.png").is_file() and "sigmoid" not in text
+    ran = on_bare_tvm("relax", re.search(r"```python\n(.*?)```", text, re.S)[1], tmp_path)
+    assert "the input axis 1 is out of range" in ran.stderr
+
+
+def test_a_fix_is_verified_only_if_the_rest_of_the_pipeline_runs(tmp_path):
+    inner = 'tvm.transform.Sequential([relay.transform.FoldConstant(), refusing("tanh", throw)])'
+    failed = failure_of(write(tmp_path, "case.py", f'{CHAIN}\npasses = [{inner}, refusing("exp", throw)]'))
+    assert (failed["inside"], failed["node"]["op"], failed["operands"]) == (["No_tanh"], "tanh", ["4x4 float16"])
+    assert failed["fix"]["text"].startswith("Tried: leave out No_tanh, but then No_exp fails")
+    assert not any(fix["verified"] for fix in failed["fixes"])
+
+
+def test_a_pass_that_goes_first_is_tried(tmp_path):
+    source = f"""{CHAIN}
+mod = relay.transform.InferType()(tvm.IRModule.from_expr(relay.exp(relay.nn.bias_add(x, relay.var("b", shape=(4,))))))
+inner = tvm.transform.Sequential([refusing("nn.bias_add", throw), relay.transform.FuseOps()])
+passes = [tvm.transform.module_pass(lambda mod, _: inner(mod), 0, "Own")]
+"""
+    fix = failure_of(write(tmp_path, "case.py", source))["fix"]
+    assert (fix["passes"], fix["verified"]) == (["CanonicalizeOps"], True)
+
+
+def test_the_pass_that_left_a_stale_type_is_blamed(tmp_path):
+    source = f"""{CHAIN}
+@tvm.transform.module_pass(opt_level=0, name="Widening")
+def widen(mod, _):
+    *_, tanh, relu = calls(mod)
+    wide = relay.expr.CallWithFields(tanh, None, [calls(mod)[0]], None, None, None, None)  # which keeps the type that the call had
+    return tvm.IRModule({{"main": relay.Function(mod["main"].params, relay.nn.relu(wide))}})
+
+passes = [relay.transform.FoldConstant(), widen, refusing("nn.relu", lambda call: call.checked_type)]
+"""
+    failed = failure_of(write(tmp_path, "case.py", source))
+    assert failed["blame"]["name"] == "Widening"
+    assert "tanh in @main is marked as 4x4 float16, and InferType gives 4x4 float32" in failed["blame"]["text"]
+    assert (failed["fix"]["passes"], failed["fix"]["verified"]) == (["InferType"], True)
+
+
+def test_a_crash_is_explained_like_an_exception(tmp_path):
+    failed = failure_of(write(tmp_path, "case.py", f'{CHAIN}\npasses = [refusing("tanh", crash)]'))
+    assert (failed["node"]["op"], properties(failed)) == ("tanh", ["dtype"])
+    assert failed["matters"][0]["text"].startswith("It crashes because operand 0 of tanh has dtype float16")
+
+
+def test_a_script_that_crashes_is_not_run_twice(tmp_path):
+    script = f"""{CHAIN}
+with open({str(tmp_path / "log")!r}, "a") as log:
+    log.write("ran")
+refusing("tanh", crash)(relay.transform.FoldConstant()(mod))
+"""
+    failed = failure_of_script(write(tmp_path, "crashing.py", script))
+    assert (failed["node"]["op"], properties(failed), (tmp_path / "log").read_text()) == ("tanh", ["dtype"], "ran")
+    assert failed["fix"]["status"] == "untried" and "the rest of the script was not run" in failed["fix"]["text"]
+    assert not [own for own in psutil.process_iter(["cwd", "cmdline"]) if str(tmp_path) in str(own.info["cmdline"])]
+
+
+def test_of_several_functions_the_one_that_raises_is_named(tmp_path):
+    source = f"""{RELAX}
+@I.ir_module
+class mod:
+    @R.function
+    def main(x: T4):
+        with R.dataflow():
+            y = R.tanh(R.exp(x))
+            R.output(y)
+        return y
+
+    @R.function
+    def other(x: T4):
+        with R.dataflow():
+            y = R.abs(x)
+            R.output(y)
+        return y
+
+patterns = [("npu.tanh", is_op("relax.tanh")(wildcard()))]
+passes = [relax.transform.FuseOpsByPattern(patterns), relax.transform.MergeCompositeFunctions()]
+"""
+    assert failure_of(write(tmp_path, "case.py", source))["function"] == "other"
+
+
+def test_a_node_inside_a_fused_function_is_found(tmp_path):
+    source = f"""{CHAIN}
+mod = tvm.transform.Sequential([relay.transform.FuseOps(2)])(mod)
+passes = [refusing("tanh", throw)]
+"""
+    failed = failure_of(write(tmp_path, "case.py", source))
+    assert failed["node"]["op"] == "tanh" and "relu" not in failed["excerpt"]
+
+
+@pytest.mark.slow
+def test_a_failure_in_lowering_names_the_kernel_and_its_operators(tmp_path):
+    script = f"""{RELAY}
+quotient = relay.divide(relay.exp(relay.nn.softmax(x)), relay.const(0.0))
+relay.build(tvm.IRModule.from_expr(relay.nn.dense(relay.abs(quotient), x)), {X86!r})
+"""
+    failed = failure_of_script(write(tmp_path, "building.py", script))
+    assert (failed["node"]["op"], properties(failed)[0]) == ("divide", "value")
+    assert {"exp", "divide", "abs"} <= {node["op"] for node in failed["kernel"]["operators"]}
+    assert "Divide by zero" in on_bare_tvm("relay", failed["script"], tmp_path).stderr
+
+
+def test_a_build_that_raises_outside_any_pass_is_a_step_that_failed(tmp_path):
+    script = f"""{RELAX}
+@I.ir_module
+class mod:
+    @R.function
+    def main(x: T4):
+        with R.dataflow():
+            y = R.tanh(R.exp(x))
+            R.output(y)
+        return y
+
+generate = tvm.get_global_func("target.build.llvm")
+
+@tvm.register_global_func("target.build.llvm", override=True)
+def without_tanh(kernels, target):
+    if "tanh" in str(kernels):
+        raise ValueError("no such intrinsic")
+    return generate(kernels, target)
+
+tvm.compile(mod, "llvm")
+"""
+    failed = failure_of_script(write(tmp_path, "building.py", script))
+    assert (failed["name"], failed["inside"], failed["node"]["op"]) == ("tvm.compile", [], "relax.tanh")
+    assert (failed["kernel"]["name"], [node["op"] for node in failed["kernel"]["operators"]]) == (
+        "tir_tanh",
+        ["relax.tanh"],
+    )
+
+
+def test_an_operator_is_not_blamed_if_any_other_would_do(tmp_path):
+    source = f"{CHAIN}\npasses = [tvm.transform.module_pass(lambda mod, _: [*map(throw, calls(mod))] or mod, 0, 'Any')]"
+    assert "so the operator itself is not to blame" in cli("info", write(tmp_path, "case.py", source)).stdout
+
+
+def test_the_search_says_when_its_budget_ran_out_and_zero_forbids_it(tmp_path):
+    source = write(tmp_path, "case.py", f'{CHAIN}\npasses = [refusing("tanh", throw)]')
+    failed = failure_of(source, "--fix-seconds", "0.0001")
+    assert (failed["ran_out"], failed["node"], failed["fixes"]) == ("place", None, [])
+    failed = failure_of(source, "--fix-seconds", "0")
+    assert (failed["ran_out"], failed["node"], failed["excerpt"]) == (None, None, None)
+
+
+def test_a_failure_that_does_not_come_again_is_not_explained(tmp_path):
+    source = f"""{CHAIN}
+runs = []
+
+def once(call):
+    runs.append(call)
+    assert runs[1:]
+
+passes = [refusing("tanh", once)]
+"""
+    printed = cli("info", write(tmp_path, "case.py", source)).stdout
+    assert "it does not fail in the same way" in printed and "What to do" not in printed
+
+
+UNSUPPORTED = """
+<ir_version: 8, opset_import: ["": 18]>
+unsupported (float[1, 8, 1] x, bool flag) => (float[?, ?, ?] y) {
+    lifted = Relu(x)
+    [spectrum] turned = Unheard(lifted)
+    y = If (flag) <
+        then_branch = yes () => (float[?, ?, ?] a) { a = Frobnicate(turned) },
+        else_branch = no () => (float[?, ?, ?] b) { b = Frobnicate(turned) }
+    >
+}
+"""
+
+
+@pytest.mark.parametrize("dialect", ["relax", slow("relay")])
+def test_all_unsupported_operators_are_listed_at_once(dialect, tmp_path):
+    failed = failure_of(write_model(tmp_path, UNSUPPORTED), "--dialect", dialect)
+    assert (failed["unsupported"], failed["node"]["layer"]) == ({"Unheard": 1, "Frobnicate": 2}, "spectrum")
+
+
+def test_an_importers_failure_has_the_models_own_node_and_can_be_reduced(tmp_path):
+    model = CRASHES / "not_imported.onnx"
+    failed = failure_of(model)
+    assert (failed["opset"], failed["operands"]) == ("opset 18", ["1x1x4x4 float32", "2 int64", "1 int64"])
+    assert "input axes of Pad" in failed["matters"][0]["text"]
+    report = json_of("reduce", model, "-o", tmp_path / "case.py")
+    assert (report["confirmed"], report["operators"]) == (True, {"before": 2, "after": 1})
+    with pytest.raises(passlens.BadInput, match="the model's node border"):
+        passlens.trace(model)
+
+
+def test_reduce_takes_a_script_with_its_arguments_and_copies_its_pass(tmp_path):
+    script = f"""{RELAY}
+import sys
+
+@tvm.transform.module_pass(opt_level=0)
+class NoTanh:
+    def transform_module(self, module, _):
+        assert "tanh" not in str(module["main"])
+        return module
+
+weights = relay.const(np.linspace(7, 8, 16, dtype="float32").reshape(4, 4))
+mod = tvm.IRModule.from_expr(relay.exp(getattr(relay, sys.argv[1])(x * weights)))
+mod = NoTanh()(relay.transform.InferType()(mod))
+"""
+    result = cli("reduce", write(tmp_path, "script.py", script), "-o", tmp_path / "case.py", "--", "tanh")
+    text = (tmp_path / "case.py").read_text()
+    assert "Confirmed" in result.stdout and "class NoTanh" in text and "exp(" not in text and "linspace" not in text
+
+
+def test_a_reduced_quantised_model_keeps_its_scales_positive(tmp_path):
+    source = f"""{CHAIN}
+scales, zeros = relay.const(np.linspace(0.013, 0.021, 16, dtype="float32")), relay.const(np.zeros(16, "int32"))
+wide = relay.var("wide", shape=(2, 16), dtype="int8")
+mod = tvm.IRModule.from_expr(relay.exp(relay.qnn.op.dequantize(wide, scales, zeros, axis=1)))
+passes = [refusing("qnn.dequantize", throw)]
+"""
+    assert json_of("reduce", write(tmp_path, "model.py", source), "-o", tmp_path / "case.py")["confirmed"]
+    drawn = re.findall(r"relay\.const\((np\.random.*)\),", (tmp_path / "case.py").read_text())
+    scale, zero_point = (eval(code, {"np": np}) for code in drawn)
+    assert (scale > 0).all() and not zero_point.any()
+
+
+@pytest.mark.parametrize(
+    ("error", "line"),
+    [
+        ("ValueError: no", "ValueError: no"),
+        ("InternalError: Check failed: (a) is false: ", "InternalError: Check failed: (a) is false"),
+        ("TVMError: in function\ndef @main() {}\nTypeError: TypeError: bad\nhint", "TypeError: bad"),
+        ("InternalError: these failed:\n  the first\n  the second", "InternalError: these failed: the first"),
+    ],
+)
+def test_a_message_is_cut_to_the_line_that_says_something(error, line):
+    assert error_line(error) == line
