@@ -266,6 +266,9 @@ class Dialect(ABC):
     def stale_type(self, mod: Any, values: Values) -> Stale | None:
         return None
 
+    def merging_stops_at_tuples(self) -> bool:
+        return False
+
     def lacks_message(self, error: BaseException) -> bool:
         """Whether TVM has rendered the error's message on the terminal instead."""
         return False

@@ -48,6 +48,7 @@ class PassFacts:
     max_depth: int = DEFAULT_DEPTH
     max_arguments: int = 0  # the target's; 0 for no limit
     folds_qnn: bool = False
+    stops_at_tuples: bool = False  # this TVM's MergeCompositeFunctions looks into no tuple, and no field of one
     layouts: dict[str, list[str]] | None = None  # the desired layouts, if they are known
     weights_are_bound: bool = False  # so every parameter is an input
     kinds: dict[str, int] = field(default_factory=dict)  # Relay's TOpPattern, by operator

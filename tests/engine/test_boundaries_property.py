@@ -31,11 +31,11 @@ MET = {
 }
 
 
-def pass_reports_with_truths(dialect, goal, graphs, folder):
+def pass_reports_with_truths(dialect, goal, graphs, folder, python=None):
     for first in range(FIRST, FIRST + graphs, BATCH):
         count = min(BATCH, FIRST + graphs - first)
         command = [SCRIPTS / "random_groups.py", dialect, goal, first, count, folder / "truth"]
-        recording = Runner(Options(dialect=dialect, fix_seconds=0)).record_script([*map(str, command)])
+        recording = Runner(Options(dialect=dialect, fix_seconds=0, python=python)).record_script([*map(str, command)])
         assert not recording.ended_badly, recording.trace.notes
         analysis, truths = TraceAnalysis(recording.trace), json.loads((folder / "truth").read_text())
         runs = [path for path, _ in recording.trace.top_level()[1:]]

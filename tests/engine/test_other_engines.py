@@ -9,10 +9,13 @@ import pytest
 from filelock import FileLock
 from onnx_models import check_named_import
 from support import CASES, SCRIPTS, TRACES, cli, expected, json_of, write
+from test_boundaries_property import pass_reports_with_truths
 
+from passlens.passes.analysis.boundaries.reasons import Goal
+from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.engine.own_engines import cache_folder
 from passlens.passes.probe.children import on_own_thread
-from passlens.passes.trace import trace_file
+from passlens.passes.trace import DialectName, trace_file
 
 OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 ENGINES = {
@@ -95,6 +98,19 @@ def test_the_cases_of_diffs_boundaries_and_numbers(engine):
     for case, answer in list(own("verify", dialect).items())[: None if YOURS else 2]:
         first = json_of("verify", CASES / "verify" / case, *options)["first"]
         assert (first and first["step"]) == answer["step"], case
+
+
+@pytest.mark.slow
+def test_every_boundary_of_a_region_has_its_reason(engine, tmp_path):
+    """TVM 0.25 sees no cycle that runs through a tuple, and then leaves an ill-formed module."""
+    dialect, (_, python) = engine
+    found = pass_reports_with_truths(DialectName(dialect), Goal.MERGE, 60, tmp_path, python)
+    sound = {number: report for number, report, _ in found if not report.step.all_findings()}
+    unexplained = [number for number, report in sound.items() if report.disagreements]
+    unexplained += [
+        number for number, report in sound.items() for own in report.boundaries if own.reason.rule is Rule.DISAGREES
+    ]
+    assert len(sound) > 30 and not unexplained
 
 
 @pytest.mark.slow

@@ -68,7 +68,8 @@ class RegionExplainer:
     def __init__(self, sides: BeforeAfter) -> None:
         self.sides = sides
         self.is_relax = sides.trace.dialect is DialectName.RELAX
-        merger = merged_composites if self.is_relax else merged_regions
+        stops = any(step.facts.stops_at_tuples for _, step in sides.trace.walk() if step.facts)
+        merger = functools.partial(merged_composites, stops_at_tuples=stops) if self.is_relax else merged_regions
         self.merged = functools.cache(functools.partial(merger, sides.trace, sides.before.snapshot))
         self._bindings = own_bindings(sides.nodes_of(sides.frame_of(""))) if self.is_relax else {}
 

@@ -66,7 +66,7 @@ def _in_branches(nodes: list[Node], position: int, groups: _Groups) -> list[int]
     return [groups.root(at) for at in pending if at in groups.parent]
 
 
-def merged_composites(trace: Trace, snapshot: SnapshotKey, name: str) -> MergedGroups:
+def merged_composites(trace: Trace, snapshot: SnapshotKey, name: str, stops_at_tuples: bool = False) -> MergedGroups:
     nodes, groups, targets = trace.function(snapshot, name).nodes, _Groups(), dict[int, str]()
     bindings, only_indexed = own_bindings(nodes), _only_indexed(nodes)
 
@@ -88,7 +88,7 @@ def merged_composites(trace: Trace, snapshot: SnapshotKey, name: str) -> MergedG
                 groups.restricted.setdefault(position, set()).update(groups.restricted.get(group, ()))
             inner = [field for operand in operands if not nodes[operand].bound for field in nodes[operand].inputs]
             depend(position, [*operands, *inner])
-        elif node.kind in (NodeKind.TUPLE, NodeKind.FIELD):
+        elif node.kind in (NodeKind.TUPLE, NodeKind.FIELD) and not stops_at_tuples:
             whole = position if node.kind is NodeKind.TUPLE else node.inputs[0]
             fields = trace.type_of(nodes[whole].type).fields
             if any(inner.kind is TypeKind.TUPLE for inner in fields):  # a nested tuple is not looked into

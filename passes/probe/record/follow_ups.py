@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from typing import Any, Callable
 
-from ...protocol.boundaries import EXPLAINED_PASSES
+from ...protocol.boundaries import EXPLAINED_PASSES, ExplainedPass
 from ...protocol.job import Job
 from ...protocol.kinds import Phase
 from ...protocol.records import Activity, PassRead
@@ -42,6 +42,9 @@ class FollowUps:
 
     def before_explained_pass(self, number: int, run: PassRun, arguments: tuple[Any, ...]) -> PassRead:
         facts = facts_of(EXPLAINED_PASSES[run.name], arguments, self.rules.dialect.name, self.snapshots.operators)
+        facts.stops_at_tuples = (
+            run.name == ExplainedPass.MERGE_COMPOSITES and self.rules.dialect.merging_stops_at_tuples()
+        )
         facts.weights_are_bound = self.weights_are_bound
         needed = run.the_pass.info.opt_level if run.the_pass else 0
         facts.needed_level = needed if needed > run.scopes.settings["opt_level"] else 0

@@ -113,7 +113,7 @@ class RelaxCase:
 
     def __init__(self, number):
         self.random, self.blocks, self.count = random.Random(number), ir.BlockBuilder(), 0
-        self.type = ir.TensorType((4,), "float32")
+        self.type = getattr(ir, "TensorStructInfo", ir.TensorType)((4,), "float32")
         self.values = [ir.Var(name, self.type) for name in "xy"]
         self.unused = {}
         with self.blocks.function("main", list(self.values)):
@@ -177,11 +177,10 @@ class RelaxCase:
             return emit(lowered(operands))
         parameters = [ir.Var(f"p{n}", self.type) for n in range(len(operands))]
         body = self.blocks.normalize(lowered(parameters))
-        result = ir.Var("result", body.ty)
+        ty = body.struct_info if hasattr(ir, "TensorStructInfo") else body.ty
+        result = ir.Var("result", ty)
         body = ir.SeqExpr([ir.DataflowBlock([ir.VarBinding(result, body)])], result)
-        function = ir.Function(parameters, body, result.ty).with_attrs(
-            {"Composite": f"{target}.{tag}", "Primitive": True}
-        )
+        function = ir.Function(parameters, body, ty).with_attrs({"Composite": f"{target}.{tag}", "Primitive": True})
         return emit(self.blocks.add_func(self.blocks.normalize(function), f"composite_{tag}")(*operands))
 
     def groups(self):

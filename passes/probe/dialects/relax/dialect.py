@@ -21,7 +21,7 @@ from ...hooks import wrap
 from ...table import Entry, PassOptions, Table
 from ...values import Values
 from ..back_ends import partition_in
-from . import load, module_text, rewriters, spellings
+from . import load, merging, module_text, rewriters, spellings
 from .onnx_import import from_onnx
 from .printing import printed
 from .pytorch import import_program
@@ -136,6 +136,9 @@ class Relax(Dialect):
     def build_input(self, given: Any, arguments: dict[str, Any]) -> Any:
         functions = given.functions.values() if isinstance(given, tvm.IRModule) else ()
         return given if any(isinstance(function, relax.Function) for function in functions) else None
+
+    def merging_stops_at_tuples(self) -> bool:
+        return merging.stops_at_tuples()
 
     def is_open_ended(self, call_pattern: Any) -> bool:
         """Python cannot read `varg_default_wildcard`, but such a call prints as `op(*, ...)`."""
