@@ -25,6 +25,6 @@ export const failureCard = ({ title, line, whole, sections, script, state }, go)
         null,
         link("Show the node", () => go({ ...state, side: null, frame: null })),
       ),
-    folded("A short script that fails in the same way", script, "listing"),
+    folded("A script that shows it", script, "listing"),
   ),
 ];

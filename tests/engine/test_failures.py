@@ -111,7 +111,7 @@ def test_the_pass_that_left_a_stale_type_is_blamed(tmp_path):
 @tvm.transform.module_pass(opt_level=0, name="Widening")
 def widen(mod, _):
     *_, tanh, relu = calls(mod)
-    wide = relay.expr.CallWithFields(tanh, None, [calls(mod)[0]], None, None, None, None)  # which keeps the type that the call had
+    wide = relay.expr.CallWithFields(tanh, None, [calls(mod)[0]], None, None, None, None)  # it keeps its old type
     return tvm.IRModule({{"main": relay.Function(mod["main"].params, relay.nn.relu(wide))}})
 
 passes = [relay.transform.FoldConstant(), widen, refusing("nn.relu", lambda call: call.checked_type)]

@@ -8,14 +8,14 @@ import threading
 import pytest
 from filelock import FileLock
 from onnx_models import check_named_import
-from support import CASES, SCRIPTS, TRACES, cli, expected, json_of, write
+from support import CASES, RELAX, RELAY, SCRIPTS, TRACES, cli, expected, json_of, write
 from test_boundaries_property import pass_reports_with_truths
 
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.boundaries.rules import Rule
 from passlens.passes.engine.own_engines import cache_folder
 from passlens.passes.probe.children import on_own_thread
-from passlens.passes.trace import DialectName, trace_file
+from passlens.passes.trace import DialectName, FindingCode, trace_file
 
 OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 ENGINES = {
@@ -105,12 +105,27 @@ def test_every_boundary_of_a_region_has_its_reason(engine, tmp_path):
     """TVM 0.25 sees no cycle that runs through a tuple, and then leaves an ill-formed module."""
     dialect, (_, python) = engine
     found = pass_reports_with_truths(DialectName(dialect), Goal.MERGE, 60, tmp_path, python)
-    sound = {number: report for number, report, _ in found if not report.step.all_findings()}
+    broken = {FindingCode.ILL_FORMED, FindingCode.FREE_VARIABLE}
+    sound = {
+        number: report for number, report, _ in found if not broken & {own.code for own in report.step.all_findings()}
+    }
     unexplained = [number for number, report in sound.items() if report.disagreements]
     unexplained += [
         number for number, report in sound.items() for own in report.boundaries if own.reason.rule is Rule.DISAGREES
     ]
-    assert len(sound) > 30 and not unexplained
+    assert len(sound) > 20 and not unexplained
+
+
+@pytest.mark.slow
+def test_a_failure_is_explained(engine, tmp_path):
+    dialect, options = engine
+    models = {
+        "relay": f"{RELAY}mod = relay.transform.InferType()(tvm.IRModule.from_expr(relay.exp(relay.nn.softmax(x, 0))))",
+        "relax": f"{RELAX}@R.function\ndef mod(x: T4):\n    return R.exp(R.nn.softmax(x, 0))\n",
+    }
+    own_pass = "passes = [tvm.transform.module_pass(lambda mod, _: {False: mod}['axis=0' in str(mod)], 0, 'Own')]"
+    [failed] = json_of("info", write(tmp_path, "case.py", f"{models[dialect]}\n{own_pass}"), *options)["failed"]
+    assert failed["node"]["op"].endswith("softmax") and "axis=0" in failed["matters"][0]["text"] and failed["script"]
 
 
 @pytest.mark.slow

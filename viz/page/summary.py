@@ -86,12 +86,12 @@ def _failure(analysis: TraceAnalysis, path: StepPath) -> messages.FailureCard | 
     shown_here = (own for own in analysis.failures.values() if own.shown and own.shown.path == path)
     if not (failure := analysis.failure_at(path) or next(shown_here, None)):
         return None
-    (at, step), reproducer = failure.the_pass, failure.diagnosis.reproducer
+    reproducer = failure.diagnosis.reproducer
     return messages.FailureCard(
-        title=f"Why {step.name} failed" + ("" if analysis.steps[path].error else f", at step {at}"),
+        title=f"Why step {failure.the_pass[0]} failed",
         line=captions.error_line(failure.message),
         whole=failure.message if failures.has_more_text(failure.message) else "",
-        sections=[(section.title, section.lines) for section in failures.sections(failure)],
+        sections=[(section.title, section.lines) for section in failures.sections(failure, is_drawn=True)],
         script=script_of(analysis.trace.dialect, reproducer) if reproducer and reproducer.still_raises else "",
         state=failure_state(analysis, failure),
     )

@@ -28,10 +28,10 @@ class Section(NamedTuple):
     lines: list[Prose]
 
 
-def sections(failure: Failure) -> list[Section]:
-    """Those that have something to say."""
+def sections(failure: Failure, is_drawn: bool = False) -> list[Section]:
+    """Those that have something to say. Beside a graph, the node has the name that it has there."""
     listed = (
-        Section("Where", where(failure)),
+        Section("Where", where(failure, is_drawn)),
         Section("Unsupported", unsupported(failure)),
         Section("What matters", what_matters(failure)),
         Section("Whose fault", [*filter(None, [blame(failure)])]),
@@ -52,7 +52,9 @@ def as_text(failure: Failure) -> str:
 
 def caption(failure: Failure) -> list[Prose]:
     """For a picture: the node, and the first thing that matters."""
-    return where(failure)[: bool(failure.site)] + what_matters(failure)[: bool(failure.diagnosis.matters)]
+    return (
+        where(failure, is_drawn=True)[: bool(failure.site)] + what_matters(failure)[: bool(failure.diagnosis.matters)]
+    )
 
 
 def has_more_text(message: str) -> bool:
@@ -86,8 +88,9 @@ def _does(failure: Failure) -> str:
     return "crashes" if failure.diagnosis.has_crashed else "raises"
 
 
-def where(failure: Failure) -> list[Prose]:
-    culprit, site, node, diagnosis = failure.step.culprit, failure.site, failure.node, failure.diagnosis
+def where(failure: Failure, is_drawn: bool = False) -> list[Prose]:
+    culprit, diagnosis, site = failure.step.culprit, failure.diagnosis, failure.shown if is_drawn else failure.site
+    node = failure.naming.name(site.graph, site.at) if site else None
     if not diagnosis.is_repeatable:
         return [plain("Run again on the same module, it does not fail in the same way, so no more can be said.")]
     subject = say("{} {}", the_pass(failure), _does(failure))

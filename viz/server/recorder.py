@@ -80,6 +80,8 @@ class DocumentRecorder:
         if (run := document.shown_run) is None:
             raise BadInput("There is no trace yet.")
         analysis = TraceAnalysis(trace_file.load(document.trace_path()))
+        if analysis.trace.is_unimported:
+            raise BadInput("TVM has not imported this model, so it has no operators to match.")
         suggester, correspondence = Suggester(analysis, analysis.trace.find(request.step)[0]), analysis.correspondence
         starts = filter(None, (correspondence.parse_id(StableId(node)) for node in request.nodes))
         chosen = [(seen.place, correspondence.timeline.versions[seen.version]) for seen in starts]

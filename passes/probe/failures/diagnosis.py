@@ -22,7 +22,7 @@ from .matters import find_matters
 from .reproducer import MAX_OPERATORS, reproducer_of
 from .variations import Variations
 
-SLOW_SECONDS = 2.0  # a failure that takes longer to reach has its fixes tried on the excerpt first
+SLOW_SECONDS = 1.0  # a failure that takes longer to reach has its fixes tried on the excerpt first
 
 
 def explain_pipeline(

@@ -17,6 +17,8 @@ from ..shrinking.stages import FailedPipeline, Stage
 from ..shrinking.trials import Trials
 
 _UNNAMED = ("sequential", "Sequential", "InferType")  # disabling one of these would leave out far more
+# An excerpt has fresh types and no dead code, so it says nothing about these.
+_FOR_THE_WHOLE = {"InferType", "Normalize", "DeadCodeElimination", "RemoveUnusedFunctions", "FoldConstant"}
 MAX_LEFT_OUT = 12  # of the earlier passes, the latest
 
 
@@ -39,7 +41,9 @@ class FixSearch:
         """One fix of each kind. Given an `excerpt` of the stage's input, what does not help there is not tried."""
         for kind in (self._pass_first(), self._left_out(blamed), self._lower_level()):
             for proposal in kind:
-                is_screened = excerpt and proposal.start == self.at and proposal.stages
+                is_screened = (
+                    proposal.start == self.at and proposal.stages and _FOR_THE_WHOLE.isdisjoint(proposal.passes)
+                )
                 if is_screened and excerpt and not self.trials.on(proposal.stages).gets_through(excerpt):
                     continue
                 if not (proposal.passes and self._makes_it_idle(proposal)) and self._try(proposal):

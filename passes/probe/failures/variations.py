@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any, Callable, Iterable, Iterator, NamedTuple
+from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 
 import numpy as np
 
@@ -124,7 +124,9 @@ class Variations:
             named = (*(own._replace(value=dtype) for own in self.attributes if own.value == tensor.dtype),)
             for group in filter(None, ([tensor], self._alike(tensor, lambda other: other.dtype))):
                 tensors = (*(each._replace(dtype=dtype) for each in group),)
-                changes += [(f"with {dtype}{_others(group)}", Edit(tensors, own)) for own in dict.fromkeys([(), named])]
+                changes += [
+                    (f"with {dtype}{_others(group, own)}", Edit(tensors, own)) for own in dict.fromkeys([(), named])
+                ]
         fact = say("{} has dtype {}", self._operand(tensor.position), tensor.dtype)
         return Variation(Property.DTYPE, fact, changes)
 
@@ -153,7 +155,10 @@ class Variations:
         return Variation(
             kind,
             fact,
-            ((f"with size {new} ({self._shape(edit.tensors[0])}){_others(edit.tensors)}", edit) for new, edit in edits),
+            (
+                (f"with size {new} ({self._shape(edit.tensors[0])}){_others(edit.tensors, edit.attributes)}", edit)
+                for new, edit in edits
+            ),
         )
 
     def _resized(self, own: _Size, new: int) -> Iterator[Edit]:
@@ -244,14 +249,11 @@ def _from_end(size: _Size) -> int:
     return len(size.tensor.shape) - size.axis
 
 
-def _others(changed: Any) -> str:
-    return (
-        ", and the other operands to match"
-        if len(changed) > 2
-        else ", and the other operand to match"
-        if changed[1:]
-        else ""
-    )
+def _others(tensors: Sequence[Tensor], attributes: Sequence[Attribute] = ()) -> str:
+    """What else a change holds, besides its first tensor."""
+    operands = ["the other operands" if tensors[2:] else "the other operand"] if tensors[1:] else []
+    others = [*operands, *dict.fromkeys(attribute.name for attribute in attributes)]
+    return f", and {' and '.join(others)} to match" if others else ""
 
 
 def _with_size(attribute: Attribute, old: str, new: int) -> Attribute:

@@ -93,7 +93,8 @@ class _Position:
         self.enter_stage(-1)
 
     def enter_stage(self, stage: int) -> None:
-        self._stage, self._runs = stage, Counter[str]()
+        self._stage = stage
+        self._runs: Counter[str] = Counter()
         self._passes: list[str] = []
         self._outermost = 0  # which run of its pass it is; 0 if it is on TIR, where that depends on the kernels
         self._write()
