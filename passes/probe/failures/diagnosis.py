@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import functools
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Callable
 
 from ...protocol.failures import Explained, FoundNodes, StaleType, Unfinished, outline_of
@@ -30,33 +30,48 @@ def explain_pipeline(
 ) -> None:
     explained.diagnosis.has_crashed = pipeline.has_crashed
     rerunner = Rerunner(snapshots.dialect, budget, lambda listener: hear_passes(listener, ExitStack()))
-    raised = rerunner.outcome(lambda: pipeline.mod, pipeline.stages)
+    inputs = _inputs_until_failure(pipeline, rerunner)
+    failing = pipeline.stages[len(inputs) - 1 : len(inputs)]
     budget.check()
-    if raised is None or raised.stage < 0 or not pipeline.is_failure(raised.origin, raised.is_death):
+    raised = rerunner.outcome(lambda: inputs[-1], failing) if failing else None
+    if raised is None or not pipeline.is_failure(raised.origin, raised.is_death):
         explained.diagnosis.is_repeatable = False
         return
     explained.diagnosis.message = "" if raised.is_death else raised.message
     explained.diagnosis.innermost, explained.diagnosis.error_type = raised.innermost, raised.error_type
-    trials = Trials(rerunner, [pipeline.stages[raised.stage]], raised)
-    _Search(pipeline, trials, explained, snapshots.values, job).run()
+    _Search(pipeline, inputs, Trials(rerunner, failing, raised), explained, snapshots.values, job).run()
+
+
+def _inputs_until_failure(pipeline: FailedPipeline, rerunner: Rerunner) -> list[Any]:
+    """The input of each stage, as far as the one that fails. A crash is first met in a child."""
+    inputs, stages = [pipeline.mod], pipeline.stages[:-1]
+    if pipeline.has_crashed and stages and (raised := rerunner.outcome(lambda: pipeline.mod, stages)):
+        stages = stages[: raised.stage]
+    with suppress(Exception):  # a user's pass may raise anything
+        for stage in stages:
+            inputs.append(stage.run(inputs[-1]))
+    return inputs
 
 
 class _Search:
     def __init__(
-        self, pipeline: FailedPipeline, trials: Trials, explained: Explained, values: Values, job: Job
+        self,
+        pipeline: FailedPipeline,
+        inputs: list[Any],
+        trials: Trials,
+        explained: Explained,
+        values: Values,
+        job: Job,
     ) -> None:
-        self.pipeline, self.trials, self.values, self.job = pipeline, trials, values, job
+        self.pipeline, self.inputs, self.trials, self.values, self.job = pipeline, inputs, trials, values, job
         self.dialect, self.budget = trials.dialect, trials.budget
         self.explained, self.diagnosis = explained, explained.diagnosis
         self.is_slow = self.budget.spent > SLOW_SECONDS
-        self.stages = pipeline.stages[: trials.original.stage + 1]
-        self.inputs = [pipeline.mod]
+        self.stages = pipeline.stages[: len(inputs)]
 
     def run(self) -> None:
         """`unfinished` says how far it has come, in case the budget runs out."""
         diagnosis = self.diagnosis
-        for stage in self.stages[:-1]:
-            self.inputs.append(stage.run(self.inputs[-1]))
         diagnosis.stale = self._stale_type()
         own = shrunk = self._shrunk(self.inputs[-1], self.stages[-1:])
         if self.stages[1:] and not (own and self._tells_all(own)):
