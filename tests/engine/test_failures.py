@@ -8,7 +8,7 @@ import numpy as np
 import psutil
 import pytest
 from onnx_models import write_model
-from support import CASES, RELAX, RELAY, cli, expected, json_of, sampled, slow, write
+from support import CASES, RELAX, RELAY, SCRIPTS, cli, expected, json_of, sampled, slow, write
 
 import passlens
 from passlens.passes.engine.interpreters import interpreter
@@ -269,6 +269,21 @@ def test_an_importers_failure_has_the_models_own_node_and_can_be_reduced(tmp_pat
     assert (report["confirmed"], report["operators"]) == (True, {"before": 2, "after": 1})
     with pytest.raises(passlens.BadInput, match="the model's node border"):
         passlens.trace(model)
+
+
+@pytest.mark.slow
+def test_a_tflite_model_gets_its_own_node(tmp_path):
+    subprocess.run(
+        [interpreter(DialectName.RELAY, None, Listener()), SCRIPTS / "tflite_models.py", tmp_path], check=True
+    )
+    failed = failure_of(tmp_path / "unsupported.tflite")
+    assert (failed["unsupported"], failed["node"]["layer"]) == ({"RANK": 2, "SIGN": 1}, "odd0")
+    failed = failure_of(tmp_path / "mistyped.tflite")
+    assert (failed["node"]["op"], failed["node"]["layer"], failed["operands"]) == (
+        "ADD",
+        "sum",
+        ["4x8 float32", "3 float32"],
+    )
 
 
 def test_reduce_takes_a_script_with_its_arguments_and_copies_its_pass(tmp_path):

@@ -54,3 +54,22 @@ def test_what_is_no_whole_exported_program_is_named(program, tmp_path):
     assert "cut short" in cli("info", tmp_path / "cut.pt2").stderr
     assert "torch.export.save" in cli("info", f"{program}.weights").stderr
     assert open_source(str(program)).is_code
+
+
+UNSUPPORTED = """
+import sys, torch
+
+class Odd(torch.nn.Module):
+    def forward(self, x):
+        return torch.special.bessel_j0(torch.digamma(x))
+
+model = torch.nn.Sequential(torch.nn.Linear(4, 3), Odd())
+torch.export.save(torch.export.export(model, (torch.ones(2, 4),)), sys.argv[1])
+"""
+
+
+def test_all_operators_that_the_importer_lacks_are_listed(python, tmp_path):
+    subprocess.run([python, write(tmp_path, "odd.py", UNSUPPORTED), tmp_path / "odd.pt2"], check=True)
+    [failed] = json_of("info", tmp_path / "odd.pt2", "--python", python)["failed"]
+    assert set(failed["unsupported"]) == {"digamma.default", "special_bessel_j0.default"}
+    assert (failed["node"]["layer"], failed["operands"]) == ("1", ["2x3 float32"])

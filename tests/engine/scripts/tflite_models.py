@@ -1,4 +1,4 @@
-"""Writes two small TFLite models into a folder. It runs in the Relay engine, which has the format's schema."""
+"""Writes small TFLite models into a folder. It runs in the Relay engine, which has the format's schema."""
 
 import sys
 from pathlib import Path
@@ -35,7 +35,7 @@ class Model:
     def operator(self, op, inputs, output, options=None, **fields):
         code, codes = getattr(schema.BuiltinOperator, op), self.model.operatorCodes
         operator = filled(schema.OperatorT, opcodeIndex=len(codes), inputs=inputs, outputs=[output])
-        codes.append(filled(schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=code))
+        codes.append(filled(schema.OperatorCodeT, builtinCode=code, deprecatedBuiltinCode=min(code, 127)))
         if options:
             operator.builtinOptionsType = getattr(schema.BuiltinOptions, options)
             operator.builtinOptions = filled(getattr(schema, f"{options}T"), **fields)
@@ -70,5 +70,24 @@ def deep_int8():
     return model
 
 
-for make in (softmax_with_beta, deep_int8):
+def unsupported():
+    model, shape = Model(), [4, 8]
+    value = model.operator("TANH", [model.tensor("x", shape)], model.tensor("squashed", shape))
+    for number, op in enumerate(["RANK", "SIGN", "RANK"]):
+        value = model.operator(op, [value], model.tensor(f"odd{number}", shape))
+    return model
+
+
+def mistyped():
+    """The importer converts each operator, and only the type check at its end finds the sum."""
+    model, shape = Model(), [4, 8]
+    value = model.operator("TANH", [model.tensor("x", shape)], model.tensor("squashed", shape))
+    value = model.operator(
+        "ADD", [value, model.tensor("b", [3], data=np.ones(3))], model.tensor("sum", shape), "AddOptions"
+    )
+    model.operator("LOGISTIC", [value], model.tensor("y", shape))
+    return model
+
+
+for make in (softmax_with_beta, deep_int8, unsupported, mistyped):
     make().save(Path(sys.argv[1]) / f"{make.__name__}.tflite")
