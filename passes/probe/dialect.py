@@ -61,6 +61,7 @@ class Stale(NamedTuple):
     """A type that a module carries, or lacks, and that inference would not give it."""
 
     what: Prose
+    node: tuple[str, int] | None = None  # its function and its position
     is_missing: bool = False
     can_be_inferred: bool = True
 
@@ -264,6 +265,10 @@ class Dialect(ABC):
         return
 
     def stale_type(self, mod: Any, values: Values) -> Stale | None:
+        return None
+
+    def other_build(self, name: str, arguments: dict[str, Any]) -> tuple[str, Callable[[Any], Any]] | None:
+        """The name and the call of a build that takes modules which this one does not."""
         return None
 
     def merging_stops_at_tuples(self) -> bool:

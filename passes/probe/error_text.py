@@ -52,3 +52,13 @@ def origin_of(error: BaseException) -> str:
     is_users = frame.filename.endswith(".py") and not re.search(r"[/\\](tvm|tvm_ffi|probe)[/\\]", frame.filename)
     beginning = "" if is_users else re.sub(r"0x\w+|\d+|%\S+", "", error_text(error).splitlines()[0])[:60]
     return f"{type(error).__name__} {os.path.basename(frame.filename)}:{frame.lineno} {beginning}"
+
+
+def source_of(error: BaseException) -> tuple[str, str]:
+    """The file and line that raised, and that line's Python. Empty if it only passes on an error of native code."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    if re.search(r"[/\\](_ffi|tvm_ffi|probe)[/\\]|^<", frame.filename):
+        return "", ""
+    return f"{os.path.basename(frame.filename)}:{frame.lineno}", (frame.line or "")[:200] * frame.filename.endswith(
+        ".py"
+    )

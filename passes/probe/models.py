@@ -6,7 +6,7 @@ import importlib.util
 import os
 import shlex
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from typing import Any, Iterator, Sequence
 
 from ..protocol.errors import BadInput, OpenShapes
@@ -22,7 +22,8 @@ class NotImported(BadInput):
 @contextmanager
 def importing(source: SourceFile) -> Iterator[None]:
     try:
-        yield
+        with redirect_stdout(sys.stderr):  # Relax prints the operands of a node that it cannot convert
+            yield
     except Exception as error:
         raise NotImported(f"{source.shown}: {error_text(error)}") from error
 

@@ -54,6 +54,9 @@ class Scopes(NamedTuple):
     def current(cls) -> Scopes:
         return cls(context_settings(), open_target())
 
+    def is_like(self, other: Scopes) -> bool:
+        return all(self.settings.get(key) == other.settings.get(key) for key in ("opt_level", "disabled_pass"))
+
     @contextmanager
     def entered(self, **more_settings: Any) -> Iterator[None]:
         context = tvm.transform.PassContext(**self.settings, **more_settings)

@@ -60,6 +60,7 @@ class Reproducer:
     operators: int
     still_raises: bool  # once it is written out and read again, with made-up weights
     stored: ModuleText | None = None  # TVM's JSON, if only that keeps the failure
+    own_constants: int = 0  # tiny float tensors that are the model's own. Scalars in TVM's text always are
     is_onnx: bool = False
     passes: int = 1
     imports: list[str] = field(default_factory=list)
@@ -75,6 +76,8 @@ class Diagnosis:
     error_type: str = ""  # the name of the exception's class
     message: str = ""  # of that run. It has what Relay would only have rendered on the terminal
     innermost: str = ""  # the pass that was running, even if it has no step
+    raised_from: str = ""  # a file's name and a line
+    raising_line: str = ""  # its Python
     environment: str = ""  # the versions beside TVM's
     needs_no_operator: bool = False
     takes_any_operator: bool = False  # it also raises with a plain operator in place of each call
@@ -82,6 +85,7 @@ class Diagnosis:
     matters: list[Matter] = field(default_factory=list)
     changes_tried: int = 0
     stale: StaleType | None = None
+    fixes_tried: int = 0
     fixes: list[Fix] = field(default_factory=list)  # the best first
     reproducer: Reproducer | None = None
     trials: int = 0

@@ -13,6 +13,7 @@ from passlens.passes.engine.process import fork_probe, require_fork
 from passlens.passes.inputs.options import Options
 from passlens.passes.protocol.job import Job, ScriptTask
 from passlens.passes.protocol.plan import Plan
+from passlens.passes.protocol.requests import Ping
 from passlens.passes.trace import BadInput, DialectName, Trace
 from passlens.passes.trace.files import naming_a_full_disk, temporary_folder
 from passlens.passes.workflows.engine_run import EngineRun
@@ -66,6 +67,7 @@ class InPlace:
 
         def requests(run: EngineRun) -> None:
             run.session.connect(fork_probe(job, lambda _: in_place.serve(busiest)))
+            run.ask(Ping())  # the steps arrive with its answer
             run.follow_up()
 
         trace = Trace(job.dialect, "", shown, notes=notes)

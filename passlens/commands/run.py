@@ -42,9 +42,9 @@ def run(command: list[str], options: Options, output: Path | None, strict: bool,
     for number, step in analysis.steps.items():
         if step is recording.stopped_in:
             tell(f"passlens: step {number}: {step.error}")
-    for number, failure in analysis.failures.items():
+    for failure in analysis.failures.values():
         if failure.step.diagnosis:
-            tell(f"passlens: why step {number} failed: {failures.as_text(failure)}")
+            tell(f"passlens: {failure.the_pass[1].name} failed: {failures.as_text(failure)}")
     if recording.ended_by and not output:  # nobody is there to look at a page
         output = cache_folder() / "interrupted.passlens"
         output.parent.mkdir(parents=True, exist_ok=True)

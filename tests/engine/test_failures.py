@@ -106,6 +106,40 @@ passes = [tvm.transform.module_pass(lambda mod, _: inner(mod), 0, "Own")]
     assert (fix["passes"], fix["verified"]) == (["CanonicalizeOps"], True)
 
 
+def test_a_pass_that_the_context_disables_is_enabled_again(tmp_path):
+    script = f"""{CHAIN}
+mod = tvm.IRModule.from_expr(relay.exp(relay.nn.bias_add(x, relay.var("b", shape=(4,)))))
+with tvm.transform.PassContext(opt_level=3, disabled_pass=["CanonicalizeOps"]):
+    tvm.transform.Sequential([relay.transform.CanonicalizeOps(), refusing("nn.bias_add", throw)])(mod)
+"""
+    fix = failure_of_script(write(tmp_path, "script.py", script))["fix"]
+    assert fix["verified"] and fix["text"].startswith("Take CanonicalizeOps out of `disabled_pass`")
+
+
+def test_the_operator_that_raises_is_named_and_not_one_that_the_pass_needs_after_it(tmp_path):
+    source = f"""{RELAX}
+@I.ir_module
+class mod:
+    @R.function
+    def main(x: T4):
+        with R.dataflow():
+            loss = R.sum(R.nn.leakyrelu(R.exp(x)))
+            R.output(loss)
+        return loss
+
+passes = [relax.transform.Gradient("main")]
+"""
+    assert failure_of(write(tmp_path, "case.py", source))["node"]["op"] == "relax.nn.leakyrelu"
+
+
+def test_a_check_function_that_makes_the_pass_raise_is_named(tmp_path):
+    source = f"""{CHAIN}
+patterns = [("npu.tanh", is_op("tanh")(wildcard()), lambda call: call.checked_type.shape[0])]
+"""
+    printed = cli("info", write(tmp_path, "case.py", source)).stdout
+    assert "applying the entry npu.tanh. The check function failed: it returned a IntImm" in printed
+
+
 def test_the_pass_that_left_a_stale_type_is_blamed(tmp_path):
     source = f"""{CHAIN}
 @tvm.transform.module_pass(opt_level=0, name="Widening")
@@ -216,7 +250,7 @@ tvm.compile(mod, "llvm")
 
 def test_an_operator_is_not_blamed_if_any_other_would_do(tmp_path):
     source = f"{CHAIN}\npasses = [tvm.transform.module_pass(lambda mod, _: [*map(throw, calls(mod))] or mod, 0, 'Any')]"
-    assert "so the operator itself is not to blame" in cli("info", write(tmp_path, "case.py", source)).stdout
+    assert "So no node is to blame" in cli("info", write(tmp_path, "case.py", source)).stdout
 
 
 def test_the_search_says_when_its_budget_ran_out_and_zero_forbids_it(tmp_path):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from passlens.passes.analysis.failures.failure import Failure
 from passlens.passes.protocol.failures import Reproducer
-from passlens.passes.protocol.ir import TINY_CONSTANT
 from passlens.passes.trace import plural
 from passlens.passes.trace.module_python import script_of
 from passlens.viz.diagram.view import Extent, ViewKind, ViewRequest
@@ -19,8 +18,8 @@ def bug_report(failure: Failure) -> Section:
     subject = code(step.name)
     if failure.step.failed_import:
         expected = f"{subject} imports the model."
-    elif failure.earlier_fault or diagnosis.stale:
-        expected = f"The pipeline runs. The fault may lie before {subject}, as is said below."
+    elif failures.blame(failure):
+        expected = f"The pipeline runs. The fault may not be that of {subject}: see **Whose fault** below."
     else:
         expected = f"{subject} takes this module, or else refuses it with a message that says what it does not support."
     lines = ["", "#### Expected behavior", "", expected, "", "#### Actual behavior"]
@@ -39,13 +38,17 @@ def bug_report(failure: Failure) -> Section:
 
 def _steps(failure: Failure, reproducer: Reproducer | None) -> list[str]:
     if reproducer is None:
-        return ["passlens has no short script for this failure. Attach the model, or what `passlens reduce` writes."]
-    weights = f"No constant of more than {TINY_CONSTANT} numbers is the model's own."
+        return ["passlens has no short script for this failure. Attach the model."]
+    kept = f"It keeps {plural(reproducer.own_constants, 'small constant')} of the model, which the failure needs."
+    weights = kept if reproducer.own_constants else "Apart from scalars and shapes, it has none of the model's values."
     notes = [f"This script has {plural(reproducer.operators, 'operator')}. {weights}"]
     if not reproducer.still_raises:
         notes.append("The module fails as TVM holds it, but **it did not fail once it was printed as below**.")
     if reproducer.unwritten:
-        notes.append(f"It **lacks {', '.join(map(code, reproducer.unwritten))}**, which must be added by hand.")
+        notes.append(
+            f"**Fill in its `...`** for {', '.join(map(code, reproducer.unwritten))}, "
+            "which passlens did not see being made."
+        )
     if files := [*dict.fromkeys(reproducer.own_names.values())]:
         notes.append(
             f"It needs {', '.join(map(code, files))}; `passlens reduce` writes a file with a copy of that code."

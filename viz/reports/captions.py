@@ -105,7 +105,8 @@ def counts_line(step: Step, made: Counter[str]) -> str:
 
 def error_line(error: str) -> str:
     """The line of TVM's message that says most. An error that came through other calls has its cause last."""
-    lines = [line.strip() for line in _OPERATOR_RECORD.sub(r"\1", error).splitlines()] or [""]
+    text = _OPERATOR_RECORD.sub(r"\1", error).replace('#[version = "0.0.5"]\n', "")
+    lines = [line.strip() for line in text.splitlines()] or [""]
     at = max((at for at, line in enumerate(lines) if _NAMES_AN_ERROR.match(line)), default=0)
     line = re.sub(r"(\w+: )\1+", r"\1", " ".join(lines[at : at + 1 + lines[at].endswith(":")])).rstrip(" :")
     return line if len(line) <= MAX_ERROR_LINE else f"{line[: MAX_ERROR_LINE - 1]}…"

@@ -10,7 +10,21 @@ from passlens.passes.analysis.failures.failure import Failure
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.graph.names import NodeName
 from passlens.passes.protocol.failures import Matter, Unfinished
-from passlens.passes.trace import Fix, FixStatus, NodeId, PieceKind, Prose, code, joined, mention, name, plain, say
+from passlens.passes.trace import (
+    FindingCode,
+    Fix,
+    FixStatus,
+    NodeId,
+    NodeKind,
+    PieceKind,
+    Prose,
+    code,
+    joined,
+    mention,
+    name,
+    plain,
+    say,
+)
 from passlens.viz.reports import changes, nodes
 from passlens.viz.reports.captions import error_line, times
 
@@ -31,7 +45,7 @@ class Section(NamedTuple):
 def sections(failure: Failure, is_drawn: bool = False) -> list[Section]:
     """Those that have something to say. Beside a graph, the node has the name that it has there."""
     listed = (
-        Section("Where", where(failure, is_drawn)),
+        Section("Where", where(failure, is_drawn) + _source(failure)),
         Section("Unsupported", unsupported(failure)),
         Section("What matters", what_matters(failure)),
         Section("Whose fault", [*filter(None, [blame(failure)])]),
@@ -64,7 +78,8 @@ def has_more_text(message: str) -> bool:
 
 def _called(node: NodeName, within: str) -> Prose:
     kind = "the tuple field " if node.title.startswith(".") else ""
-    return kind + nodes.with_names(name(node.title) + mention(NodeId("")), lambda _: node, within)
+    title = plain("a call") if node.title == NodeKind.APPLY else kind + name(node.title)
+    return nodes.with_names(title + mention(NodeId("")), lambda _: node, within)
 
 
 def _listed(items: list[Prose]) -> Prose:
@@ -89,7 +104,7 @@ def _does(failure: Failure) -> str:
 
 
 def where(failure: Failure, is_drawn: bool = False) -> list[Prose]:
-    culprit, diagnosis, site = failure.step.culprit, failure.diagnosis, failure.shown if is_drawn else failure.site
+    culprit, diagnosis, site = failure.step.culprit, failure.diagnosis, (is_drawn and failure.shown) or failure.site
     node = failure.naming.name(site.graph, site.at) if site else None
     if not diagnosis.is_repeatable:
         return [plain("Run again on the same module, it does not fail in the same way, so no more can be said.")]
@@ -101,26 +116,36 @@ def where(failure: Failure, is_drawn: bool = False) -> list[Prose]:
     function = name(f"@{culprit.function}")
     if not (site and node):
         if diagnosis.needs_no_operator:
-            return [say("{} even with no operator in {}.", subject, function), *_other_functions(failure)]
-        return [say("{} in {}, and on no part of that function alone.", subject, function), *_other_functions(failure)]
+            what = "even with no operator in {}."
+        elif diagnosis.takes_any_operator:
+            what = "in {}, whichever operator is left in it. So no node is to blame."
+        else:
+            what = "in {}, and on no part of that function alone."
+        return [subject + " " + say(what, function), *_other_functions(failure)]
     if facts := failure.step.failed_import:
         about = joined(", ", filter(None, [name(node.title), facts.version]))
-        first = say("{} raises at the model's node {} ({}).", name(failure.step.name), name(node.layer), about)
+        lines = [say("{} raises at the model's node {} ({}).", name(failure.step.name), name(node.layer), about)]
     else:
-        given = "" if site.path == failure.the_pass[0] else f" of the input of step {site.path}"
-        first = say("{} at {} in {}{}.", subject, _called(node, culprit.function), function, given)
-    lines = [first, _operands(failure)]
+        is_placed = node.is_result and not node.printed  # "the result of @main"
+        lines = [say("{} at {}{}.", subject, _called(node, culprit.function), "" if is_placed else " in " + function)]
+    if not is_drawn and site.path != failure.the_pass[0]:
+        lines[0] += f" The names are those of the module that step {site.path} is given."
+    lines.append(_operands(failure))
     if diagnosis.takes_any_operator:
-        lines.append(
-            say(
-                "It also {} with a plain {} there, so the operator itself is not to blame.",
-                _does(failure),
-                name("abs" if node.title.endswith("negative") else "negative"),
-            )
-        )
+        lines.append(plain("Other operators fail there too, so this one is not itself to blame."))
     if others := [_called(other, culprit.function) for other in failure.others]:
         lines.append(say("The smallest excerpt that {} also has {}.", _does(failure), _listed(others)))
     return [*filter(None, lines), *_other_functions(failure), *filter(None, [kernel_words(failure)])]
+
+
+def _source(failure: Failure) -> list[Prose]:
+    diagnosis, entry = failure.diagnosis, failure.raising_entry
+    lines = []
+    if entry:
+        reason = nodes.with_names(entry[1].message, lambda _: None, "")
+        lines.append(say("The pass was applying the entry {}. {}", name(entry[0]), reason))
+    line = ": " + code(diagnosis.raising_line) if diagnosis.raising_line else "."
+    return lines + [say("The error comes from {}{}", name(diagnosis.raised_from), line)] * bool(diagnosis.raised_from)
 
 
 def _operands(failure: Failure) -> Prose:
@@ -161,7 +186,7 @@ def unsupported(failure: Failure) -> list[Prose]:
 
 
 def matter_words(failure: Failure, matter: Matter) -> Prose:
-    if len(failure.diagnosis.matters) == 1:
+    if len(failure.diagnosis.matters) == 1 and not failure.raising_entry:  # there, a change may just end the match
         return say("It {} because {}; {} it does not.", _does(failure), matter.fact, _set_off(matter.change))
     return say("{}; {} it does not {}.", matter.fact.capitalised(), _set_off(matter.change), _verb(failure))
 
@@ -176,25 +201,34 @@ def _set_off(change: Prose) -> Prose:
 
 def what_matters(failure: Failure) -> list[Prose]:
     matters, tried = failure.diagnosis.matters, failure.diagnosis.changes_tried
+    if failure.diagnosis.takes_any_operator and not matters:
+        return []
     if matters or not tried or unsupported(failure):
         return [matter_words(failure, matter) for matter in matters]
     return [plain(f"No single change to its operands or attributes made it pass ({tried} tried).")]
 
 
 def blame(failure: Failure) -> Prose:
+    failing = name(failure.the_pass[1].name)
     if fault := failure.earlier_fault:
         path, step, finding = fault
-        words = changes.finding_words(failure.naming, step, finding)
+        if finding.code is FindingCode.ILL_FORMED:  # its message would repeat TVM's
+            named = nodes.listing(changes.finding_names(failure.naming, step, finding), finding.function)
+            words = say("TVM finds it ill-formed, at {}.", named) if named else plain("TVM finds it ill-formed.")
+        else:
+            words = changes.finding_words(failure.naming, step, finding)
         if not step.before:
-            return "The input already has this fault. " + words
-        return say("{} (step {}) had already damaged its input. {}", name(step.name), path, words)
+            return "The module was damaged from the start. " + words
+        return say("{} (step {}) damaged the module before {} got it. {}", name(step.name), path, failing, words)
     if stale := failure.diagnosis.stale:
-        who = (
-            say("{} left its input with stale types", name(stale.made_by))
-            if stale.made_by
-            else "Its input came without fresh types"
-        )
-        return say("{}: {}.", who, stale.what)
+        if stale.made_by:
+            return say(
+                "{} did not bring the types up to date before {} got the module: {}.",
+                name(stale.made_by),
+                failing,
+                stale.what,
+            )
+        return say("The module's types were not up to date from the start: {}.", stale.what)
     return Prose()
 
 
@@ -215,7 +249,9 @@ def what_to_do(failure: Failure) -> list[Prose]:
     working = [fix for fix in diagnosis.fixes if fix.status is not FixStatus.FAILED]
     lines = [fix_words(failure, fix) for fix in working or diagnosis.fixes[:2]]
     is_complete = failure.step.diagnosis and diagnosis.is_repeatable and not diagnosis.unfinished
-    return lines or [plain("No pass before it, no pass left out and no lower level helps.")] * bool(is_complete)
+    return lines or [
+        plain(f"None of the {diagnosis.fixes_tried} changes to the pipeline that were tried helps.")
+    ] * bool(is_complete)
 
 
 def unfinished(failure: Failure) -> Prose:

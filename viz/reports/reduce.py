@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from passlens.passes.protocol.job import DEFAULT_LEVEL
 from passlens.passes.trace import FindingCode, plural
-from passlens.passes.workflows.reduce.case_file import WrittenCase
+from passlens.passes.workflows.reduce.case_file import WrittenCase, why_weights
 from passlens.passes.workflows.reduce.faults import FaultKind
 from passlens.passes.workflows.reduce.reduction import Reduced
 from passlens.passes.workflows.reduce.scripts import ReducedFailure
@@ -99,9 +99,8 @@ def notes(summary: Summary, written: WrittenCase) -> list[str]:
     if written.is_json:
         lines.append("TVM's text for the module does not keep the fault, so it is JSON.")
     if written.own_constants:
-        lines.append(
-            f"It holds weights of the original, which the fault needs: {plural(written.own_constants, 'constant')}."
-        )
+        count = plural(written.own_constants, "constant")
+        lines.append(f"It holds weights of the original, {why_weights(written.is_json)}: {count}.")
     lines += [f"It runs your code from {path}." for path in dict.fromkeys(written.needs)]
     if written.data:
         lines.append(f"It reads its inputs from {written.data}.")

@@ -12,11 +12,11 @@ from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.names import Naming, NodeName
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.protocol.failures import Diagnosis
-from passlens.passes.trace import VARIABLES, Finding, FindingCode, Place, Step, StepPath, numbers_of
+from passlens.passes.trace import VARIABLES, Cause, Finding, FindingCode, Miss, Place, Step, StepPath, numbers_of
 
 
 class Site(NamedTuple):
-    path: StepPath  # of the step whose input has the node
+    path: StepPath  # of the step that is given the module, or that shows it
     version: ModuleVersion
     graph: Graph
     at: int  # the node's index in the graph
@@ -111,14 +111,28 @@ class Failure:
 
     @cached_property
     def shown(self) -> Site | None:
-        """Where to look at the node: in the failing pass's input if it is still itself there."""
+        """Where to look at the node: at the failing pass if it is still itself there, or else where it last was."""
         if not self.site:
             return None
-        path = self.the_pass[0]
-        version = self.correspondence.timeline.before[path]
-        followed = self.correspondence.follow(self._place(self.site), self.site.version, version)
-        found = followed.place and not followed.lost_at and self.correspondence.node_at(version, followed.place)
-        return Site(path, version, *found) if found else self.site
+        timeline, op = self.correspondence.timeline, self.site.graph.nodes[self.site.at].op
+        earlier = (path for path, _ in reversed(self.trace.top_level()[: int(self.path)]))
+        for path in (self.the_pass[0], *earlier):
+            followed = self.correspondence.follow(self._place(self.site), self.site.version, timeline.after[path])
+            found = (
+                followed.place
+                and not followed.lost_at
+                and self.correspondence.node_at(timeline.after[path], followed.place)
+            )
+            if found and found[0].nodes[found[1]].op == op:
+                return Site(path, timeline.after[path], *found)
+        return None
+
+    @cached_property
+    def raising_entry(self) -> tuple[str, Miss] | None:
+        """If a pattern pass has raised: the entry that it was applying, and the reason that was found."""
+        step = self.the_pass[1]
+        misses = ((entry, miss) for entry, result in zip(step.table, step.explanation) for miss in result.misses)
+        return next(((entry.name, miss) for entry, miss in misses if miss.cause is Cause.ERROR), None)
 
     @cached_property
     def kernel(self) -> Launch | None:

@@ -30,9 +30,9 @@ def other_dtypes(dtype: str) -> list[str]:
 
 
 def other_layouts(layout: str) -> list[str]:
-    """With the channels first, and with the channels last."""
+    """The usual ones of data, or of a kernel."""
     spatial = "".join(axis for axis in "DHW" if axis in layout)
-    usual = (f"NC{spatial}", f"N{spatial}C", f"OI{spatial}", f"{spatial}IO")
+    usual = (f"NC{spatial}", f"N{spatial}C", f"OI{spatial}", f"{spatial}IO", f"IO{spatial}", f"O{spatial}I")
     return [other for other in usual if other != layout and sorted(other) == sorted(layout)]
 
 

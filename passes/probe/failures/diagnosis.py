@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import functools
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from typing import Any, Callable
 
 from ...protocol.failures import Explained, FoundNodes, StaleType, Unfinished, outline_of
 from ...protocol.job import Job
+from ...protocol.kinds import NodeKind
 from ..names import original_name
 from ..record.listening import hear_passes
 from ..shrinking.bisection import Bisection
@@ -38,6 +40,7 @@ def explain_pipeline(
         explained.diagnosis.is_repeatable = False
         return
     explained.diagnosis.message = "" if raised.is_death else raised.message
+    explained.diagnosis.raised_from, explained.diagnosis.raising_line = raised.source
     explained.diagnosis.innermost, explained.diagnosis.error_type = raised.innermost, raised.error_type
     _Search(pipeline, inputs, Trials(rerunner, failing, raised), explained, snapshots.values, job).run()
 
@@ -79,10 +82,12 @@ class _Search:
         if self.job.plan.only_excerpt:
             return
         diagnosis.unfinished = Unfinished.MATTERS
-        if shrunk and (name := shrunk.guilty) and (part := shrunk.parts[name]):
+        if shrunk and (name := shrunk.guilty) and (part := shrunk.parts[name]) and not diagnosis.stale:
             self._vary(shrunk, name, part)
+            if diagnosis.takes_any_operator and not diagnosis.matters and self.explained.found:
+                self.explained.found.positions = []
         diagnosis.unfinished = Unfinished.FIXES
-        fixes = FixSearch(self.pipeline, self.inputs, self.trials, diagnosis.fixes)
+        fixes = FixSearch(self.pipeline, self.inputs, self.trials, diagnosis)
         fixes.search(own.module if own and self.is_slow else None, diagnosis.stale.made_by if diagnosis.stale else "")
 
     def _stale_type(self) -> StaleType | None:
@@ -92,6 +97,9 @@ class _Search:
             return None
         if stale.can_be_inferred and self.trials.still_raises(lambda: self.dialect.typed(self.inputs[-1])):
             return None
+        if stale.node:  # an excerpt has fresh types, so the search cannot find this node
+            nodes = self.dialect.walk(self.inputs[-1][stale.node[0]], self.values).nodes
+            self.explained.found = FoundNodes(original_name(stale.node[0]), [*map(outline_of, nodes)], [stale.node[1]])
         sound = next((at for at in reversed(range(len(self.inputs) - 1)) if not stale_in(self.inputs[at])), None)
         if sound is None and stale.is_missing:
             return StaleType("", stale.what)
@@ -156,14 +164,31 @@ class _Search:
         )
 
     def _culprit(self, shrunk: Shrinker, name: str, part: Part) -> int:
-        """The last call that is needed for what it is, and not just as a user of its operand."""
-        nodes = part.walked.nodes
+        """Each call is replaced in turn by a plain operator. The culprit is the last with which the pass then works.
+
+        Failing that, it is the last without which the error is another: the module may just need a call of that shape.
+        """
+        needed, trials = [], shrunk.trials
         for call in reversed(part.calls if part.is_plain else []):
-            edits = (Edit(neutral=(call, operand)) for operand in dict.fromkeys(nodes[call].inputs))
-            if not any(shrunk.trials.still_raises(self._with(shrunk, name, edit)) for edit in edits):
-                return call
-        self.diagnosis.takes_any_operator = bool(part.calls) and part.is_plain
-        return (part.calls or part.kept)[-1]
+            edits = (Edit(neutral=(call, operand)) for operand in dict.fromkeys(part.walked.nodes[call].inputs))
+            outcomes = [trials.outcome(self._with(shrunk, name, edit)) for edit in edits]
+            if not any(map(trials.is_same, outcomes)):
+                if None in outcomes:
+                    return call
+                needed.append(call)
+        is_any = part.is_plain and bool(part.calls) and (not needed or self._raises_on_other_calls(shrunk, name, part))
+        self.diagnosis.takes_any_operator = is_any
+        return (needed or part.calls[::-1] or part.kept[::-1])[0]
+
+    def _raises_on_other_calls(self, shrunk: Shrinker, name: str, part: Part) -> bool:
+        """On the function's last calls, each alone, if their operators are not the excerpt's."""
+        nodes = part.walked.nodes
+        own = {nodes[call].op for call in part.calls}
+        others = {node.op: at for at, node in enumerate(nodes) if node.kind is NodeKind.CALL and node.op not in own}
+        alone = [{**shrunk.parts, name: replace(part, kept=(at,))} for at in sorted(others.values())[-2:]]
+        return len(alone) == 2 and all(
+            shrunk.trials.still_raises(functools.partial(shrunk.module_of, each)) for each in alone
+        )
 
     def _with(self, shrunk: Shrinker, name: str, edit: Edit) -> Callable[[], Any]:
         part = shrunk.parts[name]

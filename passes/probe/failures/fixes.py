@@ -1,4 +1,4 @@
-"""Tries changes to a pipeline that raises: a pass first, a pass left out, and a lower level."""
+"""Tries changes to a pipeline that raises: a pass first, a pass left out, another level or another build."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from typing import Any, Callable, Iterator, NamedTuple
 
 import tvm
 
+from ...protocol.failures import Diagnosis
+from ...protocol.job import DEFAULT_LEVEL
 from ...protocol.kinds import FixKind, FixStatus
 from ...protocol.patterns import Fix
 from ...protocol.prose import Prose, code, name, say
@@ -31,16 +33,23 @@ class _Proposal(NamedTuple):
 
 
 class FixSearch:
-    def __init__(self, pipeline: FailedPipeline, inputs: list[Any], trials: Trials, fixes: list[Fix]) -> None:
+    def __init__(self, pipeline: FailedPipeline, inputs: list[Any], trials: Trials, diagnosis: Diagnosis) -> None:
         """`inputs` has the input of each stage, as far as the one that raises."""
-        self.pipeline, self.inputs, self.trials, self.fixes = pipeline, inputs, trials, fixes
+        self.pipeline, self.inputs, self.trials, self.diagnosis = pipeline, inputs, trials, diagnosis
         self.at = len(inputs) - 1
         self.failing, self.rest = pipeline.stages[self.at], pipeline.stages[self.at + 1 :]
 
     def search(self, excerpt: Callable[[], Any] | None, blamed: str) -> None:
         """One fix of each kind. Given an `excerpt` of the stage's input, what does not help there is not tried."""
-        for kind in (self._pass_first(), self._left_out(blamed), self._lower_level()):
+        for kind in (
+            self._enabled(),
+            self._pass_first(),
+            self._left_out(blamed),
+            self._other_level(),
+            self._other_build(),
+        ):
             for proposal in kind:
+                self.diagnosis.fixes_tried += 1  # on the excerpt at least
                 is_screened = (
                     proposal.start == self.at and proposal.stages and _FOR_THE_WHOLE.isdisjoint(proposal.passes)
                 )
@@ -77,11 +86,30 @@ class FixSearch:
         elif raised is not None:
             if raised.stage < len(proposal.stages):
                 return False
+            later = "a later " if stages[raised.stage].name == self.failing.name else ""
             said = raised.message.splitlines()[0][:200].rstrip(". :")
-            fix = replace(fix, status=FixStatus.FAILED, obstacle=f"then {stages[raised.stage].name} fails: {said}")
-        self.fixes.append(fix)
-        self.fixes.sort(key=lambda fix: fix.status is FixStatus.FAILED)
+            fix = replace(
+                fix, status=FixStatus.FAILED, obstacle=f"then {later}{stages[raised.stage].name} fails: {said}"
+            )
+        self.diagnosis.fixes.append(fix)
+        self.diagnosis.fixes.sort(key=lambda fix: fix.status is FixStatus.FAILED)
         return raised is None
+
+    def _enabled(self) -> Iterator[_Proposal]:
+        disabled = self.failing.scopes.settings.get("disabled_pass", ())
+        for the_pass in disabled:
+            rest = [other for other in disabled if other != the_pass]
+            yield self._with_settings(
+                say("Take {} out of {}", name(the_pass), code("disabled_pass")), disabled_pass=rest
+            )
+
+    def _with_settings(self, words: Prose, **settings: Any) -> _Proposal:
+        """For all the stages that run under the failing one's context."""
+        stages = [
+            stage.with_settings(**settings) if stage.scopes.is_like(self.failing.scopes) else stage
+            for stage in self.pipeline.stages
+        ]
+        return _Proposal(words, 0, stages[: self.at + 1], stages[self.at + 1 :])
 
     def _pass_first(self) -> Iterator[_Proposal]:
         dialect, failing = self.trials.dialect, self.failing
@@ -104,13 +132,15 @@ class FixSearch:
             disabled = [*failing.scopes.settings.get("disabled_pass", ()), inner]
             words = say("Leave out {}, with {}", name(inner), code(f'PassContext(disabled_pass=["{inner}"])'))
             yield _Proposal(words, self.at, [failing.with_settings(disabled_pass=disabled)], self.rest)
-        if not failing.is_build:
+        if not (failing.is_build or failing.is_pipeline):
             yield _Proposal(say("Leave out {}", name(failing.name)), self.at, [], self.rest)
 
-    def _lower_level(self) -> Iterator[_Proposal]:
-        for level in reversed(range(min(self.failing.scopes.settings["opt_level"], 4))):
-            stages = [
-                stage.with_settings(opt_level=min(level, stage.scopes.settings["opt_level"]))
-                for stage in self.pipeline.stages
-            ]
-            yield _Proposal(say("Use {}", code(f"opt_level={level}")), 0, stages[: self.at + 1], stages[self.at + 1 :])
+    def _other_level(self) -> Iterator[_Proposal]:
+        """The lower ones, and then the usual one: a pass that was skipped may have been needed."""
+        own = self.failing.scopes.settings["opt_level"]
+        for level in (*reversed(range(min(own, DEFAULT_LEVEL + 1))), *[DEFAULT_LEVEL] * (own < DEFAULT_LEVEL)):
+            yield self._with_settings(say("Use {}", code(f"opt_level={level}")), opt_level=level)
+
+    def _other_build(self) -> Iterator[_Proposal]:
+        if other := self.failing.other_build:  # as the rest, so that it is not stopped early
+            yield _Proposal(say("Build with {}", name(other.name)), self.at, [], [other])

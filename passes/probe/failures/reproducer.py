@@ -81,6 +81,8 @@ def reproducer_of(shrunk: Shrinker, job: Job) -> Reproducer | None:
         ):
             reproducer.stored, reproducer.still_raises = ModuleText(json.dumps(json.loads(stored)), []), True
     if reproducer:
+        floats = (own for own in reproducer.module.constants if "float" in own.dtype)
+        reproducer.own_constants = sum(bool(reproducer.stored) or not own.draw for own in floats)
         _add_statements(reproducer, trials.stages)
     return reproducer
 
@@ -103,6 +105,7 @@ def _add_statements(reproducer: Reproducer, stages: Sequence[Stage]) -> None:
                 reproducer.statements.append("    ...  # a pass that passlens cannot write as Python")
                 continue
             reproducer.statements.append(f"    {code.text}")
+            reproducer.unwritten += [] if code.is_complete else [stage.name]
             reproducer.imports += [line for line in code.imports if line not in reproducer.imports]
             reproducer.own_names.update(code.own_names)
 

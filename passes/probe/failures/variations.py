@@ -205,7 +205,9 @@ class Variations:
                 axis = str(self._of_call(attribute.call).get("kernel_layout")).find("I")
                 if axis >= 0 and weight.is_static:
                     wider = weight.with_size(axis, weight.shape[axis] * attribute.value)
-                    changes.append(("with " + _assignment(new), Edit((wider,), (new,))))
+                    changes.append(
+                        (say("with {}, and the weight's shape to match", _assignment(new)), Edit((wider,), (new,)))
+                    )
         return Variation(Property.ATTRIBUTE, self._fact(attribute), changes)
 
     def _tensor(self, positions: Iterable[int]) -> Tensor | None:
@@ -222,7 +224,11 @@ class Variations:
                 if kernel != attribute:
                     both = Edit(edit.tensors + other.tensors, edit.attributes + other.attributes)
                     changes.append((say("{} and {}", words, _assignment(other.attributes[0])), both))
-        return Variation(Property.LAYOUT, self._fact(attribute), changes)
+        worded = (
+            (say("{}, and the {} transposed to match", words, "operands" if edit.tensors[1:] else "operand"), edit)
+            for words, edit in changes
+        )
+        return Variation(Property.LAYOUT, self._fact(attribute), worded)
 
     def _relaid(self, attribute: Attribute) -> Iterator[tuple[Prose, Edit]]:
         old, index = str(attribute.value), _LAYOUTS[attribute.name]

@@ -32,7 +32,7 @@ class FollowUps:
         self._with_fixes: list[RunExplainer] = []
 
     def after_pattern_run(self, run: PatternRun) -> None:
-        if self.job.plan.explains:
+        if self.job.plan.explains or (run.error and self.job.fix_seconds and not self.job.plan.only_excerpt):
             self._explanations.append((run.name, functools.partial(self._explain_table, run)))
 
     def after_annotation(self, number: int, name: str, mod: Any, targets: list[str]) -> None:
@@ -69,7 +69,7 @@ class FollowUps:
             if explainer.postponed:
                 self._explanations.append((explainer.run.name, explainer.finish))
                 self._send_explanations()
-            if self.job.fix_allowance > 0 and explainer.cases_to_try:
+            if self.job.fix_allowance > 0 and self.job.plan.explains and explainer.cases_to_try:
                 self._with_fixes.append(explainer)
         if not self.job.plan.fixes_come_last:
             self.try_fixes()

@@ -59,8 +59,11 @@ class PythonText:
             return _joined("tvm.transform.Sequential([{}])", [*map(self.of_pass, the_pass.passes)])
         if _takes_nothing(kind := type(the_pass)) and (code := self._own_name(lambda value: value is kind)):
             return code._replace(text=f"{code.text}()")
-        is_in_python = getattr(self.dialect.transform, name, None) is kind and _takes_nothing(kind)
-        return Code(f"{self.dialect.name}.transform.{name}()") if is_in_python else None
+        if not callable(maker := getattr(self.dialect.transform, name, None)):
+            return None
+        # It was made before passlens could see its arguments.
+        arguments = "" if _takes_nothing(maker) else "..."
+        return Code(f"{self.dialect.name}.transform.{name}({arguments})", is_complete=not arguments)
 
     def of_call(self, made: Made, first: str = "") -> Code | None:
         """Arguments that have their default values are left out. `first` comes before the others."""
@@ -119,4 +122,9 @@ def _joined(frame: str, parts: list[Code | None]) -> Code | None:
         (line for part in known for line in part.imports),
         (own for part in known for own in part.own_names),
     )
-    return Code(frame.format(", ".join(part.text for part in known)), (*imports,), (*names,))
+    return Code(
+        frame.format(", ".join(part.text for part in known)),
+        (*imports,),
+        (*names,),
+        all(part.is_complete for part in known),
+    )

@@ -6,6 +6,7 @@ import functools
 import inspect
 import sys
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, Callable, ContextManager, Iterator
 
 from .. import compat
@@ -57,6 +58,8 @@ class ScriptPipeline:
             return build(*args, **kwargs)
         statement = functools.partial(self._text().of_call, Made(name, build, arguments), first="mod")
         stage = Stage(name, functools.partial(build, **arguments), Scopes.current(), statement, is_build=True)
+        if other := self.dialect.other_build(name, arguments):
+            stage = replace(stage, other_build=Stage(*other, stage.scopes, is_build=True))
         with self._running(mod, [stage], goes_on=False):
             return build(*args, **kwargs)
 

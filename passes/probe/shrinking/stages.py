@@ -17,6 +17,7 @@ class Code(NamedTuple):
     text: str
     imports: tuple[str, ...] = ()
     own_names: tuple[tuple[str, str], ...] = ()  # each with the user's file that defines it
+    is_complete: bool = True
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Stage:
     scopes: Scopes
     statement: Callable[[], Code | None] = lambda: None  # that does the same to `mod`
     is_build: bool = False
+    is_pipeline: bool = False  # a partitioning function: without it, nothing is left to do
+    other_build: Stage | None = None  # that takes more kinds of module
 
     def run(self, mod: Any) -> Any:
         with self.scopes.entered():

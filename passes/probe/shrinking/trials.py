@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple, Sequence
 
 from ..children import Death, in_child
 from ..dialect import Dialect
-from ..error_text import error_text, origin_of
+from ..error_text import error_text, origin_of, source_of
 from ..outside_calls import OutsideCallStopped
 from .stages import Stage
 
@@ -55,6 +55,7 @@ class Raised(NamedTuple):
     origin: str
     message: str
     error_type: str = ""  # empty for a crash
+    source: tuple[str, str] = ("", "")  # as `source_of` gives it
     stage: int = 0  # its position. -1 if TVM did not take the module
     passes: tuple[str, ...] = ()  # that were running, the outermost first
     outermost: tuple[str, int] | None = None  # that pass's name and which of its runs it was, if it is on graphs
@@ -76,6 +77,7 @@ def raised_by(error: BaseException | Death) -> Raised:
         "stopped" if is_stopped else origin_of(error),
         error_text(error),
         getattr(error, "stands_for", type(error).__name__),
+        source_of(error),
     )
 
 
@@ -173,18 +175,23 @@ class Trials:
         outermost = self.original.outermost if self.stages[-1].is_build else None
         return self.rerunner.outcome(make, self.stages, outermost and (len(self.stages) - 1, outermost))
 
+    def outcome(self, make: Callable[[], Any]) -> Raised | None:
+        self.budget.check()
+        return self._outcome(make)
+
     def is_same(self, raised: Raised | None) -> bool:
-        original = self.original
-        return raised is not None and (raised.origin, raised.innermost) == (original.origin, original.innermost)
+        original, is_last = self.original, raised is not None and raised.stage == len(self.stages) - 1
+        return (
+            is_last
+            and raised is not None
+            and (raised.origin, raised.innermost) == (original.origin, original.innermost)
+        )
 
     def still_raises(self, make: Callable[[], Any]) -> bool:
-        self.budget.check()
-        return self.raises_at_any_cost(make)
+        return self.is_same(self.outcome(make))
 
     def raises_at_any_cost(self, make: Callable[[], Any]) -> bool:
-        raised = self._outcome(make)
-        return raised is not None and raised.stage == len(self.stages) - 1 and self.is_same(raised)
+        return self.is_same(self._outcome(make))
 
     def gets_through(self, make: Callable[[], Any]) -> bool:
-        self.budget.check()
-        return self._outcome(make) is None
+        return self.outcome(make) is None

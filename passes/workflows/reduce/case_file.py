@@ -86,9 +86,13 @@ def docstring(lines: list[str]) -> str:
     return f'"""{text}\n"""'
 
 
-def weights_line(own_constants: int, has_copied_code: bool) -> str:
+def why_weights(is_json: bool) -> str:
+    return "which TVM's JSON keeps" if is_json else "which the fault needs"
+
+
+def weights_line(own_constants: int, is_json: bool, has_copied_code: bool) -> str:
     if own_constants:
-        return f"IT HOLDS WEIGHTS OF THE ORIGINAL MODEL, which the fault needs: {own_constants} of its constants."
+        return f"IT HOLDS WEIGHTS OF THE ORIGINAL MODEL, {why_weights(is_json)}: {own_constants} of its constants."
     copied = " Code that was copied for the passes keeps any values in it." if has_copied_code else ""
     return f"Its module holds no weights of the original model.{copied}"
 
@@ -267,6 +271,10 @@ class CaseFile:
         promise = "exits with 1 while the fault is there" if is_confirmed else "DID NOT SHOW THE FAULT on TVM alone"
         needs = f" It needs {', '.join(dict.fromkeys(path.name for path in passes.needs))}." if passes.needs else ""
         lines = self.redactor.from_message(summary).splitlines()
-        lines += ["", f"This file {promise}.{needs}", weights_line(self._own_constants(), bool(passes.statements))]
+        lines += [
+            "",
+            f"This file {promise}.{needs}",
+            weights_line(self._own_constants(), not self.written, bool(passes.statements)),
+        ]
         text = f"{docstring(lines)}\n\n" + "\n".join(imports) + f"\n\n\n{body.rstrip()}\n"
         write_atomically(self.output, text.encode(errors="replace"))

@@ -148,7 +148,11 @@ class Reduction:
         def shrink() -> None:
             build_only_if_needed(plan)
             # The faulty pass's own input needs no other pass, but it may be fused or bound so that it cannot be cut.
-            if fault.number > 1 and (start := attempt(fault.number - 1, Candidate([fault.number - 1]))):
+            if (
+                fault.number > 1
+                and _has_sound_input(original)
+                and (start := attempt(fault.number - 1, Candidate([fault.number - 1])))
+            ):
                 searches.append(Search(start, attempt))
                 searches[-1].shrink()
             if best() is searches[0] or best().case.operators > SMALL_ENOUGH:
@@ -167,6 +171,13 @@ class Reduction:
         self.deadline = deadline
         is_stopped = is_stopped or not _is_completed(chosen.simplify_text)
         return Reduced(original, chosen.case, self.tried, is_stopped)
+
+
+def _has_sound_input(case: FaultyCase) -> bool:
+    """If an earlier pass has damaged what a failing pass is given, that module can be neither cut nor printed."""
+    fault, earlier = case.fault, case.recording.trace.steps[1 : case.fault.number]
+    is_stale = bool(fault.step.diagnosis and fault.step.diagnosis.stale)
+    return fault.kind is not FaultKind.FAILURE or not (is_stale or any(step.all_findings() for step in earlier))
 
 
 def _same_fault(recording: Recording, fault: Fault) -> Fault | None:

@@ -88,7 +88,7 @@ def write_case(reduced: ReducedFailure, source: Source, summary: str, python: st
     def save(is_confirmed: bool) -> None:
         promise = "fails while the fault is there" if is_confirmed else "DID NOT SHOW THE FAULT on TVM alone"
         lines = [*redactor.from_message(summary).splitlines(), "", f"This file {promise}."]
-        head = docstring([*lines, weights_line(own_constants, has_copied_code=bool(own_code))])
+        head = docstring([*lines, weights_line(own_constants, bool(reproducer.stored), has_copied_code=bool(own_code))])
         write_atomically(output, f"{head}\n\n{script}".encode(errors="replace"))
 
     save(is_confirmed=True)
@@ -116,6 +116,5 @@ def _own_code(source: Source, reproducer: Reproducer) -> list[str]:
 
 
 def _own_constants(reproducer: Reproducer, dialect: DialectName) -> int:
-    module = reproducer.module
-    kept = sum(not constant.draw and "float" in constant.dtype for constant in module.constants)
-    return kept + (0 if reproducer.is_onnx else len(texts.learnt_scalars(module.text, dialect)))
+    scalars = [] if reproducer.is_onnx else texts.learnt_scalars(reproducer.module.text, dialect)
+    return reproducer.own_constants + len(scalars)

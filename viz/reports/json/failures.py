@@ -30,10 +30,10 @@ class FailingKernel(JsonObject):
 
 @dataclass
 class Blame(JsonObject):
-    """A fault that the failing pass's input already had."""
+    """A fault in what the failing pass was given: its module, or a check function."""
 
-    name: str | None  # The earlier pass that brought it about. Null if it came with the input.
-    text: str  # What is ill-formed or stale.
+    name: str | None  # The earlier pass that brought it about. Null if it came with the input, or is in a check.
+    text: str  # What is wrong.
 
 
 @dataclass
@@ -46,6 +46,7 @@ class FailedStep(JsonObject):
     error: str  # What went wrong, in full.
     message: str  # The line of that error that says most.
     inside: list[str]  # The passes inside the step that were running, the innermost last.
+    raised_from: str | None  # The file and the line that raised, such as `layout.cc:417`.
     function: str | None  # The function in which the pass raises, if passlens found it.
     node: Node | None  # The node at which the pass raises, if passlens found it. For an importer, the model's own.
     operands: list[str]  # The types of that node's operands.
@@ -94,6 +95,7 @@ def failed_step(failure: Failure) -> FailedStep:
         error=step.error,
         message=captions.error_line(failure.message),
         inside=failure.inner_names,
+        raised_from=diagnosis.raised_from or None,
         function=step.culprit.function if step.culprit else None,
         node=optional_node(failure.node),
         operands=failure.operands,

@@ -7,7 +7,7 @@ import importlib
 import os
 import re
 from contextlib import suppress
-from typing import Any, Collection, Sequence
+from typing import Any, Callable, Collection, Sequence
 
 import tvm
 from tvm import relay
@@ -149,6 +149,11 @@ class Relay(Dialect):
         mod = given if isinstance(given, tvm.IRModule) else self.as_module(given)
         params = arguments.pop("params", None)
         return self.bind(mod, "main", params) if params else mod
+
+    def other_build(self, name: str, arguments: dict[str, Any]) -> tuple[str, Callable[[Any], Any]] | None:
+        """The graph executor takes no control flow, and no dynamic shapes."""
+        targets = {key: arguments.get(key) for key in ("target", "target_host")}
+        return ("relay.vm.compile", functools.partial(relay.vm.compile, **targets)) if name.endswith(".build") else None
 
     def redirect_of(self, wildcard: Any) -> Any:
         return self._redirects.get(compat.handle(wildcard), (None, None))[1]

@@ -27,20 +27,18 @@ def stale_type(mod: Any, values: Values) -> Stale | None:
         return Stale(what, can_be_inferred=False) if looks_typed else None  # otherwise it has a finding
     missing = None
     for key, function in functions.items():
-        place = name(f"@{original_name(key)}")
-        for node, expr, fresh in zip(*_nodes_and_exprs(function, values), walk(inferred[key], values).exprs):
+        place, walked = name(f"@{original_name(key)}"), walk(function, values)
+        for at, (node, expr, fresh) in enumerate(zip(walked.nodes, walked.exprs, walk(inferred[key], values).exprs)):
             if node.kind not in (*CALLS, NodeKind.FUNCTION):
                 continue
-            what = say("{} in {}", name(node.op or "a call"), place) if node.kind in CALLS else place
+            is_call = node.kind in CALLS
+            what = say("{} in {}", name(node.op or "a call"), place) if is_call else place
             if expr._checked_type_ is None:
-                missing = missing or Stale(what + " has no inferred type", is_missing=True)
-            elif node.kind in CALLS and not compat.structural_equal(expr.checked_type, fresh.checked_type):
+                missing = missing or Stale(
+                    what + " has no inferred type", (key, at) if is_call else None, is_missing=True
+                )
+            elif is_call and not compat.structural_equal(expr.checked_type, fresh.checked_type):
                 had, has = (values.type_pair(each.checked_type)[0] for each in (expr, fresh))
                 if had != has:  # two `?` are not equal
-                    return Stale(say("{} is marked as {}, and InferType gives {}", what, had, has))
+                    return Stale(say("{} is marked as {}, and InferType gives {}", what, had, has), (key, at))
     return missing
-
-
-def _nodes_and_exprs(function: Any, values: Values) -> tuple[list[Any], list[Any]]:
-    walked = walk(function, values)
-    return walked.nodes, walked.exprs

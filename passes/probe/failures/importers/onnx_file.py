@@ -122,12 +122,25 @@ class OnnxFile(ModelFile):
             )
         return search.kept[:-1]
 
+    def _from_text(self, text: str) -> Any:
+        return self._dialect.from_onnx(onnx.parser.parse_model(text))
+
     def _reproducer(self, model: Any, trials: ImportTrials) -> Reproducer:
-        text = onnx.printer.to_text(_for_sharing(model))
-        raises = trials.raises_at_any_cost(lambda: self._dialect.from_onnx(onnx.parser.parse_model(text)))
+        for keeps_floats in (False, True):
+            shared = _for_sharing(model, keeps_floats)
+            text = onnx.printer.to_text(shared)
+            if raises := trials.raises_at_any_cost(functools.partial(self._from_text, text)):
+                break
+        kept = sum(map(_is_float, shared.graph.initializer))
         imports, *statements = self._dialect.onnx_python
         return Reproducer(
-            ModuleText(text, []), len(model.graph.node), raises, is_onnx=True, imports=[imports], statements=statements
+            ModuleText(text, []),
+            len(model.graph.node),
+            raises,
+            own_constants=kept,
+            is_onnx=True,
+            imports=[imports],
+            statements=statements,
         )
 
 
@@ -157,12 +170,21 @@ def _tiny_values(tensor: Any) -> Any:
     return onnx.numpy_helper.to_array(tensor).tolist() if math.prod(tensor.dims) <= TINY_CONSTANT else None
 
 
-def _for_sharing(model: Any) -> Any:
+def _is_float(tensor: Any) -> bool:
+    return "float" in dtype_name(tensor.data_type)
+
+
+def _for_sharing(model: Any, keeps_floats: bool) -> Any:
     """A copy with inputs in place of its weights, and with short names, which ONNX's parser takes."""
     shared = onnx.ModelProto()
     shared.CopyFrom(model)
     graph = shared.graph
-    for tensor in [tensor for tensor in graph.initializer if _tiny_values(tensor) is None]:
+    weights = (
+        tensor
+        for tensor in graph.initializer
+        if _tiny_values(tensor) is None or (_is_float(tensor) and not keeps_floats)
+    )
+    for tensor in [*weights]:
         graph.input.append(onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims))
         graph.initializer.remove(tensor)
     for tensor in graph.initializer:  # the printer leaves out raw bytes of some dtypes

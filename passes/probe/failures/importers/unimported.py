@@ -10,7 +10,7 @@ from ....protocol.failures import Explained, FailedImport, FoundNodes, outline_o
 from ....protocol.job import SourceFile
 from ....protocol.kinds import SourceFormat
 from ....protocol.records import ImportFailed
-from ...error_text import error_text
+from ...error_text import error_text, source_of
 from ...models import NotImported
 from ...shrinking.bisection import Bisection
 from ...shrinking.trials import Budget
@@ -32,6 +32,7 @@ class UnimportedModel:
 
     def explain(self, explained: Explained, budget: Budget) -> None:
         trials, explained.diagnosis.error_type = ImportTrials(self.error, budget), type(self.error).__name__
+        explained.diagnosis.raised_from, explained.diagnosis.raising_line = source_of(self.error)
         if (culprit := self._culprit(trials)) is None:
             return
         explained.found = found = FoundNodes(
