@@ -160,6 +160,11 @@ class TraceAnalysis:
         """That of a step which failed, or of which one of its inner steps failed."""
         return self.failures.get(StepPath(path.partition(".")[0])) if self.steps[path].error else None
 
+    def failures_shown_at(self, path: StepPath) -> list[Failure]:
+        """The step's own, or else those of later steps whose node is best seen here."""
+        own = self.failure_at(path)
+        return [own] if own else [other for other in self.failures.values() if other.shown and other.shown.path == path]
+
     @functools.cached_property
     def verdicts(self) -> Verdicts:
         return Verdicts(self.correspondence)

@@ -59,6 +59,6 @@ def source_of(error: BaseException) -> tuple[str, str]:
     frame = traceback.extract_tb(error.__traceback__)[-1]
     if re.search(r"[/\\](_ffi|tvm_ffi|probe)[/\\]|^<", frame.filename):
         return "", ""
-    return f"{os.path.basename(frame.filename)}:{frame.lineno}", (frame.line or "")[:200] * frame.filename.endswith(
-        ".py"
-    )
+    line = frame.line or ""
+    is_statement = frame.filename.endswith(".py") and line.count("(") == line.count(")")
+    return f"{os.path.basename(frame.filename)}:{frame.lineno}", line[:200] if is_statement else ""

@@ -82,6 +82,7 @@ class Diagnosis:
     needs_no_operator: bool = False
     takes_any_operator: bool = False  # it also raises with a plain operator in place of each call
     other_functions: list[str] = field(default_factory=list)  # without which it does not raise
+    needed_passes: list[str] = field(default_factory=list)  # if searched from the start; the failing one is last
     matters: list[Matter] = field(default_factory=list)
     changes_tried: int = 0
     stale: StaleType | None = None

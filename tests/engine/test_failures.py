@@ -156,6 +156,33 @@ passes = [relay.transform.FoldConstant(), widen, refusing("nn.relu", lambda call
     assert (failed["fix"]["passes"], failed["fix"]["verified"]) == (["InferType"], True)
 
 
+def test_damage_is_not_blamed_if_the_pass_also_raises_without_it(tmp_path):
+    source = f"""{RELAX}
+@I.ir_module
+class mod:
+    @R.function
+    def main(x: T4):
+        with R.dataflow():
+            y = R.nn.relu(R.exp(x))
+            R.output(y)
+        return y
+
+own = relax.transform
+passes = [own.LegalizeOps(), own.FuseOps(), own.ToNonDataflow(), own.VMShapeLower(), own.Gradient("main")]
+"""
+    printed = cli("info", write(tmp_path, "case.py", source)).stdout
+    assert "ill-formed" in printed and "Whose fault" not in printed and "only after ToNonDataflow" in printed
+
+
+def test_a_value_that_raises_is_not_quoted_and_not_taken_for_a_size(tmp_path):
+    source = f"""{CHAIN}
+mod = tvm.IRModule.from_expr(relay.nn.bias_add(x, relay.const(np.array([0.125, 0.25, -0.375, 0.5], "float32"))))
+passes = [refusing("nn.bias_add", lambda call: (call.args[1].data.numpy() < 0).any() and throw(call))]
+"""
+    failed = failure_of(write(tmp_path, "case.py", source))
+    assert properties(failed) == ["value"] and "0.375" not in failed["matters"][0]["text"]
+
+
 def test_a_crash_is_explained_like_an_exception(tmp_path):
     failed = failure_of(write(tmp_path, "case.py", f'{CHAIN}\npasses = [refusing("tanh", crash)]'))
     assert (failed["node"]["op"], properties(failed)) == ("tanh", ["dtype"])

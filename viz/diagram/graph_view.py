@@ -23,7 +23,7 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
     trace, step = analysis.trace, analysis.steps[path]
     entries = entry_names(trace, step.shown)
     with_findings = [finding.function for finding in step.all_findings() if finding.function in entries]
-    raising = [own.site.graph.function for own in [analysis.failure_at(path)] if own and own.site]
+    raising = [own.site.graph.function for own in analysis.failures_shown_at(path) if own.site]
     name = function_to_show(trace, [step.shown], request.function, raising + with_findings)
     graph, version = analysis.graph(step.shown, name), analysis.correspondence.timeline.after[path]
     drawn = DrawnGraph(graph, version, analysis.naming.names(graph))
@@ -40,7 +40,7 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
     caption = [plain(captions.what_happened(analysis, path))]
     if step.after and step.status is not StepStatus.INPUT:
         caption.append(plain(f"Now: {captions.module_line(analysis, step.shown)}"))
-    caption += [own for failure in filter(None, [analysis.failure_at(path)]) for own in failures.caption(failure)]
+    caption += [own for failure in analysis.failures_shown_at(path) for own in failures.caption(failure)]
     caption += changes.finding_lines(analysis.naming, step)
     pane = Pane(f"@{name}", diagram, drawn, [*errors, *misses, *marks, *_changes(analysis, path, drawn)])
     view = View(path, step, name, captions.step_heading(path, step), caption, [pane], misses=listed)
@@ -54,9 +54,7 @@ def graph_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) ->
 
 def _error_marks(analysis: TraceAnalysis, path: StepPath, drawn: DrawnGraph) -> list[Mark]:
     """The node at which this step raises, or a later one."""
-    failure = analysis.failure_at(path)
-    own = [failure] if failure else [own for own in analysis.failures.values() if own.shown and own.shown.path == path]
-    places = {place for failure in own if (place := failure.place_in(drawn.version))}
+    places = {place for failure in analysis.failures_shown_at(path) if (place := failure.place_in(drawn.version))}
     nodes = zip(drawn.graph.nodes, analysis.correspondence.places(drawn.graph) if places else ())
     return [Mark(MarkKind.ERROR, node.id) for node, place in nodes if place in places]
 

@@ -120,7 +120,9 @@ def _title_and_caption(figure: Figure, source: str) -> tuple[Prose, list[Prose]]
     if view.chosen or not view.caption:
         return plain(view.heading), view.caption
     what, caption = str(view.caption[0]).removesuffix("."), view.caption[1:]
-    if len(what) > MAX_TITLE - len(view.heading):
+    if len(what) > MAX_TITLE - len(view.heading) and view.step.error and not view.diff:
+        what, caption = "failed", [plain(captions.error_line(view.step.error)), *caption]
+    elif len(what) > MAX_TITLE - len(view.heading):
         changed = plural(sum(change.count for change in view.diff.causes), "change") if view.diff else ""
         what, caption = changed or textwrap.shorten(what, MAX_TITLE // 2, placeholder=" …"), view.caption
     kept = [line for line in caption if not what.startswith(str(line))]

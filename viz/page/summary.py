@@ -83,8 +83,7 @@ def _numbers(analysis: TraceAnalysis, path: StepPath) -> messages.NumbersCard | 
 
 def _failure(analysis: TraceAnalysis, path: StepPath) -> messages.FailureCard | None:
     """Also for the step whose input shows the node, if that is an earlier one."""
-    shown_here = (own for own in analysis.failures.values() if own.shown and own.shown.path == path)
-    if not (failure := analysis.failure_at(path) or next(shown_here, None)):
+    if not (failure := next(iter(analysis.failures_shown_at(path)), None)):
         return None
     reproducer = failure.diagnosis.reproducer
     return messages.FailureCard(

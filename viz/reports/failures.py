@@ -140,7 +140,8 @@ def where(failure: Failure, is_drawn: bool = False) -> list[Prose]:
 
 def _source(failure: Failure) -> list[Prose]:
     diagnosis, entry = failure.diagnosis, failure.raising_entry
-    lines = []
+    earlier = [*map(name, diagnosis.needed_passes[:-1])]
+    lines = [say("The excerpt {} only after {}.", _does(failure), _listed(earlier))] if earlier else []
     if entry:
         reason = nodes.with_names(entry[1].message, lambda _: None, "")
         lines.append(say("The pass was applying the entry {}. {}", name(entry[0]), reason))

@@ -10,7 +10,7 @@ from passlens.passes.analysis.lints.snapshot import SnapshotFindings
 from passlens.passes.graph.defaults import non_default_attrs
 from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.names import Naming, NodeName
-from passlens.passes.graph.timeline import ModuleVersion
+from passlens.passes.graph.timeline import ModuleVersion, is_within
 from passlens.passes.protocol.failures import Diagnosis
 from passlens.passes.trace import VARIABLES, Cause, Finding, FindingCode, Miss, Place, Step, StepPath, numbers_of
 
@@ -111,13 +111,16 @@ class Failure:
 
     @cached_property
     def shown(self) -> Site | None:
-        """Where to look at the node: at the failing pass if it is still itself there, or else where it last was."""
+        """Where to look at the node: in the module that names it, or else in the last one that has it."""
         if not self.site:
             return None
         timeline, op = self.correspondence.timeline, self.site.graph.nodes[self.site.at].op
         earlier = (path for path, _ in reversed(self.trace.top_level()[: int(self.path)]))
-        for path in (self.the_pass[0], *earlier):
-            followed = self.correspondence.follow(self._place(self.site), self.site.version, timeline.after[path])
+        version = self.site.version
+        for path in sorted(
+            (self.the_pass[0], *earlier), key=lambda path: timeline.after[path].snapshot != version.snapshot
+        ):
+            followed = self.correspondence.follow(self._place(self.site), version, timeline.after[path])
             found = (
                 followed.place
                 and not followed.lost_at
@@ -145,6 +148,12 @@ class Failure:
         end = next((version for version in ends if self.site.version.path_to(version) is not None), None)
         return self.origins.launch_of(self._place(self.site), self.site.version, end) if end else None
 
+    def _may_be_needed(self, path: StepPath) -> bool:
+        """False if the failure has been seen without this step."""
+        needed = self.diagnosis.needed_passes
+        around = (step for at, step in self.trace.walk() if is_within(path, at))
+        return not needed or any(step.name in needed or not step.before for step in around)
+
     @cached_property
     def earlier_fault(self) -> tuple[StepPath, Step, Finding] | None:
         """A finding that the failing pass's input still has, with the step that brought it about."""
@@ -154,7 +163,9 @@ class Failure:
         }
         if codes & {FindingCode.ILL_FORMED}:  # these are what is reported in its place
             codes |= {FindingCode.FUNCTION_SWAPPED, FindingCode.FREE_VARIABLE}
-        earlier = [(at, own) for at, own in self.trace.walk() if numbers_of(at) < numbers_of(path)]
+        earlier = [
+            (at, own) for at, own in self.trace.walk() if numbers_of(at) < numbers_of(path) and self._may_be_needed(at)
+        ]
         found = (
             (at, own, finding) for at, own in reversed(earlier) for finding in own.findings if finding.code in codes
         )

@@ -120,6 +120,7 @@ class _Search:
         stages = Bisection(range(len(self.stages)), lambda kept: self._on(kept).still_raises(shrunk.module))
         stages.drop_others()
         shrunk.trials = self._on(stages.kept)
+        self.diagnosis.needed_passes = [self.stages[at].name for at in stages.kept]
         self._write_out(shrunk)
         return shrunk
 
@@ -147,9 +148,11 @@ class _Search:
     def _note_place(self, shrunk: Shrinker) -> None:
         """A node of the failing pass's own input is the better answer, so it stays."""
         name, earlier = shrunk.guilty, self.explained.found
-        if earlier and (earlier.positions or name is None or shrunk.parts[name] is None):
+        if earlier and earlier.positions:
             return
         self.diagnosis.needs_no_operator = name is None
+        if earlier and (name is None or shrunk.parts[name] is None):
+            return
         name = name or [*shrunk.parts][-1]
         part = shrunk.parts[name]
         self.diagnosis.other_functions = [original_name(other) for other in shrunk.parts if other != name]

@@ -94,6 +94,14 @@ def uses_of(part: Part, position: int) -> list[tuple[int, int]]:
     return [(user, at) for user in part.kept for at, operand in enumerate(nodes[user].inputs) if operand == position]
 
 
+def _resized(numbers: Any, tensor: Tensor) -> Any:
+    """Fewer floats keep the least and the greatest, so that a change of size does not also remove an odd value."""
+    count = int(np.prod(tensor.shape))
+    if "float" in tensor.dtype and count < numbers.size:
+        numbers = np.sort(numbers, axis=None)[np.linspace(0, numbers.size - 1, count).astype(int)]
+    return np.resize(numbers, tensor.shape)
+
+
 def _leaf(walked: Walked, tensor: Tensor, dialect: Dialect, name: str = "") -> tuple[Node, Any]:
     node = walked.nodes[tensor.position]
     if not tensor.is_constant:
@@ -102,7 +110,7 @@ def _leaf(walked: Walked, tensor: Tensor, dialect: Dialect, name: str = "") -> t
     if tensor.fill is not None:
         array = tensor_of(np.full(tensor.shape, tensor.fill), tensor.dtype)
     elif node.kind is NodeKind.CONST:  # its own values keep a scale positive, and an index in range
-        array = tensor_of(np.resize(numbers_in(data_of(walked.exprs[tensor.position])), tensor.shape), tensor.dtype)
+        array = tensor_of(_resized(numbers_in(data_of(walked.exprs[tensor.position])), tensor), tensor.dtype)
     elif "float" in tensor.dtype:
         array = made_up_array([*tensor.shape], tensor.dtype, tensor.position)
     else:

@@ -139,7 +139,8 @@ class FixSearch:
         """The lower ones, and then the usual one: a pass that was skipped may have been needed."""
         own = self.failing.scopes.settings["opt_level"]
         for level in (*reversed(range(min(own, DEFAULT_LEVEL + 1))), *[DEFAULT_LEVEL] * (own < DEFAULT_LEVEL)):
-            yield self._with_settings(say("Use {}", code(f"opt_level={level}")), opt_level=level)
+            skips = say(", which skips {}", name(self.failing.name)) if level < self.failing.least_level else ""
+            yield self._with_settings(say("Use {}{}", code(f"opt_level={level}"), skips), opt_level=level)
 
     def _other_build(self) -> Iterator[_Proposal]:
         if other := self.failing.other_build:  # as the rest, so that it is not stopped early

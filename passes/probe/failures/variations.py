@@ -133,7 +133,9 @@ class Variations:
     def _value(self, tensor: Tensor) -> Iterator[Variation[Edit]]:
         if tensor.is_constant and 0 < np.prod(tensor.shape) <= TINY_CONSTANT:
             array = data_of(self.part.walked.exprs[tensor.position])
-            fact = say("{} has the value {}", self._operand(tensor.position), self.values.tensor_text(array))
+            is_weight = tensor.shape and "float" in tensor.dtype
+            value = "the model's own values" if is_weight else f"the value {self.values.tensor_text(array)}"
+            fact = say("{} has {}", self._operand(tensor.position), value)
             fills = (fill for fill in (1, 2, 0) if not (numbers_in(array) == fill).all())
             every = " in every element" if tensor.shape else ""
             changes = [(f"with {fill}{every}", Edit((tensor._replace(fill=fill),))) for fill in fills]

@@ -31,6 +31,7 @@ class Stage:
     is_build: bool = False
     is_pipeline: bool = False  # a partitioning function: without it, nothing is left to do
     other_build: Stage | None = None  # that takes more kinds of module
+    least_level: int = 0  # below which it is skipped
 
     def run(self, mod: Any) -> Any:
         with self.scopes.entered():
@@ -50,7 +51,9 @@ def pass_stage(name: str, the_pass: Any, scopes: Scopes, code: Callable[[], Code
         found, frame = code(), "mod = {}(mod)" if is_plain else "mod = tvm.transform.Sequential([{}])(mod)"
         return found and found._replace(text=frame.format(found.text))
 
-    return Stage(name, the_pass if is_direct else tvm.transform.Sequential([the_pass]), scopes, statement)
+    if is_direct:
+        return Stage(name, the_pass, scopes, statement)
+    return Stage(name, tvm.transform.Sequential([the_pass]), scopes, statement, least_level=int(info.opt_level))
 
 
 @dataclass

@@ -108,6 +108,9 @@ class OnnxFile(ModelFile):
                 return []
             search.drop_others()
         model = self._cut(search.kept)
+        model.ir_version = min(
+            model.ir_version, onnx.IR_VERSION
+        )  # the checker refuses a file that is newer than itself
         if len(search.kept) <= MAX_OPERATORS:
             diagnosis.reproducer = self._reproducer(model, trials)
         diagnosis.unfinished = Unfinished.MATTERS
