@@ -190,7 +190,7 @@ class _Search:
         others = {node.op: at for at, node in enumerate(nodes) if node.kind is NodeKind.CALL and node.op not in own}
         alone = [{**shrunk.parts, name: replace(part, kept=(at,))} for at in sorted(others.values())[-2:]]
         return len(alone) == 2 and all(
-            shrunk.trials.still_raises(functools.partial(shrunk.module_of, each)) for each in alone
+            shrunk.trials.still_raises(functools.partial(shrunk.module_of, parts)) for parts in alone
         )
 
     def _with(self, shrunk: Shrinker, name: str, edit: Edit) -> Callable[[], Any]:

@@ -49,7 +49,7 @@ class FixSearch:
             self._other_build(),
         ):
             for proposal in kind:
-                self.diagnosis.fixes_tried += 1  # on the excerpt at least
+                self.diagnosis.fixes_tried += 1
                 is_screened = (
                     proposal.start == self.at and proposal.stages and _FOR_THE_WHOLE.isdisjoint(proposal.passes)
                 )

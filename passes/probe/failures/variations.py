@@ -115,7 +115,7 @@ class Variations:
             for reshape in reshapes:
                 new = tensor._replace(shape=reshape(tensor.shape))
                 words = f"with rank {len(new.shape)} ({self._shape(new)}){_others(group)}"
-                changes.append((words, Edit((*(each._replace(shape=reshape(each.shape)) for each in group),))))
+                changes.append((words, Edit((*(operand._replace(shape=reshape(operand.shape)) for operand in group),))))
         return Variation(Property.RANK, say("{} has rank {}", self._operand(tensor.position), rank), changes)
 
     def _dtype(self, tensor: Tensor) -> Variation[Edit]:
@@ -123,7 +123,7 @@ class Variations:
         for dtype in other_dtypes(tensor.dtype):
             named = (*(own._replace(value=dtype) for own in self.attributes if own.value == tensor.dtype),)
             for group in filter(None, ([tensor], self._alike(tensor, lambda other: other.dtype))):
-                tensors = (*(each._replace(dtype=dtype) for each in group),)
+                tensors = (*(operand._replace(dtype=dtype) for operand in group),)
                 changes += [
                     (f"with {dtype}{_others(group, own)}", Edit(tensors, own)) for own in dict.fromkeys([(), named])
                 ]
@@ -241,11 +241,13 @@ class Variations:
         ]
         own = self._tensor(inputs[index : index + 1])
         for new in other_layouts(old):
-            same = [each._replace(value=new) for each in self.attributes if each.value == old and each != attribute]
+            same = [other._replace(value=new) for other in self.attributes if other.value == old and other != attribute]
             changed = attribute._replace(value=new)
             for group in dict.fromkeys([(own,) if own else (), (*others,)]):
-                tensors = (*(each._replace(shape=(*(each.shape[old.index(at)] for at in new),)) for each in group),)
-                if tensors and all(len(each.shape) == len(old) for each in group):
+                tensors = (
+                    *(operand._replace(shape=(*(operand.shape[old.index(at)] for at in new),)) for operand in group),
+                )
+                if tensors and all(len(operand.shape) == len(old) for operand in group):
                     yield "with " + _assignment(changed), Edit(tensors, (changed, *same))
 
 

@@ -110,7 +110,7 @@ def _inside(value: Any, depth: int) -> Iterator[tuple[str, Any]]:
 def _takes_nothing(kind: Any) -> bool:
     with suppress(TypeError, ValueError):
         parameters = inspect.signature(kind).parameters.values()
-        return all(each.kind in (each.VAR_POSITIONAL, each.VAR_KEYWORD) for each in parameters)
+        return all(parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD) for parameter in parameters)
     return False
 
 

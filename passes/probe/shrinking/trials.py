@@ -107,7 +107,7 @@ class _Position:
     def before_pass(self, mod: Any, info: Any, caller: FrameType | None) -> None:
         name = str(info.name)
         if not self._passes:
-            is_on_graphs = any(isinstance(each, self.dialect.function_class) for each in mod.functions.values())
+            is_on_graphs = any(isinstance(function, self.dialect.function_class) for function in mod.functions.values())
             self._runs[name] += is_on_graphs
             self._outermost = self._runs[name] if is_on_graphs else 0
         self._passes.append(name)

@@ -38,7 +38,7 @@ def stale_type(mod: Any, values: Values) -> Stale | None:
                     what + " has no inferred type", (key, at) if is_call else None, is_missing=True
                 )
             elif is_call and not compat.structural_equal(expr.checked_type, fresh.checked_type):
-                had, has = (values.type_pair(each.checked_type)[0] for each in (expr, fresh))
+                had, has = (values.type_pair(node.checked_type)[0] for node in (expr, fresh))
                 if had != has:  # two `?` are not equal
                     return Stale(say("{} is marked as {}, and InferType gives {}", what, had, has), (key, at))
     return missing

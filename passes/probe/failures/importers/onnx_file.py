@@ -34,7 +34,7 @@ class OnnxFile(ModelFile):
         own = self._model.graph
         name_nodes(own, NodeNames())
         self._opset = max(
-            (each.version for each in self._model.opset_import if each.domain in ("", "ai.onnx")), default=1
+            (opset.version for opset in self._model.opset_import if opset.domain in ("", "ai.onnx")), default=1
         )
         self.version = f"opset {self._opset}"
         self._weights = {tensor.name: tensor for tensor in own.initializer}
