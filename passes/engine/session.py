@@ -122,6 +122,7 @@ class Session:
                 return ended
             pause(since)
         if not self.interrupts:
+            self.read(probe.channel.new_records())  # it may have answered and ended within one pause
             return None
         return EngineEnded(f"was interrupted by {self.ended_by}" if self.ended_by else "was interrupted")
 
