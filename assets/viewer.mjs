@@ -161,7 +161,7 @@ export class Viewer {
     fill($("notes"), summary.notes.map((note) => h("p", null, note)));
     const others = this.steps.all.filter((step) => step.status !== "unchanged" || !step.path.includes("."));
     fill($("against"), h("option", { value: "" }, "Against the step before"), others.map((step) => h("option", { value: step.path }, `Against ${step.path} ${step.name}`)));
-    const opening = status.step ? { view: "graph", step: status.step } : summary.initial_state;
+    const opening = status.opening ?? (status.step ? { view: "graph", step: status.step } : summary.initial_state);
     const asked = this.steps.byPath.has(state.step) ? state : withFields({ function: status.function, ...opening }, { ...state, step: opening.step });
     writeState(asked, asked.doc === readState().doc);
     await this.restore();

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 __all__ = [
-    "coverage", "diff", "explain", "record", "reduce", "show", "suggest", "trace", "verify",
+    "check", "coverage", "diff", "explain", "record", "reduce", "show", "suggest", "trace", "verify",
     "BadInput", "RecordedBlock", "Result", "types",
-    "BoundariesResult", "CoverageResult", "DiffResult", "ExplainResult",
+    "BoundariesResult", "CheckResult", "CoverageResult", "DiffResult", "ExplainResult",
     "ReduceResult", "SuggestResult", "TraceResult", "VerifyResult",
 ]  # fmt: skip
 
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from passlens import types
     from passlens.interface.functions import (
         RecordedBlock,
+        check,
         coverage,
         diff,
         explain,
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     )
     from passlens.interface.results import (
         BoundariesResult,
+        CheckResult,
         CoverageResult,
         DiffResult,
         ExplainResult,

@@ -9,7 +9,7 @@ import signal
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,6 +22,10 @@ from passlens.passes.inputs.options import Options, parse_passes, parse_shapes, 
 from passlens.passes.probe.collector import collect_rarely
 from passlens.passes.trace import BadInput, DialectName
 from passlens.passes.trace.files import naming_a_full_disk
+
+if TYPE_CHECKING:
+    from passlens.commands.common import Answer, ReportFlags
+    from passlens.viz.reports.json.common import JsonObject
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -72,32 +76,46 @@ def run_command(name: str, /, **arguments: Any) -> None:
     sys.exit(_command(name)(options=options, **arguments))
 
 
+def _take_flags(arguments: dict[str, Any]) -> ReportFlags:
+    from passlens.commands.common import ReportFlags
+
+    return ReportFlags(**{flag: arguments.pop(flag) for flag in ReportFlags.__dataclass_fields__ if flag in arguments})
+
+
 def print_report(name: str, /, **arguments: Any) -> None:
-    """Runs a command, prints its outcome as text or as JSON, and exits with its status."""
+    """Runs a command on its sources, and prints its answer."""
     # These bring in the engine's modules, which `view` does not wait for.
-    from passlens.commands.common import Inputs, ReportFlags, writing
+    from passlens.commands.common import Inputs
     from passlens.passes.inputs.sources import open_source
+
+    options, flags = _take_options(arguments), _take_flags(arguments)
+    inputs = Inputs([open_source(source) for source in _take_sources(arguments)], options)
+    print_answer(_command(name)(inputs, flags, **arguments), flags)
+
+
+def print_answer(answer: Answer[JsonObject], flags: ReportFlags) -> None:
+    """As text or as JSON. Then exits with its status."""
+    from passlens.commands.common import writing
     from passlens.viz.reports.json.common import to_json
 
-    options = _take_options(arguments)
-    flags = ReportFlags(**{flag: arguments.pop(flag) for flag in ReportFlags.__dataclass_fields__ if flag in arguments})
-    inputs = Inputs([open_source(source) for source in _take_sources(arguments)], options)
-    outcome = _command(name)(inputs, flags, **arguments)
     with writing("the report") as output:
         if flags.as_json:
-            output.write(to_json(outcome.report()))
+            output.write(to_json(answer.report()))
         else:
-            outcome.print_text(output)
-    for message in outcome.messages:
+            answer.print_text(output)
+    for message in answer.messages:
         tell(message)
-    sys.exit(outcome.exit_status)
+    sys.exit(answer.exit_status)
 
 
 python = click.option("--python", envvar="PASSLENS_PYTHON", metavar="PATH", help="An interpreter with your own TVM.")
+timeout = click.option(
+    "--timeout", type=Number(0, min_open=True), metavar="SECONDS", help="Stop a pass that takes longer."
+)
 engine = combined(
     python,
     click.option("--dialect", type=click.Choice(["relay", "relax"]), help="Settles a model file, or a doubt."),
-    click.option("--timeout", type=Number(0, min_open=True), metavar="SECONDS", help="Stop a pass that takes longer."),
+    timeout,
     click.option(
         "--fix-seconds",
         type=Number(0),
@@ -123,10 +141,11 @@ pipeline = combined(
     click.option("--verbose", is_flag=True, help="Show what TVM writes to standard error."),
 )
 strict = click.option("--strict", is_flag=True, help="Exit with 1 if there is any finding.")
-report_flags = combined(
-    click.option("--json", "as_json", is_flag=True, help="Print JSON alone."),
-    click.option("--all", "shows_all", is_flag=True, help="Fold nothing away."),
-    strict,
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
+shows_all = click.option("--all", "shows_all", is_flag=True, help="Fold nothing away.")
+report_flags = combined(as_json, shows_all, strict)
+pictures = click.option(
+    "--pictures/--no-pictures", default=True, help="Whether a comment has PNGs. A job summary cannot."
 )
 server_options = combined(
     click.option("--port", type=click.IntRange(0, 65535), default=0, metavar="N", help="A free one by default."),
@@ -166,6 +185,7 @@ def cli(context: click.Context, port: int, browser: bool) -> None:
 @cli.command()
 @click.argument("source", required=False)
 @click.argument("other", required=False)
+@click.option("--op", metavar="NAME", help="Open on this operator, node or layer, and on why it is on the host.")
 @click.option("--watch", is_flag=True, help="Run again when the source or the pattern file is saved.")
 @server_options
 @verify_flags
@@ -216,6 +236,31 @@ def explain(boundaries: bool, pattern: str | None, require: tuple[str, ...], **a
 def coverage(**arguments: Any) -> None:
     """Say what is offloaded, and why the rest is on the host; with two sources, what changed."""
     print_report("coverage", **arguments)
+
+
+@cli.command()
+@click.argument("file", default="passlens.toml")
+@click.option("--update", is_flag=True, help="Write this run as the new baseline.")
+@click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE.md", help="Also write a PR comment.")
+@pictures
+@click.option("--pictures-url", default="", metavar="URL", help="The folder in which the comment's PNGs will be.")
+@click.option(
+    "-j", "--jobs", type=click.IntRange(1), metavar="N", help="Models at a time. By default, one for each core."
+)
+@as_json
+@shows_all
+@click.option("--strict", is_flag=True, help="Also exit with 1 if the baseline is missing or out of date.")
+@python
+@timeout
+def check(
+    file: str, update: bool, output: Path | None, pictures: bool, pictures_url: str, jobs: int | None, **arguments: Any
+) -> None:
+    """Hold the models of passlens.toml against their baseline. Exits with 1 if one is worse."""
+    from passlens.commands.check import CommentFile
+
+    flags, comment = _take_flags(arguments), output and CommentFile(output, pictures, pictures_url)
+    overrides = {name: value for name, value in arguments.items() if value}
+    print_answer(_command("check")(file, flags, overrides, update, jobs, comment), flags)
 
 
 @cli.command()
@@ -270,7 +315,7 @@ def verify(**arguments: Any) -> None:
     metavar="SECONDS",
     help="Then write the best so far.",
 )
-@click.option("--json", "as_json", is_flag=True, help="Print JSON alone.")
+@as_json
 @numeric
 @pipeline
 def reduce(**arguments: Any) -> None:
@@ -296,7 +341,7 @@ def reduce(**arguments: Any) -> None:
 @click.option("--whole", is_flag=True, help="Draw the whole graph: in a diff, what is unchanged too.")
 @click.option("--weights", is_flag=True, help="Draw weights as nodes.")
 @click.option("--misses", is_flag=True, help="In a graph, mark the nodes at which patterns miss.")
-@click.option("--pictures/--no-pictures", default=True, help="Whether a comment has PNGs. A job summary cannot.")
+@pictures
 @click.option("--theme", type=click.Choice(["light", "dark"]), default="light")
 @against
 @base_patterns
@@ -342,6 +387,7 @@ def examples() -> None:
     """List the examples. Each name is a SOURCE."""
     for name, example in shipped.catalogue().items():
         click.echo(f"{name:20}{example.title}")
+    tell(f"A back end to copy, and to try `check` on, is in {shipped.FOLDER / 'backend'}")
 
 
 def main() -> None:

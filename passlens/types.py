@@ -1,5 +1,7 @@
 """The types of the objects inside a result, for annotations. docs/json.md describes their fields."""
 
+from passlens.passes.analysis.baselines.losses import LossKind
+from passlens.passes.analysis.baselines.outcomes import ModelStatus
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.boundaries.rules import BoundaryCause
 from passlens.passes.analysis.costs.origins import Action
@@ -17,6 +19,7 @@ from passlens.viz.reports.json.boundaries import (
     BoundarySite,
     SplittingOperator,
 )
+from passlens.viz.reports.json.check import CheckedModel, HostDemand, ModelFigures, ModelLoss
 from passlens.viz.reports.json.common import Node
 from passlens.viz.reports.json.costs import Cost, Kernel, KernelCall, KernelPass, ModelOperator, SymbolicSize
 from passlens.viz.reports.json.diff import Change, ChangeSite, ComparedFunctions, Parting, StepOfRuns
@@ -51,11 +54,12 @@ from passlens.viz.reports.json.suggest import Suggestion
 __all__ = [
     "Action", "Agreement", "Answer", "Blame", "BoundariesReport", "Boundary", "BoundaryCause", "BoundaryDecision",
     "BoundaryFix", "BoundarySite", "Cause", "Change", "ChangeKind", "ChangeSite", "ChangedFunctions", "Check",
-    "ComparedFunctions", "Constant", "Cost", "CoverageCounts", "CoverageReport", "Crossing", "Decision", "DialectName",
-    "Difference", "Ending", "EntryChange", "ExplainReport", "FailedStep", "FailingKernel", "FaultKind", "Finding",
-    "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "FunnelStage", "Goal", "HostOperator", "Input",
-    "Kernel", "KernelCall", "KernelPass", "Matter", "Mismatch", "Miss", "ModelNode", "ModelOperator", "Module", "Node",
-    "Offloaded", "Operator", "OperatorMiss", "Parting", "PartingCause", "Pattern", "PatternPass", "Property",
-    "QuantisationSteps", "ReducedCount", "SplittingOperator", "Step", "StepOfRuns", "StepStatus", "Suggestion",
-    "SymbolicSize", "TargetShare", "Unfinished", "VerifiedImport", "VerifiedStep",
+    "CheckedModel", "ComparedFunctions", "Constant", "Cost", "CoverageCounts", "CoverageReport", "Crossing", "Decision",
+    "DialectName", "Difference", "Ending", "EntryChange", "ExplainReport", "FailedStep", "FailingKernel", "FaultKind",
+    "Finding", "FindingCode", "FirstDifference", "Fix", "FixKind", "FixStatus", "FunnelStage", "Goal", "HostDemand",
+    "HostOperator", "Input", "Kernel", "KernelCall", "KernelPass", "LossKind", "Matter", "Mismatch", "Miss",
+    "ModelFigures", "ModelLoss", "ModelNode", "ModelOperator", "ModelStatus", "Module", "Node", "Offloaded", "Operator",
+    "OperatorMiss", "Parting", "PartingCause", "Pattern", "PatternPass", "Property", "QuantisationSteps",
+    "ReducedCount", "SplittingOperator", "Step", "StepOfRuns", "StepStatus", "Suggestion", "SymbolicSize",
+    "TargetShare", "Unfinished", "VerifiedImport", "VerifiedStep",
 ]  # fmt: skip

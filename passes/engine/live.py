@@ -79,9 +79,9 @@ class _WaitingEngine:
 class LiveEngine:
     """For one caller at a time. With `expects_edits`, the source and the table may change between runs."""
 
-    def __init__(self, expects_edits: bool = False) -> None:
+    def __init__(self, expects_edits: bool = False, may_keep_source: bool = True) -> None:
         self.expects_edits = expects_edits
-        self.may_keep_source = True
+        self.may_keep_source = may_keep_source
         self._starter = ThreadPoolExecutor(1)  # an engine dies with the thread that started it
         self._waiting: _WaitingEngine | None = None
         self._cleanup = ExitStack()

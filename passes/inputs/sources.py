@@ -48,16 +48,21 @@ def split_name(argument: str) -> tuple[Path, str]:
     return Path(argument), ""
 
 
-def open_source(argument: str) -> Source:
+def find_source(argument: str) -> tuple[Path, str, str]:
+    """Its file, how it is shown, and the NAME of FILE.py:NAME."""
     if "\n" in argument:
         raise BadInput("a source is the path of a file, and this is a text of several lines. Save it in a file.")
     path, name = split_name(argument)
     if not os.path.exists(path) and str(path) in examples.catalogue():
-        return identify(examples.catalogue()[str(path)].path, str(path), name)
+        return examples.catalogue()[str(path)].path, str(path), name
     if not os.path.exists(path):
         siblings = [sibling.name for sibling in path.parent.glob("*")][:2000]
         raise BadInput(f"{path}: no such file or example.{near_name(path.name, [*siblings, *examples.catalogue()])}")
-    return identify(path, str(path), name)
+    return path, str(path), name
+
+
+def open_source(argument: str) -> Source:
+    return identify(*find_source(argument))
 
 
 def identify(path: Path, shown: str, name: str = "", is_upload: bool = False) -> Source:

@@ -26,7 +26,7 @@ def dialect_of_run(sources: list[Source], options: Options) -> DialectName:
     if options.dialect or any(source.dialect or source.format is SourceFormat.TFLITE for source in sources):
         return choose_dialect(sources, options.dialect)
     table, partition = _table_of(options), options.partition
-    hint = (table.dialect if table else None) or (_dialect_of(_partition_function(partition)) if partition else None)
+    hint = (table.dialect if table else None) or (_dialect_of(partition_function(partition)) if partition else None)
     return choose_dialect(sources, hint)
 
 
@@ -35,7 +35,7 @@ def sources_task(
 ) -> tuple[DialectName, SourcesTask]:
     if options.shapes and not any(source.format in MODEL_FORMATS for source in sources):
         raise BadInput("--input sets the shapes of a model file, and no source is one.")
-    table, partition = _table_of(options), _partition_function(options.partition) if options.partition else None
+    table, partition = _table_of(options), partition_function(options.partition) if options.partition else None
     return dialect_of_run(sources, options), SourcesTask(
         sources=[_files(source, scratch / f"source{number}") for number, source in enumerate(sources)],
         passes=options.passes,
@@ -88,7 +88,7 @@ def _is_shipped(table: str | None) -> bool:
     return table is not None and not split_name(table)[0].is_file() and bool(re.fullmatch(r"[\w-]+", table))
 
 
-def _partition_function(given: str | Callable[..., object]) -> PartitionFunction:
+def partition_function(given: str | Callable[..., object]) -> PartitionFunction:
     if not isinstance(given, str):
         name = own if (own := getattr(given, "__name__", "")).isidentifier() else "partition"
         return PartitionFunction(name, _original_file(source_of_objects("the function", **{name: given})))

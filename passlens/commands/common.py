@@ -83,14 +83,28 @@ class ReportFlags:
 
 
 @dataclass(frozen=True)
-class Outcome(Generic[ReportT]):
+class Answer(Generic[ReportT]):
     """What a command found. The report and the text are each worked out only if they are asked for."""
 
-    recording: Recording
     exit_status: int
     report: Callable[[], ReportT]
     print_text: Callable[[TextIO], object]
-    messages: Iterable[str] = ()  # for standard error, after the report or the text
+    messages: Iterable[str]  # for standard error, after the report or the text
+
+
+class Outcome(Answer[ReportT]):
+    """The answer about one recording."""
+
+    def __init__(
+        self,
+        recording: Recording,
+        exit_status: int,
+        report: Callable[[], ReportT],
+        print_text: Callable[[TextIO], object],
+        messages: Iterable[str] = (),
+    ) -> None:
+        super().__init__(exit_status, report, print_text, messages)
+        self.recording = recording
 
 
 def _import_ahead() -> None:

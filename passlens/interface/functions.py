@@ -13,6 +13,7 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
 
 from passlens.commands.boundaries import boundaries as boundaries_command
+from passlens.commands.check import check as check_command
 from passlens.commands.common import Inputs, ReportFlags
 from passlens.commands.coverage import coverage as coverage_command
 from passlens.commands.diff import diff as diff_command
@@ -35,6 +36,7 @@ from passlens.interface.arguments import (
 )
 from passlens.interface.results import (
     BoundariesResult,
+    CheckResult,
     CoverageResult,
     DiffResult,
     ExplainResult,
@@ -140,6 +142,25 @@ def coverage(
     modules = {"mod": _unwrapped(mod)} if base is None else {"base": base, "mod": mod}
     inputs = inputs_of(modules, passes, patterns, settings, base_patterns=base_patterns and os.fspath(base_patterns))
     return CoverageResult(coverage_command(inputs, FLAGS, step_text(step), function, at_least), _whole_trace)
+
+
+def check(
+    file: FilePath = "passlens.toml",
+    *,
+    update: bool = False,
+    strict: bool = False,
+    jobs: int | None = None,
+    timeout: float | None = None,
+) -> CheckResult:
+    """Holds the models that the file lists against their baseline. With `update`, writes this run as the baseline."""
+    require_type("file", file, str | os.PathLike, "the path of a passlens.toml")
+    overrides = {
+        "timeout": timeout and checked_number("timeout", timeout, float),
+        "python": os.environ.get("PASSLENS_PYTHON"),
+    }
+    given = {name: value for name, value in overrides.items() if value}
+    flags, jobs = ReportFlags(strict=strict), jobs and checked_number("jobs", jobs, int)
+    return CheckResult(check_command(os.fspath(file), flags, given, update, jobs, shows_progress=False))
 
 
 def suggest(
@@ -295,4 +316,4 @@ def _whole_trace(analysis: TraceAnalysis) -> ViewRequest:
 
 
 def _unwrapped(mod: Any) -> Any:
-    return mod._outcome.recording if isinstance(mod, Result) else mod
+    return mod._recording if isinstance(mod, Result) else mod

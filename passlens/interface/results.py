@@ -8,13 +8,15 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from passlens.commands.common import Outcome
+from passlens.commands.check import CheckAnswer, CommentFile
+from passlens.commands.common import Answer, Outcome
 from passlens.interface import notebook
 from passlens.interface.arguments import require_type
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.viz.diagram.view import ViewRequest
 from passlens.viz.export.files import Export, render, write
 from passlens.viz.reports.json.boundaries import BoundariesReport
+from passlens.viz.reports.json.check import CheckReport
 from passlens.viz.reports.json.common import JsonObject, to_json
 from passlens.viz.reports.json.diff import DiffReport
 from passlens.viz.reports.json.explain import ExplainReport
@@ -32,7 +34,7 @@ class _CommandResult:
     exit_status: int
     """The status that the command would exit with."""
 
-    def __init__(self, outcome: Outcome[JsonObject]) -> None:
+    def __init__(self, outcome: Answer[JsonObject]) -> None:
         vars(self).update(vars(outcome.report()))
         self.exit_status = outcome.exit_status
         self._outcome = outcome
@@ -52,18 +54,18 @@ class Result(_CommandResult, Report):
 
     def __init__(self, outcome: Outcome[Report], view: Callable[[TraceAnalysis], ViewRequest]) -> None:
         super().__init__(outcome)
-        self._view = view
+        self._recording, self._view = outcome.recording, view
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Writes a trace (.passlens), a picture (.png, .svg), a comment (.md) or the offline page (.html)."""
         require_type("path", path, str | os.PathLike, "a path")
-        inputs = self._outcome.recording.files
+        inputs = self._recording.files
         *_, written = write(self._analysis, Export(self._view(self._analysis)), Path(path), inputs)
         return written
 
     @functools.cached_property
     def _analysis(self) -> TraceAnalysis:
-        return TraceAnalysis(self._outcome.recording.trace)
+        return TraceAnalysis(self._recording.trace)
 
     def _repr_mimebundle_(self, include: object = None, exclude: object = None) -> dict[str, str]:
         export = Export(self._view(self._analysis))
@@ -101,3 +103,17 @@ class VerifyResult(Result, VerifyReport):
 
 class ReduceResult(_CommandResult, ReduceReport):
     """What `reduce` returns: the fault that was kept, and the file that shows it."""
+
+
+class CheckResult(_CommandResult, CheckReport):
+    """What `check` returns: how each model stands against the baseline."""
+
+    def __init__(self, answer: CheckAnswer) -> None:
+        super().__init__(answer)
+        self._write_comment = answer.write_comment
+
+    def save(self, path: str | os.PathLike[str], *, pictures: bool = True, pictures_url: str = "") -> Path:
+        """Writes the comment (.md), and its pictures beside it."""
+        require_type("path", path, str | os.PathLike, "a path")
+        require_type("pictures_url", pictures_url, str, "a text")
+        return self._write_comment(CommentFile(Path(path), pictures, pictures_url))[-1]

@@ -11,7 +11,7 @@ from golden_files import assert_golden
 from support import ROOT
 
 import passlens
-from passlens.viz.reports.json import boundaries, diff, explain, numerics, offload, reduce, steps, suggest
+from passlens.viz.reports.json import boundaries, check, diff, explain, numerics, offload, reduce, steps, suggest
 from passlens.viz.reports.json.report import Report
 
 REPORTS = {
@@ -20,6 +20,7 @@ REPORTS = {
     "explain": explain.ExplainReport,
     "explain --boundaries": boundaries.BoundariesReport,
     "coverage": offload.CoverageReport,
+    "check": check.CheckReport,
     "suggest": suggest.SuggestReport,
     "diff": diff.DiffReport,
     "verify": numerics.VerifyReport,

@@ -33,7 +33,7 @@ def bug_report(failure: Failure) -> Section:
     lines += ["", "#### Environment", "", words(environment), "", "#### Steps to reproduce", ""]
     lines += _steps(failure, diagnosis.reproducer)
     opening = f"[Bug] {subject} fails" + (f" on {code(node.title)}" if node else "")
-    return Section(opening, lines, pictures={"Where it fails": _picture(failure)})
+    return Section(opening, lines, pictures={"Where it fails": failure_picture(failure)})
 
 
 def _steps(failure: Failure, reproducer: Reproducer | None) -> list[str]:
@@ -56,7 +56,7 @@ def _steps(failure: Failure, reproducer: Reproducer | None) -> list[str]:
     return [" ".join(notes), "", fenced(script_of(failure.trace.dialect, reproducer).rstrip(), "python")]
 
 
-def _picture(failure: Failure) -> ViewRequest:
+def failure_picture(failure: Failure) -> ViewRequest:
     if not (site := failure.shown):
         return ViewRequest(ViewKind.GRAPH, failure.the_pass[0], function=failure.function)
     selected = ((site.graph.nodes[site.at].id,),)

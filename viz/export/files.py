@@ -76,8 +76,12 @@ def render(analysis: TraceAnalysis, export: Export, name: str) -> dict[str, byte
 
 
 def write(analysis: TraceAnalysis, export: Export, output: Path, inputs: Collection[Path]) -> Iterator[Path]:
+    yield from write_files(render(analysis, export, output.name), output, inputs)
+
+
+def write_files(contents: dict[str, bytes], output: Path, inputs: Collection[Path]) -> Iterator[Path]:
     """Yields each file once it is written. If one of them would replace a file that must stay, none is written."""
-    files = {output.with_name(name): data for name, data in render(analysis, export, output.name).items()}
+    files = {output.with_name(name): data for name, data in contents.items()}
     for path in files:
         refuse_to_replace(path, inputs)
         if path != output and os.path.lexists(path) and not (path.is_file() and is_own_png(path.read_bytes())):

@@ -110,7 +110,8 @@ class DocumentStatus(Struct):
     editing: EditStatus | None
     is_watched: bool
     step: str | None
-    bad_step: str  # why the requested step does not exist
+    opening: dict[str, str] | None  # the state that shows the requested operator
+    bad_step: str  # why the requested step or operator does not exist
     function: str | None
     open_shapes: dict[str, list[int | str]]  # an uploaded model's input shapes; an unknown size is a name
     table: str  # says which table an upload has, if one was on offer

@@ -47,6 +47,20 @@ def failure_state(analysis: TraceAnalysis, failure: Failure) -> State:
     return {"view": ViewKind.GRAPH, "step": site.path, "function": site.graph.function, "node": node}
 
 
+def operator_state(analysis: TraceAnalysis, op: str, near: StepPath, function: str | None) -> State:
+    """The miss that keeps the operator on the host, or else the graph with it selected. Names are as for `explain`."""
+    path = analysis.pattern_step(near)
+    explanation = analysis.explanation(path) if path else None
+    versions = analysis.versions_for_names(near, explanation)
+    report = analysis.operator_reports(near, explanation).reports(op, function, versions)[0]
+    if (decision := report.decision) and decision.site and not decision.site.listed.miss.is_far:
+        listed, site = decision.site
+        fields = {"step": decision.step, "entry": listed.position, "miss": listed.rank, "site": site}
+        return {"view": ViewKind.EXPLAIN, **{name: str(value) for name, value in fields.items()}}
+    node = report.names[0].reference.partition(" ")[2]
+    return {"view": ViewKind.GRAPH, "step": analysis.end_of_offloading(near), "function": report.function, "node": node}
+
+
 def initial_state(analysis: TraceAnalysis) -> State:
     if fault := first_fault(analysis):
         return fault

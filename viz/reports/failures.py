@@ -45,7 +45,7 @@ class Section(NamedTuple):
 def sections(failure: Failure, is_drawn: bool = False) -> list[Section]:
     """Those that have something to say. Beside a graph, the node has the name that it has there."""
     listed = (
-        Section("Where", where(failure, is_drawn) + _source(failure)),
+        Section("Where", place(failure, is_drawn)),
         Section("Unsupported", unsupported(failure)),
         Section("What matters", what_matters(failure)),
         Section("Whose fault", [*filter(None, [blame(failure)])]),
@@ -136,6 +136,10 @@ def where(failure: Failure, is_drawn: bool = False) -> list[Prose]:
     if others := [_called(other, culprit.function) for other in failure.others]:
         lines.append(say("The smallest excerpt that {} also has {}.", _does(failure), _listed(others)))
     return [*filter(None, lines), *_other_functions(failure), *filter(None, [kernel_words(failure)])]
+
+
+def place(failure: Failure, is_drawn: bool = False) -> list[Prose]:
+    return where(failure, is_drawn) + _source(failure)
 
 
 def _source(failure: Failure) -> list[Prose]:

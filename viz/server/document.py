@@ -77,6 +77,8 @@ class Document:
     sources: Callable[[], list[Source]] | None
     step: str | None = None
     function: str | None = None
+    op: str | None = None
+    opening: dict[str, str] | None = None
     is_watched: bool = False
     shows_steps_early: bool = True  # on its first run
     revision: int = 0

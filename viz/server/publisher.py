@@ -18,6 +18,7 @@ from passlens.passes.trace import BadInput, Step, Trace, trace_file
 from passlens.passes.workflows.recording import Recording, StepListener
 from passlens.passes.workflows.table_edits import EarlierRun
 from passlens.viz.page.messages import EditablePipeline
+from passlens.viz.page.states import operator_state
 from passlens.viz.reports import captions
 from passlens.viz.server.document import PASSES_WITH_PATHS, Document, ShownRun, ShownTable
 
@@ -61,9 +62,13 @@ class Publisher:
 
     def publish(self, recording: Recording, is_editable: bool, has_all_steps: bool = True) -> None:
         document, options = self.document, self.options
-        if (document.step or options.module) and not document.shown_run:
+        if (document.step or document.op or options.module) and not document.shown_run:
             try:
-                document.step = TraceAnalysis(recording.trace).of_module(options.module).find(document.step)[0]
+                analysis = TraceAnalysis(recording.trace).of_module(options.module)
+                document.step = near = analysis.find(document.step)[0]
+                document.opening = (
+                    operator_state(analysis, document.op, near, document.function) if document.op else None
+                )
             except BadInput as error:
                 document.step, document.bad_step = None, str(error)
         if is_editable:

@@ -203,14 +203,17 @@ class Workspace:
                 if (shown := self.followed or first).is_watched:
                     self.start(shown)
 
-    def open(self, arguments: list[str], step: str | None, function: str | None, watch: bool) -> Document:
+    def open(
+        self, arguments: list[str], step: str | None, function: str | None, watch: bool, op: str | None = None
+    ) -> Document:
         sources = [open_source(argument) for argument in arguments]  # a missing file is a usage error, before any page
         self._table = OfferedTable.of(sources, self.options)
         document = self._add(
             self.options, lambda: [open_source(argument) for argument in arguments], tours.key_of(sources)
         )
         document.step, document.function, document.is_watched = step, function, watch
-        document.onnx_file = _only_onnx_file(sources)
+        document.op, document.shows_steps_early = op, not op  # only the whole run tells where to open
+        document.onnx_file = None if op else _only_onnx_file(sources)
         if not watch:
             return self.start(document)
         self._files.add(named_files(sources, self.options))

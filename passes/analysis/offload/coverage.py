@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -96,8 +96,11 @@ class Coverage:
     @cached_property
     def host(self) -> list[HostGroup]:
         """The groups of host calls, the costliest first."""
+        return self._groups_of(self.host_calls())
+
+    def _groups_of(self, calls: Iterable[tuple[Graph, int]]) -> list[HostGroup]:
         groups: dict[object, HostGroup] = {}
-        for graph, index in self.host_calls():
+        for graph, index in calls:
             node, place = graph.nodes[index], Place(graph.function, graph.nodes[index].id)
             decision = self.decisions.of(place, self.placements.end)
             group = groups.setdefault((node.op, decision.likeness), HostGroup(node.op, decision))
@@ -109,15 +112,11 @@ class Coverage:
 
     @cached_property
     def host_rows(self) -> list[HostRow]:
-        """The costliest first."""
-        rows: dict[object, HostRow] = {}
-        for group in self.host:
-            decision = group.decision
-            is_shared = decision.site or (decision.cause in _FOR_ANY_OPERATOR and not decision.rule)
-            row = rows.setdefault((decision.likeness, "" if is_shared else group.op), HostRow([], decision))
-            row.groups.append(group)
-            row.decision = replace(row.decision, varies=True) if decision.varies else row.decision.joined_by(decision)
-        return sorted(rows.values(), key=lambda row: (-row.work.estimate, -row.count))
+        return _rows(self.host)
+
+    def rows_of(self, calls: Iterable[tuple[Graph, int]]) -> list[HostRow]:
+        """For some of the host's calls."""
+        return _rows(self._groups_of(calls))
 
     @cached_property
     def traffic(self) -> Traffic:
@@ -135,6 +134,18 @@ class Coverage:
             traffic.values += len(crossing)
             traffic.bytes += total(bytes_of(graph, value) for value, _ in crossing)
         return traffic
+
+
+def _rows(groups: list[HostGroup]) -> list[HostRow]:
+    """The costliest first."""
+    rows: dict[object, HostRow] = {}
+    for group in groups:
+        decision = group.decision
+        is_shared = decision.site or (decision.cause in _FOR_ANY_OPERATOR and not decision.rule)
+        row = rows.setdefault((decision.likeness, "" if is_shared else group.op), HostRow([], decision))
+        row.groups.append(group)
+        row.decision = replace(row.decision, varies=True) if decision.varies else row.decision.joined_by(decision)
+    return sorted(rows.values(), key=lambda row: (-row.work.estimate, -row.count))
 
 
 def _lies_in(graph: Graph, index: int, function: str | None) -> bool:

@@ -12,7 +12,7 @@ from passlens.viz.reports.json.failures import FailedStep, failed_step
 
 @dataclass
 class Report(JsonObject):
-    """The fields with which every command's JSON begins, except that of `reduce`."""
+    """The fields with which every command's JSON begins, except those of `check` and `reduce`."""
 
     dialect: DialectName  # The IR that the modules are in.
     engine: str  # The TVM that ran the passes.

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import TextIO
 
 from rich.console import Console
@@ -20,15 +22,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 Phrase = str | Prose | tuple[str | Prose, str]  # alone, or with its style
 
 
-class Terminal:
-    """Prints one report, whose first lines are the source, the engine and the trace's notes."""
-
-    def __init__(self, trace: Trace, file: TextIO) -> None:
-        self.trace = trace
+class Lines:
+    def __init__(self, file: TextIO) -> None:
         self.console = Console(file=file, highlight=False, force_jupyter=False)
-        self.say((trace.source, "bold"), (f"  {engine_line(trace)}", "dim"))
-        for note in trace.notes:
-            self.say((note, "italic"))
 
     def say(self, *phrases: Phrase, indent: int = 0, wraps: bool = True) -> None:
         text = Text.assemble(
@@ -48,6 +44,27 @@ class Terminal:
             (_CONTROL.sub("?", piece.text), "" if piece.kind is PieceKind.TEXT else "cyan") for piece in words.pieces
         )
         return Text.assemble(*pieces, style=style)
+
+    def columns(self, header: list[str], rows: list[list[str]], names: int = 1, styles: Sequence[str] = ()) -> None:
+        """The first `names` columns are flush left, and the figures after them flush right."""
+        widths = [max(map(len, column)) for column in zip(header, *rows)]
+        for row, style in zip_longest([header, *rows], ["dim", *styles], fillvalue="") if rows else ():
+            cells = (
+                cell.ljust(width) if at < names else cell.rjust(width)
+                for at, (cell, width) in enumerate(zip(row, widths))
+            )
+            self.say(("   ".join(cells).rstrip(), style), indent=2, wraps=False)
+
+
+class Terminal(Lines):
+    """Prints one report, whose first lines are the source, the engine and the trace's notes."""
+
+    def __init__(self, trace: Trace, file: TextIO) -> None:
+        super().__init__(file)
+        self.trace = trace
+        self.say((trace.source, "bold"), (f"  {engine_line(trace)}", "dim"))
+        for note in trace.notes:
+            self.say((note, "italic"))
 
     def failures(self, analysis: TraceAnalysis) -> None:
         for path, failure in analysis.failures.items():

@@ -22,17 +22,10 @@ LISTED_GROUPS = 8
 MAX_IR_LINE = 160
 
 
-def _columns(terminal: Terminal, header: list[str], rows: list[list[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(header, *rows)]
-    for row in (header, *rows) if rows else ():
-        cells = [row[0].ljust(widths[0]), *(cell.rjust(width) for cell, width in zip(row[1:], widths[1:]))]
-        terminal.say(("   ".join(cells).rstrip(), "dim" if row is header else ""), indent=2, wraps=False)
-
-
 def print_change(terminal: Terminal, change: OffloadChange, shows_all: bool) -> None:
     terminal.say()
     terminal.say((offload.change_line(change) + ".", "bold"))
-    _columns(terminal, ["", "before", "after"], offload.change_rows(change))
+    terminal.columns(["", "before", "after"], offload.change_rows(change))
     entries = [entry for entry in change.entries if shows_all or entry.before != entry.after or entry.is_edited]
     rows = [
         [entry.name + (" (edited)" if entry.is_edited else ""), *map(offload.count_text, (entry.before, entry.after))]
@@ -41,7 +34,7 @@ def print_change(terminal: Terminal, change: OffloadChange, shows_all: bool) -> 
     for header, listed in (("matches", rows), ("on the host", [list(map(str, row)) for row in change.host])):
         if listed:
             terminal.say()
-            _columns(terminal, [header, "before", "after"], listed)
+            terminal.columns([header, "before", "after"], listed)
 
 
 def print_coverage(terminal: Terminal, analysis: TraceAnalysis, coverage: Coverage, shows_all: bool) -> None:
@@ -49,7 +42,7 @@ def print_coverage(terminal: Terminal, analysis: TraceAnalysis, coverage: Covera
     say()
     say((offload.coverage_line(coverage, has_caveats=True), "bold" if coverage.on_host.operators else "bold green"))
     if len(coverage.shares) > 1:
-        _columns(terminal, ["target", "operators", "work", "regions"], offload.target_rows(coverage))
+        terminal.columns(["target", "operators", "work", "regions"], offload.target_rows(coverage))
     for line in filter(None, [offload.traffic_line(coverage), *offload.caveats(coverage)]):
         say((line, "dim"), indent=2)
     shown = coverage.host_rows if shows_all else coverage.host_rows[:LISTED_GROUPS]

@@ -1,0 +1,78 @@
+"""The ways in which a model is worse than its baseline, each with what explains it."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from passlens.passes.analysis.baselines.baseline import Baseline
+from passlens.passes.analysis.baselines.comparison import Comparison
+from passlens.passes.analysis.baselines.measurement import Measurement
+from passlens.passes.analysis.offload.coverage import HostRow
+from passlens.passes.analysis.offload.decisions import Decision
+from passlens.passes.graph.graph import Graph
+from passlens.passes.trace import Agreement, Kind
+
+
+class LossKind(Kind):
+    NOT_RUN = "not_run"
+    FAILURE = "failure"
+    OPERATORS = "operators"
+    REGIONS = "regions"
+    CROSSING = "crossing"
+    FINDING = "finding"
+    NUMBERS = "numbers"
+    UNCHECKED = "unchecked"
+
+
+@dataclass
+class Loss:
+    kind: LossKind
+    subject: str = ""  # the entry or target that had the operators, the pass, the finding's key, or why it did not run
+    rows: list[HostRow] = field(default_factory=list)  # of the operators; the one that says most is first
+    has_entry: bool = True  # False if the table no longer has the entry
+
+    @property
+    def decision(self) -> Decision | None:
+        return self.rows[0].decision if self.rows and self.has_entry else None
+
+    @property
+    def ops(self) -> Counter[str]:
+        return sum((Counter({own.op: len(own.names)}) for row in self.rows for own in row.groups), Counter())
+
+    @property
+    def likeness(self) -> tuple[object, ...]:
+        """Equal for the losses, in different models, that one edit has most likely caused."""
+        decision = self.decision
+        check = decision and decision.check
+        return self.kind, self.subject, decision and decision.cause, check and (check.file, check.line)
+
+
+def losses_of(measured: Measurement, comparison: Comparison | None) -> list[Loss]:
+    """With no baseline, only a failure and wrong numbers count. A failure is not followed by what it has cost."""
+    after = measured.baseline
+    if after.failed:
+        is_known = comparison and comparison.before.failed == after.failed
+        return [] if is_known else [Loss(LossKind.FAILURE, after.failed)]
+    losses: list[Loss] = []
+    if comparison and comparison.has_figures:
+        losses += _lost_operators(measured, comparison)
+        if comparison.has_more_regions or comparison.has_more_crossing:
+            losses.append(Loss(LossKind.REGIONS if comparison.has_more_regions else LossKind.CROSSING))
+        losses += (Loss(LossKind.FINDING, key) for key in comparison.new_findings)
+    for name in (comparison or Comparison(Baseline(after.engine, after.graph), after)).worse_numbers:
+        differs = measured.numbers[name].numbers.verdict is Agreement.DIFFERS
+        losses.append(Loss(LossKind.NUMBERS if differs else LossKind.UNCHECKED, name))
+    return losses
+
+
+def _lost_operators(measured: Measurement, comparison: Comparison) -> Iterator[Loss]:
+    calls: dict[tuple[str, str], list[tuple[Graph, int]]] = {}
+    for position, old in comparison.lost.items():
+        calls.setdefault((old.composite, old.composite or old.target), []).append(measured.operators[position][1])
+    entries = {entry.name for step in measured.coverage.placements.deciding.values() for entry in step.table}
+    for (composite, holder), own in sorted(calls.items()):
+        rows = measured.coverage.rows_of(sorted(own, key=lambda call: (call[0].function, call[1])))
+        rows.sort(key=lambda row: not (row.decision.site and row.decision.site.listed.name == composite))
+        yield Loss(LossKind.OPERATORS, holder, rows, has_entry=not composite or composite in entries)

@@ -1,0 +1,90 @@
+"""Runs a back end's models side by side, and holds each against its baseline."""
+
+from __future__ import annotations
+
+import dataclasses
+import os
+import queue
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack
+from pathlib import Path
+
+from passlens.passes.analysis.baselines.baseline import Baseline
+from passlens.passes.analysis.baselines.losses import LossKind
+from passlens.passes.analysis.baselines.measurement import Measurement
+from passlens.passes.analysis.baselines.outcomes import ModelOutcome, Outcomes
+from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.engine.listener import Listener
+from passlens.passes.engine.live import LiveEngine
+from passlens.passes.inputs.check_file import Model
+from passlens.passes.inputs.sources import find_source, open_source
+from passlens.passes.protocol.plan import Plan
+from passlens.passes.trace import BadInput
+from passlens.passes.trace.sharing import Redactor, for_sharing
+from passlens.passes.workflows.runner import Runner
+
+_COUNTING = Plan(partitions=True, records_inner_steps=False, tries_fixes=False, counts_funnels=False, only_excerpt=True)
+_EXPLAINING = dataclasses.replace(_COUNTING, explains=True, only_for_host=True)
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Check:
+    """Each thread has an engine of its own, which imports TVM once and is forked for each model."""
+
+    def __init__(self, baselines: dict[str, Baseline], listener: Listener) -> None:
+        self.baselines, self.listener = baselines, listener
+        self.files_read: set[Path] = set()
+        self._idle = queue.SimpleQueue[LiveEngine]()
+        self._runners: list[Runner] = []
+        self._is_stopped = False
+
+    def run(self, models: list[Model], jobs: int, on_done: Callable[[ModelOutcome], object]) -> Outcomes:
+        done, jobs = [], min(jobs, len(models))
+        with ExitStack() as engines, ThreadPoolExecutor(jobs) as pool:
+            for _ in range(jobs):
+                self._idle.put(engines.enter_context(LiveEngine(may_keep_source=False)))
+            largest_first = sorted(models, key=lambda model: -find_source(model.source)[0].stat().st_size)
+            try:
+                for future in as_completed([pool.submit(self._outcome, model) for model in largest_first]):
+                    done.append(future.result())
+                    on_done(done[-1])
+            finally:
+                self._is_stopped = True
+                for runner in self._runners:
+                    runner.stop()
+                pool.shutdown(cancel_futures=True)
+        removed = self.baselines.keys() - {model.name for model in models}
+        return Outcomes(done + [ModelOutcome(name, self.baselines[name]) for name in removed])
+
+    def _outcome(self, model: Model) -> ModelOutcome:
+        """Reasons take time, so only a model that has lost operators is run for them. Verifying takes far more."""
+        before, engine, verifies = self.baselines.get(model.name), self._idle.get(), model.options.verify_options
+        try:
+            outcome = ModelOutcome.of(
+                model.name, before, self._measure(model, _EXPLAINING if verifies else _COUNTING, engine)
+            )
+            if not verifies and any(loss.kind is LossKind.OPERATORS for loss in outcome.losses):
+                return ModelOutcome.of(model.name, before, self._measure(model, _EXPLAINING, engine))
+            return outcome
+        except BadInput as error:
+            return ModelOutcome.not_run(model.name, before, Redactor([model.source]).from_message(str(error)))
+        finally:
+            self._idle.put(engine)
+
+    def _measure(self, model: Model, plan: Plan, engine: LiveEngine) -> Measurement:
+        plan = dataclasses.replace(plan, verify=model.options.verify_options, records_inner_steps=bool(model.step))
+        runner = Runner(model.options, plan, self.listener, engine)
+        self._runners.append(runner)
+        if self._is_stopped:
+            raise KeyboardInterrupt
+        recording = runner.record([open_source(model.source)])
+        self.files_read |= recording.files
+        trace = recording.trace
+        if recording.timed_out or (recording.is_incomplete and not recording.stopped_in):
+            raise BadInput(recording.stopped_in.error if recording.stopped_in else trace.notes[-1])
+        analysis = TraceAnalysis(for_sharing(trace)).of_module(model.options.module)
+        return Measurement(analysis, model.step, model.function)

@@ -1,0 +1,139 @@
+"""`check`: holds a back end's models against their baseline."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+from passlens.commands.common import Answer, ReportFlags
+from passlens.commands.streams import tell
+from passlens.passes.analysis.baselines.baseline import Baseline, DamagedBaseline, encode_baselines, read_baselines
+from passlens.passes.analysis.baselines.outcomes import ModelOutcome, ModelStatus, Outcomes
+from passlens.passes.engine.listener import Listener
+from passlens.passes.inputs.check_file import CheckFile, Settings, read_check_file
+from passlens.passes.trace import BadInput, Prose, name, plural, say
+from passlens.passes.trace.files import write_atomically
+from passlens.passes.workflows.check import Check, cores
+from passlens.viz.reports import check as words
+from passlens.viz.reports.json.check import CheckReport, check_report
+
+OnDone = Callable[[ModelOutcome], object]
+
+
+@dataclass(frozen=True)
+class CommentFile:
+    path: Path
+    has_pictures: bool = True
+    pictures_url: str = ""
+
+    def require_writable(self) -> None:
+        if self.path.suffix.lower() != ".md":
+            raise BadInput(f"`check` writes a comment, so name {self.path} .md.")
+        if not self.path.parent.is_dir():
+            raise BadInput(f"cannot write {self.path}: there is no folder {self.path.parent}.")
+
+
+@dataclass(frozen=True)
+class CheckAnswer(Answer[CheckReport]):
+    write_comment: Callable[[CommentFile], list[Path]]
+
+
+def check(
+    path: str,
+    flags: ReportFlags,
+    overrides: Settings,
+    update: bool = False,
+    jobs: int | None = None,
+    comment: CommentFile | None = None,
+    shows_progress: bool = True,
+) -> CheckAnswer:
+    if comment:
+        comment.require_writable()
+    if os.sep in overrides.get("python", ""):
+        overrides = {**overrides, "python": os.path.abspath(overrides["python"])}
+    shown = os.path.join(path, "passlens.toml") if os.path.isdir(path) else path
+    absolute = Path(shown).absolute()
+    with _inside(absolute.parent if absolute.is_file() else Path.cwd()):
+        file = read_check_file(absolute, shown, overrides)
+        run = Check(_baselines(file, update), Listener(announce=tell))
+        with _progress(len(file.models), shows_progress) as on_done:
+            outcomes = run.run([*file.models.values()], jobs or cores(), on_done)
+    closing = _update(file, outcomes) if update else words.advice(outcomes)
+
+    def print_text(output: TextIO) -> None:
+        from passlens.viz.reports.terminal.check import print_check
+        from passlens.viz.reports.terminal.console import Lines
+
+        print_check(Lines(output), file, outcomes, closing, flags.shows_all)
+
+    def write_comment(to: CommentFile) -> list[Path]:
+        from passlens.viz.export.check_comment import check_comment
+        from passlens.viz.export.files import write_files
+
+        to.require_writable()
+        text, pictures = check_comment(file, outcomes, to.path.stem if to.has_pictures else None, to.pictures_url)
+        return [*write_files({**pictures, to.path.name: text.encode(errors="replace")}, to.path, run.files_read)]
+
+    messages = (f"Wrote {written}" for to in filter(None, [comment]) for written in write_comment(to))
+    status = _status(outcomes, update, flags.strict)
+    return CheckAnswer(status, lambda: check_report(file, outcomes), print_text, messages, write_comment)
+
+
+def _baselines(file: CheckFile, update: bool) -> dict[str, Baseline]:
+    try:
+        return read_baselines(file.baseline, file.shown_baseline)
+    except DamagedBaseline:
+        if not update:
+            raise
+        return {}
+
+
+def _update(file: CheckFile, outcomes: Outcomes) -> Prose:
+    ran = sum(model.after is not None for model in outcomes.models)
+    if not ran:
+        return say("{} is left as it was.", name(file.shown_baseline))
+    write_atomically(file.baseline, encode_baselines(outcomes.new_baselines))
+    kept = " What it had for the others is kept." if outcomes.that_are(ModelStatus.NOT_RUN) else ""
+    return say("Wrote {}, which now holds this run of {}.{}", name(file.shown_baseline), plural(ran, "model"), kept)
+
+
+def _status(outcomes: Outcomes, update: bool, strict: bool) -> int:
+    """If all models are refused for one reason, the fault is in what they share, such as the table."""
+    not_run = outcomes.that_are(ModelStatus.NOT_RUN)
+    if not_run[1:] and len(outcomes.distinct_losses) == 1 and not any(model.after for model in outcomes.models):
+        return 2
+    if update:
+        return int(bool(not_run))
+    return int(bool(outcomes.distinct_losses) or (strict and not outcomes.is_up_to_date))
+
+
+@contextmanager
+def _inside(folder: Path) -> Iterator[None]:
+    """Users' code, too, then finds its files and modules beside passlens.toml."""
+    earlier = os.getcwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(earlier)
+
+
+@contextmanager
+def _progress(total: int, is_shown: bool) -> Iterator[OnDone]:
+    """A bar on a terminal, and a line for each model in a log."""
+    if not (is_shown and sys.stderr.isatty()):
+        numbers = iter(range(1, total + 1))
+        yield lambda model: tell(f"{next(numbers)} of {total}: {model.name}") if is_shown else None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), "Checking models", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=total)
+        yield lambda _: bar.advance(task)

@@ -1,0 +1,198 @@
+"""The words for a check: its verdict, a row for each model, and what to support next."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from fractions import Fraction
+
+from passlens.passes.analysis.baselines.baseline import Baseline
+from passlens.passes.analysis.baselines.demand import OnHost
+from passlens.passes.analysis.baselines.losses import LossKind
+from passlens.passes.analysis.baselines.outcomes import ModelOutcome, ModelStatus, Outcomes
+from passlens.passes.trace import Agreement, Prose, code, joined, name, plain, plural, say
+from passlens.viz.reports import captions
+from passlens.viz.reports.amounts import percent, rounded, share, work_amount
+
+UPDATE = "passlens check --update"
+HEADER = ["model", "", "offloaded", "work", "regions", "crossing"]
+LISTED = 3
+_STATUS_WORDS = {ModelStatus.NOT_RUN: "did not run", ModelStatus.NEW: "no baseline", ModelStatus.REMOVED: "not listed"}
+_IN_SHORT = {
+    LossKind.FAILURE: "a pass now fails",
+    LossKind.REGIONS: "there are more regions",
+    LossKind.CROSSING: "more bytes cross",
+    LossKind.FINDING: "there is a new finding",
+    LossKind.NUMBERS: "the numbers differ",
+    LossKind.UNCHECKED: "the numbers can no longer be checked",
+}
+
+
+def listing(items: list[Prose], limit: int = LISTED) -> Prose:
+    shown = items if len(items) <= limit + 1 else [*items[:limit], plain(f"{len(items) - limit:,} more")]
+    return joined(" and ", filter(None, [joined(", ", shown[:-1]), *shown[-1:]]))
+
+
+def counted(ops: Counter[str]) -> Prose:
+    return listing([name(op) + captions.times(count) for op, count in ops.most_common()])
+
+
+def _names(models: list[ModelOutcome]) -> Prose:
+    return listing([name(model.name) for model in models])
+
+
+def _of(count: int, total: int, verbs: tuple[str, str]) -> str:
+    whole = "The model" if total == 1 else f"All {total} models" if count == total else f"{count} of {total} models"
+    return f"{whole} {verbs[count > 1]}"
+
+
+def verdict(outcomes: Outcomes) -> Prose:
+    """One sentence."""
+    total = len(outcomes.models) - len(outcomes.that_are(ModelStatus.REMOVED))
+    worse, not_run, better, new = (
+        len(outcomes.that_are(status))
+        for status in (ModelStatus.WORSE, ModelStatus.NOT_RUN, ModelStatus.BETTER, ModelStatus.NEW)
+    )
+    if worse:
+        losses = [loss for model in outcomes.models for loss in model.losses]
+        lost = sum(loss.ops.total() for loss in losses)
+        what = [f"{plural(lost, 'operator')} went back to the host"] * bool(lost)
+        what += (words for kind, words in _IN_SHORT.items() if any(loss.kind is kind for loss in losses))
+        rest = f"; {not_run} did not run" if not_run else ""
+        return say(
+            "{} worse than the baseline: {}{}.", _of(worse, total, ("is", "are")), listing([*map(plain, what)]), rest
+        )
+    if not_run:
+        return plain(f"{_of(not_run, total, ('did', 'did'))} not run{', and no other is worse' * (not_run < total)}.")
+    if new == total:
+        return plain("Nothing was compared, because no model has a baseline yet.")
+    unchecked = f", but {new} {'has' if new == 1 else 'have'} no baseline" if new else ""
+    if better:
+        return plain(f"{_of(better, total, ('is', 'are'))} better than the baseline, and none is worse{unchecked}.")
+    if outcomes.that_are(ModelStatus.CHANGED) or new:
+        return plain(f"No model is worse than the baseline{unchecked}.")
+    return plain(f"{_of(total, total, ('is', 'are'))} as in the baseline.")
+
+
+def status_word(model: ModelOutcome) -> str:
+    return _STATUS_WORDS.get(model.status, str(model.status))
+
+
+def crossing(own: Baseline) -> str:
+    return f"({own.crossing_formula}) B" if own.crossing_formula else rounded(own.crossing_bytes, "B")
+
+
+def _work(own: Baseline) -> str:
+    return "" if own.work_share is None else percent(*Fraction(own.work_share).as_integer_ratio())
+
+
+def figures(model: ModelOutcome) -> list[str]:
+    """For the columns of `HEADER` after the status. A figure that has changed reads "9 → 6"."""
+    before, after = model.before, model.after
+    if not after or after.failed:
+        return [f"{after.failed} fails" if after else "", "", "", ""]
+    sides = [before, after] if before and not before.failed else [after]
+
+    def cell(text: Callable[[Baseline], str]) -> str:
+        return " → ".join(dict.fromkeys(text(side) or "?" for side in sides))
+
+    if len({len(side.operators) for side in sides}) == 1:
+        offloaded = f"{cell(lambda own: f'{len(own.offloaded):,}')} of {len(after.operators):,}"
+    else:
+        offloaded = cell(lambda own: f"{len(own.offloaded):,} of {len(own.operators):,}")
+    return [offloaded, cell(_work), cell(lambda own: f"{own.regions:,}"), cell(crossing)]
+
+
+def moves(model: ModelOutcome) -> list[Prose]:
+    moved = model.comparison.moved.most_common() if model.comparison else []
+    return [say("{} from {} to {}", plural(count, "operator"), name(old), name(new)) for (old, new), count in moved]
+
+
+def other_changes(model: ModelOutcome) -> list[Prose]:
+    """What is different, and no loss. Each is a clause."""
+    if not (comparison := model.comparison):
+        return []
+    before, after = comparison.before, comparison.after
+    clauses = [plain("the model itself has changed")] * (before.graph != after.graph)
+    if not comparison.has_figures:
+        return clauses + [say("{} no longer fails", name(before.failed))] * (not after.failed)
+    clauses += [say("gained {}", counted(comparison.gained))] * bool(comparison.gained)
+    clauses += [say("moved {}", listing(moves(model)))] * bool(comparison.moved)
+    clauses += [say("has {} on the host besides", counted(comparison.new_on_host))] * bool(comparison.new_on_host)
+    gone = [plain(key) for key, count in before.findings.items() if after.findings.get(key, 0) < count]
+    clauses += [say("has fewer findings ({})", listing(gone))] * bool(gone)
+    if (before.numbers is None) != (after.numbers is None):
+        clauses.append(plain("is no longer verified" if after.numbers is None else "is now verified"))
+    return clauses
+
+
+def change_lines(outcomes: Outcomes) -> list[Prose]:
+    changed = ((model, other_changes(model)) for model in outcomes.models)
+    return [say("{}: {}.", name(model.name), joined("; ", clauses)) for model, clauses in changed if clauses]
+
+
+def remarks(outcomes: Outcomes) -> list[Prose]:
+    """What limits the verdict."""
+    lines = []
+    engines: dict[tuple[str, str], list[ModelOutcome]] = {}
+    for model in outcomes.from_other_engines:
+        assert model.before and model.after
+        engines.setdefault((model.before.engine, model.after.engine), []).append(model)
+    for (old, new), models in engines.items():
+        template = "The baseline of {} is from another TVM: {}, where this run has {}. That alone may cause a change."
+        lines.append(say(template, _names(models), old, new))
+    if removed := outcomes.that_are(ModelStatus.REMOVED):
+        lines.append(say("The baseline also has {}, which the file no longer lists.", _names(removed)))
+    for model in (model for model in outcomes.models if model.after and not model.losses):
+        assert model.after
+        if model.after.failed:
+            lines.append(say("{} still fails in {}, as in the baseline.", name(model.name), name(model.after.failed)))
+        for wanted, words in ((Agreement.DIFFERS, "still differ"), (Agreement.UNCHECKED, "are unchecked")):
+            if passes := [name(key) for key, own in (model.after.numbers or {}).items() if own is wanted]:
+                lines.append(say("The numbers of {} {} at {}.", name(model.name), words, listing(passes)))
+    return lines
+
+
+def advice(outcomes: Outcomes) -> Prose:
+    if outcomes.that_are(ModelStatus.WORSE):
+        return say("If that is intended, run {} and commit the baseline.", code(UPDATE))
+    if outcomes.is_up_to_date or outcomes.that_are(ModelStatus.NOT_RUN):
+        return Prose()
+    return say("Run {} and commit the baseline, so that this is held from now on.", code(UPDATE))
+
+
+def notes(outcomes: Outcomes) -> list[Prose]:
+    """What passlens assumed or added, each once."""
+    having: dict[str, list[ModelOutcome]] = {}
+    for model in outcomes.models:
+        for note in model.notes:
+            having.setdefault(note, []).append(model)
+    ran = [model for model in outcomes.models if model.after]
+    return [plain(note) if models == ran else say("{}: {}", _names(models), note) for note, models in having.items()]
+
+
+def engines(outcomes: Outcomes) -> str:
+    return ", ".join(sorted({model.after.engine for model in outcomes.models if model.after}))
+
+
+def unmatched_line(outcomes: Outcomes, limit: int) -> Prose:
+    demand = outcomes.demand
+    is_whole = all(model.demand for model in outcomes.models if model.status is not ModelStatus.REMOVED)
+    models = "any model" if is_whole else "any model that ran to its end"
+    if not demand.unmatched:
+        return plain("Every entry matches in some model." if demand.matches else "")
+    count = f"{len(demand.unmatched):,} of {plural(len(demand.matches), 'entry')}"
+    return say("No match in {}, for {}: {}.", models, count, listing([*map(name, demand.unmatched)], limit))
+
+
+def host_title(own: OnHost) -> Prose:
+    """A long chain goes by its name."""
+    if len(own.ops) > 6:
+        return say("{} ({} operators)", name(own.name), len(own.ops))
+    return joined(" → ", map(name, own.ops))
+
+
+def host_cells(outcomes: Outcomes, own: OnHost) -> list[str]:
+    """Sites, work, and models. The share is of the work of all the models together."""
+    work = share(own.work, outcomes.demand.work) or work_amount(own.work)
+    return [f"{own.sites:,}", work, f"{len(own.models):,}"]

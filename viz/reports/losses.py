@@ -1,0 +1,111 @@
+"""The words for one way in which a model is worse than its baseline, and where to look at it."""
+
+from __future__ import annotations
+
+import shlex
+from dataclasses import dataclass, field
+
+from passlens.passes.analysis.baselines.losses import Loss, LossKind
+from passlens.passes.analysis.baselines.measurement import Measurement
+from passlens.passes.analysis.baselines.outcomes import ModelLoss, ModelOutcome
+from passlens.passes.graph.names import NodeName
+from passlens.passes.inputs.check_file import CheckFile
+from passlens.passes.trace import Prose, StepPath, joined, name, plain, plural, say
+from passlens.viz.reports import (
+    boundaries,
+    boundary_reasons,
+    captions,
+    changes,
+    check,
+    failures,
+    nodes,
+    numerics,
+    offload,
+)
+from passlens.viz.reports.titles import finding_title
+
+LISTED_REASONS = 3
+
+
+@dataclass
+class LossReport:
+    title: Prose  # for all the models that share the loss
+    reasons: list[Prose]
+    nodes: list[NodeName] = field(default_factory=list)
+    step: StepPath | None = None  # that the page should open on, if it would not find the place by itself
+
+
+def loss_report(model: ModelOutcome, loss: Loss) -> LossReport:
+    if not (measured := model.measured):
+        return LossReport(plain("Did not run"), [plain(loss.subject)])
+    analysis = measured.analysis
+    if loss.kind is LossKind.OPERATORS:
+        return _operators(measured, loss)
+    if failure := measured.failure:
+        lines = [plain(captions.error_line(failure.message)), *failures.place(failure)]
+        return LossReport(say("{} now fails", name(loss.subject)), lines, [*filter(None, [failure.node])])
+    if loss.kind is LossKind.FINDING:
+        path, finding = measured.findings[loss.subject][0]
+        step = analysis.steps[path]
+        title = say("A new finding after {}: {}", name(step.name), plain(finding_title(finding.code)).lowered())
+        named = changes.finding_names(analysis.naming, step, finding)
+        return LossReport(title, [changes.finding_words(analysis.naming, step, finding)], named, path)
+    if loss.kind in (LossKind.REGIONS, LossKind.CROSSING):
+        return _regions(model, measured, loss)
+    checked = measured.numbers[loss.subject]
+    subject = plain("The import") if checked.numbers.model else name(loss.subject)
+    if loss.kind is LossKind.UNCHECKED:
+        return LossReport(
+            subject + " can no longer be checked", [plain(numerics.step_line(checked))], step=checked.path
+        )
+    title = say("{} now {}", subject, numerics.what_it_does(checked.numbers))
+    return LossReport(title, numerics.sentences(analysis, checked))
+
+
+def _operators(measured: Measurement, loss: Loss) -> LossReport:
+    named = [node for row in loss.rows for group in row.groups for node in group.names]
+    reasons = [] if loss.has_entry else [say("The table no longer has an entry {}.", name(loss.subject))]
+    for row in loss.rows[:LISTED_REASONS]:
+        why = offload.decision_words(measured.analysis, measured.coverage.placements, row.first.op, row.decision)
+        where = nodes.listing(row.first.names, "main")
+        label = say("{}{}: ", offload.row_title(row), " at " + where if where else "")
+        reasons.append(label + why)
+    if rest := sum(row.count for row in loss.rows[LISTED_REASONS:]):
+        reasons.append(plain(f"And {plural(rest, 'more operator')}, for other reasons."))
+    return LossReport(say("Operators of {} went back to the host", name(loss.subject)), reasons, named)
+
+
+def _regions(model: ModelOutcome, measured: Measurement, loss: Loss) -> LossReport:
+    before, after = model.before, model.after
+    assert before and after
+    regions = f"Regions go from {before.regions:,} to {after.regions:,}. " * (before.regions != after.regions)
+    crossing = f"What crosses their edges goes from {check.crossing(before)} to {check.crossing(after)}."
+    reasons = [plain((regions + crossing * (before.crossing_bytes != after.crossing_bytes)).strip())]
+    reasons += [say("The change has moved {}.", check.listing(moved)) for moved in filter(None, [check.moves(model)])]
+    if report := measured.region_report:
+        for similar in measured.telling_boundaries[:LISTED_REASONS]:
+            why = boundary_reasons.reason(report, similar.sites[0])
+            reasons.append(say("A region ends at {}: {}", boundaries.edge_title(report, similar), why))
+    more = "More regions" if loss.kind is LossKind.REGIONS else "More bytes crossing"
+    return LossReport(plain(f"{more} for the same operators"), reasons, step=measured.coverage.placements.path)
+
+
+def extent(group: list[ModelLoss]) -> Prose:
+    """Which models have the loss, and what each has lost."""
+    each = [name(model.name) + (say(" ({})", check.counted(loss.ops)) if loss.ops else "") for model, loss in group]
+    return say("In {}.", joined("; ", each) if group[0].loss.ops else check.listing(each, 10))
+
+
+def page_command(file: CheckFile, model: ModelOutcome, loss: Loss, report: LossReport) -> str:
+    """From the folder in which `check` was started."""
+    listed = file.models[model.name]
+    words = listed.arguments(verifies=loss.kind in (LossKind.NUMBERS, LossKind.UNCHECKED))
+    if loss.kind is LossKind.OPERATORS:
+        node = report.nodes[0]
+        words += "--op", node.printed or node.layer or (f"@{node.function}" if node.is_result else node.title)
+        function = loss.rows[0].first.places[0].function
+        words += ["--function", function] * (function != "main" and not listed.function)
+    elif report.step and not listed.step:
+        words += "--step", report.step
+    move = f"cd {shlex.quote(file.folder)} && " if file.folder else ""
+    return move + shlex.join(["passlens", "view", *words])
