@@ -13,7 +13,7 @@ def conv_bias_relu():
 
 def fits_the_buffer(relu):
     attrs = relu.args[0].args[0].attrs
-    return max(attrs.kernel_size) <= MAX_KERNEL
+    return all(int(size) <= MAX_KERNEL for size in attrs.kernel_size)
 
 
 def dense_bias():
@@ -25,13 +25,17 @@ def dense_bias():
 def quantised_conv():
     conv = is_op("qnn.conv2d")(wildcard(), *(is_constant() for _ in range(5)))
     bias = is_op("nn.bias_add")(conv, is_constant())
-    return is_op("qnn.requantize")(bias, *(is_constant() for _ in range(4))).has_dtype("int8")
+    return is_op("qnn.requantize")(bias, *(is_constant() for _ in range(4)))
+
+
+def gives_int8(requantize):
+    return requantize.attrs.out_dtype == "int8"
 
 
 patterns = [
     ("npu.conv_bias_relu", conv_bias_relu(), fits_the_buffer),
     ("npu.dense_bias", dense_bias()),
-    ("npu.quantised_conv", quantised_conv()),
+    ("npu.quantised_conv", quantised_conv(), gives_int8),
     ("npu.max_pool", is_op("nn.max_pool2d")(wildcard())),
     ("npu.add", is_op("add")(wildcard(), wildcard())),
     ("npu.sigmoid", is_op("sigmoid")(wildcard())),

@@ -204,9 +204,9 @@ class _Reader:
                 is_glob = glob.has_magic(source) and not os.path.exists(source)
                 if is_glob and name:
                     raise BadInput("a glob may give several models, so it takes no name.")
-                for each in _files(source, settings) if is_glob else [source]:
-                    find_source(each)
-                    model = Model(name or _name_of(each), each, _options(settings), settings)
+                for file in _files(source, settings) if is_glob else [source]:
+                    find_source(file)
+                    model = Model(name or _name_of(file), file, _options(settings), settings)
                     found = globbed if is_glob else named
                     if found.setdefault(model.name, model) != model:
                         raise BadInput(f"{model.name} is listed twice, in different ways. Give each its own name.")

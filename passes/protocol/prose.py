@@ -72,6 +72,13 @@ def joined(separator: str, parts: Iterable[Words]) -> Prose:
     return Prose(tuple(pieces))
 
 
+def listed(items: Iterable[Words], limit: int) -> Prose:
+    """As in "a, b and c", or "a, b and 5 more". One item is never hidden behind "1 more"."""
+    own = [*items]
+    shown = own if len(own) <= limit + 1 else [*own[:limit], f"{len(own) - limit:,} more"]
+    return joined(" and ", filter(None, [joined(", ", shown[:-1]), *shown[-1:]]))
+
+
 def say(template: str, *parts: Words) -> Prose:
     """Puts one part in place of each `{}`. Users' text belongs in the parts, never in the template."""
     *fragments, last = template.split("{}")

@@ -40,7 +40,19 @@ from passlens.passes.protocol.patterns import (
     RuleAnswer,
     TableEntry,
 )
-from passlens.passes.protocol.prose import Piece, PieceKind, Prose, code, joined, mention, name, plain, plural, say
+from passlens.passes.protocol.prose import (
+    Piece,
+    PieceKind,
+    Prose,
+    code,
+    joined,
+    listed,
+    mention,
+    name,
+    plain,
+    plural,
+    say,
+)
 from passlens.passes.trace.trace import (
     Bookmark,
     Finding,

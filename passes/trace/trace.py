@@ -142,6 +142,10 @@ class Trace:
     functions: dict[FunctionKey, Function] = field(default_factory=dict)
     snapshots: dict[SnapshotKey, Snapshot] = field(default_factory=dict)
 
+    @property
+    def engine_line(self) -> str:
+        return f"{self.dialect.title()} on {self.engine}"
+
     def attrs_of(self, key: AttrsKey) -> Attrs:
         return self.attrs[key] if key else {}
 

@@ -61,13 +61,13 @@ class Check:
         return Outcomes(done + [ModelOutcome(name, self.baselines[name]) for name in removed])
 
     def _outcome(self, model: Model) -> ModelOutcome:
-        """Reasons take time, so only a model that has lost operators is run for them. Verifying takes far more."""
+        """Reasons take time, so only a model with a loss that needs them is run again. Verifying takes far more."""
         before, engine, verifies = self.baselines.get(model.name), self._idle.get(), model.options.verify_options
         try:
             outcome = ModelOutcome.of(
                 model.name, before, self._measure(model, _EXPLAINING if verifies else _COUNTING, engine)
             )
-            if not verifies and any(loss.kind is LossKind.OPERATORS for loss in outcome.losses):
+            if not verifies and any(loss.kind in (LossKind.OPERATORS, LossKind.FAILURE) for loss in outcome.losses):
                 return ModelOutcome.of(model.name, before, self._measure(model, _EXPLAINING, engine))
             return outcome
         except BadInput as error:

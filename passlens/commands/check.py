@@ -99,7 +99,9 @@ def _update(file: CheckFile, outcomes: Outcomes) -> Prose:
         return say("{} is left as it was.", name(file.shown_baseline))
     write_atomically(file.baseline, encode_baselines(outcomes.new_baselines))
     kept = " What it had for the others is kept." if outcomes.that_are(ModelStatus.NOT_RUN) else ""
-    return say("Wrote {}, which now holds this run of {}.{}", name(file.shown_baseline), plural(ran, "model"), kept)
+    fails = f" It records that a pass fails in {len(outcomes.failing)} of them." if outcomes.failing else ""
+    template = "Wrote {}, which now holds this run of {}.{}{}"
+    return say(template, name(file.shown_baseline), plural(ran, "model"), fails, kept)
 
 
 def _status(outcomes: Outcomes, update: bool, strict: bool) -> int:
@@ -108,7 +110,7 @@ def _status(outcomes: Outcomes, update: bool, strict: bool) -> int:
     if not_run[1:] and len(outcomes.distinct_losses) == 1 and not any(model.after for model in outcomes.models):
         return 2
     if update:
-        return int(bool(not_run))
+        return int(bool(not_run) or any(model.losses for model in outcomes.failing))
     return int(bool(outcomes.distinct_losses) or (strict and not outcomes.is_up_to_date))
 
 

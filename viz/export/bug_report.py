@@ -29,7 +29,7 @@ def bug_report(failure: Failure) -> Section:
     for section in failures.sections(failure):
         title = "Workarounds" if section.title == "What to do" else section.title
         lines += ["", f"**{title}**", "", *(f"- {words(line)}" for line in section.lines)]
-    environment = ", ".join(filter(None, [captions.engine_line(failure.trace), diagnosis.environment]))
+    environment = ", ".join(filter(None, [failure.trace.engine_line, diagnosis.environment]))
     lines += ["", "#### Environment", "", words(environment), "", "#### Steps to reproduce", ""]
     lines += _steps(failure, diagnosis.reproducer)
     opening = f"[Bug] {subject} fails" + (f" on {code(node.title)}" if node else "")

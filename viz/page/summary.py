@@ -16,7 +16,7 @@ def summary_of(analysis: TraceAnalysis) -> messages.Summary:
     trace = analysis.trace
     return messages.Summary(
         source=trace.source,
-        engine="The file's own graph" if trace.is_model_file else captions.engine_line(trace),
+        engine="The file's own graph" if trace.is_model_file else trace.engine_line,
         model=_model_digest(trace),
         is_model_file=trace.is_model_file,
         notes=trace.notes,

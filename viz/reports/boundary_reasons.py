@@ -5,7 +5,7 @@ from __future__ import annotations
 from passlens.passes.analysis.boundaries.pass_report import PassReport
 from passlens.passes.analysis.boundaries.reasons import Boundary, Goal, NodeRef, NodeWithKind
 from passlens.passes.analysis.boundaries.rules import Rule
-from passlens.passes.trace import DialectName, NodeKind, Prose, joined, name, plain, say
+from passlens.passes.trace import DialectName, NodeKind, Prose, joined, listed, name, plain, say
 from passlens.viz.reports import nodes
 from passlens.viz.reports.op_kinds import kind_words, setters
 from passlens.viz.reports.targets import target_words
@@ -48,10 +48,7 @@ def reason(report: PassReport, boundary: Boundary) -> Prose:
 
 
 def some(names: tuple[str, ...]) -> Prose:
-    """As in "a, b and c", or "a, b, c, d and 5 more"."""
-    shown = [name(text.removeprefix("relax.")) for text in (names if len(names) <= LISTED + 1 else names[:LISTED])]
-    last = plain(f"{len(names) - LISTED} more") if len(shown) < len(names) else shown.pop()
-    return joined(" and ", filter(None, [joined(", ", shown), last]))
+    return listed((name(text.removeprefix("relax.")) for text in names), LISTED)
 
 
 class _Sentences:

@@ -51,14 +51,10 @@ def source_name(source: str) -> str:
     return source_names([source])[0]
 
 
-def engine_line(trace: Trace) -> str:
-    return f"{trace.dialect.title()} on {trace.engine}"
-
-
 def credit_line(trace: Trace) -> str:
     """What follows the source's name under a picture or a comment, which have no room for the notes."""
     added = [step.name for step in (trace.runs[-1] if trace.runs else trace.steps) if step.is_added]
-    return f"{engine_line(trace)} · passlens" + (f" added passes to the pipeline: {', '.join(added)}" if added else "")
+    return f"{trace.engine_line} · passlens" + (f" added passes to the pipeline: {', '.join(added)}" if added else "")
 
 
 def whose(step: Step) -> str:

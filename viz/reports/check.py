@@ -10,7 +10,7 @@ from passlens.passes.analysis.baselines.baseline import Baseline
 from passlens.passes.analysis.baselines.demand import OnHost
 from passlens.passes.analysis.baselines.losses import LossKind
 from passlens.passes.analysis.baselines.outcomes import ModelOutcome, ModelStatus, Outcomes
-from passlens.passes.trace import Agreement, Prose, code, joined, name, plain, plural, say
+from passlens.passes.trace import Agreement, Prose, code, joined, listed, name, plain, plural, say
 from passlens.viz.reports import captions
 from passlens.viz.reports.amounts import percent, rounded, share, work_amount
 
@@ -19,7 +19,7 @@ HEADER = ["model", "", "offloaded", "work", "regions", "crossing"]
 LISTED = 3
 _STATUS_WORDS = {ModelStatus.NOT_RUN: "did not run", ModelStatus.NEW: "no baseline", ModelStatus.REMOVED: "not listed"}
 _IN_SHORT = {
-    LossKind.FAILURE: "a pass now fails",
+    LossKind.FAILURE: "a pass fails",
     LossKind.REGIONS: "there are more regions",
     LossKind.CROSSING: "more bytes cross",
     LossKind.FINDING: "there is a new finding",
@@ -29,8 +29,7 @@ _IN_SHORT = {
 
 
 def listing(items: list[Prose], limit: int = LISTED) -> Prose:
-    shown = items if len(items) <= limit + 1 else [*items[:limit], plain(f"{len(items) - limit:,} more")]
-    return joined(" and ", filter(None, [joined(", ", shown[:-1]), *shown[-1:]]))
+    return listed(items, limit)
 
 
 def counted(ops: Counter[str]) -> Prose:
@@ -59,22 +58,28 @@ def verdict(outcomes: Outcomes) -> Prose:
         what = [f"{plural(lost, 'operator')} went back to the host"] * bool(lost)
         what += (words for kind, words in _IN_SHORT.items() if any(loss.kind is kind for loss in losses))
         rest = f"; {not_run} did not run" if not_run else ""
-        return say(
-            "{} worse than the baseline: {}{}.", _of(worse, total, ("is", "are")), listing([*map(plain, what)]), rest
-        )
+        is_compared = any(model.before for model in outcomes.that_are(ModelStatus.WORSE))
+        subject = _of(worse, total, ("is", "are")) + " worse than the baseline"
+        subject = subject if is_compared else _of(worse, total, ("fails", "fail")) + " the check, with no baseline yet"
+        return say("{}: {}{}.", subject, listing([*map(plain, what)]), rest)
     if not_run:
         return plain(f"{_of(not_run, total, ('did', 'did'))} not run{', and no other is worse' * (not_run < total)}.")
     if new == total:
         return plain("Nothing was compared, because no model has a baseline yet.")
-    unchecked = f", but {new} {'has' if new == 1 else 'have'} no baseline" if new else ""
+    failing = len(outcomes.failing)
+    limits = [f"{new} {'has' if new == 1 else 'have'} no baseline"] * bool(new)
+    limits += [f"a pass still fails in {plural(failing, 'model')}"] * bool(failing)
+    but = ", but " + " and ".join(limits) if limits else ""
     if better:
-        return plain(f"{_of(better, total, ('is', 'are'))} better than the baseline, and none is worse{unchecked}.")
+        return plain(f"{_of(better, total, ('is', 'are'))} better than the baseline, and none is worse{but}.")
     if outcomes.that_are(ModelStatus.CHANGED) or new:
-        return plain(f"No model is worse than the baseline{unchecked}.")
-    return plain(f"{_of(total, total, ('is', 'are'))} as in the baseline.")
+        return plain(f"No model is worse than the baseline{but}.")
+    return plain(f"{_of(total, total, ('is', 'are'))} as in the baseline{but}.")
 
 
 def status_word(model: ModelOutcome) -> str:
+    if model.after and model.after.failed:
+        return "fails" if model.losses else "still fails"
     return _STATUS_WORDS.get(model.status, str(model.status))
 
 
@@ -90,7 +95,7 @@ def figures(model: ModelOutcome) -> list[str]:
     """For the columns of `HEADER` after the status. A figure that has changed reads "9 → 6"."""
     before, after = model.before, model.after
     if not after or after.failed:
-        return [f"{after.failed} fails" if after else "", "", "", ""]
+        return [""] * 4
     sides = [before, after] if before and not before.failed else [after]
 
     def cell(text: Callable[[Baseline], str]) -> str:

@@ -20,6 +20,7 @@ from passlens.passes.trace import (
     Prose,
     code,
     joined,
+    listed,
     mention,
     name,
     plain,
@@ -83,8 +84,7 @@ def _called(node: NodeName, within: str) -> Prose:
 
 
 def _listed(items: list[Prose]) -> Prose:
-    shown = items[:MAX_LISTED] + [plain(f"{len(items) - MAX_LISTED} more")] * (len(items) > MAX_LISTED)
-    return joined(" and ", filter(None, [joined(", ", shown[:-1]), *shown[-1:]]))
+    return listed(items, MAX_LISTED)
 
 
 def the_pass(failure: Failure) -> Prose:

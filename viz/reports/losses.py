@@ -10,7 +10,7 @@ from passlens.passes.analysis.baselines.measurement import Measurement
 from passlens.passes.analysis.baselines.outcomes import ModelLoss, ModelOutcome
 from passlens.passes.graph.names import NodeName
 from passlens.passes.inputs.check_file import CheckFile
-from passlens.passes.trace import Prose, StepPath, joined, name, plain, plural, say
+from passlens.passes.trace import Prose, StepPath, joined, listed, name, plain, plural, say
 from passlens.viz.reports import (
     boundaries,
     boundary_reasons,
@@ -43,7 +43,11 @@ def loss_report(model: ModelOutcome, loss: Loss) -> LossReport:
         return _operators(measured, loss)
     if failure := measured.failure:
         lines = [plain(captions.error_line(failure.message)), *failures.place(failure)]
-        return LossReport(say("{} now fails", name(loss.subject)), lines, [*filter(None, [failure.node])])
+        return LossReport(
+            say("{} now fails" if model.before else "{} fails", name(loss.subject)),
+            lines,
+            [*filter(None, [failure.node])],
+        )
     if loss.kind is LossKind.FINDING:
         path, finding = measured.findings[loss.subject][0]
         step = analysis.steps[path]
@@ -92,20 +96,20 @@ def _regions(model: ModelOutcome, measured: Measurement, loss: Loss) -> LossRepo
 
 def extent(group: list[ModelLoss]) -> Prose:
     """Which models have the loss, and what each has lost."""
-    each = [name(model.name) + (say(" ({})", check.counted(loss.ops)) if loss.ops else "") for model, loss in group]
-    return say("In {}.", joined("; ", each) if group[0].loss.ops else check.listing(each, 10))
+    models = [name(model.name) + (say(" ({})", check.counted(loss.ops)) if loss.ops else "") for model, loss in group]
+    return say("In {}.", joined("; ", models) if group[0].loss.ops else listed(models, 10))
 
 
 def page_command(file: CheckFile, model: ModelOutcome, loss: Loss, report: LossReport) -> str:
     """From the folder in which `check` was started."""
-    listed = file.models[model.name]
-    words = listed.arguments(verifies=loss.kind in (LossKind.NUMBERS, LossKind.UNCHECKED))
+    in_file = file.models[model.name]
+    words = in_file.arguments(verifies=loss.kind in (LossKind.NUMBERS, LossKind.UNCHECKED))
     if loss.kind is LossKind.OPERATORS:
         node = report.nodes[0]
         words += "--op", node.printed or node.layer or (f"@{node.function}" if node.is_result else node.title)
         function = loss.rows[0].first.places[0].function
-        words += ["--function", function] * (function != "main" and not listed.function)
-    elif report.step and not listed.step:
+        words += ["--function", function] * (function != "main" and not in_file.function)
+    elif report.step and not in_file.step:
         words += "--step", report.step
     move = f"cd {shlex.quote(file.folder)} && " if file.folder else ""
     return move + shlex.join(["passlens", "view", *words])

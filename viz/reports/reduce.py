@@ -65,7 +65,7 @@ def summary_of(reduced: Reduced) -> Summary:
         fault_line(case),
         (original.operators, case.operators),
         (len(original.recording.origins), len(case.passes)),
-        captions.engine_line(case.recording.trace),
+        case.recording.trace.engine_line,
         reduced.is_stopped,
         reduced.tried,
     )
@@ -81,7 +81,7 @@ def summary_of_failure(reduced: ReducedFailure) -> Summary:
         line if failure.diagnosis.has_crashed else f"{name} raises {line}",
         (operators_in(trace, start), reproducer.operators),
         (max(int(failure.path), reproducer.passes), reproducer.passes),
-        captions.engine_line(trace),
+        trace.engine_line,
         bool(failure.diagnosis.unfinished),
         failure.diagnosis.trials,
     )

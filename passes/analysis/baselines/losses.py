@@ -32,6 +32,7 @@ class Loss:
     subject: str = ""  # the entry or target that had the operators, the pass, the finding's key, or why it did not run
     rows: list[HostRow] = field(default_factory=list)  # of the operators; the one that says most is first
     has_entry: bool = True  # False if the table no longer has the entry
+    origin: tuple[str, ...] = ()  # of a failure: the error's class, the line that raises, and the entry being applied
 
     @property
     def decision(self) -> Decision | None:
@@ -46,15 +47,17 @@ class Loss:
         """Equal for the losses, in different models, that one edit has most likely caused."""
         decision = self.decision
         check = decision and decision.check
-        return self.kind, self.subject, decision and decision.cause, check and (check.file, check.line)
+        return self.kind, self.subject, self.origin, decision and decision.cause, check and (check.file, check.line)
 
 
 def losses_of(measured: Measurement, comparison: Comparison | None) -> list[Loss]:
     """With no baseline, only a failure and wrong numbers count. A failure is not followed by what it has cost."""
     after = measured.baseline
-    if after.failed:
+    if failure := measured.failure:
         is_known = comparison and comparison.before.failed == after.failed
-        return [] if is_known else [Loss(LossKind.FAILURE, after.failed)]
+        entry = failure.raising_entry[0] if failure.raising_entry else ""
+        origin = failure.diagnosis.error_type, failure.diagnosis.raised_from, entry
+        return [] if is_known else [Loss(LossKind.FAILURE, after.failed, origin=origin)]
     losses: list[Loss] = []
     if comparison and comparison.has_figures:
         losses += _lost_operators(measured, comparison)

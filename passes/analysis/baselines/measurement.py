@@ -35,7 +35,7 @@ class Measurement:
 
     @functools.cached_property
     def baseline(self) -> Baseline:
-        engine = f"{self.trace.dialect.title()} on {self.trace.engine}"
+        engine = self.trace.engine_line
         if self.failure:
             return Baseline(engine, self._digest(), failed=self.failure.the_pass[1].name)
         coverage = self.coverage

@@ -76,6 +76,11 @@ class Outcomes:
         return [model for model in self.models if model.status in statuses]
 
     @property
+    def failing(self) -> list[ModelOutcome]:
+        """Those in which a pass fails, whether the baseline knows of it or not."""
+        return [model for model in self.models if model.after and model.after.failed]
+
+    @property
     def from_other_engines(self) -> list[ModelOutcome]:
         return [own for own in self.models if own.before and own.after and own.before.engine != own.after.engine]
 

@@ -15,7 +15,7 @@ from rich.text import Text
 from passlens.passes.analysis.failures.failure import Failure
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.trace import PieceKind, Prose, Trace
-from passlens.viz.reports.captions import engine_line, error_line, whose
+from passlens.viz.reports.captions import error_line, whose
 from passlens.viz.reports.failures import TITLE_WIDTH, sections
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -62,7 +62,7 @@ class Terminal(Lines):
     def __init__(self, trace: Trace, file: TextIO) -> None:
         super().__init__(file)
         self.trace = trace
-        self.say((trace.source, "bold"), (f"  {engine_line(trace)}", "dim"))
+        self.say((trace.source, "bold"), (f"  {trace.engine_line}", "dim"))
         for note in trace.notes:
             self.say((note, "italic"))
 
