@@ -11,7 +11,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from passlens.passes.analysis.baselines.baseline import Baseline
-from passlens.passes.analysis.baselines.losses import LossKind
+from passlens.passes.analysis.baselines.losses import Loss, LossKind
 from passlens.passes.analysis.baselines.measurement import Measurement
 from passlens.passes.analysis.baselines.outcomes import ModelOutcome, Outcomes
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
@@ -30,6 +30,12 @@ _EXPLAINING = dataclasses.replace(_COUNTING, explains=True, only_for_host=True)
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _plan_for(losses: list[Loss]) -> Plan:
+    """Fixes are tried for the entry that has lost most."""
+    worst = max(losses, key=lambda loss: loss.ops.total())
+    return dataclasses.replace(_EXPLAINING, tries_fixes=bool(worst.decision), fixes_for_entry=worst.subject)
 
 
 class Check:
@@ -68,7 +74,7 @@ class Check:
                 model.name, before, self._measure(model, _EXPLAINING if verifies else _COUNTING, engine)
             )
             if not verifies and any(loss.kind in (LossKind.OPERATORS, LossKind.FAILURE) for loss in outcome.losses):
-                return ModelOutcome.of(model.name, before, self._measure(model, _EXPLAINING, engine))
+                return ModelOutcome.of(model.name, before, self._measure(model, _plan_for(outcome.losses), engine))
             return outcome
         except BadInput as error:
             return ModelOutcome.not_run(model.name, before, Redactor([model.source]).from_message(str(error)))

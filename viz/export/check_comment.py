@@ -9,7 +9,6 @@ from passlens.passes.analysis.baselines.measurement import Measurement
 from passlens.passes.analysis.baselines.outcomes import ModelLoss, ModelOutcome, ModelStatus, Outcomes
 from passlens.passes.inputs.check_file import CheckFile
 from passlens.passes.trace import Prose, name, plural, say
-from passlens.passes.trace.sharing import Redactor
 from passlens.viz.diagram.view import ChosenBoundary, Extent, ViewKind, ViewRequest
 from passlens.viz.export.bug_report import failure_picture
 from passlens.viz.export.figure import figure_png
@@ -32,7 +31,9 @@ def check_comment(file: CheckFile, outcomes: Outcomes, stem: str | None, url: st
         lines += _loss(file, group, report)
         if stem and model.measured and len(pictures) < MAX_PICTURES and (request := _picture(model.measured, loss)):
             picture = f"{stem}-{len(pictures) + 1}.png"
-            pictures[picture] = figure_png(model.measured.analysis, request, "light")
+            pictures[picture] = figure_png(
+                model.measured.analysis, request, "light", _title(model.measured, loss, request)
+            )
             address = (quote(url.rstrip("/"), safe=":/%") + "/" if url else "") + quote(picture)
             lines += ["", f"![{words(report.title)}]({address})"]
     if rest := outcomes.distinct_losses[MAX_LOSSES:]:
@@ -64,8 +65,7 @@ def _models(models: list[ModelOutcome]) -> list[str]:
 def _loss(file: CheckFile, group: list[ModelLoss], report: losses.LossReport) -> list[str]:
     model, loss = group[0]
     example = say(" For {}:", name(model.name)) if group[1:] and model.measured else ""
-    redactor = Redactor([file.folder + "/", *map(str, file.models[model.name].arguments(verifies=True))])
-    command = redactor.from_module(losses.page_command(file, model, loss, report))
+    command = losses.page_command(file, model, loss, report, is_shared=True)
     opening = ["", f"#### {words(report.title)}", "", words(losses.extent(group) + example)]
     return [*opening, *_bullets(report.reasons), "", fenced(command, "sh")]
 
@@ -92,6 +92,18 @@ def _picture(measured: Measurement, loss: Loss) -> ViewRequest | None:
         rank = report.listed.index(measured.telling_boundaries[0])
         return ViewRequest(ViewKind.BOUNDARIES, report.path, boundary=ChosenBoundary(report.path, rank, 0))
     return ViewRequest(step=end, misses=False)
+
+
+def _title(measured: Measurement, loss: Loss, request: ViewRequest) -> str:
+    """Only a picture of the last module does not say by itself what was lost. That module numbers its nodes afresh."""
+    if request.extent is not Extent.SELECTION or not loss.rows:
+        return ""
+    analysis, first = measured.analysis, loss.rows[0].first
+    graph = analysis.graph(measured.coverage.placements.end.snapshot, first.places[0].function)
+    in_text, here = first.names[0].printed, analysis.naming.name(graph, graph.position[first.places[0].node]).printed
+    ops = "".join(piece.text for piece in check.counted(loss.ops).pieces)
+    renamed = f" (the text's {in_text} is {here} here)" if in_text and here and in_text != here else ""
+    return f"Back on the host, from {loss.subject}: {ops}{renamed}"
 
 
 def _demand(outcomes: Outcomes) -> list[str]:

@@ -185,11 +185,11 @@ def first_that_fits(sheets: Iterable[Sheet], height: float) -> Sheet:
     return min(narrow, key=lambda sheet: sheet.height)
 
 
-def composed(analysis: TraceAnalysis, request: ViewRequest, theme: str) -> Sheet:
+def composed(analysis: TraceAnalysis, request: ViewRequest, theme: str, title: str = "") -> Sheet:
     is_whole_diff = request.kind is ViewKind.DIFF and request.extent is Extent.WHOLE
     is_chosen = request.level or is_whole_diff or request.extent is Extent.SELECTION or request.kind is ViewKind.EXPLAIN
     height = MAX_HEIGHT if is_chosen else SUMMARY_HEIGHT
-    figures = candidates(analysis, request, ROOM, height)
+    figures = (dataclasses.replace(figure, title=title) for figure in candidates(analysis, request, ROOM, height))
     return first_that_fits((sheet_of(analysis, figure, theme) for figure in figures), height)
 
 
@@ -197,7 +197,7 @@ def figure_svg(analysis: TraceAnalysis, request: ViewRequest, theme: str = "ligh
     return composed(analysis, request, theme).svg()
 
 
-def figure_png(analysis: TraceAnalysis, request: ViewRequest, theme: str = "light") -> bytes:
+def figure_png(analysis: TraceAnalysis, request: ViewRequest, theme: str = "light", title: str = "") -> bytes:
     """It has more pixels than the SVG has points, for a fine screen."""
-    sheet = composed(analysis, request, theme)
+    sheet = composed(analysis, request, theme, title)
     return png(sheet.svg(), min(MAX_ZOOM, PNG_WIDTH / sheet.width, MAX_HEIGHT / sheet.height))

@@ -62,8 +62,10 @@ def verdict(outcomes: Outcomes) -> Prose:
         subject = _of(worse, total, ("is", "are")) + " worse than the baseline"
         subject = subject if is_compared else _of(worse, total, ("fails", "fail")) + " the check, with no baseline yet"
         return say("{}: {}{}.", subject, listing([*map(plain, what)]), rest)
+    if not_run == total:
+        return plain("The model did not run." if total == 1 else f"None of the {total} models ran.")
     if not_run:
-        return plain(f"{_of(not_run, total, ('did', 'did'))} not run{', and no other is worse' * (not_run < total)}.")
+        return plain(f"{not_run} of {total} models did not run, and no other is worse.")
     if new == total:
         return plain("Nothing was compared, because no model has a baseline yet.")
     failing = len(outcomes.failing)
@@ -159,9 +161,9 @@ def remarks(outcomes: Outcomes) -> list[Prose]:
 
 
 def advice(outcomes: Outcomes) -> Prose:
-    if outcomes.that_are(ModelStatus.WORSE):
+    if any(model not in outcomes.failing for model in outcomes.that_are(ModelStatus.WORSE)):
         return say("If that is intended, run {} and commit the baseline.", code(UPDATE))
-    if outcomes.is_up_to_date or outcomes.that_are(ModelStatus.NOT_RUN):
+    if outcomes.is_up_to_date or outcomes.distinct_losses:
         return Prose()
     return say("Run {} and commit the baseline, so that this is held from now on.", code(UPDATE))
 
@@ -186,8 +188,9 @@ def unmatched_line(outcomes: Outcomes, limit: int) -> Prose:
     models = "any model" if is_whole else "any model that ran to its end"
     if not demand.unmatched:
         return plain("Every entry matches in some model." if demand.matches else "")
-    count = f"{len(demand.unmatched):,} of {plural(len(demand.matches), 'entry')}"
-    return say("No match in {}, for {}: {}.", models, count, listing([*map(name, demand.unmatched)], limit))
+    entries = listed(map(name, demand.unmatched), limit)
+    count = f"{len(demand.unmatched):,} of the table's {len(demand.matches):,}"
+    return say("Never matched in {}: {} ({}).", models, entries, count)
 
 
 def host_title(own: OnHost) -> Prose:

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import shlex
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from passlens.passes.analysis.baselines.losses import Loss, LossKind
 from passlens.passes.analysis.baselines.measurement import Measurement
 from passlens.passes.analysis.baselines.outcomes import ModelLoss, ModelOutcome
+from passlens.passes.analysis.offload.decisions import Decision
 from passlens.passes.graph.names import NodeName
 from passlens.passes.inputs.check_file import CheckFile
 from passlens.passes.trace import Prose, StepPath, joined, listed, name, plain, plural, say
@@ -18,6 +21,7 @@ from passlens.viz.reports import (
     changes,
     check,
     failures,
+    misses,
     nodes,
     numerics,
     offload,
@@ -43,6 +47,7 @@ def loss_report(model: ModelOutcome, loss: Loss) -> LossReport:
         return _operators(measured, loss)
     if failure := measured.failure:
         lines = [plain(captions.error_line(failure.message)), *failures.place(failure)]
+        lines = lines[1:] if failure.raising_entry else lines  # the entry's reason quotes the error
         return LossReport(
             say("{} now fails" if model.before else "{} fails", name(loss.subject)),
             lines,
@@ -73,10 +78,18 @@ def _operators(measured: Measurement, loss: Loss) -> LossReport:
         why = offload.decision_words(measured.analysis, measured.coverage.placements, row.first.op, row.decision)
         where = nodes.listing(row.first.names, "main")
         label = say("{}{}: ", offload.row_title(row), " at " + where if where else "")
-        reasons.append(label + why)
+        reasons += [label + why, *_verified_fix(measured, row.decision)]
     if rest := sum(row.count for row in loss.rows[LISTED_REASONS:]):
         reasons.append(plain(f"And {plural(rest, 'more operator')}, for other reasons."))
     return LossReport(say("Operators of {} went back to the host", name(loss.subject)), reasons, named)
+
+
+def _verified_fix(measured: Measurement, decision: Decision) -> list[Prose]:
+    if not (decision.step and decision.site and (fix := decision.site.listed.miss.fix) and fix.verified):
+        return []
+    return [
+        "A fix, verified: " + misses.fix_words(measured.analysis.explanation(decision.step), decision.site.listed, fix)
+    ]
 
 
 def _regions(model: ModelOutcome, measured: Measurement, loss: Loss) -> LossReport:
@@ -100,16 +113,20 @@ def extent(group: list[ModelLoss]) -> Prose:
     return say("In {}.", joined("; ", models) if group[0].loss.ops else listed(models, 10))
 
 
-def page_command(file: CheckFile, model: ModelOutcome, loss: Loss, report: LossReport) -> str:
-    """From the folder in which `check` was started."""
+def page_command(file: CheckFile, model: ModelOutcome, loss: Loss, report: LossReport, is_shared: bool = False) -> str:
+    """From the folder in which `check` was started. A shared command keeps only the paths within the project."""
     in_file = file.models[model.name]
     words = in_file.arguments(verifies=loss.kind in (LossKind.NUMBERS, LossKind.UNCHECKED))
+    folder, where = file.folder, list[str]()
+    if is_shared:
+        words = [os.path.basename(word) if os.path.isabs(word) else word for word in words]
+        is_below = Path.cwd() in file.path.resolve().parent.parents
+        folder = os.path.relpath(file.path.resolve().parent) if is_below else ""
     if loss.kind is LossKind.OPERATORS:
         node = report.nodes[0]
-        words += "--op", node.printed or node.layer or (f"@{node.function}" if node.is_result else node.title)
+        where += "--op", node.printed or node.layer or (f"@{node.function}" if node.is_result else node.title)
         function = loss.rows[0].first.places[0].function
-        words += ["--function", function] * (function != "main" and not in_file.function)
+        where += ["--function", function] * (function != "main" and not in_file.function)
     elif report.step and not in_file.step:
-        words += "--step", report.step
-    move = f"cd {shlex.quote(file.folder)} && " if file.folder else ""
-    return move + shlex.join(["passlens", "view", *words])
+        where += "--step", report.step
+    return (f"cd {shlex.quote(folder)} && " if folder else "") + shlex.join(["passlens", "view", *words, *where])

@@ -96,13 +96,14 @@ class Measurement:
 
     @property
     def telling_boundaries(self) -> list[SimilarBoundaries]:
-        """Those between two regions come first: while the same operators are offloaded, those to the host stay."""
+        """Those between two regions, if there are any: while the same operators are offloaded, the others stay."""
 
-        def touches_host(similar: SimilarBoundaries) -> bool:
+        def joins_regions(similar: SimilarBoundaries) -> bool:
             site = similar.sites[0]
-            return not all(site.graph.target_of(site.edge_path[end]) for end in (0, -1))
+            return all(site.graph.target_of(site.edge_path[end]) for end in (0, -1))
 
-        return sorted(self.region_report.listed, key=touches_host) if self.region_report else []
+        listed = self.region_report.listed if self.region_report else []
+        return [*filter(joins_regions, listed)] or listed
 
     def _model_nodes(self, graph: Graph) -> list[str]:
         """For each node, the label of the model's node that it comes from, or else of itself where it first appears."""

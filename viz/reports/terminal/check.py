@@ -53,7 +53,8 @@ def _print_demand(lines: Lines, outcomes: Outcomes, limit: int | None) -> None:
     if demand.on_host:
         lines.say()
         lines.say(("What to support next, by its share of all the models' work:", "bold"))
-    listed = [*demand.operators[:limit], *demand.chains[:limit]]
+    shown = None if limit and len(demand.operators) == limit + 1 else limit
+    listed = [*demand.operators[:shown], *demand.chains[:limit]]
     rows = [[str(check.host_title(own)), *check.host_cells(outcomes, own)] for own in listed]
     lines.columns(["on the host", "sites", "work", "models"], rows)
     if rest := len(demand.on_host) - len(listed):
