@@ -110,6 +110,6 @@ def _demand(outcomes: Outcomes) -> list[str]:
     demand, lines = outcomes.demand, []
     for title, listed in (("operator", demand.operators), ("chain", demand.chains)):
         rows = [[words(check.host_title(own)), *map(words, check.host_cells(outcomes, own))] for own in listed]
-        lines += table([f"{title} on the host", "sites", "share of all work", "models"], rows, LISTED_ON_HOST)
+        lines += table([f"{title} on the host", *check.HOST_HEADER], rows, LISTED_ON_HOST)
     unmatched = check.unmatched_line(outcomes, LISTED_ENTRIES)
     return lines + (["", words(unmatched)] if unmatched else [])

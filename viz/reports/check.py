@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from fractions import Fraction
 
 from passlens.passes.analysis.baselines.baseline import Baseline
 from passlens.passes.analysis.baselines.demand import OnHost
@@ -12,10 +11,11 @@ from passlens.passes.analysis.baselines.losses import LossKind
 from passlens.passes.analysis.baselines.outcomes import ModelOutcome, ModelStatus, Outcomes
 from passlens.passes.trace import Agreement, Prose, code, joined, listed, name, plain, plural, say
 from passlens.viz.reports import captions
-from passlens.viz.reports.amounts import percent, rounded, share, work_amount
+from passlens.viz.reports.amounts import percent, rounded
 
 UPDATE = "passlens check --update"
-HEADER = ["model", "", "offloaded", "work", "regions", "crossing"]
+HEADER = ["model", "", "offloaded", "of the work", "regions", "crossing"]
+HOST_HEADER = ["sites", "models", "mean share of a model's work"]
 LISTED = 3
 _STATUS_WORDS = {ModelStatus.NOT_RUN: "did not run", ModelStatus.NEW: "no baseline", ModelStatus.REMOVED: "not listed"}
 _IN_SHORT = {
@@ -89,8 +89,8 @@ def crossing(own: Baseline) -> str:
     return f"({own.crossing_formula}) B" if own.crossing_formula else rounded(own.crossing_bytes, "B")
 
 
-def _work(own: Baseline) -> str:
-    return "" if own.work_share is None else percent(*Fraction(own.work_share).as_integer_ratio())
+def _percent(share: float | None) -> str:
+    return "" if share is None else percent(*share.as_integer_ratio())
 
 
 def figures(model: ModelOutcome) -> list[str]:
@@ -107,7 +107,7 @@ def figures(model: ModelOutcome) -> list[str]:
         offloaded = f"{cell(lambda own: f'{len(own.offloaded):,}')} of {len(after.operators):,}"
     else:
         offloaded = cell(lambda own: f"{len(own.offloaded):,} of {len(own.operators):,}")
-    return [offloaded, cell(_work), cell(lambda own: f"{own.regions:,}"), cell(crossing)]
+    return [offloaded, cell(lambda own: _percent(own.work_share)), cell(lambda own: f"{own.regions:,}"), cell(crossing)]
 
 
 def moves(model: ModelOutcome) -> list[Prose]:
@@ -201,6 +201,5 @@ def host_title(own: OnHost) -> Prose:
 
 
 def host_cells(outcomes: Outcomes, own: OnHost) -> list[str]:
-    """Sites, work, and models. The share is of the work of all the models together."""
-    work = share(own.work, outcomes.demand.work) or work_amount(own.work)
-    return [f"{own.sites:,}", work, f"{len(own.models):,}"]
+    """For the columns of `HOST_HEADER`."""
+    return [f"{own.sites:,}", f"{len(own.models):,}", _percent(outcomes.demand.mean_share(own))]

@@ -7,9 +7,10 @@ import shlex
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from passlens.passes.analysis.baselines.losses import Loss, LossKind
+from passlens.passes.analysis.baselines.losses import Loss, LossKind, ops_of
 from passlens.passes.analysis.baselines.measurement import Measurement
 from passlens.passes.analysis.baselines.outcomes import ModelLoss, ModelOutcome
+from passlens.passes.analysis.offload.coverage import HostRow
 from passlens.passes.analysis.offload.decisions import Decision
 from passlens.passes.graph.names import NodeName
 from passlens.passes.inputs.check_file import CheckFile
@@ -74,12 +75,15 @@ def loss_report(model: ModelOutcome, loss: Loss) -> LossReport:
 def _operators(measured: Measurement, loss: Loss) -> LossReport:
     named = [node for row in loss.rows for group in row.groups for node in group.names]
     reasons = [] if loss.has_entry else [say("The table no longer has an entry {}.", name(loss.subject))]
-    for row in loss.rows[:LISTED_REASONS]:
+    alike: dict[Prose, list[HostRow]] = {}
+    for row in loss.rows:
         why = offload.decision_words(measured.analysis, measured.coverage.placements, row.first.op, row.decision)
-        where = nodes.listing(row.first.names, "main")
-        label = say("{}{}: ", offload.row_title(row), " at " + where if where else "")
-        reasons += [label + why, *_verified_fix(measured, row.decision)]
-    if rest := sum(row.count for row in loss.rows[LISTED_REASONS:]):
+        alike.setdefault(why, []).append(row)
+    for why, rows in [*alike.items()][:LISTED_REASONS]:
+        where = nodes.listing([node for row in rows for node in row.first.names], "main")
+        label = say("{}{}: ", check.counted(ops_of(rows)), " at " + where if where else "")
+        reasons += [label + why, *_verified_fix(measured, rows[0].decision)]
+    if rest := sum(row.count for rows in [*alike.values()][LISTED_REASONS:] for row in rows):
         reasons.append(plain(f"And {plural(rest, 'more operator')}, for other reasons."))
     return LossReport(say("Operators of {} went back to the host", name(loss.subject)), reasons, named)
 

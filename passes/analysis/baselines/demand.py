@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from passlens.passes.analysis.offload.amounts import Amount, total
+from passlens.passes.analysis.offload.amounts import Amount
 from passlens.passes.analysis.offload.coverage import Coverage
 from passlens.passes.analysis.offload.work import work_of
 from passlens.passes.analysis.placement import Placements
@@ -22,7 +22,8 @@ class OnHost:
     ops: tuple[str, ...]
     name: str  # of a chain, as `suggest` would name its pattern
     sites: int
-    work: Amount
+    work: int  # estimated
+    shares: float  # the sum of its shares of each model's work, so that a large model does not hide a small one
     models: list[str]
 
 
@@ -30,11 +31,14 @@ class OnHost:
 class Demand:
     matches: dict[str, int] = field(default_factory=dict)  # by entry
     on_host: list[OnHost] = field(default_factory=list)  # the costliest first
-    work: Amount = Amount()  # of all operators, offloaded or not
+    models: int = 1
 
     @property
     def unmatched(self) -> list[str]:
         return [name for name, count in self.matches.items() if not count]
+
+    def mean_share(self, own: OnHost) -> float:
+        return own.shares / self.models
 
     @property
     def operators(self) -> list[OnHost]:
@@ -46,7 +50,12 @@ class Demand:
 
 
 def demand_of(model: str, coverage: Coverage) -> Demand:
-    demand, placements = Demand(work=coverage.total.work), coverage.placements
+    demand, placements = Demand(), coverage.placements
+
+    def add(ops: tuple[str, ...], name: str, sites: int, work: Amount) -> None:
+        share = work.estimate / (coverage.total.work.estimate or 1)
+        demand.on_host.append(OnHost(ops, name, sites, work.estimate, share, [model]))
+
     for path, step in placements.deciding.items():
         # Right after the pass, since a later one may dissolve a composite.
         graphs = Placements(placements.correspondence, path).graphs if step.table else []
@@ -56,18 +65,18 @@ def demand_of(model: str, coverage: Coverage) -> Demand:
     for graph, index in coverage.host_calls():
         host.setdefault(graph, set()).add(index)
         op = graph.nodes[index].kernel or graph.nodes[index].op
-        demand.on_host.append(OnHost((op,), op, 1, work_of(graph, index), [model]))
-    chains = (own for own in for_host(host) if len(own.ops) > 1)
-    demand.on_host += (OnHost((*own.ops,), own.name, len(own.sites), own.work, [model]) for own in chains)
+        add((op,), op, 1, work_of(graph, index))
+    for chain in (own for own in for_host(host) if len(own.ops) > 1):
+        add((*chain.ops,), chain.name, len(chain.sites), chain.work)
     return together([demand])
 
 
 def together(demands: Iterable[Demand]) -> Demand:
-    matches, works = Counter[str](), []
+    matches, models = Counter[str](), 0
     alike: dict[tuple[str, ...], list[OnHost]] = {}
     for demand in demands:
         matches.update(demand.matches)
-        works.append(demand.work)
+        models += demand.models
         for own in demand.on_host:
             alike.setdefault(own.ops, []).append(own)
     on_host = [
@@ -75,9 +84,10 @@ def together(demands: Iterable[Demand]) -> Demand:
             ops,
             listed[0].name,
             sum(own.sites for own in listed),
-            total(own.work for own in listed),
+            sum(own.work for own in listed),
+            sum(own.shares for own in listed),
             [*dict.fromkeys(model for own in listed for model in own.models)],
         )
         for ops, listed in alike.items()
     ]
-    return Demand(dict(matches), sorted(on_host, key=lambda own: (-own.work.estimate, own.ops)), total(works))
+    return Demand(dict(matches), sorted(on_host, key=lambda own: (-own.shares, own.ops)), models)

@@ -40,7 +40,7 @@ class Loss:
 
     @property
     def ops(self) -> Counter[str]:
-        return sum((Counter({own.op: len(own.names)}) for row in self.rows for own in row.groups), Counter())
+        return ops_of(self.rows)
 
     @property
     def likeness(self) -> tuple[object, ...]:
@@ -48,6 +48,10 @@ class Loss:
         decision = self.decision
         check = decision and decision.check
         return self.kind, self.subject, self.origin, decision and decision.cause, check and (check.file, check.line)
+
+
+def ops_of(rows: list[HostRow]) -> Counter[str]:
+    return Counter(group.op for row in rows for group in row.groups for _ in group.names)
 
 
 def losses_of(measured: Measurement, comparison: Comparison | None) -> list[Loss]:

@@ -70,7 +70,7 @@ class ModelLoss(NamedTuple):
 class Outcomes:
     def __init__(self, models: list[ModelOutcome]) -> None:
         self.models = sorted(models, key=lambda model: ([*ModelStatus].index(model.status), model.name))
-        self.demand = together(model.demand for model in models if model.demand)
+        self.demand = together(model.demand for model in self.models if model.demand)
 
     def that_are(self, *statuses: ModelStatus) -> list[ModelOutcome]:
         return [model for model in self.models if model.status in statuses]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from passlens.passes.analysis.baselines.baseline import Baseline
-from passlens.passes.analysis.baselines.demand import OnHost
+from passlens.passes.analysis.baselines.demand import Demand, OnHost
 from passlens.passes.analysis.baselines.losses import Loss, LossKind
 from passlens.passes.analysis.baselines.outcomes import ModelOutcome, ModelStatus, Outcomes
 from passlens.passes.inputs.check_file import CheckFile
@@ -62,6 +62,7 @@ class HostDemand(JsonObject):
     ops: list[str]  # The operator, or those of the chain.
     sites: int  # In all the models together.
     work: int  # Their estimated work, in element ops.
+    mean_share: float  # Of a model's work, from 0 to 1, over all the models that ran.
     models: list[str]  # Those that have it.
 
 
@@ -76,7 +77,7 @@ class CheckReport(JsonObject):
     models: list[CheckedModel]  # The worst first.
     remarks: list[str]  # What limits the verdict, such as a baseline from another TVM.
     unmatched_entries: list[str]  # Those that match in no model.
-    host_operators: list[HostDemand]  # The costliest first.
+    host_operators: list[HostDemand]  # By `mean_share`, the largest first.
     host_chains: list[HostDemand]  # Likewise. Each is what one pattern of `suggest` would take.
 
 
@@ -109,8 +110,8 @@ def _model(file: CheckFile, model: ModelOutcome) -> CheckedModel:
     )
 
 
-def _demand(own: OnHost) -> HostDemand:
-    return HostDemand([*own.ops], own.sites, own.work.estimate, sorted(own.models))
+def _on_host(demand: Demand, listed: list[OnHost]) -> list[HostDemand]:
+    return [HostDemand([*own.ops], own.sites, own.work, demand.mean_share(own), sorted(own.models)) for own in listed]
 
 
 def check_report(file: CheckFile, outcomes: Outcomes) -> CheckReport:
@@ -122,6 +123,6 @@ def check_report(file: CheckFile, outcomes: Outcomes) -> CheckReport:
         [_model(file, model) for model in outcomes.models],
         [*map(str, check.remarks(outcomes))],
         outcomes.demand.unmatched,
-        [*map(_demand, outcomes.demand.operators)],
-        [*map(_demand, outcomes.demand.chains)],
+        _on_host(outcomes.demand, outcomes.demand.operators),
+        _on_host(outcomes.demand, outcomes.demand.chains),
     )

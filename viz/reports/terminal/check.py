@@ -52,11 +52,11 @@ def _print_demand(lines: Lines, outcomes: Outcomes, limit: int | None) -> None:
     demand = outcomes.demand
     if demand.on_host:
         lines.say()
-        lines.say(("What to support next, by its share of all the models' work:", "bold"))
+        lines.say(("What to support next:", "bold"))
     shown = None if limit and len(demand.operators) == limit + 1 else limit
     listed = [*demand.operators[:shown], *demand.chains[:limit]]
     rows = [[str(check.host_title(own)), *check.host_cells(outcomes, own)] for own in listed]
-    lines.columns(["on the host", "sites", "work", "models"], rows)
+    lines.columns(["on the host", *check.HOST_HEADER], rows)
     if rest := len(demand.on_host) - len(listed):
         lines.say((f"And {rest:,} more; --all lists them.", "dim"), indent=2)
     if unmatched := check.unmatched_line(outcomes, 2 * limit if limit else len(demand.matches)):
