@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from benchmarks import campaign, editor, loop, near_misses, page, pictures, record, startup, verify
+from benchmarks import campaign, check, editor, loop, near_misses, page, pictures, record, startup, verify
 from benchmarks.measure import print_table
 from passlens.passes.probe.collector import collect_rarely
 
@@ -22,6 +22,7 @@ BENCHMARKS = {
         record.resnet50,
         record.largest,
         loop.table_loop,
+        check.check,
         editor.editor,
         near_misses.quantised,
         verify.verify,
