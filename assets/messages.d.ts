@@ -99,6 +99,7 @@ export type DocumentStatus = {
   editing: EditStatus | null,
   is_watched: boolean,
   step: string | null,
+  opening: Record<string, string> | null,
   bad_step: string,
   function: string | null,
   open_shapes: Record<string, Array<number | string>>,

@@ -61,6 +61,19 @@ def class_name(obj: Any) -> str:
     return type(obj).__name__
 
 
+_field_names: dict[type, frozenset[str]] = {}
+
+
+def field_of(obj: Any, name: str, default: Any = None) -> Any:
+    """As `getattr`. Older TVM answers a missing field with a C++ backtrace, and a process's first one takes 0.2 s."""
+    kind = type(obj)
+    if HAS_FFI or kind is Object or not isinstance(obj, Object):  # `Object` stands for any class that Python lacks
+        return getattr(obj, name, default)
+    if kind not in _field_names:
+        _field_names[kind] = frozenset(dir(obj))
+    return getattr(obj, name, default) if name in _field_names[kind] else default
+
+
 def array_identity(array: Any) -> int:
     return handle(array) if HAS_FFI else array.handle.contents.data
 

@@ -21,7 +21,7 @@ from ..protocol.kinds import NodeKind
 from . import compat
 from .arrays import Digests, digests_of
 from .channel import Channel
-from .compat import class_name
+from .compat import class_name, field_of
 from .error_text import TVM_ERRORS
 
 Read = TypeVar("Read")
@@ -43,7 +43,7 @@ def data_of(constant: Any) -> Any:
 
 
 def dimensions_of(tensor_type: Any) -> Any:
-    return getattr(tensor_type.shape, "values", tensor_type.shape)
+    return field_of(tensor_type.shape, "values", tensor_type.shape)
 
 
 def dtype_of(tensor_type: Any) -> str:
@@ -61,13 +61,13 @@ def plain_value(value: Any) -> Any:
 
 
 def _result_of(function_type: Any) -> Any:
-    return function_type.ret if hasattr(function_type, "ret") else function_type.ret_type
+    return function_type.ret_type if (result := field_of(function_type, "ret")) is None else result
 
 
 def _types_in(ty: Any) -> list[Any]:
     """The types inside a tuple, a reference, a distributed tensor or an applied data type."""
-    single = (getattr(ty, field, None) for field in ("value", "tensor_ty"))
-    return [*getattr(ty, "fields", ()), *getattr(ty, "args", ()), *(t for t in single if isinstance(t, tvm.ir.Type))]
+    single = (field_of(ty, field) for field in ("value", "tensor_ty"))
+    return [*field_of(ty, "fields", ()), *field_of(ty, "args", ()), *(t for t in single if isinstance(t, tvm.ir.Type))]
 
 
 def _container(ty: Any) -> tuple[TypeKind, str, Any] | None:
@@ -79,7 +79,7 @@ def _container(ty: Any) -> tuple[TypeKind, str, Any] | None:
         return TypeKind.FUNCTION, "fn -> {}", [_result_of(ty)]
     if name == "TypeCall":
         return TypeKind.DATA, str(ty.func.name_hint) + "[{}]", ty.args
-    if isinstance(getattr(ty, "value", None), tvm.ir.Type):
+    if isinstance(field_of(ty, "value"), tvm.ir.Type):
         return TypeKind.REFERENCE, "Ref[{}]", [ty.value]
     return None
 
@@ -109,7 +109,7 @@ def _bits(dtype: str) -> int:
 
 
 def _variable_name(var: Any) -> str:
-    return str(getattr(var, "name_hint", None) or var.name)
+    return str(field_of(var, "name_hint") or var.name)
 
 
 def size_of(dim: Any, depth: int = 0) -> Size:
@@ -169,7 +169,7 @@ class Values:
         if isinstance(value, str):
             return twice(json.dumps(str(value), ensure_ascii=False))
         if name in ("IntImm", "FloatImm"):
-            dtype = str(value.ty.dtype if hasattr(value, "ty") else value.dtype)
+            dtype = str(field_of(value, "ty", value).dtype)
             return repr(bool(value.value) if dtype == "bool" else value.value), f"{dtype}({value.value!r})"
         if name == "StringImm":
             text = json.dumps(str(value.value), ensure_ascii=False)
@@ -226,13 +226,14 @@ class Values:
         if name in ("TensorType", "TensorStructInfo"):
             return f"of {self.symbol(ty.shape, 'shape')}" if class_name(ty.shape) in ("Var", "DataflowVar") else ""
         if name in ("ShapeType", "ShapeStructInfo"):
-            return "" if getattr(ty, "values", None) is None else self.pair(ty.values)[1]
+            return "" if field_of(ty, "values") is None else self.pair(ty.values)[1]
         if name in ("TypeVar", "GlobalTypeVar"):
             return f"{self.symbol(ty, 'type') if name == 'TypeVar' else ty.name_hint} of kind {ty.kind}"
         if name in ("FuncType", "FuncStructInfo"):
-            lists = ((field, getattr(ty, field, None)) for field in ("type_params", "arg_types", "params"))
+            lists = ((field, field_of(ty, field)) for field in ("type_params", "arg_types", "params"))
             parts = [f"{field} {self.type_list(types)[1]}" for field, types in lists if types is not None]
-            parts += [f"{field} {self.pair(getattr(ty, field))[0]}" for field in _FUNCTION_FIELDS if hasattr(ty, field)]
+            others = (field for field in _FUNCTION_FIELDS if field_of(ty, field, ...) is not ...)
+            parts += [f"{field} {self.pair(getattr(ty, field))[0]}" for field in others]
             return ", ".join(filter(None, [*parts, self._further(_result_of(ty))]))
         inner = [self._further(part) for part in _types_in(ty)]
         return f"({', '.join(inner)})" if any(inner) else ""
@@ -258,7 +259,7 @@ class Values:
         return outline if depth < MAX_DEPTH else Type(TypeKind.OTHER, *outline.pair)
 
     def _tensor(self, ty: Any) -> Type:
-        dims, device = dimensions_of(ty), getattr(ty, "vdevice", None)
+        dims, device = dimensions_of(ty), field_of(ty, "vdevice")
         shape: tuple[Size, ...] | None
         if class_name(dims) == "Array":
             dims = list(dims)

@@ -38,7 +38,7 @@ class CommentFile:
             raise BadInput(f"cannot write {self.path}: there is no folder {self.path.parent}.")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class CheckAnswer(Answer[CheckReport]):
     write_comment: Callable[[CommentFile], list[Path]]
 
@@ -81,7 +81,7 @@ def check(
 
     messages = (f"Wrote {written}" for to in filter(None, [comment]) for written in write_comment(to))
     status = _status(outcomes, update, flags.strict)
-    return CheckAnswer(status, lambda: check_report(file, outcomes), print_text, messages, write_comment)
+    return CheckAnswer(status, lambda: check_report(file, outcomes), print_text, messages, write_comment=write_comment)
 
 
 def _baselines(file: CheckFile, update: bool) -> dict[str, Baseline]:

@@ -89,22 +89,14 @@ class Answer(Generic[ReportT]):
     exit_status: int
     report: Callable[[], ReportT]
     print_text: Callable[[TextIO], object]
-    messages: Iterable[str]  # for standard error, after the report or the text
+    messages: Iterable[str] = ()  # for standard error, after the report or the text
 
 
+@dataclass(frozen=True, kw_only=True)
 class Outcome(Answer[ReportT]):
     """The answer about one recording."""
 
-    def __init__(
-        self,
-        recording: Recording,
-        exit_status: int,
-        report: Callable[[], ReportT],
-        print_text: Callable[[TextIO], object],
-        messages: Iterable[str] = (),
-    ) -> None:
-        super().__init__(exit_status, report, print_text, messages)
-        self.recording = recording
+    recording: Recording
 
 
 def _import_ahead() -> None:

@@ -42,4 +42,4 @@ def diff(
             print_diff(terminal, analysis.naming, heading, result, flags.shows_all)
 
     status = int(not result.equal) or exit_status(recording, flags.strict)
-    return Outcome(recording, status, lambda: diff_report(analysis, result, runs, function), print_text)
+    return Outcome(status, lambda: diff_report(analysis, result, runs, function), print_text, recording=recording)

@@ -55,7 +55,7 @@ def explain(
         )
 
     if exit_status(recording) and not has_answer(whole):  # the pipeline failed before there was anything to explain
-        return Outcome(recording, 1, lambda: _table_report(whole), lambda file: open_terminal(whole, file))
+        return Outcome(1, lambda: _table_report(whole), lambda file: open_terminal(whole, file), recording=recording)
 
     def section(analysis: TraceAnalysis) -> Section[ExplainReport]:
         if op:

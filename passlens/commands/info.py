@@ -25,4 +25,4 @@ def info(
         print_info(Terminal(analysis.trace, file), analysis, path, function, flags.shows_all)
 
     status = exit_status(recording, flags.strict)
-    return Outcome(recording, status, lambda: trace_report(analysis, chosen, function), print_text)
+    return Outcome(status, lambda: trace_report(analysis, chosen, function), print_text, recording=recording)

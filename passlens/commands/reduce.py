@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TextIO
 
-from passlens.commands.common import Inputs, Outcome, ReportFlags
+from passlens.commands.common import Answer, Inputs, ReportFlags
 from passlens.commands.streams import tell
 from passlens.passes.engine import interpreters
 from passlens.passes.engine.listener import Listener
@@ -46,7 +46,7 @@ def reduce(
     function: str | None,
     budget: float,
     arguments: tuple[str, ...] = (),
-) -> Outcome[ReduceReport]:
+) -> Answer[ReduceReport]:
     [source], options = inputs.sources, inputs.options
     _check_output(output, named_files([source], options))
     if function:
@@ -67,14 +67,12 @@ def reduce(
         except BadInput:
             if not (keeps_failure and source.format in MODEL_FORMATS and (done := work.on_failure([]))):
                 raise
-    recording, summary, written = done
+    summary, written = done
 
     def print_text(file: TextIO) -> None:
         print(*words.closing_lines(summary, written, output), sep="\n", file=file)
 
-    return Outcome(
-        recording, int(not written.is_confirmed), lambda: reduce_report(summary, written, output), print_text
-    )
+    return Answer(int(not written.is_confirmed), lambda: reduce_report(summary, written, output), print_text)
 
 
 @dataclass
@@ -90,7 +88,7 @@ class _Work:
         self.listener.progress(Activity(Phase.CHECKING, str(self.output)))
         return interpreters.interpreter(recording.trace.dialect, self.options.python, self.listener)
 
-    def on_failure(self, arguments: list[str]) -> tuple[Recording, words.Summary, WrittenCase] | None:
+    def on_failure(self, arguments: list[str]) -> tuple[words.Summary, WrittenCase] | None:
         """Of a script, or of an importer."""
         if not (reduced := reduce_failure(self.source, arguments, self.options, self.budget, self.listener)):
             return None
@@ -98,14 +96,13 @@ class _Work:
         summary, python = words.summary_of_failure(reduced), self._checking(reduced.recording)
         tell(f"Keeping: {summary.message}")
         return (
-            reduced.recording,
             summary,
             write_case(reduced, self.source, words.file_heading(summary, None), python, self.output),
         )
 
     def on_source(
         self, kinds: list[FaultKind], pattern: str | None, step: str | None
-    ) -> tuple[Recording, words.Summary, WrittenCase]:
+    ) -> tuple[words.Summary, WrittenCase]:
         sizes: set[tuple[int, int]] = set()
 
         def progress(case: FaultyCase, tried: int) -> None:
@@ -124,7 +121,6 @@ class _Work:
         summary, python = words.summary_of(result), self._checking(original.recording)
         heading = words.file_heading(summary, self.options.opt_level)
         return (
-            result.case.recording,
             summary,
             CaseFile(result.case, self.source, self.options, self.output).write(python, heading),
         )

@@ -74,4 +74,4 @@ def outcome_of(
         for section in sections
         for gate in section.unmet
     ]
-    return Outcome(recording, int(bool(messages)) or status, report, print_text, messages)
+    return Outcome(int(bool(messages)) or status, report, print_text, messages, recording=recording)

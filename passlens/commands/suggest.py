@@ -57,7 +57,7 @@ def suggest(
         exit_status(recording, flags.strict),
         functools.partial(suggest_report, analysis, made, suggester.target, suggester.total_work),
     )
-    return Outcome(recording, status, report, print_text, () if flags.as_json else failures)
+    return Outcome(status, report, print_text, () if flags.as_json else failures, recording=recording)
 
 
 def _names(listed: str) -> list[str]:

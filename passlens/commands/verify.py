@@ -61,4 +61,4 @@ def verify(
 
     status = exit_status(recording, flags.strict) or numbers_status(analysis)
     messages = write_output(output) if output else ()
-    return Outcome(recording, status, lambda: verify_report(analysis), print_text, messages)
+    return Outcome(status, lambda: verify_report(analysis), print_text, messages, recording=recording)

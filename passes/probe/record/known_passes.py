@@ -117,7 +117,7 @@ class KnownPasses:
         return self._labels.get(_key(info)) or str(info.name)
 
     def inner_passes(self, info: Any) -> list[Any]:
-        return list(getattr(self._passes.get(_key(info)), "passes", ()))
+        return list(compat.field_of(self._passes.get(_key(info)), "passes", ()))
 
     def is_pipeline(self, info: Any) -> bool:
         """A Sequential that the user made, one of TVM's that has no name, or a partitioning function."""
