@@ -76,8 +76,8 @@ def verified(*arguments):
     return result.returncode, json.loads(result.stdout)
 
 
-def json_of(*arguments):
-    return json.loads(cli(*arguments, "--json").stdout)
+def json_of(*arguments, **options):
+    return json.loads(cli(*arguments, "--json", **options).stdout)
 
 
 def minilm(file="model.onnx"):

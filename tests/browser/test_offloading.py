@@ -21,6 +21,17 @@ def click(page, title, nth=0, modifier=None):
         page.keyboard.up(modifier)
 
 
+@pytest.mark.parametrize(
+    ("op", "view", "part", "words"),
+    [("add", "graph 4", "#inspector h2", "add"), ("%3", "explain 1", "#caption", "attrs.groups != 1")],
+)
+def test_op_opens_the_page_on_an_operator_or_on_its_miss(page, op, view, part, words):
+    with serving("view", "near-miss", "--op", op) as (url, _):
+        page.goto(url)
+        shown(page, view)
+        expect(page.locator(part)).to_contain_text(words)
+
+
 def test_the_overview_lists_the_host_by_reason_and_leads_to_the_operator(page, server):
     opened(page, server, "4", "overview")
     expect(page.locator("#coverage h2")).to_contain_text("Offloaded: 3 of")

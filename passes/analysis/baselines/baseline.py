@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
+from typing import Annotated
 
 import msgspec
 
@@ -31,7 +32,7 @@ class Baseline(msgspec.Struct, omit_defaults=True):
     engine: str
     graph: str  # a digest of the model's operators and types
     failed: str = ""  # the name of the pass
-    work_share: float | None = None  # that is offloaded
+    work_share: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None  # that is offloaded
     regions: int = 0
     crossing_bytes: int = 0
     crossing_formula: str = ""  # if a size has no value. `crossing_bytes` then takes it as 1

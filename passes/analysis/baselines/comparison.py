@@ -74,8 +74,11 @@ class Comparison:
 
     @property
     def offloads_the_same(self) -> bool:
-        counts = len(self.before.offloaded), len(self.after.offloaded)
-        return self.has_figures and not (self.lost or self.gained) and counts[1] <= counts[0]
+        """A pipeline may add operators to the host, or fold some away. A model that does so is another model."""
+        old, new = (Counter(own.op for own in side.operators) for side in (self.before, self.after))
+        is_comparable = self.has_figures and (self.before.graph == self.after.graph or old == new)
+        has_more = len(self.after.offloaded) > len(self.before.offloaded)
+        return is_comparable and not (self.lost or self.gained or has_more)
 
     @property
     def has_more_regions(self) -> bool:
