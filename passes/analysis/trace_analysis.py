@@ -17,7 +17,7 @@ from passlens.passes.analysis.offload.operators import OperatorReports
 from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.patterns.several_tables import by_importance
 from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
-from passlens.passes.analysis.placement import Placements, decides_targets, end_of_pipeline
+from passlens.passes.analysis.placement import Placements, decides_targets, end_of_pipeline, outer_step
 from passlens.passes.analysis.runs.partings import Parting, RunComparison, compared_runs
 from passlens.passes.graph.blocks.outline import Outlines
 from passlens.passes.graph.correspondence import Correspondence
@@ -25,7 +25,18 @@ from passlens.passes.graph.diff.modules import ModuleDiff
 from passlens.passes.graph.names import Naming
 from passlens.passes.graph.script_modules import steps_by_module
 from passlens.passes.graph.timeline import ModuleVersion, is_reached
-from passlens.passes.trace import BadInput, Step, StepPath, Trace, depth_of, find_step, near_name, numbers_of, plural
+from passlens.passes.trace import (
+    BadInput,
+    BadOption,
+    Step,
+    StepPath,
+    Trace,
+    depth_of,
+    find_step,
+    near_name,
+    numbers_of,
+    plural,
+)
 
 
 class TraceAnalysis:
@@ -40,6 +51,7 @@ class TraceAnalysis:
         self.graph = self.correspondence.graph
         self.explanation = functools.cache(lambda path: Explanation(self.naming, path, self.steps[path]))
         self._end_of_pipeline = functools.cache(functools.partial(end_of_pipeline, self.correspondence))
+        self._outer_step = functools.cache(functools.partial(outer_step, self.trace))
         self.decisions = functools.cache(
             lambda path: Decisions(Placements(self.correspondence, path), self.explanation)
         )
@@ -67,7 +79,9 @@ class TraceAnalysis:
         if number is None or (number == 1 and not self.modules):
             return self
         if number > len(self.modules):
-            raise BadInput(f"there is no module {number}. The source has {plural(len(self.modules) or 1, 'module')}.")
+            raise BadOption(
+                "module", f"there is no module {number}. The source has {plural(len(self.modules) or 1, 'module')}."
+            )
         return self.modules[number - 1]
 
     def module_at(self, path: StepPath) -> TraceAnalysis | None:
@@ -104,6 +118,8 @@ class TraceAnalysis:
         last = next(
             (path for path in reversed(self._deciding) if is_reached(path, near)), next(iter(self._deciding), None)
         )
+        if last and not (near and self.correspondence.timeline.before[near].on_side_branch):
+            last = self._outer_step(last)
         return self._end_of_pipeline(last) if last else near or self.top_level[-1][0]
 
     def placements(self, near: StepPath | None = None) -> Placements:

@@ -19,7 +19,7 @@ import psutil
 
 from passlens.passes.engine.process import Probe
 from passlens.passes.engine.signals import endings
-from passlens.passes.protocol.errors import BadInput, OpenShapes
+from passlens.passes.protocol.errors import BadInput, BadOption, OpenShapes
 from passlens.passes.protocol.records import Answer, FileRead, FileWritten, Record, Refusal
 from passlens.passes.protocol.requests import Request
 from passlens.passes.protocol.table_edits import Mistake, UnreadableEntry
@@ -101,6 +101,8 @@ class Session:
                     self._answer = record
                 case Refusal(mistake=Mistake() as mistake):
                     self._refusal = UnreadableEntry(mistake)
+                case Refusal(text, option=option) if option:
+                    self._refusal = BadOption(option, text)
                 case Refusal(text, open_shapes):
                     self._refusal = OpenShapes(text, open_shapes) if open_shapes else BadInput(text)
                 case FileRead():

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.protocol.inlining import is_outlined_by
-from passlens.passes.trace import BadInput, DialectName, Node, NodeKind, SnapshotKey, Trace, near_name, unquoted
+from passlens.passes.trace import (
+    BadOption,
+    DialectName,
+    Node,
+    NodeKind,
+    SnapshotKey,
+    Trace,
+    near_name,
+    unquoted,
+)
 
 _NAMED_ROLES = {"Composite": GroupKind.COMPOSITE, "Compiler": GroupKind.REGION, "Codegen": GroupKind.REGION}
 
@@ -98,4 +107,4 @@ def drawn_with(trace: Trace, snapshot: SnapshotKey, name: str, outlined: set[str
 def require_function(trace: Trace, name: str | None, *snapshots: SnapshotKey) -> None:
     names = [known for snapshot in snapshots if snapshot for known in trace.snapshots[snapshot].functions]
     if name is not None and name not in names:
-        raise BadInput(f"there is no function {name} at this step.{near_name(name, names)}")
+        raise BadOption("function", f"there is no function {name} at this step.{near_name(name, names)}")

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import functools
 import glob
 import json
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,12 +17,12 @@ from passlens.passes.inputs.data import verify_options_of
 from passlens.passes.inputs.options import Options, parse_passes, parse_shapes, parse_sizes
 from passlens.passes.inputs.sources import find_source, split_name
 from passlens.passes.inputs.tasks import partition_function, table_source
+from passlens.passes.inputs.toml_lines import Keys, line_of
 from passlens.passes.trace import BadInput, DialectName, near_name
 
 MAX_BYTES = 200_000
 DEFAULT_TIMEOUT = 300.0  # seconds; in CI nobody is there to stop a pass that hangs
 Settings = dict[str, Any]
-Keys = tuple[str | int, ...]  # the way from the top of the file to a value
 
 _Text = Annotated[str, msgspec.Meta(min_length=1)]
 _Number = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
@@ -62,6 +61,7 @@ class Model:
     source: str
     options: Options
     settings: Settings
+    places: dict[str, Keys] = field(compare=False)  # where the file sets each option
 
     @property
     def step(self) -> str | None:
@@ -88,6 +88,10 @@ class CheckFile:
     path: Path
     shown: str  # as the user gave it
     models: dict[str, Model]
+    text: str
+
+    def mistake(self, keys: Keys, error: BadInput) -> BadInput:
+        return BadInput(f"{self.shown}:{line_of(self.text, keys)}: {error}")
 
     @property
     def folder(self) -> str:
@@ -101,6 +105,10 @@ class CheckFile:
     @property
     def shown_baseline(self) -> str:
         return os.path.join(self.folder, self.baseline.name)
+
+
+def _key(written: str) -> str:
+    return _REPEATED.get(written, written.replace("-", "_"))
 
 
 def _assignments(table: dict[str, Any]) -> tuple[str, ...]:
@@ -140,38 +148,25 @@ def read_check_file(path: Path, shown: str, overrides: Settings) -> CheckFile:
         raise BadInput(f"{shown}: {error.strerror}. `check` needs this file, which lists the models.") from None
     except (msgspec.DecodeError, RecursionError) as error:
         raise BadInput(f"{shown} is not valid TOML: {error}.") from None
-    return CheckFile(path, shown, _Reader(shown, text, overrides).models(document))
+    file_so_far = CheckFile(path, shown, {}, text)
+    return replace(file_so_far, models=_Reader(file_so_far, overrides).models(document))
 
 
 class _Reader:
-    def __init__(self, shown: str, text: str, overrides: Settings) -> None:
-        self.shown, self.lines, self.overrides = shown, text.split("\n"), overrides
-
-    def _line_of(self, keys: Keys) -> int:
-        """TOML's reader keeps no positions, so this finds the longest start of the file that lacks the value."""
-        line = 1
-        for count in range(1, len(self.lines) + 1):
-            with suppress(msgspec.DecodeError):  # it ends inside a value
-                try:
-                    functools.reduce(
-                        lambda own, key: own[key], keys, msgspec.toml.decode("\n".join(self.lines[:count]) + "\n")
-                    )
-                    return line
-                except LookupError:
-                    line = count + 1
-        return 1
+    def __init__(self, file: CheckFile, overrides: Settings) -> None:
+        self.file, self.overrides = file, overrides
 
     @contextmanager
     def _at(self, *keys: str | int) -> Iterator[None]:
         try:
             yield
         except BadInput as error:
-            raise BadInput(f"{self.shown}:{self._line_of(keys)}: {error}") from None
+            raise self.file.mistake(keys, error) from None
 
     def _settings(self, table: Settings, known: dict[str, tuple[Any, str]], *keys: str | int) -> Settings:
         settings = {}
         for written, value in table.items():
-            key = _REPEATED.get(written, written.replace("-", "_"))
+            key = _key(written)
             with self._at(*keys, written):
                 if key not in known:
                     hint = " It belongs under [[model]]." if key in _OF_A_MODEL else near_name(key, [*known, "model"])
@@ -200,13 +195,15 @@ class _Reader:
             source, name = own.pop("source"), own.pop("name", "")
             replaced = _TABLES if own.keys() & _TABLES else ()
             settings = {key: value for key, value in shared.items() if key not in replaced} | own | self.overrides
+            places: dict[str, Keys] = {_key(written): (written,) for written in document}
+            places |= {_key(written): ("model", number, written) for written in table}
             with self._at("model", number, "source"):
                 is_glob = glob.has_magic(source) and not os.path.exists(source)
                 if is_glob and name:
                     raise BadInput("a glob may give several models, so it takes no name.")
                 for file in _files(source, settings) if is_glob else [source]:
                     find_source(file)
-                    model = Model(name or _name_of(file), file, _options(settings), settings)
+                    model = Model(name or _name_of(file), file, _options(settings), settings, places)
                     found = globbed if is_glob else named
                     if found.setdefault(model.name, model) != model:
                         raise BadInput(f"{model.name} is listed twice, in different ways. Give each its own name.")

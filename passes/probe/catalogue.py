@@ -9,7 +9,7 @@ from typing import Any, Iterable
 
 import tvm
 
-from ..protocol.errors import BadInput, near_name
+from ..protocol.errors import BadInput, BadOption, near_name
 from ..protocol.kinds import DialectName
 from ..protocol.table_edits import BINDING
 from . import compat
@@ -69,7 +69,7 @@ def build_pass(text: str, dialect: Dialect, table: list[Any], targets: list[str]
         targets or targets_of(table),
     )
     if name not in catalogue:
-        raise BadInput(f"{dialect.name.title()} has no pass named {name}.{near_name(name, catalogue)}")
+        raise BadOption("passes", f"{dialect.name.title()} has no pass named {name}.{near_name(name, catalogue)}")
     if name.startswith(_TUNING) and guard.calls:
         raise BadInput(f"{name} would run the module's kernels, but {guard.calls[0]}.")
     call: Any = ast.parse(f"call({arguments or ')'}", mode="eval").body
@@ -83,7 +83,7 @@ def build_pass(text: str, dialect: Dialect, table: list[Any], targets: list[str]
         built = catalogue[name](*args, **kwargs)
     except Exception as error:  # TVM's Python wrappers raise anything on an odd argument
         parameters = ", ".join(inspect.signature(catalogue[name]).parameters)
-        raise BadInput(f"cannot build {text}: {error_text(error)}. It takes ({parameters}).") from error
+        raise BadOption("passes", f"cannot build {text}: {error_text(error)}. It takes ({parameters}).") from error
     if not isinstance(built, tvm.transform.Pass):
         raise BadInput(f"{name} is not a pass.")
     return name, built

@@ -12,7 +12,7 @@ from typing import Any, Iterator
 
 from .. import protocol
 from ..protocol.encoding import to_json
-from ..protocol.errors import BadInput, OpenShapes
+from ..protocol.errors import BadInput, BadOption, OpenShapes
 from ..protocol.ir import Attrs, AttrsKey, Snapshot, SnapshotKey, TypeKey
 from ..protocol.ir_types import Type
 from ..protocol.records import Activity, AttrsStored, ProbeFault, Record, Refusal, SnapshotStored, TypeStored
@@ -99,7 +99,8 @@ class Channel:
             with self.reporting_faults("recording"):
                 yield
         except BadInput as error:
-            self.send(Refusal(str(error), error.inputs if isinstance(error, OpenShapes) else {}))
+            shapes = error.inputs if isinstance(error, OpenShapes) else {}
+            self.send(Refusal(str(error), shapes, option=error.option if isinstance(error, BadOption) else ""))
 
     @contextmanager
     def reporting_faults(self, doing: str) -> Iterator[None]:

@@ -56,7 +56,8 @@ def origin_of(error: BaseException) -> str:
 
 def source_of(error: BaseException) -> tuple[str, str]:
     """The file and line that raised, and that line's Python. Empty if it only passes on an error of native code."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    frame = frames[-2] if frames[1:] and frames[-1].name == "__getattr__" else frames[-1]  # the line that asks for it
     if re.search(r"[/\\](_ffi|tvm_ffi|probe)[/\\]|^<", frame.filename):
         return "", ""
     line = frame.line or ""

@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 import os
 import sys
+import threading
 import traceback
 from typing import Any
 
@@ -36,6 +37,8 @@ def main(job: Job) -> None:
         finally:
             os._exit(0)  # tearing a deep graph down can overflow the stack, and takes long
 
+    # In older TVM, `sys.exit` in a callback ends Python from that thread, which would wait for this one for ever.
+    threading._shutdown = lambda: os._exit(1)  # type: ignore[attr-defined]
     on_own_thread(serve_and_exit)
 
 

@@ -9,7 +9,7 @@ import sys
 from contextlib import contextmanager, redirect_stdout
 from typing import Any, Iterator, Sequence
 
-from ..protocol.errors import BadInput, OpenShapes
+from ..protocol.errors import BadInput, BadOption, OpenShapes
 from ..protocol.job import SourceFile
 from ..protocol.onnx_names import NodeNames
 from .error_text import error_text
@@ -35,7 +35,7 @@ def excerpt_note(parameters: Sequence[str]) -> str:
 def check_input_names(shapes: dict[str, list[int]], inputs: list[str], shown: str) -> None:
     for name in shapes:
         if name not in inputs:
-            raise BadInput(f"{shown} has no input named {name}. Its inputs are {', '.join(inputs)}.")
+            raise BadOption("inputs", f"{shown} has no input named {name}. Its inputs are {', '.join(inputs)}.")
 
 
 def install_command(package: str) -> str:
@@ -97,7 +97,9 @@ def onnx_with_shapes(source: SourceFile, shapes: dict[str, list[int]]) -> Any:
     check_input_names(shapes, list(inputs), source.shown)
     for name, shape in shapes.items():
         if len(inputs[name]) not in (0, len(shape)):
-            raise BadInput(f"{source.shown}: input {name} has {len(inputs[name])} dimensions, not {len(shape)}.")
+            raise BadOption(
+                "inputs", f"{source.shown}: input {name} has {len(inputs[name])} dimensions, not {len(shape)}."
+            )
         del inputs[name][:]
         for size in shape:
             inputs[name].add().dim_value = size

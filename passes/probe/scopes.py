@@ -7,7 +7,7 @@ from typing import Any, Iterator, NamedTuple
 
 import tvm
 
-from ..protocol.errors import BadInput
+from ..protocol.errors import BadOption
 from .error_text import TVM_ERRORS, last_line
 
 
@@ -43,7 +43,9 @@ def target_from(text: str) -> Any:
     try:
         return tvm.target.Target(text)
     except TVM_ERRORS as error:
-        raise BadInput(f"TVM {tvm.__version__} does not take the target {text}. {last_line(error)}") from error
+        raise BadOption(
+            "tvm_target", f"TVM {tvm.__version__} does not take the target {text}. {last_line(error)}"
+        ) from error
 
 
 class Scopes(NamedTuple):

@@ -10,6 +10,14 @@ class BadInput(Exception):
     pass
 
 
+class BadOption(BadInput):
+    """The value of one option cannot be used. `check` then gives the line that sets it."""
+
+    def __init__(self, option: str, text: str) -> None:
+        super().__init__(text)
+        self.option = option  # as passlens.toml spells it
+
+
 class OpenShapes(BadInput):
     """A model's inputs have symbolic sizes, and the page asks the user for their values."""
 

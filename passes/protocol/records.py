@@ -244,6 +244,7 @@ class Refusal(Record):
     text: str
     open_shapes: dict[str, list[int | str]] = field(default_factory=dict)  # as in `OpenShapes`
     mistake: Mistake | None = None  # as in `UnreadableEntry`
+    option: str = ""  # as in `BadOption`
 
 
 @dataclass

@@ -1,6 +1,6 @@
 """The trace as plain data. Types that the probe also uses are defined in `protocol`, and re-exported here."""
 
-from passlens.passes.protocol.errors import BadInput, near_name
+from passlens.passes.protocol.errors import BadInput, BadOption, near_name
 from passlens.passes.protocol.ir import (
     Attrs,
     AttrsKey,

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NewType
 
 from passlens.passes.protocol.boundaries import Fix, PassFacts
-from passlens.passes.protocol.errors import BadInput, near_name
+from passlens.passes.protocol.errors import BadOption, near_name
 from passlens.passes.protocol.failures import Diagnosis, FailedImport
 from passlens.passes.protocol.ir import (
     NO_SNAPSHOT,
@@ -217,7 +217,9 @@ def find_step(steps: dict[StepPath, Step], choice: str | None) -> tuple[StepPath
     found = [StepPath(choice)] if choice in steps else named
     if not found:
         near = near_name(choice, {step.name for step in steps.values()})
-        raise BadInput(f"there is no step {choice}. The steps run from {top_level[0]} to {top_level[-1]}.{near}")
+        raise BadOption(
+            "step", f"there is no step {choice}. The steps run from {top_level[0]} to {top_level[-1]}.{near}"
+        )
     path = min(reversed(found), key=depth_of)
     return path, steps[path]
 

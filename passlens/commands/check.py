@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -16,7 +17,7 @@ from passlens.passes.analysis.baselines.baseline import Baseline, DamagedBaselin
 from passlens.passes.analysis.baselines.outcomes import ModelOutcome, ModelStatus, Outcomes
 from passlens.passes.engine.listener import Listener
 from passlens.passes.inputs.check_file import CheckFile, Settings, read_check_file
-from passlens.passes.trace import BadInput, Prose, name, plural, say
+from passlens.passes.trace import BadInput, Prose, listed, name, plural, say
 from passlens.passes.trace.files import write_atomically
 from passlens.passes.workflows.check import Check, cores
 from passlens.viz.reports import check as words
@@ -60,10 +61,10 @@ def check(
     absolute = Path(shown).absolute()
     with _inside(absolute.parent if absolute.is_file() else Path.cwd()):
         file = read_check_file(absolute, shown, overrides)
-        run = Check(_baselines(file, update), Listener(announce=tell))
-        with _progress(len(file.models), shows_progress) as on_done:
-            outcomes = run.run([*file.models.values()], jobs or cores(), on_done)
-    closing = _update(file, outcomes) if update else words.advice(outcomes)
+        run = Check(file, _baselines(file, update), Listener(announce=tell))
+        with _progress([*file.models], shows_progress) as on_done:
+            outcomes = run.run(jobs or cores(), on_done)
+    closing = _update(file, outcomes) if update else words.advice(outcomes, flags.strict)
 
     def print_text(output: TextIO) -> None:
         from passlens.viz.reports.terminal.check import print_check
@@ -90,6 +91,7 @@ def _baselines(file: CheckFile, update: bool) -> dict[str, Baseline]:
     except DamagedBaseline:
         if not update:
             raise
+        tell(f"{file.shown_baseline} is damaged, so nothing is compared with it.")
         return {}
 
 
@@ -98,19 +100,19 @@ def _update(file: CheckFile, outcomes: Outcomes) -> Prose:
     if not ran:
         return say("{} is left as it was.", name(file.shown_baseline))
     write_atomically(file.baseline, encode_baselines(outcomes.new_baselines))
-    kept = " What it had for the others is kept." if outcomes.that_are(ModelStatus.NOT_RUN) else ""
-    fails = f" It records that a pass fails in {len(outcomes.failing)} of them." if outcomes.failing else ""
+    kept = " What it had for the others is kept." * any(own.before for own in outcomes.that_are(ModelStatus.NOT_RUN))
+    is_faulty = any(loss.is_fault for model in outcomes.that_are(ModelStatus.WORSE) for loss in model.losses)
+    fails = " From now on, the failing pass or the wrong numbers above will not fail the check." * is_faulty
     template = "Wrote {}, which now holds this run of {}.{}{}"
     return say(template, name(file.shown_baseline), plural(ran, "model"), fails, kept)
 
 
 def _status(outcomes: Outcomes, update: bool, strict: bool) -> int:
-    """If all models are refused for one reason, the fault is in what they share, such as the table."""
-    not_run = outcomes.that_are(ModelStatus.NOT_RUN)
-    if not_run[1:] and len(outcomes.distinct_losses) == 1 and not any(model.after for model in outcomes.models):
+    """If every model is refused, the fault is most likely in what they share, such as the table."""
+    if all(model.is_refused for model in outcomes.models if model.status is not ModelStatus.REMOVED):
         return 2
     if update:
-        return int(bool(not_run) or any(model.losses for model in outcomes.failing))
+        return int(outcomes.has_fault)
     return int(bool(outcomes.distinct_losses) or (strict and not outcomes.is_up_to_date))
 
 
@@ -126,16 +128,22 @@ def _inside(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _progress(total: int, is_shown: bool) -> Iterator[OnDone]:
+def _progress(names: list[str], is_shown: bool) -> Iterator[OnDone]:
     """A bar on a terminal, and a line for each model in a log."""
     if not (is_shown and sys.stderr.isatty()):
-        numbers = iter(range(1, total + 1))
-        yield lambda model: tell(f"{next(numbers)} of {total}: {model.name}") if is_shown else None
+        numbers = itertools.count(1)
+        yield lambda model: tell(f"{next(numbers)} of {len(names)}: {model.name}") if is_shown else None
         return
     from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-    columns = SpinnerColumn(), "Checking models", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    waiting = TextColumn("{task.description}", markup=False)
+    columns = SpinnerColumn(), BarColumn(20), MofNCompleteColumn(), TimeElapsedColumn(), waiting
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=total)
-        yield lambda _: bar.advance(task)
+        left, task = dict.fromkeys(names), bar.add_task(str(listed(names, 1)), total=len(names))
+
+        def on_done(model: ModelOutcome) -> None:
+            del left[model.name]
+            bar.update(task, advance=1, description=str(listed(left, 1)))
+
+        yield on_done

@@ -23,6 +23,7 @@ TANH = '"npu.tanh", is_op("tanh")(wildcard())'
 CHAIN = f"{RELAY}\nmod = tvm.IRModule.from_expr(relay.tanh(relay.exp(relay.abs(x))))\n"
 TABLE = f'{RELAY}\npatterns = [("npu." + op, is_op(op)(wildcard())) for op in ("abs", "exp", "tanh")]\n'
 ONE_MODEL = 'patterns = "table.py"\n[[model]]\nsource = "chain.py"\n'
+PARTITIONED = ONE_MODEL.replace('patterns = "table.py"', 'partition = "table.py:partition"')
 
 
 @pytest.fixture
@@ -216,16 +217,77 @@ def partition(mod):
     ids=["failure", "finding", "numbers"],
 )
 def test_a_fault_in_a_partitioning_function_is_a_loss(tmp_path, body, option, kind, title):
-    listing = option + ONE_MODEL.replace('patterns = "table.py"', 'partition = "table.py:partition"')
-    with_baseline(tmp_path, listing, table=PARTITION)
+    with_baseline(tmp_path, option + PARTITIONED, table=PARTITION)
     edit(tmp_path / "table.py", "    return mod\n", f"    {body}\n")
     status, report = checked(tmp_path, "-o", "comment.md")
     [loss] = losses(report)["chain.py"]
     assert (status, loss["kind"]) == (1, kind) and title in loss["title"]
     assert "](comment-1.png)" in (tmp_path / "comment.md").read_text()
-    assert cli("check", "--update", cwd=tmp_path).returncode == (kind == "failure")
+    assert cli("check", "--update", cwd=tmp_path).returncode == (kind != "finding")
     status, report = checked(tmp_path)
     assert (status, statuses(report), bool(report["remarks"])) == (0, {"chain.py": "same"}, kind != "finding")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "kind", "reason"),
+    [
+        (", passes.PartitionGraph()]", "]", "unpartitioned", "no longer runs PartitionGraph"),
+        ('passes.AnnotateTarget("npu"), ', "", "unpartitioned", "no longer runs AnnotateTarget"),
+        (", passes.MergeCompilerRegions()", "", "regions", "no longer runs MergeCompilerRegions"),
+        ("passes.MergeComposite(patterns), ", "", "operators", "no longer runs MergeComposite"),
+        ("Graph()])(mod)", "Graph()])(mod) and mod", "operators", "partition (step 1) took it back"),
+    ],
+)
+def test_a_pipeline_that_offloads_less_is_a_loss_and_is_named(tmp_path, old, new, kind, reason):
+    with_baseline(tmp_path, PARTITIONED, table=PARTITION)
+    edit(tmp_path / "table.py", old, new)
+    status, report = checked(tmp_path)
+    found = losses(report)["chain.py"]
+    reasons = " ".join(found[0]["reasons"])
+    assert (status, {loss["kind"] for loss in found}) == (1, {kind})
+    assert reason in reasons and "no longer has an entry" not in reasons
+
+
+def test_coverage_counts_what_a_function_returns_after_its_passes(tmp_path):
+    with_baseline(tmp_path, PARTITIONED, table=PARTITION)
+    edit(tmp_path / "table.py", "Graph()])(mod)", 'Graph()])(mod).with_attr("owner", tvm.runtime.String("npu"))')
+    status, report = checked(tmp_path)
+    assert (status, report["models"][0]["after"]["regions"]) == (0, 1)
+
+
+def test_more_regions_are_a_loss_although_the_pipeline_leaves_more_operators(tmp_path):
+    model = CHAIN.replace("relay.abs(x)", "x + relay.exp(relay.sqrt(relay.exp(relay.const(1.0))))")
+    listing = 'passes = ["FoldConstant"]\n' + ONE_MODEL
+    with_baseline(tmp_path, listing, chain=model, table=TABLE.replace("abs", "add"))
+    edit(tmp_path / "passlens.toml", "FoldConstant", "InferType")
+    assert [loss["kind"] for loss in losses(checked(tmp_path)[1])["chain.py"]] == ["regions"]
+
+
+def test_a_larger_input_is_no_loss_and_a_new_file_name_hides_none(tmp_path):
+    with_baseline(tmp_path, ONE_MODEL.replace("chain", "c*"), table=TABLE.replace('"abs", ', ""))
+    edit(tmp_path / "chain.py", "shape=(4, 4)", "shape=(8, 4)")
+    assert checked(tmp_path, "--update")[1]["passed"]
+    (tmp_path / "chain.py").rename(tmp_path / "called.py")
+    status, report = checked(tmp_path)
+    assert (status, statuses(report), report["up_to_date"]) == (0, {"called.py": "changed"}, False)
+    edit(tmp_path / "table.py", '"exp", "tanh"', '"exp",')
+    assert losses(checked(tmp_path)[1])["called.py"][0]["operators"] == {"tanh": 1}
+
+
+def test_one_line_that_refuses_for_several_entries_is_one_loss(tmp_path):
+    table = TABLE.replace("(wildcard()))", "(wildcard()), lambda call: 1 > 0)")
+    with_baseline(tmp_path, table=table)
+    edit(tmp_path / "table.py", "1 > 0", "0 > 1")
+    printed = cli("check", cwd=tmp_path).stdout
+    assert re.findall("✗ (.*)", printed) == ["Operators of npu.abs, npu.exp and npu.tanh went back to the host"]
+
+
+def test_a_check_function_that_exits_is_a_failure_and_no_hang(tmp_path):
+    table = TABLE.replace("(wildcard()))", "(wildcard()), lambda call: True)")
+    with_baseline(tmp_path, "timeout = 20\nfix_seconds = 0\n" + ONE_MODEL, table=table)
+    edit(tmp_path / "table.py", "True", "__import__('sys').exit('unsupported')")
+    [loss] = losses(checked(tmp_path)[1])["chain.py"]
+    assert loss["kind"] == "failure" and "unsupported" in loss["reasons"][0]
 
 
 def test_a_crash_or_a_hang_costs_only_its_own_row(tmp_path):
@@ -272,6 +334,9 @@ def test_another_tvm_and_a_model_that_has_gone_are_said(backend):
         ('*.py"', '*.py"\npasses = [\n"A",\n]\nopt_level = "3"', "passlens.toml:9: opt_level must be a whole number"),
         ('*.py"', '*.py"\n\n[[model]]\nverify = true', "passlens.toml:7: this model has no source"),
         ('*.py"', '*.py"\ninputs = { x = "1by3" }', "passlens.toml:6: .*1by3"),
+        ('*.py"', '*.py"\npasses = ["FoldConstants"]', "passlens.toml:6: Relay has no pass named FoldConstants"),
+        ('"table.py"', '"table.py"\nstep = "Partition"', "passlens.toml:3: .*Partition"),
+        ('"table.py"', '"table.py:tabel"', "passlens.toml:2: .*defines no `tabel`"),
         ('"table.py"', "table.py", "not valid TOML.*line 2"),
     ],
 )

@@ -13,6 +13,7 @@ from passlens.viz.diagram.view import ChosenBoundary, Extent, ViewKind, ViewRequ
 from passlens.viz.export.bug_report import failure_picture
 from passlens.viz.export.figure import figure_png
 from passlens.viz.reports import check, losses
+from passlens.viz.reports.demand import HOST_HEADER, host_cells, host_title, unmatched_line
 from passlens.viz.reports.markdown import code, details, document, fenced, table, words
 
 MAX_PICTURES, MAX_LOSSES, MAX_MODELS = 8, 25, 200
@@ -27,7 +28,7 @@ def check_comment(file: CheckFile, outcomes: Outcomes, stem: str | None, url: st
     lines += _bullets(check.change_lines(outcomes) + check.remarks(outcomes))
     pictures: dict[str, bytes] = {}
     for group in outcomes.distinct_losses[:MAX_LOSSES]:
-        (model, loss), report = group[0], losses.loss_report(*group[0])
+        (model, loss), report = group[0], losses.group_report(group)
         lines += _loss(file, group, report)
         if stem and model.measured and len(pictures) < MAX_PICTURES and (request := _picture(model.measured, loss)):
             picture = f"{stem}-{len(pictures) + 1}.png"
@@ -102,14 +103,14 @@ def _title(measured: Measurement, loss: Loss, request: ViewRequest) -> str:
     graph = analysis.graph(measured.coverage.placements.end.snapshot, first.places[0].function)
     in_text, here = first.names[0].printed, analysis.naming.name(graph, graph.position[first.places[0].node]).printed
     ops = "".join(piece.text for piece in check.counted(loss.ops).pieces)
-    renamed = f" (the text's {in_text} is {here} here)" if in_text and here and in_text != here else ""
+    renamed = f" ({in_text} before the passes, {here} here)" if in_text and here and in_text != here else ""
     return f"Back on the host, from {loss.subject}: {ops}{renamed}"
 
 
 def _demand(outcomes: Outcomes) -> list[str]:
     demand, lines = outcomes.demand, []
     for title, listed in (("operator", demand.operators), ("chain", demand.chains)):
-        rows = [[words(check.host_title(own)), *map(words, check.host_cells(outcomes, own))] for own in listed]
-        lines += table([f"{title} on the host", *check.HOST_HEADER], rows, LISTED_ON_HOST)
-    unmatched = check.unmatched_line(outcomes, LISTED_ENTRIES)
+        rows = [[words(host_title(own)), *map(words, host_cells(outcomes, own))] for own in listed]
+        lines += table([f"{title} on the host", *HOST_HEADER], rows, LISTED_ON_HOST)
+    unmatched = unmatched_line(outcomes, LISTED_ENTRIES)
     return lines + (["", words(unmatched)] if unmatched else [])

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from passlens.passes.analysis.baselines.baseline import Baseline
-from passlens.passes.analysis.baselines.demand import OnHost
+from passlens.passes.analysis.baselines.comparison import Comparison
 from passlens.passes.analysis.baselines.losses import LossKind
 from passlens.passes.analysis.baselines.outcomes import ModelOutcome, ModelStatus, Outcomes
 from passlens.passes.trace import Agreement, Prose, code, joined, listed, name, plain, plural, say
@@ -15,11 +15,11 @@ from passlens.viz.reports.amounts import percent, rounded
 
 UPDATE = "passlens check --update"
 HEADER = ["model", "", "offloaded", "of the work", "regions", "crossing"]
-HOST_HEADER = ["sites", "models", "mean share of a model's work"]
 LISTED = 3
 _STATUS_WORDS = {ModelStatus.NOT_RUN: "did not run", ModelStatus.NEW: "no baseline", ModelStatus.REMOVED: "not listed"}
 _IN_SHORT = {
     LossKind.FAILURE: "a pass fails",
+    LossKind.UNPARTITIONED: "the pipeline stops short of partitioning",
     LossKind.REGIONS: "there are more regions",
     LossKind.CROSSING: "more bytes cross",
     LossKind.FINDING: "there is a new finding",
@@ -41,7 +41,8 @@ def _names(models: list[ModelOutcome]) -> Prose:
 
 
 def _of(count: int, total: int, verbs: tuple[str, str]) -> str:
-    whole = "The model" if total == 1 else f"All {total} models" if count == total else f"{count} of {total} models"
+    whole = {1: "The model", 2: "Both models"}.get(total, f"All {total} models")
+    whole = whole if count == total else f"{count} of {total} models"
     return f"{whole} {verbs[count > 1]}"
 
 
@@ -63,20 +64,32 @@ def verdict(outcomes: Outcomes) -> Prose:
         subject = subject if is_compared else _of(worse, total, ("fails", "fail")) + " the check, with no baseline yet"
         return say("{}: {}{}.", subject, listing([*map(plain, what)]), rest)
     if not_run == total:
-        return plain("The model did not run." if total == 1 else f"None of the {total} models ran.")
+        return plain("No model ran.")
     if not_run:
         return plain(f"{not_run} of {total} models did not run, and no other is worse.")
     if new == total:
         return plain("Nothing was compared, because no model has a baseline yet.")
-    failing = len(outcomes.failing)
-    limits = [f"{new} {'has' if new == 1 else 'have'} no baseline"] * bool(new)
-    limits += [f"a pass still fails in {plural(failing, 'model')}"] * bool(failing)
-    but = ", but " + " and ".join(limits) if limits else ""
+    but = ", but " + str(listed(limits, len(limits))) if (limits := _limits(outcomes)) else ""
     if better:
         return plain(f"{_of(better, total, ('is', 'are'))} better than the baseline, and none is worse{but}.")
     if outcomes.that_are(ModelStatus.CHANGED) or new:
         return plain(f"No model is worse than the baseline{but}.")
     return plain(f"{_of(total, total, ('is', 'are'))} as in the baseline{but}.")
+
+
+def _limits(outcomes: Outcomes) -> list[str]:
+    """What a reviewer must not miss in a check that passes."""
+    compared = [model.comparison for model in outcomes.models if model.comparison and model.comparison.has_figures]
+    shrunk = (own for own in compared if own.has_other_model and len(own.after.offloaded) < len(own.before.offloaded))
+    new, removed = (len(outcomes.that_are(status)) for status in (ModelStatus.NEW, ModelStatus.REMOVED))
+    clauses = (
+        (new, "model", "there is no baseline for {}"),
+        (removed, "model", "the file no longer lists {}"),
+        (len(outcomes.failing), "model", "a pass still fails in {}"),
+        (len([*shrunk]), "changed model", "less is offloaded in {}"),
+        (sum(own.changes_target for own in compared), "operator", "{} went to another target"),
+    )
+    return [template.format(plural(count, noun)) for count, noun, template in clauses if count]
 
 
 def status_word(model: ModelOutcome) -> str:
@@ -115,17 +128,29 @@ def moves(model: ModelOutcome) -> list[Prose]:
     return [say("{} from {} to {}", plural(count, "operator"), name(old), name(new)) for (old, new), count in moved]
 
 
+def pipeline_change(comparison: Comparison) -> Prose:
+    """A clause, or nothing."""
+    before, after = comparison.before.passes, comparison.after.passes
+    if before == after or not comparison.has_figures:
+        return Prose()
+    gone, added = Counter(before) - Counter(after), Counter(after) - Counter(before)
+    parts = [say("{} {}", verb, counted(own)) for verb, own in (("no longer runs", gone), ("now runs", added)) if own]
+    return "the pipeline " + (joined(", and ", parts) or plain("runs its passes in another order"))
+
+
 def other_changes(model: ModelOutcome) -> list[Prose]:
     """What is different, and no loss. Each is a clause."""
     if not (comparison := model.comparison):
         return []
     before, after = comparison.before, comparison.after
-    clauses = [plain("the model itself has changed")] * (before.graph != after.graph)
+    clauses = [say("it is {} in the baseline", name(model.earlier_name))] * bool(model.earlier_name)
+    clauses += [plain("the model itself has changed")] * comparison.has_other_model
+    clauses += [] if model.losses else filter(None, [pipeline_change(comparison)])  # a loss says so itself
     if not comparison.has_figures:
         return clauses + [say("{} no longer fails", name(before.failed))] * (not after.failed)
     clauses += [say("gained {}", counted(comparison.gained))] * bool(comparison.gained)
     clauses += [say("moved {}", listing(moves(model)))] * bool(comparison.moved)
-    clauses += [say("has {} on the host besides", counted(comparison.new_on_host))] * bool(comparison.new_on_host)
+    clauses += [say("now also has {} on the host", counted(comparison.new_on_host))] * bool(comparison.new_on_host)
     gone = [plain(key) for key, count in before.findings.items() if after.findings.get(key, 0) < count]
     clauses += [say("has fewer findings ({})", listing(gone))] * bool(gone)
     if (before.numbers is None) != (after.numbers is None):
@@ -160,12 +185,13 @@ def remarks(outcomes: Outcomes) -> list[Prose]:
     return lines
 
 
-def advice(outcomes: Outcomes) -> Prose:
-    if any(model not in outcomes.failing for model in outcomes.that_are(ModelStatus.WORSE)):
-        return say("If that is intended, run {} and commit the baseline.", code(UPDATE))
-    if outcomes.is_up_to_date or outcomes.distinct_losses:
+def advice(outcomes: Outcomes, is_strict: bool = False) -> Prose:
+    if outcomes.is_up_to_date or outcomes.has_fault:
         return Prose()
-    return say("Run {} and commit the baseline, so that this is held from now on.", code(UPDATE))
+    if outcomes.distinct_losses:
+        return say("If that is intended, run {} and commit the baseline.", code(UPDATE))
+    why = ", which fails a strict check" * is_strict
+    return say("The baseline is out of date{}. Run {} and commit it.", why, code(UPDATE))
 
 
 def notes(outcomes: Outcomes) -> list[Prose]:
@@ -180,26 +206,3 @@ def notes(outcomes: Outcomes) -> list[Prose]:
 
 def engines(outcomes: Outcomes) -> str:
     return ", ".join(sorted({model.after.engine for model in outcomes.models if model.after}))
-
-
-def unmatched_line(outcomes: Outcomes, limit: int) -> Prose:
-    demand = outcomes.demand
-    is_whole = all(model.demand for model in outcomes.models if model.status is not ModelStatus.REMOVED)
-    models = "any model" if is_whole else "any model that ran to its end"
-    if not demand.unmatched:
-        return plain("Every entry matches in some model." if demand.matches else "")
-    entries = listed(map(name, demand.unmatched), limit)
-    count = f"{len(demand.unmatched):,} of the table's {len(demand.matches):,}"
-    return say("Never matched in {}: {} ({}).", models, entries, count)
-
-
-def host_title(own: OnHost) -> Prose:
-    """A long chain goes by its name."""
-    if len(own.ops) > 6:
-        return say("{} ({} operators)", name(own.name), len(own.ops))
-    return joined(" → ", map(name, own.ops))
-
-
-def host_cells(outcomes: Outcomes, own: OnHost) -> list[str]:
-    """For the columns of `HOST_HEADER`."""
-    return [f"{own.sites:,}", f"{len(own.models):,}", _percent(outcomes.demand.mean_share(own))]

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import shlex
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from passlens.passes.analysis.baselines.baseline import Stage
 from passlens.passes.analysis.baselines.losses import Loss, LossKind, ops_of
 from passlens.passes.analysis.baselines.measurement import Measurement
 from passlens.passes.analysis.baselines.outcomes import ModelLoss, ModelOutcome
@@ -30,19 +32,42 @@ from passlens.viz.reports import (
 from passlens.viz.reports.titles import finding_title
 
 LISTED_REASONS = 3
+_STAGES = {
+    Stage.COMPOSITES: "in composites, but in no region",
+    Stage.ANNOTATIONS: "between compiler annotations, but in no function of their target",
+    Stage.FUNCTIONS: "in functions that TVM hands to their target's compiler",
+}
 
 
 @dataclass
 class LossReport:
-    title: Prose  # for all the models that share the loss
+    title: Prose
     reasons: list[Prose]
     nodes: list[NodeName] = field(default_factory=list)
     step: StepPath | None = None  # that the page should open on, if it would not find the place by itself
 
 
 def loss_report(model: ModelOutcome, loss: Loss) -> LossReport:
-    if not (measured := model.measured):
+    if not model.measured:
         return LossReport(plain("Did not run"), [plain(loss.subject)])
+    report = _of_its_kind(model, model.measured, loss)
+    if model.comparison and (change := check.pipeline_change(model.comparison)):
+        report.reasons.insert(0, change.capitalised() + ".")
+    return report
+
+
+def group_report(group: list[ModelLoss]) -> LossReport:
+    """That of the first loss, with a title for them all."""
+    report = loss_report(*group[0])
+    return replace(report, title=_back_on_host([own.loss for own in group])) if group[0].loss.rows else report
+
+
+def _back_on_host(losses: list[Loss]) -> Prose:
+    holders = dict.fromkeys(loss.subject for loss in losses)
+    return say("Operators of {} went back to the host", check.listing([*map(name, holders)]))
+
+
+def _of_its_kind(model: ModelOutcome, measured: Measurement, loss: Loss) -> LossReport:
     analysis = measured.analysis
     if loss.kind is LossKind.OPERATORS:
         return _operators(measured, loss)
@@ -60,6 +85,14 @@ def loss_report(model: ModelOutcome, loss: Loss) -> LossReport:
         title = say("A new finding after {}: {}", name(step.name), plain(finding_title(finding.code)).lowered())
         named = changes.finding_names(analysis.naming, step, finding)
         return LossReport(title, [changes.finding_words(analysis.naming, step, finding)], named, path)
+    if loss.kind is LossKind.UNPARTITIONED:
+        assert model.before and model.before.stage and model.after and model.after.stage
+        reason = (
+            f"The operators end {_STAGES[model.after.stage]}. In the baseline they end {_STAGES[model.before.stage]}."
+        )
+        return LossReport(
+            plain("The pipeline stops short of partitioning"), [plain(reason)], step=measured.coverage.placements.path
+        )
     if loss.kind in (LossKind.REGIONS, LossKind.CROSSING):
         return _regions(model, measured, loss)
     checked = measured.numbers[loss.subject]
@@ -85,7 +118,7 @@ def _operators(measured: Measurement, loss: Loss) -> LossReport:
         reasons += [label + why, *_verified_fix(measured, rows[0].decision)]
     if rest := sum(row.count for rows in [*alike.values()][LISTED_REASONS:] for row in rows):
         reasons.append(plain(f"And {plural(rest, 'more operator')}, for other reasons."))
-    return LossReport(say("Operators of {} went back to the host", name(loss.subject)), reasons, named)
+    return LossReport(_back_on_host([loss]), reasons, named)
 
 
 def _verified_fix(measured: Measurement, decision: Decision) -> list[Prose]:
@@ -108,12 +141,17 @@ def _regions(model: ModelOutcome, measured: Measurement, loss: Loss) -> LossRepo
             why = boundary_reasons.reason(report, similar.sites[0])
             reasons.append(say("A region ends at {}: {}", boundaries.edge_title(report, similar), why))
     more = "More regions" if loss.kind is LossKind.REGIONS else "More bytes crossing"
-    return LossReport(plain(f"{more} for the same operators"), reasons, step=measured.coverage.placements.path)
+    return LossReport(
+        plain(f"{more} for the same operators"), reasons, step=(report or measured.coverage.placements).path
+    )
 
 
 def extent(group: list[ModelLoss]) -> Prose:
     """Which models have the loss, and what each has lost."""
-    models = [name(model.name) + (say(" ({})", check.counted(loss.ops)) if loss.ops else "") for model, loss in group]
+    lost: dict[str, Counter[str]] = {}
+    for model, loss in group:
+        lost.setdefault(model.name, Counter()).update(loss.ops)
+    models = [name(model) + (say(" ({})", check.counted(ops)) if ops else "") for model, ops in lost.items()]
     return say("In {}.", joined("; ", models) if group[0].loss.ops else listed(models, 10))
 
 

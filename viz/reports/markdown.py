@@ -23,7 +23,8 @@ def code(text: str) -> str:
 def _word(match: re.Match[str]) -> str:
     """Markup is escaped. What GitHub would link goes into a code span."""
     if _LINKED.search(match[0]):
-        return code(match[0])
+        word = match[0].rstrip(":,") or match[0]
+        return code(word) + match[0][len(word) :]
     return re.sub(r"[\\`*\[\]<>|~&#$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", match[0])
 
 

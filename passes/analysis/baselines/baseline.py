@@ -8,11 +8,19 @@ from typing import Annotated
 
 import msgspec
 
-from passlens.passes.trace import Agreement, BadInput
+from passlens.passes.trace import Agreement, BadInput, Kind
 
 VERSION = 1
 ON_HOST = "host"
 _AGAIN = "`passlens check --update` writes it afresh."
+
+
+class Stage(Kind):
+    """How far the pipeline takes the offloaded operators, in order."""
+
+    COMPOSITES = "composites"
+    ANNOTATIONS = "annotations"
+    FUNCTIONS = "functions"  # that TVM hands to a target's compiler
 
 
 class PlacedOperator(msgspec.Struct, array_like=True, frozen=True, order=True):
@@ -32,6 +40,8 @@ class Baseline(msgspec.Struct, omit_defaults=True):
     engine: str
     graph: str  # a digest of the model's operators and types
     failed: str = ""  # the name of the pass
+    passes: list[str] = []  # that ran, other than InferType
+    stage: Stage | None = None  # None if nothing is offloaded
     work_share: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None  # that is offloaded
     regions: int = 0
     crossing_bytes: int = 0

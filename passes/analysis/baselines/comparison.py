@@ -8,7 +8,7 @@ from functools import cached_property
 
 import msgspec
 
-from passlens.passes.analysis.baselines.baseline import Baseline, PlacedOperator
+from passlens.passes.analysis.baselines.baseline import Baseline, PlacedOperator, Stage
 from passlens.passes.trace import Agreement
 
 # The surest pairs are made first. The last two keys serve once the model or the pipeline has changed.
@@ -73,12 +73,24 @@ class Comparison:
         return Counter(pair for pair in holders if pair[0] != pair[1])
 
     @property
+    def has_other_model(self) -> bool:
+        return self.before.graph != self.after.graph
+
+    @property
+    def changes_target(self) -> int:
+        return sum(old.is_offloaded and new.is_offloaded and old.target != new.target for _, old, new in self.pairs)
+
+    @property
+    def stops_earlier(self) -> bool:
+        before, after = self.before.stage, self.after.stage
+        return bool(before and after and [*Stage].index(after) < [*Stage].index(before))
+
+    @property
     def offloads_the_same(self) -> bool:
-        """A pipeline may add operators to the host, or fold some away. A model that does so is another model."""
+        """Of the model's operators. A pipeline may add others, or fold some away."""
         old, new = (Counter(own.op for own in side.operators) for side in (self.before, self.after))
-        is_comparable = self.has_figures and (self.before.graph == self.after.graph or old == new)
-        has_more = len(self.after.offloaded) > len(self.before.offloaded)
-        return is_comparable and not (self.lost or self.gained or has_more)
+        is_comparable = self.has_figures and self.before.stage == self.after.stage
+        return is_comparable and (old == new or not self.has_other_model) and not (self.lost or self.gained)
 
     @property
     def has_more_regions(self) -> bool:
@@ -86,8 +98,8 @@ class Comparison:
 
     @property
     def has_more_crossing(self) -> bool:
-        """A formula cannot be held against a number."""
-        is_alike = bool(self.before.crossing_formula) == bool(self.after.crossing_formula)
+        """Another model may have larger tensors, and a formula cannot be held against a number."""
+        is_alike = not self.has_other_model and bool(self.before.crossing_formula) == bool(self.after.crossing_formula)
         return self.offloads_the_same and is_alike and self.after.crossing_bytes > self.before.crossing_bytes
 
     @property
@@ -116,7 +128,7 @@ class Comparison:
             verdict is Agreement.SAME is not (before.numbers or {}).get(name, verdict)
             for name, verdict in (after.numbers or {}).items()
         )
-        return bool(self.gained) or is_sounder or (is_leaner and before.graph == after.graph)
+        return bool(self.gained) or is_sounder or (is_leaner and not self.has_other_model)
 
     @property
     def is_same(self) -> bool:

@@ -19,6 +19,7 @@ class LossKind(Kind):
     NOT_RUN = "not_run"
     FAILURE = "failure"
     OPERATORS = "operators"
+    UNPARTITIONED = "unpartitioned"
     REGIONS = "regions"
     CROSSING = "crossing"
     FINDING = "finding"
@@ -39,6 +40,11 @@ class Loss:
         return self.rows[0].decision if self.rows and self.has_entry else None
 
     @property
+    def is_fault(self) -> bool:
+        """Nobody intends it, so `--update` does not accept it in silence."""
+        return self.kind in (LossKind.NOT_RUN, LossKind.FAILURE, LossKind.NUMBERS)
+
+    @property
     def ops(self) -> Counter[str]:
         return ops_of(self.rows)
 
@@ -47,7 +53,8 @@ class Loss:
         """Equal for the losses, in different models, that one edit has most likely caused."""
         decision = self.decision
         check = decision and decision.check
-        return self.kind, self.subject, self.origin, decision and decision.cause, check and (check.file, check.line)
+        subject = (check.file, check.line) if check and check.line else self.subject
+        return self.kind, subject, self.origin, decision and decision.cause
 
 
 def ops_of(rows: list[HostRow]) -> Counter[str]:
@@ -65,6 +72,7 @@ def losses_of(measured: Measurement, comparison: Comparison | None) -> list[Loss
     losses: list[Loss] = []
     if comparison and comparison.has_figures:
         losses += _lost_operators(measured, comparison)
+        losses += [Loss(LossKind.UNPARTITIONED)] * comparison.stops_earlier
         if comparison.has_more_regions or comparison.has_more_crossing:
             losses.append(Loss(LossKind.REGIONS if comparison.has_more_regions else LossKind.CROSSING))
         losses += (Loss(LossKind.FINDING, key) for key in comparison.new_findings)
@@ -82,4 +90,4 @@ def _lost_operators(measured: Measurement, comparison: Comparison) -> Iterator[L
     for (composite, holder), own in sorted(calls.items()):
         rows = measured.coverage.rows_of(sorted(own, key=lambda call: (call[0].function, call[1])))
         rows.sort(key=lambda row: not (row.decision.site and row.decision.site.listed.name == composite))
-        yield Loss(LossKind.OPERATORS, holder, rows, has_entry=not composite or composite in entries)
+        yield Loss(LossKind.OPERATORS, holder, rows, has_entry=not (composite and entries) or composite in entries)

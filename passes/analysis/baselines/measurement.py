@@ -6,7 +6,7 @@ import functools
 import hashlib
 from collections import Counter
 
-from passlens.passes.analysis.baselines.baseline import ON_HOST, Baseline, PlacedOperator
+from passlens.passes.analysis.baselines.baseline import ON_HOST, Baseline, PlacedOperator, Stage
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries
 from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.numerics.verdicts import CheckedStep
@@ -15,7 +15,7 @@ from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.functions import own_entry_names, require_function
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.names import layer_in, short_layers
-from passlens.passes.trace import Agreement, Finding, NodeKind, Step, StepPath
+from passlens.passes.trace import Agreement, Finding, NodeKind, Step, StepPath, StepStatus
 
 THE_IMPORT = "the import"
 
@@ -43,6 +43,8 @@ class Measurement:
         return Baseline(
             engine,
             self._digest(),
+            passes=self._passes(),
+            stage=self._stage(),
             work_share=None if work is None else float(f"{float(work):.9g}"),
             regions=coverage.regions.total(),
             crossing_bytes=coverage.traffic.bytes.estimate,
@@ -104,6 +106,21 @@ class Measurement:
 
         listed = self.region_report.listed if self.region_report else []
         return [*filter(joins_regions, listed)] or listed
+
+    def _passes(self) -> list[str]:
+        ran = (
+            step for step in self.analysis.own_steps.values() if step.checked and step.status is not StepStatus.SKIPPED
+        )
+        return [step.name for step in ran if step.before and step.name.lower() not in ("infertype", "sequential")]
+
+    def _stage(self) -> Stage | None:
+        coverage = self.coverage
+        regions = [group for graph in coverage.graphs for group in graph.groups if group.kind is GroupKind.REGION]
+        if not coverage.offloaded.operators:
+            return None
+        if not regions:
+            return Stage.COMPOSITES
+        return Stage.FUNCTIONS if any(group.is_function for group in regions) else Stage.ANNOTATIONS
 
     def _model_nodes(self, graph: Graph) -> list[str]:
         """For each node, the label of the model's node that it comes from, or else of itself where it first appears."""

@@ -36,6 +36,8 @@ class ModelOutcome:
     demand: Demand | None = None
     notes: list[str] = field(default_factory=list)
     measured: Measurement | None = None  # kept only to explain the losses
+    earlier_name: str = ""  # in the baseline, if the model has been renamed
+    is_refused: bool = False  # it did not run because its input is bad, and not because it hung
 
     @staticmethod
     def of(name: str, before: Baseline | None, measured: Measurement) -> ModelOutcome:
@@ -48,8 +50,8 @@ class ModelOutcome:
         )
 
     @staticmethod
-    def not_run(name: str, before: Baseline | None, why: str) -> ModelOutcome:
-        return ModelOutcome(name, before, losses=[Loss(LossKind.NOT_RUN, why)])
+    def not_run(name: str, before: Baseline | None, why: str, is_refused: bool) -> ModelOutcome:
+        return ModelOutcome(name, before, losses=[Loss(LossKind.NOT_RUN, why)], is_refused=is_refused)
 
     @property
     def status(self) -> ModelStatus:
@@ -57,7 +59,7 @@ class ModelOutcome:
             return ModelStatus.WORSE if self.after else ModelStatus.NOT_RUN
         if not self.comparison:
             return ModelStatus.NEW if self.after else ModelStatus.REMOVED
-        if self.comparison.is_same:
+        if self.comparison.is_same and not self.earlier_name:
             return ModelStatus.SAME
         return ModelStatus.BETTER if self.comparison.is_better else ModelStatus.CHANGED
 
@@ -79,6 +81,10 @@ class Outcomes:
     def failing(self) -> list[ModelOutcome]:
         """Those in which a pass fails, whether the baseline knows of it or not."""
         return [model for model in self.models if model.after and model.after.failed]
+
+    @property
+    def has_fault(self) -> bool:
+        return any(loss.is_fault for model in self.models for loss in model.losses)
 
     @property
     def from_other_engines(self) -> list[ModelOutcome]:

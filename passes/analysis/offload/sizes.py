@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from passlens.passes.analysis.offload.amounts import ANY, Amount, UsedSize
 from passlens.passes.protocol.ir_types import OPERATIONS, Dim, DimKind, Size, Type, evaluate
-from passlens.passes.trace import BadInput, Node, SnapshotKey, Trace, near_name
+from passlens.passes.trace import BadOption, Node, SnapshotKey, Trace, near_name
 
 UNKNOWN = Amount.unknown(ANY, [UsedSize(ANY)])
 _BOUND = re.compile(r'("(?:[^"\\]|\\.)*"): (\d{1,18})\b')
@@ -30,7 +30,7 @@ def with_sizes(trace: Trace, sizes: dict[str, int]) -> Trace:
     known = symbols_of(trace) if sizes else set()
     for name in sorted(sizes.keys() - known):
         listed = f"They are: {', '.join(sorted(known)[:12])}." if known else "Every shape is static."
-        raise BadInput(f"--size has {name}, which is no symbolic size.{near_name(name, known)} {listed}")
+        raise BadOption("sizes", f"--size has {name}, which is no symbolic size.{near_name(name, known)} {listed}")
     return replace(trace, sizes=trace.sizes | sizes) if sizes else trace
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import tvm
 
-from ...protocol.errors import BadInput, OpenShapes, near_name
+from ...protocol.errors import BadInput, BadOption, OpenShapes, near_name
 from ...protocol.job import PartitionFunction, SourceFile
 from ...protocol.kinds import MODEL_FORMATS, DialectName, Phase, SourceFormat
 from ...protocol.records import Activity, Note
@@ -97,7 +97,7 @@ class Loader:
         if isinstance(choice, str):
             return self.dialect.shipped_table(choice)
         self.values.channel.send(Activity(Phase.LOADING, choice.shown))
-        return self._as_table(self._lookup(self._run(choice), choice.name or "patterns", choice), choice)
+        return self._as_table(self._lookup(self._run(choice), choice.name or "patterns", choice, "patterns"), choice)
 
     def function(self, choice: PartitionFunction) -> Any:
         home = choice.home
@@ -106,7 +106,7 @@ class Loader:
         namespace = vars(self._imported(home)) if isinstance(home, str) else self._run(home)
         if not callable(function := namespace.get(choice.name)):
             near = near_name(choice.name, (name for name, value in namespace.items() if callable(value)))
-            raise BadInput(f"{shown} defines no function {choice.name}.{near}")
+            raise BadOption("partition", f"{shown} defines no function {choice.name}.{near}")
         return function
 
     def _imported(self, module: str) -> Any:
@@ -115,7 +115,7 @@ class Loader:
         try:
             return importlib.import_module(module)
         except Exception as error:
-            raise BadInput(f"cannot import {module} in {sys.executable}. {error_text(error)}") from error
+            raise BadOption("partition", f"cannot import {module} in {sys.executable}. {error_text(error)}") from error
 
     def forget_first_source(self) -> None:
         """A second source may have helper modules, and register targets, under the same names as the first."""
@@ -166,10 +166,12 @@ class Loader:
             file.write(respelled)
         return replace(source, path=path)
 
-    def _lookup(self, namespace: dict[str, Any], name: str, source: SourceFile) -> Any:
+    def _lookup(self, namespace: dict[str, Any], name: str, source: SourceFile, option: str = "source") -> Any:
         if name not in namespace:
             near = near_name(name, (key for key in namespace if not key.startswith("_")))
-            raise BadInput(f"{source.shown} defines no `{name}`. Define it, or choose a name with FILE.py:NAME.{near}")
+            raise BadOption(
+                option, f"{source.shown} defines no `{name}`. Define it, or choose a name with FILE.py:NAME.{near}"
+            )
         return namespace[name]
 
     def _called(self, value: Any, source: SourceFile) -> Any:

@@ -6,6 +6,7 @@ from passlens.passes.analysis.baselines.outcomes import ModelLoss, ModelStatus, 
 from passlens.passes.inputs.check_file import CheckFile
 from passlens.passes.trace import Prose
 from passlens.viz.reports import check, losses
+from passlens.viz.reports.demand import HOST_HEADER, host_cells, host_title, unmatched_line
 from passlens.viz.reports.terminal.console import Lines
 
 LISTED = 5
@@ -15,7 +16,7 @@ _STYLES = {ModelStatus.WORSE: "red", ModelStatus.NOT_RUN: "red", ModelStatus.BET
 def print_check(lines: Lines, file: CheckFile, outcomes: Outcomes, closing: Prose, shows_all: bool) -> None:
     """The verdict comes last, where a log is read first."""
     say = lines.say
-    say((file.shown, "bold"), (f"  {check.engines(outcomes)}", "dim"))
+    say((file.shown, "bold"), (f"  {check.engines(outcomes)}".rstrip(), "dim"))
     for note in check.notes(outcomes):
         say((note, "italic"))
     _print_demand(lines, outcomes, None if shows_all else LISTED)
@@ -35,12 +36,11 @@ def print_check(lines: Lines, file: CheckFile, outcomes: Outcomes, closing: Pros
 
 
 def _print_loss(lines: Lines, file: CheckFile, group: list[ModelLoss], shows_all: bool) -> None:
-    for number, own in enumerate(group if shows_all else group[:1]):
+    lines.say()
+    lines.say(("✗ ", "red"), (losses.group_report(group).title, "bold red"))
+    lines.say(losses.extent(group), indent=2)
+    for own in group if shows_all else group[:1]:
         report = losses.loss_report(*own)
-        if not number:
-            lines.say()
-            lines.say(("✗ ", "red"), (report.title, "bold red"))
-            lines.say(losses.extent(group), indent=2)
         if group[1:] and own.model.measured:
             lines.say((f"For {own.model.name}:", "dim"), indent=2)
         for reason in report.reasons:
@@ -55,9 +55,9 @@ def _print_demand(lines: Lines, outcomes: Outcomes, limit: int | None) -> None:
         lines.say(("What to support next:", "bold"))
     shown = None if limit and len(demand.operators) == limit + 1 else limit
     listed = [*demand.operators[:shown], *demand.chains[:limit]]
-    rows = [[str(check.host_title(own)), *check.host_cells(outcomes, own)] for own in listed]
-    lines.columns(["on the host", *check.HOST_HEADER], rows)
+    rows = [[str(host_title(own)), *host_cells(outcomes, own)] for own in listed]
+    lines.columns(["on the host", *HOST_HEADER], rows)
     if rest := len(demand.on_host) - len(listed):
         lines.say((f"And {rest:,} more; --all lists them.", "dim"), indent=2)
-    if unmatched := check.unmatched_line(outcomes, 2 * limit if limit else len(demand.matches)):
+    if unmatched := unmatched_line(outcomes, 2 * limit if limit else len(demand.matches)):
         lines.say(unmatched)

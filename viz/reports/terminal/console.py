@@ -48,12 +48,15 @@ class Lines:
     def columns(self, header: list[str], rows: list[list[str]], names: int = 1, styles: Sequence[str] = ()) -> None:
         """The first `names` columns are flush left, and the figures after them flush right."""
         widths = [max(map(len, column)) for column in zip(header, *rows)]
+        is_too_wide = self.console.is_terminal and sum(widths) + 3 * len(widths) > self.console.width
         for row, style in zip_longest([header, *rows], ["dim", *styles], fillvalue="") if rows else ():
-            cells = (
+            cells = [
                 cell.ljust(width) if at < names else cell.rjust(width)
                 for at, (cell, width) in enumerate(zip(row, widths))
-            )
-            self.say(("   ".join(cells).rstrip(), style), indent=2, wraps=False)
+            ]
+            if is_too_wide:  # the first column then gets a line of its own
+                self.say((cells.pop(0).rstrip(), style), indent=2)
+            self.say(("   ".join(cells).rstrip(), style), indent=4 if is_too_wide else 2, wraps=False)
 
 
 class Terminal(Lines):
