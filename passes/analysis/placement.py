@@ -52,12 +52,6 @@ def end_of_pipeline(correspondence: Correspondence, path: StepPath) -> StepPath:
     return end
 
 
-def outer_step(trace: Trace, path: StepPath) -> StepPath:
-    """The top-level step, whose result is what counts, unless it has failed or has lowered the operators."""
-    outer, step = trace.top_level()[numbers_of(path)[0]]
-    return outer if step.after and _lowered(trace, step.after) <= _lowered(trace, step.before) else path
-
-
 def _lowered(trace: Trace, snapshot: SnapshotKey) -> int:
     names = trace.snapshots[snapshot].functions
     externs = sum(node.kind is NodeKind.EXTERN for name in names for node in trace.function(snapshot, name).nodes)

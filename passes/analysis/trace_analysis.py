@@ -17,7 +17,7 @@ from passlens.passes.analysis.offload.operators import OperatorReports
 from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.patterns.several_tables import by_importance
 from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
-from passlens.passes.analysis.placement import Placements, decides_targets, end_of_pipeline, outer_step
+from passlens.passes.analysis.placement import Placements, decides_targets, end_of_pipeline
 from passlens.passes.analysis.runs.partings import Parting, RunComparison, compared_runs
 from passlens.passes.graph.blocks.outline import Outlines
 from passlens.passes.graph.correspondence import Correspondence
@@ -51,7 +51,6 @@ class TraceAnalysis:
         self.graph = self.correspondence.graph
         self.explanation = functools.cache(lambda path: Explanation(self.naming, path, self.steps[path]))
         self._end_of_pipeline = functools.cache(functools.partial(end_of_pipeline, self.correspondence))
-        self._outer_step = functools.cache(functools.partial(outer_step, self.trace))
         self.decisions = functools.cache(
             lambda path: Decisions(Placements(self.correspondence, path), self.explanation)
         )
@@ -118,8 +117,6 @@ class TraceAnalysis:
         last = next(
             (path for path in reversed(self._deciding) if is_reached(path, near)), next(iter(self._deciding), None)
         )
-        if last and not (near and self.correspondence.timeline.before[near].on_side_branch):
-            last = self._outer_step(last)
         return self._end_of_pipeline(last) if last else near or self.top_level[-1][0]
 
     def placements(self, near: StepPath | None = None) -> Placements:

@@ -115,9 +115,26 @@ class Timeline:
                 last = self._add_step(inner, child, self._add(child.before, last))
             self.after[path] = self._add(step.shown, last)
         else:
-            self.after[path] = self._add(step.shown, before, path)
-            self._add_side_branch(path, children)
+            on_the_way = self._partitioning_in(step, children)
+            for inner, child in on_the_way:
+                made_by = None if self._is_same(last.snapshot, child.before) else path
+                last = self._add_step(inner, child, self._add(child.before, last, made_by))
+            self.after[path] = self._add(step.shown, last, path)
+            self._add_side_branch(path, [child for child in children if child[0] not in self.after])
         return self.after[path]
+
+    def _partitioning_in(self, step: Step, children: list[tuple[StepPath, Step]]) -> list[tuple[StepPath, Step]]:
+        """The passes with which a function partitions its module, between changes that it makes in Python.
+
+        They come in runs, in which each takes the result of the one before. Other runs may be on scratch modules.
+        """
+        runs: list[list[tuple[StepPath, Step]]] = []
+        for path, child in children if step.after and _offloads(step) else ():
+            if not (runs and self._is_same(runs[-1][-1][1].shown, child.before)):
+                runs.append([])
+            runs[-1].append((path, child))
+        of_the_module = (run for run in runs if run[0][1].checked or self._is_same(step.before, run[0][1].before))
+        return [pair for run in of_the_module if any(_offloads(child) for _, child in run) for pair in run]
 
     def _is_pipeline(self, step: Step) -> bool:
         """Whether the step's inner passes do all of its work, each taking the result of the one before."""
@@ -138,6 +155,10 @@ class Timeline:
             made_by = None if self._is_same(last.snapshot, child.before) else path
             before = self._add(child.before, self.before[path] if made_by else last, made_by, on_side_branch=True)
             last = self._add_step(inner, child, before)
+
+
+def _offloads(step: Step) -> bool:
+    return bool(step.targets or (step.table and not step.rewrites)) or any(map(_offloads, step.children))
 
 
 def is_within(path: str, outer: str) -> bool:

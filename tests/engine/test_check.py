@@ -24,6 +24,16 @@ CHAIN = f"{RELAY}\nmod = tvm.IRModule.from_expr(relay.tanh(relay.exp(relay.abs(x
 TABLE = f'{RELAY}\npatterns = [("npu." + op, is_op(op)(wildcard())) for op in ("abs", "exp", "tanh")]\n'
 ONE_MODEL = 'patterns = "table.py"\n[[model]]\nsource = "chain.py"\n'
 PARTITIONED = ONE_MODEL.replace('patterns = "table.py"', 'partition = "table.py:partition"')
+RELAX_TABLE = f'{RELAX}\npatterns = [("npu.act", is_op("relax.tanh")(is_op("relax.exp")(wildcard())))]'
+FUNCTION = """
+    @R.function
+    def {}(x: R.Tensor(("n", 4), "float32")):
+        with R.dataflow():
+            y = R.abs(R.tanh(R.exp(x)))
+            R.output(y)
+        return y
+"""
+TWO_FUNCTIONS = f"{RELAX}\n@I.ir_module\nclass mod:{FUNCTION.format('main')}{FUNCTION.format('decode')}"
 
 
 @pytest.fixture
@@ -165,22 +175,10 @@ def test_a_changed_model_is_not_a_loss_until_an_operator_goes_back(tmp_path):
 
 
 def test_relax(tmp_path):
-    model = f"""{RELAX}
-@I.ir_module
-class mod:
-    @R.function
-    def main(x: T4):
-        with R.dataflow():
-            a = R.exp(x)
-            b = R.tanh(a)
-            R.output(b)
-        return b
-"""
-    table = f'{RELAX}\npatterns = [("npu.act", is_op("relax.tanh")(is_op("relax.exp")(wildcard())))]'
-    with_baseline(tmp_path, chain=model, table=table)
+    with_baseline(tmp_path, chain=TWO_FUNCTIONS, table=RELAX_TABLE)
     edit(tmp_path / "table.py", "relax.tanh", "relax.sigmoid")
     [loss] = losses(checked(tmp_path)[1])["chain.py"]
-    assert (loss["entry"], loss["operators"]) == ("npu.act", {"relax.exp": 1, "relax.tanh": 1})
+    assert (loss["entry"], loss["operators"]) == ("npu.act", {"relax.exp": 2, "relax.tanh": 2})
 
 
 PARTITION = f"""{TABLE}
@@ -235,7 +233,12 @@ def test_a_fault_in_a_partitioning_function_is_a_loss(tmp_path, body, option, ki
         ('passes.AnnotateTarget("npu"), ', "", "unpartitioned", "no longer runs AnnotateTarget"),
         (", passes.MergeCompilerRegions()", "", "regions", "no longer runs MergeCompilerRegions"),
         ("passes.MergeComposite(patterns), ", "", "operators", "no longer runs MergeComposite"),
-        ("Graph()])(mod)", "Graph()])(mod) and mod", "operators", "partition (step 1) took it back"),
+        (
+            "Graph()])(mod)",
+            "Graph()])(mod) and mod",
+            "operators",
+            "partition (step 1) returns the module that it was given",
+        ),
     ],
 )
 def test_a_pipeline_that_offloads_less_is_a_loss_and_is_named(tmp_path, old, new, kind, reason):
@@ -248,11 +251,35 @@ def test_a_pipeline_that_offloads_less_is_a_loss_and_is_named(tmp_path, old, new
     assert reason in reasons and "no longer has an entry" not in reasons
 
 
-def test_coverage_counts_what_a_function_returns_after_its_passes(tmp_path):
-    with_baseline(tmp_path, PARTITIONED, table=PARTITION)
+def test_what_counts_is_the_module_that_a_function_returns_after_its_passes(tmp_path):
+    model = CHAIN.replace("relay.abs(x)", "relay.nn.batch_norm(x, *[relay.const(np.ones(4, 'float32'))] * 4)[0]")
+    table = PARTITION.replace("[own, ", "[passes.InferType(), passes.SimplifyInference(), ")
+    with_baseline(tmp_path, PARTITIONED, table=table, chain=model)
     edit(tmp_path / "table.py", "Graph()])(mod)", 'Graph()])(mod).with_attr("owner", tvm.runtime.String("npu"))')
-    status, report = checked(tmp_path)
-    assert (status, report["models"][0]["after"]["regions"]) == (0, 1)
+    report = json_of("coverage", "chain.py", "--partition", "table.py:partition", cwd=tmp_path)
+    assert checked(tmp_path, "--strict")[0] == 0 and "No entry mentions multiply" in json.dumps(report)
+
+
+def test_an_operator_that_a_pass_now_rewrites_is_named(tmp_path):
+    with_baseline(tmp_path, PARTITIONED, table=PARTITION)
+    edit(
+        tmp_path / "table.py",
+        "    return mod\n",
+        "    return tvm.IRModule.from_expr(relay.sqrt(mod['main'].body.args[0]))\n",
+    )
+    [loss] = losses(checked(tmp_path)[1])["chain.py"]
+    assert loss["operators"] == {"sqrt": 1} and "Where the baseline has tanh" in loss["reasons"][0]
+
+
+def test_other_sizes_are_no_loss_but_a_dropped_function_is(tmp_path):
+    listing = "sizes = { n = 4 }\n" + ONE_MODEL
+    with_baseline(tmp_path, listing, chain=TWO_FUNCTIONS, table=RELAX_TABLE)
+    edit(tmp_path / "passlens.toml", "n = 4", "n = 64")
+    printed = cli("check", "--update", cwd=tmp_path).stdout
+    assert "counted with n=64, and in the baseline with n=4" in printed and "No model is worse" in printed
+    dropping = "tvm.transform.module_pass(lambda mod, _: tvm.IRModule({'main': mod['main']}), 0, 'Drop')"
+    write(tmp_path, "chain.py", f"{TWO_FUNCTIONS}\npasses = [{dropping}]")
+    assert [loss["title"] for loss in losses(checked(tmp_path)[1])["chain.py"]] == ["The function @decode is gone"]
 
 
 def test_more_regions_are_a_loss_although_the_pipeline_leaves_more_operators(tmp_path):

@@ -30,7 +30,12 @@ def check_comment(file: CheckFile, outcomes: Outcomes, stem: str | None, url: st
     for group in outcomes.distinct_losses[:MAX_LOSSES]:
         (model, loss), report = group[0], losses.group_report(group)
         lines += _loss(file, group, report)
-        if stem and model.measured and len(pictures) < MAX_PICTURES and (request := _picture(model.measured, loss)):
+        if (
+            stem
+            and model.measured
+            and len(pictures) < MAX_PICTURES
+            and (request := _picture(model, model.measured, loss))
+        ):
             picture = f"{stem}-{len(pictures) + 1}.png"
             pictures[picture] = figure_png(
                 model.measured.analysis, request, "light", _title(model.measured, loss, request)
@@ -71,7 +76,7 @@ def _loss(file: CheckFile, group: list[ModelLoss], report: losses.LossReport) ->
     return [*opening, *_bullets(report.reasons), "", fenced(command, "sh")]
 
 
-def _picture(measured: Measurement, loss: Loss) -> ViewRequest | None:
+def _picture(model: ModelOutcome, measured: Measurement, loss: Loss) -> ViewRequest | None:
     if measured.failure:
         return failure_picture(measured.failure)
     end = measured.coverage.placements.path
@@ -87,10 +92,11 @@ def _picture(measured: Measurement, loss: Loss) -> ViewRequest | None:
         return ViewRequest(step=measured.findings[loss.subject][0][0], misses=False)
     if loss.kind is LossKind.NUMBERS:
         return ViewRequest(ViewKind.NUMBERS, measured.numbers[loss.subject].path)
-    if loss.kind is LossKind.UNCHECKED:
+    if loss.kind in (LossKind.UNCHECKED, LossKind.FUNCTION):
         return None
-    if (report := measured.region_report) and measured.telling_boundaries:
-        rank = report.listed.index(measured.telling_boundaries[0])
+    telling = [] if loss.kind is LossKind.UNPARTITIONED else measured.telling_boundaries(model.new_on_host)
+    if telling and (report := measured.region_report):
+        rank = report.listed.index(telling[0])
         return ViewRequest(ViewKind.BOUNDARIES, report.path, boundary=ChosenBoundary(report.path, rank, 0))
     return ViewRequest(step=end, misses=False)
 

@@ -19,7 +19,8 @@ LISTED = 3
 _STATUS_WORDS = {ModelStatus.NOT_RUN: "did not run", ModelStatus.NEW: "no baseline", ModelStatus.REMOVED: "not listed"}
 _IN_SHORT = {
     LossKind.FAILURE: "a pass fails",
-    LossKind.UNPARTITIONED: "the pipeline stops short of partitioning",
+    LossKind.FUNCTION: "a function is gone",
+    LossKind.UNPARTITIONED: "operators are no longer partitioned",
     LossKind.REGIONS: "there are more regions",
     LossKind.CROSSING: "more bytes cross",
     LossKind.FINDING: "there is a new finding",
@@ -148,6 +149,9 @@ def other_changes(model: ModelOutcome) -> list[Prose]:
     clauses += [] if model.losses else filter(None, [pipeline_change(comparison)])  # a loss says so itself
     if not comparison.has_figures:
         return clauses + [say("{} no longer fails", name(before.failed))] * (not after.failed)
+    if before.counted != after.counted:
+        old, new = (", ".join(map("=".join, side.counted.items())) or "no option" for side in (before, after))
+        clauses.append(plain(f"it is counted with {new}, and in the baseline with {old}"))
     clauses += [say("gained {}", counted(comparison.gained))] * bool(comparison.gained)
     clauses += [say("moved {}", listing(moves(model)))] * bool(comparison.moved)
     clauses += [say("now also has {} on the host", counted(comparison.new_on_host))] * bool(comparison.new_on_host)

@@ -85,13 +85,16 @@ def _of_its_kind(model: ModelOutcome, measured: Measurement, loss: Loss) -> Loss
         title = say("A new finding after {}: {}", name(step.name), plain(finding_title(finding.code)).lowered())
         named = changes.finding_names(analysis.naming, step, finding)
         return LossReport(title, [changes.finding_words(analysis.naming, step, finding)], named, path)
+    if loss.kind is LossKind.FUNCTION:
+        reason = "The model is the same, but the pipeline's result no longer has it, and less is offloaded."
+        return LossReport(say("The function {} is gone", name(f"@{loss.subject}")), [plain(reason)])
     if loss.kind is LossKind.UNPARTITIONED:
         assert model.before and model.before.stage and model.after and model.after.stage
         reason = (
             f"The operators end {_STAGES[model.after.stage]}. In the baseline they end {_STAGES[model.before.stage]}."
         )
         return LossReport(
-            plain("The pipeline stops short of partitioning"), [plain(reason)], step=measured.coverage.placements.path
+            plain("The operators are no longer partitioned"), [plain(reason)], step=measured.coverage.placements.path
         )
     if loss.kind in (LossKind.REGIONS, LossKind.CROSSING):
         return _regions(model, measured, loss)
@@ -108,6 +111,9 @@ def _of_its_kind(model: ModelOutcome, measured: Measurement, loss: Loss) -> Loss
 def _operators(measured: Measurement, loss: Loss) -> LossReport:
     named = [node for row in loss.rows for group in row.groups for node in group.names]
     reasons = [] if loss.has_entry else [say("The table no longer has an entry {}.", name(loss.subject))]
+    if loss.were:
+        were = check.listing([*map(name, loss.were)])
+        reasons.append(say("Where the baseline has {}, the passes that offload now meet other operators.", were))
     alike: dict[Prose, list[HostRow]] = {}
     for row in loss.rows:
         why = offload.decision_words(measured.analysis, measured.coverage.placements, row.first.op, row.decision)
@@ -137,7 +143,7 @@ def _regions(model: ModelOutcome, measured: Measurement, loss: Loss) -> LossRepo
     reasons = [plain((regions + crossing * (before.crossing_bytes != after.crossing_bytes)).strip())]
     reasons += [say("The change has moved {}.", check.listing(moved)) for moved in filter(None, [check.moves(model)])]
     if report := measured.region_report:
-        for similar in measured.telling_boundaries[:LISTED_REASONS]:
+        for similar in measured.telling_boundaries(model.new_on_host)[:LISTED_REASONS]:
             why = boundary_reasons.reason(report, similar.sites[0])
             reasons.append(say("A region ends at {}: {}", boundaries.edge_title(report, similar), why))
     more = "More regions" if loss.kind is LossKind.REGIONS else "More bytes crossing"

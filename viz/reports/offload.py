@@ -8,7 +8,7 @@ from passlens.passes.analysis.offload.decisions import Decision
 from passlens.passes.analysis.placement import Ending, Placement, Placements, annotates
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.timeline import is_reached
-from passlens.passes.trace import Cause, Prose, StepPath, joined, name, plain, plural, say
+from passlens.passes.trace import Cause, Prose, StepPath, StepStatus, joined, name, plain, plural, say
 from passlens.viz.reports import captions, misses, nodes
 from passlens.viz.reports.amounts import amount, percent, share, size_notes, values_note, work_amount
 from passlens.viz.reports.targets import is_disputed, target_label, target_words
@@ -145,6 +145,8 @@ def _reason(analysis: TraceAnalysis, placements: Placements, op: str, decision: 
         culprit = " on " + joined(" and ", map(name, decision.names)) if decision.names else ""
         rule_said = " " + decision.rule.message if decision.rule and decision.rule.message else ""
         return say("{} raised{}, so it offloaded nothing.{}", the_pass, culprit, rule_said)
+    if decision.cause is Cause.LATER_PASS and step and step.status is StepStatus.UNCHANGED:
+        return say("{} returns the module that it was given.", the_pass)
     if decision.cause is Cause.LATER_PASS:
         did = "took it back from its target" if decision.was_offloaded else "made it, after the passes that offload"
         return say("{} {}.", the_pass, did)

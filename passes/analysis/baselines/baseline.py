@@ -33,6 +33,10 @@ class PlacedOperator(msgspec.Struct, array_like=True, frozen=True, order=True):
     def is_offloaded(self) -> bool:
         return self.target != ON_HOST
 
+    @property
+    def holder(self) -> str:
+        return self.composite or self.target
+
 
 class Baseline(msgspec.Struct, omit_defaults=True):
     """Of one model. If a pass has failed, it has no operators."""
@@ -40,6 +44,8 @@ class Baseline(msgspec.Struct, omit_defaults=True):
     engine: str
     graph: str  # a digest of the model's operators and types
     failed: str = ""  # the name of the pass
+    counted: dict[str, str] = {}  # the options that say what is counted, such as the sizes
+    functions: list[str] = []  # that can be called from outside
     passes: list[str] = []  # that ran, other than InferType
     stage: Stage | None = None  # None if nothing is offloaded
     work_share: Annotated[float, msgspec.Meta(ge=0, le=1)] | None = None  # that is offloaded

@@ -69,12 +69,26 @@ class Comparison:
     def moved(self) -> Counter[tuple[str, str]]:
         """Operators that stay offloaded, by the composite or the target that had them, and the one that has them."""
         kept = ((old, new) for _, old, new in self.pairs if old.is_offloaded and new.is_offloaded)
-        holders = ((old.composite or old.target, new.composite or new.target) for old, new in kept)
+        holders = (
+            (old.target, new.target) if old.composite == new.composite else (old.holder, new.holder)
+            for old, new in kept
+        )
         return Counter(pair for pair in holders if pair[0] != pair[1])
 
     @property
     def has_other_model(self) -> bool:
         return self.before.graph != self.after.graph
+
+    @property
+    def counts_the_same(self) -> bool:
+        return not self.has_other_model and self.before.counted == self.after.counted
+
+    @property
+    def lost_functions(self) -> list[str]:
+        """That the pipeline now drops, with their offloaded operators. A new name for one is no loss."""
+        before, after = self.before, self.after
+        has_fewer = len(after.functions) < len(before.functions) and len(after.offloaded) < len(before.offloaded)
+        return sorted({*before.functions} - {*after.functions}) if self.counts_the_same and has_fewer else []
 
     @property
     def changes_target(self) -> int:
@@ -90,7 +104,7 @@ class Comparison:
         """Of the model's operators. A pipeline may add others, or fold some away."""
         old, new = (Counter(own.op for own in side.operators) for side in (self.before, self.after))
         is_comparable = self.has_figures and self.before.stage == self.after.stage
-        return is_comparable and (old == new or not self.has_other_model) and not (self.lost or self.gained)
+        return is_comparable and (old == new or self.counts_the_same) and not (self.lost or self.gained)
 
     @property
     def has_more_regions(self) -> bool:
@@ -98,8 +112,8 @@ class Comparison:
 
     @property
     def has_more_crossing(self) -> bool:
-        """Another model may have larger tensors, and a formula cannot be held against a number."""
-        is_alike = not self.has_other_model and bool(self.before.crossing_formula) == bool(self.after.crossing_formula)
+        """Another model, or other sizes, may give larger tensors, and a formula cannot be held against a number."""
+        is_alike = self.counts_the_same and bool(self.before.crossing_formula) == bool(self.after.crossing_formula)
         return self.offloads_the_same and is_alike and self.after.crossing_bytes > self.before.crossing_bytes
 
     @property
@@ -128,7 +142,7 @@ class Comparison:
             verdict is Agreement.SAME is not (before.numbers or {}).get(name, verdict)
             for name, verdict in (after.numbers or {}).items()
         )
-        return bool(self.gained) or is_sounder or (is_leaner and not self.has_other_model)
+        return bool(self.gained) or is_sounder or (is_leaner and self.counts_the_same)
 
     @property
     def is_same(self) -> bool:

@@ -11,13 +11,13 @@ from passlens.passes.analysis.baselines.comparison import Comparison
 from passlens.passes.analysis.baselines.measurement import Measurement
 from passlens.passes.analysis.offload.coverage import HostRow
 from passlens.passes.analysis.offload.decisions import Decision
-from passlens.passes.graph.graph import Graph
-from passlens.passes.trace import Agreement, Kind
+from passlens.passes.trace import Agreement, Cause, Kind, numbers_of
 
 
 class LossKind(Kind):
     NOT_RUN = "not_run"
     FAILURE = "failure"
+    FUNCTION = "function"
     OPERATORS = "operators"
     UNPARTITIONED = "unpartitioned"
     REGIONS = "regions"
@@ -30,9 +30,10 @@ class LossKind(Kind):
 @dataclass
 class Loss:
     kind: LossKind
-    subject: str = ""  # the entry or target that had the operators, the pass, the finding's key, or why it did not run
+    subject: str = ""  # the operators' entry or target, the pass, the function, the finding, or why it did not run
     rows: list[HostRow] = field(default_factory=list)  # of the operators; the one that says most is first
     has_entry: bool = True  # False if the table no longer has the entry
+    were: tuple[str, ...] = ()  # the operators in the baseline, if the pipeline now makes others of them
     origin: tuple[str, ...] = ()  # of a failure: the error's class, the line that raises, and the entry being applied
 
     @property
@@ -53,7 +54,8 @@ class Loss:
         """Equal for the losses, in different models, that one edit has most likely caused."""
         decision = self.decision
         check = decision and decision.check
-        subject = (check.file, check.line) if check and check.line else self.subject
+        is_for_any_entry = self.were or (decision and decision.cause is Cause.LATER_PASS)
+        subject = (check.file, check.line) if check and check.line else "" if is_for_any_entry else self.subject
         return self.kind, subject, self.origin, decision and decision.cause
 
 
@@ -72,22 +74,31 @@ def losses_of(measured: Measurement, comparison: Comparison | None) -> list[Loss
     losses: list[Loss] = []
     if comparison and comparison.has_figures:
         losses += _lost_operators(measured, comparison)
+        losses += (Loss(LossKind.FUNCTION, name) for name in comparison.lost_functions)
         losses += [Loss(LossKind.UNPARTITIONED)] * comparison.stops_earlier
         if comparison.has_more_regions or comparison.has_more_crossing:
             losses.append(Loss(LossKind.REGIONS if comparison.has_more_regions else LossKind.CROSSING))
         losses += (Loss(LossKind.FINDING, key) for key in comparison.new_findings)
-    for name in (comparison or Comparison(Baseline(after.engine, after.graph), after)).worse_numbers:
-        differs = measured.numbers[name].numbers.verdict is Agreement.DIFFERS
-        losses.append(Loss(LossKind.NUMBERS if differs else LossKind.UNCHECKED, name))
-    return losses
+    return losses + _worse_numbers(measured, comparison or Comparison(Baseline(after.engine, after.graph), after))
+
+
+def _worse_numbers(measured: Measurement, comparison: Comparison) -> list[Loss]:
+    """What keeps one pass from being checked mostly keeps the later ones too, so only the first is listed."""
+    worse = sorted(comparison.worse_numbers, key=lambda name: numbers_of(measured.numbers[name].path))
+    differing = [name for name in worse if measured.numbers[name].numbers.verdict is Agreement.DIFFERS]
+    unchecked = [Loss(LossKind.UNCHECKED, name) for name in worse if name not in differing]
+    return [Loss(LossKind.NUMBERS, name) for name in differing] + unchecked[:1]
 
 
 def _lost_operators(measured: Measurement, comparison: Comparison) -> Iterator[Loss]:
-    calls: dict[tuple[str, str], list[tuple[Graph, int]]] = {}
+    positions: dict[tuple[str, str], list[int]] = {}
     for position, old in comparison.lost.items():
-        calls.setdefault((old.composite, old.composite or old.target), []).append(measured.operators[position][1])
+        positions.setdefault((old.composite, old.holder), []).append(position)
     entries = {entry.name for step in measured.coverage.placements.deciding.values() for entry in step.table}
-    for (composite, holder), own in sorted(calls.items()):
-        rows = measured.coverage.rows_of(sorted(own, key=lambda call: (call[0].function, call[1])))
+    for (composite, holder), own in sorted(positions.items()):
+        calls = (measured.operators[position][1] for position in own)
+        rows = measured.coverage.rows_of(sorted(calls, key=lambda call: (call[0].function, call[1])))
         rows.sort(key=lambda row: not (row.decision.site and row.decision.site.listed.name == composite))
-        yield Loss(LossKind.OPERATORS, holder, rows, has_entry=not (composite and entries) or composite in entries)
+        were = (comparison.lost[at].op for at in own if comparison.lost[at].op != measured.operators[at][0].op)
+        has_entry = not (composite and entries) or composite in entries
+        yield Loss(LossKind.OPERATORS, holder, rows, has_entry, (*dict.fromkeys(were),))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import hashlib
 from collections import Counter
+from collections.abc import Container
 
 from passlens.passes.analysis.baselines.baseline import ON_HOST, Baseline, PlacedOperator, Stage
 from passlens.passes.analysis.boundaries.pass_report import PassReport, SimilarBoundaries
@@ -39,10 +40,13 @@ class Measurement:
         if self.failure:
             return Baseline(engine, self._digest(), failed=self.failure.the_pass[1].name)
         coverage = self.coverage
+        counted = {"step": self._step, "function": self._function, "module": self.analysis.module, **self.trace.sizes}
         work = coverage.offloaded.work.share_of(coverage.total.work)
         return Baseline(
             engine,
             self._digest(),
+            counted={key: str(value) for key, value in sorted(counted.items()) if value},
+            functions=sorted(graph.function for graph in coverage.graphs),
             passes=self._passes(),
             stage=self._stage(),
             work_share=None if work is None else float(f"{float(work):.9g}"),
@@ -96,16 +100,16 @@ class Measurement:
         paths = [path for path in reports.latest(self.coverage.placements.path) if reports.goals[path] is Goal.MERGE]
         return reports.of(paths[0]) if paths else None
 
-    @property
-    def telling_boundaries(self) -> list[SimilarBoundaries]:
-        """Those between two regions, if there are any: while the same operators are offloaded, the others stay."""
+    def telling_boundaries(self, new_on_host: Container[str]) -> list[SimilarBoundaries]:
+        """Those between two regions, or at a new operator. The others were there in the baseline too."""
 
-        def joins_regions(similar: SimilarBoundaries) -> bool:
+        def is_new(similar: SimilarBoundaries) -> bool:
             site = similar.sites[0]
-            return all(site.graph.target_of(site.edge_path[end]) for end in (0, -1))
+            ends = (site.edge_path[end] for end in (0, -1))
+            return all(site.graph.target_of(end) or site.graph.nodes[end].op in new_on_host for end in ends)
 
         listed = self.region_report.listed if self.region_report else []
-        return [*filter(joins_regions, listed)] or listed
+        return [*filter(is_new, listed)] or listed
 
     def _passes(self) -> list[str]:
         ran = (

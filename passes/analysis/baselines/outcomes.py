@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -52,6 +53,10 @@ class ModelOutcome:
     @staticmethod
     def not_run(name: str, before: Baseline | None, why: str, is_refused: bool) -> ModelOutcome:
         return ModelOutcome(name, before, losses=[Loss(LossKind.NOT_RUN, why)], is_refused=is_refused)
+
+    @property
+    def new_on_host(self) -> Counter[str]:
+        return self.comparison.new_on_host if self.comparison else Counter()
 
     @property
     def status(self) -> ModelStatus:

@@ -84,8 +84,6 @@ class Decisions:
             return Decision(
                 Cause.NO_TARGET, next((seen.path for seen in reversed(annotating)), None), names=(composite,)
             )
-        if taken := next((seen for seen in inputs if self._was_taken_aside(seen, version)), None):
-            return Decision(Cause.LATER_PASS, StepPath(taken.path.partition(".")[0]), was_offloaded=True)
         missed = sorted(self._missed(graph.nodes[index].op, inputs), key=lambda pair: pair[1].importance)
         refusal = next(filter(None, map(self._refusal, reversed(annotating))), None)
         by_miss = next((Decision(site.listed.miss.cause, path, site) for path, site in missed), None)
@@ -127,15 +125,6 @@ class Decisions:
                 return Decision(Cause.LATER_PASS, newer.step, was_offloaded=True)
             newer = earlier
         return None
-
-    def _was_taken_aside(self, seen: _PassInput, version: ModuleVersion) -> bool:
-        """Whether a pass inside a user's pass took the operator, in a module that the outer pass did not return."""
-        before, after = self.correspondence.timeline.before[seen.path], self.correspondence.timeline.after[seen.path]
-        if version.on_side_branch or not before.on_side_branch:
-            return False
-        place = self.correspondence.follow(seen.place, before, after).place
-        found = place and self.correspondence.node_at(after, place)
-        return bool(found and (found[0].target_of(found[1]) or found[0].title_around(found[1], GroupKind.COMPOSITE)))
 
     def _missed(self, op: str, inputs: list[_PassInput]) -> Iterator[tuple[StepPath, SiteOfMiss]]:
         """The misses that would have taken the operator, except those whose pattern wants an unrelated operator."""
