@@ -119,7 +119,9 @@ class Decisions:
         newer = version
         for earlier, followed in self.correspondence.follow_along(place, version, start):
             if followed.lost_at or not followed.place:
-                return None if inputs or not followed.lost_at else Decision(Cause.LATER_PASS, followed.lost_at.step)
+                maker = followed.lost_at.step if followed.lost_at else None
+                is_later = maker and not inputs and maker not in self.placements.deciding
+                return Decision(Cause.LATER_PASS, maker) if is_later else None
             found = self.correspondence.node_at(earlier, followed.place)
             if found and found[0].target_of(found[1]):
                 return Decision(Cause.LATER_PASS, newer.step, was_offloaded=True)

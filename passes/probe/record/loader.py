@@ -74,7 +74,7 @@ class Loader:
                 return Loaded(imported(source, self.task.shapes, self.task.cache, self.dialect, self.values))
             is_json = source.format is SourceFormat.JSON
             parsed = self._from_json(source) if is_json else self.dialect.parse(source, self.values)
-        except (OpenShapes, NotImported):
+        except (BadOption, OpenShapes, NotImported):
             raise
         except Exception as error:
             if source.is_cut_short:
