@@ -29,8 +29,7 @@ def copied(page, button):
 
 def pointed_at(page, words):
     """The titles of the marked boxes in each pane."""
-    box = page.locator(".code-box pre span", has_text=words).first.bounding_box()
-    page.mouse.move(box["x"] + 5, box["y"] + 5)
+    page.locator(".code-box pre span", has_text=words).first.hover(position={"x": 5, "y": 5}, force=True)
     return viewer(page, "return viewer.stage.shown.map((pane) => pane.picked.map((box) => box.labels[0][2]))")
 
 

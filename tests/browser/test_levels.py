@@ -150,9 +150,10 @@ def test_nodes_glide_and_fade_and_a_composite_closes_around_its_members(page, tm
         assert seen["tanh"][0]["y"] > seen["tanh"][1]["y"] and seen["tanh"][1]["alpha"] == 1
         start, middle = viewer(page, HALFWAY, {"npu.a": "clusters"})["npu.a"]
         assert start["h"] > middle["h"] and start["alpha"] < middle["alpha"]
-        page.emulate_media(reduced_motion="reduce")
-        opened(page, running)
-        assert viewer(page, HALFWAY, {}) is None
+        if page.context.browser.browser_type.name == "chromium":  # a stock Firefox cannot be told to emulate it
+            page.emulate_media(reduced_motion="reduce")
+            opened(page, running)
+            assert viewer(page, HALFWAY, {}) is None
 
 
 def test_typing_in_the_search_box_fires_no_shortcut_while_presenting(page, address_of):
@@ -197,6 +198,8 @@ patterns = [("npu.a", is_op("tanh")(is_op("exp")(wildcard()))), ("npu.b", is_op(
 """
     with serving("view", write(tmp_path, "taken.py", source)) as running:
         opened(page, running, "4")
+        expect(page.locator("aside")).to_contain_text("fix, verified")  # the steps are drawn before their misses
+        settled(page)
         press(page, "n")
         expect(page.locator("#placement")).to_contain_text("offloaded to npu")
         expect(page.locator("#placement")).to_contain_text("npu.a fails here")

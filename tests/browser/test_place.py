@@ -109,6 +109,13 @@ def test_the_charts_open_a_sequential_and_lead_to_the_hosts_operators(page, eith
     expect(page.locator("#found")).to_have_text("1 of 48")
 
 
+def click_line(line):
+    """In Firefox, Playwright's own click scrolls the start of a long line out of view."""
+    line.evaluate("(line) => line.scrollIntoView({ block: 'center', inline: 'start' })")
+    box = line.bounding_box()
+    line.page.mouse.click(box["x"] + 40, box["y"] + 6)
+
+
 def test_a_line_of_text_and_its_node_are_selected_together(page, either):
     opened(page, either, "4")
     select(page, "nn.dense", 5)
@@ -116,11 +123,11 @@ def test_a_line_of_text_and_its_node_are_selected_together(page, either):
     line = page.locator("#text [aria-current]")
     expect(line).to_contain_text(f"{screen(page)['name']} = nn.dense(")
     expect(line).to_be_in_viewport()
-    page.locator("#text [data-node]", has_text="= nn.softmax(").last.click(position={"x": 40, "y": 6})
+    click_line(page.locator("#text [data-node]", has_text="= nn.softmax(").last)
     expect(page.locator("#inspector h2")).to_contain_text("nn.softmax")
     settled(page)
     assert screen(page)["is_in_view"]
-    page.locator("#text [data-node]", has_text="  nn.relu(").first.click(position={"x": 40, "y": 6})
+    click_line(page.locator("#text [data-node]", has_text="  nn.relu(").first)
     expect(page.locator("#inspector h2")).to_contain_text("nn.relu")
     press(page, "x")
     expect(page.locator("#text [data-side=left] [aria-current]").first).to_contain_text("nn.relu(")

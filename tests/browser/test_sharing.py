@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from chromium import choose_export, exported, opened, press, screen, select, settled, shown, viewer
+from chromium import choose_export, exported, opened, press, screen, select, serving, settled, shown, until, viewer
 from pictures import Picture
 from PIL import Image
 from playwright.sync_api import expect
@@ -74,9 +74,15 @@ def test_the_preview_is_the_file_that_is_saved_and_copied(page, served):
     assert zipfile.ZipFile(io.BytesIO(exported(page, None, "md"))).read("passlens.md").decode() == text
 
 
+@pytest.fixture
+def without_a_tour(blocks):
+    with serving("view", blocks) as running:
+        yield running
+
+
 @pytest.mark.slow
-def test_the_offline_file_opens_on_the_exported_view_and_plays_the_tour(page, served, tmp_path):
-    opened(page, served, "2.1", "explain")
+def test_the_offline_file_opens_on_the_exported_view_and_plays_the_tour(page, without_a_tour, tmp_path):
+    opened(page, without_a_tour, "2.1", "explain")
     press(page, "n", "b")
     page.keyboard.type("The <b>clip</b> is refused\n")
     press(page, "d")
@@ -99,6 +105,7 @@ def test_the_offline_file_opens_on_the_exported_view_and_plays_the_tour(page, se
         expect(page.locator(".pane h2").last).to_have_text("site 2 of 12 in @main, before the pass")
         press(page, "ArrowRight", "ArrowRight")
         expect(page.locator("#said")).to_have_text("2/2  So each block is cut")
-        assert (screen(page)["boxes"], screen(page)["is_in_view"]) == (before["boxes"], True)
+        until(page, lambda: screen(page)["is_in_view"])  # the camera glides there
+        assert screen(page)["boxes"] == before["boxes"]
         press(page, "Escape")
         expect(page.locator("nav")).to_be_visible()

@@ -332,14 +332,14 @@ def test_a_crash_or_a_hang_costs_only_its_own_row(tmp_path):
     assert json.loads((tmp_path / "passlens.baseline.json").read_text())["models"]["hang.py"] == before["hang.py"]
 
 
-def test_ctrl_c_leaves_the_baseline_and_no_engine(tmp_path):
+def test_a_request_to_end_leaves_the_baseline_and_no_engine(tmp_path):
     before = (with_baseline(tmp_path) / "passlens.baseline.json").read_text()
     write(tmp_path, "chain.py", f"{CHAIN}\nimport time\nopen('begun', 'w')\ntime.sleep(600)")
     with subprocess.Popen([sys.executable, ROOT / "app.py", "check", "--update"], cwd=tmp_path) as process:
         while not (tmp_path / "begun").exists() and process.poll() is None:
             time.sleep(0.05)
-        os.kill(process.pid, signal.SIGINT)
-        assert process.wait(60) == 1
+        os.kill(process.pid, signal.SIGTERM)
+        assert process.wait(60) == 128 + signal.SIGTERM
     assert (tmp_path / "passlens.baseline.json").read_text() == before
     assert not [own for own in psutil.process_iter(["cwd"]) if own.info["cwd"] == str(tmp_path)]
 
