@@ -216,6 +216,15 @@ export class Actions {
     const { viewer } = this;
     const detail = this.#hasLevels && this.#zoomed <= 1.01 ? this.#detail : null;
     if (!detail?.out) return viewer.stage.zoom(1 / ZOOM);
+    const { stage, selection } = viewer;
+    if (selection.id && stage.isInView(selection.id, selection.side)) {
+      const pane = stage.shown[selection.side];
+      detail.preferBlockOf(
+        pane.layout.pane,
+        selection.id,
+        boxesInView(pane).map((box) => box.id),
+      );
+    }
     const { level, open, chosen } = withFields(viewer.state, { level: detail.payload.level });
     const [changes, anchor] = [{ level, open: open ?? null, chosen: chosen ?? null }, blockIn(detail.last ?? "")];
     await viewer.go(detail.out, { anchor });

@@ -77,6 +77,14 @@ export class Detail {
     return this.with(this.open.filter((entry) => entry !== closed && !pathTo(pane, blockIn(entry)).includes(closed)));
   }
 
+  /** @type {(pane: PanePayload, id: string, inView: string[]) => void} A diff opens many blocks, in no telling order. */
+  preferBlockOf(pane, id, inView) {
+    if (inView.some((box) => holdersOf(pane, box).includes(blockIn(this.last ?? "")))) return;
+    const around = pathTo(pane, id).filter((entry) => this.open.includes(entry) && !entry.startsWith("section:"));
+    this.open = [...this.open.filter((entry) => !around.includes(entry)), ...around];
+    this.last = this.open.at(-1);
+  }
+
   /** @returns {Changes | null} Undoes the last opening. */
   get out() {
     if (this.payload.level === "model") return this.last ? this.with(this.open.slice(0, -1)) : null;

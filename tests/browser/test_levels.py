@@ -191,6 +191,14 @@ def test_the_breadcrumb_says_where_the_user_is_and_fit_twice_does_not_jump_to_th
     assert page.inner_text("#crumbs").endswith("block 1")
 
 
+def test_minus_closes_the_selected_block_when_the_last_one_opened_is_out_of_view(page, served):
+    opened(page, served, "4", "diff")
+    select(page, "nn.dense", 4)
+    press(page, "-")
+    assert screen(page)["is_in_view"] and page.inner_text("#crumbs").endswith("block 4")
+    assert page.inner_text("[aria-label='Level of detail'] [aria-pressed=true]") == "Block"
+
+
 def test_an_offloaded_operator_tells_of_the_miss_that_is_marked_on_it(page, tmp_path):
     source = f"""{RELAY}
 mod = tvm.IRModule.from_expr(relay.tanh(relay.sqrt(relay.exp(x))))

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from chromium import choose_export, exported, opened, press, screen, select, serving, settled, shown, until, viewer
+from chromium import choose_export, exported, opened, press, screen, select, serving, settled, shown, viewer
 from pictures import Picture
 from PIL import Image
 from playwright.sync_api import expect
@@ -85,6 +85,7 @@ def test_the_offline_file_opens_on_the_exported_view_and_plays_the_tour(page, wi
     opened(page, without_a_tour, "2.1", "explain")
     press(page, "n", "b")
     page.keyboard.type("The <b>clip</b> is refused\n")
+    settled(page)
     press(page, "d")
     page.click('[data-step="4"] b')
     select(page, "nn.dense", 4)
@@ -105,7 +106,6 @@ def test_the_offline_file_opens_on_the_exported_view_and_plays_the_tour(page, wi
         expect(page.locator(".pane h2").last).to_have_text("site 2 of 12 in @main, before the pass")
         press(page, "ArrowRight", "ArrowRight")
         expect(page.locator("#said")).to_have_text("2/2  So each block is cut")
-        until(page, lambda: screen(page)["is_in_view"])  # the camera glides there
-        assert screen(page)["boxes"] == before["boxes"]
+        assert (screen(page)["boxes"], screen(page)["is_in_view"]) == (before["boxes"], True)
         press(page, "Escape")
         expect(page.locator("nav")).to_be_visible()
