@@ -30,15 +30,6 @@ class Placement:
     is_on_host: bool = True
 
 
-def annotates(step: Step) -> bool:
-    """A version 1 trace does not list the targets."""
-    return bool(step.targets) or step.name == "AnnotateTarget"
-
-
-def decides_targets(step: Step) -> bool:
-    return annotates(step) or (bool(step.table) and not step.rewrites)
-
-
 def end_of_pipeline(correspondence: Correspondence, path: StepPath) -> StepPath:
     """The last step that continues from this step's result, stopping before lowering removes the operators."""
     trace = correspondence.trace
@@ -75,7 +66,7 @@ class Placements:
         while version:
             past.add(version)
             version = version.parent
-        steps = ((path, step) for path, step in self.trace.walk() if decides_targets(step))
+        steps = ((path, step) for path, step in self.trace.walk() if step.decides_targets)
         return {path: step for path, step in steps if timeline.after[path] in past or self._is_just_inside(path, past)}
 
     def _is_just_inside(self, path: StepPath, past: set[ModuleVersion]) -> bool:
@@ -92,7 +83,7 @@ class Placements:
     def has_regions(self) -> bool:
         """Whether the pipeline forms regions. If it does not, a composite counts for the target in its name."""
         is_formed = any(group.kind is GroupKind.REGION for graph in self.graphs for group in graph.groups)
-        return is_formed or any(annotates(step) and step.after for step in self.deciding.values())
+        return is_formed or any(step.annotates and step.after for step in self.deciding.values())
 
     def calls(self) -> Iterator[tuple[Graph, int]]:
         for graph in self.graphs:

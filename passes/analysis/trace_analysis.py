@@ -17,7 +17,7 @@ from passlens.passes.analysis.offload.operators import OperatorReports
 from passlens.passes.analysis.patterns.explanations import Explanation
 from passlens.passes.analysis.patterns.several_tables import by_importance
 from passlens.passes.analysis.patterns.unseen_tables import unseen_tables
-from passlens.passes.analysis.placement import Placements, decides_targets, end_of_pipeline
+from passlens.passes.analysis.placement import Placements, end_of_pipeline
 from passlens.passes.analysis.runs.partings import Parting, RunComparison, compared_runs
 from passlens.passes.graph.blocks.outline import Outlines
 from passlens.passes.graph.correspondence import Correspondence
@@ -61,7 +61,7 @@ class TraceAnalysis:
         self.own_steps = steps
         self.top_level = [(path, step) for path, step in steps.items() if not depth_of(path)]
         self.pattern_steps = [path for path, step in steps.items() if step.table]
-        self._deciding = [path for path, step in steps.items() if decides_targets(step)]
+        self._deciding = [path for path, step in steps.items() if step.decides_targets]
 
     @functools.cached_property
     def modules(self) -> list[TraceAnalysis]:

@@ -158,7 +158,7 @@ class Timeline:
 
 
 def _offloads(step: Step) -> bool:
-    return bool(step.targets or (step.table and not step.rewrites)) or any(map(_offloads, step.children))
+    return step.decides_targets or any(map(_offloads, step.children))
 
 
 def is_within(path: str, outer: str) -> bool:

@@ -92,6 +92,15 @@ class Step:
         """The snapshot to draw: a failed pass shows what it was given."""
         return self.after or self.before
 
+    @property
+    def annotates(self) -> bool:
+        """A version 1 trace does not list the targets."""
+        return bool(self.targets) or self.name == "AnnotateTarget"
+
+    @property
+    def decides_targets(self) -> bool:
+        return self.annotates or (bool(self.table) and not self.rewrites)
+
     def nested(self, path: StepPath) -> list[tuple[StepPath, Step]]:
         return [(StepPath(f"{path}.{number}"), child) for number, child in enumerate(self.children, 1)]
 

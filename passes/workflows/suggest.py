@@ -7,7 +7,6 @@ from functools import cached_property
 
 from passlens.passes.analysis.offload.amounts import Amount
 from passlens.passes.analysis.patterns import fixes
-from passlens.passes.analysis.placement import annotates
 from passlens.passes.analysis.suggest import suggestions
 from passlens.passes.analysis.suggest.suggestions import Call, Suggestion, work_in
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
@@ -31,7 +30,7 @@ class Suggester:
         self.placements = analysis.placements(near)
         deciding, timeline = self.placements.deciding, self.correspondence.timeline
         tables = [path for path, step in deciding.items() if step.table]
-        self.path = next(iter(tables[-1:] or [path for path, step in deciding.items() if annotates(step)]), None)
+        self.path = next(iter(tables[-1:] or [path for path, step in deciding.items() if step.annotates]), None)
         self.version = timeline.before[self.path] if self.path else self.placements.end
         self.step = deciding[self.path] if self.path else None
         self.table = [entry.name for entry in self.step.table] if self.step else []

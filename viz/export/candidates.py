@@ -28,6 +28,7 @@ CHANGE_TILE_WIDTH, REASON_TILE_WIDTH = 230, 500  # at least, for their captions
 MAX_REASONS = 6
 MAX_TILES = 24
 MAX_FILL = 0.65  # of the paper, that the boxes of a layout can take with the space around them
+SPACE_BESIDE, SPACE_BELOW = 50, 24  # a box, in a layout
 MAX_AT_FAULT = 4  # boxes, of a pattern or a site that is too large to draw
 
 
@@ -50,15 +51,18 @@ def candidates(analysis: TraceAnalysis, request: ViewRequest, room: float, heigh
         view = _as_summary(analysis, view)
     selection = Selection(analysis, view, request)
     for shown in _explanations(selection.marked(view)) if view.chosen else _levels(analysis, view, request, selection):
-        if shown.level is Level.MODEL or _area(shown) <= MAX_FILL * room * height:
+        if shown.level is Level.MODEL or _may_fit(shown, MAX_FILL * room * height):
             if len(shown.panes) == 1:
                 yield Figure(shown, of_one_pane(shown.panes[0], room, height))
             else:
                 yield Figure(shown, [[tile] for tile in side_by_side(shown, room)])
 
 
-def _area(view: View) -> float:
-    return sum((box.w + 50) * (box.h + 24) for pane in view.panes for box in node_boxes(pane.diagram))
+def _may_fit(view: View, area: float) -> bool:
+    diagrams = [pane.diagram for pane in view.panes]
+    if sum(len(diagram.nodes) for diagram in diagrams) * SPACE_BESIDE * SPACE_BELOW > area:
+        return False  # without measuring the text of a huge graph
+    return sum((box.w + SPACE_BESIDE) * (box.h + SPACE_BELOW) for own in diagrams for box in node_boxes(own)) <= area
 
 
 def _as_summary(analysis: TraceAnalysis, view: View) -> View:

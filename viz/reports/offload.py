@@ -5,7 +5,7 @@ from __future__ import annotations
 from passlens.passes.analysis.offload.comparison import OffloadChange
 from passlens.passes.analysis.offload.coverage import HOST, Coverage, HostRow
 from passlens.passes.analysis.offload.decisions import Decision
-from passlens.passes.analysis.placement import Ending, Placement, Placements, annotates
+from passlens.passes.analysis.placement import Ending, Placement, Placements
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.timeline import is_reached
 from passlens.passes.trace import Cause, Prose, StepPath, StepStatus, joined, name, plain, plural, say
@@ -184,7 +184,7 @@ def _missed(analysis: TraceAnalysis, placements: Placements, op: str, decision: 
 
 def _no_rule(placements: Placements, decision: Decision) -> Prose:
     """A clause such as ", and npu has no rule for it". Empty if no target's rules were asked."""
-    asked = (step for step in placements.deciding.values() if annotates(step) and step.rules is not None)
+    asked = (step for step in placements.deciding.values() if step.annotates and step.rules is not None)
     targets = list(dict.fromkeys(target for step in asked for target in step.targets))
     if not targets:
         return Prose()

@@ -7,7 +7,6 @@ import sys
 import time
 from collections.abc import Callable
 
-from passlens.passes.analysis.placement import decides_targets
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 from passlens.passes.graph.op_counts import composites_made
 from passlens.passes.inputs.options import Options
@@ -106,7 +105,7 @@ class Publisher:
         ]
         earlier = document.editing.unedited.shown_run if document.editing else None
         vocabulary = recording.vocabulary or (earlier.vocabulary if earlier else Vocabulary())
-        deciding = sum(map(decides_targets, recording.numbered.values()))
+        deciding = sum(step.decides_targets for step in recording.numbered.values())
         has_failed = _has_failed(recording)
         return ShownRun(
             document.runs, numbers, has_failed, self.options, self._first_revision, tables, vocabulary, deciding

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from passlens.passes.analysis.patterns.explanations import Explanation, SiteOfMiss
-from passlens.passes.analysis.placement import Placements, annotates
+from passlens.passes.analysis.placement import Placements
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.graph.names import Naming, NodeName
 from passlens.passes.graph.timeline import ModuleVersion
@@ -79,7 +79,7 @@ class Decisions:
         inputs = list(self._pass_inputs(place, version))
         if later := self._later_pass(place, version, inputs):
             return later
-        annotating = [seen for seen in inputs if annotates(seen.step)]
+        annotating = [seen for seen in inputs if seen.step.annotates]
         if composite := graph.title_around(index, GroupKind.COMPOSITE):
             return Decision(
                 Cause.NO_TARGET, next((seen.path for seen in reversed(annotating)), None), names=(composite,)
@@ -165,7 +165,7 @@ class Decisions:
                     entry.name for entry, result in results if any(miss.cause is Cause.ERROR for miss in result.misses)
                 )
                 return Decision(Cause.ERROR, path, names=tuple(dict.fromkeys(raising)))
-            was_examined = step.rules is not None if annotates(step) else bool(step.explanation)
+            was_examined = step.rules is not None if step.annotates else bool(step.explanation)
             if not was_examined:
                 return Decision(Cause.UNEXPLAINED, path)  # the pass was not examined, so nothing can be ruled out
         for path, _, _ in reversed(inputs):

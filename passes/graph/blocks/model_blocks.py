@@ -26,7 +26,7 @@ class Block:
 def model_blocks(graph: Graph) -> list[Block]:
     """Each block comes after those whose values it uses."""
     scopes, is_side = scopes_in(graph), side_nodes(graph)
-    keys = _keys(graph, scopes, is_side)
+    keys, parameters = _keys(graph, scopes, is_side), set(graph.parameters)
     blocks: list[Block] = []
     seen = Counter[str]()
     for nodes in _without_cycles(graph, keys):
@@ -37,7 +37,7 @@ def model_blocks(graph: Graph) -> list[Block]:
             name = re.sub(r"[,#\s]", "_", "".join(scope))
             seen[name] += 1
             suffix = f"~{seen[name]}" if seen[name] > 1 or not name else ""
-            title = text_of(scope) or _loose_title(graph, members, scopes) or f"block {len(blocks) + 1}"
+            title = text_of(scope) or _loose_title(graph, members, scopes, parameters) or f"block {len(blocks) + 1}"
             blocks.append(Block(f"block:{name}{suffix}", title, scope, members))
     return blocks
 
@@ -96,7 +96,7 @@ def _without_cycles(graph: Graph, keys: dict[int, Scope | int]) -> list[list[int
     return [parts[number] for number in ordered]
 
 
-def _loose_title(graph: Graph, nodes: list[int], scopes: list[Scope | None]) -> str:
+def _loose_title(graph: Graph, nodes: list[int], scopes: list[Scope | None], parameters: set[int]) -> str:
     """After the module that it is, or its first and last layer, or after the one input that it prepares."""
     named = [scope for index in nodes if (scope := scopes[index])]
     holder = min(named, key=len, default=())
@@ -106,7 +106,7 @@ def _loose_title(graph: Graph, nodes: list[int], scopes: list[Scope | None]) -> 
     if layers := [scope for scope in named if scope not in outer]:
         return " … ".join(dict.fromkeys(text_of(scope, 12) for scope in (layers[0], layers[-1])))
     outside = {operand for index in nodes for operand in graph.nodes[index].inputs} - set(nodes)
-    sources = [graph.nodes[index] for index in outside if graph.nodes[index].inputs or index in graph.parameters]
+    sources = [graph.nodes[index] for index in outside if graph.nodes[index].inputs or index in parameters]
     is_of_one_input = len(sources) == 1 and sources[0].kind in VARIABLES
     has_anchor = any(is_anchor(graph.nodes[index]) for index in nodes)
     return f"from {sources[0].name}" if is_of_one_input and not has_anchor else ""
