@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from passlens.passes.graph.correspondence import Correspondence, LostAt
 from passlens.passes.graph.functions import is_opaque, own_entry_names, role_of
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.timeline import ModuleVersion
-from passlens.passes.trace import Kind, NodeKind, Place, SnapshotKey, Step, StepPath, Trace, numbers_of
+from passlens.passes.trace import Kind, NodeKind, Place, SnapshotKey, Step, StepPath, StepStatus, Trace, numbers_of
 
 
 class Ending(Kind):
@@ -32,15 +33,33 @@ class Placement:
 
 def end_of_pipeline(correspondence: Correspondence, path: StepPath) -> StepPath:
     """The last step that continues from this step's result, stopping before lowering removes the operators."""
-    trace = correspondence.trace
-    if correspondence.timeline.before[path].on_side_branch:
+    trace, timeline = correspondence.trace, correspondence.timeline
+    if timeline.before[path].on_side_branch:
         return path
-    (end, last), *later = trace.top_level()[numbers_of(path)[0] :]
-    for following, step in later:
-        if step.before != last.shown or step.comparison or _lowered(trace, step.shown) > _lowered(trace, step.before):
-            break
-        end, last = following, step
-    return end
+
+    def last_of(steps: Iterable[tuple[StepPath, Step]], end: StepPath) -> StepPath:
+        for own, step in steps:
+            if _lowered(trace, step.shown) > _lowered(trace, timeline.after[end].snapshot):
+                return last_of(filter(is_on_the_way, step.nested(own)), end)
+            end = own
+        return end
+
+    def is_on_the_way(inner: tuple[StepPath, Step]) -> bool:
+        version = timeline.after[inner[0]]
+        is_later = version.number > timeline.after[path].number
+        return is_later and not version.on_side_branch and inner[1].status is StepStatus.CHANGED
+
+    return last_of(_pipeline_from(trace, numbers_of(path)[0]), path)
+
+
+def _pipeline_from(trace: Trace, number: int) -> Iterator[tuple[StepPath, Step]]:
+    """A top-level step and those after it, for as long as each takes the result of the one before."""
+    steps = trace.top_level()[number:]
+    yield steps[0]
+    for (_, last), (path, step) in itertools.pairwise(steps):
+        if step.before != last.shown or step.comparison:
+            return
+        yield path, step
 
 
 def _lowered(trace: Trace, snapshot: SnapshotKey) -> int:

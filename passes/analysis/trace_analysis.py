@@ -114,10 +114,15 @@ class TraceAnalysis:
 
     def end_of_offloading(self, near: StepPath | None = None) -> StepPath:
         """The step that shows where operators end up, in the pipeline that a step is part of."""
-        last = next(
-            (path for path in reversed(self._deciding) if is_reached(path, near)), next(iter(self._deciding), None)
-        )
+        is_aside = near is not None and self.correspondence.timeline.before[near].on_side_branch
+        deciding = [path for path in self._deciding if is_aside or not self._is_thrown_away(path)]
+        last = next((path for path in reversed(deciding) if is_reached(path, near)), next(iter(deciding), None))
         return self._end_of_pipeline(last) if last else near or self.top_level[-1][0]
+
+    def _is_thrown_away(self, path: StepPath) -> bool:
+        """Whether the step ran on a scratch module, inside a pass that went on to return another."""
+        outer = self.trace.steps[numbers_of(path)[0]]
+        return self.correspondence.timeline.before[path].on_side_branch and bool(outer.after)
 
     def placements(self, near: StepPath | None = None) -> Placements:
         return self.decisions(self.end_of_offloading(near)).placements

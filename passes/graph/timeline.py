@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from passlens.passes.graph.equality import same_module
+from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.trace import SnapshotKey, Step, StepPath, Trace, numbers_of
 
 
@@ -53,6 +54,7 @@ class Timeline:
         self.versions: list[ModuleVersion] = []
         self.before: dict[StepPath, ModuleVersion] = {}
         self.after: dict[StepPath, ModuleVersion] = {}  # for a pass that failed, its input
+        self._trace = trace
         self._is_same = functools.cache(lambda left, right: left == right or same_module(trace, left, right))
         self._seen_by_entries: dict[tuple[StepPath, SnapshotKey], ModuleVersion] = {}
         self._pipelines: set[StepPath] = set()  # the steps that stand for their inner passes
@@ -133,8 +135,15 @@ class Timeline:
             if not (runs and self._is_same(runs[-1][-1][1].shown, child.before)):
                 runs.append([])
             runs[-1].append((path, child))
-        of_the_module = (run for run in runs if run[0][1].checked or self._is_same(step.before, run[0][1].before))
+        of_the_module = (run for run in runs if self._is_given_the_module(run[0][1], step))
         return [pair for run in of_the_module if any(_offloads(child) for _, child in run) for pair in run]
+
+    def _is_given_the_module(self, inner: Step, outer: Step) -> bool:
+        """An edit in Python may bind parameters, but a scratch module has parameters of its own."""
+        if inner.checked or self._is_same(outer.before, inner.before):
+            return True
+        given, own = (_parameters(self._trace, step.before) for step in (inner, outer))
+        return bool(given) and given <= own
 
     def _is_pipeline(self, step: Step) -> bool:
         """Whether the step's inner passes do all of its work, each taking the result of the one before."""
@@ -155,6 +164,12 @@ class Timeline:
             made_by = None if self._is_same(last.snapshot, child.before) else path
             before = self._add(child.before, self.before[path] if made_by else last, made_by, on_side_branch=True)
             last = self._add_step(inner, child, before)
+
+
+def _parameters(trace: Trace, snapshot: SnapshotKey) -> set[tuple[str, str]]:
+    """The function and the name of each parameter of the module."""
+    functions = ((name, trace.function(snapshot, name).nodes) for name in own_entry_names(trace, snapshot))
+    return {(name, nodes[at].name) for name, nodes in functions for at in nodes[-1].inputs[:-1]}
 
 
 def _offloads(step: Step) -> bool:

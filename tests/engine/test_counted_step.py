@@ -1,0 +1,81 @@
+"""Operators are counted in the module that the pipeline goes on with, however its passes are nested."""
+
+import pytest
+from support import RELAX, RELAY, json_of, write
+
+LOWERING = f"""{RELAX}
+@I.ir_module
+class mod:
+    @R.function
+    def main(x: T4):
+        with R.dataflow():
+            y = R.abs(R.sigmoid(R.tanh(R.exp(x))))
+            R.output(y)
+        return y
+
+@tvm.register_global_func("relax.ext.npu")
+def generate(functions, options, constants):
+    return []
+
+Sequential = tvm.transform.Sequential
+table = [("npu." + op, is_op("relax." + op)(wildcard())) for op in ("exp", "tanh", "sigmoid")]
+fuse, merge = relax.transform.FuseOpsByPattern(table), relax.transform.MergeCompositeFunctions()
+legalize, codegen = relax.transform.LegalizeOps(), relax.transform.RunCodegen()
+
+def own(inner):
+    return tvm.transform.module_pass(lambda mod, _: inner(mod).with_attr("owner", 1), 0, "Own")
+"""
+OWN_PASS = f"""{RELAY}
+scale = relay.var("scale", shape=(4, 4))
+mod = tvm.IRModule.from_expr(relay.Function([x, scale], relay.tanh(relay.exp(relay.abs(x))) * scale))
+table = [("npu." + op, is_op(op)(wildcard())) for op in ("abs", "exp", "tanh")]
+T = relay.transform
+usual = [T.MergeComposite(table), T.AnnotateTarget("npu"), T.MergeCompilerRegions(), T.PartitionGraph()]
+partition = tvm.transform.Sequential([T.InferType(), *usual])
+probe = tvm.IRModule.from_expr(relay.exp(relay.var("probe", shape=(1,))))
+
+def bound(mod):
+    main = relay.build_module.bind_params_by_name(mod["main"], {{"scale": np.ones((4, 4), "float32")}})
+    return tvm.IRModule.from_expr(main)
+
+def own(work):
+    return tvm.transform.module_pass(lambda mod, _: work(mod), 0, "Own")
+"""
+
+
+def counted(folder, source, passes):
+    report = json_of("coverage", write(folder, "model.py", f"{source}\npasses = [{passes}]"))
+    causes = {row["op"]: row["cause"] for row in report["host"]}
+    return report["operators"]["offloaded"], sum(report["regions"].values()), causes
+
+
+@pytest.mark.parametrize(
+    "passes",
+    [
+        "fuse, merge, legalize",
+        "Sequential([fuse, merge, legalize])",
+        "Sequential([fuse, merge, codegen])",
+        "fuse, Sequential([Sequential([merge, codegen]), legalize])",
+        "own(Sequential([fuse, merge, legalize]))",
+    ],
+)
+def test_the_count_is_taken_before_lowering(tmp_path, passes):
+    assert counted(tmp_path, LOWERING, passes) == (3, 1, {"relax.abs": "unsupported"})
+
+
+@pytest.mark.parametrize(
+    "passes",
+    [
+        "own(lambda mod: partition(bound(mod)))",
+        "own(lambda mod: partition(bound(mod)).with_attr('owner', tvm.runtime.String('npu')))",
+        "partition, own(lambda mod: partition(probe) and mod)",
+    ],
+)
+def test_a_pass_that_partitions_inside_itself_counts_as_its_result(tmp_path, passes):
+    assert counted(tmp_path, OWN_PASS, passes) == (3, 1, {"multiply": "unsupported"})
+
+
+@pytest.mark.parametrize("discarded", ["bound(mod)", "probe"])
+def test_a_partitioning_that_is_thrown_away_offloads_nothing(tmp_path, discarded):
+    offloaded, regions, host = counted(tmp_path, OWN_PASS, f"own(lambda mod: partition({discarded}) and bound(mod))")
+    assert (offloaded, regions, host.keys()) == (0, 0, {"abs", "exp", "tanh", "multiply"})
