@@ -602,6 +602,7 @@ export type ViewRequest = {
   extent: Extent | null,
   selected: Array<Array<string>>,
   in_view: Array<Array<string>>,
+  is_loss: boolean,
   search: string,
   found: Array<string>,
 };

@@ -76,6 +76,7 @@ def styles(theme: str) -> dict[str, Style]:
         "count.change": box(edit, 0.18, 1, 8),
         "count.found": box(edit, 1, 0, 8),
         "selected": {**box(move, 0, 3, 9), "fill": None},
+        "lost": {**box(bad, 0, 3, 9), "fill": None},
         "enlarged": {**box(move, 0, 2.4, 11), "fill": None},
         "found": {**box(edit, 0, 3, 9), "fill": None},
         "stub": {**box(paper, 0, 0, 3), "fill": None},

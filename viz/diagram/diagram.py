@@ -15,6 +15,7 @@ STUB = "stub"  # the style of the label in which a wire ends that leaves an exce
 IN_PART = ", in part"  # after the title of a frame that does not hold all of its members
 _MEANINGS = {  # in the order of the legend
     "selected": "selected",
+    "lost": "back on the host",
     "found": "found by the search",
     "enlarged": "partly drawn on the right",
     "bar": "host",

@@ -75,7 +75,8 @@ class Selection:
 
     def marked(self, view: View) -> View:
         hits = [(), self.request.found][-len(view.panes) :]
-        diagrams = map(_marked, (pane.diagram for pane in view.panes), self.selected, hits)
+        mark = functools.partial(_marked, style="lost" if self.request.is_loss else "selected")
+        diagrams = map(mark, (pane.diagram for pane in view.panes), self.selected, hits)
         search = (
             f"The search for {self.request.search} finds {plural(len(self.request.found), 'node')} in this function."
         )
@@ -85,17 +86,18 @@ class Selection:
     def cut(self, view: View, has_neighbours: bool) -> View:
         diagrams = [pane.diagram for pane in view.panes]
         keep = [_boxes(diagram, own.values()) for diagram, own in zip(diagrams, self.selected)]
+        what = "the loss" if self.request.is_loss else "the selection"
         if self.request.extent is Extent.IN_VIEW:
             note = "Only what was in view is drawn"
             for chosen, diagram, own in zip(keep, diagrams, self.in_view):
                 chosen |= _boxes(diagram, [*own.values(), diagram.marked_path])
         elif has_neighbours:
-            note = "Only the selection and its neighbours are drawn"
+            note = f"Only {what} and its neighbours are drawn"
             keep = [*map(_surroundings, diagrams, keep)]
             if len(diagrams) > 1:
                 keep = with_partners(diagrams, keep, (view.pairs, {b: a for a, b in view.pairs.items()}))
         else:
-            note = "Only the selection is drawn"
+            note = f"Only {what} is drawn"
         cut = _with_diagrams(view, map(excerpts.excerpt, diagrams, keep))
         drawn, whole = cut.panes[-1].diagram.operators, diagrams[-1].operators
         if any(len(chosen) < len(diagram.nodes) for chosen, diagram in zip(keep, diagrams)):
@@ -153,7 +155,7 @@ def _surroundings(diagram: Diagram, chosen: set[int]) -> set[int]:
     return excerpts.with_small_groups(diagram, chosen) | excerpts.surroundings(diagram, chosen)
 
 
-def _marked(diagram: Diagram, selected: dict[str, list[str]], hits: tuple[str, ...]) -> Diagram:
+def _marked(diagram: Diagram, selected: dict[str, list[str]], hits: tuple[str, ...], style: str) -> Diagram:
     """What has no box or frame of its own at this level is marked on the boxes that hold its nodes."""
     if not (selected or hits):
         return diagram
@@ -168,5 +170,5 @@ def _marked(diagram: Diagram, selected: dict[str, list[str]], hits: tuple[str, .
         if nodes[number].id.startswith(CLOSED):
             chips = [*nodes[number].chips, (f"{count:,} found", "count.found")]
             nodes[number] = dataclasses.replace(nodes[number], chips=chips)
-    highlights = {nodes[number].id: "found" for number in found} | dict.fromkeys(framed | boxes, "selected")
+    highlights = {nodes[number].id: "found" for number in found} | dict.fromkeys(framed | boxes, style)
     return dataclasses.replace(diagram, nodes=nodes, highlights=highlights)

@@ -85,6 +85,7 @@ class ViewRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     extent: Extent | None = None  # by default, the changes of a long diff, and the whole of anything else
     selected: tuple[tuple[str, ...], ...] = ()  # for each pane, the ids of nodes, groups, layers, blocks or sections
     in_view: tuple[tuple[str, ...], ...] = ()  # likewise
+    is_loss: bool = False  # what is selected has gone back to the host
     search: str = ""
     found: tuple[str, ...] = ()  # the nodes of the last pane that `search` has found
 

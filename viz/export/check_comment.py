@@ -87,7 +87,9 @@ def _picture(model: ModelOutcome, measured: Measurement, loss: Loss) -> ViewRequ
         function = loss.rows[0].first.places[0].function
         firsts = (group.places[0] for row in loss.rows for group in row.groups)
         selected = tuple(place.node for place in firsts if place.function == function)
-        return ViewRequest(step=end, function=function, extent=Extent.SELECTION, selected=(selected,), misses=False)
+        return ViewRequest(
+            step=end, function=function, extent=Extent.SELECTION, selected=(selected,), is_loss=True, misses=False
+        )
     if loss.kind is LossKind.FINDING:
         return ViewRequest(step=measured.findings[loss.subject][0][0], misses=False)
     if loss.kind is LossKind.NUMBERS:

@@ -30,7 +30,7 @@ def with_sizes(trace: Trace, sizes: dict[str, int]) -> Trace:
     known = symbols_of(trace) if sizes else set()
     for name in sorted(sizes.keys() - known):
         listed = f"They are: {', '.join(sorted(known)[:12])}." if known else "Every shape is static."
-        raise BadOption("sizes", f"--size has {name}, which is no symbolic size.{near_name(name, known)} {listed}")
+        raise BadOption("sizes", f"there is no symbolic size {name}.{near_name(name, known)} {listed}")
     return replace(trace, sizes=trace.sizes | sizes) if sizes else trace
 
 
