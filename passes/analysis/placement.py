@@ -7,11 +7,12 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from passlens.passes.graph.compiled_regions import CompiledRegion, compiled_regions, external_functions
 from passlens.passes.graph.correspondence import Correspondence, LostAt
 from passlens.passes.graph.functions import is_opaque, own_entry_names, role_of
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.timeline import ModuleVersion
-from passlens.passes.trace import Kind, NodeKind, Place, SnapshotKey, Step, StepPath, StepStatus, Trace, numbers_of
+from passlens.passes.trace import Kind, NodeKind, Place, SnapshotKey, Step, StepPath, Trace, depth_of, numbers_of
 
 
 class Ending(Kind):
@@ -37,19 +38,28 @@ def end_of_pipeline(correspondence: Correspondence, path: StepPath) -> StepPath:
     if timeline.before[path].on_side_branch:
         return path
 
+    def is_lowered(step: Step) -> bool:
+        return _lowered(trace, step.shown) > _lowered(trace, timeline.after[path].snapshot)
+
     def last_of(steps: Iterable[tuple[StepPath, Step]], end: StepPath) -> StepPath:
         for own, step in steps:
-            if _lowered(trace, step.shown) > _lowered(trace, timeline.after[end].snapshot):
-                return last_of(filter(is_on_the_way, step.nested(own)), end)
-            end = own
+            so_far = timeline.after[end].snapshot
+            if not is_lowered(step):
+                end = end if depth_of(own) and timeline.is_same(step.shown, so_far) else own
+                continue
+            inner = [
+                (at, child) for at, child in step.nested(own) if _follows(timeline.after[at], timeline.after[path])
+            ]
+            if any(is_lowered(child) for _, child in inner):
+                return last_of(inner, end)
+            return end if timeline.is_same(step.before, so_far) else own  # Python has chosen what is lowered
         return end
 
-    def is_on_the_way(inner: tuple[StepPath, Step]) -> bool:
-        version = timeline.after[inner[0]]
-        is_later = version.number > timeline.after[path].number
-        return is_later and not version.on_side_branch and inner[1].status is StepStatus.CHANGED
-
     return last_of(_pipeline_from(trace, numbers_of(path)[0]), path)
+
+
+def _follows(version: ModuleVersion, earlier: ModuleVersion) -> bool:
+    return version.number > earlier.number and not version.on_side_branch
 
 
 def _pipeline_from(trace: Trace, number: int) -> Iterator[tuple[StepPath, Step]]:
@@ -64,8 +74,7 @@ def _pipeline_from(trace: Trace, number: int) -> Iterator[tuple[StepPath, Step]]
 
 def _lowered(trace: Trace, snapshot: SnapshotKey) -> int:
     names = trace.snapshots[snapshot].functions
-    externs = sum(node.kind is NodeKind.EXTERN for name in names for node in trace.function(snapshot, name).nodes)
-    return externs + sum(is_opaque(trace, snapshot, name) for name in names)
+    return external_functions(trace, snapshot) + sum(is_opaque(trace, snapshot, name) for name in names)
 
 
 class Placements:
@@ -99,17 +108,30 @@ class Placements:
         return [self.correspondence.graph(self.end.snapshot, name) for name in names]
 
     @functools.cached_property
+    def compiled(self) -> dict[tuple[Graph, int], CompiledRegion]:
+        return compiled_regions(self.correspondence, self.end)
+
+    @functools.cached_property
     def has_regions(self) -> bool:
         """Whether the pipeline forms regions. If it does not, a composite counts for the target in its name."""
         is_formed = any(group.kind is GroupKind.REGION for graph in self.graphs for group in graph.groups)
-        return is_formed or any(step.annotates and step.after for step in self.deciding.values())
+        return is_formed or bool(self.compiled) or any(step.annotates and step.after for step in self.deciding.values())
 
     def calls(self) -> Iterator[tuple[Graph, int]]:
+        """A compiled region counts as the operators that it had, which are in an earlier module's graph."""
         for graph in self.graphs:
-            yield from ((graph, index) for index, node in enumerate(graph.nodes) if node.kind is NodeKind.CALL)
+            for index in range(len(graph.nodes)):
+                region = self.compiled.get((graph, index))
+                own, members = (region.graph, region.members) if region else (graph, [index])
+                yield from ((own, at) for at in members if own.nodes[at].kind is NodeKind.CALL)
+
+    def version_of(self, graph: Graph) -> ModuleVersion:
+        return next((region.version for region in self.compiled.values() if region.graph is graph), self.end)
 
     def target_of(self, graph: Graph, index: int) -> str:
         """The operator's target, or "" for the host."""
+        if region := self.compiled.get((graph, index)):
+            return region.target
         kind, own_target = role_of(self.trace, graph.nodes[-1].raw)
         named = "" if self.has_regions else graph.title_around(index, GroupKind.COMPOSITE).partition(".")[0]
         return graph.target_of(index) or (own_target if kind is GroupKind.REGION else named)

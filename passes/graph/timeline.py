@@ -55,7 +55,7 @@ class Timeline:
         self.before: dict[StepPath, ModuleVersion] = {}
         self.after: dict[StepPath, ModuleVersion] = {}  # for a pass that failed, its input
         self._trace = trace
-        self._is_same = functools.cache(lambda left, right: left == right or same_module(trace, left, right))
+        self.is_same = functools.cache(lambda left, right: left == right or same_module(trace, left, right))
         self._seen_by_entries: dict[tuple[StepPath, SnapshotKey], ModuleVersion] = {}
         self._pipelines: set[StepPath] = set()  # the steps that stand for their inner passes
         latest: dict[SnapshotKey, ModuleVersion] = {}
@@ -119,7 +119,7 @@ class Timeline:
         else:
             on_the_way = self._partitioning_in(step, children)
             for inner, child in on_the_way:
-                made_by = None if self._is_same(last.snapshot, child.before) else path
+                made_by = None if self.is_same(last.snapshot, child.before) else path
                 last = self._add_step(inner, child, self._add(child.before, last, made_by))
             self.after[path] = self._add(step.shown, last, path)
             self._add_side_branch(path, [child for child in children if child[0] not in self.after])
@@ -132,15 +132,24 @@ class Timeline:
         """
         runs: list[list[tuple[StepPath, Step]]] = []
         for path, child in children if step.after and _offloads(step) else ():
-            if not (runs and self._is_same(runs[-1][-1][1].shown, child.before)):
+            if not (runs and self.is_same(runs[-1][-1][1].shown, child.before)):
                 runs.append([])
             runs[-1].append((path, child))
-        of_the_module = (run for run in runs if self._is_given_the_module(run[0][1], step))
-        return [pair for run in of_the_module if any(_offloads(child) for _, child in run) for pair in run]
+        kept = [
+            pair
+            for run in runs
+            if self._is_given_the_module(run[0][1], step)
+            and (any(_offloads(child) for _, child in run) or self.is_same(run[-1][1].shown, step.after))
+            for pair in run
+        ]
+        # Once a pass has made the step's result, any later ones are on the side, as a trial build is.
+        first = next((at for at, (_, child) in enumerate(kept) if _offloads(child)), len(kept))
+        results = (at + 1 for at in range(first, len(kept)) if self.is_same(kept[at][1].shown, step.after))
+        return kept[: max(results, default=None)] if kept[first:] else []
 
     def _is_given_the_module(self, inner: Step, outer: Step) -> bool:
         """An edit in Python may bind parameters, but a scratch module has parameters of its own."""
-        if inner.checked or self._is_same(outer.before, inner.before):
+        if inner.checked or self.is_same(outer.before, inner.before):
             return True
         given, own = (_parameters(self._trace, step.before) for step in (inner, outer))
         return bool(given) and given <= own
@@ -149,19 +158,19 @@ class Timeline:
         """Whether the step's inner passes do all of its work, each taking the result of the one before."""
         produced = [step.before, *(child.shown for child in step.children)]
         consumed = [*(child.before for child in step.children), step.shown]
-        return bool(step.children) and all(map(self._is_same, produced, consumed))
+        return bool(step.children) and all(map(self.is_same, produced, consumed))
 
     def _add_side_branch(self, path: StepPath, children: list[tuple[StepPath, Step]]) -> None:
         """Inner passes that end in the outer pass's result, like Relay's final InferType, branch from that result."""
         following = self.after[path]
-        while children and self._is_same(children[-1][1].shown, following.snapshot):
+        while children and self.is_same(children[-1][1].shown, following.snapshot):
             inner, child = children.pop()
             self.after[inner] = self._add(child.shown, following, on_side_branch=True)
             self.before[inner] = following = self._add(child.before, self.after[inner], inner, precedes_parent=True)
             self._add_side_branch(inner, child.nested(inner))
         last = self.before[path]
         for inner, child in children:
-            made_by = None if self._is_same(last.snapshot, child.before) else path
+            made_by = None if self.is_same(last.snapshot, child.before) else path
             before = self._add(child.before, self.before[path] if made_by else last, made_by, on_side_branch=True)
             last = self._add_step(inner, child, before)
 

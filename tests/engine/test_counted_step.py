@@ -1,7 +1,7 @@
 """Operators are counted in the module that the pipeline goes on with, however its passes are nested."""
 
 import pytest
-from support import RELAX, RELAY, json_of, write
+from support import RELAX, RELAY, cli, json_of, write
 
 LOWERING = f"""{RELAX}
 @I.ir_module
@@ -21,6 +21,9 @@ Sequential = tvm.transform.Sequential
 table = [("npu." + op, is_op("relax." + op)(wildcard())) for op in ("exp", "tanh", "sigmoid")]
 fuse, merge = relax.transform.FuseOpsByPattern(table), relax.transform.MergeCompositeFunctions()
 legalize, codegen = relax.transform.LegalizeOps(), relax.transform.RunCodegen()
+
+def annotating(entries):
+    return relax.transform.FuseOpsByPattern(entries, annotate_codegen=True)
 
 def own(inner):
     return tvm.transform.module_pass(lambda mod, _: inner(mod).with_attr("owner", 1), 0, "Own")
@@ -43,8 +46,8 @@ def own(work):
 """
 
 
-def counted(folder, source, passes):
-    report = json_of("coverage", write(folder, "model.py", f"{source}\npasses = [{passes}]"))
+def counted(folder, source, passes, *options):
+    report = json_of("coverage", write(folder, "model.py", f"{source}\npasses = [{passes}]"), *options)
     causes = {row["op"]: row["cause"] for row in report["host"]}
     return report["operators"]["offloaded"], sum(report["regions"].values()), causes
 
@@ -79,3 +82,38 @@ def test_a_pass_that_partitions_inside_itself_counts_as_its_result(tmp_path, pas
 def test_a_partitioning_that_is_thrown_away_offloads_nothing(tmp_path, discarded):
     offloaded, regions, host = counted(tmp_path, OWN_PASS, f"own(lambda mod: partition({discarded}) and bound(mod))")
     assert (offloaded, regions, host.keys()) == (0, 0, {"abs", "exp", "tanh", "multiply"})
+
+
+def partitioned(folder, body):
+    function = f"{LOWERING}\ndef partition(mod):\n    {body}"
+    return counted(folder, function, "", "--partition", f"{folder / 'model.py'}:partition")
+
+
+@pytest.mark.parametrize("lowered", ["legalize(codegen(mod))", "legalize(mod)", "legalize(mod).with_attr('owner', 1)"])
+def test_what_a_function_lowers_counts_and_not_what_it_throws_away(tmp_path, lowered):
+    assert partitioned(tmp_path, f"merge(fuse(mod)); return {lowered}")[:2] == (0, 0)
+
+
+def test_a_build_that_a_function_throws_away_is_not_blamed(tmp_path):
+    found = partitioned(tmp_path, "mod = annotating(table[:1])(mod); legalize(mod); return mod")
+    assert found == (1, 1, dict.fromkeys(["relax.tanh", "relax.sigmoid", "relax.abs"], "unsupported"))
+
+
+def test_a_compiled_region_counts_as_its_operators(tmp_path):
+    early, late = "annotating(table[:2]), codegen, annotating(table[2:])", "annotating(table)"
+    reports = [
+        json_of("coverage", write(tmp_path, "model.py", f"{LOWERING}\npasses = [{own}]")) for own in (early, late)
+    ]
+    for field in ("operators", "work", "regions", "targets", "composites", "crossing"):
+        assert reports[0][field] == reports[1][field]
+    assert counted(tmp_path, LOWERING, "fuse, merge, codegen", "--step", 3) == (3, 1, {"relax.abs": "unsupported"})
+
+
+def test_check_sees_a_loss_of_a_target_that_is_compiled_first(tmp_path):
+    passes = "passes = [annotating(table[{}:2]), codegen, annotating(table[2:]), codegen]"
+    write(tmp_path, "passlens.toml", '[[model]]\nsource = "model.py"')
+    write(tmp_path, "model.py", LOWERING + passes.format(0))
+    assert cli("check", "--update", cwd=tmp_path).returncode == 0
+    write(tmp_path, "model.py", LOWERING + passes.format(1))
+    result = cli("check", "-o", "comment.md", cwd=tmp_path)
+    assert result.returncode == 1 and "Operators of npu.exp went back to the host" in result.stdout

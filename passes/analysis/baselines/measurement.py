@@ -77,9 +77,9 @@ class Measurement:
 
     @functools.cached_property
     def operators(self) -> list[tuple[PlacedOperator, tuple[Graph, int]]]:
-        """Sorted, and each with its call in the last module."""
+        """Sorted, and each with its call in the last module that has it."""
         placements = self.coverage.placements
-        nodes = {graph: self._model_nodes(graph) for graph in placements.graphs}
+        nodes = {graph: self._model_nodes(graph) for graph in {graph for graph, _ in self.coverage.calls}}
         listed = [
             (
                 PlacedOperator(
@@ -122,13 +122,13 @@ class Measurement:
         regions = [group for graph in coverage.graphs for group in graph.groups if group.kind is GroupKind.REGION]
         if not coverage.offloaded.operators:
             return None
-        if not regions:
-            return Stage.COMPOSITES
-        return Stage.FUNCTIONS if any(group.is_function for group in regions) else Stage.ANNOTATIONS
+        if coverage.placements.compiled or any(group.is_function for group in regions):
+            return Stage.FUNCTIONS
+        return Stage.ANNOTATIONS if regions else Stage.COMPOSITES
 
     def _model_nodes(self, graph: Graph) -> list[str]:
         """For each node, the label of the model's node that it comes from, or else of itself where it first appears."""
-        correspondence, end = self.analysis.correspondence, self.coverage.placements.end
+        correspondence, end = self.analysis.correspondence, self.coverage.placements.version_of(graph)
         places, versions = correspondence.places(graph), correspondence.timeline.versions
         *_, first = end.lineage()
         found = (

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from passlens.passes.analysis.offload.decisions import Decision, Decisions
 from passlens.passes.analysis.offload.work import bytes_of, work_of
 from passlens.passes.graph import op_counts
 from passlens.passes.graph.edge_paths import paths_into, value_on
-from passlens.passes.graph.graph import NO_GROUP, Graph, GroupKind
+from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.names import Naming, NodeName
 from passlens.passes.trace import Cause, NodeKind, Place
 
@@ -70,6 +70,7 @@ class Coverage:
         self.naming = naming
         self.calls = [(graph, index) for graph, index in placements.calls() if _lies_in(graph, index, function)]
         self.graphs = [graph for graph in placements.graphs if function in (None, graph.function)]
+        self._compiled = [region for (graph, _), region in placements.compiled.items() if graph in self.graphs]
         works: dict[str, list[Amount]] = {}
         for graph, index in self.calls:
             works.setdefault(placements.target_of(graph, index), []).append(work_of(graph, index))
@@ -80,7 +81,7 @@ class Coverage:
 
     @property
     def regions(self) -> Counter[str]:
-        return op_counts.group_counts(self.graphs, GroupKind.REGION)
+        return op_counts.group_counts(self.graphs, GroupKind.REGION) + Counter(own.target for own in self._compiled)
 
     @property
     def empty_regions(self) -> int:
@@ -88,7 +89,8 @@ class Coverage:
 
     @property
     def composites(self) -> Counter[str]:
-        return op_counts.group_counts(self.graphs, GroupKind.COMPOSITE)
+        compiled = Counter(title for region in self._compiled for title in region.composites)
+        return op_counts.group_counts(self.graphs, GroupKind.COMPOSITE) + compiled
 
     def host_calls(self) -> Iterator[tuple[Graph, int]]:
         return (call for call in self.calls if not self.placements.target_of(*call))
@@ -123,7 +125,7 @@ class Coverage:
         """The values that pass between regions, or between a region and the host. The model's inputs do not count."""
         traffic = Traffic()
         for graph in self.graphs:
-            regions = [_region_of(graph, index) for index in range(len(graph.nodes))]
+            regions = [self._region_of(graph, index) for index in range(len(graph.nodes))]
             users = (index for index, node in enumerate(graph.nodes) if node.kind is NodeKind.CALL)
             crossing = {
                 (value_on(graph, edge_path), regions[user])
@@ -134,6 +136,13 @@ class Coverage:
             traffic.values += len(crossing)
             traffic.bytes += total(bytes_of(graph, value) for value, _ in crossing)
         return traffic
+
+    def _region_of(self, graph: Graph, index: int) -> Hashable:
+        """None for the host."""
+        if (graph, index) in self.placements.compiled:
+            return graph.nodes[index]
+        around = (graph.groups[number] for number in graph.enclosing(graph.nodes[index].group))
+        return next((group for group in around if group.kind is GroupKind.REGION), None)
 
 
 def _rows(groups: list[HostGroup]) -> list[HostRow]:
@@ -151,8 +160,3 @@ def _rows(groups: list[HostGroup]) -> list[HostRow]:
 def _lies_in(graph: Graph, index: int, function: str | None) -> bool:
     around = (graph.groups[number].function for number in graph.enclosing(graph.nodes[index].group))
     return function in (None, graph.function) or function in around
-
-
-def _region_of(graph: Graph, index: int) -> int:
-    around = graph.enclosing(graph.nodes[index].group)
-    return next((number for number in around if graph.groups[number].kind is GroupKind.REGION), NO_GROUP)
