@@ -130,6 +130,11 @@ class TraceAnalysis:
     def coverage(self, at: StepPath | None = None, function: str | None = None) -> Coverage:
         return Coverage(self.decisions(at or self.end_of_offloading()), self.naming, function)
 
+    def coverage_by(self, path: StepPath) -> Coverage:
+        """At this step, or just before lowering if that has begun: kernels no longer say which operators they were."""
+        end, after = self.end_of_offloading(path), self.correspondence.timeline.after
+        return self.coverage(end if after[end] in after[path].lineage() else path)
+
     def versions_for_names(self, near: StepPath | None, explanation: Explanation | None) -> list[ModuleVersion]:
         """Where a node's name is looked up if the pipeline offloads: in the modules that messages refer to."""
         timeline, placements = self.correspondence.timeline, self.placements(near)

@@ -27,6 +27,10 @@ from passlens.passes.workflows.runner import Runner
 
 _COUNTING = Plan(partitions=True, records_inner_steps=False, tries_fixes=False, counts_funnels=False, only_excerpt=True)
 _EXPLAINING = dataclasses.replace(_COUNTING, explains=True, only_for_host=True)
+_NOTHING_RUNS = (
+    "there is nothing to check, because no pass runs on it. Give `patterns`, `partition` or `passes`. "
+    "The passes that a source runs by itself are not recorded."
+)
 
 
 class _Unfinished(Exception):
@@ -92,6 +96,13 @@ class Check:
         alike = (name for name in self._unlisted if self.baselines[name].graph == measured.baseline.graph)
         earlier_name = "" if model.name in self.baselines else next(alike, "")
         before = self.baselines.get(earlier_name or model.name)
+        if not (
+            verifies
+            or measured.analysis.trace.steps[1:]
+            or measured.baseline.offloaded
+            or (before and before.offloaded)
+        ):
+            raise BadInput(_NOTHING_RUNS)
         outcome = ModelOutcome.of(model.name, before, measured)
         if not verifies and any(loss.kind in (LossKind.OPERATORS, LossKind.FAILURE) for loss in outcome.losses):
             outcome = ModelOutcome.of(model.name, before, self._measure(model, _plan_for(outcome.losses), engine))

@@ -117,3 +117,28 @@ def test_check_sees_a_loss_of_a_target_that_is_compiled_first(tmp_path):
     write(tmp_path, "model.py", LOWERING + passes.format(1))
     result = cli("check", "-o", "comment.md", cwd=tmp_path)
     assert result.returncode == 1 and "Operators of npu.exp went back to the host" in result.stdout
+
+
+def test_the_boundaries_say_that_a_later_pass_takes_operators_back(tmp_path):
+    source = write(tmp_path, "model.py", f"{OWN_PASS}\npasses = [own(lambda mod: partition(mod) and bound(mod))]")
+    assert (
+        "Step 1, Own, ends with 0 offloaded operators, where this step has 3"
+        in cli("explain", source, "--boundaries").stdout
+    )
+
+
+def test_check_refuses_a_model_on_which_nothing_runs(tmp_path):
+    write(tmp_path, "model.py", f"{LOWERING}\nmod = codegen(annotating(table)(mod))")
+    write(tmp_path, "passlens.toml", '[[model]]\nsource = "model.py"')
+    result = cli("check", "--update", cwd=tmp_path)
+    assert result.returncode == 2 and "nothing to check" in result.stdout + result.stderr
+
+
+def test_the_comment_on_a_lowered_module_names_the_operators_on_the_host(tmp_path):
+    source = write(tmp_path, "model.py", f"{LOWERING}\npasses = [fuse, merge, codegen, legalize]")
+    cli("export", source, "-o", tmp_path / "comment.md")
+    assert (
+        (tmp_path / "comment.md")
+        .read_text()
+        .startswith("### 1 of 4 operators is on the host; look first at `relax.abs`")
+    )

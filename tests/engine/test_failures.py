@@ -390,3 +390,29 @@ passes = [refusing("qnn.dequantize", throw)]
 )
 def test_a_message_is_cut_to_the_line_that_says_something(error, line):
     assert error_line(error) == line
+
+
+def test_a_change_that_only_leaves_nothing_to_partition_is_no_answer(tmp_path):
+    source = f"""{RELAX}
+import numpy as np
+
+@I.ir_module
+class mod:
+    @R.function
+    def main(x: T4, w: T4):
+        with R.dataflow():
+            y = R.matmul(x, w)
+            R.output(y)
+        return y
+
+tvm.register_global_func("relax.ext.npu", lambda *_: [])
+
+def partition(mod):
+    T = relax.transform
+    mod = T.FoldConstant()(T.BindParams("main", {{"w": np.ones((4, 4), "float32")}})(mod))
+    mod = T.FuseOpsByPattern([("npu.matmul", is_op("relax.matmul")(wildcard(), is_const()))])(mod)
+    return T.MergeCompositeFunctions()(T.RunCodegen()(T.MergeCompositeFunctions()(mod)))
+"""
+    path = write(tmp_path, "model.py", source)
+    printed = cli("explain", path, "--partition", f"{path}:partition").stdout
+    assert "ExternFunc" in printed and "is not a constant" not in printed and "LegalizeOps" not in printed

@@ -31,7 +31,7 @@ def explain_view(analysis: TraceAnalysis, request: ViewRequest, path: StepPath) 
     miss = explanation.at_site(listed, site_number) if listed else None
     site = miss if number is None else result.sites[number]
     held, failed = site.held if site else [], miss.failed if miss else []
-    pattern = draw_pattern(entry, {part for part, _ in held}, {part for part, _ in failed})
+    pattern = draw_pattern(entry, analysis.trace.dialect, {part for part, _ in held}, {part for part, _ in failed})
     matches, panes = plural(result.matches, "match"), [Pane(f"pattern (entry {position})", pattern)]
     view = View(path, step, site.function if site else "", f"{entry.name}: {matches}", [], panes, chosen=chosen)
     if site is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import textwrap
 from collections import Counter
 
-from passlens.passes.trace import CONSTRAINTS, PartKind, PatternPart, TableEntry
+from passlens.passes.trace import CONSTRAINTS, DialectName, PartKind, PatternPart, TableEntry
 from passlens.viz.diagram.diagram import Diagram, DiagramNode, shortened
 
 MAX_TITLE = 32  # characters on a line
@@ -13,7 +13,6 @@ FEW_OPERANDS, FEW_PARTS = 2, 8
 _LEAVES = {PartKind.WILDCARD: "any", PartKind.CONST: "constant"}
 _TITLES = {
     PartKind.WILDCARD: "wildcard()",
-    PartKind.CONST: "is_constant()",
     PartKind.ALT: "either",
     PartKind.AND: "both",
     PartKind.UNORDERED: "tuple, any order",
@@ -39,7 +38,9 @@ def _callee_text(parts: list[PatternPart], number: int) -> tuple[str, list[int]]
     return (text if part.kind is PartKind.ALT else f"{text} {part.text}"), numbers
 
 
-def _title(part: PatternPart) -> str:
+def _title(part: PatternPart, dialect: DialectName) -> str:
+    if part.kind is PartKind.CONST:
+        return "is_constant()" if dialect is DialectName.RELAY else "is_const()"
     if part.kind is PartKind.VAR:
         return f"is_var({part.text})"
     if part.kind is PartKind.FIELD:
@@ -58,7 +59,7 @@ def _leaves_to_fold(parts: list[PatternPart], drawn: set[int], failed: set[int])
     return {child for child in plain if uses[child] == 1} - failed
 
 
-def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Diagram:
+def draw_pattern(entry: TableEntry, dialect: DialectName, held: set[int], failed: set[int]) -> Diagram:
     parts, diagram = entry.parts, Diagram()
     callees = {
         number: _callee_text(parts, part.children[0]) for number, part in enumerate(parts) if part.kind is PartKind.CALL
@@ -81,7 +82,7 @@ def draw_pattern(entry: TableEntry, held: set[int], failed: set[int]) -> Diagram
             node.style = "failed" if style == "failed" else node.style
             diagram.shown_as[f"part:{number}"] = node.id
             continue
-        title, *more = textwrap.wrap(callee[0] if callee else _title(part), MAX_TITLE) or [""]
+        title, *more = textwrap.wrap(callee[0] if callee else _title(part, dialect), MAX_TITLE) or [""]
         node = DiagramNode(f"part:{number}", title, style=style, lines=more)
         operands = dict(enumerate(part.children[bool(callee) :]))
         for position in [position for position, child in operands.items() if child in inside]:

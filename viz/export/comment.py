@@ -194,7 +194,7 @@ def _graph(analysis: TraceAnalysis, request: ViewRequest, view: View) -> Section
 
 def _left_on_the_host(analysis: TraceAnalysis, view: View) -> list[str]:
     """The opening, and then the reason."""
-    coverage = analysis.coverage(view.path)
+    coverage = analysis.coverage_by(view.path)
     if not coverage.host_rows:
         return ["No operator is left on the host."]
     row, left = coverage.host_rows[0], coverage.on_host.operators

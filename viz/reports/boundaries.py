@@ -66,6 +66,11 @@ def caveats(report: PassReport) -> list[Prose]:
             if merged == count_for(report.goal, report.graphs)
             else f"Step {merger}, left {plural(merged, 'region')}. The passes since then have changed that number."
         )
+    if report.goal is Goal.MERGE and (back := report.taken_back):
+        end, left = f"{back.end}, {report.steps[back.end].name}", plural(back.left, "offloaded operator")
+        lines.append(
+            f"These regions do not last. Step {end}, ends with {left}, where this step has {back.offloaded:,}."
+        )
     lines += size_notes(similar.bytes for similar in report.listed)
     return [plain(line) for line in lines]
 

@@ -135,7 +135,9 @@ def pipeline_change(comparison: Comparison) -> Prose:
     if before == after or not comparison.has_figures:
         return Prose()
     gone, added = Counter(before) - Counter(after), Counter(after) - Counter(before)
-    parts = [say("{} {}", verb, counted(own)) for verb, own in (("no longer runs", gone), ("now runs", added)) if own]
+    fewer = Counter({the_pass: count for the_pass, count in gone.items() if the_pass in after})
+    kinds = (("no longer runs", gone - fewer), ("has fewer runs of", Counter(fewer.keys())), ("now runs", added))
+    parts = [say("{} {}", verb, counted(own)) for verb, own in kinds if own]
     return "the pipeline " + (joined(", and ", parts) or plain("runs its passes in another order"))
 
 

@@ -35,7 +35,7 @@ def offloaded_at(analysis: TraceAnalysis, path: StepPath) -> str:
     """The coverage after a step. Empty before any pass has decided, and once the module is being lowered."""
     has_begun = analysis.offloads and analysis.decisions(path).placements.deciding
     is_due = has_begun and is_reached(path, analysis.end_of_offloading(path))
-    return coverage_line(analysis.coverage(path)) if is_due else ""
+    return coverage_line(analysis.coverage_by(path)) if is_due else ""
 
 
 def traffic_line(coverage: Coverage) -> str:

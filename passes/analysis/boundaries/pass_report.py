@@ -6,6 +6,7 @@ import functools
 from collections import Counter
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from passlens.passes.analysis.boundaries.before_after import BeforeAfter
 from passlens.passes.analysis.boundaries.convert_layout import explain_layouts
@@ -15,6 +16,7 @@ from passlens.passes.analysis.boundaries.merge_regions import explain_regions
 from passlens.passes.analysis.boundaries.reasons import Boundary, FunctionReport, Goal, NodeRef, Reason
 from passlens.passes.analysis.boundaries.rules import BoundaryCause, Rule
 from passlens.passes.analysis.offload.amounts import Amount, total
+from passlens.passes.analysis.placement import Placements, end_of_pipeline
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.functions import is_opaque, own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
@@ -80,6 +82,12 @@ class SimilarBoundaries:
         return sum(site.ends in mended for site in self.sites)
 
 
+class TakenBack(NamedTuple):
+    end: StepPath
+    offloaded: int
+    left: int
+
+
 class PassReport:
     def __init__(self, naming: Naming, steps: dict[StepPath, Step], path: StepPath, goal: Goal) -> None:
         self.naming, self.correspondence, self.trace = naming, naming.correspondence, naming.correspondence.trace
@@ -90,6 +98,16 @@ class PassReport:
     @functools.cached_property
     def graphs(self) -> list[Graph]:
         return graphs_of(self.correspondence, self.result.snapshot)
+
+    @functools.cached_property
+    def taken_back(self) -> TakenBack | None:
+        """If the pipeline ends with fewer offloaded operators than this step's regions have."""
+        end = Placements(self.correspondence, end_of_pipeline(self.correspondence, self.path))
+        here, left = (
+            sum(bool(own.target_of(*call)) for call in own.calls())
+            for own in (Placements(self.correspondence, self.path), end)
+        )
+        return TakenBack(end.path, here, left) if left < here else None
 
     @functools.cached_property
     def region_passes(self) -> list[StepPath]:

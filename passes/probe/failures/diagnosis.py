@@ -200,8 +200,9 @@ class _Search:
 
     def _vary(self, shrunk: Shrinker, name: str, part: Part) -> None:
         culprit = shrunk.culprit if shrunk.culprit in part.kept else part.kept[-1]
+        may_bind = any(stage.is_pipeline for stage in shrunk.trials.stages)
         find_matters(
-            Variations(part, culprit, self.dialect, self.values).all(),
+            Variations(part, culprit, self.dialect, self.values, may_bind).all(),
             lambda edit: self.dialect.require_valid(self._with(shrunk, name, edit)()),
             lambda edit: shrunk.trials.gets_through(self._with(shrunk, name, edit)),
             self.diagnosis,

@@ -21,6 +21,7 @@ from ..shrinking.trials import Trials
 _UNNAMED = ("sequential", "Sequential", "InferType")  # disabling one of these would leave out far more
 # An excerpt has fresh types and no dead code, so it says nothing about these.
 _FOR_THE_WHOLE = {"InferType", "Normalize", "DeadCodeElimination", "RemoveUnusedFunctions", "FoldConstant"}
+_LOWERING = ("LegalizeOps", "qnn.CanonicalizeOps")  # they leave a partitioning function nothing to match
 MAX_LEFT_OUT = 12  # of the earlier passes, the latest
 
 
@@ -113,7 +114,8 @@ class FixSearch:
 
     def _pass_first(self) -> Iterator[_Proposal]:
         dialect, failing = self.trials.dialect, self.failing
-        for text in (text for text in dialect.preparing if text != failing.name):
+        useless = {failing.name, *(_LOWERING if failing.is_pipeline else ())}
+        for text in (text for text in dialect.preparing if text not in useless):
             if hasattr(dialect.transform, text) or "." in text:
                 the_pass = build_pass(text, dialect, [])[1]
                 first = Stage(text, tvm.transform.Sequential([the_pass]), failing.scopes).with_settings(opt_level=3)

@@ -31,7 +31,9 @@ class _Size(NamedTuple):
 
 
 class Variations:
-    def __init__(self, part: Part, culprit: int, dialect: Dialect, values: Values) -> None:
+    def __init__(self, part: Part, culprit: int, dialect: Dialect, values: Values, may_bind: bool) -> None:
+        """`may_bind`: whether the pipeline may turn the weights into constants itself."""
+        self.may_bind = may_bind
         self.part, self.nodes, self.dialect, self.values = part, part.walked.nodes, dialect, values
         nearest_first = sorted(part.kept, key=lambda position: abs(position - culprit))
         self.calls = [position for position in nearest_first if self.nodes[position].kind is NodeKind.CALL][:MAX_CALLS]
@@ -87,7 +89,9 @@ class Variations:
             return Variation(Property.CONSTANT, operand + " is a constant", [("with a parameter there", other)])
         # With only constants, a pass may compute the result and never look at the node.
         has_other_inputs = sum(not own.is_constant for own in self.tensors) > 1
-        changes = [("with a constant there", other)] if tensor.is_static and has_other_inputs else []
+        is_data = any(index == 0 for _, index in uses_of(self.part, tensor.position))
+        would_fold = not has_other_inputs or (self.may_bind and is_data)
+        changes = [("with a constant there", other)] if tensor.is_static and not would_fold else []
         return Variation(Property.PARAMETER, operand + " is not a constant", changes)
 
     def _sharing(self, position: int) -> Variation[Edit]:

@@ -30,6 +30,7 @@ class Loaded:
     mod: Any
     patterns: list[Any] = field(default_factory=list)
     passes: list[Any] = field(default_factory=list)
+    has_bound_params: bool = False
 
 
 class Registration(NamedTuple):
@@ -210,8 +211,8 @@ class Loader:
         if isinstance(value, tuple) and len(value) == 2:  # as TVM's importers and workloads return them
             value, params = value
         mod = self._module_of(value, f"{shown}: `{name}`")
-        if params is not None and hasattr(params, "items"):
-            mod = self._bound(mod, dict(params.items()), shown)
+        weights = dict(params.items()) if params is not None and hasattr(params, "items") else {}
+        mod = self._bound(mod, weights, shown)
         passes = namespace.get("passes")
         passes = self._called(passes, source) if source.objects else passes
         passes = [passes] if isinstance(passes, tvm.transform.Pass) else passes
@@ -224,7 +225,7 @@ class Loader:
                 )
         patterns = namespace.get("patterns")
         has_table = patterns is not None and not isinstance(patterns, type(sys))
-        return Loaded(mod, self._as_table(patterns, source) if has_table else [], passes)
+        return Loaded(mod, self._as_table(patterns, source) if has_table else [], passes, bool(weights))
 
     def _module_of(self, value: Any, what: str) -> Any:
         mod = value if isinstance(value, tvm.IRModule) else self.dialect.as_module(value)

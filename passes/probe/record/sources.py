@@ -253,6 +253,9 @@ class _SourceRun:
             return mod
         self.choices, steps = [*self.choices, partition.name], recorder.step_count
         mod = self._run(mod, self._built([partition.name]), self.choices)
+        if mod is None and self.task.partition and self.loaded.has_bound_params:
+            advice = "If it binds them itself, give them another name in the source."
+            recorder.channel.send(Note(f"passlens bound the source's `params` before {partition.name} ran. {advice}"))
         if mod is None and recorder.step_count == steps + 1 and not self.task.partition:
             why = f"TVM's {partition.name} stops before its first pass, so it needs more than this engine has"
             recorder.channel.send(Note(f"{why}, such as its vendor's toolchain. Give --python a TVM that has it."))
