@@ -7,12 +7,12 @@ import itertools
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from passlens.passes.graph.compiled_regions import CompiledRegion, compiled_regions, external_functions
+from passlens.passes.graph.compiled_regions import CompiledRegion, compiled_regions, external_functions, operators_of
 from passlens.passes.graph.correspondence import Correspondence, LostAt
 from passlens.passes.graph.functions import is_opaque, own_entry_names, role_of
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.timeline import ModuleVersion
-from passlens.passes.trace import Kind, NodeKind, Place, SnapshotKey, Step, StepPath, Trace, depth_of, numbers_of
+from passlens.passes.trace import Kind, Place, SnapshotKey, Step, StepPath, Trace, depth_of, numbers_of
 
 
 class Ending(Kind):
@@ -47,9 +47,7 @@ def end_of_pipeline(correspondence: Correspondence, path: StepPath) -> StepPath:
             if not is_lowered(step):
                 end = end if depth_of(own) and timeline.is_same(step.shown, so_far) else own
                 continue
-            inner = [
-                (at, child) for at, child in step.nested(own) if _follows(timeline.after[at], timeline.after[path])
-            ]
+            inner = _last_passes_of(correspondence, own, step, timeline.after[path])
             if any(is_lowered(child) for _, child in inner):
                 return last_of(inner, end)
             return end if timeline.is_same(step.before, so_far) else own  # Python has chosen what is lowered
@@ -58,8 +56,25 @@ def end_of_pipeline(correspondence: Correspondence, path: StepPath) -> StepPath:
     return last_of(_pipeline_from(trace, numbers_of(path)[0]), path)
 
 
-def _follows(version: ModuleVersion, earlier: ModuleVersion) -> bool:
-    return version.number > earlier.number and not version.on_side_branch
+def _last_passes_of(
+    correspondence: Correspondence, path: StepPath, step: Step, since: ModuleVersion
+) -> list[tuple[StepPath, Step]]:
+    """The inner passes that lead to a step's result, from `since` or from its last edit to the functions in Python."""
+    snapshots, timeline = correspondence.trace.snapshots, correspondence.timeline
+    passes: list[tuple[StepPath, Step]] = []
+    following = step.shown
+    for inner, child in reversed(step.nested(path)):
+        if timeline.after[inner].on_side_branch:
+            continue
+        is_next = (
+            timeline.is_same(child.shown, following)
+            or snapshots[child.shown].functions == snapshots[following].functions
+        )
+        if not is_next or timeline.after[inner].number <= since.number:
+            break
+        passes.insert(0, (inner, child))
+        following = child.before
+    return passes
 
 
 def _pipeline_from(trace: Trace, number: int) -> Iterator[tuple[StepPath, Step]]:
@@ -118,12 +133,7 @@ class Placements:
         return is_formed or bool(self.compiled) or any(step.annotates and step.after for step in self.deciding.values())
 
     def calls(self) -> Iterator[tuple[Graph, int]]:
-        """A compiled region counts as the operators that it had, which are in an earlier module's graph."""
-        for graph in self.graphs:
-            for index in range(len(graph.nodes)):
-                region = self.compiled.get((graph, index))
-                own, members = (region.graph, region.members) if region else (graph, [index])
-                yield from ((own, at) for at in members if own.nodes[at].kind is NodeKind.CALL)
+        return operators_of(self.graphs, self.compiled)
 
     def version_of(self, graph: Graph) -> ModuleVersion:
         return next((region.version for region in self.compiled.values() if region.graph is graph), self.end)

@@ -38,13 +38,24 @@ def external_functions(trace: Trace, snapshot: SnapshotKey) -> int:
 
 def compiled_regions(correspondence: Correspondence, end: ModuleVersion) -> dict[tuple[Graph, int], CompiledRegion]:
     """By the call that stands for each in `end`."""
-    found = {}
-    for version in end.lineage() if external_functions(correspondence.trace, end.snapshot) else ():
+    found: dict[tuple[Graph, int], CompiledRegion] = {}
+    lineage = [*end.lineage()] if external_functions(correspondence.trace, end.snapshot) else []
+    latest = {version.snapshot: version for version in reversed(lineage)}  # a function may come back to a module
+    for version in reversed(lineage):
         for place, region in _compiled_into(correspondence, version):
-            followed = correspondence.follow(place, version, end)
+            followed = correspondence.follow(place, latest[version.snapshot], end)
             if followed.place and not followed.lost_at and (call := correspondence.node_at(end, followed.place)):
-                found[call] = region
+                found.setdefault(call, region)
     return found
+
+
+def operators_of(graphs: list[Graph], compiled: dict[tuple[Graph, int], CompiledRegion]) -> Iterator[tuple[Graph, int]]:
+    """A compiled region counts as the operators that it had, which are in an earlier module's graph."""
+    for graph in graphs:
+        for index in range(len(graph.nodes)):
+            region = compiled.get((graph, index))
+            own, members = (region.graph, region.members) if region else (graph, [index])
+            yield from ((own, at) for at in members if own.nodes[at].kind is NodeKind.CALL)
 
 
 def _compiled_into(correspondence: Correspondence, version: ModuleVersion) -> Iterator[tuple[Place, CompiledRegion]]:

@@ -10,6 +10,7 @@ from passlens.passes.analysis.patterns import fixes
 from passlens.passes.analysis.suggest import suggestions
 from passlens.passes.analysis.suggest.suggestions import Call, Suggestion, work_in
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
+from passlens.passes.graph.compiled_regions import compiled_regions, operators_of
 from passlens.passes.graph.correspondence import Correspondence
 from passlens.passes.graph.functions import own_entry_names
 from passlens.passes.graph.graph import Graph, GroupKind
@@ -49,10 +50,8 @@ class Suggester:
     def total_work(self) -> Amount:
         """Of the module in which a new entry is matched."""
         snapshot = self.version.snapshot
-        graphs = (self.correspondence.graph(snapshot, name) for name in own_entry_names(self.analysis.trace, snapshot))
-        return work_in(
-            (graph, index) for graph in graphs for index, node in enumerate(graph.nodes) if node.kind is NodeKind.CALL
-        )
+        graphs = [self.correspondence.graph(snapshot, name) for name in own_entry_names(self.analysis.trace, snapshot)]
+        return work_in(operators_of(graphs, compiled_regions(self.correspondence, self.version)))
 
     @cached_property
     def _on_host(self) -> list[Call]:

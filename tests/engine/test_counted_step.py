@@ -135,10 +135,31 @@ def test_check_refuses_a_model_on_which_nothing_runs(tmp_path):
 
 
 def test_the_comment_on_a_lowered_module_names_the_operators_on_the_host(tmp_path):
-    source = write(tmp_path, "model.py", f"{LOWERING}\npasses = [fuse, merge, codegen, legalize]")
+    source = write(tmp_path, "model.py", f"{LOWERING}\npasses = [Sequential([fuse, merge, codegen, legalize])]")
     cli("export", source, "-o", tmp_path / "comment.md")
     assert (
         (tmp_path / "comment.md")
         .read_text()
         .startswith("### 1 of 4 operators is on the host; look first at `relax.abs`")
     )
+
+
+@pytest.mark.parametrize(("kept", "offloaded"), [("first", 3), ("second", 1), ("mod", 0)])
+def test_the_candidate_that_a_function_keeps_is_counted(tmp_path, kept, offloaded):
+    candidates = "first, second = (codegen(annotating(own)(mod)) for own in (table, table[:1]))"
+    *counts, host = partitioned(tmp_path, f"{candidates}; return legalize({kept})")
+    assert counts == [offloaded, offloaded] and host["relax.abs"] == "unsupported"
+
+
+def test_a_suggestions_share_is_of_the_whole_model(tmp_path):
+    passes = "passes = [annotating(table[:2]), codegen, annotating(table[2:])]"
+    merged = (
+        LOWERING.replace("R.exp(x)", "R.matmul(x, x)")
+        .replace('"exp"', '"matmul"')
+        .replace("(wildcard())", "(*[wildcard()] * (1 + (op == 'matmul')))")
+    )
+    shares = [
+        json_of("suggest", write(tmp_path, "model.py", merged + own))["work"]
+        for own in (passes, passes.replace("codegen, ", ""))
+    ]
+    assert shares[0] == shares[1]

@@ -135,8 +135,12 @@ def pipeline_change(comparison: Comparison) -> Prose:
     if before == after or not comparison.has_figures:
         return Prose()
     gone, added = Counter(before) - Counter(after), Counter(after) - Counter(before)
-    fewer = Counter({the_pass: count for the_pass, count in gone.items() if the_pass in after})
-    kinds = (("no longer runs", gone - fewer), ("has fewer runs of", Counter(fewer.keys())), ("now runs", added))
+    kinds = (
+        ("no longer runs", Counter(own for own in gone if own not in after)),
+        ("has fewer runs of", Counter(own for own in gone if own in after)),
+        ("has more runs of", Counter(own for own in added if own in before)),
+        ("now runs", Counter(own for own in added if own not in before)),
+    )
     parts = [say("{} {}", verb, counted(own)) for verb, own in kinds if own]
     return "the pipeline " + (joined(", and ", parts) or plain("runs its passes in another order"))
 

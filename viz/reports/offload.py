@@ -15,6 +15,20 @@ from passlens.viz.reports.targets import is_disputed, target_label, target_words
 
 LISTED_ENTRIES = 3
 LISTED_OPERATORS = 5
+EXTERNAL_CALL = "relax.call_dps_packed"
+ALLOCATIONS = {
+    "relax.builtin.alloc_tensor",
+    "relax.memory.alloc_tensor",
+    "relax.vm.alloc_tensor",
+    "memory.alloc_tensor",
+}
+PARTITIONED_EARLIER = (
+    "The module came with regions or external calls, and an external call counts as one operator on the host. "
+    "If a script partitions it, `passlens run` records those passes."
+)
+LOWERED = (
+    "This module is lowered: the host's operators are its allocations, and not the model's. Choose an earlier step."
+)
 NO_REGIONS = "No pass formed regions, so each composite counts for the target in its name."
 
 
@@ -32,7 +46,7 @@ def coverage_line(coverage: Coverage, counts_regions: bool = True, has_caveats: 
 
 
 def offloaded_at(analysis: TraceAnalysis, path: StepPath) -> str:
-    """The coverage after a step. Empty before any pass has decided, and once the module is being lowered."""
+    """The coverage after a step. Empty before any pass has decided, and after the step in which lowering begins."""
     has_begun = analysis.offloads and analysis.decisions(path).placements.deciding
     is_due = has_begun and is_reached(path, analysis.end_of_offloading(path))
     return coverage_line(analysis.coverage_by(path)) if is_due else ""
@@ -51,6 +65,11 @@ def caveats(coverage: Coverage) -> list[str]:
     notes = [NO_REGIONS] if counts_composites else []
     if disputed := sum(own.operators for target, own in coverage.shares.items() if is_disputed(target)):
         notes.append(f"The offloaded count includes {plural(disputed, 'operator')} whose annotations disagree.")
+    placements, host = coverage.placements, {graph.nodes[index].op for graph, index in coverage.host_calls()}
+    if not placements.deciding and (coverage.regions or EXTERNAL_CALL in host):
+        notes.append(PARTITIONED_EARLIER)
+    if host & ALLOCATIONS:
+        notes.append(LOWERED)
     return notes + size_notes([coverage.total.work, coverage.traffic.bytes])
 
 
@@ -167,7 +186,7 @@ def _reason(analysis: TraceAnalysis, placements: Placements, op: str, decision: 
         return say("The table has {} only in {}, which {} not match here{}.", name(op), entries, verb, rule)
     if any(deciding.table for deciding in placements.deciding.values()):
         return say("No entry mentions {}{}.", name(op), rule)
-    return say("No pattern pass ran{}.", rule) if rule else plain("No pass that offloads ran.")
+    return say("No pattern pass ran{}.", rule) if rule else plain("No pass that offloads was recorded.")
 
 
 def _missed(analysis: TraceAnalysis, placements: Placements, op: str, decision: Decision) -> Prose:

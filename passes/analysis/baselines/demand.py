@@ -64,7 +64,7 @@ def demand_of(model: str, coverage: Coverage) -> Demand:
     host: dict[Graph, set[int]] = {}
     for graph, index in coverage.host_calls():
         host.setdefault(graph, set()).add(index)
-        op = graph.nodes[index].kernel or graph.nodes[index].op
+        op = coverage.title_of(graph, index)
         add((op,), op, 1, work_of(graph, index))
     for chain in (own for own in for_host(host) if len(own.ops) > 1):
         add((*chain.ops,), chain.name, len(chain.sites), chain.work)

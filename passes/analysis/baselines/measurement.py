@@ -13,7 +13,7 @@ from passlens.passes.analysis.boundaries.reasons import Goal
 from passlens.passes.analysis.numerics.verdicts import CheckedStep
 from passlens.passes.analysis.offload.coverage import Coverage
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
-from passlens.passes.graph.functions import own_entry_names, require_function
+from passlens.passes.graph.functions import is_opaque, own_entry_names, require_function
 from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.names import layer_in, short_layers
 from passlens.passes.trace import Agreement, Finding, NodeKind, Step, StepPath, StepStatus
@@ -46,7 +46,9 @@ class Measurement:
             engine,
             self._digest(),
             counted={key: str(value) for key, value in sorted(counted.items()) if value},
-            functions=sorted(graph.function for graph in coverage.graphs),
+            functions=sorted(
+                own.function for own in coverage.graphs if not is_opaque(self.trace, own.snapshot, own.function)
+            ),
             passes=self._passes(),
             stage=self._stage(),
             work_share=None if work is None else float(f"{float(work):.9g}"),
@@ -84,7 +86,7 @@ class Measurement:
             (
                 PlacedOperator(
                     nodes[graph][index],
-                    graph.nodes[index].kernel or graph.nodes[index].op,
+                    self.coverage.title_of(graph, index),
                     placements.target_of(graph, index) or ON_HOST,
                     graph.title_around(index, GroupKind.COMPOSITE),
                 ),

@@ -92,6 +92,11 @@ class Coverage:
         compiled = Counter(title for region in self._compiled for title in region.composites)
         return op_counts.group_counts(self.graphs, GroupKind.COMPOSITE) + compiled
 
+    def title_of(self, graph: Graph, index: int) -> str:
+        """The call's operator. A kernel goes by its own name, unless it was lowered after the passes that decide."""
+        node = graph.nodes[index]
+        return self.decisions.lowered_from(graph, index, self.placements.version_of(graph)) or node.kernel or node.op
+
     def host_calls(self) -> Iterator[tuple[Graph, int]]:
         return (call for call in self.calls if not self.placements.target_of(*call))
 
@@ -103,9 +108,10 @@ class Coverage:
     def _groups_of(self, calls: Iterable[tuple[Graph, int]]) -> list[HostGroup]:
         groups: dict[object, HostGroup] = {}
         for graph, index in calls:
-            node, place = graph.nodes[index], Place(graph.function, graph.nodes[index].id)
+            op = self.decisions.lowered_from(graph, index, self.placements.end) or graph.nodes[index].op
+            place = Place(graph.function, graph.nodes[index].id)
             decision = self.decisions.of(place, self.placements.end)
-            group = groups.setdefault((node.op, decision.likeness), HostGroup(node.op, decision))
+            group = groups.setdefault((op, decision.likeness), HostGroup(op, decision))
             group.decision = group.decision.joined_by(decision)
             group.work += work_of(graph, index)
             group.names.append(self.decisions.name_of(place, self.placements.end, self.naming))

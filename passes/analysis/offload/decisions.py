@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from passlens.passes.analysis.patterns.explanations import Explanation, SiteOfMiss
 from passlens.passes.analysis.placement import Placements
-from passlens.passes.graph.graph import GroupKind
+from passlens.passes.graph.graph import Graph, GroupKind
 from passlens.passes.graph.names import Naming, NodeName
 from passlens.passes.graph.timeline import ModuleVersion
 from passlens.passes.trace import Cause, CheckReason, FixKind, PartKind, Place, RuleAnswer, Step, StepPath
@@ -84,7 +84,8 @@ class Decisions:
             return Decision(
                 Cause.NO_TARGET, next((seen.path for seen in reversed(annotating)), None), names=(composite,)
             )
-        missed = sorted(self._missed(graph.nodes[index].op, inputs), key=lambda pair: pair[1].importance)
+        op = self.lowered_from(graph, index, version) or graph.nodes[index].op
+        missed = sorted(self._missed(op, inputs), key=lambda pair: pair[1].importance)
         refusal = next(filter(None, map(self._refusal, reversed(annotating))), None)
         by_miss = next((Decision(site.listed.miss.cause, path, site) for path, site in missed), None)
         # A target's refusal outranks a miss, unless a small change would turn the miss into a match.
@@ -96,7 +97,16 @@ class Decisions:
             if step.explanation and step.after
         )
         obstructs = next(((path, site) for path, site in explained if site), None)
-        return replace(refusal or self._unmatched(graph.nodes[index].op, inputs), obstructs=obstructs)
+        return replace(refusal or self._unmatched(op, inputs), obstructs=obstructs)
+
+    def lowered_from(self, graph: Graph, index: int, version: ModuleVersion) -> str:
+        """For the call of a kernel, the operator that the deciding passes saw in its place, if they saw one."""
+        if not graph.nodes[index].kernel:
+            return ""
+        before = self.correspondence.timeline.before
+        inputs = self._pass_inputs(Place(graph.function, graph.nodes[index].id), version)
+        found = filter(None, (self.correspondence.node_at(before[seen.path], seen.place) for seen in inputs))
+        return next((own.nodes[at].op for own, at in found if not own.nodes[at].kernel), "")
 
     def name_of(self, place: Place, version: ModuleVersion, naming: Naming) -> NodeName:
         """The operator's name in the input of the last pattern pass, or else of AnnotateTarget."""

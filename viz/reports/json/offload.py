@@ -190,7 +190,7 @@ def operator_without_offloading(analysis: TraceAnalysis, asked: OperatorAnswers,
     return Operator(
         op=names[0].title,
         function=graph.function,
-        ended_up=str(boundaries.other_pass_words(analysis.steps, asked)) or "No pass that offloads ran.",
+        ended_up=str(boundaries.other_pass_words(analysis.steps, asked)) or "No pass that offloads was recorded.",
         ending=Ending.HOST,
         decided_by=BoundaryDecision(why.step, why.name, why.cause, why.message, None, None, why.fix) if why else None,
         misses=[],
