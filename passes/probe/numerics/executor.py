@@ -21,7 +21,7 @@ from .model_copy import Copies
 from .model_trials import not_checked
 from .runner import Machine, Stage
 from .signatures import Signature
-from .storage import Store
+from .storage import Store, return_large_blocks
 
 MAX_CALL_DEPTH = 20_000  # Python frames
 MAX_CRASHES = 3  # in one comparison
@@ -115,6 +115,7 @@ class Executor:
 
     def _compare_in_child(self, comparison: Comparison | ModelComparison) -> Numbers | BadInput:
         sys.setrecursionlimit(MAX_CALL_DEPTH)
+        return_large_blocks()
         try:
             with self._snapshots.channel.reporting_faults("comparing numbers"):
                 if self._machine and isinstance(comparison, ModelComparison):

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import os
+import sys
 import tempfile
 import weakref
 from collections import OrderedDict
@@ -15,6 +17,15 @@ import tvm
 from ..arrays import digest_of, empty_tensor, raw_view
 
 BUDGET = 128 << 20  # bytes
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def return_large_blocks() -> None:
+    """glibc takes blocks of up to 32 MB from its heap, where freed tensors leave hundreds of MB of holes."""
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 8 << 20)
+        libc.mallopt(_M_TRIM_THRESHOLD, 32 << 20)
 
 
 class Stored:
