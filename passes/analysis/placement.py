@@ -59,7 +59,7 @@ def end_of_pipeline(correspondence: Correspondence, path: StepPath) -> StepPath:
 def _last_passes_of(
     correspondence: Correspondence, path: StepPath, step: Step, since: ModuleVersion
 ) -> list[tuple[StepPath, Step]]:
-    """The inner passes that lead to a step's result, from `since` or from its last edit to the functions in Python."""
+    """The inner passes that make a step's result, back as far as `since`, or as the last edit made in Python."""
     snapshots, timeline = correspondence.trace.snapshots, correspondence.timeline
     passes: list[tuple[StepPath, Step]] = []
     following = step.shown

@@ -37,7 +37,7 @@ def external_functions(trace: Trace, snapshot: SnapshotKey) -> int:
 
 
 def compiled_regions(correspondence: Correspondence, end: ModuleVersion) -> dict[tuple[Graph, int], CompiledRegion]:
-    """By the call that stands for each in `end`."""
+    """Maps each external call in `end` to the region that it was compiled from."""
     found: dict[tuple[Graph, int], CompiledRegion] = {}
     lineage = [*end.lineage()] if external_functions(correspondence.trace, end.snapshot) else []
     latest = {version.snapshot: version for version in reversed(lineage)}  # a function may come back to a module
