@@ -416,3 +416,68 @@ def partition(mod):
     path = write(tmp_path, "model.py", source)
     printed = cli("explain", path, "--partition", f"{path}:partition").stdout
     assert "ExternFunc" in printed and "is not a constant" not in printed and "LegalizeOps" not in printed
+
+
+FAKE_QUANTISED = f"""{RELAY}
+const, qnn = relay.const, relay.qnn.op
+data = qnn.dequantize(relay.var("data", shape=(3, 5), dtype="int8"), const(0.02), const(0))
+scales, zeros = const(np.linspace(0.1, 0.2, 7).astype("float32")), const(np.zeros(7, "int32"))
+weight = qnn.dequantize(const(np.ones((5, 7), "int8")), scales, zeros, axis=1)
+"""
+
+
+def test_in_an_excerpt_of_several_calls_each_line_says_which_it_means(tmp_path):
+    source = f"""{FAKE_QUANTISED}
+product = relay.nn.dense(data, relay.transpose(weight, [1, 0]))
+mod = tvm.IRModule.from_expr(relay.abs(qnn.quantize(product, const(0.3), const(0))))
+passes = [relay.transform.InferType(), relay.transform.FakeQuantizationToInteger()]
+"""
+    cli("export", write(tmp_path, "case.py", source), "-o", tmp_path / "case.passlens")
+    failed = failure_of(tmp_path / "case.passlens")
+    assert failed["node"]["op"] == "nn.dense"  # the quantize only starts the rewrite
+    assert [matter["text"].split(";")[0] for matter in failed["matters"]] == [
+        "Operand 1 of qnn.dequantize (%0) has rank 1",
+        "nn.dense has `units=None`",
+    ]
+
+
+def test_an_option_of_the_pass_that_fails_is_tried(tmp_path):
+    source = f"""{FAKE_QUANTISED}
+mod = tvm.IRModule.from_expr(relay.abs(relay.split(data, 3)[1]))
+passes = [relay.transform.InferType(), relay.transform.FakeQuantizationToInteger(use_qat=True)]
+"""
+    fix = failure_of(write(tmp_path, "case.py", source))["fix"]
+    assert fix["verified"] and fix["text"].startswith("Give FakeQuantizationToInteger `use_qat=False`")
+
+
+def test_an_option_of_an_earlier_pass_is_tried(tmp_path):
+    source = f"""{RELAX}
+@I.ir_module
+class mod:
+    @R.function
+    def main(x: T4):
+        with R.dataflow():
+            y = R.tanh(R.exp(x))
+            R.output(y)
+        return y
+
+patterns = [("npu.tanh", is_op("relax.tanh")(wildcard()))]
+
+@tvm.transform.module_pass(opt_level=0)
+def no_regions(mod, _):
+    assert "Codegen" not in mod.script()
+    return mod
+
+passes = [relax.transform.FuseOpsByPattern(patterns, annotate_codegen=True), no_regions]
+"""
+    fix = failure_of(write(tmp_path, "case.py", source))["fix"]
+    assert fix["verified"] and fix["text"].startswith("Give FuseOpsByPattern `annotate_codegen=False`")
+
+
+def test_another_build_that_fails_in_the_same_way_is_no_lead(tmp_path):
+    script = f"""{RELAY}
+relay.op.op.register_legalize("tanh", lambda *_: 1 / 0, level=20)
+relay.build(tvm.IRModule.from_expr(relay.tanh(x)), {X86!r})
+"""
+    fixes = failure_of_script(write(tmp_path, "building.py", script))["fixes"]
+    assert fixes and not [fix for fix in fixes if "relay.vm.compile" in fix["text"]]

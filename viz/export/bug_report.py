@@ -59,7 +59,8 @@ def _steps(failure: Failure, reproducer: Reproducer | None) -> list[str]:
 def failure_picture(failure: Failure) -> ViewRequest:
     if not (site := failure.shown):
         return ViewRequest(ViewKind.GRAPH, failure.the_pass[0], function=failure.function)
-    selected = ((site.graph.nodes[site.at].id,),)
+    excerpt = [site.at, *failure.others_in(site)[: failures.MAX_LISTED]]
+    selected = ((*(site.graph.nodes[at].id for at in excerpt),),)
     return ViewRequest(
         ViewKind.GRAPH, site.path, function=site.graph.function, extent=Extent.SELECTION, selected=selected
     )

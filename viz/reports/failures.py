@@ -6,7 +6,7 @@ import re
 from typing import NamedTuple
 
 from passlens.passes.analysis.costs.origins import Launch
-from passlens.passes.analysis.failures.failure import Failure
+from passlens.passes.analysis.failures.failure import Failure, Site
 from passlens.passes.graph.graph import GroupKind
 from passlens.passes.graph.names import NodeName
 from passlens.passes.protocol.failures import Matter, Unfinished
@@ -48,7 +48,7 @@ def sections(failure: Failure, is_drawn: bool = False) -> list[Section]:
     listed = (
         Section("Where", place(failure, is_drawn)),
         Section("Unsupported", unsupported(failure)),
-        Section("What matters", what_matters(failure)),
+        Section("What matters", what_matters(failure, is_drawn)),
         Section("Whose fault", [*filter(None, [blame(failure)])]),
         Section("What to do", what_to_do(failure)),
         Section("Unfinished", [*filter(None, [unfinished(failure)])]),
@@ -67,9 +67,8 @@ def as_text(failure: Failure) -> str:
 
 def caption(failure: Failure) -> list[Prose]:
     """For a picture: the node, and the first thing that matters."""
-    return (
-        where(failure, is_drawn=True)[: bool(failure.site)] + what_matters(failure)[: bool(failure.diagnosis.matters)]
-    )
+    first = [matter_words(failure, matter, is_drawn=True) for matter in failure.diagnosis.matters[:1]]
+    return where(failure, is_drawn=True)[: bool(failure.site)] + first
 
 
 def has_more_text(message: str) -> bool:
@@ -103,8 +102,12 @@ def _does(failure: Failure) -> str:
     return "crashes" if failure.diagnosis.has_crashed else "raises"
 
 
+def _site(failure: Failure, is_drawn: bool) -> Site | None:
+    return (is_drawn and failure.shown) or failure.site
+
+
 def where(failure: Failure, is_drawn: bool = False) -> list[Prose]:
-    culprit, diagnosis, site = failure.step.culprit, failure.diagnosis, (is_drawn and failure.shown) or failure.site
+    culprit, diagnosis, site = failure.step.culprit, failure.diagnosis, _site(failure, is_drawn)
     node = failure.naming.name(site.graph, site.at) if site else None
     if not diagnosis.is_repeatable:
         return [plain("Run again on the same module, it does not fail in the same way, so no more can be said.")]
@@ -133,7 +136,7 @@ def where(failure: Failure, is_drawn: bool = False) -> list[Prose]:
     lines.append(_operands(failure))
     if diagnosis.takes_any_operator:
         lines.append(plain("Other operators fail there too, so this one is not itself to blame."))
-    if others := [_called(other, culprit.function) for other in failure.others]:
+    if others := [_called(failure.naming.name(site.graph, at), culprit.function) for at in failure.others_in(site)]:
         lines.append(say("The smallest excerpt that {} also has {}.", _does(failure), _listed(others)))
     return [*filter(None, lines), *_other_functions(failure), *filter(None, [kernel_words(failure)])]
 
@@ -190,10 +193,12 @@ def unsupported(failure: Failure) -> list[Prose]:
     return [say("The importer has no converter for {}.", listed)] if counts else []
 
 
-def matter_words(failure: Failure, matter: Matter) -> Prose:
+def matter_words(failure: Failure, matter: Matter, is_drawn: bool = False) -> Prose:
+    site = _site(failure, is_drawn)
+    fact = nodes.with_names(matter.fact, lambda node: failure.name_in(site, node), site.graph.function if site else "")
     if len(failure.diagnosis.matters) == 1 and not failure.raising_entry:  # there, a change may just end the match
-        return say("It {} because {}; {} it does not.", _does(failure), matter.fact, _set_off(matter.change))
-    return say("{}; {} it does not {}.", matter.fact.capitalised(), _set_off(matter.change), _verb(failure))
+        return say("It {} because {}; {} it does not.", _does(failure), fact, _set_off(matter.change))
+    return say("{}; {} it does not {}.", fact.capitalised(), _set_off(matter.change), _verb(failure))
 
 
 def _set_off(change: Prose) -> Prose:
@@ -204,12 +209,12 @@ def _set_off(change: Prose) -> Prose:
     )
 
 
-def what_matters(failure: Failure) -> list[Prose]:
+def what_matters(failure: Failure, is_drawn: bool) -> list[Prose]:
     matters, tried = failure.diagnosis.matters, failure.diagnosis.changes_tried
     if failure.diagnosis.takes_any_operator and not matters:
         return []
     if matters or not tried or unsupported(failure):
-        return [matter_words(failure, matter) for matter in matters]
+        return [matter_words(failure, matter, is_drawn) for matter in matters]
     return [plain(f"No single change to its operands or attributes made it pass ({tried} tried).")]
 
 

@@ -12,7 +12,18 @@ from passlens.passes.graph.graph import Graph
 from passlens.passes.graph.names import Naming, NodeName
 from passlens.passes.graph.timeline import ModuleVersion, is_within
 from passlens.passes.protocol.failures import Diagnosis
-from passlens.passes.trace import VARIABLES, Cause, Finding, FindingCode, Miss, Place, Step, StepPath, numbers_of
+from passlens.passes.trace import (
+    VARIABLES,
+    Cause,
+    Finding,
+    FindingCode,
+    Miss,
+    NodeId,
+    Place,
+    Step,
+    StepPath,
+    numbers_of,
+)
 
 
 class Site(NamedTuple):
@@ -70,15 +81,30 @@ class Failure:
     def node(self) -> NodeName | None:
         return self.naming.name(self.site.graph, self.site.at) if self.site else None
 
+    def index_in(self, site: Site, node: NodeId) -> int | None:
+        """Of a node of the excerpt, in a graph that shows the failure."""
+        at = self.site.graph.find(node) if self.site else None
+        if at is None or not self.site or site.version == self.site.version:
+            return at
+        followed = self.correspondence.follow(self._place(self.site._replace(at=at)), self.site.version, site.version)
+        found = followed.place and not followed.lost_at and self.correspondence.node_at(site.version, followed.place)
+        return found[1] if found and found[0].function == site.graph.function else None
+
+    def name_in(self, site: Site | None, node: NodeId) -> NodeName | None:
+        at = self.index_in(site, node) if site else None
+        return self.naming.name(site.graph, at) if site and at is not None else None
+
+    def others_in(self, site: Site) -> list[int]:
+        """The other calls of the smallest excerpt."""
+        # An annotation is not in the graph, and its id leads to its operand.
+        found = dict.fromkeys(
+            self.index_in(site, node) for node in (self.step.culprit.others if self.step.culprit else ())
+        )
+        return [at for at in found if at is not None and at != site.at and site.graph.nodes[at].kind not in VARIABLES]
+
     @property
     def others(self) -> list[NodeName]:
-        """The other calls of the smallest excerpt."""
-        site, culprit = self.site, self.step.culprit
-        if not (site and culprit):
-            return []
-        # An annotation is not in the graph, and its id leads to its operand.
-        found = dict.fromkeys(at for at in map(site.graph.find, culprit.others) if at is not None and at != site.at)
-        return [self.naming.name(site.graph, at) for at in found if site.graph.nodes[at].kind not in VARIABLES]
+        return [self.naming.name(self.site.graph, at) for at in self.others_in(self.site)] if self.site else []
 
     @property
     def operands(self) -> list[str]:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any, Callable
 
-from ...protocol.failures import Explained, FoundNodes, StaleType, Unfinished, outline_of
+from ...protocol.failures import Explained, FoundNodes, Property, StaleType, Unfinished, outline_of
 from ...protocol.job import Job
 from ...protocol.kinds import NodeKind
 from ..names import original_name
@@ -160,7 +160,10 @@ class _Search:
             is_told_apart = part is None or self.diagnosis.other_functions
             self.explained.found = FoundNodes(original_name(name), [], []) if is_told_apart else None
             return
-        culprit = shrunk.culprit = self._culprit(shrunk, name, part)
+        self._blame(shrunk, part, self._culprit(shrunk, name, part))
+
+    def _blame(self, shrunk: Shrinker, part: Part, culprit: int) -> None:
+        shrunk.culprit = culprit
         others = [position for position in part.calls or part.kept if position != culprit]
         self.explained.found = FoundNodes(
             original_name(part.home), [*map(outline_of, part.walked.nodes)], [culprit, *others]
@@ -199,12 +202,17 @@ class _Search:
         return lambda: shrunk.module_of({**shrunk.parts, name: edited(part, edit, self.dialect)})
 
     def _vary(self, shrunk: Shrinker, name: str, part: Part) -> None:
-        culprit = shrunk.culprit if shrunk.culprit in part.kept else part.kept[-1]
+        is_named = shrunk.culprit is not None
+        culprit = part.kept[-1] if shrunk.culprit is None else shrunk.culprit
         may_bind = any(stage.is_pipeline for stage in shrunk.trials.stages)
-        find_matters(
-            Variations(part, culprit, self.dialect, self.values, may_bind).all(),
+        helping = find_matters(
+            Variations(part, culprit, self.dialect, self.values, may_bind, may_mention=is_named).all(),
             lambda edit: self.dialect.require_valid(self._with(shrunk, name, edit)()),
             lambda edit: shrunk.trials.gets_through(self._with(shrunk, name, edit)),
             self.diagnosis,
             self.budget,
         )
+        # The last call of an excerpt may only start the rewrite in which another one fails.
+        with_attribute = [own.calls[0] for own in helping if own.property in (Property.ATTRIBUTE, Property.LAYOUT)]
+        if is_named and with_attribute and not any(culprit in own.calls for own in helping):
+            self._blame(shrunk, part, max(with_attribute))

@@ -1,8 +1,9 @@
-"""Tries changes to a pipeline that raises: a pass first, a pass left out, another level or another build."""
+"""Tries changes to a pipeline that raises: a pass first or left out, or another option, level or build."""
 
 from __future__ import annotations
 
 import functools
+import inspect
 from dataclasses import replace
 from typing import Any, Callable, Iterator, NamedTuple
 
@@ -15,14 +16,15 @@ from ...protocol.patterns import Fix
 from ...protocol.prose import Prose, code, name, say
 from .. import compat
 from ..catalogue import build_pass
-from ..shrinking.stages import FailedPipeline, Stage
+from ..shrinking.stages import FailedPipeline, Made, Stage
 from ..shrinking.trials import Trials
+from .variations import assignment
 
 _UNNAMED = ("sequential", "Sequential", "InferType")  # disabling one of these would leave out far more
 # An excerpt has fresh types and no dead code, so it says nothing about these.
 _FOR_THE_WHOLE = {"InferType", "Normalize", "DeadCodeElimination", "RemoveUnusedFunctions", "FoldConstant"}
 _LOWERING = ("LegalizeOps", "qnn.CanonicalizeOps")  # they leave a partitioning function nothing to match
-MAX_LEFT_OUT = 12  # of the earlier passes, the latest
+MAX_EARLIER = 12  # passes that are left out or given another option
 
 
 class _Proposal(NamedTuple):
@@ -42,10 +44,12 @@ class FixSearch:
 
     def search(self, excerpt: Callable[[], Any] | None, blamed: str) -> None:
         """One fix of each kind. Given an `excerpt` of the stage's input, what does not help there is not tried."""
+        earlier = self._earlier(blamed)
         for kind in (
             self._enabled(),
             self._pass_first(),
-            self._left_out(blamed),
+            self._other_option(earlier),
+            self._left_out(earlier),
             self._other_level(),
             self._other_build(),
         ):
@@ -85,7 +89,8 @@ class FixSearch:
         if raised is None and self.pipeline.goes_on:
             fix = replace(fix, status=FixStatus.UNTRIED, obstacle="the rest of the script was not run again")
         elif raised is not None:
-            if raised.stage < len(proposal.stages):
+            is_same_build = self.failing.is_build and raised.origin == trials.original.origin
+            if raised.stage < len(proposal.stages) or is_same_build:
                 return False
             later = "a later " if stages[raised.stage].name == self.failing.name else ""
             said = raised.message.splitlines()[0][:200].rstrip(". :")
@@ -122,13 +127,26 @@ class FixSearch:
                 words = say("Run {} before {}", name(text), name(failing.name))
                 yield _Proposal(words, self.at, [first, failing], self.rest, (text,))
 
-    def _left_out(self, blamed: str) -> Iterator[_Proposal]:
-        stages, failing = self.pipeline.stages, self.failing
+    def _earlier(self, blamed: str) -> list[int]:
+        """The stages that have changed the module: the one that is blamed, and then the latest."""
         changing = [at for at in reversed(range(self.at)) if not compat.structural_equal(*self.inputs[at : at + 2])]
-        for at in sorted(changing, key=lambda at: stages[at].name != blamed)[:MAX_LEFT_OUT]:
-            is_repeated = any(stage.name == stages[at].name for stage in stages[at + 1 : self.at + 1])
-            words = say("Leave out {}{}", "the earlier " if is_repeated else "", name(stages[at].name))
-            yield _Proposal(words, at, stages[at + 1 : self.at + 1], self.rest)
+        return sorted(changing, key=lambda at: self.pipeline.stages[at].name != blamed)[:MAX_EARLIER]
+
+    def _title(self, at: int) -> Prose:
+        own, *later = self.pipeline.stages[at : self.at + 1]
+        return ("the earlier " if any(stage.name == own.name for stage in later) else "") + name(own.name)
+
+    def _other_option(self, earlier: list[int]) -> Iterator[_Proposal]:
+        for at in (self.at, *earlier):
+            stage, *later = self.pipeline.stages[at : self.at + 1]
+            for key, value in _other_options(stage.made) if stage.made else ():
+                words = say("Give {} {}", self._title(at), assignment(key, value))
+                yield _Proposal(words, at, [stage.with_option(key, value), *later], self.rest)
+
+    def _left_out(self, earlier: list[int]) -> Iterator[_Proposal]:
+        stages, failing = self.pipeline.stages, self.failing
+        for at in earlier:
+            yield _Proposal(say("Leave out {}", self._title(at)), at, stages[at + 1 : self.at + 1], self.rest)
         running = [inner for inner in self.trials.original.passes if inner not in (*_UNNAMED, failing.name)]
         for inner in dict.fromkeys(reversed(running)):
             disabled = [*failing.scopes.settings.get("disabled_pass", ()), inner]
@@ -147,3 +165,15 @@ class FixSearch:
     def _other_build(self) -> Iterator[_Proposal]:
         if other := self.failing.other_build:  # as the rest, so that it is not stopped early
             yield _Proposal(say("Build with {}", name(other.name)), self.at, [], [other])
+
+
+def _other_options(made: Made) -> Iterator[tuple[str, Any]]:
+    """Each flag turned over, and the default of each number or word that was given. The given ones come first."""
+    parameters = inspect.signature(made.function).parameters
+    for key in dict.fromkeys([*made.arguments, *parameters]):
+        default = parameters[key].default
+        value = made.arguments.get(key, default)
+        if isinstance(value, bool):
+            yield key, not value
+        elif isinstance(value, (int, str)) and default not in (value, inspect.Parameter.empty):
+            yield key, default

@@ -23,10 +23,12 @@ Change = TypeVar("Change", bound=HasParts)
 
 
 class Variation(Generic[Change]):
-    """A fact, and changes that would each undo it. The smallest change comes first."""
+    """A fact about some `calls`, and changes that would each undo it. The smallest change comes first."""
 
-    def __init__(self, kind: Property, fact: Prose, changes: Iterable[tuple[Words, Change]]) -> None:
-        self.property, self.fact = kind, fact
+    def __init__(
+        self, kind: Property, fact: Prose, changes: Iterable[tuple[Words, Change]], calls: Iterable[int] = ()
+    ) -> None:
+        self.property, self.fact, self.calls = kind, fact, [*calls]
         self.changes = [(joined("", [words]), change) for words, change in changes]
 
 
@@ -40,8 +42,8 @@ def find_matters(
     gets_through: Callable[[Change], bool],
     diagnosis: Diagnosis,
     budget: Budget,
-) -> None:
-    """`check` raises for a change that is not valid.
+) -> list[Variation[Change]]:
+    """Returns the variations that have helped. `check` raises for a change that is not valid.
 
     Changes of one part go first. A larger change that holds one which has helped says nothing new.
     """
@@ -57,14 +59,15 @@ def find_matters(
         return valid
 
     tried: set[frozenset[str]] = set()
-    helping: dict[Prose, frozenset[str]] = {}
+    helping: dict[Variation[Change], frozenset[str]] = {}
 
     def try_change(variation: Variation[Change], words: Prose, change: Change) -> None:
         parts = change.parts()
-        if variation.fact in helping or parts in tried or any(own <= parts for own in helping.values()):
+        is_said = any(str(own.fact) == str(variation.fact) for own in helping)  # perhaps of another such call
+        if is_said or parts in tried or any(own <= parts for own in helping.values()):
             return
         if gets_through(change):
-            helping[variation.fact] = parts
+            helping[variation] = parts
             diagnosis.matters = sorted(
                 [*diagnosis.matters, Matter(variation.property, variation.fact, words)], key=_rank
             )
@@ -79,3 +82,4 @@ def find_matters(
                 for words, change in (variation.changes[at] for at in (valid if isinstance(valid, list) else ())):
                     if (len(change.parts()) == 1) == wants_one_part:
                         try_change(variation, words, change)
+    return [*helping]

@@ -8,9 +8,9 @@ from typing import Any, Callable, Iterable, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from ...protocol.failures import Property
-from ...protocol.ir import TINY_CONSTANT
+from ...protocol.ir import TINY_CONSTANT, NodeId
 from ...protocol.kinds import NodeKind
-from ...protocol.prose import Prose, Words, code, joined, name, say
+from ...protocol.prose import Prose, Words, code, joined, mention, name, say
 from .. import compat
 from ..arrays import numbers_in
 from ..dialect import Dialect
@@ -31,9 +31,14 @@ class _Size(NamedTuple):
 
 
 class Variations:
-    def __init__(self, part: Part, culprit: int, dialect: Dialect, values: Values, may_bind: bool) -> None:
-        """`may_bind`: whether the pipeline may turn the weights into constants itself."""
-        self.may_bind = may_bind
+    def __init__(
+        self, part: Part, culprit: int, dialect: Dialect, values: Values, may_bind: bool, may_mention: bool
+    ) -> None:
+        """`may_bind`: whether the pipeline may turn the weights into constants itself.
+
+        `may_mention`: whether the part is from the function whose nodes the report names.
+        """
+        self.may_bind, self.may_mention = may_bind, may_mention
         self.part, self.nodes, self.dialect, self.values = part, part.walked.nodes, dialect, values
         nearest_first = sorted(part.kept, key=lambda position: abs(position - culprit))
         self.calls = [position for position in nearest_first if self.nodes[position].kind is NodeKind.CALL][:MAX_CALLS]
@@ -58,14 +63,21 @@ class Variations:
         for attribute in self.attributes:
             yield self._layout(attribute) if attribute.name in _LAYOUTS else self._attribute(attribute)
 
+    def _users(self, position: int) -> list[int]:
+        return [*dict.fromkeys(user for user, _ in uses_of(self.part, position))]
+
     def _operand(self, position: int) -> Prose:
-        uses = uses_of(self.part, position)
-        user, index = uses[0]
-        if len(uses) > 1:
-            users = dict.fromkeys(self._title(user) for user, _ in uses)
-            return say("the shared operand of {}", joined(" and ", users))
+        (user, index), *others = uses_of(self.part, position)
+        if others:
+            return say("the shared operand of {}", joined(" and ", self._titles(self._users(position))))
         is_call = self.nodes[user].kind is NodeKind.APPLY
-        return say("{} {} of {}", "operand", index - is_call, self._title(user))
+        return say("operand {} of {}", index - is_call, *self._titles([user]))
+
+    def _titles(self, calls: list[int]) -> list[Prose]:
+        """A call goes by its operator, unless the excerpt has another of those, which is not meant."""
+        others = {self._title(other) for other in self.part.kept if other not in calls and self.may_mention}
+        titles = ((self._title(call), mention(NodeId(str(call)))) for call in calls)
+        return [*dict.fromkeys(title + node if title in others else title for title, node in titles)]
 
     def _title(self, position: int) -> Prose:
         node = self.nodes[position]
@@ -74,6 +86,19 @@ class Variations:
             if node.kind is NodeKind.CALL
             else say("the {}", "call" if node.kind is NodeKind.APPLY else node.kind)
         )
+
+    def _of_operand(
+        self, kind: Property, tensor: Tensor, what: Words, changes: Iterable[tuple[Words, Edit]]
+    ) -> Variation[Edit]:
+        return Variation(
+            kind, say("{} {}", self._operand(tensor.position), what), changes, self._users(tensor.position)
+        )
+
+    def _of_attribute(
+        self, kind: Property, attribute: Attribute, changes: Iterable[tuple[Words, Edit]]
+    ) -> Variation[Edit]:
+        fact = say("{} has {}", *self._titles([attribute.call]), _assignment(attribute))
+        return Variation(kind, fact, changes, [attribute.call])
 
     def _shape(self, tensor: Tensor) -> str:
         return "x".join(self.values.pair(size)[0] for size in tensor.shape) or "a scalar"
@@ -84,26 +109,28 @@ class Variations:
         return alike if len(alike) > 1 else []
 
     def _constness(self, tensor: Tensor) -> Variation[Edit]:
-        other, operand = Edit((tensor._replace(is_constant=not tensor.is_constant),)), self._operand(tensor.position)
+        other = Edit((tensor._replace(is_constant=not tensor.is_constant),))
         if tensor.is_constant:
-            return Variation(Property.CONSTANT, operand + " is a constant", [("with a parameter there", other)])
+            return self._of_operand(Property.CONSTANT, tensor, "is a constant", [("with a parameter there", other)])
         # With only constants, a pass may compute the result and never look at the node.
         has_other_inputs = sum(not own.is_constant for own in self.tensors) > 1
         is_data = any(index == 0 for _, index in uses_of(self.part, tensor.position))
         would_fold = not has_other_inputs or (self.may_bind and is_data)
         changes = [("with a constant there", other)] if tensor.is_static and not would_fold else []
-        return Variation(Property.PARAMETER, operand + " is not a constant", changes)
+        return self._of_operand(Property.PARAMETER, tensor, "is not a constant", changes)
 
     def _sharing(self, position: int) -> Variation[Edit]:
-        uses = uses_of(self.part, position)
-        users = [*dict.fromkeys(self._title(user) for user, _ in uses)]
-        if len({user for user, _ in uses}) == 1:
-            fact = say("{} has a shared operand, which it takes twice", users[0])
+        users = self._users(position)
+        titles = self._titles(users)
+        if len(users) == 1:
+            fact = say("{} has a shared operand, which it takes twice", *titles)
         else:
-            fact = say("{} have a shared operand", joined(" and ", users) if users[1:] else "the calls to " + users[0])
+            fact = say(
+                "{} have a shared operand", joined(" and ", titles) if titles[1:] else "the calls to " + titles[0]
+            )
         is_tensor = tensor_at(self.part.walked, position, self.dialect)
         changes = [("with a separate value for each use", Edit(unshared=position))] if is_tensor else []
-        return Variation(Property.SHARED_OPERAND, fact, changes)
+        return Variation(Property.SHARED_OPERAND, fact, changes, users)
 
     def _rank(self, tensor: Tensor) -> Variation[Edit]:
         """An axis that is dropped has an ordinary size if possible, so that a symbolic or unit size stays."""
@@ -120,7 +147,7 @@ class Variations:
                 new = tensor._replace(shape=reshape(tensor.shape))
                 words = f"with rank {len(new.shape)} ({self._shape(new)}){_others(group)}"
                 changes.append((words, Edit((*(operand._replace(shape=reshape(operand.shape)) for operand in group),))))
-        return Variation(Property.RANK, say("{} has rank {}", self._operand(tensor.position), rank), changes)
+        return self._of_operand(Property.RANK, tensor, f"has rank {rank}", changes)
 
     def _dtype(self, tensor: Tensor) -> Variation[Edit]:
         changes: list[tuple[Words, Edit]] = []
@@ -131,41 +158,36 @@ class Variations:
                 changes += [
                     (f"with {dtype}{_others(group, own)}", Edit(tensors, own)) for own in dict.fromkeys([(), named])
                 ]
-        fact = say("{} has dtype {}", self._operand(tensor.position), tensor.dtype)
-        return Variation(Property.DTYPE, fact, changes)
+        return self._of_operand(Property.DTYPE, tensor, f"has dtype {tensor.dtype}", changes)
 
     def _value(self, tensor: Tensor) -> Iterator[Variation[Edit]]:
         if tensor.is_constant and 0 < np.prod(tensor.shape) <= TINY_CONSTANT:
             array = data_of(self.part.walked.exprs[tensor.position])
             is_weight = tensor.shape and "float" in tensor.dtype
             value = "the model's own values" if is_weight else f"the value {self.values.tensor_text(array)}"
-            fact = say("{} has {}", self._operand(tensor.position), value)
             fills = (fill for fill in (1, 2, 0) if not (numbers_in(array) == fill).all())
             every = " in every element" if tensor.shape else ""
             changes = [(f"with {fill}{every}", Edit((tensor._replace(fill=fill),))) for fill in fills]
-            yield Variation(Property.VALUE, fact, changes[:2])
+            yield self._of_operand(Property.VALUE, tensor, f"has {value}", changes[:2])
 
     def _size(self, tensor: Tensor, axis: int) -> Variation[Edit]:
-        size, operand = tensor.shape[axis], self._operand(tensor.position)
+        size = tensor.shape[axis]
         if not isinstance(size, int):
             known = (own for other in self.tensors for own in other.shape if isinstance(own, int) and own > 1)
             kind, sizes = Property.SYMBOLIC_SIZE, [*dict.fromkeys([4, *known])][:4]
-            fact = say("{} has a symbolic size at axis {} ({})", operand, axis, self._shape(tensor))
+            what = f"has a symbolic size at axis {axis} ({self._shape(tensor)})"
         elif size == 1:
             kind, sizes = Property.UNIT_SIZE, [2]
-            fact = say("{} has a unit size at axis {} ({})", operand, axis, self._shape(tensor))
+            what = f"has a unit size at axis {axis} ({self._shape(tensor)})"
         else:
             kind, sizes = Property.SIZE, [next(nice for nice in (16, 8) if nice != size), 2 if size != 2 else 3]
-            fact = say("{} has size {} at axis {}", operand, size, axis)
-        edits = ((new, edit) for new in sizes for edit in self._resized(_Size(tensor, axis), new))
-        return Variation(
-            kind,
-            fact,
-            (
-                (f"with size {new} ({self._shape(edit.tensors[0])}){_others(edit.tensors, edit.attributes)}", edit)
-                for new, edit in edits
-            ),
+            what = f"has size {size} at axis {axis}"
+        changes = (
+            (f"with size {new} ({self._shape(edit.tensors[0])}){_others(edit.tensors, edit.attributes)}", edit)
+            for new in sizes
+            for edit in self._resized(_Size(tensor, axis), new)
         )
+        return self._of_operand(kind, tensor, what, changes)
 
     def _resized(self, own: _Size, new: int) -> Iterator[Edit]:
         """The size alone, and then with others and with attributes that may have to equal it."""
@@ -192,9 +214,6 @@ class Variations:
             for changed in [[], *([attribute] for attribute in attributes), *([attributes] * (len(attributes) > 1))]:
                 yield Edit((*tensors.values(),), (*changed,))
 
-    def _fact(self, attribute: Attribute) -> Prose:
-        return say("{} has {}", self._title(attribute.call), _assignment(attribute))
-
     def _attribute(self, attribute: Attribute) -> Variation[Edit]:
         inputs = self.nodes[attribute.call].inputs
         operands = [tensor_at(self.part.walked, position, self.dialect) for position in inputs]
@@ -214,7 +233,7 @@ class Variations:
                     changes.append(
                         (say("with {}, and the weight's shape to match", _assignment(new)), Edit((wider,), (new,)))
                     )
-        return Variation(Property.ATTRIBUTE, self._fact(attribute), changes)
+        return self._of_attribute(Property.ATTRIBUTE, attribute, changes)
 
     def _tensor(self, positions: Iterable[int]) -> Tensor | None:
         return next((tensor for position in positions for tensor in self.tensors if tensor.position == position), None)
@@ -234,7 +253,7 @@ class Variations:
             (say("{}, and the {} transposed to match", words, "operands" if edit.tensors[1:] else "operand"), edit)
             for words, edit in changes
         )
-        return Variation(Property.LAYOUT, self._fact(attribute), worded)
+        return self._of_attribute(Property.LAYOUT, attribute, worded)
 
     def _relaid(self, attribute: Attribute) -> Iterator[tuple[Prose, Edit]]:
         old, index = str(attribute.value), _LAYOUTS[attribute.name]

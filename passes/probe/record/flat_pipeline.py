@@ -60,7 +60,9 @@ def stage_of(flat: FlatPass, recorder: Recorder) -> Stage:
     task = recorder.job.sources_task
     the_pass = recorder.editor.edited(flat.the_pass, task.edits)
     code = functools.partial(_code_of, flat, recorder) if the_pass is flat.the_pass else lambda: None
-    stage = pass_stage(flat.origin.name, the_pass, scopes_of(task), code, is_direct=False)
+    stage = pass_stage(
+        flat.origin.name, the_pass, scopes_of(task), code, recorder.known.made(the_pass), is_direct=False
+    )
     return replace(stage, is_pipeline=bool(flat.origin.partition))
 
 

@@ -11,8 +11,8 @@ import tvm
 from ...protocol.boundaries import EXPLAINED_PASSES
 from .. import compat
 from ..hooks import wrap
+from ..shrinking.stages import Made
 from ..table import Table
-from .python_text import Made
 
 
 def _key(info: Any) -> int:

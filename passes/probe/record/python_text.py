@@ -6,24 +6,16 @@ import inspect
 import json
 import os
 from contextlib import suppress
-from typing import Any, Callable, Iterator, NamedTuple
+from typing import Any, Callable, Iterator
 
 import tvm
 
 from .. import compat
-from ..shrinking.stages import Code
+from ..shrinking.stages import Code, Made
 from ..values import plain_value
 
 _LISTS = ("list", "tuple", "Array")
 MAX_DEPTH = 3  # of lists and Sequentials, in which a pass is looked for
-
-
-class Made(NamedTuple):
-    """A call to one of TVM's functions."""
-
-    name: str  # as a script would write it
-    function: Callable[..., Any]
-    arguments: dict[str, Any]
 
 
 def literal(value: Any) -> str | None:

@@ -13,9 +13,9 @@ from .. import compat
 from ..dialect import Dialect
 from ..error_text import origin_of
 from ..scopes import Scopes
-from ..shrinking.stages import FailedPipeline, Stage, pass_stage
+from ..shrinking.stages import FailedPipeline, Made, Stage, pass_stage
 from .known_passes import KnownPasses
-from .python_text import Made, PythonText
+from .python_text import PythonText
 
 MAX_STAGES = 100
 
@@ -40,7 +40,14 @@ class ScriptPipeline:
         scopes, text = Scopes.current(), self._text()
         flat = [*self.known.flattened(the_pass, scopes.settings["opt_level"])]
         stages = [
-            pass_stage(self.known.label_of(own.info), own, scopes, functools.partial(text.of_pass, own), not path)
+            pass_stage(
+                self.known.label_of(own.info),
+                own,
+                scopes,
+                functools.partial(text.of_pass, own),
+                self.known.made(own),
+                not path,
+            )
             for path, own in flat
         ]
         with self._running(mod, stages, goes_on=not flat[0][0]):

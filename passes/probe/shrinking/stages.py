@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any, Callable, NamedTuple
 
@@ -20,6 +21,14 @@ class Code(NamedTuple):
     is_complete: bool = True
 
 
+class Made(NamedTuple):
+    """A call to one of TVM's functions."""
+
+    name: str  # as a script would write it
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+
+
 @dataclass(frozen=True)
 class Stage:
     """One pass, or one call such as `relay.build` that runs passes of its own."""
@@ -32,6 +41,8 @@ class Stage:
     is_pipeline: bool = False  # a partitioning function: without it, nothing is left to do
     other_build: Stage | None = None  # that takes more kinds of module
     least_level: int = 0  # below which it is skipped
+    made: Made | None = None  # the call that made the pass
+    is_direct: bool = False  # it then ignores the level, and the passes that it requires
 
     def run(self, mod: Any) -> Any:
         with self.scopes.entered():
@@ -41,9 +52,16 @@ class Stage:
     def with_settings(self, **settings: Any) -> Stage:
         return replace(self, scopes=Scopes({**self.scopes.settings, **settings}, self.scopes.target))
 
+    def with_option(self, key: str, value: Any) -> Stage:
+        """The pass is made only when it runs, because TVM may refuse the value."""
+        assert self.made
+        make = functools.partial(self.made.function, **{**self.made.arguments, key: value})
+        return replace(self, call=lambda mod: (make() if self.is_direct else tvm.transform.Sequential([make()]))(mod))
 
-def pass_stage(name: str, the_pass: Any, scopes: Scopes, code: Callable[[], Code | None], is_direct: bool) -> Stage:
-    """A pass that is called directly ignores the level, and the passes that it requires."""
+
+def pass_stage(
+    name: str, the_pass: Any, scopes: Scopes, code: Callable[[], Code | None], made: Made | None, is_direct: bool
+) -> Stage:
     info = compat.info_of(the_pass)
     is_plain = is_direct or (not len(info.required) and info.opt_level <= scopes.settings["opt_level"])
 
@@ -51,9 +69,8 @@ def pass_stage(name: str, the_pass: Any, scopes: Scopes, code: Callable[[], Code
         found, frame = code(), "mod = {}(mod)" if is_plain else "mod = tvm.transform.Sequential([{}])(mod)"
         return found and found._replace(text=frame.format(found.text))
 
-    if is_direct:
-        return Stage(name, the_pass, scopes, statement)
-    return Stage(name, tvm.transform.Sequential([the_pass]), scopes, statement, least_level=int(info.opt_level))
+    call, level = (the_pass, 0) if is_direct else (tvm.transform.Sequential([the_pass]), int(info.opt_level))
+    return Stage(name, call, scopes, statement, least_level=level, made=made, is_direct=is_direct)
 
 
 @dataclass
