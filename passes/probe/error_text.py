@@ -16,6 +16,7 @@ _NOISE = re.compile(
     r"^\s*(Traceback \(most|Stack trace|File \"|\d+: |at \S+:\d+$|\[bt\]|-{20,}|\^+$|An error occurred during the exec"
     r"|For more information, please see|note: run with)"
 )
+_NATIVE_LINE = re.compile(r'^\s*File "(?:.*/)?([^/"]+\.(?:cc|h))", line (\d+)', re.MULTILINE)
 
 
 def error_text(error: BaseException) -> str:
@@ -46,20 +47,25 @@ def last_line(error: BaseException) -> str:
     return error_text(error).splitlines()[-1].strip().rstrip(".")[:200]
 
 
+def _native_line(error: BaseException) -> str:
+    """Older TVM has the C++ file and line only in the message. Newer TVM makes them a frame of the traceback."""
+    return ":".join(next(reversed(_NATIVE_LINE.findall(str(error))), ()))
+
+
 def origin_of(error: BaseException) -> str:
-    """A key for "the same error". All native errors share one Python line, so theirs includes the message's start."""
+    """A key for "the same error". Many of TVM's errors share one line, so theirs includes the message's start."""
     frame = traceback.extract_tb(error.__traceback__)[-1]
     is_users = frame.filename.endswith(".py") and not re.search(r"[/\\](tvm|tvm_ffi|probe)[/\\]", frame.filename)
     beginning = "" if is_users else re.sub(r"0x\w+|\d+|%\S+", "", error_text(error).splitlines()[0])[:60]
-    return f"{type(error).__name__} {os.path.basename(frame.filename)}:{frame.lineno} {beginning}"
+    return f"{type(error).__name__} {os.path.basename(frame.filename)}:{frame.lineno} {_native_line(error)} {beginning}"
 
 
 def source_of(error: BaseException) -> tuple[str, str]:
-    """The file and line that raised, and that line's Python. Empty if it only passes on an error of native code."""
+    """The file and line that raised, and that line's Python. Each is empty if it is not known."""
     frames = traceback.extract_tb(error.__traceback__)
     frame = frames[-2] if frames[1:] and frames[-1].name == "__getattr__" else frames[-1]  # the line that asks for it
     if re.search(r"[/\\](_ffi|tvm_ffi|probe)[/\\]|^<", frame.filename):
-        return "", ""
+        return _native_line(error), ""
     line = frame.line or ""
     is_statement = frame.filename.endswith(".py") and line.count("(") == line.count(")")
     return f"{os.path.basename(frame.filename)}:{frame.lineno}", line[:200] if is_statement else ""

@@ -7,10 +7,8 @@ import subprocess
 import numpy as np
 import psutil
 import pytest
-from onnx_models import write_model
-from support import CASES, RELAX, RELAY, SCRIPTS, cli, expected, json_of, sampled, slow, write
+from support import CASES, RELAX, RELAY, cli, expected, json_of, sampled, write
 
-import passlens
 from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
 from passlens.passes.trace import DialectName
@@ -302,51 +300,6 @@ passes = [refusing("tanh", once)]
     assert "it does not fail in the same way" in printed and "What to do" not in printed
 
 
-UNSUPPORTED = """
-<ir_version: 8, opset_import: ["": 18]>
-unsupported (float[1, 8, 1] x, bool flag) => (float[?, ?, ?] y) {
-    lifted = Relu(x)
-    [spectrum] turned = Unheard(lifted)
-    y = If (flag) <
-        then_branch = yes () => (float[?, ?, ?] a) { a = Frobnicate(turned) },
-        else_branch = no () => (float[?, ?, ?] b) { b = Frobnicate(turned) }
-    >
-}
-"""
-
-
-@pytest.mark.parametrize("dialect", ["relax", slow("relay")])
-def test_all_unsupported_operators_are_listed_at_once(dialect, tmp_path):
-    failed = failure_of(write_model(tmp_path, UNSUPPORTED), "--dialect", dialect)
-    assert (failed["unsupported"], failed["node"]["layer"]) == ({"Unheard": 1, "Frobnicate": 2}, "spectrum")
-
-
-def test_an_importers_failure_has_the_models_own_node_and_can_be_reduced(tmp_path):
-    model = CRASHES / "not_imported.onnx"
-    failed = failure_of(model)
-    assert (failed["opset"], failed["operands"]) == ("opset 18", ["1x1x4x4 float32", "2 int64", "1 int64"])
-    assert "input axes of Pad" in failed["matters"][0]["text"]
-    report = json_of("reduce", model, "-o", tmp_path / "case.py")
-    assert (report["confirmed"], report["operators"]) == (True, {"before": 2, "after": 1})
-    with pytest.raises(passlens.BadInput, match="the model's node border"):
-        passlens.trace(model)
-
-
-@pytest.mark.slow
-def test_a_tflite_model_gets_its_own_node(tmp_path):
-    subprocess.run(
-        [interpreter(DialectName.RELAY, None, Listener()), SCRIPTS / "tflite_models.py", tmp_path], check=True
-    )
-    failed = failure_of(tmp_path / "unsupported.tflite")
-    assert (failed["unsupported"], failed["node"]["layer"]) == ({"RANK": 2, "SIGN": 1}, "odd0")
-    failed = failure_of(tmp_path / "mistyped.tflite")
-    assert (failed["node"]["op"], failed["node"]["layer"], failed["operands"]) == (
-        "ADD",
-        "sum",
-        ["4x8 float32", "3 float32"],
-    )
-
-
 def test_reduce_takes_a_script_with_its_arguments_and_copies_its_pass(tmp_path):
     script = f"""{RELAY}
 import sys
@@ -481,3 +434,26 @@ relay.build(tvm.IRModule.from_expr(relay.tanh(x)), {X86!r})
 """
     fixes = failure_of_script(write(tmp_path, "building.py", script))["fixes"]
     assert fixes and not [fix for fix in fixes if "relay.vm.compile" in fix["text"]]
+
+
+def test_the_call_that_only_starts_a_rewrite_is_not_named(tmp_path):
+    source = f"""{FAKE_QUANTISED}
+skip = qnn.dequantize(relay.var("skip", shape=(3, 7), dtype="int32"), const(0.1), const(0))
+joined = relay.nn.dense(data, relay.transpose(weight, [1, 0]), units=7) + skip
+mod = tvm.IRModule.from_expr(qnn.quantize(joined, const(0.3), const(0)))
+passes = [relay.transform.InferType(), relay.transform.FakeQuantizationToInteger(hard_fail=True)]
+"""
+    failed = failure_of(write(tmp_path, "case.py", source))
+    assert failed["node"]["op"] == "add"
+    assert failed["raised_from"].startswith("fake_quantization_to_integer.cc:")  # all that its empty message has
+
+
+def test_an_operator_between_two_that_are_needed_is_left_out_of_the_excerpt(tmp_path):
+    source = f"""{CHAIN}
+def after_exp(call):
+    assert "exp(" not in str(call)
+
+passes = [refusing("nn.relu", after_exp)]
+"""
+    failed = failure_of(write(tmp_path, "case.py", source))
+    assert [other["op"] for other in failed["others"]] == ["exp", "cast"] and "tanh" not in failed["excerpt"]

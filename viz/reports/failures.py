@@ -247,7 +247,8 @@ def fix_words(failure: Failure, fix: Fix) -> Prose:
         return say("Tried: {}, but {}.", fix.proposal.lowered(), fix.obstacle)
     if fix.status is FixStatus.UNTRIED:
         return say("{}: that call then works. Unverified, because {}.", fix.proposal, fix.obstacle)
-    return say("{}: the rest of the pipeline then runs.", fix.proposal)
+    result = "the model then imports" if failure.step.failed_import else "the rest of the pipeline then runs"
+    return say("{}: {}.", fix.proposal, result)
 
 
 def what_to_do(failure: Failure) -> list[Prose]:
@@ -255,7 +256,8 @@ def what_to_do(failure: Failure) -> list[Prose]:
     if facts := failure.step.failed_import:
         names = joined(", ", map(name, facts.open_inputs))
         advice = say("Untested hint: the shape of {} is open, so try {}.", names, code("--input NAME=1x128"))
-        return [advice] if facts.open_inputs and not facts.unsupported else []
+        is_untested = facts.open_inputs and not (facts.unsupported or diagnosis.fixes_tried)
+        return [advice] if is_untested else [fix_words(failure, fix) for fix in diagnosis.fixes]
     working = [fix for fix in diagnosis.fixes if fix.status is not FixStatus.FAILED]
     lines = [fix_words(failure, fix) for fix in working or diagnosis.fixes[:2]]
     is_complete = failure.step.diagnosis and diagnosis.is_repeatable and not diagnosis.unfinished

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Any, Callable
+from typing import Any
 
 from ...protocol.failures import Explained, FoundNodes, Property, StaleType, Unfinished, outline_of
 from ...protocol.job import Job
@@ -160,59 +160,65 @@ class _Search:
             is_told_apart = part is None or self.diagnosis.other_functions
             self.explained.found = FoundNodes(original_name(name), [], []) if is_told_apart else None
             return
-        self._blame(shrunk, part, self._culprit(shrunk, name, part))
+        shrunk.suspects = self._suspects(shrunk, name, part)
+        self._blame(part, shrunk.suspects[0])
 
-    def _blame(self, shrunk: Shrinker, part: Part, culprit: int) -> None:
-        shrunk.culprit = culprit
+    def _blame(self, part: Part, culprit: int) -> None:
         others = [position for position in part.calls or part.kept if position != culprit]
         self.explained.found = FoundNodes(
             original_name(part.home), [*map(outline_of, part.walked.nodes)], [culprit, *others]
         )
 
-    def _culprit(self, shrunk: Shrinker, name: str, part: Part) -> int:
-        """Each call is replaced in turn by a plain operator. The culprit is the last with which the pass then works.
+    def _suspects(self, shrunk: Shrinker, name: str, part: Part) -> list[int]:
+        """Each call in turn becomes a plain operator, or none. The culprit is the last with which the pass then works.
 
-        Failing that, it is the last without which the error is another: the module may just need a call of that shape.
+        A call without which the pass does nothing may only start the rewrite, so all of those are suspects. Failing
+        them, it is the last without which the error is another: the module may just need a call of that shape.
         """
-        needed, trials = [], shrunk.trials
+        needed: list[int] = []
+        starting: list[int] = []
+        trials = shrunk.trials
         for call in reversed(part.calls if part.is_plain else []):
             edits = (Edit(neutral=(call, operand)) for operand in dict.fromkeys(part.walked.nodes[call].inputs))
-            outcomes = [trials.outcome(self._with(shrunk, name, edit)) for edit in edits]
-            if not any(map(trials.is_same, outcomes)):
-                if None in outcomes:
-                    return call
-                needed.append(call)
+            others = (*(edited(part, edit, self.dialect) for edit in edits), *part.bypasses(call))
+            modules = [functools.partial(shrunk.module_with, name, other) for other in others]
+            outcomes = [*map(trials.outcome, modules)]
+            if any(map(trials.is_same, outcomes)):
+                continue
+            working = [module for module, raised in zip(modules, outcomes) if raised is None]
+            if working and not (part.calls[1:] and all(map(trials.leaves_idle, working))):
+                return [call]
+            (starting if working else needed).append(call)
+        if starting:
+            return starting
         is_any = part.is_plain and bool(part.calls) and (not needed or self._raises_on_other_calls(shrunk, name, part))
         self.diagnosis.takes_any_operator = is_any
-        return (needed or part.calls[::-1] or part.kept[::-1])[0]
+        return (needed or part.calls[::-1] or [*part.kept][::-1])[:1]
 
     def _raises_on_other_calls(self, shrunk: Shrinker, name: str, part: Part) -> bool:
         """On the function's last calls, each alone, if their operators are not the excerpt's."""
         nodes = part.walked.nodes
         own = {nodes[call].op for call in part.calls}
         others = {node.op: at for at, node in enumerate(nodes) if node.kind is NodeKind.CALL and node.op not in own}
-        alone = [{**shrunk.parts, name: replace(part, kept=(at,))} for at in sorted(others.values())[-2:]]
+        alone = [replace(part, kept=(at,)) for at in sorted(others.values())[-2:]]
         return len(alone) == 2 and all(
-            shrunk.trials.still_raises(functools.partial(shrunk.module_of, parts)) for parts in alone
+            shrunk.trials.still_raises(functools.partial(shrunk.module_with, name, own)) for own in alone
         )
 
-    def _with(self, shrunk: Shrinker, name: str, edit: Edit) -> Callable[[], Any]:
-        part = shrunk.parts[name]
-        assert part
-        return lambda: shrunk.module_of({**shrunk.parts, name: edited(part, edit, self.dialect)})
-
     def _vary(self, shrunk: Shrinker, name: str, part: Part) -> None:
-        is_named = shrunk.culprit is not None
-        culprit = part.kept[-1] if shrunk.culprit is None else shrunk.culprit
+        def module(edit: Edit) -> Any:
+            return shrunk.module_with(name, edited(part, edit, self.dialect))
+
+        culprit, *others = shrunk.suspects or part.kept[-1:]
         may_bind = any(stage.is_pipeline for stage in shrunk.trials.stages)
         helping = find_matters(
-            Variations(part, culprit, self.dialect, self.values, may_bind, may_mention=is_named).all(),
-            lambda edit: self.dialect.require_valid(self._with(shrunk, name, edit)()),
-            lambda edit: shrunk.trials.gets_through(self._with(shrunk, name, edit)),
+            Variations(part, culprit, self.dialect, self.values, may_bind, may_mention=bool(shrunk.suspects)).all(),
+            lambda edit: self.dialect.require_valid(module(edit)),
+            lambda edit: shrunk.trials.gets_through(lambda: module(edit)),
             self.diagnosis,
             self.budget,
         )
-        # The last call of an excerpt may only start the rewrite in which another one fails.
-        with_attribute = [own.calls[0] for own in helping if own.property in (Property.ATTRIBUTE, Property.LAYOUT)]
-        if is_named and with_attribute and not any(culprit in own.calls for own in helping):
-            self._blame(shrunk, part, max(with_attribute))
+        # What an operand is like may matter further down, but an attribute points at its own call.
+        with_attribute = {own.calls[0] for own in helping if own.property in (Property.ATTRIBUTE, Property.LAYOUT)}
+        if with_attribute & {*others} and not any(culprit in own.calls for own in helping):
+            self._blame(part, max(with_attribute & {*others}))

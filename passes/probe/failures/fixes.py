@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 from dataclasses import replace
 from typing import Any, Callable, Iterator, NamedTuple
@@ -65,20 +64,8 @@ class FixSearch:
 
     def _makes_it_idle(self, proposal: _Proposal) -> bool:
         """A pass that removes all that the failing pass works on is no better than leaving that one out."""
-
-        def is_idle() -> bool:
-            *first, last = proposal.stages
-            try:
-                given = functools.reduce(lambda mod, stage: stage.run(mod), first, self.inputs[proposal.start])
-                return bool(compat.structural_equal(*map(self.trials.dialect.typed, (given, last.run(given)))))
-            except Exception:  # noqa: BLE001 - the trial will say what it raises
-                return False
-
-        self.trials.budget.check()
-        return (
-            not self.failing.is_build
-            and proposal.passes != ("InferType",)
-            and self.trials.budget.in_child(is_idle) is True
+        return proposal.passes != ("InferType",) and self.trials.on(proposal.stages).leaves_idle(
+            lambda: self.inputs[proposal.start]
         )
 
     def _try(self, proposal: _Proposal) -> bool:

@@ -40,6 +40,19 @@ class Part:
         has_callee = any(node.kind in (NodeKind.GLOBAL, NodeKind.FUNCTION, NodeKind.EXTERN) for node in operands)
         return not has_callee and not any(nodes[at].op.startswith("annotation.compiler") for at in self.kept)
 
+    def bypasses(self, call: int) -> Iterator[Part]:
+        """The part without a call in its middle, whose users take one of its operands of the same type."""
+        nodes = self.walked.nodes
+        users = [user for user in self.kept if call in nodes[user].inputs]
+        for operand in dict.fromkeys(nodes[call].inputs if users else ()):
+            if nodes[operand].type == nodes[call].type:
+                rewired = [*nodes]
+                for user in users:
+                    inputs = (operand if own == call else own for own in nodes[user].inputs)
+                    rewired[user] = replace(nodes[user], inputs=(*inputs,))
+                kept = (position for position in self.kept if position != call)
+                yield replace(self, walked=replace(self.walked, nodes=rewired), kept=(*kept,))
+
 
 def _upstream(walked: Walked, start: list[int]) -> list[int]:
     """The computations that some nodes are or depend on. Those inside a function that they call do not count."""
@@ -80,7 +93,7 @@ class Shrinker:
         self.dialect = dialect = trials.dialect
         self.functions = compat.functions_of(mod)
         self.parts: dict[str, Part | None] = {}
-        self.culprit: int | None = None
+        self.suspects: list[int] = []  # the nodes that may be to blame, the likeliest first
         self.walk = functools.lru_cache(None)(self._walk)
         prelude = dialect.prelude_names(mod)
         self._own = [name for name in sorted(self.functions, key="main".__ne__) if name not in prelude]
@@ -101,6 +114,9 @@ class Shrinker:
 
     def module(self) -> Any:
         return self.module_of(self.parts)
+
+    def module_with(self, name: str, part: Part) -> Any:
+        return self.module_of({**self.parts, name: part})
 
     def module_of(self, parts: dict[str, Part | None]) -> Any:
         """Raises what TVM raises, if the parts make no valid module."""
@@ -143,7 +159,7 @@ class Shrinker:
         starts = (whole, replace(whole, unused=walked.nodes[-1].inputs[:-1]), *alone)
         part = next((start for start in starts if self._take(name, start)), None)
         while part:
-            part = self._smallest(name, part)
+            part = self._without_middle(name, self._smallest(name, part))
             part = next((inner for inner in self._called_by(part) if self._take(name, inner)), None)
 
     def _take(self, name: str, part: Part) -> bool:
@@ -152,21 +168,32 @@ class Shrinker:
             self.parts = parts
         return raises
 
-    def _smallest(self, name: str, whole: Part) -> Part:
-        def bisection() -> Bisection[int]:
-            return Bisection(whole.kept, lambda kept: self._take(name, replace(whole, kept=(*kept,))))
+    def _bisection(self, name: str, part: Part) -> Bisection[int]:
+        return Bisection(part.kept, lambda kept: self._take(name, replace(part, kept=(*kept,))))
 
-        nodes = bisection()
+    def _smallest(self, name: str, whole: Part) -> Part:
+        nodes = self._bisection(name, whole)
         nodes.halve()
         nodes.drop_last()
         nodes.drop_others()
         # A cut turns a known value into a parameter, and that may bring the same error about at a sound node.
         upstream = sorted({*_upstream(whole.walked, nodes.kept)} & {*whole.kept})
         if upstream != nodes.kept and not self._raises_with({**self.parts, name: replace(whole, kept=(*upstream,))}):
-            self.parts[name], nodes = whole, bisection()
+            self.parts[name], nodes = whole, self._bisection(name, whole)
             nodes.drop_last()
             nodes.drop_others()
         return replace(whole, kept=(*nodes.kept,))
+
+    def _without_middle(self, name: str, part: Part) -> Part:
+        """A cut keeps every call between two that are needed."""
+        shorter = part
+        for call in reversed(part.calls if part.is_plain else []):
+            shorter = next((own for own in shorter.bypasses(call) if self._take(name, own)), shorter)
+        if shorter is part:
+            return part
+        nodes = self._bisection(name, shorter)  # those that only fed a call that is gone
+        nodes.drop_others(needed=0)
+        return replace(shorter, kept=(*nodes.kept,))
 
     def _called_by(self, part: Part) -> Iterator[Part]:
         nodes = part.walked.nodes

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import mmap
 import os
 from collections import Counter
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any, Callable, NamedTuple, Sequence
 
+from .. import compat
 from ..children import Death, in_child
 from ..dialect import Dialect
 from ..error_text import error_text, origin_of, source_of
@@ -195,3 +197,17 @@ class Trials:
 
     def gets_through(self, make: Callable[[], Any]) -> bool:
         return self.outcome(make) is None
+
+    def leaves_idle(self, make: Callable[[], Any]) -> bool:
+        """Whether the last stage runs, and gives back the module that it gets. A build is never idle."""
+
+        def is_idle() -> bool:
+            *first, last = self.stages
+            try:
+                given = functools.reduce(lambda mod, stage: stage.run(mod), first, make())
+                return bool(compat.structural_equal(*map(self.dialect.typed, (given, last.run(given)))))
+            except Exception:  # noqa: BLE001 - a user's pass may raise anything
+                return False
+
+        self.budget.check()
+        return not self.stages[-1].is_build and self.budget.in_child(is_idle) is True

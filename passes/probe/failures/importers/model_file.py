@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Sequence
 
-from ....protocol.failures import Explained
+from ....protocol.failures import Diagnosis, Explained
 from ....protocol.ir import NO_TYPE, TINY_CONSTANT, Function, FunctionKey, Node, Snapshot, SnapshotKey, TypeKey
 from ....protocol.kinds import NodeKind
 from ....protocol.records import FunctionStored
@@ -73,6 +73,9 @@ class ModelFile(ABC):
     def look_closer(self, culprit: int, trials: ImportTrials, explained: Explained) -> list[int]:
         """Adds an excerpt and what matters, where the format allows. Returns the excerpt's other nodes."""
         return []
+
+    def try_fixed_sizes(self, inputs: list[str], trials: ImportTrials, diagnosis: Diagnosis) -> None:  # noqa: B027
+        """Imports the model with numbers for the open sizes of these inputs, where the format allows."""
 
 
 class Drawn(NamedTuple):

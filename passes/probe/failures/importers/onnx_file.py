@@ -7,13 +7,17 @@ import math
 from contextlib import suppress
 from typing import Any, Iterator
 
+import numpy as np
 import onnx
 
 from ....protocol.candidate import ModuleText
-from ....protocol.failures import Explained, Reproducer, Unfinished
+from ....protocol.failures import Diagnosis, Explained, Reproducer, Unfinished
 from ....protocol.ir import TINY_CONSTANT
 from ....protocol.job import SourceFile
+from ....protocol.kinds import FixKind, FixStatus
 from ....protocol.onnx_names import NodeNames
+from ....protocol.patterns import Fix
+from ....protocol.prose import code, say
 from ...dialect import Dialect
 from ...models import name_nodes, onnx_with_shapes, subgraphs_of
 from ...shrinking.bisection import Bisection
@@ -24,6 +28,7 @@ from .onnx_variations import OnnxVariations, attributes_of, dtype_name, require_
 from .trials import ImportTrials
 
 _BUILT_IN = ("Constant", "If")  # Relax's importer handles these without a converter
+OPEN_SIZE = 64  # for any axis but the first
 
 
 class OnnxFile(ModelFile):
@@ -31,7 +36,7 @@ class OnnxFile(ModelFile):
 
     def __init__(self, source: SourceFile, shapes: dict[str, list[int]], dialect: Dialect) -> None:
         self._dialect, self._model = dialect, onnx_with_shapes(source, shapes)
-        own = self._model.graph
+        self._source, self._shapes, own = source, shapes, self._model.graph
         name_nodes(own, NodeNames())
         self._opset = max(
             (opset.version for opset in self._model.opset_import if opset.domain in ("", "ai.onnx")), default=1
@@ -117,13 +122,41 @@ class OnnxFile(ModelFile):
         with suppress(onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
             require_valid(model)
             find_matters(
-                OnnxVariations(model, self._opset).all(),
+                OnnxVariations(model, self._opset, self._computed).all(),
                 lambda change: require_valid(change.applied_to(model)),
                 lambda change: trials.gets_through(lambda: self._dialect.from_onnx(change.applied_to(model))),
                 diagnosis,
                 trials.budget,
             )
         return search.kept[:-1]
+
+    def _fixed_shape(self, name: str) -> list[int]:
+        """An input's shape, with numbers for its open sizes."""
+        sizes = enumerate(self.graph.types[name].shape or ())
+        return [size if isinstance(size, int) else OPEN_SIZE if axis else 1 for axis, size in sizes]
+
+    def _computed(self, value: str) -> Any:
+        """By ONNX's own evaluator, from inputs of ones."""
+        from onnx.reference import ReferenceEvaluator  # it takes a while to load
+
+        ones = {name: np.ones(self._fixed_shape(name), self.graph.types[name].dtype) for name in self.graph.inputs}
+        if value in ones:
+            return ones[value]
+        maker = next(at for at, node in enumerate(self.graph.nodes) if value in node.outputs)
+        return np.asarray(ReferenceEvaluator(self._cut(self.graph.upstream(maker))).run([value], ones)[0])
+
+    def try_fixed_sizes(self, inputs: list[str], trials: ImportTrials, diagnosis: Diagnosis) -> None:
+        if any(self.graph.types[name].shape is None for name in inputs):
+            return
+        shapes = {name: self._fixed_shape(name) for name in inputs}
+        origin = trials.origin_with(
+            lambda: self._dialect.from_onnx(onnx_with_shapes(self._source, {**self._shapes, **shapes}))
+        )
+        diagnosis.fixes_tried += origin in (None, trials.origin)  # another error may come from the made-up sizes
+        if origin is None:
+            options = " ".join(f"--input {name}={'x'.join(map(str, shape))}" for name, shape in shapes.items())
+            words = say("Give numbers for the open sizes, such as {}", code(options))
+            diagnosis.fixes.append(Fix(FixKind.PIPELINE, FixStatus.VERIFIED, words))
 
     def _from_text(self, text: str) -> Any:
         return self._dialect.from_onnx(onnx.parser.parse_model(text))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, Callable, Iterator, NamedTuple
 
 import numpy as np
@@ -32,7 +33,11 @@ class OnnxChange(NamedTuple):
 
 
 def require_valid(model: Any) -> None:
-    onnx.checker.check_model(model, full_check=True)
+    """Without its outputs: the checker wants their ranks, and a computed shape leaves those unknown."""
+    checked = onnx.ModelProto()
+    checked.CopyFrom(model)
+    checked.graph.ClearField("output")
+    onnx.checker.check_model(checked, full_check=True)
 
 
 def dtype_name(data_type: int) -> str:
@@ -56,7 +61,9 @@ def attributes_of(node: Any) -> dict[str, Any]:
 class OnnxVariations:
     """The model's last node is the one that raises."""
 
-    def __init__(self, model: Any, opset: int) -> None:
+    def __init__(self, model: Any, opset: int, computed: Callable[[str], Any]) -> None:
+        """`computed` gives an array that the whole model makes for one of its values."""
+        self.computed = computed
         self.graph, self.opset, self.node = model.graph, opset, model.graph.node[-1]
         self.op = name(self.node.op_type)
         self.formal = [*onnx.defs.get_schema(self.node.op_type, opset, self.node.domain).inputs]
@@ -73,7 +80,7 @@ class OnnxVariations:
             yield self._attribute(key, value)
         for index, value in enumerate(self.node.input):
             if value:
-                yield from (self._optional(index), self._constness(index, value))
+                yield from (self._optional(index), self._constness(index, value), *self._elements(index, value))
         for info in self.graph.input:
             yield from (self._dtype(info), self._rank(info), *self._sizes(info))
         opsets = (
@@ -124,12 +131,15 @@ class OnnxVariations:
             return OnnxChange((index, per_axis), edit)
 
         is_optional = index < len(self.formal) and self.formal[index].option.name == "Optional"
-        words = ("without it", *["without it, and with values for every axis in the other inputs"] * 2)
+        words = ("without that input", *["without that input, and with values for every axis in the other inputs"] * 2)
         changes = [(said, without(count)) for count, said in enumerate(words) if is_optional]
         return Variation(Property.OPTIONAL_INPUT, say("the optional {} is given", self._input(index)), changes)
 
+    def _initializer(self, value: str) -> Any:
+        return next((own for own in self.graph.initializer if own.name == value), None)
+
     def _constness(self, index: int, value: str) -> Variation[OnnxChange]:
-        tensor: Any = next((own for own in self.graph.initializer if own.name == value), None)
+        tensor = self._initializer(value)
 
         def to_input(model: Any) -> None:
             model.graph.initializer.remove(tensor)
@@ -137,9 +147,12 @@ class OnnxVariations:
 
         def to_constant(model: Any) -> None:
             ty = self.types[value]
-            ones = np.ones([dim.dim_value or -1 for dim in ty.shape.dim], dtype_name(ty.elem_type))
-            model.graph.initializer.append(onnx.numpy_helper.from_array(ones, value))
+            shape, dtype = [dim.dim_value or -1 for dim in ty.shape.dim], dtype_name(ty.elem_type)
             model.graph.input.remove(next(own for own in model.graph.input if own.name == value))
+            array = (
+                self.computed(value) if _is_like_shape(ty) else np.ones(shape, dtype)
+            )  # ones are seldom a valid shape
+            model.graph.initializer.append(onnx.numpy_helper.from_array(array, value))
 
         if tensor is not None:
             change = "with an input of the model there", OnnxChange(value, to_input)
@@ -149,6 +162,18 @@ class OnnxVariations:
         return Variation(
             Property.PARAMETER, self._input(index) + " is not a constant", [change] * (len(self.graph.input) > 1)
         )
+
+    def _elements(self, index: int, value: str) -> Iterator[Variation[OnnxChange]]:
+        tensor = self._initializer(value)
+
+        def to_first(model: Any) -> None:
+            first = np.resize(onnx.numpy_helper.to_array(tensor), [1] * len(tensor.dims))
+            model.graph.initializer.remove(tensor)
+            model.graph.initializer.append(onnx.numpy_helper.from_array(first, value))
+
+        if tensor is not None and (count := math.prod(tensor.dims)) > 1:
+            change = "with one", OnnxChange((value, "first"), to_first)
+            yield Variation(Property.SIZE, say("{} has {} elements", self._input(index), count), [change])
 
     def _dtype(self, info: Any) -> Variation[OnnxChange]:
         old = info.type.tensor_type.elem_type
@@ -170,7 +195,8 @@ class OnnxVariations:
 
     def _rank(self, info: Any) -> Variation[OnnxChange]:
         shape = _shape(info)
-        others = [[1, *shape], *([shape[1:]] if shape else [])]
+        is_list = _is_like_shape(info.type.tensor_type) and shape != [1]  # ONNX's checker would take a scalar there
+        others = [[1, *shape], *([shape[1:]] if shape and not is_list else [])]
         changes = ((f"with rank {len(new)}", _reshaped({info.name: new})) for new in others)
         return Variation(Property.RANK, say("{} has rank {}", self._subject(info.name), len(shape)), changes)
 
@@ -188,6 +214,10 @@ class OnnxVariations:
         for axis in (axis for axis, size in enumerate(shape) if size == 1):
             change = "with size 2", _reshaped({info.name: [*shape[:axis], 2, *shape[axis + 1 :]]})
             yield Variation(Property.UNIT_SIZE, say("{} has a unit size at axis {}", subject, axis), [change])
+
+
+def _is_like_shape(ty: Any) -> bool:
+    return dtype_name(ty.elem_type) == "int64" and len(ty.shape.dim) <= 1
 
 
 def _shape(info: Any) -> list[Any]:

@@ -12,7 +12,9 @@ class ImportTrials:
     def __init__(self, error: BaseException, budget: Budget) -> None:
         self.origin, self.budget = origin_of(error), budget
 
-    def _origin_with(self, work: Callable[[], Any]) -> Any:
+    def origin_with(self, work: Callable[[], Any]) -> Any:
+        """None if it does not raise."""
+
         def origin() -> str | None:
             try:
                 work()
@@ -23,7 +25,7 @@ class ImportTrials:
         return self.budget.in_child(origin)
 
     def raises_at_any_cost(self, work: Callable[[], Any]) -> bool:
-        return bool(self._origin_with(work) == self.origin)
+        return bool(self.origin_with(work) == self.origin)
 
     def still_raises(self, work: Callable[[], Any]) -> bool:
         self.budget.check()
@@ -31,4 +33,4 @@ class ImportTrials:
 
     def gets_through(self, work: Callable[[], Any]) -> bool:
         self.budget.check()
-        return self._origin_with(work) is None
+        return self.origin_with(work) is None

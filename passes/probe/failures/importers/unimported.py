@@ -6,7 +6,7 @@ import functools
 import traceback
 from collections import Counter
 
-from ....protocol.failures import Explained, FailedImport, FoundNodes, outline_of
+from ....protocol.failures import Explained, FailedImport, FoundNodes, Unfinished, outline_of
 from ....protocol.job import SourceFile
 from ....protocol.kinds import SourceFormat
 from ....protocol.records import ImportFailed
@@ -26,15 +26,21 @@ class UnimportedModel:
         self._unsupported, self._reached = file.unsupported(frames), file.node_in(frames)
         self._drawn = drawn(file.graph, snapshots.values)
         types = ((name, file.graph.types.get(name)) for name in file.graph.inputs)
-        is_open = (name for name, ty in types if ty and (ty.shape is None or str in map(type, ty.shape)))
-        facts = FailedImport(file.version, dict(Counter(self._unsupported)), [*is_open])
+        self._open_inputs = [name for name, ty in types if ty and (ty.shape is None or str in map(type, ty.shape))]
+        facts = FailedImport(file.version, dict(Counter(self._unsupported)), self._open_inputs)
         snapshots.channel.send(ImportFailed(file.importer, self._drawn.snapshot, error_text(error), facts))
 
     def explain(self, explained: Explained, budget: Budget) -> None:
         trials, explained.diagnosis.error_type = ImportTrials(self.error, budget), type(self.error).__name__
         explained.diagnosis.raised_from, explained.diagnosis.raising_line = source_of(self.error)
-        if (culprit := self._culprit(trials)) is None:
-            return
+        if (culprit := self._culprit(trials)) is not None:
+            self._look_at(culprit, trials, explained)
+        if self._open_inputs and not self._unsupported:
+            explained.diagnosis.unfinished = Unfinished.FIXES
+            budget.check()
+            self.file.try_fixed_sizes(self._open_inputs, trials, explained.diagnosis)
+
+    def _look_at(self, culprit: int, trials: ImportTrials, explained: Explained) -> None:
         explained.found = found = FoundNodes(
             "main", [*map(outline_of, self._drawn.nodes)], [self._drawn.positions[culprit]]
         )
