@@ -181,6 +181,16 @@ passes = [refusing("nn.bias_add", lambda call: (call.args[1].data.numpy() < 0).a
     assert properties(failed) == ["value"] and "0.375" not in failed["matters"][0]["text"]
 
 
+def test_it_says_so_if_nothing_can_be_varied(tmp_path):
+    source = f"""{CHAIN}
+pair = relay.var("pair", relay.TupleType([relay.TensorType((4,))] * 2))
+mod = relay.transform.InferType()(tvm.IRModule.from_expr(relay.exp(relay.TupleGetItem(pair, 1))))
+passes = [tvm.transform.module_pass(lambda mod, _: throw(mod) if "%pair.1" in str(mod) else mod, 0, "NoFields")]
+"""
+    printed = cli("info", write(tmp_path, "case.py", source)).stdout
+    assert "What matters  Not known" in printed
+
+
 def test_a_crash_is_explained_like_an_exception(tmp_path):
     failed = failure_of(write(tmp_path, "case.py", f'{CHAIN}\npasses = [refusing("tanh", crash)]'))
     assert (failed["node"]["op"], properties(failed)) == ("tanh", ["dtype"])

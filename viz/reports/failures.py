@@ -213,9 +213,12 @@ def what_matters(failure: Failure, is_drawn: bool) -> list[Prose]:
     matters, tried = failure.diagnosis.matters, failure.diagnosis.changes_tried
     if failure.diagnosis.takes_any_operator and not matters:
         return []
-    if matters or not tried or unsupported(failure):
+    if matters or unsupported(failure):
         return [matter_words(failure, matter, is_drawn) for matter in matters]
-    return [plain(f"No single change to its operands or attributes made it pass ({tried} tried).")]
+    if tried:
+        return [plain(f"No single change to its operands or attributes made it pass ({tried} tried).")]
+    is_searched = failure.site and failure.diagnosis.reproducer and not (failure.diagnosis.unfinished or blame(failure))
+    return [plain("Not known: passlens found no valid change to its operands or attributes.")] if is_searched else []
 
 
 def blame(failure: Failure) -> Prose:
