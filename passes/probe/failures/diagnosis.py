@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import functools
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from typing import Any
 
-from ...protocol.failures import Explained, FoundNodes, Property, StaleType, Unfinished, outline_of
+from ...protocol.failures import Explained, FoundNodes, StaleType, Unfinished, outline_of
 from ...protocol.job import Job
-from ...protocol.kinds import NodeKind
 from ..names import original_name
 from ..record.listening import hear_passes
 from ..shrinking.bisection import Bisection
@@ -22,6 +20,7 @@ from .edits import Edit, edited
 from .fixes import FixSearch
 from .matters import find_matters
 from .reproducer import MAX_OPERATORS, reproducer_of
+from .suspects import Suspects, find_suspects
 from .variations import Variations
 
 SLOW_SECONDS = 1.0  # a failure that takes longer to reach has its fixes tried on the excerpt first
@@ -71,6 +70,7 @@ class _Search:
         self.explained, self.diagnosis = explained, explained.diagnosis
         self.is_slow = self.budget.spent > SLOW_SECONDS
         self.stages = pipeline.stages[: len(inputs)]
+        self.suspects: dict[Shrinker, Suspects] = {}  # of the excerpt whose nodes are named
 
     def run(self) -> None:
         """`unfinished` says how far it has come, in case the budget runs out."""
@@ -160,8 +160,9 @@ class _Search:
             is_told_apart = part is None or self.diagnosis.other_functions
             self.explained.found = FoundNodes(original_name(name), [], []) if is_told_apart else None
             return
-        shrunk.suspects = self._suspects(shrunk, name, part)
-        self._blame(part, shrunk.suspects[0])
+        suspects = self.suspects[shrunk] = find_suspects(shrunk, name, part)
+        self.diagnosis.takes_any_operator = suspects.takes_any_operator
+        self._blame(part, suspects.culprit())
 
     def _blame(self, part: Part, culprit: int) -> None:
         others = [position for position in part.calls or part.kept if position != culprit]
@@ -169,56 +170,19 @@ class _Search:
             original_name(part.home), [*map(outline_of, part.walked.nodes)], [culprit, *others]
         )
 
-    def _suspects(self, shrunk: Shrinker, name: str, part: Part) -> list[int]:
-        """Each call in turn becomes a plain operator, or none. The culprit is the last with which the pass then works.
-
-        A call without which the pass does nothing may only start the rewrite, so all of those are suspects. Failing
-        them, it is the last without which the error is another: the module may just need a call of that shape.
-        """
-        needed: list[int] = []
-        starting: list[int] = []
-        trials = shrunk.trials
-        for call in reversed(part.calls if part.is_plain else []):
-            edits = (Edit(neutral=(call, operand)) for operand in dict.fromkeys(part.walked.nodes[call].inputs))
-            others = (*(edited(part, edit, self.dialect) for edit in edits), *part.bypasses(call))
-            modules = [functools.partial(shrunk.module_with, name, other) for other in others]
-            outcomes = [*map(trials.outcome, modules)]
-            if any(map(trials.is_same, outcomes)):
-                continue
-            working = [module for module, raised in zip(modules, outcomes) if raised is None]
-            if working and not (part.calls[1:] and all(map(trials.leaves_idle, working))):
-                return [call]
-            (starting if working else needed).append(call)
-        if starting:
-            return starting
-        is_any = part.is_plain and bool(part.calls) and (not needed or self._raises_on_other_calls(shrunk, name, part))
-        self.diagnosis.takes_any_operator = is_any
-        return (needed or part.calls[::-1] or [*part.kept][::-1])[:1]
-
-    def _raises_on_other_calls(self, shrunk: Shrinker, name: str, part: Part) -> bool:
-        """On the function's last calls, each alone, if their operators are not the excerpt's."""
-        nodes = part.walked.nodes
-        own = {nodes[call].op for call in part.calls}
-        others = {node.op: at for at, node in enumerate(nodes) if node.kind is NodeKind.CALL and node.op not in own}
-        alone = [replace(part, kept=(at,)) for at in sorted(others.values())[-2:]]
-        return len(alone) == 2 and all(
-            shrunk.trials.still_raises(functools.partial(shrunk.module_with, name, own)) for own in alone
-        )
-
     def _vary(self, shrunk: Shrinker, name: str, part: Part) -> None:
         def module(edit: Edit) -> Any:
             return shrunk.module_with(name, edited(part, edit, self.dialect))
 
-        culprit, *others = shrunk.suspects or part.kept[-1:]
+        suspects = self.suspects.get(shrunk)
+        culprit = suspects.culprit() if suspects else part.kept[-1]
         may_bind = any(stage.is_pipeline for stage in shrunk.trials.stages)
         helping = find_matters(
-            Variations(part, culprit, self.dialect, self.values, may_bind, may_mention=bool(shrunk.suspects)).all(),
+            Variations(part, culprit, self.dialect, self.values, may_bind, may_mention=bool(suspects)).all(),
             lambda edit: self.dialect.require_valid(module(edit)),
             lambda edit: shrunk.trials.gets_through(lambda: module(edit)),
             self.diagnosis,
             self.budget,
         )
-        # What an operand is like may matter further down, but an attribute points at its own call.
-        with_attribute = {own.calls[0] for own in helping if own.property in (Property.ATTRIBUTE, Property.LAYOUT)}
-        if with_attribute & {*others} and not any(culprit in own.calls for own in helping):
-            self._blame(part, max(with_attribute & {*others}))
+        if suspects:
+            self._blame(part, suspects.culprit(helping))

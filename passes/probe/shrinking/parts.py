@@ -93,7 +93,6 @@ class Shrinker:
         self.dialect = dialect = trials.dialect
         self.functions = compat.functions_of(mod)
         self.parts: dict[str, Part | None] = {}
-        self.suspects: list[int] = []  # the nodes that may be to blame, the likeliest first
         self.walk = functools.lru_cache(None)(self._walk)
         prelude = dialect.prelude_names(mod)
         self._own = [name for name in sorted(self.functions, key="main".__ne__) if name not in prelude]

@@ -1,0 +1,63 @@
+"""Finds which call of an excerpt is to blame, by putting a plain operator, or none, in the place of each."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import Iterable, NamedTuple
+
+from ...protocol.failures import Property
+from ...protocol.kinds import NodeKind
+from ..shrinking.parts import Part, Shrinker
+from .edits import Edit, edited
+from .matters import Variation
+
+
+class Suspects(NamedTuple):
+    positions: list[int]  # the likeliest first
+    takes_any_operator: bool = False
+
+    def culprit(self, helping: Iterable[Variation[Edit]] = ()) -> int:
+        """What an operand is like may matter further down, but an attribute that matters points at its own call."""
+        first, listed = self.positions[0], [*helping]
+        with_attribute = {own.calls[0] for own in listed if own.property in (Property.ATTRIBUTE, Property.LAYOUT)}
+        if any(first in own.calls for own in listed):
+            return first
+        return next((position for position in self.positions if position in with_attribute), first)
+
+
+def find_suspects(shrunk: Shrinker, name: str, part: Part) -> Suspects:
+    """The last call without which the pass works.
+
+    A call without which the pass does nothing may only start the rewrite, so all of those are suspects. Failing them,
+    it is the last without which the error is another: the module may just need a call of that shape.
+    """
+    needed: list[int] = []
+    starting: list[int] = []
+    trials = shrunk.trials
+    for call in reversed(part.calls if part.is_plain else []):
+        edits = (Edit(neutral=(call, operand)) for operand in dict.fromkeys(part.walked.nodes[call].inputs))
+        others = (*(edited(part, edit, shrunk.dialect) for edit in edits), *part.bypasses(call))
+        modules = [functools.partial(shrunk.module_with, name, other) for other in others]
+        outcomes = [*map(trials.outcome, modules)]
+        if any(map(trials.is_same, outcomes)):
+            continue
+        working = [module for module, raised in zip(modules, outcomes) if raised is None]
+        if working and not (part.calls[1:] and all(map(trials.leaves_idle, working))):
+            return Suspects([call])
+        (starting if working else needed).append(call)
+    if starting:
+        return Suspects(starting)
+    is_any = part.is_plain and bool(part.calls) and (not needed or _raises_on_other_calls(shrunk, name, part))
+    return Suspects(needed[:1] or part.calls[-1:] or [part.kept[-1]], is_any)
+
+
+def _raises_on_other_calls(shrunk: Shrinker, name: str, part: Part) -> bool:
+    """On the function's last calls, each alone, if their operators are not the excerpt's."""
+    nodes = part.walked.nodes
+    own = {nodes[call].op for call in part.calls}
+    others = {node.op: at for at, node in enumerate(nodes) if node.kind is NodeKind.CALL and node.op not in own}
+    alone = [replace(part, kept=(at,)) for at in sorted(others.values())[-2:]]
+    return len(alone) == 2 and all(
+        shrunk.trials.still_raises(functools.partial(shrunk.module_with, name, own)) for own in alone
+    )
