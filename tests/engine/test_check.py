@@ -13,6 +13,7 @@ import time
 import psutil
 import pytest
 import yaml
+from PIL import Image, ImageColor
 from support import RELAX, RELAY, ROOT, cli, json_of, slow, write
 
 import passlens
@@ -157,6 +158,16 @@ def test_a_loss_counts_although_more_is_gained_in_the_same_model(tmp_path):
     assert (status, model["gained"], model["losses"][0]["operators"]) == (1, {"exp": 1, "tanh": 1}, {"abs": 1})
 
 
+def test_an_operator_that_no_pattern_misses_is_outlined_as_lost(tmp_path):
+    with_baseline(tmp_path)
+    edit(tmp_path / "table.py", ', "tanh")', ")")
+    assert checked(tmp_path, "-o", "comment.md")[0] == 1
+    picture = Image.open(tmp_path / "comment-1.png").convert("RGB")
+    counts = {colour: count for count, colour in picture.getcolors(picture.width * picture.height)}
+    red, blue = (counts.get(ImageColor.getrgb(colour), 0) for colour in ("#c4320a", "#0b62c4"))
+    assert red > 1000 > blue
+
+
 def test_more_regions_for_the_same_operators_are_a_loss(backend):
     edit(backend / "table.py", "npu.add", "dsp.add")
     status, report = checked(backend)
@@ -232,6 +243,7 @@ def test_a_fault_in_a_partitioning_function_is_a_loss(tmp_path, body, option, ki
         (", passes.PartitionGraph()]", "]", "unpartitioned", "no longer runs PartitionGraph"),
         ('passes.AnnotateTarget("npu"), ', "", "unpartitioned", "no longer runs AnnotateTarget"),
         (", passes.MergeCompilerRegions()", "", "regions", "no longer runs MergeCompilerRegions"),
+        (", passes.MergeCompilerRegions()", ", passes.AnnotateTarget('npu')", "regions", "more runs of AnnotateTarget"),
         ("passes.MergeComposite(patterns), ", "", "operators", "no longer runs MergeComposite"),
         (
             "Graph()])(mod)",

@@ -163,3 +163,30 @@ def test_a_suggestions_share_is_of_the_whole_model(tmp_path):
         for own in (passes, passes.replace("codegen, ", ""))
     ]
     assert shares[0] == shares[1]
+
+
+def test_coverage_says_when_the_hosts_operators_are_not_the_models(tmp_path):
+    compiled = write(tmp_path, "compiled.py", f"{LOWERING}\nmod = codegen(annotating(table)(mod))")
+    assert "an external call counts as one operator" in cli("coverage", compiled).stdout
+    passes = "passes = [fuse, merge, codegen, legalize, own.ToNonDataflow(), own.CallTIRRewrite()]"
+    lowered = write(tmp_path, "lowered.py", f"{LOWERING}\nown = relax.transform\n{passes}")
+    assert "This module is lowered" in cli("coverage", lowered, "--step", 6).stdout
+    assert "This module is lowered" not in cli("coverage", lowered).stdout
+
+
+def test_a_function_that_fails_to_bind_the_weights_is_told_that_they_are_bound(tmp_path):
+    source = f"""{OWN_PASS}
+params = {{"scale": np.ones((4, 4), "float32")}}
+
+def offload(mod):
+    return partition(mod) if mod["main"].params[1] else mod
+"""
+    path = write(tmp_path, "model.py", source)
+    result = cli("info", path, "--partition", f"{path}:offload")
+    assert "passlens bound the source's `params` before offload ran" in result.stdout + result.stderr
+
+
+def test_a_relax_pattern_is_drawn_in_relaxs_words(tmp_path):
+    table = 'patterns = [("npu.exp", is_op("relax.exp")(is_const()))]'
+    cli("export", write(tmp_path, "model.py", f"{LOWERING}\n{table}"), "--view", "explain", "-o", tmp_path / "miss.svg")
+    assert ">is_const()<" in (tmp_path / "miss.svg").read_text()
