@@ -136,8 +136,12 @@ class Dialect(ABC):
     def require_valid(self, mod: Any) -> None: ...
 
     @abstractmethod
-    def build_input(self, given: Any, arguments: dict[str, Any]) -> Any:
-        """The module on which a build runs its passes, or None. What is bound into it is taken from `arguments`."""
+    def build_input(self, given: Any) -> Any:
+        """The module that a build is given, or None."""
+
+    def binding_of(self, arguments: dict[str, Any]) -> Callable[[Any], Any] | None:
+        """Takes the weights out of a build's arguments, and gives what binds them as the build would."""
+        return None
 
     @abstractmethod
     def as_module(self, value: Any) -> Any:

@@ -2,20 +2,16 @@
 
 import json
 import re
-import subprocess
 
 import numpy as np
 import psutil
 import pytest
+from failing import failure_of, failure_of_script, on_bare_tvm, properties
 from support import CASES, RELAX, RELAY, cli, expected, json_of, sampled, write
 
-from passlens.passes.engine.interpreters import interpreter
-from passlens.passes.engine.listener import Listener
-from passlens.passes.trace import DialectName
 from passlens.viz.reports.captions import error_line
 
 CRASHES = CASES / "crashes"
-X86 = "llvm -mtriple=x86_64-linux-gnu"
 CHAIN = f"""{RELAY}
 half = relay.cast(relay.exp(x), "float16")
 mod = tvm.IRModule.from_expr(relay.nn.relu(relay.tanh(half)))
@@ -42,26 +38,6 @@ def crash(call):
         import ctypes
         ctypes.string_at(0)
 """
-
-
-def failure_of(*arguments):
-    [failed] = json_of("info", *arguments)["failed"]
-    return failed
-
-
-def failure_of_script(path, *arguments):
-    trace = path.with_suffix(".passlens")
-    assert cli("run", "-o", trace, *arguments, path).returncode == 1
-    return failure_of(trace)
-
-
-def properties(failed):
-    return [matter["property"] for matter in failed["matters"]]
-
-
-def on_bare_tvm(dialect, script, folder):
-    python = interpreter(DialectName(dialect), None, Listener())
-    return subprocess.run([python, write(folder, "bare.py", script)], cwd=folder, capture_output=True, text=True)
 
 
 @pytest.mark.parametrize("case", sampled(expected("crashes"), without=["inside_build"]))
@@ -242,47 +218,6 @@ passes = [refusing("tanh", throw)]
     assert failed["node"]["op"] == "tanh" and "relu" not in failed["excerpt"]
 
 
-@pytest.mark.slow
-def test_a_failure_in_lowering_names_the_kernel_and_its_operators(tmp_path):
-    script = f"""{RELAY}
-quotient = relay.divide(relay.exp(relay.nn.softmax(x)), relay.const(0.0))
-relay.build(tvm.IRModule.from_expr(relay.nn.dense(relay.abs(quotient), x)), {X86!r})
-"""
-    failed = failure_of_script(write(tmp_path, "building.py", script))
-    assert (failed["node"]["op"], properties(failed)[0]) == ("divide", "value")
-    assert {"exp", "divide", "abs"} <= {node["op"] for node in failed["kernel"]["operators"]}
-    assert "Divide by zero" in on_bare_tvm("relay", failed["script"], tmp_path).stderr
-
-
-def test_a_build_that_raises_outside_any_pass_is_a_step_that_failed(tmp_path):
-    script = f"""{RELAX}
-@I.ir_module
-class mod:
-    @R.function
-    def main(x: T4):
-        with R.dataflow():
-            y = R.tanh(R.exp(x))
-            R.output(y)
-        return y
-
-generate = tvm.get_global_func("target.build.llvm")
-
-@tvm.register_global_func("target.build.llvm", override=True)
-def without_tanh(kernels, target):
-    if "tanh" in str(kernels):
-        raise ValueError("no such intrinsic")
-    return generate(kernels, target)
-
-tvm.compile(mod, "llvm")
-"""
-    failed = failure_of_script(write(tmp_path, "building.py", script))
-    assert (failed["name"], failed["inside"], failed["node"]["op"]) == ("tvm.compile", [], "relax.tanh")
-    assert (failed["kernel"]["name"], [node["op"] for node in failed["kernel"]["operators"]]) == (
-        "tir_tanh",
-        ["relax.tanh"],
-    )
-
-
 def test_an_operator_is_not_blamed_if_any_other_would_do(tmp_path):
     source = f"{CHAIN}\npasses = [tvm.transform.module_pass(lambda mod, _: [*map(throw, calls(mod))] or mod, 0, 'Any')]"
     assert "So no node is to blame" in cli("info", write(tmp_path, "case.py", source)).stdout
@@ -437,15 +372,6 @@ passes = [relax.transform.FuseOpsByPattern(patterns, annotate_codegen=True), no_
     assert fix["verified"] and fix["text"].startswith("Give FuseOpsByPattern `annotate_codegen=False`")
 
 
-def test_another_build_that_fails_in_the_same_way_is_no_lead(tmp_path):
-    script = f"""{RELAY}
-relay.op.op.register_legalize("tanh", lambda *_: 1 / 0, level=20)
-relay.build(tvm.IRModule.from_expr(relay.tanh(x)), {X86!r})
-"""
-    fixes = failure_of_script(write(tmp_path, "building.py", script))["fixes"]
-    assert fixes and not [fix for fix in fixes if "relay.vm.compile" in fix["text"]]
-
-
 def test_the_call_that_only_starts_a_rewrite_is_not_named(tmp_path):
     source = f"""{FAKE_QUANTISED}
 skip = qnn.dequantize(relay.var("skip", shape=(3, 7), dtype="int32"), const(0.1), const(0))
@@ -467,3 +393,79 @@ passes = [refusing("nn.relu", after_exp)]
 """
     failed = failure_of(write(tmp_path, "case.py", source))
     assert [other["op"] for other in failed["others"]] == ["exp", "cast"] and "tanh" not in failed["excerpt"]
+
+
+def test_a_call_is_named_although_a_plain_operator_fails_in_its_place(tmp_path):
+    source = f"""{FAKE_QUANTISED}
+mod = tvm.IRModule.from_expr(qnn.quantize(relay.nn.softmax(data), const(0.3), const(0)))
+passes = [relay.transform.InferType(), relay.transform.FakeQuantizationToInteger(hard_fail=True)]
+"""
+    failed = failure_of(write(tmp_path, "case.py", source))
+    assert failed["node"]["op"] == "nn.softmax" and not any(fix["passes"] for fix in failed["fixes"])
+
+
+def test_a_call_that_fails_alone_is_named_although_its_error_is_then_another(tmp_path):
+    source = f"""{CHAIN}
+def refuse(mod, _):
+    found = [call.op.name for call in calls(mod)]
+    if "cast" in found and "tanh" in found:
+        raise ValueError("bad layout")
+    assert "cast" not in found and "negative" not in found
+    return mod
+
+passes = [tvm.transform.module_pass(refuse, 0, "Refuse")]
+"""
+    assert failure_of(write(tmp_path, "case.py", source))["node"]["op"] == "cast"
+
+
+def test_a_size_is_not_blamed_because_a_wrong_result_then_broadcasts(tmp_path):
+    source = f"""{CHAIN}
+mod = relay.transform.InferType()(tvm.IRModule.from_expr(relay.tanh(relay.var("row", shape=(56,)))))
+passes = [refusing("tanh", lambda call: int(call.checked_type.shape[-1]) - 1 > 1 and throw(call))]
+"""
+    assert "size" not in properties(failure_of(write(tmp_path, "case.py", source)))
+
+
+def test_symbolic_sizes_are_also_fixed_all_at_once(tmp_path):
+    source = f"""{RELAX}
+@R.function
+def mod(x: R.Tensor(("batch", "length"), "float32")):
+    return R.tanh(x)
+
+def needs_sizes(mod, _):
+    assert not [own for own in mod.functions.values() if "R.tanh" in str(own) and {{"batch", "length"}} & sizes(own)]
+    return mod
+
+sizes = lambda function: {{*map(str, function.params[0].ty.shape.values)}}
+passes = [tvm.transform.module_pass(needs_sizes, 0, "NeedsSizes")]
+"""
+    assert properties(failure_of(write(tmp_path, "case.py", source))) == ["symbolic_size"]
+
+
+def test_a_small_part_is_tried_before_the_whole_function(tmp_path):
+    source = f"""{CHAIN}
+y = relay.tanh(x)
+for _ in range(80):
+    y = relay.exp(y)
+mod = relay.transform.InferType()(tvm.IRModule.from_expr(y))
+
+def refuse(mod, _):
+    found = calls(mod)
+    if any(call.op.name == "tanh" for call in found):
+        with open({str(tmp_path / "log")!r}, "a") as log:
+            print(len(found), file=log)
+        throw(found)
+    return mod
+
+passes = [tvm.transform.module_pass(refuse, 0, "Refuse")]
+"""
+    assert failure_of(write(tmp_path, "case.py", source))["node"]["op"] == "tanh"
+    assert (tmp_path / "log").read_text().split()[:3] == ["81", "81", "10"]  # the run, the search's repeat, a part
+
+
+def test_an_annotation_is_not_taken_for_its_operand(tmp_path):
+    source = f"""{CHAIN}
+mod = relay.transform.InferType()(tvm.IRModule.from_expr(relay.exp(relay.annotation.compiler_begin(x, "npu"))))
+passes = [refusing("annotation.compiler_begin", throw)]
+"""
+    assert "raises at an annotation of x" in cli("info", write(tmp_path, "case.py", source)).stdout

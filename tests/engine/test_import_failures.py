@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+from failing import failure_of
 from onnx_models import write_model
 from support import CASES, SCRIPTS, cli, json_of, slow
 
@@ -10,11 +11,6 @@ import passlens
 from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
 from passlens.passes.trace import DialectName
-
-
-def failure_of(*arguments):
-    [failed] = json_of("info", *arguments)["failed"]
-    return failed
 
 
 def in_relax(folder, text):
@@ -99,3 +95,22 @@ def test_fixed_sizes_are_tried_on_the_whole_model(tmp_path):
     }"""
     fix = in_relax(tmp_path, model)["fix"]
     assert fix["verified"] and "`--input x=1x6x64`" in fix["text"]
+
+
+OLD_RESIZE = """
+<ir_version: 5, opset_import: ["": 10]>
+old (float[1, 1, 4, 4] x) => (float[1, 1, 8, 8] y) <float[4] scales = {1, 1, 2, 2}> {
+    lifted = Relu(x)
+    [larger] y = Resize <mode = "nearest"> (lifted, scales)
+}
+"""
+
+
+def test_another_opset_is_tried_on_the_whole_model(tmp_path):
+    fix = failure_of(write_model(tmp_path, OLD_RESIZE), "--dialect", "relax")["fix"]
+    assert fix["verified"] and "to opset 13" in fix["text"]
+
+
+def test_the_node_that_the_importer_had_come_to_is_named_whatever_the_budget(tmp_path):
+    failed = failure_of(write_model(tmp_path, OLD_RESIZE), "--dialect", "relax", "--fix-seconds", "0.0001")
+    assert (failed["ran_out"], failed["node"]["layer"]) == ("place", "larger")

@@ -15,7 +15,8 @@ from passlens.viz.reports.markdown import code, fenced, folded_code, words
 def bug_report(failure: Failure) -> Section:
     """The headings are those of the tracker's own form."""
     step, node, diagnosis = failure.the_pass[1], failure.node, failure.diagnosis
-    subject = code(step.name)
+    is_private = step.name.startswith("_") and failure.inner_names  # such as Relax's `_pipeline`
+    subject = code(failure.inner_names[-1] if is_private else step.name)
     if failure.step.failed_import:
         expected = f"{subject} imports the model."
     elif failures.blame(failure):
@@ -32,7 +33,7 @@ def bug_report(failure: Failure) -> Section:
     environment = ", ".join(filter(None, [failure.trace.engine_line, diagnosis.environment]))
     lines += ["", "#### Environment", "", words(environment), "", "#### Steps to reproduce", ""]
     lines += _steps(failure, diagnosis.reproducer)
-    opening = f"[Bug] {subject} fails" + (f" on {code(node.title)}" if node else "")
+    opening = f"[Bug] {subject} fails" + (f" on {code(node.title)}" if node and not failure.is_at_annotation else "")
     return Section(opening, lines, pictures={"Where it fails": failure_picture(failure)})
 
 
@@ -47,7 +48,7 @@ def _steps(failure: Failure, reproducer: Reproducer | None) -> list[str]:
     if reproducer.unwritten:
         notes.append(
             f"**Fill in its `...`** for {', '.join(map(code, reproducer.unwritten))}, "
-            "which passlens did not see being made."
+            "which passlens could not write as Python."
         )
     if files := [*dict.fromkeys(reproducer.own_names.values())]:
         notes.append(

@@ -130,14 +130,15 @@ def where(failure: Failure, is_drawn: bool = False) -> list[Prose]:
         lines = [say("{} raises at the model's node {} ({}).", name(failure.step.name), name(node.layer), about)]
     else:
         is_placed = node.is_result and not node.printed  # "the result of @main"
-        lines = [say("{} at {}{}.", subject, _called(node, culprit.function), "" if is_placed else " in " + function)]
+        called = "an annotation of " * failure.is_at_annotation + _called(node, culprit.function)
+        lines = [say("{} at {}{}.", subject, called, "" if is_placed else " in " + function)]
     if not is_drawn and site.path != failure.the_pass[0]:
         lines[0] += f" The names are those of the module that step {site.path} is given."
     lines.append(_operands(failure))
     if diagnosis.takes_any_operator:
         lines.append(plain("Other operators fail there too, so this one is not itself to blame."))
     if others := [_called(failure.naming.name(site.graph, at), culprit.function) for at in failure.others_in(site)]:
-        lines.append(say("The smallest excerpt that {} also has {}.", _does(failure), _listed(others)))
+        lines.append(say("The excerpt that {} also has {}.", _does(failure), _listed(others)))
     return [*filter(None, lines), *_other_functions(failure), *filter(None, [kernel_words(failure)])]
 
 
@@ -260,7 +261,7 @@ def what_to_do(failure: Failure) -> list[Prose]:
         names = joined(", ", map(name, facts.open_inputs))
         advice = say("Untested hint: the shape of {} is open, so try {}.", names, code("--input NAME=1x128"))
         is_untested = facts.open_inputs and not (facts.unsupported or diagnosis.fixes_tried)
-        return [advice] if is_untested else [fix_words(failure, fix) for fix in diagnosis.fixes]
+        return [fix_words(failure, fix) for fix in diagnosis.fixes] or [advice] * bool(is_untested)
     working = [fix for fix in diagnosis.fixes if fix.status is not FixStatus.FAILED]
     lines = [fix_words(failure, fix) for fix in working or diagnosis.fixes[:2]]
     is_complete = failure.step.diagnosis and diagnosis.is_repeatable and not diagnosis.unfinished

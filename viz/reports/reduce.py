@@ -104,7 +104,9 @@ def notes(summary: Summary, written: WrittenCase) -> list[str]:
     lines += [f"It runs your code from {path}." for path in dict.fromkeys(written.needs)]
     if written.data:
         lines.append(f"It reads its inputs from {written.data}.")
-    if not written.is_confirmed:
+    if written.unwritten:
+        lines.append(f"Fill in its `...` for {', '.join(written.unwritten)}, which passlens could not write as Python.")
+    elif not written.is_confirmed:
         lines.append("Run on TVM alone, the file did not show the fault, though passlens sees it in this case.")
     return lines
 

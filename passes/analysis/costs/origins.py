@@ -186,11 +186,14 @@ class Origins:
         """The launch at `end` that a node is part of, even if its kernel has no name yet."""
         if (answers := self.of_nodes([place], version, end)) and answers.kernels:
             return answers.kernels[0].launches[0]
-        followed = self.correspondence.follow(place, version, end).place
+        followed = self.correspondence.follow(place, version, end)
+        *_, (_, sources) = self.correspondence.sources_along([place], version)
         for graph in self._graphs(end):
             for number, call in enumerate(self._calls(graph)):
-                if followed in self._members(graph, call):
-                    return self._launch(end, graph, number)
+                if followed.place in self._members(graph, call):
+                    launch = self._launch(end, graph, number)
+                    # A node that was deleted is followed to a neighbour.
+                    return None if followed.lost_at and launch.sources.keys().isdisjoint(sources) else launch
         return None
 
     def _answers(self, version: ModuleVersion, launches: list[Launch]) -> list[KernelAnswer]:

@@ -17,7 +17,8 @@ def attach(trace: Trace, explained: Explained | None) -> None:
 
 def _culprit(trace: Trace, number: int, found: FoundNodes) -> Culprit:
     """Looks for the function in the failed steps' inputs first. A type may be missing in only one of the two copies."""
-    steps = [step for _, step in trace.walk(range(1, number + 1))] if found.positions else []
+    walked = trace.walk(range(1, number + 1)) if found.positions else []
+    steps = [step for path, step in walked if step.checked or "." not in path]  # not the steps inside a pass
     failed = [step for _, step in trace.walk([number]) if step.error and step.checked and steps]
     inputs = dict.fromkeys(step.before for step in (*reversed(failed), *steps))
     keys = {snapshot: trace.snapshots[snapshot].functions.get(found.function) for snapshot in inputs}

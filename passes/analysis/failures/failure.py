@@ -81,6 +81,15 @@ class Failure:
     def node(self) -> NodeName | None:
         return self.naming.name(self.site.graph, self.site.at) if self.site else None
 
+    @property
+    def is_at_annotation(self) -> bool:
+        """Then `site` has the annotation's operand, because a graph leaves annotations out."""
+        culprit = self.step.culprit
+        if not (culprit and culprit.node and self.site):
+            return False
+        key = self.trace.snapshots[self.site.graph.snapshot].functions[culprit.function]
+        return self.trace.functions[key].nodes[int(culprit.node)].op.startswith("annotation.compiler")
+
     def index_in(self, site: Site, node: NodeId) -> int | None:
         """Of a node of the excerpt, in a graph that shows the failure."""
         at = self.site.graph.find(node) if self.site else None

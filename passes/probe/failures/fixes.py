@@ -23,6 +23,7 @@ _UNNAMED = ("sequential", "Sequential", "InferType")  # disabling one of these w
 # An excerpt has fresh types and no dead code, so it says nothing about these.
 _FOR_THE_WHOLE = {"InferType", "Normalize", "DeadCodeElimination", "RemoveUnusedFunctions", "FoldConstant"}
 _LOWERING = ("LegalizeOps", "qnn.CanonicalizeOps")  # they leave a partitioning function nothing to match
+_NEEDS_QNN = "FakeQuantizationToInteger"  # after lowering it only simplifies, and so does not look idle
 MAX_EARLIER = 12  # passes that are left out or given another option
 
 
@@ -43,14 +44,16 @@ class FixSearch:
 
     def search(self, excerpt: Callable[[], Any] | None, blamed: str) -> None:
         """One fix of each kind. Given an `excerpt` of the stage's input, what does not help there is not tried."""
-        earlier = self._earlier(blamed)
+        earlier, preparing = self._earlier(blamed), self.trials.dialect.preparing
+        last = [text for text in preparing if excerpt and text in _FOR_THE_WHOLE]  # each costs a slow run
         for kind in (
             self._enabled(),
-            self._pass_first(),
+            self._pass_first([text for text in preparing if text not in last]),
             self._other_option(earlier),
             self._left_out(earlier),
             self._other_level(),
             self._other_build(),
+            self._pass_first(last),
         ):
             for proposal in kind:
                 self.diagnosis.fixes_tried += 1
@@ -104,10 +107,10 @@ class FixSearch:
         ]
         return _Proposal(words, 0, stages[: self.at + 1], stages[self.at + 1 :])
 
-    def _pass_first(self) -> Iterator[_Proposal]:
+    def _pass_first(self, texts: list[str]) -> Iterator[_Proposal]:
         dialect, failing = self.trials.dialect, self.failing
-        useless = {failing.name, *(_LOWERING if failing.is_pipeline else ())}
-        for text in (text for text in dialect.preparing if text not in useless):
+        useless = {failing.name, *(_LOWERING if failing.is_pipeline or failing.name == _NEEDS_QNN else ())}
+        for text in (text for text in texts if text not in useless):
             if hasattr(dialect.transform, text) or "." in text:
                 the_pass = build_pass(text, dialect, [])[1]
                 first = Stage(text, tvm.transform.Sequential([the_pass]), failing.scopes).with_settings(opt_level=3)
@@ -117,7 +120,9 @@ class FixSearch:
     def _earlier(self, blamed: str) -> list[int]:
         """The stages that have changed the module: the one that is blamed, and then the latest."""
         changing = [at for at in reversed(range(self.at)) if not compat.structural_equal(*self.inputs[at : at + 2])]
-        return sorted(changing, key=lambda at: self.pipeline.stages[at].name != blamed)[:MAX_EARLIER]
+        stages = self.pipeline.stages
+        passes = (at for at in changing if not stages[at].is_binding)
+        return sorted(passes, key=lambda at: stages[at].name != blamed)[:MAX_EARLIER]
 
     def _title(self, at: int) -> Prose:
         own, *later = self.pipeline.stages[at : self.at + 1]

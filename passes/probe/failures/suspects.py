@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import replace
-from typing import Iterable, NamedTuple
+from typing import Any, Callable, Iterable, NamedTuple
 
 from ...protocol.failures import Property
 from ...protocol.kinds import NodeKind
@@ -30,26 +30,35 @@ def find_suspects(shrunk: Shrinker, name: str, part: Part) -> Suspects:
     """The last call without which the pass works.
 
     A call without which the pass does nothing may only start the rewrite, so all of those are suspects. Failing them,
-    it is the last without which the error is another: the module may just need a call of that shape.
+    it is the last without which the error is another: the module may just need a call of that shape. Of those, one that
+    also fails alone comes first.
     """
     needed: list[int] = []
     starting: list[int] = []
-    trials = shrunk.trials
+    trials, module_with = shrunk.trials, functools.partial(_module_with, shrunk, name)
     for call in reversed(part.calls if part.is_plain else []):
         edits = (Edit(neutral=(call, operand)) for operand in dict.fromkeys(part.walked.nodes[call].inputs))
-        others = (*(edited(part, edit, shrunk.dialect) for edit in edits), *part.bypasses(call))
-        modules = [functools.partial(shrunk.module_with, name, other) for other in others]
-        outcomes = [*map(trials.outcome, modules)]
-        if any(map(trials.is_same, outcomes)):
+        replaced = [module_with(edited(part, edit, shrunk.dialect)) for edit in edits]
+        outcomes = [*map(trials.outcome, replaced)]
+        working = [*filter(trials.gets_through, map(module_with, part.bypasses(call)))]
+        if not any(map(trials.is_same, outcomes)):
+            working += [module for module, raised in zip(replaced, outcomes) if raised is None]
+        elif not working:
             continue
-        working = [module for module, raised in zip(modules, outcomes) if raised is None]
         if working and not (part.calls[1:] and all(map(trials.leaves_idle, working))):
             return Suspects([call])
         (starting if working else needed).append(call)
     if starting:
         return Suspects(starting)
+    alone = {call: trials.outcome(module_with(replace(part, kept=(call,)))) for call in needed if needed[1:]}
+    needed.sort(key=lambda call: not ((raised := alone.get(call)) and raised.stage >= 0))
     is_any = part.is_plain and bool(part.calls) and (not needed or _raises_on_other_calls(shrunk, name, part))
     return Suspects(needed[:1] or part.calls[-1:] or [part.kept[-1]], is_any)
+
+
+def _module_with(shrunk: Shrinker, name: str, part: Part) -> Callable[[], Any]:
+    """It is built in the trial's own process."""
+    return functools.partial(shrunk.module_with, name, part)
 
 
 def _raises_on_other_calls(shrunk: Shrinker, name: str, part: Part) -> bool:
@@ -58,6 +67,4 @@ def _raises_on_other_calls(shrunk: Shrinker, name: str, part: Part) -> bool:
     own = {nodes[call].op for call in part.calls}
     others = {node.op: at for at, node in enumerate(nodes) if node.kind is NodeKind.CALL and node.op not in own}
     alone = [replace(part, kept=(at,)) for at in sorted(others.values())[-2:]]
-    return len(alone) == 2 and all(
-        shrunk.trials.still_raises(functools.partial(shrunk.module_with, name, own)) for own in alone
-    )
+    return len(alone) == 2 and all(shrunk.trials.still_raises(_module_with(shrunk, name, own)) for own in alone)

@@ -172,7 +172,7 @@ class Variations:
 
     def _size(self, tensor: Tensor, axis: int) -> Variation[Edit]:
         size = tensor.shape[axis]
-        if not isinstance(size, int):
+        if is_symbolic := not isinstance(size, int):
             known = (own for other in self.tensors for own in other.shape if isinstance(own, int) and own > 1)
             kind, sizes = Property.SYMBOLIC_SIZE, [*dict.fromkeys([4, *known])][:4]
             what = f"has a symbolic size at axis {axis} ({self._shape(tensor)})"
@@ -180,14 +180,22 @@ class Variations:
             kind, sizes = Property.UNIT_SIZE, [2]
             what = f"has a unit size at axis {axis} ({self._shape(tensor)})"
         else:
-            kind, sizes = Property.SIZE, [next(nice for nice in (16, 8) if nice != size), 2 if size != 2 else 3]
+            # Not 2: a result that is one too small would then broadcast.
+            kind, sizes = Property.SIZE, [8 if size == 16 else 16, 5 if size == 7 else 7]
             what = f"has size {size} at axis {axis}"
         changes = (
             (f"with size {new} ({self._shape(edit.tensors[0])}){_others(edit.tensors, edit.attributes)}", edit)
             for new in sizes
             for edit in self._resized(_Size(tensor, axis), new)
         )
-        return self._of_operand(kind, tensor, what, changes)
+        return self._of_operand(kind, tensor, what, [*changes, self._all_fixed()] if is_symbolic else changes)
+
+    def _all_fixed(self) -> tuple[str, Edit]:
+        symbolic = [tensor for tensor in self.tensors if not tensor.is_static]
+        fixed = (
+            own._replace(shape=(*(size if isinstance(size, int) else 4 for size in own.shape),)) for own in symbolic
+        )
+        return "with size 4 for each symbolic size", Edit((*fixed,))
 
     def _resized(self, own: _Size, new: int) -> Iterator[Edit]:
         """The size alone, and then with others and with attributes that may have to equal it."""

@@ -83,7 +83,9 @@ def _code_of(flat: FlatPass, recorder: Recorder) -> Code | None:
     return (
         Code(origin.python)
         if origin.python
-        else PythonText(namespaces, recorder.known.made, recorder.dialect).of_pass(flat.the_pass)
+        else PythonText(namespaces, recorder.known.made, recorder.dialect, recorder.snapshots.values).of_pass(
+            flat.the_pass
+        )
     )
 
 

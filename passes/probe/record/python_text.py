@@ -5,14 +5,19 @@ from __future__ import annotations
 import inspect
 import json
 import os
+import textwrap
+import zlib
 from contextlib import suppress
 from typing import Any, Callable, Iterator
 
 import tvm
 
 from .. import compat
+from ..dialect import Dialect
+from ..patterns.pattern import Pattern
+from ..patterns.pattern_source import borrowed_by, source_of, with_import
 from ..shrinking.stages import Code, Made
-from ..values import plain_value
+from ..values import Values, plain_value
 
 _LISTS = ("list", "tuple", "Array")
 MAX_DEPTH = 3  # of lists and Sequentials, in which a pass is looked for
@@ -37,9 +42,11 @@ def literal(value: Any) -> str | None:
 
 
 class PythonText:
-    def __init__(self, namespaces: list[dict[str, Any]], made: Callable[[Any], Made | None], dialect: Any) -> None:
+    def __init__(
+        self, namespaces: list[dict[str, Any]], made: Callable[[Any], Made | None], dialect: Dialect, values: Values
+    ) -> None:
         """`namespaces` are the globals of the user's files. `made` tells how one of TVM's passes was built."""
-        self.namespaces, self.made, self.dialect = namespaces, made, dialect
+        self.namespaces, self.made, self.dialect, self.values = namespaces, made, dialect, values
 
     def of_pass(self, the_pass: Any) -> Code | None:
         made, name = self.made(the_pass), str(compat.info_of(the_pass).name)
@@ -77,7 +84,21 @@ class PythonText:
         if (kind := compat.class_name(value)) in ("Executor", "Runtime"):
             options = literal(dict(compat.attr_items(value._attrs)))
             return Code(f"relay.backend.{kind}({literal(value.name)}, {options})") if options else None
-        return self._own_name(lambda other: other is value)
+        written = self._written_out(value)
+        return written if written and not written.own_names else self._own_name(lambda other: other is value) or written
+
+    def _written_out(self, value: Any) -> Code | None:
+        """A pattern, or a table of them."""
+        if type(value) in (list, tuple):  # not a dict: a copy of an annotation's pattern would match nothing
+            frame = "[{}]" if isinstance(value, list) else "({})" if value[1:] else "({},)"
+            return _joined(frame, [*map(self._of_value, value)])
+        if not isinstance(value, self.dialect.dpl.DFPattern):
+            return None
+        pattern = Pattern(value, self.dialect, self.values)
+        source = with_import(pattern, source_of(pattern))
+        name = f"pattern_{zlib.crc32(source.encode()) % 100_000}"  # a script may have several tables
+        definition = f"\ndef {name}():\n{textwrap.indent(source, '    ')}\n    return pattern\n"
+        return None if borrowed_by(pattern) else Code(f"{name}()", (definition,))
 
     def _own_name(self, is_wanted: Callable[[Any], bool]) -> Code | None:
         """The shortest expression that leads from one of the user's globals to the value."""

@@ -73,7 +73,7 @@ class Recorder:
         self.known = KnownPasses()
         self.editor = TableEditor(self.dialect, self.snapshots.values, self.known)
         self.follow_ups = FollowUps(rules, self.snapshots, job)
-        self.script = ScriptPipeline(self.dialect, self.known)
+        self.script = ScriptPipeline(self.dialect, self.known, self.snapshots.values)
         self.saw_pattern_pass = False
         self.next_label = ""  # what the user called the next top-level pass
         self.enclosing: Callable[[str], Enclosing] | None = None  # while a partitioning function runs

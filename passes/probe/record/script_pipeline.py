@@ -14,6 +14,7 @@ from ..dialect import Dialect
 from ..error_text import origin_of
 from ..scopes import Scopes
 from ..shrinking.stages import FailedPipeline, Made, Stage, pass_stage
+from ..values import Values
 from .known_passes import KnownPasses
 from .python_text import PythonText
 
@@ -23,8 +24,8 @@ MAX_STAGES = 100
 class ScriptPipeline:
     """A pipeline is a run of calls, each of which takes the result of the one before."""
 
-    def __init__(self, dialect: Dialect, known: KnownPasses) -> None:
-        self.dialect, self.known = dialect, known
+    def __init__(self, dialect: Dialect, known: KnownPasses, values: Values) -> None:
+        self.dialect, self.known, self.values = dialect, known, values
         self.failed: FailedPipeline | None = None
         self.is_busy = False  # a call is under way, and what it calls belongs to it
         self.around_call: Callable[[str, Callable[[], FailedPipeline]], ContextManager[object]] | None = None
@@ -34,7 +35,7 @@ class ScriptPipeline:
 
     def _text(self) -> PythonText:
         script = vars(sys.modules["__main__"])
-        return PythonText([script] if "__file__" in script else [], self.known.made, self.dialect)
+        return PythonText([script] if "__file__" in script else [], self.known.made, self.dialect, self.values)
 
     def run_pass(self, the_pass: Any, mod: Any, call: Callable[[], Any]) -> Any:
         scopes, text = Scopes.current(), self._text()
@@ -50,7 +51,7 @@ class ScriptPipeline:
             )
             for path, own in flat
         ]
-        with self._running(mod, stages, goes_on=not flat[0][0]):
+        with self._running(stages[0].name, mod, stages, goes_on=not flat[0][0]):
             result = call()
         self._last = compat.functions_of(result)
         return result
@@ -58,7 +59,9 @@ class ScriptPipeline:
     def run_build(self, name: str, build: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         try:
             arguments = dict(inspect.signature(build).bind(*args, **kwargs).arguments)
-            mod = self.dialect.build_input(arguments.pop(next(iter(arguments))), arguments)
+            mod = self.dialect.build_input(arguments.pop(next(iter(arguments))))
+            bind = self.dialect.binding_of(arguments)
+            bound = bind(mod) if bind else mod
         except Exception:  # noqa: BLE001 - the build will refuse these arguments in its own words
             mod = None
         if mod is None:
@@ -67,20 +70,25 @@ class ScriptPipeline:
         stage = Stage(name, functools.partial(build, **arguments), Scopes.current(), statement, is_build=True)
         if other := self.dialect.other_build(name, arguments):
             stage = replace(stage, other_build=Stage(*other, stage.scopes, is_build=True))
-        with self._running(mod, [stage], goes_on=False):
+        # The passes before the build have seen parameters.
+        stages = [Stage("binding params", bind, stage.scopes, is_binding=True)] if bind and self._follows(mod) else []
+        with self._running(name, mod if stages else bound, [*stages, stage], goes_on=False):
             return build(*args, **kwargs)
 
-    @contextmanager
-    def _running(self, mod: Any, stages: list[Stage], goes_on: bool) -> Iterator[None]:
+    def _follows(self, mod: Any) -> bool:
         functions, last = compat.functions_of(mod), self._last
-        follows = functions.keys() == last.keys() and all(functions[name].same_as(last[name]) for name in last)
-        if not follows or len(self._stages) > MAX_STAGES:
+        is_last = functions.keys() == last.keys() and all(functions[name].same_as(last[name]) for name in last)
+        return is_last and len(self._stages) <= MAX_STAGES
+
+    @contextmanager
+    def _running(self, name: str, mod: Any, stages: list[Stage], goes_on: bool) -> Iterator[None]:
+        if not self._follows(mod):
             self._first, self._stages = compat.copy_module(mod), []
         self._stages, self._last = [*self._stages, *stages], {}
         pipeline = functools.partial(FailedPipeline, self._first, self._stages, goes_on=goes_on)
         self.is_busy = True
         try:
-            with self.around_call(stages[0].name, pipeline) if self.around_call else nullcontext():
+            with self.around_call(name, pipeline) if self.around_call else nullcontext():
                 yield
         except Exception as error:
             self.failed = pipeline(origin=None if self.dialect.lacks_message(error) else origin_of(error))

@@ -11,7 +11,7 @@ from .. import compat
 from ..dialect import Walked
 from ..excerpt import REBUILT, ROLES, excerpt, module_of
 from ..values import Values
-from .bisection import Bisection
+from .bisection import FEW, Bisection
 from .trials import Trials
 
 _PASSED_THROUGH = (NodeKind.LET, NodeKind.SCOPE)
@@ -137,6 +137,9 @@ class Shrinker:
         """False if it does not raise in the same way once the module is put together again."""
         called = set().union(*map(self._callees, self._own))
         roots = [name for name in self._own if name == "main" or name not in called]
+        if len(roots) == 1 and self._is_graph(roots[0]):  # a part that raises spares a run of the whole
+            self._cut(roots[0])
+            return bool(self.parts) or self._take(roots[0], None)
         if not self._raises_with(dict.fromkeys(roots)):
             return False
         functions = Bisection(roots, lambda names: bool(names) and self._raises_with(dict.fromkeys(names)))
@@ -155,13 +158,15 @@ class Shrinker:
             return
         # Without control flow or shape casts, a function may be invalid as a whole and still have a valid part.
         alone = (replace(whole, kept=(call,)) for call in whole.calls[:MAX_ALONE])
-        starts = (whole, replace(whole, unused=walked.nodes[-1].inputs[:-1]), *alone)
+        # What is wrong with a model is often wrong from its first layer on, and a short prefix runs much faster.
+        prefixes = [replace(whole, kept=whole.kept[: len(whole.kept) // 8])] * (len(whole.kept) > 8 * FEW)
+        starts = (*prefixes, whole, replace(whole, unused=walked.nodes[-1].inputs[:-1]), *alone)
         part = next((start for start in starts if self._take(name, start)), None)
         while part:
             part = self._without_middle(name, self._smallest(name, part))
             part = next((inner for inner in self._called_by(part) if self._take(name, inner)), None)
 
-    def _take(self, name: str, part: Part) -> bool:
+    def _take(self, name: str, part: Part | None) -> bool:
         parts = {**self.parts, name: part}
         if raises := self._raises_with(parts):
             self.parts = parts

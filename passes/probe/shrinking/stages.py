@@ -38,6 +38,7 @@ class Stage:
     scopes: Scopes
     statement: Callable[[], Code | None] = lambda: None  # that does the same to `mod`
     is_build: bool = False
+    is_binding: bool = False  # of the weights, which the build after it does itself
     is_pipeline: bool = False  # a partitioning function: without it, nothing is left to do
     other_build: Stage | None = None  # that takes more kinds of module
     least_level: int = 0  # below which it is skipped

@@ -65,6 +65,7 @@ class WrittenCase:
     is_json: bool
     needs: list[Path]
     data: str | None  # the file from which it reads its inputs
+    unwritten: tuple[str, ...] = ()  # the passes that it has `...` for
 
 
 def run_case(python: str, code: str, case: Path) -> subprocess.CompletedProcess[str]:

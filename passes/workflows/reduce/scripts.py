@@ -100,7 +100,14 @@ def write_case(reduced: ReducedFailure, source: Source, summary: str, python: st
         )
     if not is_confirmed:
         save(is_confirmed=False)
-    return WrittenCase(is_confirmed, own_constants, is_json=bool(reproducer.stored), needs=[], data=None)
+    return WrittenCase(
+        is_confirmed,
+        own_constants,
+        is_json=bool(reproducer.stored),
+        needs=[],
+        data=None,
+        unwritten=(*reproducer.unwritten,),
+    )
 
 
 def _own_code(source: Source, reproducer: Reproducer) -> list[str]:

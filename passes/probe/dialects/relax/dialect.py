@@ -133,7 +133,7 @@ class Relax(Dialect):
         for problem in self.problems(mod):
             raise TypeError(problem.message)
 
-    def build_input(self, given: Any, arguments: dict[str, Any]) -> Any:
+    def build_input(self, given: Any) -> Any:
         functions = given.functions.values() if isinstance(given, tvm.IRModule) else ()
         return given if any(isinstance(function, relax.Function) for function in functions) else None
 

@@ -145,10 +145,12 @@ class Relay(Dialect):
     def require_valid(self, mod: Any) -> None:
         typed(mod)
 
-    def build_input(self, given: Any, arguments: dict[str, Any]) -> Any:
-        mod = given if isinstance(given, tvm.IRModule) else self.as_module(given)
+    def build_input(self, given: Any) -> Any:
+        return given if isinstance(given, tvm.IRModule) else self.as_module(given)
+
+    def binding_of(self, arguments: dict[str, Any]) -> Callable[[Any], Any] | None:
         params = arguments.pop("params", None)
-        return self.bind(mod, "main", params) if params else mod
+        return (lambda mod: self.bind(mod, "main", params)) if params else None
 
     def other_build(self, name: str, arguments: dict[str, Any]) -> tuple[str, Callable[[Any], Any]] | None:
         """The graph executor takes no control flow, and no dynamic shapes."""

@@ -11,7 +11,7 @@ import numpy as np
 import onnx
 
 from ....protocol.candidate import ModuleText
-from ....protocol.failures import Diagnosis, Explained, Reproducer, Unfinished
+from ....protocol.failures import Diagnosis, Explained, Property, Reproducer, Unfinished
 from ....protocol.ir import TINY_CONSTANT
 from ....protocol.job import SourceFile
 from ....protocol.kinds import FixKind, FixStatus
@@ -24,7 +24,7 @@ from ...shrinking.bisection import Bisection
 from ..matters import find_matters
 from ..reproducer import MAX_OPERATORS
 from .model_file import FileGraph, FileNode, FileType, Frames, ModelFile
-from .onnx_variations import OnnxVariations, attributes_of, dtype_name, require_valid
+from .onnx_variations import OPSETS, OnnxVariations, attributes_of, converted, dtype_name, require_valid
 from .trials import ImportTrials
 
 _BUILT_IN = ("Constant", "If")  # Relax's importer handles these without a converter
@@ -121,14 +121,28 @@ class OnnxFile(ModelFile):
         diagnosis.unfinished = Unfinished.MATTERS
         with suppress(onnx.checker.ValidationError, onnx.shape_inference.InferenceError):
             require_valid(model)
-            find_matters(
+            helping = find_matters(
                 OnnxVariations(model, self._opset, self._computed).all(),
                 lambda change: require_valid(change.applied_to(model)),
                 lambda change: trials.gets_through(lambda: self._dialect.from_onnx(change.applied_to(model))),
                 diagnosis,
                 trials.budget,
             )
+            if any(variation.property is Property.OPSET for variation in helping):
+                self._try_opsets(model, trials, diagnosis)
         return search.kept[:-1]
+
+    def _try_opsets(self, excerpt: Any, trials: ImportTrials, diagnosis: Diagnosis) -> None:
+        """The whole model, in the first opset that helps the excerpt."""
+
+        def imports(model: Any, opset: int) -> bool:
+            return trials.gets_through(lambda: self._dialect.from_onnx(converted(model, opset)))
+
+        diagnosis.unfinished = Unfinished.FIXES
+        opset = next((own for own in OPSETS if imports(excerpt, own)), None)
+        if opset and imports(self._model, opset):
+            words = say("Convert the model to opset {}, with {}", opset, code("onnx.version_converter"))
+            diagnosis.fixes.append(Fix(FixKind.PIPELINE, FixStatus.VERIFIED, words))
 
     def _fixed_shape(self, name: str) -> list[int]:
         """An input's shape, with numbers for its open sizes."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from typing import Any, Callable, Iterator, NamedTuple
 
@@ -14,7 +15,7 @@ from ..attribute_values import other_dtypes, other_values
 from ..matters import Variation
 from ..variations import assignment
 
-_OPSETS = (13, 17, 11, 18, 21)
+OPSETS = (13, 17, 11, 18, 21)
 
 
 class OnnxChange(NamedTuple):
@@ -84,7 +85,9 @@ class OnnxVariations:
         for info in self.graph.input:
             yield from (self._dtype(info), self._rank(info), *self._sizes(info))
         opsets = (
-            (f"converted to opset {new}", OnnxChange(new, _converted(new))) for new in _OPSETS if new != self.opset
+            (f"converted to opset {new}", OnnxChange(new, functools.partial(converted, opset=new)))
+            for new in OPSETS
+            if new != self.opset
         )
         yield Variation(Property.OPSET, say("{} is of opset {}", self.op, self.opset), opsets)
 
@@ -236,5 +239,5 @@ def _reshaped(shapes: dict[str, list[Any]]) -> OnnxChange:
     return OnnxChange(shapes, edit)
 
 
-def _converted(opset: int) -> Callable[[Any], Any]:
-    return lambda model: onnx.version_converter.convert_version(onnx.shape_inference.infer_shapes(model), opset)
+def converted(model: Any, opset: int) -> Any:
+    return onnx.version_converter.convert_version(onnx.shape_inference.infer_shapes(model), opset)

@@ -33,18 +33,18 @@ class UnimportedModel:
     def explain(self, explained: Explained, budget: Budget) -> None:
         trials, explained.diagnosis.error_type = ImportTrials(self.error, budget), type(self.error).__name__
         explained.diagnosis.raised_from, explained.diagnosis.raising_line = source_of(self.error)
-        if (culprit := self._culprit(trials)) is not None:
-            self._look_at(culprit, trials, explained)
+        explained.found = self._found([self._reached])  # each answer stands if the budget runs out after it
+        explained.found = self._found([culprit := self._culprit(trials)])
+        if culprit is not None:
+            explained.found = self._found([culprit, *self.file.look_closer(culprit, trials, explained)])
         if self._open_inputs and not self._unsupported:
             explained.diagnosis.unfinished = Unfinished.FIXES
             budget.check()
             self.file.try_fixed_sizes(self._open_inputs, trials, explained.diagnosis)
 
-    def _look_at(self, culprit: int, trials: ImportTrials, explained: Explained) -> None:
-        explained.found = found = FoundNodes(
-            "main", [*map(outline_of, self._drawn.nodes)], [self._drawn.positions[culprit]]
-        )
-        found.positions += (self._drawn.positions[other] for other in self.file.look_closer(culprit, trials, explained))
+    def _found(self, nodes: list[int | None]) -> FoundNodes | None:
+        positions = [self._drawn.positions[node] for node in nodes if node is not None]
+        return FoundNodes("main", [*map(outline_of, self._drawn.nodes)], positions) if positions else None
 
     def _culprit(self, trials: ImportTrials) -> int | None:
         """The importer may raise only at a later node, or at its end, since it infers types when it needs them."""
