@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from typing import NamedTuple
 
 from passlens.passes.analysis.costs.origins import Launch
@@ -148,7 +149,7 @@ def place(failure: Failure, is_drawn: bool = False) -> list[Prose]:
 
 def _source(failure: Failure) -> list[Prose]:
     diagnosis, entry = failure.diagnosis, failure.raising_entry
-    earlier = [*map(name, diagnosis.needed_passes[:-1])]
+    earlier = [name(own) + times(count) for own, count in Counter(diagnosis.needed_passes[:-1]).items()]
     lines = [say("The excerpt {} only after {}.", _does(failure), _listed(earlier))] if earlier else []
     if entry:
         reason = nodes.with_names(entry[1].message, lambda _: None, "")

@@ -51,8 +51,16 @@ def is_script(source: Source, options: Options) -> bool:
         return False
     with suppress(SyntaxError, ValueError):
         code = UserCode(source)
-        return not code.binds(code.statements) & {"passes", "patterns", "*"}
+        own = [statement for statement in code.statements if not _imports_from_tvm(statement)]
+        return not code.binds(own) & {"passes", "patterns", "*"}
     return False
+
+
+def _imports_from_tvm(statement: ast.stmt) -> bool:
+    """Such as `from tvm.relax.dpl import *`, which brings no pipeline."""
+    if not isinstance(statement, ast.ImportFrom):
+        return False
+    return statement.names[0].name == "*" and (statement.module or "").partition(".")[0] == "tvm"
 
 
 def reduce_failure(
