@@ -62,6 +62,7 @@ class Reproducer:
     stored: ModuleText | None = None  # TVM's JSON, if only that keeps the failure
     own_constants: int = 0  # tiny float tensors that are the model's own. Scalars in TVM's text always are
     is_onnx: bool = False
+    has_run_user_code: bool = False  # which may have registered something that the failure needs
     passes: int = 1
     imports: list[str] = field(default_factory=list)
     own_names: dict[str, str] = field(default_factory=dict)  # that `statements` use, each with the user's file

@@ -2,7 +2,7 @@
 
 import pytest
 from failing import failure_of_script, on_bare_tvm, properties
-from support import RELAX, RELAY, cli, record, write
+from support import RELAX, RELAY, cli, json_of, record, write
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
 
@@ -112,11 +112,11 @@ class mod:
 own = relax.transform
 mod = tvm.transform.Sequential([own.LegalizeOps(), own.AnnotateTIROpPattern(), own.FuseOps(), own.FuseTIR()])(mod)
 with tvm.transform.PassContext(disabled_pass=["VMShapeLower"]):
-    tvm.compile(mod, "llvm")
+    tvm.compile(tvm.ir.load_json(tvm.ir.save_json(mod)), "llvm")
 """
     failure_of_script(write(tmp_path, "building.py", script))
     [failure] = TraceAnalysis(record(tmp_path / "building.passlens")).failures.values()
-    assert failure.shown and failure.shown.path == "1"
+    assert failure.site.version.snapshot == failure.site.graph.snapshot and failure.shown
 
 
 def test_the_passes_before_a_build_that_binds_weights_are_part_of_its_pipeline(tmp_path):
@@ -142,3 +142,26 @@ tvm.compile(mod, "llvm")
 """
     result = cli("reduce", write(tmp_path, "building.py", script), "-o", tmp_path / "case.py")
     assert "Fill in its `...` for FuseOpsByPattern" in result.stdout
+
+
+def test_a_script_with_an_annotated_table_is_reduced_and_its_report_needs_no_file(tmp_path):
+    script = f"""{CHAIN}
+operand = wildcard()
+patterns = [("npu.exp", is_op("relax.exp")(operand), {{"operand": operand}})]
+tvm.compile(relax.transform.FuseOpsByPattern(patterns, annotate_codegen=True)(mod), "llvm")
+"""
+    path = write(tmp_path, "building.py", script)
+    assert json_of("reduce", path, "-o", tmp_path / "case.py")["confirmed"]
+    cli("run", "-o", tmp_path / "bug.md", path)
+    text = (tmp_path / "bug.md").read_text()
+    assert '"operand": ' in text and "from building" not in text and "registers with TVM" in text
+
+
+def test_the_node_that_is_named_is_in_the_script(tmp_path):
+    script = f"""{CHAIN}
+exp = is_op("relax.exp")(wildcard())
+table = [("npu.both", is_op("relax.erf")(exp)), ("npu.exp", exp)]
+relax.transform.RunCodegen()(relax.transform.FuseOpsByPattern(table, annotate_codegen=True)(mod))
+"""
+    failed = failure_of_script(write(tmp_path, "building.py", script))
+    assert failed["node"]["op"].replace("relax.", "R.") in failed["excerpt"]

@@ -469,3 +469,15 @@ mod = relay.transform.InferType()(tvm.IRModule.from_expr(relay.exp(relay.annotat
 passes = [refusing("annotation.compiler_begin", throw)]
 """
     assert "raises at an annotation of x" in cli("info", write(tmp_path, "case.py", source)).stdout
+
+
+def test_a_call_is_blamed_if_the_models_other_operators_pass(tmp_path):
+    source = f"""{CHAIN}
+def known_only(mod, _):
+    assert all(call.op.name in ("exp", "cast", "nn.relu") for call in calls(mod))
+    return mod
+
+passes = [tvm.transform.module_pass(known_only, 0, "KnownOnly")]
+"""
+    printed = cli("info", write(tmp_path, "case.py", source)).stdout
+    assert "raises at tanh" in printed and "to blame" not in printed

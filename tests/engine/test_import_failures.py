@@ -114,3 +114,13 @@ def test_another_opset_is_tried_on_the_whole_model(tmp_path):
 def test_the_node_that_the_importer_had_come_to_is_named_whatever_the_budget(tmp_path):
     failed = failure_of(write_model(tmp_path, OLD_RESIZE), "--dialect", "relax", "--fix-seconds", "0.0001")
     assert (failed["ran_out"], failed["node"]["layer"]) == ("place", "larger")
+
+
+def test_symbolic_sizes_that_are_fixed_together_are_one_condition(tmp_path):
+    model = """
+    open (float[1, 2, h, w] a, float[1, 2, rows, columns] b) => (float[1, 4, ?, ?] y) {
+        joined = Concat <axis = 1> (a, b)
+        y = MaxPool <kernel_shape = [3, 3], strides = [2, 2], auto_pad = "SAME_UPPER"> (joined)
+    }"""
+    [matter] = [own for own in in_relax(tmp_path, model)["matters"] if own["property"] == "symbolic_size"]
+    assert "inputs have symbolic sizes" in matter["text"]

@@ -50,10 +50,10 @@ def _steps(failure: Failure, reproducer: Reproducer | None) -> list[str]:
             f"**Fill in its `...`** for {', '.join(map(code, reproducer.unwritten))}, "
             "which passlens could not write as Python."
         )
-    if files := [*dict.fromkeys(reproducer.own_names.values())]:
-        notes.append(
-            f"It needs {', '.join(map(code, files))}; `passlens reduce` writes a file with a copy of that code."
-        )
+    if files := ", ".join(map(code, dict.fromkeys(reproducer.own_names.values()))):
+        notes.append(f"It imports, and so runs, {files}; `passlens reduce` writes a file with a copy of what it needs.")
+    elif reproducer.has_run_user_code:
+        notes.append("It lacks anything that your own code registers with TVM, so run it once before you post it.")
     return [" ".join(notes), "", fenced(script_of(failure.trace.dialect, reproducer).rstrip(), "python")]
 
 

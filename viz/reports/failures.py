@@ -260,7 +260,7 @@ def what_to_do(failure: Failure) -> list[Prose]:
     diagnosis = failure.diagnosis
     if facts := failure.step.failed_import:
         names = joined(", ", map(name, facts.open_inputs))
-        advice = say("Untested hint: the shape of {} is open, so try {}.", names, code("--input NAME=1x128"))
+        advice = say("Untested hint: the shape of {} is open, so give it with {}.", names, code("--input"))
         is_untested = facts.open_inputs and not (facts.unsupported or diagnosis.fixes_tried)
         return [fix_words(failure, fix) for fix in diagnosis.fixes] or [advice] * bool(is_untested)
     working = [fix for fix in diagnosis.fixes if fix.status is not FixStatus.FAILED]

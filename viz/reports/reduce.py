@@ -108,6 +108,7 @@ def notes(summary: Summary, written: WrittenCase) -> list[str]:
         lines.append(f"Fill in its `...` for {', '.join(written.unwritten)}, which passlens could not write as Python.")
     elif not written.is_confirmed:
         lines.append("Run on TVM alone, the file did not show the fault, though passlens sees it in this case.")
+        lines.append("The fault may need something that your own code registers with TVM.")
     return lines
 
 

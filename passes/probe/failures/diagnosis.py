@@ -7,7 +7,9 @@ from contextlib import ExitStack, suppress
 from typing import Any
 
 from ...protocol.failures import Explained, FoundNodes, StaleType, Unfinished, outline_of
+from ...protocol.ir import Node
 from ...protocol.job import Job
+from ...protocol.kinds import CALLS
 from ..names import original_name
 from ..record.listening import hear_passes
 from ..shrinking.bisection import Bisection
@@ -71,6 +73,7 @@ class _Search:
         self.is_slow = self.budget.spent > SLOW_SECONDS
         self.stages = pipeline.stages[: len(inputs)]
         self.suspects: dict[Shrinker, Suspects] = {}  # of the excerpt whose nodes are named
+        self.named: Node | None = None
 
     def run(self) -> None:
         """`unfinished` says how far it has come, in case the budget runs out."""
@@ -146,9 +149,9 @@ class _Search:
                 self.diagnosis.reproducer = new
 
     def _note_place(self, shrunk: Shrinker) -> None:
-        """A node of the failing pass's own input is the better answer, so it stays."""
+        """A node that was found in the failing pass's own input usually stays."""
         name, earlier = shrunk.guilty, self.explained.found
-        if earlier and earlier.positions:
+        if earlier and earlier.positions and not self._is_better_place(shrunk):
             return
         self.diagnosis.needs_no_operator = name is None
         if earlier and (name is None or shrunk.parts[name] is None):
@@ -164,7 +167,15 @@ class _Search:
         self.diagnosis.takes_any_operator = suspects.takes_any_operator
         self._blame(part, suspects.culprit())
 
+    def _is_better_place(self, shrunk: Shrinker) -> bool:
+        """Whether the excerpt has the model's own operators, and the call that has been named is not one of them."""
+        part, named = shrunk.parts[name] if (name := shrunk.guilty) else None, self.named
+        operators = {part.walked.nodes[call].op for call in part.calls} if part and part.is_plain else set()
+        is_call = named and named.kind in CALLS and not named.op.startswith("annotation.")
+        return bool(operators and named and is_call and named.op not in operators)
+
     def _blame(self, part: Part, culprit: int) -> None:
+        self.named = part.walked.nodes[culprit]
         others = [position for position in part.calls or part.kept if position != culprit]
         self.explained.found = FoundNodes(
             original_name(part.home), [*map(outline_of, part.walked.nodes)], [culprit, *others]

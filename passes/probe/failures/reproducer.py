@@ -17,6 +17,7 @@ from ...protocol.candidate import Constant, ModuleText
 from ...protocol.failures import Reproducer
 from ...protocol.ir import TINY_CONSTANT
 from ...protocol.job import Job
+from ...protocol.kinds import SourceFormat
 from ..children import Death
 from ..error_text import TVM_ERRORS
 from ..module_text import arrays_of, as_text, with_values
@@ -83,8 +84,13 @@ def reproducer_of(shrunk: Shrinker, job: Job) -> Reproducer | None:
     if reproducer:
         floats = (own for own in reproducer.module.constants if "float" in own.dtype)
         reproducer.own_constants = sum(bool(reproducer.stored) or not own.draw for own in floats)
+        reproducer.has_run_user_code = job.is_script or _has_python_source(job)
         _add_statements(reproducer, trials.stages)
     return reproducer
+
+
+def _has_python_source(job: Job) -> bool:
+    return any(file.format is SourceFormat.PYTHON for files in job.sources_task.sources for file in files)
 
 
 def _is_tiny(constant: Constant) -> bool:

@@ -12,6 +12,8 @@ from ..shrinking.parts import Part, Shrinker
 from .edits import Edit, edited
 from .matters import Variation
 
+MAX_OTHERS = 6
+
 
 class Suspects(NamedTuple):
     positions: list[int]  # the likeliest first
@@ -52,7 +54,7 @@ def find_suspects(shrunk: Shrinker, name: str, part: Part) -> Suspects:
         return Suspects(starting)
     alone = {call: trials.outcome(module_with(replace(part, kept=(call,)))) for call in needed if needed[1:]}
     needed.sort(key=lambda call: not ((raised := alone.get(call)) and raised.stage >= 0))
-    is_any = part.is_plain and bool(part.calls) and (not needed or _raises_on_other_calls(shrunk, name, part))
+    is_any = part.is_plain and bool(part.calls) and _raises_on_other_calls(shrunk, name, part, 2 if needed else 0)
     return Suspects(needed[:1] or part.calls[-1:] or [part.kept[-1]], is_any)
 
 
@@ -61,10 +63,13 @@ def _module_with(shrunk: Shrinker, name: str, part: Part) -> Callable[[], Any]:
     return functools.partial(shrunk.module_with, name, part)
 
 
-def _raises_on_other_calls(shrunk: Shrinker, name: str, part: Part) -> bool:
-    """On the function's last calls, each alone, if their operators are not the excerpt's."""
-    nodes = part.walked.nodes
+def _raises_on_other_calls(shrunk: Shrinker, name: str, part: Part, at_least: int) -> bool:
+    """On the function's other operators, each alone. The plain operator proves nothing: the pass may lack it too."""
+    nodes, trials, count = part.walked.nodes, shrunk.trials, 0
     own = {nodes[call].op for call in part.calls}
     others = {node.op: at for at, node in enumerate(nodes) if node.kind is NodeKind.CALL and node.op not in own}
-    alone = [replace(part, kept=(at,)) for at in sorted(others.values())[-2:]]
-    return len(alone) == 2 and all(shrunk.trials.still_raises(_module_with(shrunk, name, own)) for own in alone)
+    for call in sorted(others.values())[-MAX_OTHERS:]:
+        if (raised := trials.outcome(_module_with(shrunk, name, replace(part, kept=(call,))))) is None:
+            return False
+        count += trials.is_same(raised)
+    return count >= at_least

@@ -195,7 +195,7 @@ class Variations:
         fixed = (
             own._replace(shape=(*(size if isinstance(size, int) else 4 for size in own.shape),)) for own in symbolic
         )
-        return "with size 4 for each symbolic size", Edit((*fixed,))
+        return "with size 4 for every symbolic size of the excerpt", Edit((*fixed,))
 
     def _resized(self, own: _Size, new: int) -> Iterator[Edit]:
         """The size alone, and then with others and with attributes that may have to equal it."""

@@ -15,8 +15,9 @@ import tvm
 from .. import compat
 from ..dialect import Dialect
 from ..patterns.pattern import Pattern
-from ..patterns.pattern_source import borrowed_by, source_of, with_import
+from ..patterns.pattern_source import annotated_parts, borrowed_by, source_of, with_import
 from ..shrinking.stages import Code, Made
+from ..table import Entry
 from ..values import Values, plain_value
 
 _LISTS = ("list", "tuple", "Array")
@@ -50,14 +51,17 @@ class PythonText:
 
     def of_pass(self, the_pass: Any) -> Code | None:
         made, name = self.made(the_pass), str(compat.info_of(the_pass).name)
-        if made and (code := self.of_call(made)):
-            return code
+        written = made and self.of_call(made)
+        if written and written.is_complete:
+            return written
         if code := self._own_name(lambda value: isinstance(value, compat.Object) and value.same_as(the_pass)):
             return code
         if isinstance(the_pass, tvm.transform.Sequential):
             return _joined("tvm.transform.Sequential([{}])", [*map(self.of_pass, the_pass.passes)])
         if _takes_nothing(kind := type(the_pass)) and (code := self._own_name(lambda value: value is kind)):
             return code._replace(text=f"{code.text}()")
+        if written:
+            return written
         if not callable(maker := getattr(self.dialect.transform, name, None)):
             return None
         # It was made before passlens could see its arguments.
@@ -71,9 +75,9 @@ class PythonText:
             value = made.arguments.get(name, parameter.default)
             is_default = value is parameter.default or (literal(value) or "") == literal(parameter.default)
             if name in made.arguments and not is_default:
-                code = self._of_value(value)
+                code = self._of_value(value) or Code("...", is_complete=False)
                 prefix = "**" if parameter.kind is parameter.VAR_KEYWORD else f"{name}="
-                parts += [code and code._replace(text=prefix + code.text)] * (prefix != "**" or bool(value))
+                parts += [code._replace(text=prefix + code.text)] * (prefix != "**" or bool(value))
         return _joined(made.name + "({})", parts)
 
     def _of_value(self, value: Any) -> Code | None:
@@ -89,16 +93,24 @@ class PythonText:
 
     def _written_out(self, value: Any) -> Code | None:
         """A pattern, or a table of them."""
-        if type(value) in (list, tuple):  # not a dict: a copy of an annotation's pattern would match nothing
-            frame = "[{}]" if isinstance(value, list) else "({})" if value[1:] else "({},)"
-            return _joined(frame, [*map(self._of_value, value)])
-        if not isinstance(value, self.dialect.dpl.DFPattern):
+        if isinstance(value, self.dialect.dpl.DFPattern):
+            return self._of_pattern(value, None)
+        if type(value) not in (list, tuple):
             return None
+        parts = [*map(self._of_value, value)]
+        if value[2:] and isinstance(value[1], self.dialect.dpl.DFPattern) and isinstance(value[2], dict):
+            parts[1:3] = [self._of_pattern(value[1], value[2])]
+        return _joined("[{}]" if isinstance(value, list) else "({})" if value[1:] else "({},)", parts)
+
+    def _of_pattern(self, value: Any, annotations: dict[str, Any] | None) -> Code | None:
+        """Annotations are parts of the pattern, so one function builds both."""
         pattern = Pattern(value, self.dialect, self.values)
-        source = with_import(pattern, source_of(pattern))
+        parts = annotated_parts(Entry("", value, annotations=annotations or {}), pattern)
+        source = with_import(pattern, source_of(pattern, annotations=parts))
         name = f"pattern_{zlib.crc32(source.encode()) % 100_000}"  # a script may have several tables
-        definition = f"\ndef {name}():\n{textwrap.indent(source, '    ')}\n    return pattern\n"
-        return None if borrowed_by(pattern) else Code(f"{name}()", (definition,))
+        result = "pattern" if annotations is None else f"pattern, {'annotations' if parts else '{}'}"
+        definition = f"\ndef {name}():\n{textwrap.indent(source, '    ')}\n    return {result}\n"
+        return None if borrowed_by(pattern) else Code(f"{'' if annotations is None else '*'}{name}()", (definition,))
 
     def _own_name(self, is_wanted: Callable[[Any], bool]) -> Code | None:
         """The shortest expression that leads from one of the user's globals to the value."""

@@ -31,6 +31,7 @@ from passlens.passes.workflows.reduce.case_file import HAS_FAULT, WrittenCase, d
 from passlens.passes.workflows.reduce.user_code import UserCode
 from passlens.passes.workflows.runner import Runner
 
+_BUILDS = ("tvm.compile", "relax.build", "relay.build", "relay.vm.compile")
 _RAISES = (
     "import runpy, sys\ntry: runpy.run_path(sys.argv.pop())\n"
     f"except Exception as error: sys.exit({HAS_FAULT} * (type(error).__name__ == {{!r}}))"
@@ -45,15 +46,23 @@ class ReducedFailure:
 
 
 def is_script(source: Source, options: Options) -> bool:
-    """A Python file for which neither it nor the command line has a list of passes or a table."""
+    """A Python file that builds a module itself, or for which neither it nor the command line has a pipeline."""
     has_pipeline = options.passes is not None or options.patterns or options.partition or options.table_object
     if source.format is not SourceFormat.PYTHON or source.objects or source.name or has_pipeline:
         return False
     with suppress(SyntaxError, ValueError):
         code = UserCode(source)
         own = [statement for statement in code.statements if not _imports_from_tvm(statement)]
-        return not code.binds(own) & {"passes", "patterns", "*"}
+        return not code.binds(own) & ({"passes"} if any(map(_builds, own)) else {"passes", "patterns", "*"})
     return False
+
+
+def _builds(statement: ast.stmt) -> bool:
+    """Whether it does so as the file loads."""
+    is_run = isinstance(statement, ast.Expr | ast.Assign | ast.With)
+    return is_run and any(
+        isinstance(node, ast.Call) and ast.unparse(node.func) in _BUILDS for node in ast.walk(statement)
+    )
 
 
 def _imports_from_tvm(statement: ast.stmt) -> bool:

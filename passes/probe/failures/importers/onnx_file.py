@@ -28,7 +28,7 @@ from .onnx_variations import OPSETS, OnnxVariations, attributes_of, converted, d
 from .trials import ImportTrials
 
 _BUILT_IN = ("Constant", "If")  # Relax's importer handles these without a converter
-OPEN_SIZE = 64  # for any axis but the first
+OPEN_SIZES = (64, 224)  # for any axis but the first. Some image models take only the second
 
 
 class OnnxFile(ModelFile):
@@ -144,10 +144,10 @@ class OnnxFile(ModelFile):
             words = say("Convert the model to opset {}, with {}", opset, code("onnx.version_converter"))
             diagnosis.fixes.append(Fix(FixKind.PIPELINE, FixStatus.VERIFIED, words))
 
-    def _fixed_shape(self, name: str) -> list[int]:
+    def _fixed_shape(self, name: str, number: int = OPEN_SIZES[0]) -> list[int]:
         """An input's shape, with numbers for its open sizes."""
         sizes = enumerate(self.graph.types[name].shape or ())
-        return [size if isinstance(size, int) else OPEN_SIZE if axis else 1 for axis, size in sizes]
+        return [size if isinstance(size, int) else number if axis else 1 for axis, size in sizes]
 
     def _computed(self, value: str) -> Any:
         """By ONNX's own evaluator, from inputs of ones."""
@@ -159,14 +159,18 @@ class OnnxFile(ModelFile):
         maker = next(at for at, node in enumerate(self.graph.nodes) if value in node.outputs)
         return np.asarray(ReferenceEvaluator(self._cut(self.graph.upstream(maker))).run([value], ones)[0])
 
+    def _imported_with(self, shapes: dict[str, list[int]]) -> Any:
+        return self._dialect.from_onnx(onnx_with_shapes(self._source, {**self._shapes, **shapes}))
+
     def try_fixed_sizes(self, inputs: list[str], trials: ImportTrials, diagnosis: Diagnosis) -> None:
         if any(self.graph.types[name].shape is None for name in inputs):
             return
-        shapes = {name: self._fixed_shape(name) for name in inputs}
-        origin = trials.origin_with(
-            lambda: self._dialect.from_onnx(onnx_with_shapes(self._source, {**self._shapes, **shapes}))
-        )
-        diagnosis.fixes_tried += origin in (None, trials.origin)  # another error may come from the made-up sizes
+        for number in OPEN_SIZES:
+            shapes = {name: self._fixed_shape(name, number) for name in inputs}
+            origin = trials.origin_with(functools.partial(self._imported_with, shapes))
+            if origin in (None, trials.origin):  # another error may come from the made-up sizes
+                break
+        diagnosis.fixes_tried += origin in (None, trials.origin)
         if origin is None:
             options = " ".join(f"--input {name}={'x'.join(map(str, shape))}" for name, shape in shapes.items())
             words = say("Give numbers for the open sizes, such as {}", code(options))

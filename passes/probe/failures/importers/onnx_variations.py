@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 
 from ....protocol.failures import Property
-from ....protocol.prose import Prose, Words, name, say
+from ....protocol.prose import Prose, name, plain, say
 from ..attribute_values import other_dtypes, other_values
 from ..matters import Variation
 from ..variations import assignment
@@ -47,16 +47,16 @@ def dtype_name(data_type: int) -> str:
 
 
 def attributes_of(node: Any) -> dict[str, Any]:
-    def plain(value: Any) -> Any:
+    def decoded(value: Any) -> Any:
         return (
             value.decode(errors="replace")
             if isinstance(value, bytes)
-            else [*map(plain, value)]
+            else [*map(decoded, value)]
             if isinstance(value, list)
             else value
         )
 
-    return {attribute.name: plain(onnx.helper.get_attribute_value(attribute)) for attribute in node.attribute}
+    return {attribute.name: decoded(onnx.helper.get_attribute_value(attribute)) for attribute in node.attribute}
 
 
 class OnnxVariations:
@@ -83,7 +83,8 @@ class OnnxVariations:
             if value:
                 yield from (self._optional(index), self._constness(index, value), *self._elements(index, value))
         for info in self.graph.input:
-            yield from (self._dtype(info), self._rank(info), *self._sizes(info))
+            yield from (self._dtype(info), self._rank(info), *self._unit_sizes(info))
+        yield from self._symbolic_sizes()
         opsets = (
             (f"converted to opset {new}", OnnxChange(new, functools.partial(converted, opset=new)))
             for new in OPSETS
@@ -99,7 +100,7 @@ class OnnxVariations:
         if value in self.node.input:
             return self._input([*self.node.input].index(value))
         user = next(node for node in self.graph.node if value in node.input)
-        return say("input {} of {}", [*user.input].index(value), name(user.op_type))
+        return say("input {} of {} ({})", [*user.input].index(value), name(user.op_type), name(user.name))
 
     def _attribute(self, key: str, value: Any) -> Variation[OnnxChange]:
         def set_to(new: Any) -> OnnxChange:
@@ -193,7 +194,13 @@ class OnnxVariations:
 
             return edit
 
-        changes = ((f"with {dtype}", OnnxChange((old, dtype), cast(dtype))) for dtype in other_dtypes(dtype_name(old)))
+        alike = [own.type.tensor_type.elem_type for own in self.graph.input] + [
+            own.data_type for own in self.graph.initializer
+        ]
+        others = ", and the other inputs to match" if alike.count(old) > 1 else ""
+        changes = (
+            (f"with {dtype}{others}", OnnxChange((old, dtype), cast(dtype))) for dtype in other_dtypes(dtype_name(old))
+        )
         return Variation(Property.DTYPE, say("{} has dtype {}", self._subject(info.name), dtype_name(old)), changes)
 
     def _rank(self, info: Any) -> Variation[OnnxChange]:
@@ -203,17 +210,22 @@ class OnnxVariations:
         changes = ((f"with rank {len(new)}", _reshaped({info.name: new})) for new in others)
         return Variation(Property.RANK, say("{} has rank {}", self._subject(info.name), len(shape)), changes)
 
-    def _sizes(self, info: Any) -> Iterator[Variation[OnnxChange]]:
+    def _symbolic_sizes(self) -> Iterator[Variation[OnnxChange]]:
+        """All at once, because inputs share their symbols."""
+        shapes = {own.name: _shape(own) for own in self.graph.input}
+        names = [key for key, shape in shapes.items() if not all(isinstance(size, int) for size in shape)]
+        fixed = (
+            (new, {key: [size if isinstance(size, int) else new for size in shapes[key]] for key in names})
+            for new in (4, 1)
+        )
+        changes = ((f"with size {new} for each", _reshaped(own)) for new, own in fixed)
+        if names[1:]:
+            yield Variation(Property.SYMBOLIC_SIZE, plain("the excerpt's inputs have symbolic sizes"), changes)
+        elif names:
+            yield Variation(Property.SYMBOLIC_SIZE, self._subject(names[0]) + " has a symbolic size", changes)
+
+    def _unit_sizes(self, info: Any) -> Iterator[Variation[OnnxChange]]:
         shape, subject = _shape(info), self._subject(info.name)
-        if not all(isinstance(size, int) for size in shape):
-            changes: list[tuple[Words, OnnxChange]] = []
-            for new in (4, 1):
-                fixed = {
-                    own.name: [size if isinstance(size, int) else new for size in _shape(own)]
-                    for own in self.graph.input
-                }
-                changes.append((f"with size {new} for each", _reshaped(fixed)))
-            yield Variation(Property.SYMBOLIC_SIZE, subject + " has a symbolic size", changes)
         for axis in (axis for axis, size in enumerate(shape) if size == 1):
             change = "with size 2", _reshaped({info.name: [*shape[:axis], 2, *shape[axis + 1 :]]})
             yield Variation(Property.UNIT_SIZE, say("{} has a unit size at axis {}", subject, axis), [change])
