@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import shlex
 from contextlib import suppress
 from typing import Any, Iterator
 
@@ -172,7 +173,8 @@ class OnnxFile(ModelFile):
                 break
         diagnosis.fixes_tried += origin in (None, trials.origin)
         if origin is None:
-            options = " ".join(f"--input {name}={'x'.join(map(str, shape))}" for name, shape in shapes.items())
+            given = (f"{name}={'x'.join(map(str, shape))}" for name, shape in shapes.items())
+            options = " ".join(f"--input {shlex.quote(text)}" for text in given)
             words = say("Give numbers for the open sizes, such as {}", code(options))
             diagnosis.fixes.append(Fix(FixKind.PIPELINE, FixStatus.VERIFIED, words))
 

@@ -153,9 +153,8 @@ class OnnxVariations:
             ty = self.types[value]
             shape, dtype = [dim.dim_value or -1 for dim in ty.shape.dim], dtype_name(ty.elem_type)
             model.graph.input.remove(next(own for own in model.graph.input if own.name == value))
-            array = (
-                self.computed(value) if _is_like_shape(ty) else np.ones(shape, dtype)
-            )  # ones are seldom a valid shape
+            # Ones are seldom a valid shape.
+            array = self.computed(value) if _is_like_shape(ty) else np.ones(shape, dtype)
             model.graph.initializer.append(onnx.numpy_helper.from_array(array, value))
 
         if tensor is not None:
@@ -194,9 +193,8 @@ class OnnxVariations:
 
             return edit
 
-        alike = [own.type.tensor_type.elem_type for own in self.graph.input] + [
-            own.data_type for own in self.graph.initializer
-        ]
+        alike = [own.type.tensor_type.elem_type for own in self.graph.input]
+        alike += [own.data_type for own in self.graph.initializer]
         others = ", and the other inputs to match" if alike.count(old) > 1 else ""
         changes = (
             (f"with {dtype}{others}", OnnxChange((old, dtype), cast(dtype))) for dtype in other_dtypes(dtype_name(old))
