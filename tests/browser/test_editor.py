@@ -28,9 +28,16 @@ def copied(page, button):
 
 
 def pointed_at(page, words):
-    """The titles of the marked boxes in each pane."""
-    page.locator(".code-box pre span", has_text=words).first.hover(position={"x": 5, "y": 5}, force=True)
-    return viewer(page, "return viewer.stage.shown.map((pane) => pane.picked.map((box) => box.labels[0][2]))")
+    """The titles of the marked boxes in each pane. A later trace of the edit clears them until the pointer moves."""
+    for attempt in range(20):
+        page.locator(".code-box pre span", has_text=words).first.hover(
+            position={"x": 5 + attempt % 2, "y": 5}, force=True
+        )
+        marked = viewer(page, "return viewer.stage.shown.map((pane) => pane.picked.map((box) => box.labels[0][2]))")
+        if any(marked):
+            break
+        settled(page)
+    return marked
 
 
 @pytest.mark.parametrize("dialect", list(LAYERS))
