@@ -2,11 +2,22 @@
 
 import subprocess
 
-from support import cli, json_of, write
+from support import RELAX, cli, json_of, write
 
 from passlens.passes.engine.interpreters import interpreter
 from passlens.passes.engine.listener import Listener
 from passlens.passes.trace import DialectName
+
+EXP_TANH = f"""{RELAX}
+@I.ir_module
+class mod:
+    @R.function
+    def main(x: T4):
+        with R.dataflow():
+            y = R.tanh(R.exp(x))
+            R.output(y)
+        return y
+"""
 
 
 def failure_of(*arguments):

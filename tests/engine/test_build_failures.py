@@ -1,7 +1,7 @@
 """Why a build raises, in a script."""
 
 import pytest
-from failing import failure_of_script, on_bare_tvm, properties
+from failing import EXP_TANH, failure_of_script, on_bare_tvm, properties
 from support import RELAX, RELAY, cli, json_of, record, write
 
 from passlens.passes.analysis.trace_analysis import TraceAnalysis
@@ -35,16 +35,7 @@ relay.build(tvm.IRModule.from_expr(relay.nn.dense(relay.abs(quotient), x)), {X86
 
 
 def test_a_build_that_raises_outside_any_pass_is_a_step_that_failed(tmp_path):
-    script = f"""{RELAX}
-@I.ir_module
-class mod:
-    @R.function
-    def main(x: T4):
-        with R.dataflow():
-            y = R.tanh(R.exp(x))
-            R.output(y)
-        return y
-
+    script = f"""{EXP_TANH}
 generate = tvm.get_global_func("target.build.llvm")
 
 @tvm.register_global_func("target.build.llvm", override=True)

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import psutil
 import pytest
-from failing import failure_of, failure_of_script, on_bare_tvm, properties
+from failing import EXP_TANH, failure_of, failure_of_script, on_bare_tvm, properties
 from support import CASES, RELAX, RELAY, cli, expected, json_of, sampled, write
 
 from passlens.viz.reports.captions import error_line
@@ -349,16 +349,7 @@ passes = [relay.transform.InferType(), relay.transform.FakeQuantizationToInteger
 
 
 def test_an_option_of_an_earlier_pass_is_tried(tmp_path):
-    source = f"""{RELAX}
-@I.ir_module
-class mod:
-    @R.function
-    def main(x: T4):
-        with R.dataflow():
-            y = R.tanh(R.exp(x))
-            R.output(y)
-        return y
-
+    source = f"""{EXP_TANH}
 patterns = [("npu.tanh", is_op("relax.tanh")(wildcard()))]
 
 @tvm.transform.module_pass(opt_level=0)

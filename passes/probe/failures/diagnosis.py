@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from contextlib import ExitStack, suppress
-from typing import Any
+from typing import Any, Callable
 
 from ...protocol.failures import Explained, FoundNodes, StaleType, Unfinished, outline_of
 from ...protocol.ir import Node
@@ -182,7 +182,7 @@ class _Search:
         )
 
     def _vary(self, shrunk: Shrinker, name: str, part: Part) -> None:
-        def module(edit: Edit) -> Any:
+        def module(edit: Edit) -> Callable[[], Any]:
             return shrunk.module_with(name, edited(part, edit, self.dialect))
 
         suspects = self.suspects.get(shrunk)
@@ -190,8 +190,8 @@ class _Search:
         may_bind = any(stage.is_pipeline for stage in shrunk.trials.stages)
         helping = find_matters(
             Variations(part, culprit, self.dialect, self.values, may_bind, may_mention=bool(suspects)).all(),
-            lambda edit: self.dialect.require_valid(module(edit)),
-            lambda edit: shrunk.trials.gets_through(lambda: module(edit)),
+            lambda edit: self.dialect.require_valid(module(edit)()),
+            lambda edit: shrunk.trials.gets_through(module(edit)),
             self.diagnosis,
             self.budget,
         )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import replace
-from typing import Any, Callable, Iterable, NamedTuple
+from typing import Iterable, NamedTuple
 
 from ...protocol.failures import Property
 from ...protocol.kinds import NodeKind
@@ -12,7 +12,7 @@ from ..shrinking.parts import Part, Shrinker
 from .edits import Edit, edited
 from .matters import Variation
 
-MAX_OTHERS = 6
+MAX_OTHERS = 6  # operators that are tried alone
 
 
 class Suspects(NamedTuple):
@@ -20,7 +20,7 @@ class Suspects(NamedTuple):
     takes_any_operator: bool = False
 
     def culprit(self, helping: Iterable[Variation[Edit]] = ()) -> int:
-        """What an operand is like may matter further down, but an attribute that matters points at its own call."""
+        """The first suspect, unless nothing about it matters and an attribute of another suspect does."""
         first, listed = self.positions[0], [*helping]
         with_attribute = {own.calls[0] for own in listed if own.property in (Property.ATTRIBUTE, Property.LAYOUT)}
         if any(first in own.calls for own in listed):
@@ -29,15 +29,15 @@ class Suspects(NamedTuple):
 
 
 def find_suspects(shrunk: Shrinker, name: str, part: Part) -> Suspects:
-    """The last call without which the pass works.
+    """Takes each call away in turn, from the last. In order of preference, the suspects are:
 
-    A call without which the pass does nothing may only start the rewrite, so all of those are suspects. Failing them,
-    it is the last without which the error is another: the module may just need a call of that shape. Of those, one that
-    also fails alone comes first.
+    1. the first call without which the pass works;
+    2. all calls without which the pass does nothing, since each may only start the rewrite;
+    3. a call without which the error is a different one, if possible one that also fails alone.
     """
     needed: list[int] = []
     starting: list[int] = []
-    trials, module_with = shrunk.trials, functools.partial(_module_with, shrunk, name)
+    trials, module_with = shrunk.trials, functools.partial(shrunk.module_with, name)
     for call in reversed(part.calls if part.is_plain else []):
         edits = (Edit(neutral=(call, operand)) for operand in dict.fromkeys(part.walked.nodes[call].inputs))
         replaced = [module_with(edited(part, edit, shrunk.dialect)) for edit in edits]
@@ -58,18 +58,13 @@ def find_suspects(shrunk: Shrinker, name: str, part: Part) -> Suspects:
     return Suspects(needed[:1] or part.calls[-1:] or [part.kept[-1]], is_any)
 
 
-def _module_with(shrunk: Shrinker, name: str, part: Part) -> Callable[[], Any]:
-    """It is built in the trial's own process."""
-    return functools.partial(shrunk.module_with, name, part)
-
-
 def _raises_on_other_calls(shrunk: Shrinker, name: str, part: Part, at_least: int) -> bool:
     """On the function's other operators, each alone. The plain operator proves nothing: the pass may lack it too."""
     nodes, trials, count = part.walked.nodes, shrunk.trials, 0
     own = {nodes[call].op for call in part.calls}
     others = {node.op: at for at, node in enumerate(nodes) if node.kind is NodeKind.CALL and node.op not in own}
     for call in sorted(others.values())[-MAX_OTHERS:]:
-        if (raised := trials.outcome(_module_with(shrunk, name, replace(part, kept=(call,))))) is None:
+        if (raised := trials.outcome(shrunk.module_with(name, replace(part, kept=(call,))))) is None:
             return False
         count += trials.is_same(raised)
     return count >= at_least

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from dataclasses import dataclass, replace
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator
 
 from ...protocol.kinds import CALLS, NodeKind
 from .. import compat
@@ -114,8 +114,9 @@ class Shrinker:
     def module(self) -> Any:
         return self.module_of(self.parts)
 
-    def module_with(self, name: str, part: Part) -> Any:
-        return self.module_of({**self.parts, name: part})
+    def module_with(self, name: str, part: Part) -> Callable[[], Any]:
+        """For a trial, which builds the module in its own process."""
+        return lambda: self.module_of({**self.parts, name: part})
 
     def module_of(self, parts: dict[str, Part | None]) -> Any:
         """Raises what TVM raises, if the parts make no valid module."""
